@@ -1,0 +1,90 @@
+import type { Client, ConnectionOptions } from '@temporalio/client';
+import type { JsonObject, JsonPath } from '../model/json.js';
+import type { OptionsInput } from '../model/options.js';
+import type { RunReport, SignalReport } from '../model/report.js';
+import type { SignalName, SignalPayload } from '../model/signals.js';
+import type { GraphView, HistoryEntry, InstallationSummary } from '../model/views.js';
+
+/** Each setting that is left out comes from the environment. */
+export interface ClientOptions {
+  address?: string;
+  namespace?: string;
+  connection?: ConnectionOptions;
+  /** A Temporal client to use in place of a new connection. `close` leaves it open. */
+  temporal?: Client;
+  taskQueue?: string;
+  encryptionKey?: string;
+  /** The address of the Temporal UI, for links. */
+  uiUrl?: string;
+}
+
+export interface CallOptions {
+  /** Ends the call, never the run. */
+  signal?: AbortSignal;
+}
+
+/** An installation, and where its parts came from. `readInstallation` makes one from files. */
+export interface Source {
+  installation: { name: string; [field: string]: unknown };
+  /** Turns a place in `installation` into `file:line`. */
+  locate?(at: JsonPath): string | undefined;
+  warnings?: string[];
+}
+
+export type RunOptions = Omit<OptionsInput, 'mode'> &
+  CallOptions & {
+    /** Starting twice with one id gives one run. */
+    requestId?: string;
+  };
+
+export interface Run {
+  readonly installation: string;
+  readonly workflowId: string;
+  /** Its page in the Temporal UI, where that address is known. */
+  readonly url: string | undefined;
+  /**
+   * Yields the report whenever it changes, until the run has ended or waits for a person. The last report has whole
+   * lists; earlier ones may be cut. With `throughWaits` it goes on until the run has ended.
+   */
+  follow(options?: CallOptions & { throughWaits?: boolean }): AsyncIterableIterator<RunReport>;
+  /** The last report of `follow`. A run that went wrong is a report too, not an error. */
+  wait(options?: CallOptions & { throughWaits?: boolean }): Promise<RunReport>;
+  /** Resolves once the run has acted on the signal. Throws `SignalDroppedError` where it did not apply. */
+  signal(name: SignalName, payload?: SignalPayload, options?: CallOptions): Promise<SignalReport>;
+  /** Asks the run to stop after the steps in flight, and resolves once it has ended. It never compensates. */
+  cancel(note?: Pick<SignalPayload, 'reason' | 'sender'>, options?: CallOptions): Promise<RunReport>;
+}
+
+export interface Coppice {
+  /** Changes nothing. Throws `InvalidInputError` with every problem. */
+  plan(source: Source, options?: RunOptions): Promise<RunReport>;
+  planDestroy(name: string, options?: RunOptions): Promise<RunReport>;
+  /** Resolves once Temporal has the run. Invalid input shows as its report's `problems`. */
+  start(source: Source, options?: RunOptions): Promise<Run>;
+  destroy(name: string, options?: RunOptions): Promise<Run>;
+  /** The run that is changing the installation or waiting to. Throws `NoRunError` where there is none. */
+  currentRun(name: string, options?: CallOptions): Promise<Run>;
+
+  list(options?: CallOptions): Promise<InstallationSummary[]>;
+  /** The current run, else the last. This and the next two throw `UnknownInstallationError`. */
+  status(name: string, options?: CallOptions): Promise<RunReport>;
+  /** The last `limit` events (200 if left out), oldest first. */
+  history(name: string, options?: CallOptions & { limit?: number }): Promise<HistoryEntry[]>;
+  graph(name: string, options?: CallOptions): Promise<GraphView>;
+
+  /** Drops items from the inventory and leaves the real things. Resolves to their names. */
+  forget(name: string, items: string[], options?: CallOptions & EditNote): Promise<string[]>;
+  /** Records what another tool manages, as the provider of `type` finds it from `source`. */
+  import(name: string, type: string, source: JsonObject, options?: CallOptions & ImportOptions): Promise<Imported>;
+
+  urlOf(workflowId: string): string | undefined;
+  close(): Promise<void>;
+}
+
+export type EditNote = Pick<SignalPayload, 'reason' | 'sender'>;
+export type ImportOptions = EditNote & Pick<OptionsInput, 'namespace' | 'context'>;
+
+export interface Imported {
+  items: string[];
+  notes: string[];
+}

@@ -1,0 +1,42 @@
+import ms from 'ms';
+import { z } from 'zod';
+
+const DAY_MS = 86_400_000;
+
+export const durationMs = (duration: string): number => ms(duration as ms.StringValue);
+
+export const durationSchema = z
+  .string()
+  .regex(/^\d{1,9}(\.\d{1,3})?(ms|s|m|h)$/, { error: 'expected a duration such as 30s, 5m or 1h', abort: true })
+  .refine((duration) => durationMs(duration) > 0 && durationMs(duration) <= DAY_MS, 'expected above 0 and at most 24h');
+
+export const attemptsSchema = z.int().min(1).max(1000);
+
+export const optionsSchema = z.strictObject({
+  mode: z.enum(['apply', 'plan', 'destroy']).default('apply'),
+  /** With mode `plan`: plan a destroy. */
+  destroy: z.boolean().default(false),
+  /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
+  parameters: z.record(z.string(), z.json()).default({}),
+  set: z.record(z.string(), z.json()).default({}),
+  namespace: z.string().min(1).optional(),
+  context: z.string().min(1).optional(),
+  diff: z.boolean().default(false),
+  allowMassDeletion: z.boolean().default(false),
+  maxDeletions: z.int().min(0).optional(),
+  expectPlan: z.string().min(1).optional(),
+  adopt: z.boolean().default(false),
+  allowRetarget: z.boolean().default(false),
+  onFailure: z.enum(['pause', 'rollback']).default('pause'),
+  schedule: z.enum(['waves', 'eager']).default('waves'),
+  concurrency: z.int().min(1).max(500).default(32),
+  attempts: attemptsSchema.default(5),
+  timeout: durationSchema.default('5m'),
+  noWait: z.boolean().default(false),
+  /** Accepted so that flags can be passed on as they are. A workflow asks nothing and is always detached. */
+  yes: z.boolean().optional(),
+  detach: z.boolean().optional(),
+});
+
+export type Options = z.output<typeof optionsSchema>;
+export type OptionsInput = z.input<typeof optionsSchema>;
