@@ -1,0 +1,50 @@
+import getPort from 'get-port';
+import type { Json } from '../../model/json.js';
+import { findProgram } from '../../support/programs.js';
+import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
+
+export interface TemporalServerOptions {
+  /** Left out, the server keeps everything in memory. */
+  databaseFile?: string;
+  /** Left out, a free one. */
+  port?: number;
+  ui?: boolean;
+  uiPort?: number;
+  dynamicConfig?: Record<string, Json>;
+}
+
+export interface TemporalServer extends ServerProcess {
+  address: string;
+  uiUrl?: string;
+}
+
+const DYNAMIC_CONFIG = {
+  'history.transferProcessorMaxPollRPS': 1000,
+  'system.enableActivityEagerExecution': true,
+  'frontend.enableServerVersionCheck': false,
+};
+
+export const findTemporal = (): Promise<string> =>
+  findProgram('temporal', { name: 'temporalio-cli', version: '1.7.0' });
+
+/** Temporal's development server, on loopback. Resolves once the `default` namespace takes workflows. */
+export async function startTemporalServer(options: TemporalServerOptions = {}): Promise<TemporalServer> {
+  const program = await findTemporal();
+  const port = options.port ?? (await getPort({ host: LOOPBACK }));
+  const uiPort = options.ui ? (options.uiPort ?? (await getPort({ host: LOOPBACK }))) : undefined;
+  const args = [
+    ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'error'],
+    ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
+    // SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
+    ...(options.databaseFile ? ['--db-filename', options.databaseFile, '--sqlite-pragma', 'journal_mode=WAL'] : []),
+    ...['CoppiceInstallation', 'CoppiceState'].flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
+    ...Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig }).flatMap(([key, value]) => [
+      '--dynamic-config-value',
+      `${key}=${JSON.stringify(value)}`,
+    ]),
+  ];
+  const address = `${LOOPBACK}:${port}`;
+  // It prints its metrics address last, when everything is up.
+  const server = await startServer(program, args, (output) => output.includes('/metrics'));
+  return { ...server, address, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };
+}
