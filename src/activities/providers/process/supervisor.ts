@@ -1,0 +1,93 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { packageFile } from '../../../support/package-file.js';
+import { ProcessTree } from '../../../support/processes/process-tree.js';
+import type { Invocation, Limits, Order, Outcome, Report } from './messages.js';
+
+const WORKER_SECRETS = new Set([
+  'COPPICE_ENCRYPTION_KEY',
+  'COPPICE_DATABASE_URL',
+  'COPPICE_REDIS_URL',
+  'COPPICE_SLACK_URL',
+  'COPPICE_WEBHOOK_URL',
+  'COPPICE_WEBHOOK_SECRET',
+  'TEMPORAL_API_KEY',
+  'TEMPORAL_CODEC_AUTH',
+  'TEMPORAL_TLS_CLIENT_KEY_DATA',
+]);
+
+const isSecret = (name: string): boolean => WORKER_SECRETS.has(name) || name.startsWith('TEMPORAL_GRPC_META_');
+
+interface Pending {
+  pid?: number;
+  resolve(outcome: Outcome): void;
+  reject(error: Error): void;
+}
+
+export interface StartedProgram {
+  outcome: Promise<Outcome>;
+  limit(limits: Limits): void;
+}
+
+let current: Supervisor | undefined;
+
+/** Starts a program under this process's supervisor, which is itself started when it is first needed. */
+export function startSupervised(invocation: Invocation, limits: Limits): StartedProgram {
+  current ??= new Supervisor();
+  return current.start(invocation, limits);
+}
+
+class Supervisor {
+  readonly #pending = new Map<number, Pending>();
+  readonly #process: ChildProcess;
+  #lastId = 0;
+
+  constructor() {
+    this.#process = fork(packageFile('dist/activities/providers/process/supervisor-main.js'), {
+      env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !isSecret(name))),
+      execArgv: [],
+      // In a session of its own, it is not killed or frozen along with the worker's process group.
+      detached: true,
+      serialization: 'advanced',
+      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    });
+    this.#process.on('message', (report: Report) => this.#receive(report));
+    this.#process.on('exit', () => this.#failAll()).on('error', () => this.#failAll());
+  }
+
+  start(invocation: Invocation, limits: Limits): StartedProgram {
+    const id = ++this.#lastId;
+    const outcome = new Promise<Outcome>((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+    this.#process.ref();
+    this.#process.channel?.ref();
+    this.#send({ id, limits, start: invocation });
+    return { outcome, limit: (limits) => this.#send({ id, limits }) };
+  }
+
+  #send(order: Order): void {
+    // Sending fails only when the supervisor is gone, which `exit` deals with.
+    if (this.#pending.has(order.id)) this.#process.send(order, () => {});
+  }
+
+  #receive(report: Report): void {
+    const pending = this.#pending.get(report.id);
+    if (!pending) return;
+    if ('pid' in report) {
+      pending.pid = report.pid;
+      return;
+    }
+    this.#pending.delete(report.id);
+    pending.resolve(report.outcome);
+    if (this.#pending.size > 0) return;
+    this.#process.unref();
+    this.#process.channel?.unref();
+  }
+
+  #failAll(): void {
+    if (current === this) current = undefined;
+    for (const { pid, reject } of this.#pending.values()) {
+      const dead = pid === undefined ? Promise.resolve() : new ProcessTree(pid).kill();
+      dead.finally(() => reject(new Error('the program was stopped, because the process that supervised it ended')));
+    }
+    this.#pending.clear();
+  }
+}
