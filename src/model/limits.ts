@@ -1,0 +1,24 @@
+const MIB = 1024 * 1024;
+
+/** Input past any of these is refused at once. docs/installation-file.md lists them. */
+export const LIMITS = {
+  /** Items of one installation, each Kubernetes object counted. */
+  items: 250_000,
+  /** Dependencies and imports of one installation. */
+  edges: 2_000_000,
+  /** All the files of one installation, with their aliases expanded. */
+  bytes: 256 * MIB,
+  /** The parameters of one sub-installation, as JSON. */
+  parameterBytes: 4 * MIB,
+  /** Lists and maps inside each other, in one document or spec. */
+  nesting: 200,
+  /** Sub-installations inside each other. */
+  installationDepth: 32,
+  /** The values that YAML aliases add to one file. */
+  aliasExpansion: 5_000_000,
+  /** The former paths of one item, those that follow from its parents' `movedFrom` included. */
+  formerPaths: 1000,
+} as const;
+
+export const formatCount = (count: number): string => count.toLocaleString('en-US');
+export const formatBytes = (bytes: number): string => `${bytes / MIB} MiB`;
