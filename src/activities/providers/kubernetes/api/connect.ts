@@ -1,0 +1,63 @@
+import type { Target } from '../object.js';
+import { Connection } from './connection.js';
+import { KubeconfigError, kubeconfigStamp, loadKubeconfig } from './kubeconfig.js';
+import { abortable } from './shared-call.js';
+
+/** The context no longer leads to the recorded cluster. */
+export class WrongClusterError extends Error {
+  override name = 'WrongClusterError';
+}
+
+const connections = new Map<string | undefined, Promise<Connection>>();
+let stamp = '';
+
+/** The connection for a context, or for the current one, as the kubeconfig has it now. Sends no request. */
+export function connect(context?: string): Promise<Connection> {
+  const now = kubeconfigStamp();
+  if (now !== stamp) closeConnections();
+  stamp = now;
+  const connection = connections.get(context) ?? open(context);
+  connections.set(context, connection);
+  return connection;
+}
+
+async function open(context: string | undefined): Promise<Connection> {
+  const config = await loadKubeconfig(context);
+  return context === undefined ? connect(config.currentContext) : new Connection(config);
+}
+
+/**
+ * A connection that is checked to lead to the recorded cluster: through the recorded context or, since contexts get
+ * renamed, through the current one.
+ */
+export async function connectTo(target: Target, signal?: AbortSignal): Promise<Connection> {
+  const checked = async (context?: string): Promise<Connection> => {
+    const connection = await connect(context);
+    if (!connection.identity.wasLately(target.cluster)) await confirmCluster(connection, target.cluster, signal);
+    return connection;
+  };
+  try {
+    return await checked(target.context);
+  } catch (error) {
+    if (!(error instanceof KubeconfigError || error instanceof WrongClusterError)) throw error;
+    return checked().catch(() => Promise.reject(error));
+  }
+}
+
+/** Throws unless the server is this cluster now. Call it after a "not found", before believing that. */
+export async function confirmCluster(connection: Connection, cluster: string, signal?: AbortSignal): Promise<void> {
+  const what = `the cluster at ${connection.transport.server.origin} cannot be reached`;
+  if (await abortable(connection.identity.is(cluster), signal, what)) return;
+  connection.discovery.forget();
+  throw new WrongClusterError(
+    `context ${connection.description} leads to another cluster than the recorded one, ${cluster}. ` +
+      'Point the context at that cluster again or, if it no longer exists, skip the item',
+  );
+}
+
+export function closeConnections(): void {
+  for (const connection of connections.values()) {
+    connection.then(({ transport }) => transport.close()).catch(() => undefined);
+  }
+  connections.clear();
+}

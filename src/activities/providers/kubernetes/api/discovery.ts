@@ -1,0 +1,102 @@
+import { apiVersionOf, type GroupKind, parseApiVersion } from '../object.js';
+import { ApiError, ignoring } from './errors.js';
+import { sharedCall, sharedDeadline } from './shared-call.js';
+import type { Transport } from './transport.js';
+
+/** A kind as one API version serves it. */
+export interface Resource extends GroupKind {
+  version: string;
+  plural: string;
+  namespaced: boolean;
+  verbs: string[];
+}
+
+export interface Catalogue {
+  /** Each kind once, in its preferred version. */
+  resources: Resource[];
+  /** API versions that are registered and do not answer. What they hold is unknown. */
+  down: { group: string; version: string; reason: string }[];
+}
+
+type ResourceList = { resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] };
+type Group = { versions: { groupVersion: string }[] };
+
+export const apiPath = (of: { group: string; version: string }): string =>
+  of.group
+    ? `/apis/${encodeURIComponent(of.group)}/${encodeURIComponent(of.version)}`
+    : `/api/${encodeURIComponent(of.version)}`;
+
+/** Which kinds a cluster serves. A kind that was found is remembered; that one is missing is always a fresh answer. */
+export class Discovery {
+  readonly #known = new Map<string, Resource[]>();
+  readonly #readers = new Map<string, () => Promise<Resource[]>>();
+
+  constructor(private readonly transport: Transport) {}
+
+  /** The kind in exactly this version. Throws if its group is down. */
+  async resource(of: GroupKind & { version: string }): Promise<Resource | undefined> {
+    const apiVersion = apiVersionOf(of);
+    const matches = (resource: Resource): boolean => resource.kind === of.kind;
+    return this.#known.get(apiVersion)?.find(matches) ?? (await this.#read(apiVersion)).find(matches);
+  }
+
+  /** The kind in this version if that is still served, else in any. */
+  async anyVersion(of: GroupKind & { version?: string }): Promise<Resource | undefined> {
+    const version = of.version ?? (of.group ? undefined : 'v1');
+    const exact = version && (await this.resource({ group: of.group, kind: of.kind, version }));
+    if (exact) return exact;
+    if (!of.group) return undefined;
+    const group = await this.#get<Group>(`/apis/${encodeURIComponent(of.group)}`).catch(ignoring(404));
+    for (const { groupVersion } of group?.versions ?? []) {
+      const resource = await this.resource({ ...parseApiVersion(groupVersion), kind: of.kind });
+      if (resource) return resource;
+    }
+    return undefined;
+  }
+
+  /** Call when the server no longer knows a path that was discovered. */
+  forget(): void {
+    this.#known.clear();
+  }
+
+  /** Everything that is served now. */
+  readonly catalogue = sharedCall(async (): Promise<Catalogue> => {
+    const { groups } = await this.#get<{ groups: Group[] }>('/apis');
+    const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];
+    const down: Catalogue['down'] = [];
+    const read = (apiVersion: string): Promise<Resource[]> =>
+      this.#read(apiVersion).catch((error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        down.push({ ...parseApiVersion(apiVersion), reason: error.message });
+        return [];
+      });
+    // A group lists its preferred version first, and the last entry of a Map wins.
+    const all = (await Promise.all(apiVersions.map(read))).flat().reverse();
+    return { resources: [...new Map(all.map((each) => [`${each.group}/${each.kind}`, each])).values()], down };
+  });
+
+  #read(apiVersion: string): Promise<Resource[]> {
+    const reader = this.#readers.get(apiVersion) ?? sharedCall(() => this.#load(apiVersion));
+    this.#readers.set(apiVersion, reader);
+    return reader();
+  }
+
+  async #load(apiVersion: string): Promise<Resource[]> {
+    const at = parseApiVersion(apiVersion);
+    const list = await this.#get<ResourceList>(apiPath(at)).catch((error: unknown) => {
+      if (!(error instanceof ApiError) || error.code < 500) return ignoring(404)(error);
+      throw new ApiError(error.code, {
+        message: `APIService ${at.version}.${at.group} is unavailable (${error.message})`,
+      });
+    });
+    const resources = (list?.resources ?? [])
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced, verbs = [] }) => ({ ...at, kind, plural: name, namespaced, verbs }));
+    this.#known.set(apiVersion, resources);
+    return resources;
+  }
+
+  #get<T>(path: string): Promise<T> {
+    return this.transport.request<T>({ path, signal: sharedDeadline() });
+  }
+}

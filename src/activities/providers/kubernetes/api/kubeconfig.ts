@@ -1,0 +1,63 @@
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { setting } from '../../../../support/environment.js';
+
+/** The kubeconfig is missing, unreadable, or lacks what was asked for. */
+export class KubeconfigError extends Error {
+  override name = 'KubeconfigError';
+}
+
+const kubeconfigPaths = (): string[] =>
+  setting('KUBECONFIG')?.split(delimiter).filter(Boolean) ?? [join(homedir(), '.kube', 'config')];
+
+/** Changes whenever a kubeconfig file does. Cheap enough to ask before every step. */
+export function kubeconfigStamp(): string {
+  const stamp = (path: string): string => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return `${path}:${stats?.ino}:${stats?.ctimeMs}:${stats?.size}`;
+  };
+  return kubeconfigPaths().map(stamp).join();
+}
+
+/**
+ * The kubeconfig with `context`, or its own current one, selected. Files are merged as kubectl merges them, which the
+ * library does not: missing and empty ones are passed over, and the first to give a name wins.
+ */
+export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
+  const { KubeConfig } = await import('@kubernetes/client-node');
+  const config = new KubeConfig();
+  const paths = kubeconfigPaths();
+  const present = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.size);
+  for (const path of present) {
+    const file = new KubeConfig();
+    try {
+      file.loadFromFile(path);
+    } catch (error) {
+      // A parser's further lines quote the file, and with it credentials.
+      throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
+    }
+    config.clusters.push(...file.clusters);
+    config.users.push(...file.users);
+    config.contexts.push(...file.contexts);
+    config.currentContext ||= file.currentContext;
+  }
+  if (present.length === 0) {
+    if (!setting('KUBERNETES_SERVICE_HOST') || setting('KUBECONFIG')) {
+      throw new KubeconfigError(`the worker has no kubeconfig at ${paths.join(' or ')}. Set KUBECONFIG for it`);
+    }
+    config.loadFromCluster();
+  }
+  select(config, context ?? config.currentContext);
+  return config;
+}
+
+function select(config: KubeConfig, context: string | undefined): void {
+  const known = `It has: ${config.contexts.map(({ name }) => name).join(', ') || 'none'}`;
+  if (!context) throw new KubeconfigError(`the kubeconfig has no current context, so pass --context. ${known}`);
+  if (!config.getContextObject(context))
+    throw new KubeconfigError(`the kubeconfig has no context ${context}. ${known}`);
+  config.setCurrentContext(context);
+  if (!config.getCurrentCluster()) throw new KubeconfigError(`the kubeconfig lacks the cluster of context ${context}`);
+}
