@@ -16,6 +16,8 @@ export interface Provider<Spec = unknown, ThingSpec = Spec> {
   schema: z.ZodType<Spec>;
   /** Steps take milliseconds, so they run in batches. Left out, each step gets an activity of its own. */
   quick?: boolean;
+  /** Why this worker will not act on such items. Where set, a run that has any is refused. */
+  refusal?: string;
 
   /** Creates or updates the thing. Runs at least once, so it must be safe to repeat. Returning nothing means ready. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a provider with nothing to report just returns

@@ -1,0 +1,29 @@
+import type { ItemRecord } from '../item.js';
+import type { OldOrder } from './old-order.js';
+
+/** From a recorded key to the key that its record is carried over to (rule 10). */
+export type Moves = ReadonlyMap<string, string>;
+
+/** The records as if they had always had their new keys. Those that no move touches are returned as they are. */
+export function moveRecords(records: ItemRecord[], moves: Moves): ItemRecord[] {
+  if (moves.size === 0) return records;
+  const moved = (key: string): string => moves.get(key) ?? key;
+  return records.map((record) => {
+    const imports = Object.entries(record.imports ?? {});
+    const keys = [record.key, ...record.edges.map((edge) => edge.to), ...imports.map(([, source]) => source.key)];
+    if (![...keys, ...(record.neededBy ?? [])].some((key) => moves.has(key))) return record;
+    return {
+      ...record,
+      key: moved(record.key),
+      edges: record.edges.map((edge) => ({ ...edge, to: moved(edge.to) })),
+      imports:
+        record.imports &&
+        Object.fromEntries(imports.map(([name, source]) => [name, { ...source, key: moved(source.key) }])),
+      neededBy: record.neededBy?.map(moved),
+    };
+  });
+}
+
+export function moveOrders(orders: OldOrder[], moves: Moves): OldOrder[] {
+  return orders.map((order) => ({ ...order, keys: order.keys.map((key) => moves.get(key) ?? key) }));
+}

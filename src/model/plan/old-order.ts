@@ -1,0 +1,41 @@
+import { at, type Graph, reach } from '../graph.js';
+import { renumbering } from '../steps.js';
+
+/**
+ * The paths that orphans had when they fell due, kept until they are gone (rule 5). It is a frozen copy of the graph
+ * below them, so later changes to the survivors neither cut a path nor mix two generations into a false one.
+ */
+export interface OldOrder {
+  /** The generation that first found these orphans. */
+  generation: number;
+  keys: string[];
+  /** These three refer to places in `keys`. */
+  edges: number[][];
+  due: number[];
+  /** Held orphans keep no paths. They are listed so that the age of their edges is known. */
+  held: number[];
+}
+
+export function freezeOrder(generation: number, keys: string[], graph: Graph, due: number[], held: number[]): OldOrder {
+  const seen = new Uint8Array(keys.length);
+  const below = reach(graph, due, seen);
+  const kept = [...below, ...held.filter((node) => !seen[node])];
+  const renumber = renumbering(keys.length, kept);
+  return {
+    generation,
+    keys: kept.map((node) => at(keys, node)),
+    edges: kept.map((node) => (seen[node] ? renumber(at(graph, node)) : [])),
+    due: renumber(due),
+    held: renumber(held),
+  };
+}
+
+/** The orders without the items that are gone or declared again. */
+export function stillNeeded(orders: OldOrder[], isOrphan: (key: string) => boolean): OldOrder[] {
+  return orders
+    .map(({ generation, keys, edges, due, held }) => {
+      const remains = (node: number): boolean => isOrphan(at(keys, node));
+      return freezeOrder(generation, keys, edges, due.filter(remains), held.filter(remains));
+    })
+    .filter((order) => order.keys.length > 0);
+}

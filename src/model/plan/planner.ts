@@ -1,0 +1,95 @@
+import { at } from '../graph.js';
+import { GROUP, type Item, type ItemRecord } from '../item.js';
+import type { Explained } from '../report.js';
+import { type Applies, type Finding, planApplies } from './applies.js';
+import { type Deletions, planDeletions } from './deletions.js';
+import { Inventory } from './inventory.js';
+import { type Moves, moveOrders, moveRecords } from './moves.js';
+import { type Hint, type OldGraph, oldGraph } from './old-graph.js';
+import { freezeOrder, type OldOrder, stillNeeded } from './old-order.js';
+import { redeclare, sameEdges } from './redeclare.js';
+import { heldOrphans } from './retention.js';
+
+export interface PlannerInput {
+  /** The number that this update will have. Each committed plan counts one up. */
+  generation: number;
+  recorded: ItemRecord[];
+  oldOrders: OldOrder[];
+  declared: Item[];
+  isQuick(type: string): boolean;
+  moves?: Moves;
+  findings?: ReadonlyMap<string, Finding>;
+  hints?: Hint[];
+}
+
+export interface Planned {
+  applies: Applies;
+  deletions: Deletions;
+  held: Explained[];
+  notes: string[];
+  /** What committing the plan records, before any step: these records, and these old orders in place of the former. */
+  records: ItemRecord[];
+  oldOrders: OldOrder[];
+  /** Declared items that keep edges of an earlier generation until the applies are ready. */
+  withOldEdges: string[];
+}
+
+/** What an update does, and in which order. Pure, and linear in items plus edges. */
+export function plan(input: PlannerInput): Planned {
+  const { generation, declared, isQuick, moves = new Map(), findings = new Map(), hints = [] } = input;
+  const inventory = new Inventory(moveRecords(input.recorded, moves), declared);
+  const orders = stillNeeded(moveOrders(input.oldOrders, moves), (key) => inventory.orphanOf(key) !== undefined);
+  const held = heldOrphans(inventory, declared);
+  const old: OldGraph =
+    inventory.orphans.length > 0 ? oldGraph(inventory, orders, hints, generation) : { arcs: [], names: [], notes: [] };
+
+  const records: ItemRecord[] = [];
+  const withOldEdges: string[] = [];
+  inventory.records.forEach((record, node) => {
+    const item = inventory.declaration[node];
+    const redeclared = item ? redeclare(record, item, generation) : record;
+    if (redeclared !== input.recorded[node]) records.push(redeclared);
+    if (item && redeclared !== record && !sameEdges(redeclared.edges, item.edges)) withOldEdges.push(item.key);
+  });
+  for (const item of declared) {
+    if (item.type === GROUP && !inventory.nodeOf.has(item.key)) records.push({ ...item, state: 'ready' });
+  }
+
+  return {
+    applies: planApplies(inventory, declared, findings, isQuick),
+    deletions: planDeletions(inventory, old, held, isQuick),
+    held: [...held].flatMap(([node, reason]) => {
+      const { type, name } = at(inventory.records, node);
+      return type === GROUP ? [] : [{ item: name, reason }];
+    }),
+    notes: old.notes,
+    records,
+    oldOrders: [...orders, ...orderOfNewOrphans(inventory, old, held, orders, generation)],
+    withOldEdges,
+  };
+}
+
+function orderOfNewOrphans(
+  inventory: Inventory,
+  old: OldGraph,
+  held: ReadonlyMap<number, string>,
+  orders: OldOrder[],
+  generation: number,
+): OldOrder[] {
+  const keysOf = (list: 'due' | 'held'): Set<string> =>
+    new Set(orders.flatMap((order) => order[list].map((node) => at(order.keys, node))));
+  const [wasDue, wasHeld] = [keysOf('due'), keysOf('held')];
+  const keys = inventory.records.map((record) => record.key);
+  const fresh = inventory.orphans.filter(
+    (node) => at(inventory.records, node).type !== GROUP && !wasDue.has(at(keys, node)),
+  );
+  const due = fresh.filter((node) => !held.has(node));
+  const newlyHeld = fresh.filter((node) => held.has(node) && !wasHeld.has(at(keys, node)));
+  if (due.length + newlyHeld.length === 0) return [];
+  const recordedOnly = keys.map((_, node) =>
+    at(old.arcs, node)
+      .filter((arc) => arc.edge)
+      .map((arc) => arc.to),
+  );
+  return [freezeOrder(generation, keys, recordedOnly, due, newlyHeld)];
+}

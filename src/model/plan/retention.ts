@@ -1,0 +1,33 @@
+import { type Edge, holds } from '../edge.js';
+import { at } from '../graph.js';
+import type { Item } from '../item.js';
+import type { Inventory } from './inventory.js';
+
+const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
+
+/** The orphans that have to stay (rules 6 to 8), each with the reason. */
+export function heldOrphans(inventory: Inventory, declared: Item[]): Map<number, string> {
+  const held = new Map<number, string>();
+  const hold = (edges: Edge[], describe: () => string): void => {
+    for (const edge of edges) {
+      const node = holds(edge) ? inventory.orphanOf(edge.to) : undefined;
+      if (node !== undefined && !held.has(node)) held.set(node, describe() + because(edge));
+    }
+  };
+  if (inventory.orphans.length === 0) return held;
+
+  for (const node of inventory.orphans) {
+    if (at(inventory.records, node).onOrphan !== 'protect') continue;
+    held.set(node, 'it is protected; to lift that, declare it with another onOrphan, or forget it');
+  }
+  for (const item of declared) hold(item.edges, () => `${item.name} still depends on it`);
+  for (const [node, edges] of inventory.inheritedEdges) {
+    const item = inventory.declaration[node];
+    if (item) hold(edges, () => `${item.name} still depends on it`);
+  }
+  // The map grows while it is walked, which carries a hold down through the orphans.
+  for (const node of held.keys()) {
+    hold(at(inventory.edges, node), () => `${at(inventory.records, node).name} is held and depends on it`);
+  }
+  return held;
+}
