@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { basename } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { killWithThisProcess } from '../../support/processes/guard.js';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -11,36 +11,44 @@ const KEPT_OUTPUT_CHARACTERS = 2000;
 export interface ServerProcess {
   /** Resolves, with the end of its output, when the server has ended for whatever reason. */
   ended: Promise<string>;
+  /** Kills it. The servers lose nothing by that, and a polite stop would take seconds. */
   stop(): Promise<void>;
 }
 
-/** Starts a server and waits until `isReady`, which sees the end of its output, says so. */
-export async function startServer(
-  program: string,
-  args: string[],
-  isReady: (output: string) => boolean | Promise<boolean>,
-): Promise<ServerProcess> {
-  const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'] });
-  let output = '';
-  let running = true;
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.setEncoding('utf8').on('data', (text) => {
-      output = (output + text).slice(-KEPT_OUTPUT_CHARACTERS);
-    });
+export interface ServerCommand {
+  program: string;
+  args: string[];
+  input?: string;
+  /** What it prints once it is ready. */
+  readyText: string;
+  onSpawn?(pid: number): void;
+}
+
+/** Starts a server that cannot outlive this process, and waits until it is ready. */
+export async function startServer({ program, args, input, readyText, onSpawn }: ServerCommand): Promise<ServerProcess> {
+  // In a process group of its own, it does not get a terminal's Ctrl-C before the worker has finished with it.
+  const child = spawn(program, args, { detached: true });
+  if (child.pid !== undefined) {
+    child.on('exit', killWithThisProcess(child.pid));
+    onSpawn?.(child.pid);
   }
-  const ended = once(child, 'close')
-    .then(() => output.trim(), String)
-    .finally(() => {
-      running = false;
-    });
+  child.stdin.on('error', () => {}).end(input);
+  let output = '';
+  const ready = new Promise<true>((resolve) => {
+    const collect = (text: string): void => {
+      if ((output + text).includes(readyText)) resolve(true);
+      output = (output + text).slice(-KEPT_OUTPUT_CHARACTERS);
+    };
+    for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', collect);
+  });
+  const ended = once(child, 'close').then(() => output.trim(), String);
   const stop = async (): Promise<void> => {
     child.kill('SIGKILL');
     await ended;
   };
-  for (const giveUpAt = Date.now() + START_TIMEOUT_MS; !(await isReady(output)); await sleep(10)) {
-    if (running && Date.now() < giveUpAt) continue;
-    await stop();
-    throw new Error(`${basename(program)} did not start: ${await ended}`);
-  }
+  const timeout = setTimeout(stop, START_TIMEOUT_MS);
+  const result = await Promise.race([ready, ended]);
+  clearTimeout(timeout);
+  if (result !== true) throw new Error(`${basename(program)} did not start: ${result}`);
   return { ended, stop };
 }

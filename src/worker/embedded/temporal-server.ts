@@ -11,6 +11,7 @@ export interface TemporalServerOptions {
   ui?: boolean;
   uiPort?: number;
   dynamicConfig?: Record<string, Json>;
+  onSpawn?(pid: number): void;
 }
 
 export interface TemporalServer extends ServerProcess {
@@ -45,6 +46,6 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
   ];
   const address = `${LOOPBACK}:${port}`;
   // It prints its metrics address last, when everything is up.
-  const server = await startServer(program, args, (output) => output.includes('/metrics'));
+  const server = await startServer({ program, args, readyText: '/metrics', onSpawn: options.onSpawn });
   return { ...server, address, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };
 }

@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { availableParallelism } from 'node:os';
 import { packageFile } from '../../../support/package-file.js';
 import { ProcessTree } from '../../../support/processes/process-tree.js';
 import type { Invocation, Limits, Order, Outcome, Report } from './messages.js';
@@ -28,12 +29,20 @@ export interface StartedProgram {
   limit(limits: Limits): void;
 }
 
-let current: Supervisor | undefined;
+// A supervisor stands still while a program loads, so a burst of programs is spread over several.
+const MOST_SUPERVISORS = Math.min(availableParallelism(), 4);
+const CROWDED_FROM = 12;
 
-/** Starts a program under this process's supervisor, which is itself started when it is first needed. */
+const supervisors = new Set<Supervisor>();
+
+/** Starts a program under a supervisor, which is itself started when it is first needed. */
 export function startSupervised(invocation: Invocation, limits: Limits): StartedProgram {
-  current ??= new Supervisor();
-  return current.start(invocation, limits);
+  let [chosen] = [...supervisors].sort((a, b) => a.load - b.load);
+  if (!chosen || (chosen.load >= CROWDED_FROM && supervisors.size < MOST_SUPERVISORS)) {
+    chosen = new Supervisor();
+    supervisors.add(chosen);
+  }
+  return chosen.start(invocation, limits);
 }
 
 class Supervisor {
@@ -44,7 +53,8 @@ class Supervisor {
   constructor() {
     this.#process = fork(packageFile('dist/activities/providers/process/supervisor-main.js'), {
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !isSecret(name))),
-      execArgv: [],
+      // The less memory and the fewer threads it has, the quicker it forks.
+      execArgv: ['--max-semi-space-size=1', '--single-threaded'],
       // In a session of its own, it is not killed or frozen along with the worker's process group.
       detached: true,
       serialization: 'advanced',
@@ -52,6 +62,10 @@ class Supervisor {
     });
     this.#process.on('message', (report: Report) => this.#receive(report));
     this.#process.on('exit', () => this.#failAll()).on('error', () => this.#failAll());
+  }
+
+  get load(): number {
+    return this.#pending.size;
   }
 
   start(invocation: Invocation, limits: Limits): StartedProgram {
@@ -83,7 +97,7 @@ class Supervisor {
   }
 
   #failAll(): void {
-    if (current === this) current = undefined;
+    supervisors.delete(this);
     for (const { pid, reject } of this.#pending.values()) {
       const dead = pid === undefined ? Promise.resolve() : new ProcessTree(pid).kill();
       dead.finally(() => reject(new Error('the program was stopped, because the process that supervised it ended')));
