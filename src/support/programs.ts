@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
-import lockfile from 'proper-lockfile';
 import which from 'which';
+import { setting } from './environment.js';
 
 /** A conda-forge package and the version that Coppice is tested with. */
 export interface CondaPackage {
@@ -20,26 +20,37 @@ export class MissingProgramError extends Error {
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
 export const programCache = (): string =>
-  join(process.env.COPPICE_CACHE ?? envPaths('coppice', { suffix: '' }).cache, 'programs');
+  resolve(setting('COPPICE_CACHE') ?? envPaths('coppice', { suffix: '' }).cache, 'programs');
 
 /** The path of an outside program: from PATH, else from conda-forge, installed once into the cache folder. */
-export async function findProgram(program: string, source: CondaPackage): Promise<string> {
-  const onPath = await which(program, { nothrow: true });
+export async function findProgram(
+  program: string,
+  source: CondaPackage,
+  onInstall?: (notice: string) => void,
+): Promise<string> {
+  const onPath = which.sync(program, { nothrow: true });
   if (onPath) return onPath;
   const prefix = join(programCache(), `${source.name}-${source.version}`);
-  if (!existsSync(installedMark(prefix))) await install(program, source, prefix);
+  if (!existsSync(installedMark(prefix))) await install(program, source, prefix, onInstall);
   return join(prefix, 'bin', program);
 }
 
 // Written last, so that an interrupted install is not taken for a whole one.
 const installedMark = (prefix: string): string => join(prefix, '.installed');
 
-async function install(program: string, source: CondaPackage, prefix: string): Promise<void> {
+async function install(
+  program: string,
+  source: CondaPackage,
+  prefix: string,
+  onInstall?: (notice: string) => void,
+): Promise<void> {
   const advice = `Put ${program} on PATH (conda-forge has it in the package ${source.name})`;
   const installer = INSTALLERS.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
   if (!installer) {
     throw new MissingProgramError(`${program} is not installed. ${advice}, or install micromamba so that Coppice can.`);
   }
+  onInstall?.(`Installing ${source.name} ${source.version} from conda-forge into ${prefix}. This happens once.`);
+  const { default: lockfile } = await import('proper-lockfile');
   await mkdir(programCache(), { recursive: true });
   const unlock = await lockfile.lock(prefix, { realpath: false, retries: { retries: 1200, maxTimeout: 1000 } });
   try {

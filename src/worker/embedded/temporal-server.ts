@@ -25,8 +25,8 @@ const DYNAMIC_CONFIG = {
   'frontend.enableServerVersionCheck': false,
 };
 
-export const findTemporal = (): Promise<string> =>
-  findProgram('temporal', { name: 'temporalio-cli', version: '1.7.0' });
+export const findTemporal = (onInstall?: (notice: string) => void): Promise<string> =>
+  findProgram('temporal', { name: 'temporalio-cli', version: '1.7.0' }, onInstall);
 
 /** Temporal's development server, on loopback. Resolves once the `default` namespace takes workflows. */
 export async function startTemporalServer(options: TemporalServerOptions = {}): Promise<TemporalServer> {

@@ -28,7 +28,7 @@ export function commandProvider({ allowCommands }: { allowCommands?: boolean }):
   return defineProvider({
     type: 'command',
     schema: commandSchema,
-    refusal: allowCommands ? undefined : REFUSAL,
+    ...(!allowCommands && { refusal: REFUSAL }),
     apply: (step) =>
       withScratchFolder({}, async (folder) => {
         const outputFile = join(folder, 'output.json');

@@ -1,0 +1,90 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { closeSync, openSync, renameSync, statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { packageFile } from '../../support/package-file.js';
+import { type StackAddress, visit } from './channel.js';
+import { logFile, prepareHome } from './home.js';
+import { checkSettings, currentSettings, environmentHash } from './settings.js';
+import { asStackError, StackError } from './stack-error.js';
+
+export { StackError };
+
+export interface AttachedStack extends StackAddress {
+  /** Resolves if the stack ends before `release`. */
+  lost: Promise<void>;
+  /** Lets the stack exit once it has nothing to do. Until then, this process stays alive too. */
+  release(): void;
+}
+
+/** What a starting stack tells the command that started it. */
+export type LaunchMessage = { notice: string } | { failure: string };
+
+const LOG_LIMIT_BYTES = 10 * 2 ** 20;
+const MOST_CRASHES = 2;
+
+/** Uses the stack of COPPICE_HOME, and starts it in the background if it is not running. */
+export async function attachToStack({ onNotice }: { onNotice?(text: string): void } = {}): Promise<AttachedStack> {
+  const home = prepareHome();
+  const environment = environmentHash();
+  let launched: ChildProcess | undefined;
+  let failure: StackError | undefined;
+  let crashes = 0;
+  const launch = (): ChildProcess =>
+    startInBackground(home, environment)
+      .on('message', (message: LaunchMessage) => {
+        if ('failure' in message) failure = new StackError(message.failure);
+        else onNotice?.(message.notice);
+      })
+      .on('error', (error) => {
+        failure = asStackError(error);
+      })
+      .on('close', (status) => {
+        // Status 0 is a stack that found another one running, which may be gone again by now.
+        launched = undefined;
+        if (status === 0 || ++crashes < MOST_CRASHES) return;
+        failure ??= new StackError(`The embedded stack ended while it was starting. See ${logFile(home)}.`);
+      });
+
+  try {
+    for (; !failure; await sleep(20)) {
+      const found = await visit(home, { environment });
+      if (found) {
+        try {
+          checkSettings(home, found.settings);
+        } catch (error) {
+          found.leave();
+          throw error;
+        }
+        let released = false;
+        const lost = new Promise<void>((resolve) => found.closed.then(() => released || resolve()));
+        const release = (): void => {
+          released = true;
+          found.leave();
+        };
+        return { ...found.stack, lost, release };
+      }
+      if (!failure) launched ??= launch();
+    }
+    throw failure;
+  } finally {
+    launched?.unref();
+    if (launched?.connected) launched.disconnect();
+  }
+}
+
+function startInBackground(home: string, environment: string): ChildProcess {
+  const file = logFile(home);
+  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > LOG_LIMIT_BYTES) renameSync(file, `${file}.1`);
+  const log = openSync(file, 'a', 0o600);
+  const kubeconfig = process.env.KUBECONFIG && currentSettings().kubeconfig;
+  try {
+    return fork(packageFile('dist/worker/embedded/main.js'), [environment], {
+      detached: true,
+      execArgv: [],
+      env: { ...process.env, COPPICE_HOME: home, KUBECONFIG: kubeconfig },
+      stdio: ['ignore', log, log, 'ipc'],
+    });
+  } finally {
+    closeSync(log);
+  }
+}

@@ -1,0 +1,59 @@
+import { randomBytes } from 'node:crypto';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { homeFolder, setting } from '../../support/environment.js';
+import { StackError } from './stack-error.js';
+
+const STICKY_BIT = 0o1000;
+
+export const logFile = (home: string): string => join(home, 'stack.log');
+
+/** The stack's folder, made if need be, and private. */
+export function prepareHome(): string {
+  if (process.platform === 'win32') {
+    throw new StackError('The embedded stack needs Linux or macOS. Use WSL, or set TEMPORAL_ADDRESS.');
+  }
+  if (!['false', '0', undefined].includes(setting('CI')) && !setting('COPPICE_HOME')) {
+    throw new StackError(
+      'CI is set, and an inventory that is lost with the job would leave orphans behind. ' +
+        'Set TEMPORAL_ADDRESS, or set COPPICE_HOME to a folder that is kept between jobs.',
+    );
+  }
+  const home = homeFolder();
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    if (statSync(home).mode & STICKY_BIT) throw new Error('all users share it');
+    chmodSync(home, 0o700);
+    return realpathSync(home);
+  } catch (cause) {
+    const why = (cause as Error).message;
+    throw new StackError(`Coppice cannot keep its data in ${home} (${why}). Set COPPICE_HOME to a folder of its own.`);
+  }
+}
+
+/** COPPICE_ENCRYPTION_KEY, else the home's own key. That one stays in the list, to open what it has sealed. */
+export function encryptionKeyOf(home: string): string {
+  const file = join(home, 'encryption.key');
+  const configured = setting('COPPICE_ENCRYPTION_KEY');
+  if (!existsSync(file)) {
+    if (configured) return configured;
+    replaceFile(file, `${randomBytes(32).toString('base64')}\n`);
+  }
+  const own = readFileSync(file, 'utf8').trim();
+  return configured ? `${configured},${own}` : own;
+}
+
+/** A crash leaves the old content or the new, never a part. */
+export function replaceFile(file: string, content: string): void {
+  writeFileSync(`${file}.new`, content, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
+}
