@@ -1,0 +1,123 @@
+import { type LoadOptions, loadAll, YAMLException } from 'js-yaml';
+import type { Json, JsonPath } from '../../model/json.js';
+import { formatBytes, formatCount, LIMITS } from '../../model/limits.js';
+import { type Dialect, schemaOf } from './dialects.js';
+import { lineAt, type Outline, outliner, type RepeatedKey, repeatedKeys } from './outline.js';
+
+/** Its message never quotes the text, which may hold secrets. */
+export class YamlError extends Error {
+  override name = 'YamlError';
+
+  constructor(
+    readonly reason: string,
+    readonly line: number,
+  ) {
+    super(`line ${line}: ${reason}`);
+  }
+}
+
+export interface Parsed {
+  /** An empty document is null. An alias gives the very object of its anchor, so change none in place. */
+  documents: Json[];
+  /** Keys that a map has twice. The last value is the one in `documents`. */
+  repeated: RepeatedKey[];
+  /** False where every dialect gives these documents. */
+  isLossy: boolean;
+  /** It has an integer that a JavaScript number cannot hold exactly. */
+  isRounded: boolean;
+  /** About the length of the documents as JSON. */
+  size: number;
+}
+
+/** The documents of YAML or JSON text as Kubernetes tools read them, without the empty ones. */
+export const parseDocuments = (text: string): Json[] => parseYaml(text).documents.filter((value) => value !== null);
+
+export function parseYaml(text: string, dialect: Dialect = 'kubectl'): Parsed {
+  const parsed: Parsed = { documents: [], repeated: [], isLossy: false, isRounded: false, size: 0 };
+  const schema = schemaOf(dialect, (written, value) => {
+    parsed.isLossy = true;
+    parsed.isRounded ||= /^-?[1-9]\d+$/.test(written) && !Number.isSafeInteger(value);
+  });
+  try {
+    parsed.documents = load(text, { schema });
+  } catch (error) {
+    if (!(error instanceof YamlError && error.reason === 'duplicated mapping key')) throw error;
+    const outlines = outlineYaml(text, dialect);
+    parsed.documents = outlines.map(({ value }) => value as Json);
+    parsed.repeated = outlines.flatMap((outline) => [...repeatedKeys(outline)]);
+  }
+  parsed.size = measure(parsed.documents, text.length, (reason, [document, ...path]) => {
+    throw new YamlError(reason, lineAt(outlineYaml(text, dialect)[document as number] as Outline, path));
+  });
+  return parsed;
+}
+
+/** Lines cost time and memory to keep, so they come from a second parse, made only when one is asked for. */
+export function outlineYaml(text: string, dialect: Dialect): Outline[] {
+  const outlines: Outline[] = [];
+  load(text, { schema: schemaOf(dialect, () => {}), json: true, listener: outliner(outlines) });
+  return outlines;
+}
+
+function load(text: string, options: LoadOptions): Json[] {
+  // Files joined with `cat` keep their byte-order marks, and `jq` prints one JSON object after another.
+  const joined = text.includes('\uFEFF') ? text.replace(/^\uFEFF/gm, '') : text;
+  const stream = /^\s*\{/.test(joined) ? joined.replace(/(\}\s*\n)\{/g, '$1--- {') : joined;
+  const limits = { maxDepth: LIMITS.nesting + 2, maxTotalMergeKeys: LIMITS.aliasExpansion };
+  try {
+    return loadAll(stream, null, { ...options, ...limits }) as Json[];
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    const lines = stream.trimEnd().split(/\r\n?|\n/);
+    const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
+    throw new YamlError(explain(error.reason, lines[index] ?? ''), index + 1);
+  }
+}
+
+const TOO_DEEP = `lists and maps are nested over ${LIMITS.nesting} deep, the limit`;
+const TOO_MANY = `aliases add over ${formatCount(LIMITS.aliasExpansion)} values, the limit`;
+const TEMPLATE = 'this looks like a template; render it first, or put the text in quotes';
+
+function explain(reason: string, line: string): string {
+  if (reason === 'duplicated mapping key') return reason;
+  if (reason.includes('maxDepth')) return TOO_DEEP;
+  if (reason.includes('maxTotalMergeKeys')) return TOO_MANY;
+  if (reason.includes('null byte')) return 'this is not UTF-8 text; save the file as UTF-8';
+  // The parser names the alias or tag, which may be a password that starts with * or !.
+  const fault = `invalid YAML: ${reason.replace(/(:| "| !<).*/s, '')}`;
+  if (/alias|\btag\b/.test(reason)) return `${fault}; put text that starts with * or ! in quotes`;
+  if (/^(<{7}|={7}|>{7})/.test(line)) return `${fault}; the file has a merge conflict`;
+  if (line.includes('${{')) return `${fault}; inside [ ] or { }, put \${{ }} in quotes`;
+  if (line.includes('{{')) return `${fault}; ${TEMPLATE}`;
+  return /^ *\t/.test(line) ? `${fault}; indent with spaces` : fault;
+}
+
+/** Walks through every alias, but stops at the limits, so an alias bomb or a circular alias costs little. */
+function measure(documents: Json[], length: number, refuse: (reason: string, at: JsonPath) => never): number {
+  const at: JsonPath = [];
+  // Without aliases, a text has fewer values than characters.
+  let valuesLeft = length + LIMITS.aliasExpansion;
+  let size = 0;
+  const visit = (value: Json, step: string | number): void => {
+    at.push(step);
+    size += typeof value === 'string' ? value.length + 3 : 3;
+    if (--valuesLeft < 0) refuse(TOO_MANY, at);
+    if (size > LIMITS.bytes) refuse(`with its aliases the file is over ${formatBytes(LIMITS.bytes)}, the limit`, at);
+    if (Number.isNaN(value)) refuse('JSON has no .inf or .nan; put it in quotes', at);
+    if (typeof value === 'object' && value !== null) {
+      if (at.length > LIMITS.nesting) refuse(TOO_DEEP, at);
+      if (Array.isArray(value)) value.forEach(visit);
+      else {
+        for (const key of Object.keys(value)) {
+          // `{{ x }}` is valid YAML: a map whose key is a map.
+          if (key === '[object Object]') refuse(TEMPLATE, at);
+          size += key.length + 3;
+          visit(value[key] as Json, key);
+        }
+      }
+    }
+    at.pop();
+  };
+  documents.forEach(visit);
+  return size;
+}
