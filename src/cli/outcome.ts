@@ -1,0 +1,82 @@
+import { constants } from 'node:os';
+import type { Line } from './render/text.js';
+import { flush, print } from './terminal.js';
+
+export const EXIT = { done: 0, failed: 1, refused: 2, waiting: 3, changes: 4 } as const;
+
+/** How a command ended. Each has exactly one, which is what keeps `--json` to one object. */
+export interface Outcome {
+  json: object;
+  lines: Line[];
+  /** Left out: 0. */
+  status?: number;
+  /** The lines are a complaint, and go to standard error. */
+  isError?: boolean;
+}
+
+/** Wrong use of a command, found before anything has changed. */
+export class UsageError extends Error {
+  override name = 'UsageError';
+}
+
+// Read from the raw arguments, since it also applies where they cannot be parsed.
+const flags = process.argv.slice(2, process.argv.includes('--') ? process.argv.indexOf('--') : undefined);
+export const wantsJson = flags.includes('--json');
+
+/** Where text for people goes. */
+export const textStream = (): NodeJS.WriteStream => (wantsJson ? process.stderr : process.stdout);
+
+let jsonShown = false;
+
+export function show({ json, lines, status, isError }: Outcome): void {
+  if (isError) print(process.stderr, lines);
+  else if (!wantsJson || status) print(textStream(), lines);
+  // `dev` and `worker` show theirs when they are ready, and may fail later.
+  if (!wantsJson || jsonShown) return;
+  jsonShown = true;
+  print(process.stdout, JSON.stringify(json, null, 2).split('\n'));
+}
+
+let finishing: Promise<never> | undefined;
+
+/** Shows the outcome and exits, without waiting for connections to close. Only the first call counts. */
+export function finish(outcome: Outcome): Promise<never> {
+  finishing ??= showAndExit(outcome);
+  return finishing;
+}
+
+async function showAndExit(outcome: Outcome): Promise<never> {
+  show(outcome);
+  const loss = await flush();
+  if (loss) print(process.stderr, [`error: the output could not be written: ${loss.message}`]);
+  process.exit(outcome.status || (loss ? EXIT.failed : EXIT.done));
+}
+
+/** Makes a commander action of a function that answers with an outcome. */
+export const action =
+  <Arguments extends unknown[]>(handle: (...args: Arguments) => Promise<Outcome>) =>
+  async (...args: Arguments): Promise<void> =>
+    finish(await handle(...args));
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+let stopListener: ((signal: NodeJS.Signals) => void) | undefined;
+
+/** Replaces what Ctrl-C and SIGTERM do. */
+export function onStop(listener: typeof stopListener): void {
+  for (const signal of STOP_SIGNALS) {
+    if (listener) process.on(signal, listener);
+    if (stopListener) process.off(signal, stopListener);
+  }
+  stopListener = listener;
+}
+
+/** From now on, Ctrl-C and SIGTERM end the command with this outcome and a shell's status for the signal. */
+export function whenInterrupted(describe: () => Pick<Outcome, 'json' | 'lines'>): void {
+  onStop((signal) => {
+    const status = 128 + constants.signals[signal];
+    // Output that nobody reads would keep the first `finish` waiting for ever.
+    if (finishing) process.exit(status);
+    const { json, lines } = describe();
+    void finish({ json: { ...json, error: 'Interrupted' }, lines: ['', ...lines], status, isError: true });
+  });
+}

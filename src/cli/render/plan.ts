@@ -1,0 +1,120 @@
+import type { RunReport, Wait } from '../../model/report.js';
+import { explained, more, nested, summarised, totalOf } from './lists.js';
+import {
+  firstFew,
+  hanging,
+  indent,
+  type Line,
+  linesOf,
+  paragraphs,
+  plural,
+  type Style,
+  section,
+  styled,
+  table,
+} from './text.js';
+
+const WAVE_LIMIT = 20;
+
+export function renderPlan(plan: RunReport): Line[] {
+  return paragraphs(
+    heading(plan),
+    section(
+      'Create',
+      nested(plan.create, totalOf(plan, 'create'), (name) => styled('green', `+ ${name}`)),
+    ),
+    section('Update', updates(plan)),
+    section(
+      'Move',
+      summarised(plan.moved, totalOf(plan, 'moved'), ({ item, from }) => [styled('cyan', `> ${item}, was ${from}`)]),
+    ),
+    section('Delete', waves(plan)),
+    abandonedSection(plan),
+    heldSection(plan),
+    notesSection(plan.notes, totalOf(plan, 'notes')),
+    ...(plan.diffs ?? []).map(({ item, diff }) => section(`Diff of ${item}`, linesOf(diff).map(diffLine))),
+    [summary(plan), ...(plan.guard ? hanging('Needs approval: ', plan.guard, 'yellow') : [])],
+  );
+}
+
+export const hasChanges = (plan: RunReport): boolean =>
+  (['create', 'update', 'moved', 'waves', 'abandoned'] as const).some((list) => totalOf(plan, list) > 0);
+
+export const abandonedSection = (report: RunReport): Line[] =>
+  section(
+    'Abandon (left in place, no longer tracked)',
+    nested(report.abandoned, totalOf(report, 'abandoned'), (name) => name),
+  );
+
+export const heldSection = (report: RunReport): Line[] =>
+  section('Held (left in place, still tracked)', explained(report.held, totalOf(report, 'held')));
+
+export const notesSection = (notes: string[], total = notes.length): Line[] =>
+  section(
+    'Notes',
+    summarised(notes, total, (note) => hanging('', note)),
+  );
+
+function heading(plan: RunReport): Line[] {
+  const title = plan.rollback ? 'Plan to roll back' : plan.mode === 'destroy' ? 'Plan to destroy' : 'Plan for';
+  const facts = [
+    ...(plan.store ? [['Store', plan.store]] : []),
+    ...plan.clusters.map((cluster) => ['Cluster', cluster]),
+    ...(plan.changedParameters.length > 0 ? [['Changed parameters', firstFew(plan.changedParameters, 20)]] : []),
+    ...(plan.planId ? [['Plan id', plan.planId]] : []),
+  ];
+  return [
+    styled('bold', `${title} ${plan.installation}${plan.isNew ? ' (new installation)' : ''}`),
+    ...indent(table(facts)),
+  ];
+}
+
+function updates(plan: RunReport): Line[] {
+  const adopted = new Set(plan.adopt);
+  return nested(plan.update, totalOf(plan, 'update'), (name) =>
+    styled('yellow', `~ ${name}${adopted.has(name) ? ' (exists already, adopted)' : ''}`),
+  );
+}
+
+function waves(plan: RunReport): Line[] {
+  const waits = new Map(plan.waits.map((wait) => [wait.item, wait]));
+  const shown = plan.waves.slice(0, WAVE_LIMIT);
+  const inShown = shown.reduce((sum, wave) => sum + wave.length, 0);
+  const lines = shown.flatMap((wave, index) => [
+    `Wave ${index + 1}`,
+    ...indent(nested(wave, wave.length, (name) => styled('red', `- ${name}${whyItWaits(waits.get(name))}`))),
+  ]);
+  return [...lines, ...more(totalOf(plan, 'waves') - inShown, 'more to delete')];
+}
+
+function whyItWaits(wait: Wait | undefined): string {
+  if (!wait) return '';
+  const through = wait.through.length > 0 ? `, through ${firstFew(wait.through)}` : '';
+  return ` waits for ${wait.for}${through}${wait.why ? ` (${wait.why})` : ''}`;
+}
+
+const DIFF_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan' };
+
+function diffLine(text: string): Line {
+  const style = DIFF_STYLES[text.charAt(0)];
+  return style ? styled(style, text) : text;
+}
+
+function summary(plan: RunReport): Line {
+  // A cut report does not say how many waves there are.
+  const inWaves = plan.counts?.waves === undefined ? ` in ${plural(plan.waves.length, 'wave')}` : '';
+  const counts = tally([
+    [totalOf(plan, 'create'), 'to create'],
+    [totalOf(plan, 'update'), 'to update'],
+    [totalOf(plan, 'moved'), 'to move'],
+    [totalOf(plan, 'waves'), `to delete${inWaves}`],
+    [totalOf(plan, 'abandoned'), 'to abandon'],
+    [totalOf(plan, 'held'), 'held'],
+    [plan.unchanged, 'unchanged'],
+  ]);
+  return styled('bold', hasChanges(plan) ? `${counts}.` : `No changes${counts && ` (${counts})`}.`);
+}
+
+/** "1 created, 2 deleted", without the counts that are zero. */
+export const tally = (counts: [number, string][]): string =>
+  counts.flatMap(([count, label]) => (count > 0 ? `${count} ${label}` : [])).join(', ');

@@ -1,0 +1,21 @@
+import type { RunReport } from '../../model/report.js';
+import { firstFew } from './text.js';
+
+/** The part of a run's progress that changes seldom. Empty where nothing is at work. */
+export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
+  if (state === 'queued') return reason ? `queued: ${reason}` : '';
+  if (state !== 'running') return '';
+  if (!progress) return planId ? '' : 'planning';
+  const ofAll = counts?.waves === undefined ? ` of ${waves.length}` : '';
+  const wave = progress.wave ? `, wave ${progress.wave}${ofAll}` : '';
+  return `${rollback ? 'rolling back, ' : ''}${progress.phase === 'apply' ? 'applying' : `deleting${wave}`}`;
+}
+
+export function describeProgress(report: RunReport): string {
+  const stage = describeStage(report);
+  if (!stage || !report.progress) return stage;
+  const { done, total, active } = report.progress;
+  const atWork =
+    active.length > 0 ? `, now ${firstFew(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';
+  return `${stage} (${done} of ${total} done${atWork})`;
+}

@@ -1,0 +1,125 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describeProblem } from '../../client/errors.js';
+import type { Problem } from '../../model/problem.js';
+import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/report.js';
+import { explained, nested, summarised, totalOf } from './lists.js';
+import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
+import { describeProgress } from './progress.js';
+import { commandLine, quote } from './shell.js';
+import { firstFew, hanging, indent, type Line, paragraphs, plural, type Style, section, styled } from './text.js';
+
+const HEADLINES: Record<RunState, [Style, string]> = {
+  queued: ['cyan', 'is queued'],
+  running: ['cyan', 'is running'],
+  'awaiting-approval': ['yellow', 'is awaiting approval, and nothing has changed yet'],
+  stuck: ['yellow', 'is stuck, and waits for you'],
+  succeeded: ['green', 'succeeded'],
+  incomplete: ['yellow', 'is incomplete'],
+  failed: ['red', 'failed'],
+  'rolled-back': ['yellow', 'was rolled back'],
+  cancelled: ['yellow', 'was cancelled'],
+  superseded: ['yellow', 'was superseded'],
+};
+
+export const renderProblems = (problems: Problem[], total = problems.length): Line[] => [
+  ...problems.flatMap((problem) => hanging('', describeProblem(problem))),
+  styled('red', `${plural(total, 'problem')}${total > problems.length ? ', not all shown' : ''}. Nothing has changed.`),
+];
+
+/** Where a run stands, and what a person can do about it. What `plan`, already on screen, says is not repeated. */
+export function renderResult(report: RunReport, plan?: RunReport): Line[] {
+  if (report.problems.length > 0) return renderProblems(report.problems, totalOf(report, 'problems'));
+  const differs = (list: 'held' | 'abandoned'): boolean => !isDeepStrictEqual(report[list], plan?.[list]);
+  const known = new Set(plan?.notes);
+  return paragraphs(
+    differs('abandoned') ? abandonedSection(report) : [],
+    section(
+      'Released (left to the other installations that claim it)',
+      nested(report.released, totalOf(report, 'released'), (name) => name),
+    ),
+    differs('held') || report.state === 'incomplete' ? heldSection(report) : [],
+    notesSection(report.notes.filter((note) => !known.has(note))),
+    section('Not restored', explained(report.rollback?.notRestored ?? [], report.rollback?.notRestored.length ?? 0)),
+    section('Failed', explained(report.failed, totalOf(report, 'failed'), 'red')),
+    section('Stuck', summarised(report.stuck, totalOf(report, 'stuck'), stuckItem)),
+    headline(report),
+    nextSteps(report),
+  );
+}
+
+/** A run that has not ended comes with its plan, since that is what a person is asked to approve or to help along. */
+export function renderStatus(report: RunReport, url: string | undefined): Line[] {
+  const plan = report.planId && !hasEnded(report.state) ? report : undefined;
+  const { lastSignal } = report;
+  const signal = lastSignal && `Last signal: ${lastSignal.name}${lastSignal.applied ? '' : ' (dropped)'}: `;
+  return paragraphs(plan ? renderPlan(plan) : [], renderResult(report, plan), [
+    ...(signal ? hanging(signal, lastSignal.reason) : []),
+    ...(report.workflowId ? [runLink(report.workflowId, url)] : []),
+  ]);
+}
+
+export const runLink = (workflowId: string, url: string | undefined): Line => `Run: ${url ?? workflowId}`;
+
+const stuckItem = ({ item, reason, blocks }: Stuck): Line[] => [
+  ...hanging(`${item}: `, reason, 'red'),
+  ...indent(blocks.length > 0 ? [`blocks ${firstFew(blocks)}`] : []),
+];
+
+function headline(report: RunReport): Line[] {
+  const [style, phrase] = HEADLINES[report.state];
+  // The lists of applies are the plan's, so they are facts only once all of it has worked.
+  const applied = report.state === 'succeeded' || report.state === 'rolled-back';
+  const counts = tally([
+    [applied ? totalOf(report, 'create') : 0, 'created'],
+    [applied ? totalOf(report, 'update') : 0, 'updated'],
+    [applied ? totalOf(report, 'moved') : 0, 'moved'],
+    [totalOf(report, 'deleted'), 'deleted'],
+    [totalOf(report, 'released'), 'released'],
+    [report.state === 'awaiting-approval' ? 0 : totalOf(report, 'abandoned'), 'abandoned'],
+    [totalOf(report, 'held'), 'held'],
+  ]);
+  const detail = report.state === 'running' ? describeProgress(report) : counts;
+  const subject = `The ${report.mode === 'destroy' ? 'destroy' : 'update'} of ${report.installation}`;
+  return [
+    styled(style, `${subject} ${phrase}${detail && `: ${detail}`}.`),
+    ...(report.reason ? hanging('', report.reason) : []),
+  ];
+}
+
+type Step = [purpose: string, command: string];
+
+function nextSteps(report: RunReport): Line[] {
+  return stepsFor(report).flatMap(([purpose, command]) => [styled('dim', `${purpose}:`), `  ${command}`]);
+}
+
+function stepsFor({ installation, state, planId, stuck, held, rollback }: RunReport): Step[] {
+  const names = [installation];
+  switch (state) {
+    case 'awaiting-approval':
+      return [
+        ['To approve this plan', commandLine('approve', names, ['--plan', quote(planId)])],
+        ['To drop it', commandLine('cancel', names)],
+      ];
+    case 'stuck':
+      return [
+        ['To try again, once the cause is mended', commandLine('resume', names)],
+        ...stuck.slice(0, 1).flatMap((first) => stepsForItem(installation, first)),
+        ...(rollback ? [] : [['To go back to how it was before this run', commandLine('rollback', names)] as Step]),
+        ['To stop here, and leave the rest to a later run', commandLine('cancel', names)],
+      ];
+    case 'incomplete':
+      return held
+        .slice(0, 1)
+        .map(({ item }) => ['To stop tracking a held item, and leave it', commandLine('forget', [installation, item])]);
+    default:
+      return [];
+  }
+}
+
+function stepsForItem(installation: string, { item, reason }: Stuck): Step[] {
+  const names = [installation, item];
+  const mend: Step = /finalizer/i.test(reason)
+    ? ['To remove a finalizer whose controller is gone', commandLine('resume', names, ['--remove-finalizer', 'NAME'])]
+    : ['To try again with a corrected spec', commandLine('resume', names, ['--spec', 'FILE'])];
+  return [mend, ['To leave the item in place, untracked, and go on', commandLine('skip', names)]];
+}

@@ -1,0 +1,20 @@
+import { CONTROLS } from './text.js';
+
+const bytesOf = (character: string): string =>
+  Buffer.from(character)
+    .toString('hex')
+    .replace(/../g, (byte) => `\\x${byte}`);
+
+/** One word for a POSIX shell, on one line. */
+export function quote(word: string): string {
+  if (/^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word)) return word;
+  if (word.search(CONTROLS) < 0) return `'${word.replaceAll("'", "'\\''")}'`;
+  return `$'${word.replace(/['\\]/g, '\\$&').replace(CONTROLS, bytesOf)}'`;
+}
+
+/** A command to paste. `flags` are shown as they are; `names` are quoted, and never taken for flags. */
+export function commandLine(command: string, names: string[], flags: string[] = []): string {
+  const quoted = names.map(quote);
+  const words = names.some((name) => name.startsWith('-')) ? [...flags, '--', ...quoted] : [...quoted, ...flags];
+  return ['coppice', command, ...words].join(' ');
+}

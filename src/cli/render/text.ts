@@ -1,0 +1,57 @@
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+
+/** Renderers return lines of raw text. Escaping and colour happen in one place, as they are printed. */
+export type Line = string | { text: string; style: Style };
+
+export const styled = (style: Style, text: string): Line => ({ text, style });
+
+export const textOf = (line: Line): string => (typeof line === 'string' ? line : line.text);
+
+/** What could move the cursor, start a new line or reverse the reading order. A tab does none of these. */
+export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+
+/** Spells control characters out. The escapes are JSON's, so a line of JSON stays valid. */
+export const printable = (text: string): string =>
+  text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+export function indent(lines: Line[]): Line[] {
+  return lines.map((line) => (typeof line === 'string' ? line && `  ${line}` : styled(line.style, `  ${line.text}`)));
+}
+
+export const linesOf = (text: string): string[] => text.trimEnd().split(/\r?\n/);
+
+/** Text of several lines after a lead-in. Later lines are indented, so that they cannot pass for Coppice's own. */
+export function hanging(lead: string, text: string, style?: Style): Line[] {
+  const [first, ...rest] = linesOf(text);
+  return [style ? styled(style, `${lead}${first}`) : `${lead}${first}`, ...indent(indent(rest))];
+}
+
+/** Joins the blocks that are not empty, with a blank line between them. */
+export const paragraphs = (...blocks: Line[][]): Line[] =>
+  blocks.filter((block) => block.length > 0).flatMap((block, index) => (index === 0 ? block : ['', ...block]));
+
+export const section = (heading: string, body: Line[]): Line[] =>
+  body.length > 0 ? [styled('bold', heading), ...indent(body)] : [];
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+/** "a, b, c and 7 more". */
+export function firstFew(names: string[], limit = 5): string {
+  const shown = names.slice(0, limit).join(', ');
+  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+}
+
+/** Pads each column but the last. */
+export function table(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths: number[] = [];
+  for (const row of cells) {
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+  }
+  return cells.map((row) =>
+    row
+      .map((cell, column) => (column < row.length - 1 ? cell.padEnd(widths[column] ?? 0) : cell))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,0 +1,56 @@
+import { GROUP } from '../../model/item.js';
+import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/views.js';
+import { firstFew, indent, type Line, plural, styled, table } from './text.js';
+
+function withHeader(header: string[], rows: string[][]): Line[] {
+  return table([header, ...rows]).map((line, index) => (index === 0 ? styled('bold', line) : line));
+}
+
+const toTheSecond = (time: string): string => time.replace(/\.\d+/, '');
+
+export function renderList(installations: InstallationSummary[]): Line[] {
+  if (installations.length === 0) return ['No installations yet. Make one with: coppice apply -f FILE'];
+  return withHeader(
+    ['NAME', 'ITEMS', 'STATE', 'UPDATED'],
+    installations.map(({ installation, items, state = '', updatedAt = '' }) => [
+      installation,
+      String(items),
+      state,
+      toTheSecond(updatedAt),
+    ]),
+  );
+}
+
+export function renderHistory(events: HistoryEntry[]): Line[] {
+  return withHeader(
+    ['TIME', 'EVENT', 'DETAILS'],
+    events.map((event) => [toTheSecond(event.at), event.type, describeEvent(event)]),
+  );
+}
+
+function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntry): string {
+  const facts = Object.entries(details).map(
+    ([name, value]) => `${name} ${typeof value === 'string' ? value : JSON.stringify(value)}`,
+  );
+  return [firstFew(items), ...facts, sender && `by ${sender}`, reason?.trim().replace(/\s+/g, ' ')]
+    .filter(Boolean)
+    .join('; ');
+}
+
+/** Each item with what it depends on. Groups are listed, since to follow them through would take quadratic room. */
+export function renderGraph({ installation, items }: GraphView): Line[] {
+  const names = new Map(items.map(({ key, name, type }) => [key, type === GROUP ? `(${name})` : name]));
+  const lines = items.flatMap(({ key, type, edges, dirty, onOrphan }) => {
+    const traits = [type, ...(onOrphan === 'delete' ? [] : [`onOrphan: ${onOrphan}`]), ...(dirty ? ['dirty'] : [])];
+    const needs = edges
+      .filter(({ to }) => names.has(to))
+      .map(({ to, why, until }) => {
+        const remarks = [why, until !== undefined && 'no longer declared'].filter(Boolean).join('; ');
+        return `-> ${names.get(to)}${remarks && ` (${remarks})`}`;
+      });
+    const title = `${names.get(key)} [${traits.join(', ')}]`;
+    return [type === GROUP ? styled('dim', title) : title, ...indent(needs)];
+  });
+  const things = items.filter(({ type }) => type !== GROUP).length;
+  return [styled('bold', `${installation}: ${plural(things, 'item')}. "->" reads "depends on".`), ...indent(lines)];
+}

@@ -1,0 +1,9 @@
+import { type RunReport, waitsForPerson } from '../../model/report.js';
+import { EXIT } from '../outcome.js';
+
+/** The exit status of a command that has followed a run this far. */
+export function exitStatusOf({ state, problems, rollback }: RunReport): number {
+  if (problems.length > 0) return EXIT.refused;
+  if (waitsForPerson(state)) return EXIT.waiting;
+  return state === 'succeeded' || (state === 'rolled-back' && rollback?.requested) ? EXIT.done : EXIT.failed;
+}
