@@ -1,0 +1,50 @@
+import type { ExpandContext, Expansion } from '../../provider.js';
+import { connectTo } from '../api/connect.js';
+import type { Declared } from '../declared.js';
+import { callsOf } from './api-extensions.js';
+import { byCluster, type InferredOrder, inferOrder } from './infer.js';
+import { mayServe } from './kinds.js';
+import { linkLiveMarkers } from './live-markers.js';
+import { linkLiveWebhooks } from './live-webhooks.js';
+import { Ordering } from './ordering.js';
+import { lastDeclared, type Recorded, recordedObjects } from './recorded.js';
+
+type Hints = NonNullable<Expansion<unknown>['hints']>;
+
+/**
+ * The order that the declared objects imply, and further order among the orphans from what is live now. `kept` has the
+ * keys of recorded objects that stay without being declared.
+ */
+export async function orderObjects(
+  declared: Declared[],
+  kept: string[],
+  context: ExpandContext,
+): Promise<InferredOrder & { hints: Hints }> {
+  const staying = new Set([...kept, ...declared.map(({ key }) => key)]);
+  const orphans = recordedObjects(context).filter(({ record }) => !staying.has(record.key));
+  const hasCallers = orphans.length > 0 && declared.some((object) => callsOf(object).length > 0);
+  const backends = await lastDeclared(hasCallers ? orphans.filter(({ ref }) => mayServe(ref)) : [], context);
+  const inferred = inferOrder(context.installation, declared, backends);
+
+  const clusters = context.offline ? [] : [...byCluster(orphans).values()];
+  const live = (await Promise.all(clusters.map((own) => orderFromLive(own, context)))).flat();
+  const notes = live.flatMap(({ notes, problems }) => [...notes, ...problems.map(({ message }) => message)]);
+  return { ...inferred, hints: live.flatMap(hintsOf), notes: [...inferred.notes, ...notes] };
+}
+
+/** Only ever adds order. Where the cluster cannot be read, the recorded order stands and the deletions report why. */
+async function orderFromLive(orphans: Recorded[], context: ExpandContext): Promise<Ordering[]> {
+  const [{ ref }] = orphans as [Recorded];
+  const looks = [linkLiveWebhooks, linkLiveMarkers].map(async (look) => {
+    const ordering = new Ordering(`live ${ref.cluster}`);
+    await look(orphans, await connectTo(ref), context, ordering);
+    return ordering;
+  });
+  return (await Promise.allSettled(looks)).flatMap((look) => (look.status === 'fulfilled' ? [look.value] : []));
+}
+
+function hintsOf({ edges, groups }: Ordering): Hints {
+  return [...edges, ...groups.map(({ key, edges }) => [key, edges] as const)].flatMap(([from, own]) =>
+    own.filter(({ only }) => only !== 'apply').map(({ to, why = '' }) => ({ from, to, why })),
+  );
+}

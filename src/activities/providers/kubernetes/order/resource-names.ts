@@ -1,0 +1,28 @@
+import type { Declared } from '../declared.js';
+import { type GroupKind, kindName } from '../object.js';
+import { textAt } from './fields.js';
+import { isCrd } from './kinds.js';
+
+/** The plural under which RBAC rules and webhook rules name an object's kind. */
+export type ResourceOf = (ref: GroupKind) => string;
+
+/** Takes a plural from the kind's CRD where that is among the objects, and else forms it as Kubernetes' generators do. */
+export function resourceNames(objects: Declared[]): ResourceOf {
+  const plurals = new Map(
+    objects
+      .filter(({ ref }) => isCrd(ref))
+      .map(({ object }) => [kindName(definedBy(object)), textAt(object, 'spec.names.plural')]),
+  );
+  return (ref) => plurals.get(kindName(ref)) || pluralOf(ref.kind.toLowerCase());
+}
+
+export const definedBy = (crd: Declared['object']): GroupKind => ({
+  group: textAt(crd, 'spec.group'),
+  kind: textAt(crd, 'spec.names.kind'),
+});
+
+function pluralOf(kind: string): string {
+  if (kind === 'endpoints') return kind;
+  if (/(s|x|z|ch|sh)$/.test(kind)) return `${kind}es`;
+  return /[^aeiou]y$/.test(kind) ? `${kind.slice(0, -1)}ies` : `${kind}s`;
+}

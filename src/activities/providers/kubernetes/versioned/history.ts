@@ -1,0 +1,28 @@
+import type { ItemRecord } from '../../../../model/item.js';
+import { MultiMap } from '../../../../support/multimap.js';
+import type { ExpandContext } from '../../provider.js';
+import type { Declared } from '../declared.js';
+import { objectKey } from '../object.js';
+import { lastDeclared, recordedObjects } from '../order/recorded.js';
+import { isVersioned, parseVersionName } from './names.js';
+
+export interface Version {
+  number: number;
+  record: ItemRecord;
+  /** As it was applied, under its numbered name. */
+  applied: Declared;
+}
+
+/** The recorded versions, newest first, by the key of the object without its number. */
+export async function recordedVersions(context: ExpandContext): Promise<MultiMap<Version>> {
+  const numbered = recordedObjects(context).filter(({ ref }) => parseVersionName(ref.name));
+  const history = new MultiMap<Version>();
+  for (const applied of await lastDeclared(numbered, context)) {
+    const name = parseVersionName(applied.ref.name);
+    const record = context.recorded.get(applied.key);
+    if (!name || !record || !isVersioned(applied.object)) continue;
+    history.add(objectKey({ ...applied.ref, name: name.base }), { number: name.number, record, applied });
+  }
+  for (const versions of history.values()) versions.sort((a, b) => b.number - a.number);
+  return history;
+}
