@@ -1,20 +1,46 @@
-// Compiles src/ into dist/ and bundles the workflows, so that no worker runs webpack when it starts.
+// Installs what is missing, compiles src/ into dist/ and bundles the workflows, so that no worker runs webpack when it
+// starts. A step whose input has not changed is skipped. Standard output stays empty, for `npm pack --json`.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { installDependencies } from './install.js';
+import { hashFiles, inProject, readIfThere } from './project.js';
 
-const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const TOOLS = ['scripts', 'package.json', 'package-lock.json', 'tsconfig.json'];
+const STAMP = 'dist/.built-from.json';
+const BUNDLE = 'dist/workflow-bundle.js';
 
-rmSync(inProject('dist'), { recursive: true, force: true });
-execFileSync(process.execPath, [inProject('node_modules/typescript/bin/tsc'), '-p', inProject('.')], {
-  stdio: 'inherit',
-});
-chmodSync(inProject('dist/cli/main.js'), 0o755);
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (major < 20 || (major === 20 && minor < 20)) {
+  console.error(`Coppice needs Node.js 20.20 or newer, and this is ${process.versions.node}.`);
+  process.exit(1);
+}
 
-const { code } = await bundleWorkflowCode({
-  workflowsPath: inProject('dist/workflows/index.js'),
-  payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
-  logger: new DefaultLogger('WARN'),
-});
-writeFileSync(inProject('dist/workflow-bundle.js'), code);
+installDependencies();
+
+const last = JSON.parse(readIfThere(STAMP) ?? '{}');
+const sources = hashFiles([...TOOLS, 'src']);
+if (sources !== last.sources) {
+  console.error('Building');
+  const workflows = hashFiles([...TOOLS, 'src/workflows', 'src/model']);
+  const bundle = workflows === last.workflows ? readIfThere(BUNDLE) : undefined;
+  rmSync(inProject('dist'), { recursive: true, force: true });
+  compile();
+  writeFileSync(inProject(BUNDLE), bundle ?? (await bundleWorkflows()));
+  writeFileSync(inProject(STAMP), JSON.stringify({ sources, workflows }));
+}
+
+function compile() {
+  const tsc = inProject('node_modules/typescript/bin/tsc');
+  execFileSync(process.execPath, [tsc, '-p', inProject('.')], { stdio: ['ignore', 2, 2] });
+  chmodSync(inProject('dist/cli/main.js'), 0o755);
+}
+
+async function bundleWorkflows() {
+  const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: inProject('dist/workflows/index.js'),
+    payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
+    logger: new DefaultLogger('WARN'),
+  });
+  return code;
+}

@@ -1,0 +1,16 @@
+import { findProgram } from '../../src/support/programs.js';
+import { findRedis } from '../../src/worker/embedded/redis-server.js';
+import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
+
+const PROGRAMS = [
+  ['etcd', 'etcd', '3.4.16'],
+  ['kube-apiserver', 'kubernetes-server', '1.34.3'],
+  ['helm', 'kubernetes-helm', '4.2.0'],
+];
+
+/** Before the first test, so that a slow download does not count against a test's time. */
+export default async function installPrograms() {
+  await findTemporal(console.error);
+  await findRedis(console.error);
+  for (const [program, name, version] of PROGRAMS) await findProgram(program, { name, version }, console.error);
+}
