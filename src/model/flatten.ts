@@ -1,3 +1,4 @@
+import { stringify } from 'safe-stable-stringify';
 import type { FlatInstallation, FlatItem } from './flat-item.js';
 import { declareLevel, LimitError, parseLeniently, type Survey } from './flatten-declare.js';
 import { linkLevel } from './flatten-link.js';
@@ -27,7 +28,7 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   };
   if (!isJsonObject(installation)) return refuse('the installation: expected a map with "name" and "items"');
 
-  const { name, parameters, items, manifests } = parseLeniently(installationSchema, installation, (error) => {
+  const { name, parameters, items, manifests, readWith } = parseLeniently(installationSchema, installation, (error) => {
     const place = { schema: installationSchema, value: installation, at: [], subject: 'the installation' };
     for (const problem of schemaProblems(error, place)) problems.push(problem);
   });
@@ -35,6 +36,12 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   flat.parameters = overrideParameters((parameters ?? {}) as JsonObject, given.parameters, (fault) =>
     refuse(fault, 'parameters'),
   );
+  if (readWith && stringify(readWith) !== stringify(flat.parameters)) {
+    refuse(
+      "parameters choose files, which were read with other values; give the run's to readInstallation",
+      'parameters',
+    );
+  }
 
   if (installation.items === undefined && installation.manifests === undefined) {
     return refuse('the installation: "items" is missing; write "items: []" to ask for nothing');

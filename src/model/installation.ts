@@ -87,4 +87,5 @@ export const installationSchema = z.strictObject({
   name: installationNameSchema,
   items: itemsSchema.optional(),
   manifests: z.array(z.unknown()).optional().describe('Plain Kubernetes objects, in place of items.'),
+  readWith: parametersSchema.optional().describe('The parameters that chose local files. The client fills it in.'),
 });
