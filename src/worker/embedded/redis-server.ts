@@ -30,7 +30,7 @@ export async function startRedisServer({
     args: ['-', ...flags.flatMap(([name, value]) => [`--${name}`, `${value}`])],
     // Other users can read a process's arguments, but not its input.
     input: `requirepass ${password}\n`,
-    readyText: 'Ready to accept connections',
+    ready: /Ready to accept connections/,
     onSpawn,
   });
 }

@@ -20,12 +20,12 @@ export interface ServerCommand {
   args: string[];
   input?: string;
   /** What it prints once it is ready. */
-  readyText: string;
+  ready: RegExp;
   onSpawn?(pid: number): void;
 }
 
 /** Starts a server that cannot outlive this process, and waits until it is ready. */
-export async function startServer({ program, args, input, readyText, onSpawn }: ServerCommand): Promise<ServerProcess> {
+export async function startServer({ program, args, input, ready, onSpawn }: ServerCommand): Promise<ServerProcess> {
   // In a process group of its own, it does not get a terminal's Ctrl-C before the worker has finished with it.
   const child = spawn(program, args, { detached: true });
   if (child.pid !== undefined) {
@@ -34,9 +34,9 @@ export async function startServer({ program, args, input, readyText, onSpawn }: 
   }
   child.stdin.on('error', () => {}).end(input);
   let output = '';
-  const ready = new Promise<true>((resolve) => {
+  const started = new Promise<true>((resolve) => {
     const collect = (text: string): void => {
-      if ((output + text).includes(readyText)) resolve(true);
+      if (ready.test(output + text)) resolve(true);
       output = (output + text).slice(-KEPT_OUTPUT_CHARACTERS);
     };
     for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', collect);
@@ -47,7 +47,7 @@ export async function startServer({ program, args, input, readyText, onSpawn }: 
     await ended;
   };
   const timeout = setTimeout(stop, START_TIMEOUT_MS);
-  const result = await Promise.race([ready, ended]);
+  const result = await Promise.race([started, ended]);
   clearTimeout(timeout);
   if (result !== true) throw new Error(`${basename(program)} did not start: ${result}`);
   return { ended, stop };

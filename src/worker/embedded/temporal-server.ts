@@ -22,6 +22,9 @@ export interface TemporalServer extends ServerProcess {
 const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 1000,
   'system.enableActivityEagerExecution': true,
+  // With one worker, more partitions only make a task look for its poller.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
   'frontend.enableServerVersionCheck': false,
 };
 
@@ -34,7 +37,7 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
   const port = options.port ?? (await getPort({ host: LOOPBACK }));
   const uiPort = options.ui ? (options.uiPort ?? (await getPort({ host: LOOPBACK }))) : undefined;
   const args = [
-    ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'error'],
+    ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'info'],
     ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
     // SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
     ...(options.databaseFile ? ['--db-filename', options.databaseFile, '--sqlite-pragma', 'journal_mode=WAL'] : []),
@@ -45,7 +48,8 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
     ]),
   ];
   const address = `${LOOPBACK}:${port}`;
-  // It prints its metrics address last, when everything is up.
-  const server = await startServer({ program, args, readyText: '/metrics', onSpawn: options.onSpawn });
+  // It takes requests from the first message on. Its banner, which any version prints, comes a second later.
+  const ready = /Frontend is now healthy|\/metrics/;
+  const server = await startServer({ program, args, ready, onSpawn: options.onSpawn });
   return { ...server, address, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };
 }
