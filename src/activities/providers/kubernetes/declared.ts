@@ -16,12 +16,15 @@ export interface Declared {
   context: string;
   /** Another group in the input has a kind of this name. */
   ambiguous?: boolean;
+  /** Its name in the item's output, where that is not `ref.name`. */
+  outputName?: string;
   /** Recorded beside the usual facts. */
   facts?: JsonObject;
 }
 
 /** The thing for an object, without edges. */
-export function thingOf({ ref, object, at, item, context, ambiguous, facts }: Declared): Thing<ObjectSpec> {
+export function thingOf(declared: Declared): Thing<ObjectSpec> {
+  const { ref, object, at, item, context, ambiguous, outputName, facts } = declared;
   const spec = { cluster: ref.cluster, context, object };
   const note = whyKept(ref, object.metadata);
   return {
@@ -31,7 +34,7 @@ export function thingOf({ ref, object, at, item, context, ambiguous, facts }: De
     spec,
     at,
     facts: { ...factsOf(spec), ...facts },
-    outputAt: [ref.kind, ref.name],
+    outputAt: [ref.kind, outputName ?? ref.name],
     ...(note && { onOrphan: 'abandon', note }),
   };
 }

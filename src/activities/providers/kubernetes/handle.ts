@@ -1,8 +1,18 @@
 import type { Json } from '../../../model/json.js';
 import { hashOf } from '../../../support/hash.js';
-import type { Found } from '../provider.js';
+import type { Found, Subject } from '../provider.js';
 import { whyKept } from './keep.js';
-import { type Metadata, type ObjectRef, ownFields } from './object.js';
+import {
+  GUEST_MANAGER,
+  isKind,
+  type ManagedFields,
+  type Metadata,
+  NAMESPACE,
+  type ObjectRef,
+  type ObjectSpec,
+  ownFields,
+  refOf,
+} from './object.js';
 
 /** What is remembered of the live object, so that later runs need not read it. */
 export type Handle = {
@@ -10,26 +20,43 @@ export type Handle = {
   resourceVersion?: string;
   /** A digest of the fields that Coppice owns. Whoever changes or removes one takes it out of that set. */
   owned?: string;
+  /** A Namespace that someone else made. */
+  borrowed?: true;
+  /** An apply set out to make the object anew, so the recorded uid may be its predecessor's. */
+  replacing?: true;
 };
 
 export const handleIn = (handle: Json | undefined): Handle => (handle ?? {}) as Handle;
 
-export function foundOf(ref: ObjectRef, live: Metadata): Found {
-  const handle: Handle = { owned: ownedDigest(live) };
+export function foundOf(ref: ObjectRef, live: Metadata, borrowed = false): Found {
+  const handle: Handle = {};
+  const fields = appliedFields(live);
+  if (fields) handle.owned = digestOf(fields);
   if (!whyKept(ref, live)) handle.resourceVersion = live.resourceVersion;
-  return { uid: live.uid, handle };
+  return borrowed ? { uid: live.uid, handle: { ...handle, borrowed }, borrowed } : { uid: live.uid, handle };
 }
 
-function ownedDigest(live: Metadata): string | undefined {
-  const fields = ownFields(live);
-  return fields && hashOf([fields.time, fields.fieldsV1]);
+/** The live object is the recorded one or, where no uid could be recorded in time, shows that Coppice made it. */
+export function isOurs({ uid, handle }: Subject<ObjectSpec>, live: Metadata): boolean {
+  if (uid === live.uid) return true;
+  return (uid === undefined || handleIn(handle).replacing === true) && ownFields(live) !== undefined;
+}
+
+export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolean {
+  if (!isKind(refOf(subject.spec), NAMESPACE)) return false;
+  return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !ownFields(live);
 }
 
 /** Nothing that was applied has changed since the handle was made. Others may have written other fields. */
 export function isUntouched(handle: Handle, live: Metadata): boolean {
-  const own = ownFields(live);
-  if (!own || handle.owned !== ownedDigest(live)) return false;
+  const own = appliedFields(live);
+  if (!own) return handle.borrowed === true && handle.owned === undefined;
+  if (handle.owned !== digestOf(own)) return false;
   if (handle.resourceVersion === undefined || handle.resourceVersion === live.resourceVersion) return true;
   // Times are whole seconds, so the digest can miss another installation's apply. Someone else must explain the change.
   return (live.managedFields ?? []).some((entry) => entry !== own && (entry.time ?? '') >= (own.time ?? ''));
 }
+
+const appliedFields = (live: Metadata): ManagedFields | undefined => ownFields(live, GUEST_MANAGER) ?? ownFields(live);
+
+const digestOf = ({ time, fieldsV1 }: ManagedFields): string => hashOf([time, fieldsV1]);

@@ -1,6 +1,8 @@
 import type { Json, JsonObject } from '../../../model/json.js';
 
 export const FIELD_MANAGER = 'coppice';
+/** Writes to a Namespace that is only used, so that the other name shows what Coppice created or adopted. */
+export const GUEST_MANAGER = 'coppice-guest';
 
 export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
 export type ManagedFields = { manager: string; operation: string; time?: string; fieldsV1?: JsonObject };
@@ -78,5 +80,5 @@ export const CRD = { group: 'apiextensions.k8s.io', version: 'v1', kind: 'Custom
 
 export const isKind = (a: GroupKind, b: GroupKind): boolean => a.kind === b.kind && a.group === b.group;
 
-export const ownFields = (metadata: Metadata): ManagedFields | undefined =>
-  metadata.managedFields?.find((entry) => entry.manager === FIELD_MANAGER && entry.operation === 'Apply');
+export const ownFields = (metadata: Metadata, manager = FIELD_MANAGER): ManagedFields | undefined =>
+  metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === 'Apply');

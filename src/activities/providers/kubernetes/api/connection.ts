@@ -22,6 +22,12 @@ export interface ListOptions extends ReadOptions {
   atMost?: number;
 }
 
+export interface ApplyOptions {
+  manager?: string;
+  dryRun?: boolean;
+  signal?: AbortSignal;
+}
+
 export interface DeleteOptions {
   preconditions: { uid: string; resourceVersion?: string };
   propagationPolicy: 'Background' | 'Foreground';
@@ -76,12 +82,8 @@ export class Connection {
   }
 
   /** A forced server-side apply. */
-  apply(
-    resource: Resource,
-    object: KubeObject,
-    options: { dryRun?: boolean; signal?: AbortSignal } = {},
-  ): Promise<LiveObject> {
-    const query = `fieldManager=${FIELD_MANAGER}&force=true${options.dryRun ? '&dryRun=All' : ''}`;
+  apply(resource: Resource, object: KubeObject, options: ApplyOptions = {}): Promise<LiveObject> {
+    const query = `fieldManager=${options.manager ?? FIELD_MANAGER}&force=true${options.dryRun ? '&dryRun=All' : ''}`;
     const path = `${objectPath(resource, object.metadata)}?${query}`;
     const contentType = 'application/apply-patch+yaml';
     return this.#request({ method: 'PATCH', path, body: object, contentType, signal: options.signal });

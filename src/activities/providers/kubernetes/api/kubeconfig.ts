@@ -1,6 +1,6 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { setting } from '../../../../support/environment.js';
 
@@ -34,6 +34,7 @@ export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
     const file = new KubeConfig();
     try {
       file.loadFromFile(path);
+      await completeUsers(file, path);
     } catch (error) {
       // A parser's further lines quote the file, and with it credentials.
       throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
@@ -53,11 +54,36 @@ export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
   return config;
 }
 
+type RawUser = { name: string; user?: { tokenFile?: string } };
+
+/** What kubectl does for a user and the library does not. */
+async function completeUsers(config: KubeConfig, path: string): Promise<void> {
+  const { load } = await import('js-yaml');
+  const raw = (load(readFileSync(path, 'utf8')) as { users?: RawUser[] }).users;
+  const beside = (file: string): string => resolve(dirname(path), file);
+  for (const [index, user] of config.users.entries()) {
+    const tokenFile = raw?.[index]?.user?.tokenFile;
+    if (tokenFile) {
+      Object.defineProperty(user, 'token', { get: () => readFileSync(beside(tokenFile), 'utf8').trim() });
+    }
+    const { exec } = user;
+    if (!exec) continue;
+    if (exec.command?.includes('/')) exec.command = beside(exec.command);
+    const info = { apiVersion: exec.apiVersion, kind: 'ExecCredential', spec: { interactive: false } };
+    exec.env = [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value: JSON.stringify(info) }];
+  }
+}
+
 function select(config: KubeConfig, context: string | undefined): void {
   const known = `It has: ${config.contexts.map(({ name }) => name).join(', ') || 'none'}`;
   if (!context) throw new KubeconfigError(`the kubeconfig has no current context, so pass --context. ${known}`);
   if (!config.getContextObject(context))
     throw new KubeconfigError(`the kubeconfig has no context ${context}. ${known}`);
   config.setCurrentContext(context);
-  if (!config.getCurrentCluster()) throw new KubeconfigError(`the kubeconfig lacks the cluster of context ${context}`);
+  const cluster = config.getCurrentCluster();
+  if (!cluster || !URL.canParse(cluster.server)) {
+    throw new KubeconfigError(`the kubeconfig has no server address for context ${context}`);
+  }
+  // The library refuses plain HTTP, as `kubectl proxy` serves it, without this.
+  if (cluster.server.startsWith('http:')) Object.assign(cluster, { skipTLSVerify: true });
 }

@@ -1,0 +1,11 @@
+import type { ObjectRef } from './object.js';
+
+export const DEPENDS_ON = 'config.kubernetes.io/depends-on';
+
+const ENTRY = /^([^/]*)(?:\/namespaces\/([^/]+))?\/([^/]+)\/([^/]+)$/;
+
+/** One entry of the annotation: `group/Kind/name` or `group/namespaces/namespace/Kind/name`. */
+export function parseDependency(entry: string, cluster: string): ObjectRef | undefined {
+  const [, group = '', namespace = '', kind, name] = ENTRY.exec(entry.trim()) ?? [];
+  return kind && name ? { cluster, group, kind, namespace, name } : undefined;
+}

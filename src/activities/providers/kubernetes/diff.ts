@@ -1,0 +1,72 @@
+import type { JsonObject } from '../../../model/json.js';
+import { importsUsedIn } from '../../../model/template.js';
+import type { Subject } from '../provider.js';
+import { connectTo } from './api/connect.js';
+import { ApiError, hasCode } from './api/errors.js';
+import { asSent } from './apply.js';
+import { isBorrowed } from './handle.js';
+import { locate } from './locate.js';
+import { GUEST_MANAGER, type KubeObject, type ObjectSpec, refOf } from './object.js';
+import { entriesOf, isSecret, withoutStringData } from './secrets.js';
+
+/** What an apply would change, by a dry run on the server. */
+export async function diffObject(subject: Subject<ObjectSpec>): Promise<string | undefined> {
+  const { name, spec } = subject;
+  if (importsUsedIn(spec.object).length > 0)
+    return `${name}: no diff, since its imports are known only when it is applied\n`;
+  const connection = await connectTo(spec);
+  const resource = await connection.discovery.resource(refOf(spec));
+  const live = (await locate(connection, refOf(spec)))?.live;
+  // Its kind or its Namespace may come with the same run.
+  if (!resource) return diffObjects(name, live, spec.object);
+  try {
+    const manager = live && isBorrowed(subject, live.metadata) ? GUEST_MANAGER : undefined;
+    return await diffObjects(
+      name,
+      live,
+      await connection.apply(resource, asSent(spec.object, resource), { manager, dryRun: true }),
+    );
+  } catch (error) {
+    if (hasCode(error, 404)) return diffObjects(name, live, spec.object);
+    if (!(error instanceof ApiError)) throw error;
+    // The server's words may quote a value.
+    return `${name}: the server refuses it: ${isSecret(spec.object) ? `status ${error.code}` : error.message}\n`;
+  }
+}
+
+/** Beyond this many changed lines, finding the shortest diff takes too long. */
+const MOST_EDITS = 5000;
+
+/** A unified diff of what people wrote in two objects, with a Secret's values masked. Undefined if they are alike. */
+export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
+  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { stringify }] = await Promise.all([
+    import('diff'),
+    import('yaml'),
+  ]);
+  const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
+    object ? stringify(masked(written(object), other, side), { sortMapEntries: true, lineWidth: 0 }) : '';
+  const [from, to] = [text(before, after, 'before'), text(after, before, 'after')];
+  if (from === to) return undefined;
+  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: from && to ? MOST_EDITS : undefined };
+  const patch = createTwoFilesPatch(name, name, from, to, undefined, undefined, options);
+  return patch ?? `${name}: more than ${MOST_EDITS} lines change\n`;
+}
+
+function written({ status: _, metadata, ...rest }: KubeObject): KubeObject {
+  const { name, namespace, labels, finalizers, ownerReferences } = metadata;
+  // kubectl keeps a whole copy of the object in this one, a Secret's values included.
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _copy, ...others } = metadata.annotations ?? {};
+  const annotations = Object.keys(others).length > 0 ? others : undefined;
+  return { ...rest, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } } as KubeObject;
+}
+
+function masked(object: KubeObject, other: KubeObject | undefined, side: string): JsonObject {
+  if (!isSecret(object)) return object;
+  const { stringData: _, data, ...rest } = withoutStringData(object);
+  const theirs = new Map(entriesOf(other && withoutStringData(other).data));
+  const mask = ([key, value]: [string, unknown]): string[] => [
+    key,
+    theirs.has(key) && theirs.get(key) !== value ? `*** (${side})` : '***',
+  ];
+  return { ...rest, data: Object.fromEntries(entriesOf(data).map(mask)) };
+}
