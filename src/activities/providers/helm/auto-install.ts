@@ -1,0 +1,104 @@
+import { isJsonObject, type JsonObject } from '../../../model/json.js';
+import type { Problem } from '../../../model/problem.js';
+import { importsUsedIn } from '../../../model/template.js';
+import { type WantedChart, wantedCharts } from '../../../support/chart.js';
+import { hashOf } from '../../../support/hash.js';
+import { MultiMap } from '../../../support/multimap.js';
+import { type Charts, siblingOf } from './charts.js';
+import { type Release, releaseOf } from './release.js';
+import { essenceOf, namespaceSchema, releaseName, releaseNameSchema } from './schema.js';
+
+const ADVICE = 'Declare it as an item of its own, or set autoInstall: skip';
+
+/**
+ * The releases that `catalog.cattle.io/auto-install` adds to the declared ones, which get edges to them. A declared
+ * release of the wanted chart serves in place of an added one.
+ */
+export async function autoInstall(declared: Release[], charts: Charts, problems: Problem[]): Promise<Release[]> {
+  const byKey = new Map(declared.map((release) => [release.key, release]));
+  const byChart = new MultiMap<Release>();
+  for (const release of declared) byChart.add(`${release.spec.cluster}/${release.chart.metadata?.name}`, release);
+  const names = new Set(declared.map(({ name }) => name));
+  const all = [...declared];
+
+  async function provide(parent: Release, wanted: WantedChart): Promise<Release | undefined> {
+    const ofChart = byChart.at(`${parent.spec.cluster}/${wanted.name}`);
+    const explicit = ofChart.find(({ spec }) => spec.namespace === parent.spec.namespace) ?? ofChart[0];
+    if (explicit || parent.item.spec.autoInstall === 'skip') return explicit;
+
+    const release = await dependencyOf(parent, wanted, charts);
+    const known = byKey.get(release.key);
+    if (!known) {
+      if (names.has(release.name)) release.name = `auto-install/${release.spec.namespace}/${release.name}`;
+      names.add(release.name);
+      byKey.set(release.key, release);
+      all.push(release);
+      return release;
+    }
+    if (known.spec.autoInstalled) join(known, release);
+    return known;
+  }
+
+  // The list grows on the way, since an auto-installed chart may ask for others.
+  for (const parent of all) {
+    const complain = (message: string): number =>
+      problems.push({ message: `${parent.item.path}: ${message}`, at: [[...parent.item.specAt, 'chart']] });
+    const { metadata } = parent.chart;
+    try {
+      for (const wanted of metadata ? wantedCharts(metadata) : []) {
+        const release = await provide(parent, wanted).catch((error: Error) => {
+          complain(`chart ${metadata?.name} auto-installs ${wanted.name}, but ${error.message}. ${ADVICE}`);
+        });
+        if (release && release !== parent) {
+          parent.edges.push({ to: release.key, inferred: 'reference', why: 'auto-installs it' });
+        }
+      }
+    } catch (error) {
+      if (parent.item.spec.autoInstall !== 'skip') complain(`chart ${metadata?.name}: ${(error as Error).message}`);
+    }
+  }
+  return all.slice(declared.length);
+}
+
+async function dependencyOf(parent: Release, wanted: WantedChart, charts: Charts): Promise<Release> {
+  const source = siblingOf(parent.source, wanted);
+  const chart = await charts.get(source);
+  const { version = '', annotations = {} } = chart.metadata ?? {};
+  if (wanted.version && plain(wanted.version) !== plain(version)) {
+    throw new Error(`it wants version ${wanted.version} and the chart has ${version}`);
+  }
+  const release = annotations['catalog.cattle.io/release-name'] ?? wanted.name;
+  const isCertified = annotations['catalog.cattle.io/certified'] === 'rancher';
+  const namespace = (isCertified && annotations['catalog.cattle.io/namespace']) || parent.spec.namespace;
+  if (!releaseNameSchema.safeParse(release).success || !namespaceSchema.safeParse(namespace).success) {
+    throw new Error(`${namespace}/${release} is not a legal namespace and name for a release`);
+  }
+  const { cluster, context, values } = parent.spec;
+  const createNamespace = parent.spec.createNamespace || namespace !== parent.spec.namespace;
+  return releaseOf({
+    name: release,
+    item: parent.item,
+    source,
+    chart,
+    viaDefault: parent.viaDefault,
+    kept: parent.item.spec.autoInstall !== 'remove',
+    spec: { cluster, context, namespace, release, values: globalsOf(values), createNamespace, autoInstalled: true },
+  });
+}
+
+const plain = (version: string): string => version.toLowerCase().replace(/^v/, '');
+
+/** The release belongs to no item, so it has no imports, and a value that uses one is left out. */
+function globalsOf({ global }: JsonObject): JsonObject {
+  const entries = Object.entries(isJsonObject(global) ? global : {});
+  const known = entries.filter((entry) => importsUsedIn(entry).length === 0);
+  return known.length > 0 ? { global: Object.fromEntries(known) } : {};
+}
+
+function join(known: Release, again: Release): void {
+  if (hashOf(essenceOf(known.spec)) !== hashOf(essenceOf(again.spec))) {
+    throw new Error(`${known.item.path} asks for ${releaseName(known.spec)} with another chart or other global values`);
+  }
+  known.kept ||= again.kept;
+  known.spec.createNamespace ||= again.spec.createNamespace;
+}

@@ -1,0 +1,22 @@
+import { closeConnections } from '../kubernetes/api/connect.js';
+import { defineProvider } from '../provider.js';
+import { expand } from './expand.js';
+import { awaitReady, install } from './install.js';
+import { diff, observe } from './observe.js';
+import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
+import { secretValues } from './secrets.js';
+import { uninstall } from './uninstall.js';
+
+export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
+  type: 'helm',
+  schema: helmSchema,
+  expand,
+  observe,
+  diff,
+  apply: install,
+  awaitReady,
+  delete: uninstall,
+  essence: essenceOf,
+  secrets: ({ values }) => secretValues(values),
+  close: async () => closeConnections(),
+});

@@ -1,0 +1,98 @@
+import { confirmCluster } from '../kubernetes/api/connect.js';
+import type { Deleted, Step } from '../provider.js';
+import { uninstallArguments } from './arguments.js';
+import { runHelm } from './helm-program.js';
+import {
+  amend,
+  type Content,
+  currentRevisions,
+  exists,
+  type Hook,
+  isMarked,
+  MARK,
+  purge,
+  type Revision,
+  readContent,
+  readHistory,
+  recordKeys,
+} from './history.js';
+import {
+  belongsTo,
+  findObstacle,
+  findPresent,
+  hasKeepPolicy,
+  isKept,
+  type Obstacle,
+  type Present,
+  sweep,
+  trackPods,
+} from './leaving.js';
+import { membersOf, trimManifest } from './manifest.js';
+import { type ReleaseSpec, releaseName } from './schema.js';
+import { secretValues } from './secrets.js';
+import { beginWork, callFor, save, unlock, type Work } from './work.js';
+
+/** Helm runs the hooks and asks for the deletions. Coppice confirms them, and only then drops Helm's record. */
+export async function uninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
+  const work = await beginWork(step, 'delete');
+  const history = await readHistory(work);
+  // The handle is saved before Helm first runs, so without one this item has installed nothing.
+  const isOurs = isMarked(history) && !work.handle.borrowed && (step.handle !== undefined || step.adopt);
+  const latest = history.at(-1);
+  if (latest && exists(history)) {
+    if (!isOurs) return { abandoned: `${releaseName(work.spec)} was installed by something else` };
+    const obstacle = await startUninstall(work, history, latest);
+    if (obstacle) return obstacle;
+  }
+
+  const remains = await sweep(work, work.covers, recordKeys(work, history));
+  if (remains) return remains;
+  if (isOurs && !(await purge(work, history)) && (await readHistory(work)).length > 0) {
+    return { pending: `Helm's record of ${releaseName(work.spec)} is still there` };
+  }
+  await confirmCluster(work.connection, work.spec.cluster, step.signal);
+  return 'gone';
+}
+
+async function startUninstall(work: Work, history: Revision[], latest: Revision): Promise<Obstacle | undefined> {
+  await unlock(work, latest);
+  const contents = await Promise.all(currentRevisions(history).map((revision) => readContent(work, revision)));
+  const content = contents.at(-1) as Content;
+  const members = await membersOf(work, ...contents.map(({ manifest }) => manifest));
+  const named = contents.length === 1 ? members : await membersOf(work, content.manifest);
+
+  const isLeaving = (object: Present): boolean => {
+    const declared = members.get(object.key)?.object.metadata;
+    if (isKept(object) || (declared && hasKeepPolicy(declared))) return false;
+    // A failed revision may name objects that it never came to create.
+    return belongsTo(work, object) || (named.has(object.key) && latest.status !== 'failed');
+  };
+  const present = await findPresent(work, [...work.covers, ...members.keys()]);
+  const leaving = present.filter(isLeaving);
+  const hooks = await membersOf(work, ...(content.hooks ?? []).map(({ manifest }) => manifest));
+  const obstacle = await findObstacle(work, leaving, [...recordKeys(work, history), ...hooks.keys()]);
+  if (obstacle) return obstacle;
+
+  const spared = new Set(present.filter((object) => !isLeaving(object)).map(({ key }) => key));
+  work.covers = [...new Set([...work.covers, ...members.keys()])].filter((key) => !spared.has(key));
+  await trackPods(work, leaving);
+  await save(work);
+
+  const manifest = await trimManifest(work, content.manifest, spared);
+  const hooksLeft = withoutFinishedHooks(latest, content.hooks);
+  if (manifest !== undefined || hooksLeft) {
+    const amended = { ...content, manifest: manifest ?? content.manifest, hooks: hooksLeft ?? content.hooks };
+    await amend(work, latest, { content: amended, labels: MARK });
+  }
+  const args = uninstallArguments(callFor(work, work.step.deadline));
+  await runHelm(work.step, { args, secrets: secretValues(work.spec.values) });
+  return undefined;
+}
+
+/** An uninstall that broke off after its pre-delete hooks may have deleted what they need, so they do not run again. */
+function withoutFinishedHooks({ status }: Revision, hooks: Hook[] = []): Hook[] | undefined {
+  const preDelete = hooks.filter(({ events }) => events?.includes('pre-delete'));
+  const finished = preDelete.length > 0 && preDelete.every((hook) => hook.last_run?.phase === 'Succeeded');
+  if (status !== 'uninstalling' || !finished) return undefined;
+  return hooks.map((hook) => ({ ...hook, events: hook.events?.filter((event) => event !== 'pre-delete') }));
+}
