@@ -6,6 +6,7 @@ import type { ExpandContext, Expansion, Thing } from '../provider.js';
 import { KubeconfigError } from './api/kubeconfig.js';
 import { clustersOf, type ItemTarget, targetFor } from './clusters.js';
 import { type Declared, thingOf } from './declared.js';
+import { withKappLabels } from './import/kapp-labels.js';
 import { type KindInfo, kindKey, learnKinds } from './kinds.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
@@ -24,7 +25,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const firsts = new Map<string, Declared>();
   const repeats: Declared[] = [];
   for (const each of placed) {
-    const declared = declare(each, kinds, ambiguous.has(each.object.kind));
+    const declared = withKappLabels(declare(each, kinds, ambiguous.has(each.object.kind)), plan);
     if (firsts.has(declared.key)) repeats.push(declared);
     else firsts.set(declared.key, declared);
   }

@@ -4,6 +4,7 @@ import { applyObject, awaitObjectReady } from './apply.js';
 import { deleteObject } from './delete.js';
 import { diffObject } from './diff.js';
 import { expandItems } from './expand.js';
+import { discoverObjects } from './import/index.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import type { ObjectSpec } from './object.js';
 import { observeObjects } from './observe.js';
@@ -14,6 +15,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   schema: specSchema,
   quick: true,
   expand: expandItems,
+  discover: discoverObjects,
   observe: observeObjects,
   diff: diffObject,
   apply: applyObject,

@@ -1,4 +1,3 @@
-import { load } from 'js-yaml';
 import { z } from 'zod';
 import type { Problem } from '../../../../model/problem.js';
 import type { Declared } from '../declared.js';
@@ -6,6 +5,7 @@ import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../objec
 import { annotationProblem } from './annotation-problem.js';
 import { annotationsOf, suffixedAnnotations } from './fields.js';
 import type { Ordering } from './ordering.js';
+import { parseAs } from './parse-as.js';
 
 const MUTATION = 'config.kubernetes.io/apply-time-mutation';
 const EXPLICIT_REF = 'kapp.k14s.io/versioned-explicit-ref';
@@ -27,14 +27,6 @@ export interface ExplicitReference {
   targets: ObjectRef[];
 }
 
-function read<T>(schema: z.ZodType<T>, yaml: string): T | undefined {
-  try {
-    return schema.parse(load(yaml));
-  } catch {
-    return undefined;
-  }
-}
-
 /** Without a namespace, it is in the referrer's or is cluster-scoped. Only one of the two can exist. */
 function targetsOf({ apiVersion = '', group, kind, name, namespace }: ObjectReference, from: ObjectRef): ObjectRef[] {
   const target = { cluster: from.cluster, group: group ?? parseApiVersion(apiVersion).group, kind, name };
@@ -44,7 +36,7 @@ function targetsOf({ apiVersion = '', group, kind, name, namespace }: ObjectRefe
 /** What the object names with kapp's `versioned-explicit-ref`. Malformed ones go to `problems`. */
 export function explicitReferencesOf(declared: Declared, problems: Problem[] = []): ExplicitReference[] {
   return suffixedAnnotations(declared.object, EXPLICIT_REF).flatMap(([annotation, yaml]) => {
-    const value = read(objectReference, yaml);
+    const value = parseAs(objectReference, yaml);
     if (value) return [{ annotation, value, targets: targetsOf(value, declared.ref) }];
     problems.push(
       annotationProblem(declared, annotation, 'names no object. Write YAML with apiVersion, kind and name'),
@@ -62,7 +54,7 @@ export function linkAnnotationReferences(declared: Declared, ordering: Ordering)
 
   const yaml = annotationsOf(object)[MUTATION];
   if (yaml === undefined) return;
-  const sources = read(mutations, String(yaml));
+  const sources = parseAs(mutations, String(yaml));
   if (!sources) {
     const fault = 'is malformed. Write a YAML list in which each entry has a sourceRef with kind and name';
     ordering.problems.push(annotationProblem(declared, MUTATION, fault));

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../../../model/json.js';
 import { MultiMap } from '../../../../support/multimap.js';
 import type { Declared } from '../declared.js';
+import { DEPENDS_ON } from '../depends-on.js';
 import { type GroupKind, type ObjectRef, objectKey } from '../object.js';
 import { Backends, serviceIn } from './backends.js';
 import { annotationsOf, labelsOf, objectsAt, textAt } from './fields.js';
@@ -120,7 +121,7 @@ const isPrompt = (declared: Declared): boolean =>
   !podTemplateOf(declared) &&
   declared.ref.kind !== 'PersistentVolumeClaim' &&
   !isApiService(declared.ref) &&
-  !('config.kubernetes.io/depends-on' in annotationsOf(declared.object));
+  !(DEPENDS_ON in annotationsOf(declared.object));
 
 function linkAggregatedApis(callers: Declared[], objects: Declared[], ordering: Ordering): void {
   const blocks: Link = {

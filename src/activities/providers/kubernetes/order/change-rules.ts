@@ -1,11 +1,11 @@
 import { MultiMap } from '../../../../support/multimap.js';
 import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
 import { kindName, objectName } from '../object.js';
 import { annotationProblem } from './annotation-problem.js';
 import { annotationsOf, suffixedAnnotations } from './fields.js';
 import { isBinding, isCrd, isNamespace, isRole } from './kinds.js';
 import type { Link, Ordering } from './ordering.js';
-import { definedBy } from './resource-names.js';
 
 export const CHANGE_GROUP = 'kapp.k14s.io/change-group';
 export const CHANGE_RULE = 'kapp.k14s.io/change-rule';

@@ -1,5 +1,6 @@
 import type { ExpandContext, Expansion } from '../../provider.js';
 import { connectTo } from '../api/connect.js';
+import { abortable } from '../api/shared-call.js';
 import type { Declared } from '../declared.js';
 import { callsOf } from './api-extensions.js';
 import { byCluster, type InferredOrder, inferOrder } from './infer.js';
@@ -8,6 +9,8 @@ import { linkLiveMarkers } from './live-markers.js';
 import { linkLiveWebhooks } from './live-webhooks.js';
 import { Ordering } from './ordering.js';
 import { lastDeclared, type Recorded, recordedObjects } from './recorded.js';
+
+const PATIENCE_MS = 10_000;
 
 type Hints = NonNullable<Expansion<unknown>['hints']>;
 
@@ -37,7 +40,8 @@ async function orderFromLive(orphans: Recorded[], context: ExpandContext): Promi
   const [{ ref }] = orphans as [Recorded];
   const looks = [linkLiveWebhooks, linkLiveMarkers].map(async (look) => {
     const ordering = new Ordering(`live ${ref.cluster}`);
-    await look(orphans, await connectTo(ref), context, ordering);
+    const looking = connectTo(ref).then((connection) => look(orphans, connection, context, ordering));
+    await abortable(looking, AbortSignal.timeout(PATIENCE_MS), 'the cluster');
     return ordering;
   });
   return (await Promise.allSettled(looks)).flatMap((look) => (look.status === 'fulfilled' ? [look.value] : []));

@@ -1,10 +1,11 @@
 import { MultiMap } from '../../../../support/multimap.js';
 import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
 import { objectKey } from '../object.js';
 import { labelsOf, objectsAt, textAt, textsAt } from './fields.js';
 import { isBinding, isCrd, isCustomResource, isRole, podTemplateOf, RBAC_GROUP } from './kinds.js';
 import type { Link, Ordering } from './ordering.js';
-import { definedBy, type ResourceOf } from './resource-names.js';
+import type { ResourceOf } from './resource-names.js';
 import { LabelIndex } from './selectors.js';
 
 /** Clearing a finalizer takes one of these. Reading a kind, as a dashboard does, is not managing it. */

@@ -1,6 +1,6 @@
 import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
 import { type GroupKind, kindName } from '../object.js';
-import { textAt } from './fields.js';
 import { isCrd } from './kinds.js';
 
 /** The plural under which RBAC rules and webhook rules name an object's kind. */
@@ -11,15 +11,11 @@ export function resourceNames(objects: Declared[]): ResourceOf {
   const plurals = new Map(
     objects
       .filter(({ ref }) => isCrd(ref))
-      .map(({ object }) => [kindName(definedBy(object)), textAt(object, 'spec.names.plural')]),
+      .map(({ object }) => definedBy(object))
+      .map((defined) => [kindName(defined), defined.plural]),
   );
   return (ref) => plurals.get(kindName(ref)) || pluralOf(ref.kind.toLowerCase());
 }
-
-export const definedBy = (crd: Declared['object']): GroupKind => ({
-  group: textAt(crd, 'spec.group'),
-  kind: textAt(crd, 'spec.names.kind'),
-});
 
 function pluralOf(kind: string): string {
   if (kind === 'endpoints') return kind;

@@ -1,10 +1,10 @@
 import { MultiMap } from '../../../../support/multimap.js';
 import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
 import { kindName, objectName } from '../object.js';
 import { annotationsOf } from './fields.js';
 import { isCrd, isNamespace } from './kinds.js';
 import type { Link, Ordering } from './ordering.js';
-import { definedBy } from './resource-names.js';
 
 export const SYNC_WAVE = 'argocd.argoproj.io/sync-wave';
 

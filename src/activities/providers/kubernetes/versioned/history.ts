@@ -1,8 +1,9 @@
 import type { ItemRecord } from '../../../../model/item.js';
 import { MultiMap } from '../../../../support/multimap.js';
 import type { ExpandContext } from '../../provider.js';
-import type { Declared } from '../declared.js';
+import { type Declared, thingOf } from '../declared.js';
 import { objectKey } from '../object.js';
+import { observeObjects } from '../observe.js';
 import { lastDeclared, recordedObjects } from '../order/recorded.js';
 import { isVersioned, parseVersionName } from './names.js';
 
@@ -25,4 +26,14 @@ export async function recordedVersions(context: ExpandContext): Promise<MultiMap
   }
   for (const versions of history.values()) versions.sort((a, b) => b.number - a.number);
   return history;
+}
+
+/**
+ * The versions that can stay without being applied again. One whose apply failed may never succeed, and one that is
+ * gone must not come back: an old Job would run a second time.
+ */
+export async function intactVersions(versions: Version[], context: ExpandContext): Promise<Set<Version>> {
+  const ready = versions.filter(({ record }) => record.state === 'ready');
+  const observed = context.offline ? [] : await observeObjects(ready.map(({ applied }) => thingOf(applied)));
+  return new Set(ready.filter((_, index) => observed[index]?.state !== 'absent'));
 }

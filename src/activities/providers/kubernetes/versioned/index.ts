@@ -7,7 +7,7 @@ import { type ObjectSpec, objectKey } from '../object.js';
 import { annotationProblem } from '../order/annotation-problem.js';
 import { annotationsOf } from '../order/fields.js';
 import { chooseNames } from './choose.js';
-import { recordedVersions, type Version } from './history.js';
+import { intactVersions, recordedVersions, type Version } from './history.js';
 import { isVersioned, KEEP_ORIGINAL, NUM_VERSIONS, VERSIONED } from './names.js';
 import { withNames } from './rewrite.js';
 
@@ -36,6 +36,10 @@ export async function versionObjects(input: Declared[], context: ExpandContext):
     );
   }
   const names = chooseNames(versioned, history, declaredKeys);
+  const intact = await intactVersions(
+    versioned.flatMap(({ key }) => history.at(key)),
+    context,
+  );
   const result: Versioned = { declared: [], earlier: [], problems: versioned.flatMap(problemsOf) };
   for (const original of input) {
     const plain = { ...original, object: withNames(original, names) };
@@ -43,10 +47,9 @@ export async function versionObjects(input: Declared[], context: ExpandContext):
     if (!name || KEEP_ORIGINAL in annotationsOf(plain.object)) result.declared.push(plain);
     if (!name) continue;
     result.declared.push(renamed(plain, name));
-    // A version whose apply or deletion did not finish is of no use to go back to, and may be one that cannot be applied.
     const usable = history
       .at(original.key)
-      .filter(({ record, applied }) => record.state === 'ready' && applied.ref.name !== name);
+      .filter((version) => intact.has(version) && version.applied.ref.name !== name);
     for (const version of usable.slice(0, (countOf(original) ?? DEFAULT_VERSIONS) - 1)) {
       result.earlier.push(earlierThing(version, original));
     }
@@ -57,7 +60,7 @@ export async function versionObjects(input: Declared[], context: ExpandContext):
 function renamed(declared: Declared, name: string): Declared {
   const ref = { ...declared.ref, name };
   const object = { ...declared.object, metadata: { ...declared.object.metadata, name } };
-  return { ...declared, key: objectKey(ref), ref, object };
+  return { ...declared, key: objectKey(ref), ref, object, outputName: declared.ref.name };
 }
 
 /** It keeps what it really refers to, such as its Namespace, and takes no part in the order of the present. */

@@ -1,11 +1,10 @@
 import { dump } from 'js-yaml';
 import type { Declared } from '../declared.js';
+import { DEPENDS_ON, parseDependency } from '../depends-on.js';
 import { type KubeObject, objectKey } from '../object.js';
 import { explicitReferencesOf } from '../order/annotation-references.js';
 import { annotationsOf } from '../order/fields.js';
 import { referencesOf } from '../order/references.js';
-
-const DEPENDS_ON = 'config.kubernetes.io/depends-on';
 
 /** A place in which an object names another. `rename` changes the object. */
 interface Mention {
@@ -27,26 +26,15 @@ function mentionsIn(declared: Declared): Mention[] {
     })),
   );
   const entries = DEPENDS_ON in annotations ? String(annotations[DEPENDS_ON]).split(',') : [];
-  const dependencies = entries.map((entry, index) => ({
-    key: dependencyKey(entry, declared),
-    rename: (name: string) => {
+  const dependencies = entries.flatMap((entry, index) => {
+    const target = parseDependency(entry, declared.ref.cluster);
+    const rename = (name: string): void => {
       entries[index] = entry.slice(0, entry.lastIndexOf('/') + 1) + name;
       annotations[DEPENDS_ON] = entries.join(',');
-    },
-  }));
-  return [...inFields, ...explicit, ...dependencies];
-}
-
-function dependencyKey(entry: string, { ref }: Declared): string {
-  const parts = entry.trim().split('/');
-  const [kind = '', name = ''] = parts.slice(-2);
-  return objectKey({
-    cluster: ref.cluster,
-    group: parts[0] ?? '',
-    kind,
-    namespace: (parts.length === 5 && parts[2]) || '',
-    name,
+    };
+    return target ? [{ key: objectKey(target), rename }] : [];
   });
+  return [...inFields, ...explicit, ...dependencies];
 }
 
 /** The keys of the objects that this one names. */

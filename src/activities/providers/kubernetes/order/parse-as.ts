@@ -1,0 +1,11 @@
+import { JSON_SCHEMA, load } from 'js-yaml';
+import type { z } from 'zod';
+
+/** The YAML or JSON that another tool keeps in a text field. Undefined unless it parses and has this shape. */
+export function parseAs<T>(schema: z.ZodType<T>, text: string): T | undefined {
+  try {
+    return schema.parse(load(text, { schema: JSON_SCHEMA }));
+  } catch {
+    return undefined;
+  }
+}
