@@ -5,6 +5,7 @@ import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from
 import type { Source } from '../api.js';
 import { displayPath } from './disk.js';
 import { inlineInstallation } from './installation-file.js';
+import { convertLandscaper, isLandscaper } from './landscaper/index.js';
 import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
 import { Reading } from './reading.js';
 import type { Part, YamlFile } from './yaml-file.js';
@@ -12,6 +13,8 @@ import type { Part, YamlFile } from './yaml-file.js';
 export interface ReadOptions {
   /** The installation's name. It wins over the one in the file, and is required where the files have none. */
   name?: string;
+  /** The name where neither `name` nor the files give one. */
+  defaultName?: string;
   /** What the path `-` reads. Left out, the process's standard input. */
   stdin?: Readable;
   /** The parameter values of the run, `set` over `parameters`. They decide which files are read. */
@@ -28,7 +31,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
   const installation = await reading.attempt(() => convert(files, paths, options.parameters ?? {}, reading));
   if (!installation) throw reading.failure();
 
-  if (options.name !== undefined) installation.name = options.name;
+  installation.name = options.name ?? installation.name ?? options.defaultName ?? null;
   // The plain manifests are one kubernetes item, whose provider knows them as `objects`.
   const locate = (at: JsonPath): string | undefined =>
     reading.locate(installation, at[0] === 'manifests' && at[1] === 'objects' ? at.toSpliced(1, 1) : at);
@@ -96,6 +99,9 @@ const hasNoKind = ({ map }: Part): boolean =>
 const isInstallation = (part: Part): boolean =>
   hasNoKind(part) && ['items', 'manifests', 'parameters'].some((key) => part.get(key).value !== undefined);
 
+const isHelmfile = (part: Part): boolean =>
+  hasNoKind(part) && ['releases', 'helmfiles'].some((key) => part.get(key).value !== undefined);
+
 async function convert(
   files: YamlFile[],
   paths: string[],
@@ -117,7 +123,15 @@ async function convert(
       other,
     );
   }
+  if (documents.some(isHelmfile)) {
+    const other = documents.find((part) => !hasNoKind(part));
+    if (other) return reading.problem('a helmfile cannot be mixed with manifests or a chart; pass it alone', other);
+    for (const file of files) reading.checkRepeatedKeys(file, 'core');
+    const { convertHelmfile } = await import('./helmfile.js');
+    return convertHelmfile(documents, reading);
+  }
   const parts = objectParts(files, reading);
+  if (parts.some(isLandscaper)) return convertLandscaper(parts, parameters, reading);
   if (parts.length > 0) return { manifests: manifestsOf(parts, reading) };
   if (reading.problems.length === 0) reading.problems.push({ message: noDocuments(namesOf(paths)) });
   return undefined;

@@ -123,7 +123,10 @@ const INLINERS: Record<string, Inliner> = {
     if (typeof spec.version === 'number') spec.version = part.get('version').as('text').value as Json;
     if (spec.chart !== undefined) spec.chart = onePath(part.get('chart'), scope);
     if (spec.valuesFiles !== undefined) spec.valuesFiles = pathsIn(part.get('valuesFiles'), scope);
-    return spec;
+    const { inlineHelm } = await import('./helm-chart.js');
+    const inlined = await inlineHelm(spec, part.file.folder);
+    scope.reading.charge(JSON.stringify(inlined).length, subjectOf(scope.path));
+    return inlined;
   },
 
   async installation(spec, part, outer) {
