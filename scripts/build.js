@@ -15,6 +15,12 @@ if (major < 20 || (major === 20 && minor < 20)) {
   process.exit(1);
 }
 
+// npm prepares a git package with a second npm, which inherits --global and overwrites what the first is installing.
+if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global === 'true') {
+  console.error('npm cannot build a global package from a git URL. Run: npm install --global "$(npm pack <URL>)"');
+  process.exit(1);
+}
+
 installDependencies();
 
 const last = JSON.parse(readIfThere(STAMP) ?? '{}');
