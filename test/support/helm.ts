@@ -1,0 +1,136 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { dirname, join } from 'node:path';
+import { execa } from 'execa';
+import { findProgram } from '../../src/support/programs.js';
+
+/** The variables that keep Helm, and Coppice's use of it, away from the user's own cluster, settings and caches. */
+export const helmEnvironment = ({ folder, kubeconfig }) => ({
+  KUBECONFIG: kubeconfig,
+  KUBECACHEDIR: join(folder, 'kube-cache'),
+  HELM_CACHE_HOME: join(folder, 'helm-cache'),
+  HELM_CONFIG_HOME: join(folder, 'helm-config'),
+  HELM_DATA_HOME: join(folder, 'helm-data'),
+  DOCKER_CONFIG: join(folder, 'docker'),
+});
+
+/** Helm, as a person would run it. */
+export async function helm(...args) {
+  return (await execa(await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' }), args)).stdout;
+}
+
+/** The files of a chart that installs whatever its value `objects` lists. */
+export const chartText = (name = 'any', metadata = {}, more = {}) => ({
+  'Chart.yaml': JSON.stringify({ apiVersion: 'v2', name, version: '1.0.0', ...metadata }),
+  'templates/all.yaml': '{{- range .Values.objects }}\n---\n{{ toYaml . }}\n{{- end }}\n',
+  ...more,
+});
+
+export const bundleOf = (files) =>
+  Object.fromEntries(
+    Object.entries(files).map(([name, text]) => [name, { base64: Buffer.from(text).toString('base64') }]),
+  );
+
+export function writeFiles(folder, files) {
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
+  return folder;
+}
+
+export const namespace = (name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+
+export const configMap = (namespace, name, metadata = {}, data = {}) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { namespace, name, ...metadata },
+  data,
+});
+
+/** A Pod that Helm waits for until the test ends it. */
+export const hookPod = (namespace, name, event) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { namespace, name, annotations: { 'helm.sh/hook': event } },
+  spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] },
+});
+
+export const widgetCrd = (group) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: `widgets.${group}.test` },
+  spec: {
+    group: `${group}.test`,
+    scope: 'Namespaced',
+    names: { kind: 'Widget', plural: 'widgets' },
+    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+  },
+});
+
+export const widget = (group, namespace, name, metadata = {}) => ({
+  apiVersion: `${group}.test/v1`,
+  kind: 'Widget',
+  metadata: { namespace, name, ...metadata },
+});
+
+/** The status of each revision that Helm has on record, oldest first. */
+export async function revisionsOf(cluster, namespace, release) {
+  const path = `/api/v1/namespaces/${namespace}/secrets?labelSelector=owner%3Dhelm,name%3D${release}`;
+  return (await cluster.request('GET', path)).body.items.map(({ metadata }) => metadata.labels.status);
+}
+
+/**
+ * Serves packaged charts, `{ name, version, archive }`, on loopback: as a chart repository at `url`, and as an OCI
+ * registry at `registry`.
+ */
+export async function serveCharts(charts) {
+  const digestOf = (bytes) => `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+  const routes = new Map([['/v2/', { type: 'application/json', body: '{}' }]]);
+  const entries = {};
+  for (const { name, version, archive } of charts) {
+    const file = `${name}-${version}.tgz`;
+    entries[name] = [...(entries[name] ?? []), { apiVersion: 'v2', name, version, urls: [file] }];
+    routes.set(`/${file}`, { type: 'application/gzip', body: archive });
+
+    const blob = (mediaType, body) => {
+      routes.set(`/v2/charts/${name}/blobs/${digestOf(body)}`, { type: 'application/octet-stream', body });
+      return { mediaType, digest: digestOf(body), size: Buffer.byteLength(body) };
+    };
+    const type = 'application/vnd.oci.image.manifest.v1+json';
+    const body = JSON.stringify({
+      schemaVersion: 2,
+      mediaType: type,
+      config: blob('application/vnd.cncf.helm.config.v1+json', JSON.stringify({ apiVersion: 'v2', name, version })),
+      layers: [blob('application/vnd.cncf.helm.chart.content.v1.tar+gzip', archive)],
+    });
+    for (const tag of [version, digestOf(body)]) routes.set(`/v2/charts/${name}/manifests/${tag}`, { type, body });
+    const tags = entries[name].map((entry) => entry.version);
+    routes.set(`/v2/charts/${name}/tags/list`, { type: 'application/json', body: JSON.stringify({ name, tags }) });
+  }
+  routes.set('/index.yaml', { type: 'text/yaml', body: JSON.stringify({ apiVersion: 'v1', entries }) });
+
+  const server = createServer((request, response) => {
+    const route = routes.get(request.url.split('?')[0]);
+    if (!route) return response.writeHead(404).end();
+    const { type, body } = route;
+    const headers = {
+      'content-type': type,
+      'content-length': Buffer.byteLength(body),
+      'docker-content-digest': digestOf(body),
+    };
+    response.writeHead(200, headers).end(body);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const host = `127.0.0.1:${server.address().port}`;
+  return {
+    url: `http://${host}`,
+    registry: `oci://${host}/charts`,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
