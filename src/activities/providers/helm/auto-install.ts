@@ -1,12 +1,12 @@
+import type { ItemRecord } from '../../../model/item.js';
 import { isJsonObject, type JsonObject } from '../../../model/json.js';
 import type { Problem } from '../../../model/problem.js';
 import { importsUsedIn } from '../../../model/template.js';
 import { type WantedChart, wantedCharts } from '../../../support/chart.js';
-import { hashOf } from '../../../support/hash.js';
 import { MultiMap } from '../../../support/multimap.js';
 import { type Charts, siblingOf } from './charts.js';
 import { type Release, releaseOf } from './release.js';
-import { essenceOf, namespaceSchema, releaseName, releaseNameSchema } from './schema.js';
+import { namespaceSchema, releaseName, releaseNameSchema } from './schema.js';
 
 const ADVICE = 'Declare it as an item of its own, or set autoInstall: skip';
 
@@ -14,17 +14,29 @@ const ADVICE = 'Declare it as an item of its own, or set autoInstall: skip';
  * The releases that `catalog.cattle.io/auto-install` adds to the declared ones, which get edges to them. A declared
  * release of the wanted chart serves in place of an added one.
  */
-export async function autoInstall(declared: Release[], charts: Charts, problems: Problem[]): Promise<Release[]> {
+export async function autoInstall(
+  declared: Release[],
+  records: ItemRecord[],
+  charts: Charts,
+  problems: Problem[],
+): Promise<Release[]> {
   const byKey = new Map(declared.map((release) => [release.key, release]));
   const byChart = new MultiMap<Release>();
   for (const release of declared) byChart.add(`${release.spec.cluster}/${release.chart.metadata?.name}`, release);
+  const deletable = records.filter(({ onOrphan }) => onOrphan !== 'abandon');
+  const recordedByChart = new Map(
+    deletable.map((record) => [`${record.facts?.cluster}/${record.facts?.chart}`, record]),
+  );
   const names = new Set(declared.map(({ name }) => name));
   const all = [...declared];
 
-  async function provide(parent: Release, wanted: WantedChart): Promise<Release | undefined> {
-    const ofChart = byChart.at(`${parent.spec.cluster}/${wanted.name}`);
+  async function provide(parent: Release, wanted: WantedChart): Promise<{ key: string } | undefined> {
+    const chart = `${parent.spec.cluster}/${wanted.name}`;
+    const ofChart = byChart.at(chart);
     const explicit = ofChart.find(({ spec }) => spec.namespace === parent.spec.namespace) ?? ofChart[0];
-    if (explicit || parent.item.spec.autoInstall === 'skip') return explicit;
+    if (explicit) return explicit;
+    // Turning auto-install off must not take the chart away from a release that still needs it.
+    if (parent.item.spec.autoInstall === 'skip') return recordedByChart.get(chart);
 
     const release = await dependencyOf(parent, wanted, charts);
     const known = byKey.get(release.key);
@@ -49,8 +61,8 @@ export async function autoInstall(declared: Release[], charts: Charts, problems:
         const release = await provide(parent, wanted).catch((error: Error) => {
           complain(`chart ${metadata?.name} auto-installs ${wanted.name}, but ${error.message}. ${ADVICE}`);
         });
-        if (release && release !== parent) {
-          parent.edges.push({ to: release.key, inferred: 'reference', why: 'auto-installs it' });
+        if (release && release.key !== parent.key) {
+          parent.edges.push({ to: release.key, inferred: 'reference', why: 'names it under auto-install' });
         }
       }
     } catch (error) {
@@ -96,7 +108,7 @@ function globalsOf({ global }: JsonObject): JsonObject {
 }
 
 function join(known: Release, again: Release): void {
-  if (hashOf(essenceOf(known.spec)) !== hashOf(essenceOf(again.spec))) {
+  if (known.facts.digest !== again.facts.digest) {
     throw new Error(`${known.item.path} asks for ${releaseName(known.spec)} with another chart or other global values`);
   }
   known.kept ||= again.kept;

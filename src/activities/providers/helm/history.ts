@@ -1,12 +1,11 @@
 import { promisify } from 'node:util';
 import { gunzip, gzipSync } from 'node:zlib';
 import type { JsonObject } from '../../../model/json.js';
-import { hashOf } from '../../../support/hash.js';
 import type { Connection } from '../kubernetes/api/connection.js';
 import type { Resource } from '../kubernetes/api/discovery.js';
 import { ignoring } from '../kubernetes/api/errors.js';
 import { type LiveObject, objectKey } from '../kubernetes/object.js';
-import { essenceOf, type ReleaseSpec } from './schema.js';
+import { digestOf, type ReleaseSpec } from './schema.js';
 
 const SECRETS: Resource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true, verbs: [] };
 
@@ -108,7 +107,7 @@ export async function purge({ connection, signal }: Site, history: Revision[]): 
 }
 
 export const labelsFor = (spec: ReleaseSpec, revision: number): Record<string, string> => ({
-  [APPLIED]: `${hashOf(essenceOf(spec))}.${revision}`,
+  [APPLIED]: `${digestOf(spec)}.${revision}`,
   [AUTO_INSTALLED]: String(spec.autoInstalled === true),
 });
 

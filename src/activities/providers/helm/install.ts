@@ -13,7 +13,7 @@ import {
   wasAutoInstalled,
 } from './history.js';
 import { describeRemaining, isTerminating, type Obstacle, type Present, sweep } from './leaving.js';
-import { containersOf } from './manifest.js';
+import { needsOf } from './needs.js';
 import { type ReleaseSpec, releaseName } from './schema.js';
 import { type Survey, stayingAfterUninstall, survey } from './survey.js';
 import { upgrade } from './upgrade.js';
@@ -90,7 +90,7 @@ async function settle(work: Work, found: Survey): Promise<Applied> {
   const { members, present, missing } = found;
   const dropped = work.covers.filter((key) => !members.has(key));
   work.covers = [...dropped, ...members.keys()];
-  handle.containers = containersOf(members.values());
+  handle.needs = needsOf(members, work.spec.context);
   handle.staying = await stayingAfterUninstall(work, found);
   delete handle.replacing;
 

@@ -2,7 +2,7 @@ import { isJsonObject, type Json } from '../../../model/json.js';
 import { parseDocuments } from '../../../support/yaml/parse.js';
 import type { Resource } from '../kubernetes/api/discovery.js';
 import { findKind } from '../kubernetes/locate.js';
-import { CRD, type KubeObject, NAMESPACE, type ObjectRef, objectKey, parseApiVersion } from '../kubernetes/object.js';
+import { type KubeObject, NAMESPACE, type ObjectRef, objectKey, parseApiVersion } from '../kubernetes/object.js';
 import type { Site } from './history.js';
 
 /** An object that a manifest names, of a kind that the cluster serves. */
@@ -79,15 +79,3 @@ export async function trimManifest(
 
 export const namespaceKey = (cluster: string, name: string): string =>
   objectKey({ ...NAMESPACE, cluster, namespace: '', name });
-
-/** The keys of the Namespaces and CRDs that these objects would go with. */
-export function containersOf(members: Iterable<Member>): string[] {
-  const keys = new Set<string>();
-  for (const { ref, resource } of members) {
-    const { cluster, group, namespace } = ref;
-    if (namespace) keys.add(namespaceKey(cluster, namespace));
-    if (group.includes('.'))
-      keys.add(objectKey({ ...CRD, cluster, namespace: '', name: `${resource.plural}.${group}` }));
-  }
-  return [...keys];
-}

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type FileBundle, fileBundleSchema } from '../../../model/file-bundle.js';
 import type { JsonObject } from '../../../model/json.js';
 import { importsUsedIn } from '../../../model/template.js';
+import { hashOf } from '../../../support/hash.js';
 import type { Target } from '../kubernetes/object.js';
 
 /** Needed when planning, which is before any import has a value. */
@@ -64,10 +65,20 @@ export type ReleaseSpec = Target &
 
 /** Recorded in clear. */
 export type ReleaseFacts = Target &
-  ReleaseRef & { viaDefault?: true; origin?: string; chart?: string; version?: string; provides?: string[] };
+  ReleaseRef & {
+    digest: string;
+    viaDefault?: true;
+    origin?: string;
+    chart?: string;
+    version?: string;
+    provides?: string[];
+  };
 
 /** The Pods that a deletion waits for: those in these namespaces that descend from objects with these UIDs. */
 export type PodOwners = { namespaces: string[]; uids: string[] };
+
+/** The key of an object outside a release that one of its own needs. */
+export type Need = { to: string; why: string; holds?: true };
 
 export type ReleaseHandle = {
   /** The revision that the last apply left. */
@@ -76,8 +87,7 @@ export type ReleaseHandle = {
   createdNamespace?: true;
   /** The names of what an uninstall leaves behind. */
   staying?: string[];
-  /** The keys of the Namespaces and CRDs that its objects live in. */
-  containers?: string[];
+  needs?: Need[];
   podOwners?: PodOwners;
   /** One of its objects was terminating, and has to be created again once it is gone. */
   replacing?: true;
@@ -93,3 +103,5 @@ export const essenceOf = ({ chartFiles, origin, values }: ReleaseSpec): JsonObje
   chart: (chartFiles as JsonObject | undefined) ?? origin ?? null,
   values,
 });
+
+export const digestOf = (spec: ReleaseSpec): string => hashOf(essenceOf(spec));
