@@ -4,12 +4,24 @@ import { isJsonObject, type Json, type JsonObject } from '../../../../model/json
 
 /** The values at a dotted path. A list, on the way or at the end, stands for each of its entries. */
 function valuesAt(root: Json | undefined, path: string): Json[] {
-  let values: Json[] = [root ?? null];
-  for (const step of path.split('.')) {
-    values = values.flatMap((value) => (isJsonObject(value) ? (value[step] ?? []) : []));
-    if (values.length === 0) break;
-  }
-  return values;
+  const found: Json[] = [];
+  collect(root, stepsOf(path), 0, found);
+  return found;
+}
+
+function collect(value: Json | undefined, steps: string[], depth: number, found: Json[]): void {
+  const step = steps[depth];
+  if (Array.isArray(value)) for (const entry of value) collect(entry, steps, depth, found);
+  else if (step === undefined) found.push(value ?? null);
+  else if (isJsonObject(value)) collect(value[step], steps, depth + 1, found);
+}
+
+/** Paths are constants, and splitting them anew for each object would take much of the time of inference. */
+const splitPaths = new Map<string, string[]>();
+
+function stepsOf(path: string): string[] {
+  if (!splitPaths.has(path)) splitPaths.set(path, path.split('.'));
+  return splitPaths.get(path) as string[];
 }
 
 export const objectsAt = (root: Json | undefined, path: string): JsonObject[] =>

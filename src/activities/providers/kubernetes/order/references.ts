@@ -124,6 +124,7 @@ export function referencesOf(declared: Declared): Reference[] {
     const role = { ...named(kind, 'roleRef'), group: RBAC_GROUP };
     look(object, kind === 'Role' ? role : { ...role, clusterScoped: true }, 'grants this role');
   }
-  if (isCustomResource(ref)) look(object, named('ServiceAccount', 'spec', 'serviceAccountName'), 'acts as it');
+  if (isCustomResource(ref))
+    look(object, named('ServiceAccount', 'spec', 'serviceAccountName'), 'acts as this ServiceAccount');
   return found;
 }
