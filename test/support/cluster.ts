@@ -180,6 +180,10 @@ export async function startCluster({ controllers = CONTROLLERS } = {}) {
     request,
     get,
     patch,
+    /** Waits until a GET of this path gets this status, as when a new kind is served. */
+    async awaitAnswer(path, code = 200) {
+      while ((await request('GET', path)).code !== code) await sleep(100);
+    },
     exists: async (object) => (await get(object)) !== undefined,
     /** Creates or updates an object as someone else would. */
     apply: async (object) =>
