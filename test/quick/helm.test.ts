@@ -90,7 +90,12 @@ describe('planning', () => {
     local('app', { 'auto-install': wants }, { siblingCharts: { crds: bundleOf(chartText('crds')) }, ...more });
 
   async function plan(specs, records = []) {
-    const items = Object.entries(specs).map(([path, spec]) => ({ path, spec: helmSchema.parse(spec), specAt: [path] }));
+    const items = Object.entries(specs).map(([path, spec]) => ({
+      path,
+      spec: helmSchema.parse(spec),
+      specAt: [path],
+      needs: [],
+    }));
     const recorded = new Map(records.map((record) => [record.key, { type: 'helm', ...record }]));
     const expansion = await expand(items, { installation: 'test', offline: true, recorded });
     const names = new Map([...records, ...expansion.things].map(({ key, name }) => [key, name]));

@@ -40,7 +40,7 @@ afterAll(async () => {
 
 const plan = (specs, records = []) =>
   helmProvider.expand(
-    Object.entries(specs).map(([path, spec]) => ({ path, type: 'helm', spec, specAt: [path] })),
+    Object.entries(specs).map(([path, spec]) => ({ path, type: 'helm', spec, specAt: [path], needs: [] })),
     {
       installation: 'test',
       offline: false,

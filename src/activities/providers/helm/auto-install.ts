@@ -27,7 +27,7 @@ export async function autoInstall(
   const recordedByChart = new Map(
     deletable.map((record) => [`${record.facts?.cluster}/${record.facts?.chart}`, record]),
   );
-  const names = new Set(declared.map(({ name }) => name));
+  const byName = new Map(declared.map((release) => [release.name, release]));
   const all = [...declared];
 
   async function provide(parent: Release, wanted: WantedChart): Promise<{ key: string } | undefined> {
@@ -41,8 +41,12 @@ export async function autoInstall(
     const release = await dependencyOf(parent, wanted, charts);
     const known = byKey.get(release.key);
     if (!known) {
-      if (names.has(release.name)) release.name = `auto-install/${release.spec.namespace}/${release.name}`;
-      names.add(release.name);
+      if (byName.has(release.name)) release.name = `auto-install/${release.spec.namespace}/${release.name}`;
+      // One of the releases that its parent waits for may bring the Namespace.
+      for (const { key: to } of parent.item.needs.flatMap(({ path }) => byName.get(path) ?? [])) {
+        release.edges.push({ to, inferred: 'guess', only: 'apply', why: `${parent.name} depends on it` });
+      }
+      byName.set(release.name, release);
       byKey.set(release.key, release);
       all.push(release);
       return release;
@@ -93,7 +97,8 @@ async function dependencyOf(parent: Release, wanted: WantedChart, charts: Charts
     source,
     chart,
     viaDefault: parent.viaDefault,
-    kept: parent.item.spec.autoInstall !== 'remove',
+    // A release that is abandoned goes on needing it.
+    kept: parent.kept ?? (parent.item.spec.autoInstall !== 'remove' || parent.item.onOrphan === 'abandon'),
     spec: { cluster, context, namespace, release, values: globalsOf(values), createNamespace, autoInstalled: true },
   });
 }
