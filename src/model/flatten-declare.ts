@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
 import { isJsonObject, type Json, type JsonObject, type JsonPath } from './json.js';
 import { formatBytes, formatCount, LIMITS } from './limits.js';
@@ -47,6 +47,9 @@ export class LimitError extends Error {
   override name = 'LimitError';
 }
 
+/** Unlike a spread this allocates no spare room, which counts for paths that every item and edge keeps. */
+export const below = (at: JsonPath, ...steps: JsonPath): JsonPath => at.toSpliced(at.length, 0, ...steps);
+
 export const subjectOf = (path: string): string => `item ${quote(path)}`;
 
 export function complainer(problems: Problem[], path: string, base: JsonPath): Complain {
@@ -81,11 +84,12 @@ export function declareLevel(items: unknown[], parameters: JsonObject, position:
   return level;
 }
 
+const compiledFieldsSchema = z.compile(itemFieldsSchema);
 const FIELD_NAMES = new Set(Object.keys(itemFieldsSchema.shape));
 
 function declareItem(item: unknown, index: number, level: Level, position: Position, survey: Survey): void {
   const { problems, places } = survey;
-  const at = [...position.at, index];
+  const at = below(position.at, index);
   if (!isJsonObject(item)) {
     problems.push({ message: `item ${position.prefix}#${index + 1}: expected a map with a name and a type`, at: [at] });
     return;
@@ -99,7 +103,7 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
   const label = position.prefix + (typeof item.name === 'string' ? item.name : `#${index + 1}`);
   const complain = complainer(problems, label, at);
   const value = substituteParameters(written, level.parameters, complain) as JsonObject;
-  const fields = parseLeniently(itemFieldsSchema, value, (error) => {
+  const fields = parseLeniently(compiledFieldsSchema, value, (error) => {
     const place = { schema: itemFieldsSchema, value, at, subject: subjectOf(label) };
     for (const problem of schemaProblems(error, place)) problems.push(problem);
   });

@@ -1,5 +1,6 @@
 import type { FlatItem, Need } from './flat-item.js';
 import {
+  below,
   complainer,
   type Declared,
   type Export,
@@ -47,7 +48,7 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       type,
       spec: null,
       at,
-      specAt: [...at, type],
+      specAt: below(at, type),
       parent: above?.path,
       needs: dependenciesOf(declared, prefix, survey),
       imports: {},
@@ -81,15 +82,13 @@ function isOff(path: string, { off }: Survey): boolean {
 const isDeclared = (path: string, survey: Survey): boolean => survey.places.has(path) && !survey.off.has(path);
 
 function dependenciesOf({ fields, at }: Declared, prefix: string, survey: Survey): Need[] {
-  const needs: Need[] = [];
-  for (const [index, entry] of (fields.dependsOn ?? []).entries()) {
-    const path = prefix + (typeof entry === 'string' ? entry : entry.name);
-    if (isOff(path, survey)) continue;
-    const need: Need = { path, at: [...at, 'dependsOn', index] };
-    if (typeof entry === 'string' || !entry.optional) needs.push(need);
-    else if (isDeclared(path, survey)) needs.push({ ...need, optional: true });
-  }
-  return needs;
+  const needs = (fields.dependsOn ?? []).map((entry, index): Need => {
+    const place = below(at, 'dependsOn', index);
+    if (typeof entry === 'string') return { path: prefix + entry, at: place };
+    return { path: prefix + entry.name, ...(entry.optional && { optional: true }), at: place };
+  });
+  const isEdge = ({ path, optional }: Need): boolean => (optional ? isDeclared(path, survey) : !isOff(path, survey));
+  return needs.every(isEdge) ? needs : needs.filter(isEdge);
 }
 
 const NO_IMPORTS = new Map<string, Imported>();

@@ -27,7 +27,7 @@ const outputPathSchema = z
 const parametersSchema = z.record(z.string(), z.unknown());
 
 const dependencySchema = z.union(
-  [itemPathSchema, z.strictObject({ name: itemPathSchema, optional: z.boolean().optional() })],
+  [z.string(), z.strictObject({ name: z.string(), optional: z.boolean().optional() })],
   'expected the name of an item, or { name, optional }',
 );
 

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from './json.js';
 import { formatPath, parsePath } from './path-syntax.js';
 import { didYouMean, quote } from './schema-problems.js';
-import { NestingError, type Placeholder, type Substitution, substitute } from './template.js';
+import { mayHavePlaceholder, NestingError, type Placeholder, type Substitution, substitute } from './template.js';
 
 /** Takes a fault, and its place within the value that is being looked at. */
 export type Complain = (fault: string, at: JsonPath) => void;
@@ -84,6 +84,7 @@ export function substituteParameters(
   complain: Complain,
   imports?: ImportHandling,
 ): Json {
+  if (!mayHavePlaceholder(value)) return value;
   const resolve = ({ source, path, text }: Placeholder, at: JsonPath): ReturnType<Substitution['resolve']> => {
     if (path && source === 'imports' && imports) return imports.resolve(path, at);
     const found = path && source === 'parameters' ? valueAt(parameters, path) : undefined;

@@ -18,7 +18,7 @@ export interface Placeholder {
 export const LATER = Symbol('later');
 
 export interface Substitution {
-  /** `at` is the place of the string within the value. Copy it to keep it. */
+  /** `at` is the place of the string within the value. */
   resolve(placeholder: Placeholder, at: JsonPath): Json | typeof LATER;
   /** The result will be substituted again, so whatever only looks like a placeholder is escaped in it. */
   again?: boolean;
@@ -30,7 +30,7 @@ export class NestingError extends Error {
 
 /** Fills the placeholders in strings and keys, and never those in what it filled in. Unchanged parts are shared. */
 export function substitute(value: Json, substitution: Substitution): Json {
-  return mapStrings(value, [], (text, at) => (text.includes('${{') ? fill(text, at, substitution) : text));
+  return mapStrings(value, [], (text, at) => fill(text, at, substitution));
 }
 
 /** An import that has no value gives the empty string. Throws where a path leads nowhere in an import's value. */
@@ -60,7 +60,7 @@ export function importsUsedIn(value: Json): string[] {
 /** The value that substitution turns into this one. */
 export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);
 
-const escapeText = (text: string): string => (text.includes('${{') ? text.replace(PLACEHOLDER, '$1$1$2') : text);
+const escapeText = (text: string): string => text.replace(PLACEHOLDER, '$1$1$2');
 
 const asText = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
@@ -93,33 +93,28 @@ function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Jso
   return result + (again ? escapeText(literal) : literal);
 }
 
-function mapStrings(value: Json, at: JsonPath, change: (text: string, at: JsonPath) => Json): Json {
-  if (typeof value === 'string') return change(value, at);
-  if (typeof value !== 'object' || value === null) return value;
-  if (at.length >= LIMITS.nesting) throw new NestingError(`lists and maps are nested over ${LIMITS.nesting} deep`);
-  const depth = at.length;
+/** Most values have no placeholder, and this finds that out without allocating. */
+export function mayHavePlaceholder(value: Json | undefined, depth = 0): boolean {
+  if (typeof value === 'string') return value.includes('${{');
+  if (typeof value !== 'object' || value === null) return false;
+  if (depth >= LIMITS.nesting) return true;
   if (Array.isArray(value)) {
-    let list: Json[] | undefined;
-    for (let index = 0; index < value.length; index++) {
-      at[depth] = index;
-      const entry = mapStrings(value[index] as Json, at, change);
-      if (entry === value[index]) continue;
-      list ??= [...value];
-      list[index] = entry;
-    }
-    if (value.length > 0) at.pop();
-    return list ?? value;
+    for (const entry of value) if (mayHavePlaceholder(entry, depth + 1)) return true;
+  } else {
+    for (const key in value) if (key.includes('${{') || mayHavePlaceholder(value[key], depth + 1)) return true;
   }
-  const keys = Object.keys(value);
-  let entries: [string, Json][] | undefined;
-  for (const [index, key] of keys.entries()) {
-    at[depth] = key;
-    const newKey = asText(change(key, at));
-    const entry = mapStrings(value[key] as Json, at, change);
-    if (newKey === key && entry === value[key]) continue;
-    entries ??= Object.entries(value);
-    entries[index] = [newKey, entry];
-  }
-  if (keys.length > 0) at.pop();
-  return entries ? (Object.fromEntries(entries) as JsonObject) : value;
+  return false;
+}
+
+function mapStrings(value: Json, at: JsonPath, change: (text: string, at: JsonPath) => Json): Json {
+  if (!mayHavePlaceholder(value, at.length)) return value;
+  if (typeof value === 'string') return change(value, at);
+  if (at.length >= LIMITS.nesting) throw new NestingError(`lists and maps are nested over ${LIMITS.nesting} deep`);
+  if (Array.isArray(value)) return value.map((entry, index) => mapStrings(entry, [...at, index], change));
+  return Object.fromEntries(
+    Object.entries(value as JsonObject).map(([key, entry]) => {
+      const place = [...at, key];
+      return [key.includes('${{') ? asText(change(key, place)) : key, mapStrings(entry, place, change)];
+    }),
+  );
 }

@@ -32,9 +32,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
   if (!installation) throw reading.failure();
 
   installation.name = options.name ?? installation.name ?? options.defaultName ?? null;
-  // The plain manifests are one kubernetes item, whose provider knows them as `objects`.
-  const locate = (at: JsonPath): string | undefined =>
-    reading.locate(installation, at[0] === 'manifests' && at[1] === 'objects' ? at.toSpliced(1, 1) : at);
+  const locate = (at: JsonPath): string | undefined => reading.locate(installation, at);
   if (typeof installation.name !== 'string') {
     const where = installation.manifests ? undefined : locate(['name']);
     const message = 'the installation has no name; pass --name, or put it in an installation file as text';

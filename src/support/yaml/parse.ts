@@ -69,6 +69,8 @@ function load(text: string, options: LoadOptions): Json[] {
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const lines = stream.trimEnd().split(/\r\n?|\n/);
+    const conflict = lines.findIndex((line) => line.startsWith('<<<<<<< '));
+    if (conflict >= 0) throw new YamlError('the file has a merge conflict', conflict + 1);
     const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
     throw new YamlError(explain(error.reason, lines[index] ?? ''), index + 1);
   }
@@ -86,7 +88,6 @@ function explain(reason: string, line: string): string {
   // The parser names the alias or tag, which may be a password that starts with * or !.
   const fault = `invalid YAML: ${reason.replace(/(:| "| !<).*/s, '')}`;
   if (/alias|\btag\b/.test(reason)) return `${fault}; put text that starts with * or ! in quotes`;
-  if (/^(<{7}|={7}|>{7})/.test(line)) return `${fault}; the file has a merge conflict`;
   if (line.includes('${{')) return `${fault}; inside [ ] or { }, put \${{ }} in quotes`;
   if (line.includes('{{')) return `${fault}; ${TEMPLATE}`;
   return /^ *\t/.test(line) ? `${fault}; indent with spaces` : fault;
