@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
 import { isJsonObject, type Json, type JsonObject, type JsonPath } from './json.js';
-import { formatBytes, formatCount, LIMITS } from './limits.js';
+import { formatBytes, LIMITS, TOO_MANY_ITEMS } from './limits.js';
 import { type Complain, isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 import { parsePath } from './path-syntax.js';
 import type { Problem } from './problem.js';
@@ -118,7 +118,7 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
   }
   places.set(path, at);
   if (places.size > LIMITS.items) {
-    throw new LimitError(`the installation has over ${formatCount(LIMITS.items)} items, the limit; split it`);
+    throw new LimitError(TOO_MANY_ITEMS);
   }
 
   const isOn = isSwitchedOn(fields.when, level.parameters, complain);

@@ -4,7 +4,7 @@ import { declareLevel, LimitError, parseLeniently, type Survey } from './flatten
 import { linkLevel } from './flatten-link.js';
 import { installationSchema, SUB_INSTALLATION } from './installation.js';
 import { isJsonObject, type Json, type JsonObject } from './json.js';
-import { formatCount, LIMITS } from './limits.js';
+import { LIMITS, TOO_MANY_ITEMS } from './limits.js';
 import { overrideParameters } from './parameters.js';
 import { schemaProblems } from './schema-problems.js';
 
@@ -49,7 +49,7 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   if (items && manifests) refuse('the installation has both "items" and "manifests"; keep one', 'manifests');
   if (manifests?.length === 0) refuse('there are no manifests; "items: []" and destroy ask for nothing', 'manifests');
   if (((items ?? manifests)?.length ?? 0) > LIMITS.items) {
-    return refuse(`the installation has over ${formatCount(LIMITS.items)} items, the limit; split it`);
+    return refuse(TOO_MANY_ITEMS);
   }
   if (manifests && !items) {
     if (!types.includes('kubernetes')) return refuse('this worker has no kubernetes provider', 'manifests');

@@ -20,5 +20,8 @@ export const LIMITS = {
   formerPaths: 1000,
 } as const;
 
-export const formatCount = (count: number): string => count.toLocaleString('en-US');
+/** Not `toLocaleString`, whose first call loads locale data for tens of milliseconds. */
+export const formatCount = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 export const formatBytes = (bytes: number): string => `${bytes / MIB} MiB`;
+
+export const TOO_MANY_ITEMS = `the installation has over ${formatCount(LIMITS.items)} items, the limit; split it`;

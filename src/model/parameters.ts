@@ -2,6 +2,7 @@ import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from
 import { formatPath, parsePath } from './path-syntax.js';
 import { didYouMean, quote } from './schema-problems.js';
 import { mayHavePlaceholder, NestingError, type Placeholder, type Substitution, substitute } from './template.js';
+import { withValue } from './with-value.js';
 
 /** Takes a fault, and its place within the value that is being looked at. */
 export type Complain = (fault: string, at: JsonPath) => void;
@@ -43,12 +44,6 @@ function convert(text: string, fallback: Json): Json | undefined {
   } catch {
     return undefined;
   }
-}
-
-function withValue(root: Json | undefined, [step, ...rest]: JsonPath, value: Json): Json {
-  if (step === undefined) return value;
-  const part = withValue(valueAt(root, [step]), rest, value);
-  return Array.isArray(root) ? root.with(Number(step), part) : { ...(root as JsonObject), [step]: part };
 }
 
 function unknownParameter(parameters: JsonObject, path: JsonPath): string {

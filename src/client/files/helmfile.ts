@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
-import { isJsonObject, type Json, type JsonObject, type JsonPath } from '../../model/json.js';
+import type { Json, JsonObject, JsonPath } from '../../model/json.js';
 import { didYouMean, quote } from '../../model/schema-problems.js';
 import { escapePlaceholders } from '../../model/template.js';
+import { withValue } from '../../model/with-value.js';
 import { inlineHelm, mergeValues } from './helm-chart.js';
 import type { Reading } from './reading.js';
 import type { Part } from './yaml-file.js';
@@ -14,7 +15,7 @@ const FOLLOWED =
 const HARMLESS =
   'labels wait waitForJobs waitRetries atomic force recreatePods cleanupOnFail historyMax deleteWait deleteTimeout ' +
   'cascade skipDeps skipRefresh suppressDiff disableValidation disableValidationOnInstall disableOpenAPIValidation ' +
-  'missingFileHandler description';
+  'missingFileHandler description chartPath';
 const KNOWN_KEYS = `${FOLLOWED} ${HARMLESS}`.split(' ');
 
 // Charts render templates of their own in values, so there only helmfile's own words count.
@@ -36,6 +37,9 @@ export async function convertHelmfile(documents: Part[], reading: Reading): Prom
   const all = (key: string): Part[] => documents.flatMap((document) => reading.list(document.get(key)));
   for (const empty of documents.map((document) => document.get('releases')).filter(({ value }) => value === null)) {
     reading.problem('releases has no value; write "releases: []" to ask for nothing', empty);
+  }
+  for (const renderer of documents.map((document) => document.get('helmDefaults', 'postRenderer'))) {
+    if (renderer.text) reading.problem('postRenderer is not supported; pass rendered manifests instead', renderer);
   }
   const [hook] = all('hooks');
   if (hook) reading.problem('hooks are not run; make them command items', hook);
@@ -182,17 +186,4 @@ function typed(value: Json): Json {
   if (Array.isArray(value)) return value.map(typed);
   const isTyped = typeof value === 'string' && /^(true|false|null|0|-?[1-9]\d{0,14})$/i.test(value);
   return isTyped ? JSON.parse(value.toLowerCase()) : value;
-}
-
-function withValue(root: Json | undefined, [step, ...rest]: JsonPath, value: Json): Json {
-  if (step === undefined) return value;
-  if (typeof step === 'string') {
-    const map = isJsonObject(root) ? root : {};
-    return { ...map, [step]: withValue(map[step], rest, value) };
-  }
-  const list = Array.isArray(root) ? root : [];
-  const length = Math.max(list.length, step + 1);
-  return Array.from({ length }, (_, index) =>
-    index === step ? withValue(list[step], rest, value) : (list[index] ?? null),
-  );
 }

@@ -2,7 +2,7 @@ import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { subjectOf } from '../../model/flatten-declare.js';
 import { isJsonObject, type Json, type JsonObject } from '../../model/json.js';
-import { formatCount, LIMITS } from '../../model/limits.js';
+import { LIMITS, TOO_MANY_ITEMS } from '../../model/limits.js';
 import { isSwitchedOn, overrideParameters, substituteParameters } from '../../model/parameters.js';
 import type { Dialect } from '../../support/yaml/dialects.js';
 import { displayPath, readFileBundle } from './disk.js';
@@ -57,10 +57,7 @@ async function inlineItems(list: Part, outer: Scope): Promise<Json[]> {
   const { reading, parameters, tally } = outer;
   const items = list.children;
   tally.items += items.length;
-  if (tally.items > LIMITS.items) {
-    const message = `the installation has over ${formatCount(LIMITS.items)} items, the limit; split it`;
-    throw new PastLimitError([{ message, where: [list.where()] }]);
-  }
+  if (tally.items > LIMITS.items) throw new PastLimitError([{ message: TOO_MANY_ITEMS, where: [list.where()] }]);
   const inlined: Json[] = [];
   for (const item of items) {
     const fields = item.map ?? {};

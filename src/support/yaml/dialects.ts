@@ -37,15 +37,28 @@ function kubectlNumber(text: string): number | undefined {
   return sign === '-' ? 0 - value : value;
 }
 
-/** `onLossy` hears of each scalar or tag that another dialect may read differently. */
-export function schemaOf(dialect: Dialect, onLossy: (text: string, value?: unknown) => void): Schema {
+/** What a parse came across. Parsing is synchronous, so one record serves all, and the schemas are built once. */
+const seen = { isLossy: false, isRounded: false };
+const schemas: Partial<Record<Dialect, Schema>> = {};
+
+export function parseWith<T>(dialect: Dialect, parse: (schema: Schema) => T): { result: T } & typeof seen {
+  schemas[dialect] ??= schemaOf(dialect);
+  seen.isLossy = false;
+  seen.isRounded = false;
+  return { result: parse(schemas[dialect]), ...seen };
+}
+
+function schemaOf(dialect: Dialect): Schema {
   const typed = (name: string, read: (text: string) => unknown): Type =>
     new Type(STANDARD + name, {
       kind: 'scalar',
       resolve: (text: string | null) => text !== null && read(text) !== undefined,
       construct(text: string) {
         const value = read(text);
-        if (String(value) !== text) onLossy(text, value);
+        if (String(value) !== text) {
+          seen.isLossy = true;
+          seen.isRounded ||= /^-?[1-9]\d+$/.test(text);
+        }
         return dialect === 'text' ? text : value;
       },
     });
@@ -57,7 +70,7 @@ export function schemaOf(dialect: Dialect, onLossy: (text: string, value?: unkno
         kind,
         multi: true,
         construct(value: unknown) {
-          onLossy('!');
+          seen.isLossy = true;
           return value ?? '';
         },
       }),

@@ -1,7 +1,7 @@
-import { type LoadOptions, loadAll, YAMLException } from 'js-yaml';
+import { type LoadOptions, loadAll, type Schema, YAMLException } from 'js-yaml';
 import type { Json, JsonPath } from '../../model/json.js';
 import { formatBytes, formatCount, LIMITS } from '../../model/limits.js';
-import { type Dialect, schemaOf } from './dialects.js';
+import { type Dialect, parseWith } from './dialects.js';
 import { lineAt, type Outline, outliner, type RepeatedKey, repeatedKeys } from './outline.js';
 
 /** Its message never quotes the text, which may hold secrets. */
@@ -33,29 +33,29 @@ export interface Parsed {
 export const parseDocuments = (text: string): Json[] => parseYaml(text).documents.filter((value) => value !== null);
 
 export function parseYaml(text: string, dialect: Dialect = 'kubectl'): Parsed {
-  const parsed: Parsed = { documents: [], repeated: [], isLossy: false, isRounded: false, size: 0 };
-  const schema = schemaOf(dialect, (written, value) => {
-    parsed.isLossy = true;
-    parsed.isRounded ||= /^-?[1-9]\d+$/.test(written) && !Number.isSafeInteger(value);
+  const { result, ...seen } = parseWith(dialect, (schema) => {
+    try {
+      return { documents: load(text, { schema }), repeated: [] };
+    } catch (error) {
+      if (!(error instanceof YamlError && error.reason === REPEATED_KEY)) throw error;
+      const outlines = outline(text, schema);
+      const repeated = outlines.flatMap((document) => [...repeatedKeys(document)]);
+      return { documents: outlines.map(({ value }) => value as Json), repeated };
+    }
   });
-  try {
-    parsed.documents = load(text, { schema });
-  } catch (error) {
-    if (!(error instanceof YamlError && error.reason === 'duplicated mapping key')) throw error;
-    const outlines = outlineYaml(text, dialect);
-    parsed.documents = outlines.map(({ value }) => value as Json);
-    parsed.repeated = outlines.flatMap((outline) => [...repeatedKeys(outline)]);
-  }
-  parsed.size = measure(parsed.documents, text.length, (reason, [document, ...path]) => {
+  const size = measure(result.documents, text.length, (reason, [document, ...path]) => {
     throw new YamlError(reason, lineAt(outlineYaml(text, dialect)[document as number] as Outline, path));
   });
-  return parsed;
+  return { ...result, ...seen, size };
 }
 
 /** Lines cost time and memory to keep, so they come from a second parse, made only when one is asked for. */
-export function outlineYaml(text: string, dialect: Dialect): Outline[] {
+export const outlineYaml = (text: string, dialect: Dialect): Outline[] =>
+  parseWith(dialect, (schema) => outline(text, schema)).result;
+
+function outline(text: string, schema: Schema): Outline[] {
   const outlines: Outline[] = [];
-  load(text, { schema: schemaOf(dialect, () => {}), json: true, listener: outliner(outlines) });
+  load(text, { schema, json: true, listener: outliner(outlines) });
   return outlines;
 }
 
@@ -69,28 +69,42 @@ function load(text: string, options: LoadOptions): Json[] {
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const lines = stream.trimEnd().split(/\r\n?|\n/);
-    const conflict = lines.findIndex((line) => line.startsWith('<<<<<<< '));
-    if (conflict >= 0) throw new YamlError('the file has a merge conflict', conflict + 1);
     const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
-    throw new YamlError(explain(error.reason, lines[index] ?? ''), index + 1);
+    throw explain(error.reason, lines, index);
   }
 }
 
+const REPEATED_KEY = 'duplicated mapping key';
 const TOO_DEEP = `lists and maps are nested over ${LIMITS.nesting} deep, the limit`;
 const TOO_MANY = `aliases add over ${formatCount(LIMITS.aliasExpansion)} values, the limit`;
 const TEMPLATE = 'this looks like a template; render it first, or put the text in quotes';
 
-function explain(reason: string, line: string): string {
-  if (reason === 'duplicated mapping key') return reason;
-  if (reason.includes('maxDepth')) return TOO_DEEP;
-  if (reason.includes('maxTotalMergeKeys')) return TOO_MANY;
-  if (reason.includes('null byte')) return 'this is not UTF-8 text; save the file as UTF-8';
+/** What a line near a fault may have, and the advice that follows from it. */
+const CAUSES: [RegExp, string][] = [
+  [/^(<{7} |={7}$)/, 'the file has a merge conflict'],
+  [/^```/, 'remove the ``` lines'],
+  [/^\s*\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
+  [/(^ *|[:-])\u00A0/, 'replace the no-break space with a plain one'],
+  [/[[{,]\s*\$\{\{|[[{].*: \$\{\{/, 'inside [ ] or { }, put ${{ }} in quotes'],
+  [/(?<!\$)\{\{/, TEMPLATE],
+];
+
+function explain(reason: string, lines: string[], index: number): YamlError {
+  const at = (text: string): YamlError => new YamlError(text, index + 1);
+  if (reason === REPEATED_KEY) return at(reason);
+  if (reason.includes('maxDepth')) return at(TOO_DEEP);
+  if (reason.includes('maxTotalMergeKeys')) return at(TOO_MANY);
+  if (reason.includes('null byte')) return at('this is not UTF-8 text; save the file as UTF-8');
   // The parser names the alias or tag, which may be a password that starts with * or !.
   const fault = `invalid YAML: ${reason.replace(/(:| "| !<).*/s, '')}`;
-  if (/alias|\btag\b/.test(reason)) return `${fault}; put text that starts with * or ! in quotes`;
-  if (line.includes('${{')) return `${fault}; inside [ ] or { }, put \${{ }} in quotes`;
-  if (line.includes('{{')) return `${fault}; ${TEMPLATE}`;
-  return /^ *\t/.test(line) ? `${fault}; indent with spaces` : fault;
+  if (/alias|\btag\b/.test(reason)) return at(`${fault}; put text that starts with * or ! in quotes`);
+  if (reason.startsWith('tab ')) return at(`${fault}; indent with spaces`);
+  // The parser often notices a fault a line or two after its cause.
+  for (let line = index; line >= Math.max(0, index - 2); line--) {
+    const advice = CAUSES.find(([sign]) => sign.test(lines[line]?.slice(0, 1000) ?? ''))?.[1];
+    if (advice) return at(line === index ? `${fault}; ${advice}` : `${fault}; see line ${line + 1}: ${advice}`);
+  }
+  return at(fault);
 }
 
 /** Walks through every alias, but stops at the limits, so an alias bomb or a circular alias costs little. */
