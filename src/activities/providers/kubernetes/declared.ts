@@ -33,7 +33,7 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     item,
     spec,
     at,
-    facts: { ...factsOf(spec), ...facts },
+    facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
     ...(note && { onOrphan: 'abandon', note }),
   };

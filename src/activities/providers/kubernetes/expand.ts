@@ -10,7 +10,7 @@ import { withKappLabels } from './import/kapp-labels.js';
 import { type KindInfo, kindKey, learnKinds } from './kinds.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
-import { type ObjectSpec, objectKey, parseApiVersion, refOf } from './object.js';
+import { type Metadata, type ObjectSpec, objectKey, parseApiVersion, refOf } from './object.js';
 import { versionObjects } from './versioned/index.js';
 
 type Item = FlatItem<KubernetesSpec>;
@@ -50,7 +50,7 @@ async function place(items: Item[], plan: ExpandContext, problems: Problem[]): P
     if (manifests.length === 0) continue;
     try {
       const target = await targetFor(item.context, plan);
-      for (const manifest of manifests) placed.push({ ...manifest, item, target });
+      for (const { object, at } of manifests) placed.push({ object, at, item, target });
     } catch (error) {
       if (!(error instanceof KubeconfigError)) throw error;
       problems.push(
@@ -85,10 +85,8 @@ function declare(
   const { cluster, context, viaDefault } = target;
   const { namespace, ...metadata } = given.metadata;
   const isClusterScoped = kinds.get(kindKey(cluster, refOf({ cluster, object: given })))?.namespaced === false;
-  const scope: { namespace?: string } = isClusterScoped
-    ? {}
-    : { namespace: namespace || item.spec.namespace || target.namespace };
-  const object = { ...given, metadata: { ...metadata, ...scope } };
+  const object = { ...given, metadata: metadata as Metadata };
+  if (!isClusterScoped) object.metadata.namespace = namespace || item.spec.namespace || target.namespace;
   const ref = refOf({ cluster, object });
   const facts = viaDefault ? { viaDefault } : undefined;
   return { key: objectKey(ref), ref, object, at, item: item.path, context, ambiguous, facts };

@@ -2,7 +2,7 @@ import type { ExpandContext } from '../provider.js';
 import { ApiError } from './api/errors.js';
 import type { ItemTarget } from './clusters.js';
 import { definedBy } from './definition.js';
-import { CRD, type GroupKind, isKind, type KubeObject, kindName, parseApiVersion, parseObjectKey } from './object.js';
+import { CRD, type GroupKind, type KubeObject, kindName, parseApiVersion, parseObjectKey, refOf } from './object.js';
 
 export interface KindInfo {
   /** Undefined where nothing knows yet, as for a kind that an earlier item will install. */
@@ -36,11 +36,6 @@ const CLUSTER_SCOPED = new Set(
   }).flatMap(([group, kinds]) => kinds.map((kind) => kindName({ group, kind }))),
 );
 
-const kindOf = ({ apiVersion, kind }: KubeObject): GroupKind & { version: string } => ({
-  ...parseApiVersion(apiVersion),
-  kind,
-});
-
 export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
 
 /** What is known of each object's kind, by `kindKey`: from a CRD in the input, else the cluster, else the inventory. */
@@ -50,15 +45,16 @@ export async function learnKinds(
 ): Promise<Map<string, KindInfo>> {
   const kinds = new Map<string, KindInfo>();
   for (const { object, target } of objects) {
-    if (!isKind(kindOf(object), CRD)) continue;
+    if (object.kind !== CRD.kind || parseApiVersion(object.apiVersion).group !== CRD.group) continue;
     const defined = definedBy(object);
     kinds.set(kindKey(target.cluster, defined), { namespaced: defined.namespaced, definition: object.metadata.name });
   }
 
   const asked = new Map<string, Promise<KindInfo>>();
   for (const { object, target } of objects) {
-    const key = kindKey(target.cluster, kindOf(object));
-    if (!kinds.has(key) && !asked.has(key)) asked.set(key, askCluster(target, kindOf(object)));
+    const ref = refOf({ cluster: target.cluster, object });
+    const key = kindKey(ref.cluster, ref);
+    if (!kinds.has(key) && !asked.has(key)) asked.set(key, askCluster(target, ref));
   }
   await Promise.all([...asked].map(async ([key, answer]) => kinds.set(key, await answer)));
 

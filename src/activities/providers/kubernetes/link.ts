@@ -24,14 +24,16 @@ export async function linkObjects(
       targets ??= dependencyTargets(declared, kinds, plan);
       edges.push(...dependencyEdges(object, targets, problems));
     }
-    return { ...thingOf(object), edges: edges.concat(inferred.get(object.key) ?? []) };
+    return Object.assign(thingOf(object), { edges: edges.concat(inferred.get(object.key) ?? []) });
   });
   return { ...order, things, problems };
 }
 
 function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[] {
-  const edgeTo = (kind: typeof CRD, name: string | undefined, why: string): Edge[] =>
-    name ? [{ to: objectKey({ ...kind, cluster: ref.cluster, namespace: '', name }), inferred: 'reference', why }] : [];
+  const edgeTo = ({ group, kind }: typeof CRD, name: string | undefined, why: string): Edge[] =>
+    name
+      ? [{ to: objectKey({ cluster: ref.cluster, group, kind, namespace: '', name }), inferred: 'reference', why }]
+      : [];
   return [
     ...edgeTo(NAMESPACE, ref.namespace, 'is in that Namespace'),
     ...edgeTo(CRD, kinds.get(kindKey(ref.cluster, ref))?.definition, 'is of the kind that it defines'),

@@ -70,10 +70,11 @@ export const apiVersionOf = ({ group, version }: { group: string; version: strin
 
 export function refOf({ cluster, object }: Pick<ObjectSpec, 'cluster' | 'object'>): ObjectRef & { version: string } {
   const { namespace = '', name } = object.metadata;
-  return { cluster, ...parseApiVersion(object.apiVersion), kind: object.kind, namespace, name };
+  const { group, version } = parseApiVersion(object.apiVersion);
+  return { cluster, group, version, kind: object.kind, namespace, name };
 }
 
-export const factsOf = (spec: ObjectSpec): ObjectFacts => ({ ...refOf(spec), context: spec.context });
+export const factsOf = (spec: ObjectSpec): ObjectFacts => Object.assign(refOf(spec), { context: spec.context });
 
 export const NAMESPACE = { group: '', version: 'v1', kind: 'Namespace' };
 export const CRD = { group: 'apiextensions.k8s.io', version: 'v1', kind: 'CustomResourceDefinition' };

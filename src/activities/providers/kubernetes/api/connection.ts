@@ -55,7 +55,7 @@ export class Connection {
     this.namespace = config.getContextObject(this.context)?.namespace || 'default';
     this.transport = new Transport(config);
     this.discovery = new Discovery(this.transport);
-    this.identity = new Identity(this.transport);
+    this.identity = new Identity(this.transport, config);
     this.description = `${this.context} (${this.transport.server.origin})`;
   }
 

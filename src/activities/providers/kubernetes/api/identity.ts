@@ -1,7 +1,12 @@
-import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { get } from 'node:https';
+import type { TLSSocket } from 'node:tls';
+import type { KubeConfig } from '@kubernetes/client-node';
 import { hashText } from '../../../../support/hash.js';
 import { PermanentError } from '../../provider.js';
 import type { LiveObject } from '../object.js';
+import { requestOptionsFor } from './credentials.js';
 import { ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';
 import type { Transport } from './transport.js';
@@ -20,7 +25,10 @@ export class Identity {
   readonly #readers = new Map<string, () => Promise<string | undefined>>();
   readonly #confirmed = new Map<string, { at: number; breaks: number }>();
 
-  constructor(private readonly transport: Transport) {}
+  constructor(
+    private readonly transport: Transport,
+    private readonly config: KubeConfig,
+  ) {}
 
   /** The best id that this account can find. */
   async find(ownNamespace: string): Promise<string> {
@@ -63,18 +71,16 @@ export class Identity {
   }
 
   async #byCertificate(): Promise<string | undefined> {
-    let certificate: DetailedPeerCertificate | undefined;
-    await this.transport.request({
-      path: '/api',
-      signal: sharedDeadline(),
-      onSocket: (socket) => {
-        certificate = (socket as Partial<TLSSocket>).getPeerCertificate?.(true);
-      },
-    });
-    while (certificate?.issuerCertificate && certificate.issuerCertificate !== certificate) {
+    const { server } = this.transport;
+    if (server.protocol !== 'https:') return undefined;
+    // A connection of its own, since the pool does not show its sockets.
+    const options = { ...(await requestOptionsFor(this.config)), signal: sharedDeadline() };
+    const [response] = (await once(get(server, options), 'response')) as [IncomingMessage];
+    let certificate = (response.socket as TLSSocket).getPeerCertificate(true);
+    response.destroy();
+    while (certificate.issuerCertificate && certificate.issuerCertificate !== certificate) {
       certificate = certificate.issuerCertificate;
     }
-    const root = certificate?.fingerprint256;
-    return root && BY_CERTIFICATE + hashText(`${this.transport.server.href} ${root}`);
+    return certificate.fingerprint256 && BY_CERTIFICATE + hashText(`${server.href} ${certificate.fingerprint256}`);
   }
 }

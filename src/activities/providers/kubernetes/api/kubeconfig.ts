@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { setting } from '../../../../support/environment.js';
+import { proxyFromEnvironment } from './proxy.js';
 
 /** The kubeconfig is missing, unreadable, or lacks what was asked for. */
 export class KubeconfigError extends Error {
@@ -84,6 +85,7 @@ function select(config: KubeConfig, context: string | undefined): void {
   if (!cluster || !URL.canParse(cluster.server)) {
     throw new KubeconfigError(`the kubeconfig has no server address for context ${context}`);
   }
+  Object.assign(cluster, { proxyUrl: cluster.proxyUrl ?? proxyFromEnvironment(new URL(cluster.server)) });
   // The library refuses plain HTTP, as `kubectl proxy` serves it, without this.
   if (cluster.server.startsWith('http:')) Object.assign(cluster, { skipTLSVerify: true });
 }

@@ -1,6 +1,4 @@
-import http from 'node:http';
-import https from 'node:https';
-import type { Socket } from 'node:net';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { type Credentials, credentialsFor } from './credentials.js';
@@ -15,23 +13,19 @@ export interface Request {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
-  /** Shown the connection that the answer came over. */
-  onSocket?(socket: Socket): void;
 }
 
 interface Answer {
   code: number;
-  retryAfter?: string;
+  retryAfter?: unknown;
   text: string;
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
-/** The server itself gives up on a request after 60 s. */
-const SILENCE_MS = 65_000;
 const MAX_TRIES = 10;
 const MAX_RETRY_AFTER_S = 60;
 
-/** Sends requests for one context over kept-alive connections. Every request that Coppice sends is safe to repeat. */
+/** Sends requests for one context over kept-alive connections. */
 export class Transport {
   readonly server: URL;
   /** Counts the connections that have closed. After one has, another server may be at the address. */
@@ -40,11 +34,13 @@ export class Transport {
   #credentials?: Promise<Credentials>;
   #last?: Credentials;
   #expiry = 0;
+  readonly #origin: string;
   readonly #prefix: string;
 
   constructor(config: KubeConfig) {
     this.#config = config;
     this.server = new URL(config.getCurrentCluster()?.server ?? '');
+    this.#origin = this.server.origin;
     this.#prefix = this.server.pathname.replace(/\/$/, '');
   }
 
@@ -66,9 +62,11 @@ export class Transport {
     }
   }
 
-  /** Requests in flight finish. */
+  /** Requests in flight finish, and a later one connects again. */
   close(): void {
-    if (this.#last) retire(this.#last.options.agent);
+    this.#last?.pool.close().catch(() => undefined);
+    this.#last = undefined;
+    this.#expiry = 0;
   }
 
   #currentCredentials(): Promise<Credentials> {
@@ -80,7 +78,10 @@ export class Transport {
       // Only a new config forgets a plugin's token before it expires.
       if (refused) this.#config = await loadKubeconfig(this.#config.currentContext);
       const next = await credentialsFor(this.#config, this.server, this.#last);
-      if (next.tlsDigest !== this.#last?.tlsDigest) this.close();
+      if (next.pool !== this.#last?.pool) {
+        this.#last?.pool.close().catch(() => undefined);
+        next.pool.on('disconnect', () => this.breaks++);
+      }
       this.#last = next;
       return next;
     };
@@ -92,50 +93,24 @@ export class Transport {
     return this.#credentials;
   }
 
-  #send(request: Request, credentials: Credentials): Promise<Answer> {
+  async #send(request: Request, { pool, headers: own }: Credentials): Promise<Answer> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
-    const headers: http.OutgoingHttpHeaders = { ...credentials.headers, accept };
-    if (body) Object.assign(headers, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) });
-    const options = { ...credentials.options, method, path: this.#prefix + request.path, headers, signal };
-
-    return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
-      const fail = (error: NodeJS.ErrnoException): void => {
-        this.breaks++;
-        const reason = signal?.aborted ? 'no answer in time' : error.message || error.code;
-        reject(new Error(`the cluster at ${this.server.origin} cannot be reached: ${reason}`, { cause: error }));
-      };
-      const sent = (options.protocol === 'https:' ? https : http).request(options, (response) => {
-        request.onSocket?.(response.socket);
-        let text = '';
-        response.setEncoding('utf8');
-        response.on('data', (chunk: string) => {
-          text += chunk;
-        });
-        response.on('error', fail);
-        response.on('end', () => {
-          resolve({ code: response.statusCode ?? 0, retryAfter: response.headers['retry-after'], text });
-        });
-      });
-      sent.on('socket', (socket) => {
-        if (!sent.reusedSocket) socket.once('close', () => this.breaks++);
-      });
-      sent.setTimeout(SILENCE_MS, () => sent.destroy(new Error('no answer in time')));
-      sent.on('error', (error: NodeJS.ErrnoException) => {
-        // The server closed an idle connection as it was being used. A write waits for the next check of the cluster.
-        const stale = sent.reusedSocket && error.code === 'ECONNRESET' && method === 'GET';
-        if (stale) resolve(this.#send(request, credentials));
-        else fail(error);
-      });
-      sent.end(body);
-    });
+    const headers = Object.assign({ accept, 'content-type': contentType }, own);
+    const path = this.#prefix + request.path;
+    // One step may have many requests in flight.
+    if (signal) setMaxListeners(0, signal);
+    try {
+      // Left to itself, undici closes the connection after a DELETE that has a body.
+      const answer = await pool.request({ origin: this.#origin, method, path, headers, body, signal, reset: false });
+      return { code: answer.statusCode, retryAfter: answer.headers['retry-after'], text: await answer.body.text() };
+    } catch (cause) {
+      this.breaks++;
+      const { message, code } = cause as NodeJS.ErrnoException;
+      const reason = signal?.aborted ? 'no answer in time' : message || code;
+      throw new Error(`the cluster at ${this.#origin} cannot be reached: ${reason}`, { cause });
+    }
   }
-}
-
-function retire(agent: http.Agent): void {
-  agent.maxFreeSockets = 0;
-  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
 }
 
 function statusIn(text: string, code: number): Status {
