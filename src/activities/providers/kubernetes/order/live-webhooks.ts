@@ -23,8 +23,11 @@ export async function linkLiveWebhooks(
   const services = new Map(orphans.filter(({ ref }) => isService(ref)).map((one) => [one.record.key, one]));
   const [first] = services.values();
   if (!first) return;
+  const abandoned = new Set(
+    orphans.filter(({ record }) => record.onOrphan === 'abandon').map(({ record }) => record.key),
+  );
   const calls = (await liveConfigurations(connection, first.ref.cluster))
-    .filter(({ key }) => !context.recorded.has(key))
+    .filter(({ key }) => abandoned.has(key) || !context.recorded.has(key))
     .flatMap((caller) => callsOf(caller).map((call) => ({ ...call, configuration: objectName(caller.ref) })))
     .filter(({ service }) => services.has(objectKey(service)));
   if (calls.length === 0) return;
@@ -40,13 +43,13 @@ export async function linkLiveWebhooks(
   for (const { service, caller, webhook = {}, configuration } of calls) {
     const effect = failsClosed(webhook) ? 'and rejects what it intercepts once that is gone' : 'which will be gone';
     ordering.notes.push(
-      `${configuration} is not part of this installation and stays. Its ${caller} calls ` +
+      `${configuration} stays, since this installation does not manage it. Its ${caller} calls ` +
         `${objectName(service)}, ${effect}. Delete it unless its owner does`,
     );
     if (!failsClosed(webhook)) continue;
     // Clearing a finalizer is an update.
     const intercepted = interceptedBy(webhook, ['DELETE', 'UPDATE']);
-    const why = `its removal passes through ${caller} of ${configuration}, which this serves`;
+    const why = `needs it to answer for ${caller} of ${configuration}`;
     const backend = keysBehind(service);
     for (const { record, ref } of orphans) {
       if (serving.has(record.key) || (isNamespace(ref) && ref.name === service.namespace)) continue;
