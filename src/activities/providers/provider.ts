@@ -167,7 +167,7 @@ export interface Expansion<Spec> {
   things: Thing<Spec>[];
   /** Nodes that stand for no real thing. Their keys must be unique to the installation. */
   groups?: { key: string; name: string; edges: Edge[] }[];
-  /** Further order among recorded things, from what is live now. For this run only, and holding nothing. */
+  /** Further order among recorded things, from what is live now. It holds nothing; other keys only pass order on. */
   hints?: { from: string; to: string; why: string }[];
   /** The clusters that the items and records speak of. `isDefault`: reached without naming a context. */
   clusters?: { id: string; description: string; isDefault: boolean }[];

@@ -70,9 +70,9 @@ function explainWaits(nodes: StepNode[], { previous }: Waves, kept: number[], ol
   const reasons = new Map<number, string>();
   const place = new Map(kept.map((node, index) => [node, index]));
   kept.forEach((node, index) => {
-    for (const { to, edge } of at(old.arcs, node)) {
-      const target = edge?.why ? place.get(to) : undefined;
-      if (target !== undefined && previous[target] === index) reasons.set(target, edge?.why as string);
+    for (const { to, why } of at(old.arcs, node)) {
+      const target = why ? place.get(to) : undefined;
+      if (target !== undefined && previous[target] === index) reasons.set(target, why as string);
     }
   });
 

@@ -6,10 +6,15 @@ import type { Inventory } from './inventory.js';
 import type { OldOrder } from './old-order.js';
 
 export interface OldArc extends Arc {
+  /** The recorded edge that it stands for. A frozen arc or a hint has none. */
   edge?: Edge;
+  why?: string;
 }
 
-/** The inventory's nodes, then a copy of each old order's. A copy leads to the real item where that is an orphan. */
+/**
+ * The inventory's nodes, those that only hints name, then a copy of each old order's. A copy leads to the real item
+ * where that is an orphan.
+ */
 export interface OldGraph {
   arcs: OldArc[][];
   /** Empty for a group, and for a copy of an item that is gone. */
@@ -42,18 +47,27 @@ export function oldGraph(inventory: Inventory, orders: OldOrder[], hints: Hint[]
 
   const names = inventory.records.map((_, node) => nameOf(node));
   const arcs: OldArc[][] = inventory.records.map(() => []);
-  const link = (from: number, edge: Edge, age: number): void => {
-    const to = inventory.nodeOf.get(edge.to);
-    if (to === undefined || edge.only === 'apply') return;
-    at(arcs, from).push({ from, to, rank: rankOf(edge.until ?? age, edge), edge });
-  };
   inventory.records.forEach((record, from) => {
     const age = lastDeclared.get(record.key) ?? generation - 1;
-    for (const edge of at(inventory.edges, from)) link(from, edge, age);
+    for (const edge of at(inventory.edges, from)) {
+      const to = edge.only === 'apply' ? undefined : inventory.nodeOf.get(edge.to);
+      if (to !== undefined) at(arcs, from).push({ from, to, rank: rankOf(edge.until ?? age, edge), edge, why: edge.why });
+    }
   });
-  for (const { from, to, why } of hints) {
-    const node = inventory.nodeOf.get(from);
-    if (node !== undefined) link(node, { to, why, inferred: 'guess' }, generation);
+
+  // What is live now outweighs what was inferred earlier, but not what was declared.
+  const hintRank = rankOf(generation - 1) - 0.5;
+  const waypoints = new Map<string, number>();
+  const hinted = (key: string): number => {
+    const known = inventory.nodeOf.get(key) ?? waypoints.get(key);
+    if (known !== undefined) return known;
+    waypoints.set(key, arcs.length);
+    names.push('');
+    return arcs.push([]) - 1;
+  };
+  for (const hint of hints) {
+    const [from, to] = [hinted(hint.from), hinted(hint.to)];
+    at(arcs, from).push({ from, to, rank: hintRank, why: hint.why });
   }
 
   for (const order of orders) {
@@ -75,7 +89,7 @@ export function oldGraph(inventory: Inventory, orders: OldOrder[], hints: Hint[]
 
   const notes = new Set<string>();
   const acyclic = breakCycles(arcs, (dropped, cycle) => {
-    if (dropped.edge?.inferred) return;
+    if (dropped.edge?.inferred || cycle.some((arc) => arc.rank === hintRank)) return;
     const start = cycle.indexOf(dropped);
     const around = [...cycle.slice(start + 1), ...cycle.slice(0, start + 1)].map((arc) => at(names, arc.from));
     const named = around.filter(Boolean);
