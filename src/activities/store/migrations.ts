@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import { sql } from 'kysely';
+import type { Db } from './tables.js';
+
+/**
+ * Entry N takes a store from format N to N + 1. A released entry is never edited. Both databases run the same text:
+ * SQLite keeps bytes in a column of any type, `bytea` included.
+ */
+const MIGRATIONS: string[][] = [
+  [
+    `create table events (seq integer primary key, at double precision not null, installation text not null,
+       type text not null, data text not null, change text)`,
+    'create index events_by_installation on events (installation, seq)',
+    'create table outbox (seq integer primary key)',
+    'create table blobs (hash text primary key, touched_at double precision not null, data bytea not null)',
+    'create table installations (name text primary key, state text, version integer not null)',
+    `create table items (installation text not null, key text not null, type text not null, uid text,
+       state text not null, record text not null, primary key (key, installation))`,
+    'create index items_by_installation on items (installation, type)',
+    'create index items_by_uid on items (uid) where uid is not null',
+    `create table covers (key text not null, installation text not null, owner text not null,
+       primary key (key, installation, owner))`,
+    'create index covers_by_owner on covers (owner, installation)',
+    `create table runs (id text primary key, workflow_id text not null, installation text not null, ticket integer,
+       state text not null, passes integer not null, plan text, finished_waves integer not null, input text,
+       report text, updated_at double precision not null)`,
+    'create unique index runs_by_ticket on runs (installation, ticket)',
+    'create index runs_by_workflow on runs (workflow_id)',
+    'create index runs_by_state on runs (state)',
+    'create table leases (installation text primary key, ticket integer not null, inherited integer not null)',
+    `create table steps (run text not null, pass integer not null, phase text not null, node integer not null,
+       outcome text not null, reason text, failures integer not null, watch integer not null, finalizer text,
+       primary key (run, pass, phase, node))`,
+    `create table attempts (id text primary key, installation text not null, ticket integer not null,
+       keys text not null, deadline double precision not null)`,
+  ],
+];
+
+export const STORE_FORMAT = MIGRATIONS.length;
+
+/** Brings the store to today's format and gives its id. Call it in a transaction that excludes other writers. */
+export async function migrate(tx: Db): Promise<string> {
+  await sql`create table if not exists meta (store_id text not null, format integer not null)`.execute(tx);
+  const found = await tx.selectFrom('meta').selectAll().executeTakeFirst();
+  const { store_id, format } = found ?? { store_id: randomUUID(), format: 0 };
+  if (format > STORE_FORMAT) {
+    throw new Error(`The store has format ${format}, and this Coppice reads up to ${STORE_FORMAT}. Upgrade Coppice.`);
+  }
+  if (format === STORE_FORMAT) return store_id;
+  for (const statement of MIGRATIONS.slice(format).flat()) await sql.raw(statement).execute(tx);
+  await tx.deleteFrom('meta').execute();
+  await tx.insertInto('meta').values({ store_id, format: STORE_FORMAT }).execute();
+  return store_id;
+}
