@@ -24,6 +24,7 @@ export interface Item {
   onOrphan?: OnOrphan;
   /** Why `onOrphan` is what it is, where the file does not say so itself. */
   note?: string;
+  /** Those that its spec uses. Left out, the spec is not substituted at all. */
   imports?: Record<string, ImportSource>;
   /** Something imports from this item, so its output has to be stored. */
   exported?: true;
@@ -32,6 +33,8 @@ export interface Item {
   /** The provider's own description of the thing, such as its kind and cluster. */
   facts?: JsonObject;
 }
+
+export const hasImports = (item: Item): boolean => Object.keys(item.imports ?? {}).length > 0;
 
 export interface ImportSource {
   key: string;

@@ -60,6 +60,11 @@ export class Scheduler {
     return free.filter((node) => !this.#closed[node]);
   }
 
+  /** For a step that was started, or meant to be, and is not over: `take` gives it again once it is free. */
+  offerAgain(node: number): void {
+    if (this.#waitingFor[node] === 0) this.#arrived.push(node);
+  }
+
   record(result: StepResult): void {
     const { node, outcome } = result;
     if (this.isOver(node)) return;

@@ -1,1 +1,2 @@
-export {};
+export { reconcile } from './reconcile.js';
+export { coppiceRequest } from './request.js';

@@ -43,6 +43,8 @@ export interface Provider<Spec = unknown, ThingSpec = Spec> {
   essence?(spec: ThingSpec): Json;
   /** Values that are masked in every reason and error. Imported values always are. */
   secrets?(spec: ThingSpec): string[];
+  /** With `expand`: the fields of a recorded spec that `resume` may correct. Without it, `schema` decides. */
+  corrections?: z.ZodType<Partial<ThingSpec>>;
   /** Releases connections and child processes when the worker stops. */
   close?(): Promise<void>;
 }
@@ -55,6 +57,10 @@ export function defineProvider<Spec, ThingSpec = Spec>(provider: Provider<Spec, 
 export class PermanentError extends Error {
   override name = 'PermanentError';
 }
+
+/** By name, since a user's provider may import another copy of this package. */
+export const isPermanent = (error: unknown): boolean =>
+  error instanceof PermanentError || (error as Error)?.name === 'PermanentError';
 
 export interface Subject<Spec> {
   key: string;

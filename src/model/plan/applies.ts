@@ -1,7 +1,7 @@
 import { type Arc, breakCycles, targetsOf } from '../cycles.js';
 import type { Edge } from '../edge.js';
 import { at, reverse } from '../graph.js';
-import { GROUP, type Item, type ItemRecord } from '../item.js';
+import { GROUP, hasImports, type Item, type ItemRecord } from '../item.js';
 import { nodesBetween, type Phase, renumbering, type StepNode } from '../steps.js';
 import type { Inventory } from './inventory.js';
 
@@ -28,7 +28,7 @@ function actionFor(item: Item, record: ItemRecord | undefined, finding: Finding 
   if (!record || finding === 'absent') return 'create';
   if (record.state !== 'ready' || record.spec !== item.spec || finding === 'changed') return 'update';
   if (finding === 'doubtful') return 'check';
-  return item.imports ? 'imports' : null;
+  return hasImports(item) ? 'imports' : null;
 }
 
 /** Which declared items need a step, and in what order (rules 1 and 14). */

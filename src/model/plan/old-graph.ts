@@ -51,7 +51,8 @@ export function oldGraph(inventory: Inventory, orders: OldOrder[], hints: Hint[]
     const age = lastDeclared.get(record.key) ?? generation - 1;
     for (const edge of at(inventory.edges, from)) {
       const to = edge.only === 'apply' ? undefined : inventory.nodeOf.get(edge.to);
-      if (to !== undefined) at(arcs, from).push({ from, to, rank: rankOf(edge.until ?? age, edge), edge, why: edge.why });
+      if (to !== undefined)
+        at(arcs, from).push({ from, to, rank: rankOf(edge.until ?? age, edge), edge, why: edge.why });
     }
   });
 

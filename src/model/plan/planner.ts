@@ -26,6 +26,7 @@ export interface Planned {
   applies: Applies;
   deletions: Deletions;
   held: Explained[];
+  heldGroups: string[];
   notes: string[];
   /** What committing the plan records, before any step: these records, and these old orders in place of the former. */
   records: ItemRecord[];
@@ -61,6 +62,10 @@ export function plan(input: PlannerInput): Planned {
     held: [...held].flatMap(([node, reason]) => {
       const { type, name } = at(inventory.records, node);
       return type === GROUP ? [] : [{ item: name, reason }];
+    }),
+    heldGroups: [...held.keys()].flatMap((node) => {
+      const { type, key } = at(inventory.records, node);
+      return type === GROUP ? [key] : [];
     }),
     notes: old.notes,
     records,

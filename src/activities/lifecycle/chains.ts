@@ -1,0 +1,52 @@
+import { Context } from '@temporalio/activity';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { SEARCH_ATTRIBUTES } from '../../model/workflow-api.js';
+import type { RunRow } from '../store/tables.js';
+
+const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
+
+/** Whether Temporal reports the run's chain closed. Its workflow id may have been used again since. */
+export async function isChainClosed(client: Client, { id, workflow_id }: RunRow): Promise<boolean> {
+  try {
+    const { status, raw } = await client.workflow.getHandle(workflow_id).describe();
+    return CLOSED.has(status.name) || (raw.workflowExecutionInfo?.firstRunId || id) !== id;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return true;
+    throw error;
+  }
+}
+
+const RECHECK_MS = 60_000;
+const searchable = new WeakMap<Client, { answer: Promise<boolean>; until: number }>();
+
+/** Setting a search attribute that the namespace lacks would fail every workflow task. A query finds out harmlessly. */
+export function hasSearchAttributes(client: Client): Promise<boolean> {
+  const known = searchable.get(client);
+  if (known && known.until > Date.now()) return known.answer;
+  const query = Object.values(SEARCH_ATTRIBUTES)
+    .map((name) => `${name} = 'none'`)
+    .join(' AND ');
+  const answer = client.workflow.count(query).then(
+    () => true,
+    () => false,
+  );
+  searchable.set(client, { answer, until: Date.now() + RECHECK_MS });
+  return answer;
+}
+
+type HistoryEvent = NonNullable<
+  Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistoryReverse']>>['history']
+>['events'] extends (infer Event)[] | null | undefined
+  ? Event
+  : never;
+
+const RECENT_EVENTS = 1000;
+
+/** The newest events of the current activity's workflow, newest first. Only they tell who sent a signal. */
+export async function recentEvents(): Promise<HistoryEvent[]> {
+  const { client, info } = Context.current();
+  const request = { namespace: info.namespace, execution: info.workflowExecution, maximumPageSize: RECENT_EVENTS };
+  // Not knowing the sender is no reason to hold up a signal.
+  const answer = await client.workflowService.getWorkflowExecutionHistoryReverse(request).catch(() => undefined);
+  return answer?.history?.events ?? [];
+}

@@ -1,0 +1,26 @@
+import { Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
+import { emptyReport, type RunReport } from '../../model/report.js';
+import type { Draft } from '../planning/draft.js';
+import { PlanningError } from '../planning/expand.js';
+import type { Input } from '../planning/input.js';
+import { draftUpdate } from '../planning/update.js';
+import type { Runtime } from '../runtime.js';
+
+const PLANNING_ATTEMPTS = 4;
+
+/** Admission has to plan, and the snapshot mostly follows within milliseconds on the same worker. By run id. */
+export const freshDrafts = new LRUCache<string, Draft>({ ttl: 3000, ttlAutopurge: true });
+
+/** The draft, or the report of a run that cannot go on: its input is refused, or its target stays out of reach. */
+export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
+  try {
+    const draft = await draftUpdate(runtime, input, workflowId);
+    return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
+  } catch (error) {
+    const attempts = Math.min(PLANNING_ATTEMPTS, input.options.attempts);
+    if (!(error instanceof PlanningError) || Context.current().info.attempt < attempts) throw error;
+    const reason = `nothing was changed, since no plan could be made: ${error.message}`;
+    return { ...emptyReport(input.installation.name, workflowId, input.options.mode), state: 'failed', reason };
+  }
+}

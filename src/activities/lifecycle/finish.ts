@@ -1,0 +1,88 @@
+import { cutReport } from '../../model/cut-report.js';
+import { at, reach } from '../../model/graph.js';
+import { hasEnded, type RunReport } from '../../model/report.js';
+import { isDone } from '../../model/steps.js';
+import type { Ended, FinishRequest } from '../contract.js';
+import type { StoredPlan } from '../planning/stored-plan.js';
+import { reportOfRun } from '../reports.js';
+import type { Runtime } from '../runtime.js';
+import { isEmpty, readState } from '../store/inventory.js';
+import { leaseHolder, requireRun } from '../store/runs.js';
+import { readStepRange } from '../store/step-rows.js';
+import type { Store } from '../store/store.js';
+import type { Db, RunRow } from '../store/tables.js';
+import { recentEvents } from './chains.js';
+import { endRun } from './end.js';
+import { logWaves } from './progress.js';
+
+export async function finish(runtime: Runtime, request: FinishRequest): Promise<Ended | 'follow-up'> {
+  const { store, plans } = runtime;
+  const { run, applied, finishedWaves } = request;
+  const row = await requireRun(store.db, run.id);
+  const soFar = await reportOfRun(runtime, row);
+  if (hasEnded(row.state)) return { ended: cutReport(soFar) };
+  const plan = row.plan ? await plans.get(row.plan) : undefined;
+  const report = conclude(soFar, request, plan);
+  const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
+  const { installation, workflowId } = run;
+
+  const isOver = await store.write(async (tx) => {
+    const holder = await leaseHolder(tx, installation);
+    if (plan && holder?.id === run.id) {
+      await logWaves(store, tx, holder, plan, finishedWaves);
+      if (holder.inherited && request.state === 'succeeded') return false;
+      if (applied) await tidyInventory(store, tx, row, plan);
+    }
+    if (hasEnded((await requireRun(tx, run.id)).state)) return true;
+    if (cancel) await store.append(tx, { type: 'signal.cancel', installation, workflowId, ...cancel });
+    await endRun(store, tx, row, report);
+    return true;
+  });
+  if (row.plan && isOver) plans.forget(row.plan);
+  return isOver ? { ended: cutReport(report) } : 'follow-up';
+}
+
+/** A pass that has done all it could is a success, a finished rollback, or a destroy that had to hold something. */
+function conclude(report: RunReport, { state, reason }: FinishRequest, plan: StoredPlan | undefined): RunReport {
+  const { rollback, held } = report;
+  if (state !== 'succeeded') return { ...report, state, reason: reason ?? report.reason };
+  if (rollback) {
+    const left = held.map(({ item, reason }) => ({ item, reason: `it is not removed again: ${reason}` }));
+    return {
+      ...report,
+      state: 'rolled-back',
+      rollback: { ...rollback, notRestored: [...rollback.notRestored, ...left] },
+    };
+  }
+  if (!plan?.options.destroy || held.length === 0) return { ...report, state };
+  return { ...report, state: 'incomplete', reason: 'some items are held, and stay in the inventory' };
+}
+
+async function cancelRequest(): Promise<{ reason?: string; sender?: string }> {
+  const events = await recentEvents();
+  const request = events.map((event) => event.workflowExecutionCancelRequestedEventAttributes).find(Boolean);
+  return { reason: request?.cause || undefined, sender: request?.identity || undefined };
+}
+
+/** Drops the groups that no remaining orphan leads through, and then an installation that has been destroyed. */
+async function tidyInventory(store: Store, tx: Db, row: RunRow, plan: StoredPlan): Promise<void> {
+  const event = { type: 'items.recorded', installation: row.installation, workflowId: row.workflow_id } as const;
+  if (plan.looseGroups.length > 0) {
+    const nodes = plan.graphs.delete;
+    const results = await readStepRange(tx, { run: row.id, pass: row.passes, phase: 'delete' });
+    const gone = new Set(results.filter(({ outcome }) => isDone(outcome)).map(({ node }) => node));
+    const remaining = [...nodes.keys()].filter((node) => at(nodes, node).kind !== 'pass' && !gone.has(node));
+    const needed = new Set(
+      reach(
+        nodes.map(({ next }) => next),
+        remaining,
+      ),
+    );
+    const drop = plan.looseGroups.filter((node) => !needed.has(node)).map((node) => at(plan.orphans, node));
+    await store.append(tx, { ...event, change: { drop } });
+  }
+  if (plan.options.destroy && (await isEmpty(tx, row.installation))) {
+    const { generation } = (await readState(tx, row.installation)).state;
+    await store.append(tx, { ...event, change: { state: { generation, exists: false, parameters: {} } } });
+  }
+}

@@ -1,0 +1,53 @@
+import { Context } from '@temporalio/activity';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { hasEnded, waitsForPerson } from '../../model/report.js';
+import { SUPERSEDE_SIGNAL } from '../../model/workflow-api.js';
+import type { RunRef } from '../contract.js';
+import type { Runtime } from '../runtime.js';
+import { leaseHolder, newestRun, requireRun, updateRun } from '../store/runs.js';
+import type { Store } from '../store/store.js';
+import type { Db, RunRow } from '../store/tables.js';
+import { liveRuns } from './end.js';
+
+const FIRST_POLL_MS = 50;
+const LONGEST_POLL_MS = 1000;
+
+export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boolean> {
+  const { id, installation, workflow_id: workflowId } = row;
+  const holder = await leaseHolder(tx, installation);
+  if (holder) return holder.id === id;
+  await tx
+    .insertInto('leases')
+    .values({ installation, ticket: row.ticket as number, inherited: 0 })
+    .execute();
+  await updateRun(tx, id, { state: 'running' });
+  await store.append(tx, { type: 'run.started', installation, workflowId });
+  return true;
+}
+
+/** Waits behind a run that is working, and supersedes one that can only wait for a person (rule 18). */
+export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Promise<boolean> {
+  const { store, stopping } = runtime;
+  const context = Context.current();
+  for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 2)) {
+    const [first] = await liveRuns(runtime, context.client, run.installation);
+    const turn = await store.write(async (tx) => {
+      const row = await requireRun(tx, run.id);
+      if (row.state !== 'queued') return !hasEnded(row.state);
+      if ((await newestRun(tx, run.installation))?.id !== run.id) return false;
+      return (await tryLease(store, tx, row)) || undefined;
+    });
+    if (turn !== undefined) return turn;
+
+    if (first && waitsForPerson(first.state)) {
+      await context.client.workflow
+        .getHandle(first.workflow_id)
+        .signal(SUPERSEDE_SIGNAL, { by: run.workflowId, run: first.id })
+        .catch((error: unknown) => {
+          if (!(error instanceof WorkflowNotFoundError)) throw error;
+        });
+    }
+    stopping.throwIfAborted();
+    await context.sleep(pause);
+  }
+}

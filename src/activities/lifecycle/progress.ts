@@ -1,0 +1,36 @@
+import type { Activities, RunRef } from '../contract.js';
+import type { StoredPlan } from '../planning/stored-plan.js';
+import type { Runtime } from '../runtime.js';
+import { requireLease, requireRun, updateRun } from '../store/runs.js';
+import type { Store } from '../store/store.js';
+import type { Db, RunRow } from '../store/tables.js';
+
+/** Logs the waves that have finished since the last call. The count rides on other activities, to cost none itself. */
+export async function logWaves(store: Store, tx: Db, row: RunRow, plan: StoredPlan, finished: number): Promise<void> {
+  if (finished <= row.finished_waves) return;
+  const { waves } = plan.report;
+  for (let wave = row.finished_waves + 1; wave <= finished; wave++) {
+    await store.append(tx, {
+      type: 'wave.finished',
+      installation: row.installation,
+      workflowId: row.workflow_id,
+      details: { wave, waves: waves.length },
+    });
+  }
+  await updateRun(tx, row.id, { finished_waves: finished });
+}
+
+export async function planOf({ store, plans }: Runtime, run: RunRef): Promise<StoredPlan | undefined> {
+  const { plan } = await requireRun(store.db, run.id);
+  return plan ? plans.get(plan) : undefined;
+}
+
+export async function recordState(runtime: Runtime, request: Parameters<Activities['recordState']>[0]): Promise<void> {
+  const { run, state, finishedWaves } = request;
+  const plan = await planOf(runtime, run);
+  await runtime.store.write(async (tx) => {
+    const row = await requireLease(tx, run);
+    if (plan) await logWaves(runtime.store, tx, row, plan, finishedWaves);
+    await updateRun(tx, run.id, { state });
+  });
+}

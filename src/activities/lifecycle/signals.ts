@@ -1,0 +1,96 @@
+import { at } from '../../model/graph.js';
+import type { ItemRecord } from '../../model/item.js';
+import { isJsonObject, type Json, type JsonObject } from '../../model/json.js';
+import { schemaProblems } from '../../model/schema-problems.js';
+import { isDone } from '../../model/steps.js';
+import { unpackJson } from '../../support/parcel.js';
+import type { Activities, SignalRequest } from '../contract.js';
+import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
+import type { Runtime } from '../runtime.js';
+import { readRecords } from '../store/inventory.js';
+import { requireLease, updateRun } from '../store/runs.js';
+import { readSteps, type StepState, writeSteps } from '../store/step-rows.js';
+import { recentEvents } from './chains.js';
+
+/** Logs a signal and, where it applies, makes its changes in the same transaction. */
+export async function recordSignal(runtime: Runtime, request: SignalRequest): ReturnType<Activities['recordSignal']> {
+  const { store, plans } = runtime;
+  const { run, pass, name, payload, nodes } = request;
+  const { installation, workflowId } = run;
+  const plan = pass && (await plans.get(pass.plan));
+  const keyOf = (node: number): string => at(plan?.orphans ?? [], node);
+  const event = { installation, workflowId, reason: payload.reason, sender: payload.sender ?? (await senderOf(name)) };
+
+  const corrected = request.dropped === undefined ? await correctedSpec(runtime, request, nodes.map(keyOf)) : undefined;
+  const dropped = request.dropped ?? (typeof corrected === 'string' ? corrected : undefined);
+  if (dropped !== undefined) {
+    const details = { signal: name, dropped };
+    await store.write((tx) => store.append(tx, { ...event, type: 'signal.dropped', items: payload.items, details }));
+    return { dropped };
+  }
+
+  return store.write(async (tx) => {
+    await requireLease(tx, run);
+    const scope = { run: run.id, pass: pass?.number ?? 0, phase: 'delete' } as const;
+    const known = await readSteps(tx, scope, nodes);
+    const stuck = nodes.filter((node) => !isDone(known.get(node)?.outcome));
+    const records = [...(await readRecords(tx, installation, stuck.map(keyOf))).values()];
+    const spec = typeof corrected === 'object' ? await store.blobs.put(tx, corrected.text) : undefined;
+    const resumed = records.map((record): ItemRecord => ({ ...record, spec: spec ?? record.spec, stuck: undefined }));
+    const changes = { skip: { drop: records.map(({ key }) => key) }, resume: { put: resumed } };
+    const { finalizer, planId } = payload;
+    await store.append(tx, {
+      ...event,
+      type: `signal.${name}`,
+      items: plan && nodes.length > 0 ? nodes.map((node) => at(plan.graphs.delete, node).name) : undefined,
+      details: { ...(finalizer && { finalizer }), ...(planId && { planId }), ...(spec && { correctedSpec: true }) },
+      change: name === 'skip' || name === 'resume' ? changes[name] : undefined,
+    });
+    const changed = stuck.map(
+      (node): StepState =>
+        name === 'skip'
+          ? { node, failures: 0, outcome: 'abandoned', reason: 'it was skipped' }
+          : { node, failures: 0, outcome: 'retrying', finalizer },
+    );
+    await writeSteps(tx, scope, changed);
+    await updateRun(tx, run.id, { state: 'running' });
+    for (const state of changed) known.set(state.node, state);
+    return { results: [...known.values()].map(({ node, outcome }) => ({ node, outcome })) };
+  });
+}
+
+async function senderOf(name: string): Promise<string | undefined> {
+  const signals = (await recentEvents()).map((event) => event.workflowExecutionSignaledEventAttributes);
+  return signals.find((signal) => signal?.signalName === name)?.identity || undefined;
+}
+
+/** The item's recorded spec with the signal's corrections, or why they cannot be made. */
+async function correctedSpec(
+  { store, providers }: Runtime,
+  { run, payload }: SignalRequest,
+  keys: string[],
+): Promise<Blob | string | undefined> {
+  if (!payload.spec && !payload.packedSpec) return undefined;
+  let given: Json | undefined;
+  try {
+    given = payload.packedSpec ? unpackJson<Json>(store.blobs.keyring, payload.packedSpec) : payload.spec;
+  } catch (error) {
+    return `its spec cannot be read: ${error instanceof SyntaxError ? 'it is not JSON' : (error as Error).message}`;
+  }
+  const [record] = (await readRecords(store.db, run.installation, keys)).values();
+  const provider = record && providers.get(record.type);
+  if (!record?.spec || !provider || !isJsonObject(given)) return 'its spec is no map of fields of a recorded item';
+  const stored = await store.blobs.get<StoredSpec>(store.db, record.spec);
+
+  // People paste the item as the file has it, under its type key.
+  const underType = given[record.type];
+  const fields = isJsonObject(underType) ? underType : given;
+  const merged = { ...(stored.spec as JsonObject), ...fields };
+  const schema = provider.expand ? provider.corrections : provider.schema;
+  if (!schema) return `the spec of a ${record.type} item cannot be corrected`;
+  const value = provider.expand ? fields : merged;
+  const { error } = schema.safeParse(value);
+  if (!error) return toBlob({ ...stored, spec: merged });
+  const problems = schemaProblems(error, { schema, value, at: [], subject: 'the corrected spec' });
+  return problems.map(({ message }) => message).join('; ');
+}

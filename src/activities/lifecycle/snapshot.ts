@@ -1,0 +1,109 @@
+import { cutReport } from '../../model/cut-report.js';
+import { hasEnded, type RunReport } from '../../model/report.js';
+import type { Phase } from '../../model/steps.js';
+import type { Activities, Committed, GraphPage, InPass, PassRef, RunRef, SnapshotRequest } from '../contract.js';
+import { commit } from '../planning/commit.js';
+import type { Draft } from '../planning/draft.js';
+import type { Input } from '../planning/input.js';
+import { draftFollowUp, draftRollback } from '../planning/later-passes.js';
+import { reportOfRun } from '../reports.js';
+import type { Runtime } from '../runtime.js';
+import { readRecords } from '../store/inventory.js';
+import { requireLease, requireRun, updateRun } from '../store/runs.js';
+import { readStepRange } from '../store/step-rows.js';
+import type { RunRow } from '../store/tables.js';
+import { draftOrFailure, freshDrafts } from './drafts.js';
+import { endWith } from './end.js';
+
+// Two pages and a report have to fit one payload.
+const PAGE_BYTES = 500_000;
+const NODES_A_PAGE = 10_000;
+
+export async function snapshot(runtime: Runtime, request: SnapshotRequest): ReturnType<Activities['snapshot']> {
+  const { run, number, approved } = request;
+  for (;;) {
+    const row = await requireRun(runtime.store.db, run.id);
+    if (hasEnded(row.state)) return { ended: cutReport(await reportOfRun(runtime, row)) };
+    if (row.passes >= number) return describePass(runtime, run, { number, plan: row.plan as string });
+
+    const draft = await draftPass(runtime, request, row);
+    if (!('planned' in draft)) return endWith(runtime, run.id, draft);
+    const { guard, planId } = draft.report;
+    // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
+    const changed = approved === undefined ? undefined : 'the plan has changed since it was approved';
+    const question = planId === approved ? undefined : (guard ?? changed);
+    if (draft.kind === 'update' && question) return askForApproval(runtime, run, { ...draft.report, guard: question });
+    const pass = await commit(runtime, run, number, draft);
+    if (pass) return describePass(runtime, run, pass);
+  }
+}
+
+async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow): Promise<Draft | RunReport> {
+  const { store, plans } = runtime;
+  const { run, kind, number } = request;
+  if (kind === 'rollback') return draftRollback(runtime, request, await plans.get(row.plan as string));
+  if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
+  const fresh = freshDrafts.get(run.id);
+  freshDrafts.delete(run.id);
+  return fresh ?? draftOrFailure(runtime, await store.blobs.get<Input>(store.db, row.input as string), run.workflowId);
+}
+
+async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {
+  const report: RunReport = { ...draft, state: 'awaiting-approval' };
+  await store.write(async (tx) => {
+    const row = await requireLease(tx, run);
+    await updateRun(tx, run.id, { state: report.state, report: await store.blobs.put(tx, JSON.stringify(report)) });
+    if (row.state === report.state) return;
+    await store.append(tx, {
+      type: 'run.awaiting-approval',
+      installation: run.installation,
+      workflowId: run.workflowId,
+      reason: report.guard,
+      details: { planId: report.planId },
+    });
+  });
+  return { unapproved: cutReport(report) };
+}
+
+async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promise<Committed> {
+  const plan = await runtime.plans.get(pass.plan);
+  const firstPage = (phase: Phase): Promise<GraphPage> => readGraph(runtime, { run, pass, phase, from: 0 });
+  return {
+    pass,
+    report: cutReport(plan.report),
+    hasOldEdges: plan.finalEdges.length > 0,
+    graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },
+  };
+}
+
+/** A page of a phase's graph, with the results so far. */
+export async function readGraph(
+  { store, plans }: Runtime,
+  { run, pass, phase, from }: InPass & { phase: Phase; from: number },
+): Promise<GraphPage> {
+  const all = (await plans.get(pass.plan)).graphs[phase];
+  const states = await readStepRange(store.db, { run: run.id, pass: pass.number, phase }, from, from + NODES_A_PAGE);
+  const results = new Map(states.map(({ node, outcome, reason, watch }) => [node, { node, outcome, reason, watch }]));
+  const page: GraphPage = { nodes: [], results: [], total: all.length };
+  let bytes = 0;
+  for (const node of all.slice(from, from + NODES_A_PAGE)) {
+    const result = results.get(from + page.nodes.length);
+    bytes += Buffer.byteLength(JSON.stringify([node, result]));
+    if (bytes > PAGE_BYTES && page.nodes.length > 0) break;
+    page.nodes.push(node);
+    if (result) page.results.push(result);
+  }
+  return page;
+}
+
+/** Everything applied is ready, so the edges of earlier generations can go (rule 5). */
+export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<void> {
+  const edgesOf = new Map((await plans.get(pass.plan)).finalEdges);
+  await store.write(async (tx) => {
+    await requireLease(tx, run);
+    const records = await readRecords(tx, run.installation, [...edgesOf.keys()]);
+    const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));
+    const { installation, workflowId } = run;
+    await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
+  });
+}

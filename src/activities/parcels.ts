@@ -1,0 +1,16 @@
+import type { Parcel } from '../model/workflow-api.js';
+import { fromParcel, unpackJson } from '../support/parcel.js';
+import type { Store } from './store/store.js';
+
+export const putPart = (store: Store, part: string): Promise<string> =>
+  store.write((tx) => store.blobs.put(tx, JSON.stringify({ part })));
+
+/** Gives nothing of a blob that is no part, since the answer goes into Temporal's history in clear. */
+export async function getPart(store: Store, hash: string): Promise<string> {
+  const { part = '' } = await store.blobs.get<{ part?: string }>(store.db, hash);
+  return part;
+}
+
+export async function openParcel<T>(store: Store, parcel: Parcel): Promise<T> {
+  return unpackJson(store.blobs.keyring, await fromParcel(parcel, (hash) => getPart(store, hash)));
+}

@@ -1,0 +1,57 @@
+import type { ItemRecord } from '../model/item.js';
+import type { Json } from '../model/json.js';
+import { type OptionsInput, optionsSchema } from '../model/options.js';
+import { emptyReport, type RunReport } from '../model/report.js';
+import type { ReconcileInput } from '../model/workflow-api.js';
+import { cycleProblems } from './planning/checks.js';
+import { type Declaration, declare } from './planning/declaration.js';
+import { describePlan, type Goal, planFor } from './planning/draft.js';
+import { changedParameters, flattenInput, hashParameters } from './planning/update.js';
+import { builtInProviders } from './providers/built-in.js';
+import type { Snapshot } from './store/inventory.js';
+
+type Installation = ReconcileInput['installation'];
+
+/**
+ * The plan from one input to another, as if the first had been applied, with no store and no cluster. `options` speak
+ * of the second; the first has its own defaults. Problems of the first carry no `at`.
+ */
+export async function planOffline(before: Installation, after: Installation, given: OptionsInput): Promise<RunReport> {
+  const providers = new Map(builtInProviders({ allowCommands: true }).map((provider) => [provider.type, provider]));
+  const options = optionsSchema.parse({ ...given, mode: 'plan' });
+  const { namespace, context } = options;
+  const installation = after.name;
+  const declareOn = async (records: ItemRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
+    const declaration = await declare(providers, flat, {
+      installation,
+      namespace,
+      context,
+      offline: true,
+      recorded: new Map(records.map((record) => [record.key, record])),
+      specsOf: async (wanted) => wanted.map(({ key }) => old?.things.get(key)?.thing.spec as Json),
+    });
+    const state = { generation: 1, exists: true, parameters: {} };
+    const snapshot: Snapshot = { state, version: 0, records };
+    const goal: Goal = { ...declaration, findings: new Map(), arrivals: new Map() };
+    const planned = planFor(providers, snapshot, [], goal);
+    const problems = [...declaration.problems, ...cycleProblems(declaration, planned)];
+    return { declaration, snapshot, goal, planned, problems };
+  };
+
+  const oldFlat = flattenInput(providers, { installation: before, options: optionsSchema.parse({ context }) });
+  const newFlat = flattenInput(providers, { installation: after, options });
+  const old = await declareOn([], undefined, oldFlat);
+  const records = old.declaration.items.map(
+    (item): ItemRecord => ({ ...item, state: 'ready', covers: old.declaration.things.get(item.key)?.thing.covers }),
+  );
+  const now = await declareOn(records, old.declaration, newFlat);
+
+  const problems = [...old.problems.map(({ message }) => ({ message: `in --from: ${message}` })), ...now.problems];
+  const base = { ...emptyReport(installation, '', 'plan'), store: 'none', notes: now.declaration.notes, problems };
+  if (problems.length > 0) return { ...base, state: 'failed' };
+  return {
+    ...describePlan(base, now.snapshot, now.goal, now.planned),
+    state: 'succeeded',
+    changedParameters: changedParameters(hashParameters({ ...oldFlat, name: newFlat.name }), hashParameters(newFlat)),
+  };
+}

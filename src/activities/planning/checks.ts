@@ -1,0 +1,45 @@
+import type { InstallationState } from '../../model/events.js';
+import { subjectOf } from '../../model/flatten-declare.js';
+import { at } from '../../model/graph.js';
+import { GROUP, type ItemRecord } from '../../model/item.js';
+import type { Planned } from '../../model/plan/planner.js';
+import type { Problem } from '../../model/problem.js';
+import type { Declaration } from './declaration.js';
+
+const CYCLE_SHOWN = 40;
+
+export function cycleProblems({ items, things }: Declaration, { applies }: Planned): Problem[] {
+  return applies.cycles.map((cycle) => {
+    const members = cycle.map((place) => at(items, place));
+    const names = members.map(({ name }) => name).filter((name, index, all) => name !== all[index - 1]);
+    const path =
+      names.length > CYCLE_SHOWN ? [...names.slice(0, CYCLE_SHOWN), `(${names.length - CYCLE_SHOWN} more)`] : names;
+    const places = members.slice(0, CYCLE_SHOWN).map(({ key }) => things.get(key)?.thing.at);
+    return {
+      message: `dependency cycle: ${[...path, names[0]].join(' -> ')}; remove one of these dependencies`,
+      at: places.filter((place) => place !== undefined).slice(0, 2),
+    };
+  });
+}
+
+/** An item that was renamed without saying so would be created and then deleted (rule 10). */
+export function renameProblems({ things }: Declaration, deleting: ItemRecord[]): Problem[] {
+  const declared = [...things.values()].filter(({ item }) => item.footprint);
+  const byFootprint = new Map(declared.map((entry) => [entry.item.footprint, entry]));
+  return deleting.flatMap((orphan) => {
+    const twin = byFootprint.get(orphan.footprint);
+    if (!twin) return [];
+    const fault = `deleting it would do just what deleting ${twin.item.name} does, and that is still declared`;
+    const advice = `if it was renamed, give ${twin.item.name} "movedFrom: ${orphan.name}"; otherwise forget it`;
+    return { message: `${subjectOf(orphan.name)}: ${fault}; ${advice}`, at: twin.thing.at && [twin.thing.at] };
+  });
+}
+
+/** Rule 11. */
+export function retargetProblems(before: InstallationState['cluster'], now: InstallationState['cluster']): Problem[] {
+  if (!before || !now || before.id === now.id) return [];
+  const fault = `the default context leads to another cluster (${now.description}) than last time (${before.description})`;
+  return [{ message: `${fault}; switch back, or pass --allow-retarget to move the installation` }];
+}
+
+export const countThings = (records: ItemRecord[]): number => records.filter(({ type }) => type !== GROUP).length;

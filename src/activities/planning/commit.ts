@@ -1,0 +1,79 @@
+import { at } from '../../model/graph.js';
+import { GROUP } from '../../model/item.js';
+import type { PassRef, RunRef } from '../contract.js';
+import type { Runtime } from '../runtime.js';
+import { readState } from '../store/inventory.js';
+import { requireLease, updateRun } from '../store/runs.js';
+import type { Draft } from './draft.js';
+import type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
+
+/** Records the snapshot and the plan. Answers nothing where the inventory has changed since the draft was made. */
+export function commit(
+  { store, plans }: Runtime,
+  run: RunRef,
+  number: number,
+  draft: Draft,
+): Promise<PassRef | undefined> {
+  const { snapshot, goal, planned, report } = draft;
+  const generation = snapshot.state.generation + 1;
+  return store.write(async (tx) => {
+    const row = await requireLease(tx, run);
+    if (row.passes >= number) return { number, plan: row.plan as string };
+    if ((await readState(tx, run.installation)).version !== snapshot.version) return undefined;
+
+    const background: Background = {
+      state: snapshot.state,
+      records: snapshot.records,
+      declaredKeys: goal.items.map(({ key }) => key),
+      moves: [...goal.moves],
+    };
+    await store.blobs.putAll(tx, draft.specs);
+    const plan = await plans.put(
+      tx,
+      toStored(draft, generation, await store.blobs.put(tx, JSON.stringify(background))),
+    );
+    const oldOrders =
+      planned.oldOrders.length > 0 ? await store.blobs.put(tx, JSON.stringify(planned.oldOrders)) : undefined;
+    await store.append(tx, {
+      type: 'run.planned',
+      installation: run.installation,
+      workflowId: run.workflowId,
+      details: {
+        pass: draft.kind,
+        planId: report.planId,
+        create: report.create.length,
+        update: report.update.length,
+        delete: planned.deletions.waves.flat().length,
+        waves: planned.deletions.waves.length,
+      },
+      change: { drop: [...goal.moves.keys()], put: planned.records, state: { ...draft.state, generation, oldOrders } },
+    });
+    await tx.updateTable('leases').set({ inherited: 0 }).where('installation', '=', run.installation).execute();
+    await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0 });
+    return { number, plan };
+  });
+}
+
+function toStored(draft: Draft, generation: number, background: string): StoredPlan {
+  const { kind, options, goal, planned, report, snapshot } = draft;
+  const { applies, deletions } = planned;
+  const withOldEdges = new Set(planned.withOldEdges);
+  const groups = new Set(snapshot.records.filter(({ type }) => type === GROUP).map(({ key }) => key));
+  for (const key of planned.heldGroups) groups.delete(key);
+  return {
+    kind,
+    generation,
+    options,
+    // From here on the list has what was abandoned, not what will be.
+    report: { ...report, state: 'running', abandoned: kind === 'follow-up' ? report.abandoned : [] },
+    graphs: { apply: applies.nodes, delete: deletions.nodes },
+    applies: applies.actions.map((action, node): ApplyStep | null => {
+      const item = at(goal.items, at(applies.items, node));
+      return action && { item, action, arrival: goal.arrivals.get(item.key) };
+    }),
+    orphans: deletions.keys,
+    looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),
+    finalEdges: goal.items.filter(({ key }) => withOldEdges.has(key)).map(({ key, edges }) => [key, edges]),
+    background,
+  };
+}

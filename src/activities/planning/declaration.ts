@@ -1,0 +1,149 @@
+import type { FlatInstallation, FlatItem } from '../../model/flat-item.js';
+import { subjectOf } from '../../model/flatten-declare.js';
+import { GROUP, type Item, type OnOrphan } from '../../model/item.js';
+import { isJsonObject, type Json } from '../../model/json.js';
+import { formatCount, LIMITS } from '../../model/limits.js';
+import type { Hint } from '../../model/plan/old-graph.js';
+import type { Problem } from '../../model/problem.js';
+import { hashOf } from '../../support/hash.js';
+import type { ExpandContext, Expansion, Provider, Thing } from '../providers/provider.js';
+import type { Providers } from '../runtime.js';
+import { expandAll, type TypedExpansion } from './expand.js';
+import { link } from './link.js';
+import { findMoves } from './moves.js';
+import { type StoredSpec, toBlob } from './specs.js';
+
+/** One real thing of the new graph, with all that planning knows of it. */
+export interface Declared {
+  item: Item;
+  thing: Thing<unknown>;
+  provider: Provider;
+  /** The text of its spec's blob. */
+  specText: string;
+  /** The items of the file that declare it: more than one where identical copies have collapsed. */
+  owners: FlatItem[];
+}
+
+/** The new graph. */
+export interface Declaration {
+  things: Map<string, Declared>;
+  /** The things' items, then the groups. */
+  items: Item[];
+  moves: Map<string, string>;
+  hints: Hint[];
+  clusters: NonNullable<Expansion<unknown>['clusters']>;
+  notes: string[];
+  problems: Problem[];
+}
+
+export async function declare(
+  providers: Providers,
+  flat: FlatInstallation,
+  context: ExpandContext,
+): Promise<Declaration> {
+  const problems = [...flat.problems];
+  return assemble(await expandAll(providers, flat.items, context, problems), flat, context, problems);
+}
+
+/** Joins what the providers have made of the items into one graph. */
+export function assemble(
+  expansions: TypedExpansion[],
+  flat: Pick<FlatInstallation, 'items' | 'parameters'>,
+  context: ExpandContext,
+  problems: Problem[],
+): Declaration {
+  const notes = expansions.flatMap((expansion) => expansion.notes ?? []);
+  const byPath = new Map(flat.items.map((item) => [item.path, item]));
+  const secrets = secretValues(flat.parameters);
+  const things = new Map<string, Declared>();
+  for (const { provider, things: expanded } of expansions) {
+    for (const thing of expanded) {
+      const declared = toDeclared(
+        provider,
+        thing,
+        thing.item === undefined ? undefined : byPath.get(thing.item),
+        secrets,
+      );
+      const first = things.get(thing.key);
+      if (first) collapse(first, declared, problems, notes);
+      else things.set(thing.key, declared);
+    }
+  }
+  if (things.size > LIMITS.items) {
+    problems.push({ message: `the installation has over ${formatCount(LIMITS.items)} items, the limit; split it` });
+  }
+
+  const providerGroups = expansions
+    .flatMap((expansion) => expansion.groups ?? [])
+    .map((group): Item => ({ ...group, type: GROUP }));
+  const moves = findMoves(things, context);
+  const groups = link({ things, providerGroups, flatItems: flat.items, context, moves, problems });
+  const clusters = expansions.flatMap((expansion) => expansion.clusters ?? []);
+  return {
+    things,
+    items: [...[...things.values()].map(({ item }) => item), ...groups],
+    moves,
+    hints: expansions.flatMap((expansion) => expansion.hints ?? []),
+    clusters,
+    notes,
+    problems,
+  };
+}
+
+function toDeclared(
+  provider: Provider,
+  thing: Thing<unknown>,
+  owner: FlatItem | undefined,
+  secrets: string[],
+): Declared {
+  let blob = toBlob({ spec: thing.spec });
+  const inSpec = secrets.filter((secret) => blob.text.includes(JSON.stringify(secret).slice(1, -1)));
+  if (inSpec.length > 0) blob = toBlob({ spec: thing.spec as Json, secrets: inSpec } satisfies StoredSpec);
+  const onOrphan = thing.onOrphan ?? owner?.onOrphan;
+  const item: Item = {
+    key: thing.key,
+    name: thing.name,
+    type: provider.type,
+    edges: [],
+    spec: blob.hash,
+    digest:
+      provider.essence || inSpec.length > 0
+        ? hashOf({ spec: provider.essence?.(thing.spec) ?? thing.spec })
+        : undefined,
+    onOrphan: onOrphan === 'delete' ? undefined : onOrphan,
+    note: thing.note,
+    attempts: owner?.attempts,
+    timeoutMs: owner?.timeoutMs,
+    facts: thing.facts,
+  };
+  return { item, thing, provider, specText: blob.text, owners: owner ? [owner] : [] };
+}
+
+const CAUTION: (OnOrphan | undefined)[] = [undefined, 'abandon', 'protect'];
+
+function collapse(first: Declared, copy: Declared, problems: Problem[], notes: string[]): void {
+  const at = [first.thing.at, copy.thing.at].filter((place) => place !== undefined);
+  const again = first.item.name === copy.item.name ? 'twice' : `again as ${copy.item.name}`;
+  if (first.item.spec !== copy.item.spec) {
+    const fault = `it is declared ${again}, with different content; rename or remove one of the two`;
+    problems.push({ message: `${subjectOf(first.item.name)}: ${fault}`, at });
+  } else if (at.length === 2) {
+    notes.push(`${first.item.name} is declared ${again}, with the same content, and counts once.`);
+  }
+  first.owners.push(...copy.owners.filter((owner) => !first.owners.includes(owner)));
+  first.thing = { ...first.thing, edges: [...(first.thing.edges ?? []), ...(copy.thing.edges ?? [])] };
+  if (CAUTION.indexOf(copy.item.onOrphan) > CAUTION.indexOf(first.item.onOrphan)) {
+    first.item.onOrphan = copy.item.onOrphan;
+    first.item.note = copy.item.note;
+  }
+}
+
+const SECRET_NAME = /pass|secret|token|key|credential/i;
+
+/** The strings under any parameter or field whose name suggests a secret. */
+function secretValues(value: Json, isSecret = false): string[] {
+  if (typeof value === 'string') return isSecret && value !== '' ? [value] : [];
+  if (Array.isArray(value)) return value.flatMap((entry) => secretValues(entry, isSecret));
+  if (!isJsonObject(value)) return [];
+  return Object.entries(value).flatMap(([name, entry]) => secretValues(entry, isSecret || SECRET_NAME.test(name)));
+}

@@ -1,0 +1,90 @@
+import type { InstallationState } from '../../model/events.js';
+import { at } from '../../model/graph.js';
+import { GROUP, type Item } from '../../model/item.js';
+import type { Finding } from '../../model/plan/applies.js';
+import { isAbandoned } from '../../model/plan/deletions.js';
+import type { Hint } from '../../model/plan/old-graph.js';
+import type { OldOrder } from '../../model/plan/old-order.js';
+import { type Planned, plan } from '../../model/plan/planner.js';
+import type { RunReport } from '../../model/report.js';
+import type { PassKind } from '../contract.js';
+import type { Providers } from '../runtime.js';
+import type { Snapshot } from '../store/inventory.js';
+import type { Store } from '../store/store.js';
+import type { StoredPlan } from './stored-plan.js';
+import type { Arrival } from './survey.js';
+
+/** Where a pass wants to take the installation. */
+export interface Goal {
+  items: Item[];
+  moves: ReadonlyMap<string, string>;
+  findings: ReadonlyMap<string, Finding>;
+  arrivals: ReadonlyMap<string, Arrival>;
+  hints: Hint[];
+}
+
+/** A plan that has changed nothing yet. */
+export interface Draft {
+  kind: PassKind;
+  options: StoredPlan['options'];
+  snapshot: Snapshot;
+  goal: Goal;
+  planned: Planned;
+  report: RunReport;
+  /** What committing it records: the installation's state, and the specs that the store may lack. */
+  state: Omit<InstallationState, 'generation' | 'oldOrders'>;
+  specs: Map<string, string>;
+}
+
+export async function readOldOrders(store: Store, { oldOrders }: InstallationState): Promise<OldOrder[]> {
+  return oldOrders ? store.blobs.get(store.db, oldOrders) : [];
+}
+
+export function planFor(providers: Providers, snapshot: Snapshot, oldOrders: OldOrder[], goal: Goal): Planned {
+  return plan({
+    ...goal,
+    generation: snapshot.state.generation + 1,
+    recorded: snapshot.records,
+    oldOrders,
+    declared: goal.items,
+    isQuick: (type) => providers.get(type)?.quick === true,
+  });
+}
+
+/** The plan in people's terms. */
+export function describePlan(base: RunReport, snapshot: Snapshot, goal: Goal, planned: Planned): RunReport {
+  const { applies, deletions } = planned;
+  const report: RunReport = { ...base, create: [], update: [], adopt: [], moved: [], abandoned: [] };
+  report.notes = [...base.notes, ...planned.notes];
+  applies.actions.forEach((action, node) => {
+    const { key, name } = at(goal.items, at(applies.items, node));
+    const arrival = goal.arrivals.get(key);
+    if (arrival?.adopted) report.adopt.push(name);
+    if (action === 'update' || arrival?.adopted) report.update.push(name);
+    else if (action === 'create') report.create.push(name);
+  });
+
+  const recorded = new Map(snapshot.records.map((record) => [goal.moves.get(record.key) ?? record.key, record]));
+  let things = 0;
+  for (const { key, name, type } of goal.items) {
+    if (type === GROUP) continue;
+    things++;
+    const from = recorded.get(key)?.name ?? name;
+    if (from !== name) report.moved.push({ item: name, from });
+  }
+  deletions.nodes.forEach(({ name, kind }, node) => {
+    const record = recorded.get(at(deletions.keys, node));
+    if (!record || kind !== 'abandon' || !isAbandoned(record)) return;
+    const reason = record.note ?? (record.borrowed ? 'it existed before Coppice used it' : 'its onOrphan is abandon');
+    report.abandoned.push(name);
+    report.notes.push(`${name} is left in place: ${reason}.`);
+  });
+  return {
+    ...report,
+    isNew: !snapshot.state.exists,
+    unchanged: things - report.create.length - report.update.length,
+    waves: deletions.waves.map((wave) => wave.map((node) => at(deletions.nodes, node).name)),
+    waits: deletions.waits,
+    held: planned.held,
+  };
+}

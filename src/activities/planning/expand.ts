@@ -1,0 +1,97 @@
+import type { FlatItem } from '../../model/flat-item.js';
+import { subjectOf } from '../../model/flatten-declare.js';
+import { GROUP } from '../../model/item.js';
+import type { Problem } from '../../model/problem.js';
+import { schemaProblems } from '../../model/schema-problems.js';
+import { importsUsedIn } from '../../model/template.js';
+import { type ExpandContext, type Expansion, isPermanent, type Provider, type Thing } from '../providers/provider.js';
+import type { Runtime } from '../runtime.js';
+
+/** A provider could not look at its target. Planning is tried again, and then fails the run. */
+export class PlanningError extends Error {
+  override name = 'PlanningError';
+}
+
+/** Runs a provider's part of planning. What can never work is a problem of the input. */
+export async function consult<T>(problems: Problem[], question: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await question();
+  } catch (error) {
+    const message = error instanceof Error ? error.message : String(error);
+    if (!isPermanent(error)) throw new PlanningError(message);
+    problems.push({ message });
+    return undefined;
+  }
+}
+
+export interface TypedExpansion extends Expansion<unknown> {
+  provider: Provider;
+}
+
+export const keyByPath = (type: string, installation: string, path: string): string =>
+  `${type}@${installation}/${path}`;
+
+/** Has each provider check its items and turn them into things. Providers that only have records are asked too. */
+export async function expandAll(
+  providers: Runtime['providers'],
+  items: FlatItem[],
+  context: ExpandContext,
+  problems: Problem[],
+): Promise<TypedExpansion[]> {
+  const byType = new Map<string, FlatItem[]>();
+  for (const record of context.recorded.values()) {
+    if (record.type === GROUP || byType.has(record.type)) continue;
+    byType.set(record.type, []);
+    if (providers.has(record.type)) continue;
+    const advice = 'start the worker with its --provider, or forget the item';
+    problems.push({ message: `${subjectOf(record.name)}: no provider has its type ${record.type}; ${advice}` });
+  }
+  for (const item of items) {
+    if (!byType.has(item.type)) byType.set(item.type, []);
+    byType.get(item.type)?.push(item);
+  }
+
+  const expansions: TypedExpansion[] = [];
+  for (const [type, provider] of providers) {
+    const ofType = byType.get(type);
+    if (!ofType) continue;
+    if (provider.refusal && !context.offline) {
+      const [first] = ofType;
+      const subject = first ? subjectOf(first.path) : `the recorded ${type} items`;
+      problems.push({ message: `${subject}: ${provider.refusal}`, at: first && [first.at] });
+    }
+    const valid = ofType.flatMap((item) => validated(provider, item, problems));
+    const expansion = await consult(
+      problems,
+      async () => provider.expand?.(valid, context) ?? oneThingEach(provider, valid, context.installation),
+    );
+    for (const problem of expansion?.problems ?? []) problems.push(problem);
+    if (expansion) expansions.push({ ...expansion, provider });
+  }
+  return expansions;
+}
+
+function validated({ schema }: Provider, item: FlatItem, problems: Problem[]): FlatItem<unknown>[] {
+  const parsed = schema.safeParse(item.spec);
+  if (parsed.success) return [{ ...item, spec: parsed.data }];
+  const place = { schema, value: item.spec, at: item.specAt, subject: subjectOf(item.path) };
+  for (const problem of schemaProblems(parsed.error, place)) problems.push(problem);
+  return [];
+}
+
+function oneThingEach(provider: Provider, items: FlatItem<unknown>[], installation: string): Expansion<unknown> {
+  const problems: Problem[] = [];
+  const keyOf = ({ spec, id, path, specAt }: FlatItem<unknown>): string => {
+    const identity = provider.identity?.(spec);
+    if (identity === undefined) return id ? `${provider.type}#${id}` : keyByPath(provider.type, installation, path);
+    if (importsUsedIn(identity).length > 0) {
+      const fault = 'an import cannot be part of what identifies it; use a parameter';
+      problems.push({ message: `${subjectOf(path)}: ${fault}`, at: [specAt] });
+    }
+    return `${provider.type}:${identity}`;
+  };
+  const things = items.map(
+    (item): Thing<unknown> => ({ key: keyOf(item), name: item.path, item: item.path, spec: item.spec, at: item.at }),
+  );
+  return { things, problems };
+}

@@ -1,0 +1,113 @@
+import { at } from '../../model/graph.js';
+import { GROUP, type Item, type ItemRecord } from '../../model/item.js';
+import type { Finding } from '../../model/plan/applies.js';
+import { moveRecords } from '../../model/plan/moves.js';
+import { type Explained, emptyReport, type RunReport } from '../../model/report.js';
+import type { RunRef, SnapshotRequest } from '../contract.js';
+import { reportOfPass } from '../reports.js';
+import type { Runtime } from '../runtime.js';
+import { readSnapshot } from '../store/inventory.js';
+import { readStepRange } from '../store/step-rows.js';
+import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
+import type { Background, StoredPlan } from './stored-plan.js';
+import type { Arrival } from './survey.js';
+
+const DECLARATIONS_ONLY =
+  'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
+
+/** The declaration that a record stands for. */
+function itemOf(record: ItemRecord): Item {
+  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, stuck, ...item } = record;
+  return item;
+}
+
+/** A reconciliation back to the snapshot of the update (rule 17). */
+export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
+  const { store, providers } = runtime;
+  const { run, number, rollback } = request;
+  const before = await store.blobs.get<Background>(store.db, update.background);
+  const snapshot = await readSnapshot(store.db, run.installation);
+  snapshot.records = snapshot.records.map((record) =>
+    record.adoptedIn === update.generation
+      ? { ...record, onOrphan: 'abandon', note: 'the run had adopted it' }
+      : record,
+  );
+  const moves = new Map(before.moves.map(([from, to]) => [to, from]));
+  const current = new Map(moveRecords(snapshot.records, moves).map((record) => [record.key, record]));
+  const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
+  const outcomes = new Map(deletions.map(({ node, outcome }) => [at(update.orphans, node), outcome]));
+
+  const items: Item[] = [];
+  const findings = new Map<string, Finding>();
+  const arrivals = new Map<string, Arrival>();
+  const notRestored: Explained[] = [];
+  for (const record of before.records) {
+    const { key, name, handle, uid, covers, borrowed } = record;
+    const now = current.get(key);
+    const outcome = outcomes.get(key);
+    // A person has told Coppice to forget it meanwhile.
+    if (!now && !outcome && record.type !== GROUP) continue;
+    if (record.state === 'ready' || (!now && record.state === 'deleting')) {
+      items.push(itemOf(record));
+      if (!now && outcome !== 'deleted') arrivals.set(key, { found: { handle, uid, covers, borrowed } });
+      continue;
+    }
+    // It was dirty before the run, so there is no state that is known to work to go back to.
+    if (now) {
+      items.push(itemOf(now.spec === record.spec ? record : now));
+      findings.set(key, 'leave');
+    }
+    if (now?.spec !== record.spec)
+      notRestored.push({ item: name, reason: 'its last step before this run had not finished' });
+  }
+
+  const goal: Goal = { items, moves, findings, arrivals, hints: [] };
+  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
+  planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
+  const { mode, planId, clusters } = update.report;
+  const base: RunReport = {
+    ...emptyReport(run.installation, run.workflowId, mode),
+    planId,
+    clusters,
+    store: store.description,
+    notes: [DECLARATIONS_ONLY],
+    reason: rollback?.reason,
+    rollback: { requested: rollback?.requested ?? false, notRestored },
+  };
+  return {
+    kind: 'rollback',
+    options: { ...update.options, adopt: false, destroy: !before.state.exists },
+    snapshot,
+    goal,
+    planned,
+    report: describePlan(base, snapshot, goal, planned),
+    state: { ...before.state, exists: true },
+    specs: new Map(),
+  };
+}
+
+/** Deals with what other installations have passed to this one (rule 13) since the last plan. It applies nothing. */
+export async function draftFollowUp(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
+  const { store, providers } = runtime;
+  const declared = new Set((await store.blobs.get<Background>(store.db, last.background)).declaredKeys);
+  const snapshot = await readSnapshot(store.db, run.installation);
+  const items = snapshot.records.filter(({ key }) => declared.has(key)).map(itemOf);
+  const findings = new Map(items.map(({ key }): [string, Finding] => [key, 'leave']));
+  const goal: Goal = { items, moves: new Map(), findings, arrivals: new Map(), hints: [] };
+  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
+
+  const soFar = await reportOfPass(store, run.id, number - 1, last);
+  const { waves, waits, held, notes } = describePlan(soFar, snapshot, goal, planned);
+  const again = new Set(waves.flat());
+  const earlier = soFar.waves.map((wave) => wave.filter((name) => !again.has(name))).filter((wave) => wave.length > 0);
+  return {
+    kind: 'follow-up',
+    options: last.options,
+    snapshot,
+    goal,
+    planned,
+    report: { ...soFar, waves: [...earlier, ...waves], waits: [...soFar.waits, ...waits], held, notes },
+    state: snapshot.state,
+    specs: new Map(),
+  };
+}

@@ -1,0 +1,123 @@
+import type { Edge } from '../../model/edge.js';
+import type { FlatItem, Need } from '../../model/flat-item.js';
+import { subjectOf } from '../../model/flatten-declare.js';
+import { GROUP, type Item } from '../../model/item.js';
+import type { Problem } from '../../model/problem.js';
+import { didYouMean, quote } from '../../model/schema-problems.js';
+import { hashOf } from '../../support/hash.js';
+import type { ExpandContext } from '../providers/provider.js';
+import type { Declared } from './declaration.js';
+import { keyByPath } from './expand.js';
+import { linkImports } from './link-imports.js';
+
+export interface Linking {
+  things: Map<string, Declared>;
+  providerGroups: Item[];
+  flatItems: FlatItem[];
+  context: ExpandContext;
+  moves: ReadonlyMap<string, string>;
+  problems: Problem[];
+}
+
+/**
+ * Gives each thing its edges and imports, and returns the groups. An item with several things in it, or with children,
+ * gets a group that depends on them all, and they share one that depends on all that the item needs.
+ */
+export function link(linking: Linking): Item[] {
+  const { things, providerGroups, flatItems, context } = linking;
+  const members = new Map<string, Declared[]>(flatItems.map((item) => [item.path, []]));
+  for (const declared of things.values()) for (const { path } of declared.owners) members.get(path)?.push(declared);
+
+  const groups = new Map(providerGroups.map((group) => [group.key, group]));
+  const wholes = new Map<string, Item>();
+  const keyOfPath = new Map<string, string>();
+  for (const { path } of flatItems) {
+    const inside = members.get(path) ?? [];
+    const sole = inside.length === 1 && inside[0]?.item.name === path ? inside[0] : undefined;
+    const key = sole?.item.key ?? keyByPath(GROUP, context.installation, path);
+    keyOfPath.set(path, key);
+    if (sole || path === '') continue;
+    wholes.set(path, { key, name: path, type: GROUP, edges: inside.map(({ item }) => ({ to: item.key })) });
+  }
+
+  const resolve = edgeResolver(linking, groups);
+  for (const { item, thing } of things.values()) item.edges = resolve(item, thing.edges);
+  for (const group of providerGroups) group.edges = resolve(group, group.edges);
+
+  // Named by its edges, so that an orphan keeps the needs that it had while its siblings get new ones.
+  const bundled = (edges: Edge[], name: string): Edge[] => {
+    if (edges.length <= 1) return edges;
+    const key = `${GROUP}#${context.installation}/${hashOf(edges)}`;
+    if (!groups.has(key)) groups.set(key, { key, name, type: GROUP, edges });
+    return [{ to: key }];
+  };
+  const edgeFor = needResolver(linking, keyOfPath);
+  const inherited = new Map<string | undefined, Edge[]>();
+  for (const flat of flatItems) {
+    const own = flat.needs.flatMap((need) => edgeFor(flat, need));
+    let needs = [...own, ...(inherited.get(flat.parent) ?? [])];
+    const whole = wholes.get(flat.path);
+    if (whole) {
+      needs = bundled(needs, flat.path);
+      inherited.set(flat.path, needs);
+      whole.edges.push(...needs);
+    }
+    if (flat.parent !== undefined) wholes.get(flat.parent)?.edges.push({ to: keyOfPath.get(flat.path) as string });
+    for (const { item, owners } of members.get(flat.path) ?? []) {
+      // Where one of two items that hold the same thing depends on the other, that need has to give way.
+      const given = owners.length > 1 ? needs.map((edge): Edge => ({ ...edge, inferred: 'reference' })) : needs;
+      item.edges = item.edges.concat(given);
+    }
+  }
+  linkImports(things, members, linking.problems);
+  return [...wholes.values(), ...groups.values()];
+}
+
+function needResolver(
+  { context, moves, problems }: Linking,
+  keyOfPath: Map<string, string>,
+): (flat: FlatItem, need: Need) => Edge[] {
+  let byName: Map<string, string> | undefined;
+  const recordedAs = (path: string): string | undefined => {
+    const whole = keyByPath(GROUP, context.installation, path);
+    if (context.recorded.has(whole)) return whole;
+    byName ??= new Map([...context.recorded.values()].flatMap((r) => (r.type === GROUP ? [] : [[r.name, r.key]])));
+    const key = byName.get(path);
+    return key && (moves.get(key) ?? key);
+  };
+  return (flat, { path, optional, why, at }) => {
+    const to = keyOfPath.get(path) ?? recordedAs(path);
+    if (to) return [optional || why ? { to, optional, why } : { to }];
+    const fault = `it depends on ${quote(path)}, which is neither declared nor in the inventory`;
+    const advice = didYouMean(path, keyOfPath.keys()) || '; declare it, or mark the dependency as optional';
+    problems.push({ message: `${subjectOf(flat.path)}: ${fault}${advice}`, at: [at] });
+    return [];
+  };
+}
+
+/** Leads each edge to a node: the one with its key, or the one that covers that key. A declared one goes first. */
+function edgeResolver(
+  { things, context, problems }: Linking,
+  groups: ReadonlyMap<string, Item>,
+): (item: Item, edges: Edge[] | undefined) => Edge[] {
+  const coveredBy = new Map<string, string>();
+  for (const { key, covers = [] } of context.recorded.values()) for (const inner of covers) coveredBy.set(inner, key);
+  for (const { thing } of things.values()) for (const inner of thing.covers ?? []) coveredBy.set(inner, thing.key);
+
+  const targetOf = (key: string): string | undefined => {
+    if (things.has(key) || groups.has(key)) return key;
+    const cover = coveredBy.get(key);
+    return context.recorded.has(key) && !(cover && things.has(cover)) ? key : cover;
+  };
+  return (item, edges = []) =>
+    edges.flatMap((edge) => {
+      const to = targetOf(edge.to);
+      if (to === edge.to) return [edge];
+      if (to) return to === item.key ? [] : [{ ...edge, to }];
+      if (edge.inferred || edge.optional) return [];
+      const fault = `it depends on ${edge.to}, which is neither declared nor in the inventory`;
+      const at = things.get(item.key)?.thing.at;
+      problems.push({ message: `${subjectOf(item.name)}: ${fault}`, at: at && [at] });
+      return [];
+    });
+}

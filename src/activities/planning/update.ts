@@ -1,0 +1,143 @@
+import pLimit from 'p-limit';
+import type { FlatInstallation } from '../../model/flat-item.js';
+import { flatten } from '../../model/flatten.js';
+import { at } from '../../model/graph.js';
+import type { ItemRecord } from '../../model/item.js';
+import type { Options } from '../../model/options.js';
+import { guardReason } from '../../model/plan/guard.js';
+import type { Planned } from '../../model/plan/planner.js';
+import { emptyReport, type RunReport } from '../../model/report.js';
+import { quote } from '../../model/schema-problems.js';
+import { hashOf, hashText } from '../../support/hash.js';
+import type { Providers, Runtime } from '../runtime.js';
+import { readSnapshot, type Snapshot, sharers } from '../store/inventory.js';
+import { countThings, cycleProblems, renameProblems, retargetProblems } from './checks.js';
+import { type Declaration, declare } from './declaration.js';
+import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
+import { consult } from './expand.js';
+import type { Input } from './input.js';
+import { specsOf } from './specs.js';
+import { subjectFor, survey } from './survey.js';
+
+const DIFFS_AT_ONCE = 16;
+
+export function flattenInput(providers: Providers, { installation, options }: Input): FlatInstallation {
+  if (options.destroy) return { name: installation.name, parameters: {}, items: [], problems: [] };
+  const given = { parameters: { ...options.parameters, ...options.set }, context: options.context };
+  return flatten(installation, given, [...providers.keys()]);
+}
+
+export function changedParameters(before: Record<string, string>, now: Record<string, string>): string[] {
+  return Object.keys({ ...now, ...before }).filter((name) => before[name] !== now[name]);
+}
+
+export function hashParameters({ name, parameters }: FlatInstallation): Record<string, string> {
+  return Object.fromEntries(Object.entries(parameters).map(([key, value]) => [key, hashOf([name, key, value])]));
+}
+
+/** Plans an update or a destroy against the inventory as it is now. Changes nothing. */
+export async function draftUpdate({ store, providers }: Runtime, input: Input, workflowId: string): Promise<Draft> {
+  const { options } = input;
+  const installation = input.installation.name;
+  const snapshot = await readSnapshot(store.db, installation);
+  const recorded = new Map(snapshot.records.map((record) => [record.key, record]));
+  const flat = flattenInput(providers, input);
+  const declaration = await declare(providers, flat, {
+    installation,
+    namespace: options.namespace,
+    context: options.context,
+    offline: false,
+    recorded,
+    specsOf: (records) => specsOf(store, records),
+  });
+  const { problems, notes, clusters } = declaration;
+  const isWhole = problems.length === 0;
+  if (options.destroy && !snapshot.state.exists) {
+    problems.push({ message: `there is no installation ${quote(installation)}; "coppice list" shows those there are` });
+  }
+  const here = clusters.find((cluster) => cluster.isDefault);
+  const cluster = here ? { id: here.id, description: here.description } : snapshot.state.cluster;
+  if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
+
+  const goal: Goal = { ...declaration, ...(await survey(store, installation, declaration, recorded, options.adopt)) };
+  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
+  const due = planned.deletions.waves.flat().map((node) => at(planned.deletions.keys, node));
+  const shared = await sharers(store.db, installation, due);
+  for (const [key, [claim]] of shared) {
+    notes.push(`${recorded.get(key)?.name} stays for the installation ${claim?.installation}; only the claim goes.`);
+  }
+  const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ItemRecord);
+  const cycles = cycleProblems(declaration, planned);
+  // An item that is missing only because it is invalid would look like an orphan.
+  const renames = isWhole ? renameProblems(declaration, deleting) : [];
+
+  const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
+  const base: RunReport = {
+    ...emptyReport(installation, workflowId, options.mode),
+    store: store.description,
+    clusters: [...new Set(clusters.map(({ description }) => description))],
+    changedParameters: snapshot.state.exists ? changedParameters(snapshot.state.parameters, parameters) : [],
+    notes,
+    problems: [...problems, ...cycles, ...renames],
+  };
+  const report = base.problems.length > 0 ? base : describePlan(base, snapshot, goal, planned);
+  if (report.problems.length === 0) {
+    report.planId = planIdOf(store.id, installation, options, goal, planned);
+    report.guard = guardReason(deleting.length, countThings(snapshot.records), options);
+    if (options.diff && options.mode === 'plan') report.diffs = await diffsOf(declaration, snapshot, planned, report);
+  }
+  if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
+    const fault = `the plan is now ${report.planId}, and --expect-plan asked for ${quote(options.expectPlan)}`;
+    report.problems.push({ message: `${fault}; look at the new plan and confirm that one` });
+  }
+
+  const specs = new Map<string, string>();
+  for (const { item, specText } of declaration.things.values()) {
+    if (item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
+  }
+  const { attempts, timeout, noWait, adopt, destroy } = options;
+  const { items, moves, findings, arrivals, hints } = goal;
+  return {
+    kind: 'update',
+    options: { attempts, timeout, noWait, adopt, destroy },
+    snapshot,
+    goal: { items, moves, findings, arrivals, hints },
+    planned,
+    report,
+    state: { exists: true, parameters, cluster },
+    specs,
+  };
+}
+
+/** Covers all that a person agrees to: what is declared, what is written, and what goes in which order. */
+function planIdOf(store: string, installation: string, options: Options, goal: Goal, planned: Planned): string {
+  const { applies, deletions } = planned;
+  const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);
+  const writes = applies.items.flatMap((place, node) => {
+    const action = applies.actions[node];
+    return action === 'create' || action === 'update' ? [[place, action]] : [];
+  });
+  const orphans = deletions.keys.flatMap((key, node) => (key ? [[key, at(deletions.nodes, node).kind]] : []));
+  const waves = deletions.waves.map((wave) => wave.map((node) => deletions.keys[node]));
+  const adopted = [...goal.arrivals.keys()];
+  const parts = [store, installation, options.destroy, declared, writes, adopted, [...goal.moves], orphans, waves];
+  return hashText(JSON.stringify(parts)).slice(0, 16);
+}
+
+async function diffsOf(
+  { things, items }: Declaration,
+  { records }: Snapshot,
+  { applies }: Planned,
+  report: RunReport,
+): Promise<RunReport['diffs']> {
+  const recorded = new Map(records.map((record) => [record.key, record]));
+  const stepping = applies.items.filter((_, node) => applies.actions[node]);
+  const diffs = await pLimit(DIFFS_AT_ONCE).map(stepping, async (place) => {
+    const declared = things.get(at(items, place).key);
+    if (!declared) return [];
+    const subject = subjectFor(declared, recorded.get(declared.item.key));
+    const diff = await consult(report.problems, async () => declared.provider.diff?.(subject));
+    return diff ? [{ item: subject.name, diff }] : [];
+  });
+  return diffs.flat();
+}

@@ -1,0 +1,9 @@
+import { commandProvider } from './command/index.js';
+import { helmProvider } from './helm/index.js';
+import { kubernetes } from './kubernetes/index.js';
+import { landscaperProvider } from './landscaper/index.js';
+import type { Provider } from './provider.js';
+
+export function builtInProviders(options: { allowCommands?: boolean }): Provider[] {
+  return [commandProvider(options), kubernetes, helmProvider, landscaperProvider];
+}

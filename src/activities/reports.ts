@@ -1,0 +1,54 @@
+import { withOutcomes } from '../model/outcomes.js';
+import { emptyReport, hasEnded, type RunReport } from '../model/report.js';
+import { Scheduler } from '../model/scheduler.js';
+import { hasStep, isDone, type Phase } from '../model/steps.js';
+import type { StoredPlan } from './planning/stored-plan.js';
+import type { Runtime } from './runtime.js';
+import { readStepRange } from './store/step-rows.js';
+import type { Store } from './store/store.js';
+import type { RunRow } from './store/tables.js';
+
+export async function schedulerOf(
+  store: Store,
+  run: string,
+  pass: number,
+  plan: StoredPlan,
+  phase: Phase,
+): Promise<Scheduler> {
+  return new Scheduler(plan.graphs[phase], false, await readStepRange(store.db, { run, pass, phase }));
+}
+
+/** The plan's whole report, with the outcomes that the store has. */
+export async function reportOfPass(store: Store, run: string, pass: number, plan: StoredPlan): Promise<RunReport> {
+  const applies = await schedulerOf(store, run, pass, plan, 'apply');
+  const deletions = await schedulerOf(store, run, pass, plan, 'delete');
+  const report = withOutcomes(withOutcomes(plan.report, 'apply', applies), 'delete', deletions);
+
+  // What was only to be checked and turned out to differ.
+  const repaired = plan.applies.flatMap((step, node) => {
+    const wasChecked = step?.action === 'check' || step?.action === 'imports';
+    return wasChecked && applies.results.get(node)?.outcome === 'applied' ? [step.item.name] : [];
+  });
+  const notes = [...deletions.results.values()].flatMap(({ node, outcome, reason }) =>
+    outcome === 'abandoned' && reason ? [`${deletions.nodes[node]?.name} is left in place: ${reason}.`] : [],
+  );
+  const unrestored = applies.nodes.flatMap((step, node) => {
+    const { outcome, reason = 'the rollback did not get to it' } = applies.results.get(node) ?? {};
+    return hasStep(step) && !isDone(outcome) ? [{ item: step.name, reason }] : [];
+  });
+  return {
+    ...report,
+    update: [...report.update, ...repaired],
+    unchanged: report.unchanged - repaired.length,
+    notes: [...report.notes, ...notes],
+    rollback: report.rollback && { ...report.rollback, notRestored: [...report.rollback.notRestored, ...unrestored] },
+  };
+}
+
+/** A run's whole report, from the store alone. */
+export async function reportOfRun({ store, plans }: Runtime, row: RunRow): Promise<RunReport> {
+  const { id, passes, plan, report, state } = row;
+  if (plan && !hasEnded(state)) return { ...(await reportOfPass(store, id, passes, await plans.get(plan))), state };
+  const stored = report ? await store.blobs.get<RunReport>(store.db, report) : undefined;
+  return { ...(stored ?? emptyReport(row.installation, row.workflow_id, 'apply')), state };
+}

@@ -1,0 +1,50 @@
+import type { Json } from '../../model/json.js';
+import type { Answer, Request, RequestKind, Requests } from '../../model/workflow-api.js';
+import { KeyError, Keyring } from '../../support/keyring.js';
+import { packJson, toParcel } from '../../support/parcel.js';
+import { getPart, putPart } from '../parcels.js';
+import { PlanningError } from '../planning/expand.js';
+import type { Runtime } from '../runtime.js';
+import { forget, importItems } from './edits.js';
+import { currentRun, graph, history, list, report, status } from './looks.js';
+import { Refused } from './refused.js';
+
+type Handlers = { [Kind in RequestKind]: (runtime: Runtime, request: Request<Kind>) => Promise<Requests[Kind][1]> };
+
+const HANDLERS: Handlers = {
+  list,
+  status,
+  report,
+  currentRun,
+  history,
+  graph,
+  forget,
+  import: importItems,
+  putPart: ({ store }, { part }) => putPart(store, part),
+  getPart: ({ store }, { hash }) => getPart(store, hash),
+};
+
+const READABLE_BYTES = 100_000;
+const IN_CLEAR = new Keyring();
+
+export async function answer(runtime: Runtime, request: Request): Promise<Answer> {
+  if (!Object.hasOwn(HANDLERS, request?.kind)) {
+    return {
+      problems: [{ message: 'the workers do not know this request; upgrade them to the version of the client' }],
+    };
+  }
+  try {
+    const value = await HANDLERS[request.kind](runtime, request as never);
+    // Diffs show specs. All else is names and progress, which a client without the key may read too.
+    const hasSpecs = typeof value === 'object' && 'diffs' in value;
+    if (typeof value === 'string' || (!hasSpecs && JSON.stringify(value).length < READABLE_BYTES)) {
+      return { value: value as Json };
+    }
+    const packed = packJson(hasSpecs ? runtime.store.blobs.keyring : IN_CLEAR, value);
+    return { parcel: await toParcel(packed, (part) => putPart(runtime.store, part)) };
+  } catch (error) {
+    if (error instanceof Refused) return error.refusal;
+    if (error instanceof KeyError || error instanceof PlanningError) return { problems: [{ message: error.message }] };
+    throw error;
+  }
+}

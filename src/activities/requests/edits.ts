@@ -1,0 +1,110 @@
+import { Context } from '@temporalio/activity';
+import { subjectOf } from '../../model/flatten-declare.js';
+import { GROUP, type ItemRecord } from '../../model/item.js';
+import type { JsonObject } from '../../model/json.js';
+import { listNames, pickByName } from '../../model/names.js';
+import type { Problem } from '../../model/problem.js';
+import { waitsForPerson } from '../../model/report.js';
+import { quote } from '../../model/schema-problems.js';
+import type { Request, Requests } from '../../model/workflow-api.js';
+import { liveRuns } from '../lifecycle/end.js';
+import { openParcel } from '../parcels.js';
+import { assemble } from '../planning/declaration.js';
+import { consult } from '../planning/expand.js';
+import { nameProblems } from '../planning/input.js';
+import { specsOf } from '../planning/specs.js';
+import type { ExpandContext } from '../providers/provider.js';
+import type { Runtime } from '../runtime.js';
+import { withFound } from '../steps/apply.js';
+import { readSnapshot, sharers } from '../store/inventory.js';
+import { leaseHolder } from '../store/runs.js';
+import type { Db, RunRow } from '../store/tables.js';
+import { Refused, refuse, unknownInstallation } from './refused.js';
+
+/** The inventory is edited only while no run works on it. */
+async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefined> {
+  const holder = await leaseHolder(tx, installation);
+  if (!holder || waitsForPerson(holder.state)) return holder;
+  throw refuse(`a run is changing ${installation}; wait until it has ended or is stuck, or cancel it`);
+}
+
+export async function forget(runtime: Runtime, request: Request<'forget'>): Promise<string[]> {
+  const { store } = runtime;
+  const { installation, items, reason, sender } = request;
+  const { client } = Context.current();
+  await liveRuns(runtime, client, installation);
+  const { forgotten, waiting } = await store.write(async (tx) => {
+    const waiting = await waitingRun(tx, installation);
+    const { state, records } = await readSnapshot(tx, installation);
+    if (!state.exists) throw unknownInstallation(installation);
+    const { picked, unknown } = pickByName(records, ({ name }) => name, items);
+    if (unknown.length > 0) {
+      throw refuse(`${installation} has no item ${listNames(unknown.map(quote))}; "coppice graph" shows those it has`);
+    }
+    // A group can be on other items' paths. The next run drops those that are not.
+    const forgotten = picked.filter(({ type }) => type !== GROUP);
+    const change = { drop: forgotten.map(({ key }) => key) };
+    const names = forgotten.map(({ name }) => name);
+    await store.append(tx, { type: 'items.forgotten', installation, items: names, reason, sender, change });
+    return { forgotten, waiting };
+  });
+  const stuck = forgotten.filter((record) => record.stuck).map(({ name }) => name);
+  if (waiting && stuck.length > 0) {
+    await client.workflow.getHandle(waiting.workflow_id).signal('skip', { items: stuck, reason: 'forgotten', sender });
+  }
+  return forgotten.map(({ name }) => name);
+}
+
+export async function importItems(runtime: Runtime, request: Request<'import'>): Promise<Requests['import'][1]> {
+  const { store, providers } = runtime;
+  const { installation, type, namespace, reason, sender } = request;
+  const provider = providers.get(type);
+  if (!provider?.discover) throw refuse(`no provider of the type ${quote(type)} can import`);
+  const problems: Problem[] = nameProblems(installation);
+  if (problems.length > 0) throw new Refused({ problems });
+  await liveRuns(runtime, Context.current().client, installation);
+
+  const source = await openParcel<JsonObject>(store, request.source);
+  const context: ExpandContext = {
+    installation,
+    namespace,
+    context: request.context,
+    offline: false,
+    recorded: new Map((await readSnapshot(store.db, installation)).records.map((record) => [record.key, record])),
+    specsOf: (records) => specsOf(store, records),
+  };
+  const found = await consult(problems, async () => provider.discover?.(source, context));
+  problems.push(...(found?.problems ?? []));
+  const declaration = assemble(found ? [{ ...found, provider }] : [], { items: [], parameters: {} }, context, problems);
+  if (problems.length > 0) throw new Refused({ problems });
+
+  return store.write(async (tx) => {
+    await waitingRun(tx, installation);
+    const { state, records } = await readSnapshot(tx, installation);
+    const recorded = new Set(records.map(({ key }) => key));
+    const items = declaration.items.filter(({ key }) => !recorded.has(key));
+    const claims = [
+      ...(
+        await sharers(
+          tx,
+          installation,
+          items.map(({ key }) => key),
+        )
+      ).values(),
+    ].flat();
+    const going = claims.find(({ record }) => record.state === 'deleting');
+    if (going) throw refuse(`${subjectOf(going.record.name)}: the installation ${going.installation} is deleting it`);
+
+    const things = items.flatMap(({ key }) => declaration.things.get(key) ?? []);
+    await store.blobs.putAll(tx, new Map(things.map(({ item, specText }) => [item.spec as string, specText])));
+    const put = items.map(
+      (item): ItemRecord => withFound({ ...item, state: 'ready' }, declaration.things.get(item.key)?.thing),
+    );
+    const here = declaration.clusters.find(({ isDefault }) => isDefault);
+    const cluster = state.cluster ?? (here && { id: here.id, description: here.description });
+    const names = things.map(({ item }) => item.name);
+    const change = { put, state: { ...state, exists: true, cluster, generation: state.generation + 1 } };
+    await store.append(tx, { type: 'items.imported', installation, items: names, reason, sender, change });
+    return { items: names, notes: declaration.notes };
+  });
+}

@@ -1,0 +1,19 @@
+import { quote } from '../../model/schema-problems.js';
+import type { Refusal } from '../../model/workflow-api.js';
+
+/** A request that has an answer, and the answer is no. */
+export class Refused extends Error {
+  override name = 'Refused';
+
+  constructor(readonly refusal: Refusal) {
+    super('refused');
+  }
+}
+
+export const refuse = (message: string): Refused => new Refused({ problems: [{ message }] });
+
+export const unknownInstallation = (name: string): Refused =>
+  new Refused({
+    error: 'unknown-installation',
+    message: `there is no installation ${quote(name)}; "coppice list" shows those there are`,
+  });

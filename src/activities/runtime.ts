@@ -1,0 +1,44 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Outcome, Phase } from '../model/steps.js';
+import type { RunRef } from './contract.js';
+import type { Plans } from './planning/stored-plan.js';
+import type { Provider } from './providers/provider.js';
+import type { Holds } from './store/holds.js';
+import type { Store } from './store/store.js';
+
+export type Providers = ReadonlyMap<string, Provider>;
+
+/** What the activities of one worker share. */
+export interface Runtime {
+  store: Store;
+  providers: Providers;
+  holds: Holds;
+  plans: Plans;
+  /** Aborted when the worker begins to shut down. */
+  stopping: AbortSignal;
+  onAttempt?(attempt: { type: string; phase: Phase; outcome: Outcome; milliseconds: number }): void;
+}
+
+const HEARTBEAT_EVERY_MS = 1000;
+
+/** Heartbeats while `work` runs, so that Temporal soon notices a dead worker and can deliver a cancellation. */
+export async function heartbeating<T>(work: () => Promise<T>, progress?: () => unknown): Promise<T> {
+  const context = Context.current();
+  const timer = setInterval(() => context.heartbeat(progress?.()), HEARTBEAT_EVERY_MS);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+/** The failure is retried, so that a worker with the right store can take the step. */
+export function requireSameStore({ store }: Runtime, run: RunRef): void {
+  if (store.id === run.store) return;
+  throw ApplicationFailure.retryable(
+    `This worker has another store (${store.description}) than the one that the run began on, and refuses the step. ` +
+      'Give all workers of a task queue the same COPPICE_DATABASE_URL.',
+    'WrongStore',
+  );
+}

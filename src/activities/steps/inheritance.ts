@@ -1,0 +1,77 @@
+import { holds } from '../../model/edge.js';
+import { GROUP, type ItemRecord } from '../../model/item.js';
+import { type Claims, readRecords } from '../store/inventory.js';
+import type { Db } from '../store/tables.js';
+import type { Work } from './turn.js';
+
+/** Gives all that the released things need to the installations that still claim them, as held items (rule 13). */
+export async function passOnNeeds(work: Work, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
+  const heirs = new Map<string, ItemRecord[]>();
+  for (const record of released) {
+    for (const { installation } of shared.get(record.key) ?? []) {
+      if (!heirs.has(installation)) heirs.set(installation, []);
+      heirs.get(installation)?.push(record);
+    }
+  }
+  for (const [heir, things] of heirs) await passOn(work, tx, heir, await needsOf(tx, work.run.installation, things));
+}
+
+interface Need {
+  record: ItemRecord;
+  by: Set<string>;
+}
+
+/** What the things need, directly or not, each with the keys of those that need it directly. */
+async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Promise<Map<string, Need>> {
+  // What this installation has inherited itself is tied to its needer from the other end.
+  const inherited = await tx
+    .selectFrom('items')
+    .select('key')
+    .where('installation', '=', installation)
+    .where('record', 'like', '%"neededBy":%')
+    .execute();
+  const inheritedBy = new Map<string, string[]>();
+  for (const { key, neededBy = [] } of (
+    await readRecords(
+      tx,
+      installation,
+      inherited.map(({ key }) => key),
+    )
+  ).values()) {
+    for (const needer of neededBy) inheritedBy.set(needer, [...(inheritedBy.get(needer) ?? []), key]);
+  }
+
+  const needs = new Map<string, Need>();
+  for (let level = things; level.length > 0; ) {
+    const links = level.flatMap(({ key, edges }) =>
+      [...edges.filter(holds).map(({ to }) => to), ...(inheritedBy.get(key) ?? [])].map((to) => ({ from: key, to })),
+    );
+    const unseen = links.map(({ to }) => to).filter((key) => !needs.has(key));
+    level = [...(await readRecords(tx, installation, unseen)).values()].filter(({ state }) => state !== 'deleting');
+    for (const record of level) needs.set(record.key, { record, by: new Set() });
+    for (const { from, to } of links) needs.get(to)?.by.add(from);
+  }
+  return needs;
+}
+
+async function passOn({ runtime, run }: Work, tx: Db, heir: string, needs: Map<string, Need>): Promise<void> {
+  const theirs = await readRecords(tx, heir, [...needs.keys()]);
+  const put = [...needs].flatMap(([key, { record, by }]): ItemRecord[] => {
+    const had = theirs.get(key);
+    const neededBy = [...new Set([...(had?.neededBy ?? []), ...by])];
+    if (had) return neededBy.length === had.neededBy?.length ? [] : [{ ...had, neededBy }];
+    // The heir could never lift a protection that it did not declare.
+    const onOrphan = record.onOrphan === 'protect' ? 'abandon' : record.onOrphan;
+    const name = record.neededBy ? record.name : `${run.installation}:${record.name}`;
+    return [{ ...record, name, onOrphan, neededBy, adoptedIn: undefined }];
+  });
+  if (put.length === 0) return;
+  await runtime.store.append(tx, {
+    type: 'items.inherited',
+    installation: heir,
+    items: put.filter(({ type }) => type !== GROUP).map(({ name }) => name),
+    reason: `shared items need them, and the installation ${run.installation} has let go of those`,
+    change: { put },
+  });
+  await tx.updateTable('leases').set({ inherited: 1 }).where('installation', '=', heir).execute();
+}

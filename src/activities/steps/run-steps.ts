@@ -1,0 +1,90 @@
+import { setMaxListeners } from 'node:events';
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
+import { at } from '../../model/graph.js';
+import { isDone, isOver, type StepResult } from '../../model/steps.js';
+import type { StepsRequest } from '../contract.js';
+import { heartbeating, type Runtime } from '../runtime.js';
+import { readSteps, type StepState } from '../store/step-rows.js';
+import { shorten } from './reasons.js';
+import { type Signals, Stage } from './stage.js';
+
+const FIRST_BACKOFF_MS = 1000;
+const LONGEST_BACKOFF_MS = 30_000;
+const WATCH_EVERY_MS = 2000;
+// So that a whole batch of reasons fits one payload.
+const REASONS_CHARACTERS = 400_000;
+
+/**
+ * Attempts are counted in the store, not by Temporal, so that a crash or an outage of the store uses up none. A failure
+ * that is to be retried is still thrown, because Temporal then does the waiting and its UI shows the reason.
+ */
+export async function runSteps(runtime: Runtime, request: StepsRequest): Promise<StepResult[]> {
+  const { run, pass, phase, stages, mode } = request;
+  const plan = await runtime.plans.get(pass.plan);
+  const retryLater = ({ node, reason, failures }: StepState): ApplicationFailure =>
+    ApplicationFailure.create({
+      message: `${at(plan.graphs[phase], node).name}: ${reason}`,
+      type: 'StepFailed',
+      category: ApplicationFailureCategory.BENIGN,
+      nextRetryDelay: Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)),
+    });
+  if (mode === 'solo' && Context.current().info.attempt === 1) {
+    const [state] = (
+      await readSteps(runtime.store.db, { run: run.id, pass: pass.number, phase }, stages.flat())
+    ).values();
+    // Its first attempt has just failed, in a batch.
+    if (state?.outcome === 'retrying' && state.failures > 0) throw retryLater(state);
+  }
+
+  const states: StepState[] = [];
+  let stage: Stage | undefined;
+  const progress = (): object => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
+  const stopped = await withSignals(runtime, (signals) =>
+    heartbeating(async () => {
+      for (const nodes of stages) {
+        stage = new Stage({ runtime, run, plan }, request, nodes, signals);
+        await stage.run();
+        const ended = nodes.flatMap((node) => stage?.states.get(node) ?? []);
+        states.push(...ended);
+        stage = undefined;
+        if (signals.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
+          break;
+      }
+      return signals.stop.aborted;
+    }, progress),
+  );
+
+  const [first] = states;
+  if (mode === 'solo' && first?.outcome === 'retrying' && !stopped) throw retryLater(first);
+  if (mode === 'watch' && !first && !stopped) {
+    const message = 'Still waiting. The run goes on by itself once one of these is gone.';
+    const category = ApplicationFailureCategory.BENIGN;
+    throw ApplicationFailure.create({ message, type: 'StillStuck', category, nextRetryDelay: WATCH_EVERY_MS });
+  }
+  const room = REASONS_CHARACTERS / states.filter(({ reason }) => reason).length;
+  return states.map(({ node, outcome, reason, watch }) =>
+    reason && isOver(outcome) ? { node, outcome, reason: shorten(reason, room), watch } : { node, outcome },
+  );
+}
+
+/** A cancellation lets the steps in flight finish (rule 15). Only a worker at the end of its grace aborts them. */
+async function withSignals<T>({ stopping }: Runtime, work: (signals: Signals) => Promise<T>): Promise<T> {
+  const context = Context.current();
+  const [stop, abort] = [new AbortController(), new AbortController()];
+  const onStop = (): void => {
+    stop.abort();
+    if (context.cancellationDetails?.workerShutdown) abort.abort();
+  };
+  const sources = [stopping, context.cancellationSignal];
+  setMaxListeners(0, stopping);
+  for (const source of sources) {
+    if (source.aborted) onStop();
+    source.addEventListener('abort', onStop);
+  }
+  try {
+    return await work({ stop: stop.signal, abort: abort.signal });
+  } finally {
+    for (const source of sources) source.removeEventListener('abort', onStop);
+  }
+}

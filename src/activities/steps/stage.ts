@@ -1,0 +1,213 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import ms from 'ms';
+import pLimit from 'p-limit';
+import { at } from '../../model/graph.js';
+import type { Json } from '../../model/json.js';
+import { isOver } from '../../model/steps.js';
+import type { StepsRequest } from '../contract.js';
+import { logWaves } from '../lifecycle/progress.js';
+import { Hold, LAPSE_MS } from '../store/holds.js';
+import { readRecords } from '../store/inventory.js';
+import { requireLease } from '../store/runs.js';
+import { readSteps, type StepScope, type StepState, writeSteps } from '../store/step-rows.js';
+import type { Db } from '../store/tables.js';
+import { applying } from './apply.js';
+import { attempt, timeoutOf } from './attempt.js';
+import { deleting } from './delete.js';
+import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
+
+const RECORD_EVERY_MS = 1000;
+const BUSY_POLL_MS = 200;
+
+export interface Signals {
+  /** Start nothing more and wait for no target, but let what is acting finish. */
+  stop: AbortSignal;
+  /** Abort what is acting too. */
+  abort: AbortSignal;
+}
+
+/** Steps that wait for none of each other: one transaction records their intents, and few record their outcomes. */
+export class Stage {
+  readonly states = new Map<number, StepState>();
+  readonly #rules: PhaseRules;
+  readonly #scope: StepScope;
+  readonly #hold = new Hold();
+  readonly #began = Date.now();
+  #known = new Map<number, StepState>();
+  #unrecorded: { turn: Turn; verdict: Verdict }[] = [];
+
+  constructor(
+    readonly work: Work,
+    readonly request: StepsRequest,
+    readonly nodes: number[],
+    readonly signals: Signals,
+  ) {
+    this.#rules = request.phase === 'apply' ? applying : deleting;
+    this.#scope = { run: work.run.id, pass: request.pass.number, phase: request.phase };
+  }
+
+  async run(): Promise<void> {
+    const { store, holds } = this.work.runtime;
+    try {
+      let turns = await store.write((tx) => this.#begin(tx));
+      while (!turns) {
+        await sleep(BUSY_POLL_MS);
+        if (this.signals.stop.aborted) return;
+        turns = await store.write((tx) => this.#begin(tx));
+      }
+      if (turns.length === 0) return;
+      const unstarted = await this.#act(turns);
+      await store.write(async (tx) => {
+        await requireLease(tx, this.work.run);
+        if (!(await holds.release(tx, this.#hold))) throw new Error('The worker lost its hold; the steps run again.');
+        await this.#record(tx, this.#unrecorded);
+        await this.#withdraw(tx, unstarted);
+      });
+    } finally {
+      holds.stopRenewing(this.#hold);
+    }
+  }
+
+  /** Answers nothing where it is worth waiting for another attempt to end. */
+  async #begin(tx: Db): Promise<Turn[] | undefined> {
+    const { runtime, run, plan } = this.work;
+    const { mode, phase, finishedWaves } = this.request;
+    const row = await requireLease(tx, run);
+    if (row.passes !== this.#scope.pass) return [];
+    await logWaves(runtime.store, tx, row, plan, finishedWaves);
+    this.#known = await readSteps(tx, this.#scope, this.nodes);
+    const wanted = this.nodes.filter((node) => {
+      const state = this.#known.get(node);
+      const isWanted = mode === 'watch' ? state?.outcome === 'stuck' : !isOver(state?.outcome);
+      if (state && !isWanted) this.states.set(node, state);
+      return isWanted;
+    });
+
+    // A dead worker's hold lapses soon. A batch waits no longer than that, and hands on what is still busy.
+    const busy = await runtime.holds.busyKeys(tx);
+    const isBusy = (node: number): boolean => busy.has(this.#rules.keyOf(plan, node));
+    const waited = Date.now() - this.#began;
+    if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
+    const free = wanted.filter((node) => !isBusy(node));
+    const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known);
+    for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
+
+    const [only] = decided;
+    if (mode === 'solo' && only?.[1].outcome === 'busy') {
+      const timeout = timeoutOf(plan, (phase === 'apply' && plan.applies[only[0]]?.item) || {});
+      if (waited < timeout) return undefined;
+      decided.set(only[0], { outcome: 'error', reason: `timed out after ${ms(timeout)}: ${only[1].reason}` });
+    }
+    const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, plan.applies[node]?.item));
+    await this.#write(tx, states);
+    const keys = turns.map(({ record }) => record.key);
+    if (keys.length > 0) await runtime.holds.take(tx, this.#hold, run, keys);
+    return turns;
+  }
+
+  /** Calls the providers, and answers with the turns that it did not get to. */
+  async #act(turns: Turn[]): Promise<Turn[]> {
+    const { store, holds, onAttempt } = this.work.runtime;
+    const { mode, phase, width } = this.request;
+    const { stop, abort } = this.signals;
+    const hashes = turns.flatMap(({ record }) => [record.spec, record.values]);
+    const acting = new Set<AbortController>();
+    const circumstances = {
+      rules: this.#rules,
+      hold: this.#hold,
+      impatience: mode === 'solo' ? stop : AbortSignal.abort(),
+      acting,
+      blobs: await store.blobs.getAll<Json>(store.db, hashes),
+    };
+    const abortAll = (): void => {
+      for (const controller of acting) controller.abort(new Error('the worker had to stop the step'));
+    };
+    for (const signal of [abort, this.#hold.lost]) signal.addEventListener('abort', abortAll);
+
+    // What a long batch has finished is recorded as it goes, so that a crash repeats little.
+    let recording = Promise.resolve();
+    const recordSoFar = async (): Promise<void> => {
+      const ended = [...this.#unrecorded];
+      if (ended.length === 0) return;
+      await store.write(async (tx) => {
+        await requireLease(tx, this.work.run);
+        if (!(await holds.inForce(tx, this.#hold))) throw new Error('the hold has lapsed');
+        await this.#record(tx, ended);
+      });
+      this.#unrecorded = this.#unrecorded.slice(ended.length);
+    };
+    const timer = setInterval(() => {
+      // What could not be recorded now stays on the list for the last transaction.
+      recording = recording.then(recordSoFar).catch(() => {});
+    }, RECORD_EVERY_MS);
+
+    const unstarted: Turn[] = [];
+    await pLimit(width).map(turns, async (turn) => {
+      if (stop.aborted || this.#hold.lost.aborted) return unstarted.push(turn);
+      const began = performance.now();
+      const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, circumstances);
+      if (!verdict) return;
+      const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
+      onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });
+      this.#unrecorded.push({ turn, verdict });
+    });
+    clearInterval(timer);
+    abort.removeEventListener('abort', abortAll);
+    await recording;
+    return unstarted;
+  }
+
+  async #record(tx: Db, verdicts: { turn: Turn; verdict: Verdict }[]): Promise<void> {
+    const ended = verdicts.flatMap(({ turn, verdict }) =>
+      this.#judge(turn.node, verdict, turn.record).map((state) => ({ turn, verdict, state })),
+    );
+    await this.#rules.end(this.work, tx, ended);
+    await this.#write(
+      tx,
+      ended.map(({ state }) => state),
+    );
+  }
+
+  /** The step's new state, if it has one. An error counts against its attempts (rule 16). */
+  #judge(node: number, verdict: Verdict, item: { attempts?: number } | undefined): StepState[] {
+    const { failures = 0, finalizer } = this.#known.get(node) ?? {};
+    const { outcome, reason, permanent, watch } = verdict;
+    if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
+    if (outcome !== 'error') return [{ node, outcome, reason, failures, finalizer }];
+    const isLast = permanent || failures + 1 >= (item?.attempts ?? this.work.plan.options.attempts);
+    const final = this.request.phase === 'apply' ? 'failed' : 'stuck';
+    return [{ node, outcome: isLast ? final : 'retrying', reason, failures: failures + 1, finalizer, watch }];
+  }
+
+  async #write(tx: Db, states: StepState[]): Promise<void> {
+    const { runtime, run, plan } = this.work;
+    await writeSteps(tx, this.#scope, states);
+    for (const state of states) {
+      this.states.set(state.node, state);
+      if (state.outcome !== 'failed' && state.outcome !== 'retrying') continue;
+      await runtime.store.append(tx, {
+        type: 'item.failed',
+        installation: run.installation,
+        workflowId: run.workflowId,
+        items: [at(plan.graphs[this.request.phase], state.node).name],
+        reason: state.reason,
+        details: { phase: this.request.phase, attempt: state.failures },
+      });
+    }
+  }
+
+  /** Takes back the intent of steps that never started, so that they are not left dirty. */
+  async #withdraw(tx: Db, turns: Turn[]): Promise<void> {
+    const records = turns.map(({ record }) => record);
+    const fresh = await readRecords(
+      tx,
+      this.work.run.installation,
+      records.map(({ key }) => key),
+    );
+    const put = turns.flatMap(({ before }) =>
+      before ? [{ ...before, neededBy: fresh.get(before.key)?.neededBy }] : [],
+    );
+    const drop = turns.filter(({ before }) => !before).map(({ record }) => record.key);
+    await logItems(this.work, tx, 'items.recorded', records, { put, drop });
+  }
+}

@@ -1,0 +1,68 @@
+import type { EventType, InventoryChange } from '../../model/events.js';
+import type { ItemRecord } from '../../model/item.js';
+import type { Outcome } from '../../model/steps.js';
+import type { RunRef } from '../contract.js';
+import type { StoredPlan } from '../planning/stored-plan.js';
+import type { Applied, Provider, Step } from '../providers/provider.js';
+import type { Runtime } from '../runtime.js';
+import type { StepState } from '../store/step-rows.js';
+import type { Db } from '../store/tables.js';
+
+export interface Work {
+  runtime: Runtime;
+  run: RunRef;
+  plan: StoredPlan;
+}
+
+/** A step whose intent is recorded, and for which a provider is to be called. */
+export interface Turn {
+  node: number;
+  record: ItemRecord;
+  /** The record before the intent, to go back to if the provider is not called after all. */
+  before: ItemRecord | undefined;
+  adopt: boolean;
+  /** The provider has been called already and answered `pending`. */
+  underWay: boolean;
+}
+
+/** What a call to a provider, or a look at the claims, has come to. */
+export interface Verdict {
+  outcome: Outcome | 'error';
+  reason?: string;
+  /** An error that trying again cannot mend. */
+  permanent?: boolean;
+  /** The attempt ran out of time while the target was still at work. */
+  watch?: true;
+  answer?: Applied;
+}
+
+export interface Beginning {
+  turns: Turn[];
+  /** The steps that the inventory alone decides. */
+  decided: Map<number, Verdict>;
+}
+
+/** What differs between applying and deleting. */
+export interface PhaseRules {
+  keyOf(plan: StoredPlan, node: number): string;
+  /** Checks the claims and records the intent (rules 12 to 14). */
+  begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>): Promise<Beginning>;
+  call(provider: Provider, step: Step<unknown>, underWay: boolean): Promise<Verdict>;
+  /** Records what has become of the things. */
+  end(work: Work, tx: Db, ended: { turn: Turn; verdict: Verdict; state: StepState }[]): Promise<void>;
+}
+
+/** One event for many items. Nothing is logged for none. */
+export async function logItems(
+  { runtime, run }: Work,
+  tx: Db,
+  type: EventType,
+  records: ItemRecord[],
+  change?: InventoryChange,
+): Promise<void> {
+  if (records.length === 0) return;
+  const items = records.map(({ name }) => name);
+  await runtime.store.append(tx, { type, installation: run.installation, workflowId: run.workflowId, items, change });
+}
+
+export const keysOf = (records: ItemRecord[]): string[] => records.map(({ key }) => key);

@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Client, ServiceError, WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
+import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/workflow-api.js';
+import type { Keyring } from '../support/keyring.js';
+import { fromParcel, packJson, toParcel, unpackJson } from '../support/parcel.js';
+import type { CallOptions } from './api.js';
+import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from './errors.js';
+
+const WORKER_PATIENCE_MS = 15_000;
+// A workflow that no worker has touched has only its start and its first task.
+const UNTOUCHED_HISTORY = 2;
+
+/** The way to the workers. Everything a client does goes through Temporal. */
+export class Channel {
+  constructor(
+    readonly temporal: Client,
+    readonly taskQueue: string,
+    readonly keyring: Keyring,
+  ) {}
+
+  /** Runs calls to Temporal under the caller's signal, and gives their failures the client's own types. */
+  async call<T>({ signal }: CallOptions, calls: () => Promise<T>): Promise<T> {
+    signal?.throwIfAborted();
+    try {
+      return await (signal ? this.temporal.withAbortSignal(signal, calls) : calls());
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!(error instanceof ServiceError)) throw error;
+      const cause = error.cause instanceof Error ? `: ${error.cause.message}` : '';
+      throw new UnavailableError(`${error.message}${cause}`, { cause: error });
+    }
+  }
+
+  ask<Kind extends RequestKind>(
+    kind: Kind,
+    request: Requests[Kind][0],
+    options: CallOptions,
+  ): Promise<Requests[Kind][1]> {
+    return this.call(options, async () => {
+      const handle = await this.temporal.workflow.start(REQUEST_WORKFLOW, {
+        workflowId: `coppice-${kind}-${randomUUID()}`,
+        taskQueue: this.taskQueue,
+        args: [{ kind, ...request }],
+        workflowExecutionTimeout: '15 minutes',
+      });
+      const answer = await this.needingWorker<Answer>(handle, handle.result()).catch((error: unknown) => {
+        if (!(error instanceof WorkflowFailedError)) throw error;
+        throw new UnavailableError(`The worker could not answer: ${rootMessage(error)}`, { cause: error });
+      });
+      if ('problems' in answer) throw new InvalidInputError(answer.problems);
+      if ('error' in answer)
+        throw new (answer.error === 'no-run' ? NoRunError : UnknownInstallationError)(answer.message);
+      if ('value' in answer) return answer.value as Requests[Kind][1];
+      return unpackJson(
+        this.keyring,
+        await fromParcel(answer.parcel, (hash) => this.ask('getPart', { hash }, options)),
+      );
+    });
+  }
+
+  /** Compressed, sealed where there is a key, and sent ahead in parts where it is large. */
+  send(content: unknown, options: CallOptions): Promise<Parcel> {
+    return toParcel(packJson(this.keyring, content), (part) => this.ask('putPart', { part }, options));
+  }
+
+  /** For a workflow that is of use only to a caller who waits: it is given up if no worker takes it. */
+  async needingWorker<T>(handle: WorkflowHandle, result: Promise<T>): Promise<T> {
+    const answered = new AbortController();
+    const unheard = sleep(WORKER_PATIENCE_MS, undefined, { signal: answered.signal }).then(async () => {
+      if ((await handle.describe()).historyLength > UNTOUCHED_HISTORY) return result;
+      result.catch(() => {});
+      throw new UnavailableError(
+        `No worker answers on the task queue "${this.taskQueue}". Start one with: coppice worker`,
+      );
+    });
+    try {
+      return await Promise.race([result, unheard]);
+    } catch (error) {
+      if (error instanceof UnavailableError) await handle.terminate('no worker took it').catch(() => {});
+      throw error;
+    } finally {
+      answered.abort();
+    }
+  }
+}
+
+export function rootMessage(error: Error): string {
+  return error.cause instanceof Error ? rootMessage(error.cause) : error.message;
+}

@@ -1,0 +1,108 @@
+import { randomUUID } from 'node:crypto';
+import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Options } from '../model/options.js';
+import type { RunReport } from '../model/report.js';
+import { type ParcelContent, RECONCILE_WORKFLOW, type ReconcileInput } from '../model/workflow-api.js';
+import { setting, taskQueueName } from '../support/environment.js';
+import { hashText } from '../support/hash.js';
+import { Keyring } from '../support/keyring.js';
+import { runUrl, temporalSettings } from '../support/temporal-settings.js';
+import type { ClientOptions, Coppice, RunOptions, Source } from './api.js';
+import { Channel, rootMessage } from './channel.js';
+import { CoppiceError, InvalidInputError, UnavailableError } from './errors.js';
+import { defaultSender, RemoteRun } from './run.js';
+
+const HISTORY_LIMIT = 200;
+// Temporal on PostgreSQL takes ids of up to 255 bytes.
+const NAME_IN_ID = 100;
+
+async function openTemporal(options: ClientOptions): Promise<Client> {
+  const { namespace, connection } = temporalSettings(options);
+  const settings = { ...connection, ...options.connection };
+  try {
+    return new Client({ namespace, connection: await Connection.connect(settings) });
+  } catch (error) {
+    const where = settings.address ?? 'localhost:7233';
+    const message = `Temporal at ${where} cannot be reached (${rootMessage(error as Error)}). Check TEMPORAL_ADDRESS.`;
+    throw new UnavailableError(message, { cause: error });
+  }
+}
+
+/** A client for Coppice's workers. It needs Temporal's address and nothing else. */
+export async function connect(options: ClientOptions = {}): Promise<Coppice> {
+  const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
+  const temporal = options.temporal ?? (await openTemporal(options));
+  const channel = new Channel(temporal, options.taskQueue ?? taskQueueName(), keyring);
+  const urlOf = (workflowId: string): string | undefined =>
+    runUrl(options.uiUrl ?? setting('COPPICE_UI_URL'), temporal.options.namespace, workflowId);
+
+  async function start(mode: Options['mode'], source: Source, given: RunOptions = {}): Promise<RemoteRun> {
+    const { signal, requestId, parameters, set, ...flags } = given;
+    const { name } = source.installation;
+    const content: ParcelContent = { installation: source.installation, options: { parameters, set } };
+    const input: ReconcileInput = {
+      installation: { name },
+      options: { ...flags, mode },
+      parcel: await channel.send(content, { signal }),
+    };
+    const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
+    const label = String(name)
+      .slice(0, NAME_IN_ID)
+      .replace(/[^\w.-]/g, '_');
+    const workflowId = `coppice-${label}-${unique}`;
+    const handle = await channel.call({ signal }, () =>
+      temporal.workflow
+        .start(RECONCILE_WORKFLOW, {
+          workflowId,
+          taskQueue: channel.taskQueue,
+          args: [input],
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          staticSummary: `${mode} \`${label}\``,
+        })
+        .catch((error: unknown) => {
+          if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+          throw error;
+        }),
+    );
+    return new RemoteRun(channel, handle ?? temporal.workflow.getHandle(workflowId), name, urlOf(workflowId), source);
+  }
+
+  async function plan(source: Source, given: RunOptions = {}): Promise<RunReport> {
+    const run = await start('plan', source, given);
+    const result = await channel.needingWorker(run.handle, run.result(given));
+    const report = await run.whole(result, given, given.diff === true && result.state === 'succeeded');
+    if (report.problems.length > 0) throw new InvalidInputError(report.problems);
+    if (report.state !== 'succeeded') throw new CoppiceError(report.reason ?? `the plan was ${report.state}`);
+    return report;
+  }
+
+  return {
+    plan,
+    planDestroy: (name, given) => plan({ installation: { name } }, { ...given, destroy: true }),
+    start: (source, given) => start('apply', source, given),
+    destroy: (name, given) => start('destroy', { installation: { name } }, given),
+    async currentRun(installation, call = {}) {
+      const { workflowId } = await channel.ask('currentRun', { installation }, call);
+      return new RemoteRun(channel, temporal.workflow.getHandle(workflowId), installation, urlOf(workflowId));
+    },
+    list: (call = {}) => channel.ask('list', {}, call),
+    status: (installation, call = {}) => channel.ask('status', { installation }, call),
+    history: (installation, call = {}) =>
+      channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
+    graph: (installation, call = {}) => channel.ask('graph', { installation }, call),
+    forget: (installation, items, { signal, reason, sender = defaultSender() } = {}) =>
+      channel.ask('forget', { installation, items, reason, sender }, { signal }),
+    async import(installation, type, source, { signal, sender = defaultSender(), reason, namespace, context } = {}) {
+      const sent = await channel.send(source, { signal });
+      return channel.ask(
+        'import',
+        { installation, type, source: sent, sender, reason, namespace, context },
+        { signal },
+      );
+    },
+    urlOf,
+    async close() {
+      if (!options.temporal) await temporal.connection.close();
+    },
+  };
+}

@@ -1,0 +1,165 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  WorkflowFailedError,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { formatPath } from '../model/path-syntax.js';
+import { emptyReport, hasEnded, type RunReport, type SignalReport, waitsForPerson } from '../model/report.js';
+import { type SignalName, type SignalPayload, signalFault } from '../model/signals.js';
+import { STATUS_QUERY, type StatusAnswer } from '../model/workflow-api.js';
+import { packJson } from '../support/parcel.js';
+import type { CallOptions, EditNote, Run, Source } from './api.js';
+import { type Channel, rootMessage } from './channel.js';
+import { NoRunError, SignalDroppedError } from './errors.js';
+
+const FIRST_POLL_MS = 200;
+const LONGEST_POLL_MS = 1000;
+const SIGNAL_POLL_MS = 50;
+const QUERY_PATIENCE_MS = 10_000;
+
+type FollowOptions = CallOptions & { throughWaits?: boolean };
+
+export const defaultSender = (): string => `${process.env.USER ?? process.env.USERNAME ?? process.pid}@${hostname()}`;
+
+export class RemoteRun implements Run {
+  readonly workflowId: string;
+  #lastAnswer: StatusAnswer | undefined;
+
+  constructor(
+    readonly channel: Channel,
+    readonly handle: WorkflowHandle,
+    readonly installation: string,
+    readonly url: string | undefined,
+    /** What was sent, where this client started the run. */
+    readonly source?: Source,
+  ) {
+    this.workflowId = handle.workflowId;
+  }
+
+  async *follow({ signal, throughWaits }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
+    const done = new AbortController();
+    const options = { signal: signal ? AbortSignal.any([signal, done.signal]) : done.signal };
+    const result = this.result(options);
+    result.catch(() => {});
+    try {
+      let last = '';
+      for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
+        const polled = sleep(pause, undefined, options).then(() => this.#poll(options));
+        const report = await Promise.race([result, polled]);
+        if (hasEnded(report.state) || (waitsForPerson(report.state) && !throughWaits)) {
+          yield await this.whole(report, options);
+          return;
+        }
+        const text = JSON.stringify(report);
+        if (text !== last) yield this.#withSource(report);
+        last = text;
+      }
+    } finally {
+      done.abort();
+    }
+  }
+
+  async wait(options?: FollowOptions): Promise<RunReport> {
+    let last: RunReport | undefined;
+    for await (last of this.follow(options));
+    return last as RunReport;
+  }
+
+  async signal(name: SignalName, given: SignalPayload = {}, options: CallOptions = {}): Promise<SignalReport> {
+    const { spec, ...rest } = given;
+    const packedSpec = spec && packJson(this.channel.keyring, spec);
+    const payload = JSON.parse(JSON.stringify({ sender: defaultSender(), id: randomUUID(), packedSpec, ...rest }));
+    const fault = signalFault(name, payload);
+    if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
+    await this.channel
+      .call(options, () => this.handle.signal(name, payload))
+      .catch((error: unknown) => {
+        throw error instanceof WorkflowNotFoundError ? new NoRunError(`The run ${this.workflowId} has ended.`) : error;
+      });
+    for (;;) {
+      const { signals = [], state } = await this.#poll(options, true);
+      const own = signals.findLast(({ id }) => id === payload.id);
+      if (own?.applied) return own;
+      if (own || hasEnded(state))
+        throw new SignalDroppedError(`${name} was dropped: ${own?.reason ?? 'the run has ended'}`);
+      await sleep(SIGNAL_POLL_MS, undefined, options);
+    }
+  }
+
+  async cancel({ reason, sender = defaultSender() }: EditNote = {}, options: CallOptions = {}): Promise<RunReport> {
+    const { workflowService, options: settings } = this.channel.temporal;
+    const request = { namespace: settings.namespace, workflowExecution: { workflowId: this.workflowId } };
+    // The SDK's own cancel has no place for a reason.
+    await this.channel.call(options, () =>
+      workflowService.requestCancelWorkflowExecution({ ...request, requestId: randomUUID(), identity: sender, reason }),
+    );
+    return this.wait({ ...options, throughWaits: true });
+  }
+
+  /** The report that the workflow ends with, whether it completes or fails. */
+  result(options: CallOptions): Promise<RunReport> {
+    return this.channel.call(options, async () => {
+      try {
+        return await this.handle.result();
+      } catch (error) {
+        if (!(error instanceof WorkflowFailedError)) throw error;
+        const { cause } = error;
+        const [report] =
+          cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? (cause.details ?? []) : [];
+        if (report) return report;
+        // A cancelled or terminated workflow carries no details, so the store is asked.
+        return this.channel.ask('report', { workflowId: this.workflowId }, options).catch((refusal: unknown) => {
+          if (!(refusal instanceof NoRunError)) throw refusal;
+          const reason = `its workflow was ended before it began: ${rootMessage(error)}`;
+          return { ...emptyReport(this.installation, this.workflowId, 'apply'), state: 'failed', reason };
+        });
+      }
+    });
+  }
+
+  /** The report with nothing cut, and with its problems placed in the files. */
+  async whole(report: RunReport, options: CallOptions, hasDiffs = false): Promise<RunReport> {
+    if (!report.counts && !hasDiffs) return this.#withSource(report);
+    const stored = await this.channel.ask('report', { workflowId: this.workflowId }, options);
+    return this.#withSource({
+      ...stored,
+      state: report.state,
+      progress: report.progress,
+      lastSignal: report.lastSignal,
+    });
+  }
+
+  #withSource(report: RunReport): RunReport {
+    const { locate, warnings = [] } = this.source ?? {};
+    const problems = report.problems.map((problem) => {
+      const places = problem.at?.map((path) => locate?.call(this.source, path) ?? formatPath(path));
+      return { ...problem, where: [...new Set(places)].filter(Boolean) };
+    });
+    return { ...report, problems, notes: [...warnings, ...report.notes] };
+  }
+
+  /** A run outlives its workers, so a query that nobody answers is news, not an error. */
+  async #poll(options: CallOptions, withSignals = false): Promise<StatusAnswer> {
+    const { temporal, taskQueue } = this.channel;
+    try {
+      const query = (): Promise<StatusAnswer> => this.handle.query(STATUS_QUERY);
+      const answer = await this.channel.call(options, () =>
+        temporal.withDeadline(Date.now() + QUERY_PATIENCE_MS, query),
+      );
+      if (!withSignals) delete answer.signals;
+      this.#lastAnswer = answer;
+      return answer;
+    } catch (error) {
+      options.signal?.throwIfAborted();
+      if (error instanceof WorkflowNotFoundError) throw new NoRunError(`Temporal has no run ${this.workflowId}.`);
+      const reason = `waiting for a worker on the task queue "${taskQueue}"`;
+      const known = this.#lastAnswer ?? emptyReport(this.installation, this.workflowId, 'apply');
+      return { ...known, state: known.state === 'queued' ? 'queued' : 'running', reason };
+    }
+  }
+}

@@ -1,0 +1,24 @@
+import { PART_SIZE, type Parcel } from '../model/workflow-api.js';
+import type { Keyring } from './keyring.js';
+
+export const packJson = (keyring: Keyring, value: unknown): string =>
+  keyring.pack(JSON.stringify(value)).toString('base64');
+
+export const unpackJson = <T>(keyring: Keyring, packed: string): T =>
+  JSON.parse(keyring.unpack(Buffer.from(packed, 'base64')));
+
+export async function toParcel(packed: string, putPart: (part: string) => Promise<string>): Promise<Parcel> {
+  if (packed.length <= PART_SIZE) return { packed };
+  const parts: string[] = [];
+  for (let start = 0; start < packed.length; start += PART_SIZE) {
+    parts.push(await putPart(packed.slice(start, start + PART_SIZE)));
+  }
+  return { parts };
+}
+
+export async function fromParcel(parcel: Parcel, getPart: (hash: string) => Promise<string>): Promise<string> {
+  if ('packed' in parcel) return parcel.packed;
+  let packed = '';
+  for (const hash of parcel.parts) packed += await getPart(hash);
+  return packed;
+}

@@ -1,0 +1,20 @@
+import type { Client } from '@temporalio/client';
+import { openRuns } from '../activities/store/runs.js';
+import type { Store } from '../activities/store/store.js';
+import { waitsForPerson } from '../model/report.js';
+
+/** Whether any workflow of the task queue has something to do other than wait for a person. */
+export async function hasWorkingRun(client: Client, store: Store, taskQueue: string): Promise<boolean> {
+  const waiting = new Set(
+    (await openRuns(store.db)).filter((row) => waitsForPerson(row.state)).map((row) => row.workflow_id),
+  );
+  for await (const { workflowId, taskQueue: queue } of client.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
+    if (queue !== taskQueue) continue;
+    if (!waiting.has(workflowId)) return true;
+    // A signal may be on its way in. The only steps of a waiting run are those that watch what is stuck.
+    const { raw } = await client.workflow.getHandle(workflowId).describe();
+    if (raw.pendingWorkflowTask || raw.pendingActivities?.some((pending) => pending.activityType?.name !== 'runSteps'))
+      return true;
+  }
+  return false;
+}

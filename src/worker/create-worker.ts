@@ -1,0 +1,90 @@
+import { Client } from '@temporalio/client';
+import { NativeConnection, Worker } from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { Plans } from '../activities/planning/stored-plan.js';
+import { builtInProviders } from '../activities/providers/built-in.js';
+import type { Provider } from '../activities/providers/provider.js';
+import type { Providers, Runtime } from '../activities/runtime.js';
+import { Holds } from '../activities/store/holds.js';
+import { itemFieldsSchema, SUB_INSTALLATION } from '../model/installation.js';
+import { GROUP } from '../model/item.js';
+import { taskQueueName } from '../support/environment.js';
+import { packageFile } from '../support/package-file.js';
+import { temporalSettings } from '../support/temporal-settings.js';
+import { hasWorkingRun } from './busy.js';
+import { openConfiguredStore } from './open-store.js';
+import type { CoppiceWorker, WorkerOptions } from './options.js';
+
+const RESERVED_TYPES = [GROUP, SUB_INSTALLATION, ...Object.keys(itemFieldsSchema.shape)];
+const STATE_POLL_MS = 100;
+
+function indexProviders(list: Provider[]): Providers {
+  const providers = new Map<string, Provider>();
+  for (const provider of list) {
+    const { type } = provider;
+    if (!/^[A-Za-z][\w.-]*$/.test(type ?? '') || !provider.schema || !provider.apply || !provider.delete) {
+      throw new TypeError(
+        'A provider needs a type such as "tenant", a schema, apply and delete. Make it with defineProvider.',
+      );
+    }
+    if (providers.has(type) || RESERVED_TYPES.includes(type)) {
+      throw new TypeError(`The type "${type}" is taken. Give the provider another.`);
+    }
+    providers.set(type, provider);
+  }
+  return providers;
+}
+
+/** A worker that takes every step of every run on its task queue. It holds no state of its own. */
+export async function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
+  const providers = indexProviders([...builtInProviders(options), ...(options.providers ?? [])]);
+  const store = await openConfiguredStore(options);
+  const stopping = new AbortController();
+  const runtime: Runtime = {
+    store,
+    providers,
+    holds: new Holds(store),
+    plans: new Plans(store),
+    stopping: stopping.signal,
+  };
+  const settings = temporalSettings(options);
+  const { namespace } = settings;
+  const taskQueue = options.taskQueue ?? taskQueueName();
+  const connection = await NativeConnection.connect({ ...settings.connection, ...(await options.connection) });
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue,
+    workflowBundle: { codePath: packageFile('dist/workflow-bundle.js') },
+    activities: createActivities(runtime),
+    // Many activities only wait, for a finalizer or for the run ahead, and must not keep the others from a slot.
+    maxConcurrentActivityTaskExecutions: 2000,
+    // A cancellation reaches an activity only with the answer to a heartbeat.
+    maxHeartbeatThrottleInterval: '1 second',
+    // How long a dead worker keeps its workflows from the others.
+    stickyQueueScheduleToStartTimeout: '3 seconds',
+    shutdownGraceTime: '20 seconds',
+  });
+  const client = new Client({ connection, namespace });
+
+  return {
+    async run() {
+      // The SDK handles SIGINT and SIGTERM itself, and tells activities only when their grace is over.
+      const watch = setInterval(() => worker.getState() === 'RUNNING' || stopping.abort(), STATE_POLL_MS);
+      try {
+        await worker.run();
+      } finally {
+        clearInterval(watch);
+        runtime.holds.close();
+        await Promise.all([...providers.values()].map((provider) => provider.close?.()));
+        await connection.close();
+        await store.db.destroy();
+      }
+    },
+    shutdown() {
+      stopping.abort();
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+    },
+    isBusy: () => hasWorkingRun(client, store, taskQueue),
+  };
+}

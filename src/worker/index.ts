@@ -1,0 +1,16 @@
+export type {
+  Applied,
+  Claim,
+  Deleted,
+  ExpandContext,
+  Expansion,
+  Found,
+  Observation,
+  Provider,
+  Step,
+  Subject,
+  Thing,
+} from '../activities/providers/provider.js';
+export { defineProvider, PermanentError } from '../activities/providers/provider.js';
+export { createWorker } from './create-worker.js';
+export type { CoppiceWorker, WorkerOptions } from './options.js';

@@ -1,0 +1,109 @@
+import type { StepsRequest } from '../activities/contract.js';
+import { at } from '../model/graph.js';
+import { listNames } from '../model/names.js';
+import type { Scheduler } from '../model/scheduler.js';
+import type { Phase } from '../model/steps.js';
+
+/** One activity's share of a phase. */
+export interface Job extends Pick<StepsRequest, 'stages' | 'mode' | 'width'> {
+  /** How much of `--concurrency` it takes up. A step that only waits for its target takes none. */
+  slots: number;
+}
+
+const QUICK_BATCH = 1000;
+// Up to this many slow steps get an activity each. Beyond it, the activities would cost more than the steps.
+const SLOW_SOLOS = 32;
+const SLOW_BATCH = 250;
+const WAITING_SOLOS = 200;
+
+/** Sizes activities to the work: batches for quick steps, and one each for slow, waiting and failed ones. */
+export class JobQueue {
+  #quick: number[] = [];
+  #slow: number[] = [];
+  #failed: number[] = [];
+  #waiting: number[] = [];
+  readonly #queued = new Set<number>();
+
+  constructor(
+    readonly scheduler: Scheduler,
+    readonly concurrency: number,
+    /** A batch reports only when all of it has ended, which `--schedule eager` cannot wait for. */
+    readonly batchesSlow: boolean,
+  ) {}
+
+  add(node: number): void {
+    if (this.#queued.has(node)) return;
+    this.#queued.add(node);
+    const outcome = this.scheduler.results.get(node)?.outcome;
+    if (outcome === 'retrying') this.#failed.push(node);
+    else if (outcome === 'pending' || outcome === 'busy') this.#waiting.push(node);
+    else (this.#isQuick(node) ? this.#quick : this.#slow).push(node);
+  }
+
+  /** The jobs to start beside those that are running. */
+  next(running: Job[]): Job[] {
+    const jobs: Job[] = [];
+    let free = this.concurrency - running.reduce((sum, job) => sum + job.slots, 0);
+    const solo = (node: number, slots: number): Job => ({ stages: [[node]], mode: 'solo', width: 1, slots });
+    const batch = (stages: number[][]): void => {
+      const width = Math.min(free, Math.max(...stages.map((stage) => stage.length)));
+      jobs.push({ stages, mode: 'batch', width, slots: width });
+      free -= width;
+    };
+
+    const waitingRoom = WAITING_SOLOS - running.filter((job) => job.mode === 'solo' && job.slots === 0).length;
+    for (const node of this.#waiting.splice(0, waitingRoom)) jobs.push(solo(node, 0));
+    // Failed steps wait out their backoff in their slots, so they leave half of them to the others.
+    const others = this.#quick.length + this.#slow.length > 0 ? Math.ceil(this.concurrency / 2) : 0;
+    for (const node of this.#failed.splice(0, Math.max(0, free - others))) {
+      jobs.push(solo(node, 1));
+      free--;
+    }
+    if (this.batchesSlow && this.#slow.length > SLOW_SOLOS && free * 2 > this.concurrency) {
+      batch([this.#slow.splice(0, SLOW_BATCH)]);
+    }
+    for (const node of this.#slow.splice(0, free)) {
+      jobs.push(solo(node, 1));
+      free--;
+    }
+    if (free > 0 && this.#quick.length > 0) {
+      const isAlone = jobs.length === 0 && running.every((job) => job.mode === 'watch') && this.#failed.length === 0;
+      const ahead = isAlone ? this.#quickLevelsAhead() : [];
+      batch(ahead.length > 1 ? this.#taken(ahead) : [this.#quick.splice(0, QUICK_BATCH)]);
+    }
+    for (const node of jobs.flatMap((job) => job.stages.flat())) this.#queued.delete(node);
+    return jobs;
+  }
+
+  /** Narrow levels of quick steps share one activity, or a long chain would cost one for each link. */
+  #quickLevelsAhead(): number[][] {
+    let room = QUICK_BATCH;
+    return this.scheduler.levelsAhead((steps) => {
+      room -= steps.length;
+      return room >= 0 && steps.every((node) => this.#isQuick(node) && !this.scheduler.results.has(node));
+    });
+  }
+
+  #taken(stages: number[][]): number[][] {
+    const taken = new Set(stages.flat());
+    this.#quick = this.#quick.filter((node) => !taken.has(node));
+    return stages;
+  }
+
+  #isQuick(node: number): boolean {
+    return at(this.scheduler.nodes, node).kind !== 'slow';
+  }
+}
+
+/** What the Temporal UI shows beside the activity. */
+export function summaryOf({ stages, mode }: Job, phase: Phase, scheduler: Scheduler): string {
+  const nodes = stages.flat();
+  const names = listNames(
+    nodes.map((node) => at(scheduler.nodes, node).name),
+    2,
+  );
+  if (phase === 'apply') return `Apply ${names}`;
+  const waves = nodes.map((node) => scheduler.waveOf(node));
+  const [first, last] = [Math.min(...waves), Math.max(...waves)];
+  return `${first === last ? `Wave ${first}` : `Waves ${first} to ${last}`}: ${mode === 'watch' ? 'watch' : 'delete'} ${names}`;
+}
