@@ -70,7 +70,7 @@ async function applyAsExpected(
   resource: Resource,
   step: ObjectStep,
 ): Promise<Applied | undefined> {
-  if (handleIn(step.handle).borrowed || (step.adopt && !step.uid)) return undefined;
+  if (handleIn(step.handle).borrowed) return undefined;
   const object = asSent(step.spec.object, resource, step.uid ? { uid: step.uid } : ONLY_IF_ABSENT);
   try {
     return outcome(step, await connection.apply(resource, object, { signal: step.signal }));

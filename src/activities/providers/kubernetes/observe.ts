@@ -4,7 +4,7 @@ import { confirmCluster, connectTo } from './api/connect.js';
 import type { Connection } from './api/connection.js';
 import type { Resource } from './api/discovery.js';
 import { ignoring } from './api/errors.js';
-import { foundOf, handleIn, isBorrowed, isUntouched } from './handle.js';
+import { foundOf, handleIn, isUntouched } from './handle.js';
 import { findKind } from './locate.js';
 import { isKind, type Metadata, NAMESPACE, type ObjectSpec, refOf } from './object.js';
 import { whyNamespaceCloses } from './terminating.js';
@@ -95,10 +95,6 @@ function judge(subject: Wanted, live: Metadata | undefined, inClosingNamespace: 
   const isGoing = inClosingNamespace || live.deletionTimestamp !== undefined;
   // There is nothing to adopt: the apply waits until it has gone.
   if (isGoing && !isRecorded) return { state: 'absent' };
-  const found = foundOf(ref, live, isBorrowed(subject, live));
-  if (!isRecorded) return { ...found, state: 'present', ...(isKind(ref, NAMESPACE) && { borrowed: true }) };
-  // The recorded handle stays while there is drift, or the next plan would take the drift for the applied state.
-  if (isGoing || !isUntouched(handleIn(subject.handle), live))
-    return { ...found, handle: subject.handle, state: 'present' };
-  return { ...found, state: 'current' };
+  if (!isRecorded) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
+  return { uid: live.uid, state: !isGoing && isUntouched(handleIn(subject.handle), live) ? 'current' : 'present' };
 }
