@@ -6,6 +6,7 @@ const PROGRAMS = [
   ['etcd', 'etcd', '3.4.16'],
   ['kube-apiserver', 'kubernetes-server', '1.34.3'],
   ['helm', 'kubernetes-helm', '4.2.0'],
+  ['kubectl', 'kubernetes-client', '1.34.3'],
 ];
 
 /** Before the first test, so that a slow download does not count against a test's time. */

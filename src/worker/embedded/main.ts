@@ -1,0 +1,25 @@
+// The stack that a command starts in the background. Its argument is the hash of that command's environment.
+import type { LaunchMessage } from './attach.js';
+import { dial } from './channel.js';
+import { prepareHome } from './home.js';
+import { lockHome } from './lock.js';
+import { serve } from './serve.js';
+import { asStackError } from './stack-error.js';
+
+// The command may be gone by now, and then nobody needs to be told.
+const tell = (message: LaunchMessage): Promise<unknown> =>
+  new Promise((resolve) => process.send?.(message, resolve) ?? resolve(undefined));
+
+try {
+  const home = prepareHome();
+  const { unlock } = await lockHome(home, () => dial(home));
+  // The folder of the command that happened to come first must stay free to be removed or unmounted.
+  process.chdir(home);
+  if (unlock) await serve(home, { environment: process.argv[2], onNotice: (notice) => tell({ notice }) });
+  unlock?.();
+  process.exit(0);
+} catch (error) {
+  console.error(error);
+  await tell({ failure: asStackError(error).message });
+  process.exit(1);
+}

@@ -1,0 +1,43 @@
+import { type StackAddress, type Visit, visit } from './channel.js';
+import { prepareHome } from './home.js';
+import { lockHome } from './lock.js';
+import { serve } from './serve.js';
+import { checkSettings } from './settings.js';
+import { asStackError, StackError } from './stack-error.js';
+
+export interface StackOptions {
+  /** Temporal's port. Left out, the one of last time, or a free one. */
+  port?: number;
+  onReady(stack: StackAddress): void;
+  /** Hears of what takes long, such as installing Temporal. */
+  onNotice?(text: string): void;
+}
+
+/** Runs the stack of COPPICE_HOME in this process, and resolves once SIGINT or SIGTERM has stopped it. */
+export async function runStack(options: StackOptions): Promise<void> {
+  const home = prepareHome();
+  for (;;) {
+    // No background stack has this environment, so an idle one makes way.
+    const { unlock, rival } = await lockHome(home, () => visit(home, { environment: 'foreground' }));
+    if (unlock) {
+      return serve(home, options)
+        .catch((error) => Promise.reject(asStackError(error)))
+        .finally(unlock);
+    }
+    await keepRunning(home, rival, options).finally(rival.leave);
+  }
+}
+
+/** A background stack that is at work is not disturbed. It is kept running instead, for as long as this process is. */
+async function keepRunning(home: string, rival: Visit, { port, onReady }: StackOptions): Promise<void> {
+  const { address, uiUrl } = rival.stack;
+  if (rival.foreground || (port && !address.endsWith(`:${port}`))) {
+    throw new StackError(
+      `The embedded stack for ${home} is running already, at ${address} with its UI at ${uiUrl}. ` +
+        'Use that one, or another COPPICE_HOME.',
+    );
+  }
+  checkSettings(home, rival.settings);
+  onReady(rival.stack);
+  await rival.closed;
+}
