@@ -1,18 +1,7 @@
+import { counted, listNames } from '../../model/names.js';
 import type { RunReport, Wait } from '../../model/report.js';
 import { explained, more, nested, summarised, totalOf } from './lists.js';
-import {
-  firstFew,
-  hanging,
-  indent,
-  type Line,
-  linesOf,
-  paragraphs,
-  plural,
-  type Style,
-  section,
-  styled,
-  table,
-} from './text.js';
+import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, styled, table } from './text.js';
 
 const WAVE_LIMIT = 20;
 
@@ -60,7 +49,7 @@ function heading(plan: RunReport): Line[] {
   const facts = [
     ...(plan.store ? [['Store', plan.store]] : []),
     ...plan.clusters.map((cluster) => ['Cluster', cluster]),
-    ...(plan.changedParameters.length > 0 ? [['Changed parameters', firstFew(plan.changedParameters, 20)]] : []),
+    ...(plan.changedParameters.length > 0 ? [['Changed parameters', listNames(plan.changedParameters, 20)]] : []),
     ...(plan.planId ? [['Plan id', plan.planId]] : []),
   ];
   return [
@@ -89,7 +78,7 @@ function waves(plan: RunReport): Line[] {
 
 function whyItWaits(wait: Wait | undefined): string {
   if (!wait) return '';
-  const through = wait.through.length > 0 ? `, through ${firstFew(wait.through)}` : '';
+  const through = wait.through.length > 0 ? `, through ${listNames(wait.through)}` : '';
   return ` waits for ${wait.for}${through}${wait.why ? ` (${wait.why})` : ''}`;
 }
 
@@ -102,7 +91,7 @@ function diffLine(text: string): Line {
 
 function summary(plan: RunReport): Line {
   // A cut report does not say how many waves there are.
-  const inWaves = plan.counts?.waves === undefined ? ` in ${plural(plan.waves.length, 'wave')}` : '';
+  const inWaves = plan.counts?.waves === undefined ? ` in ${counted(plan.waves.length, 'wave')}` : '';
   const counts = tally([
     [totalOf(plan, 'create'), 'to create'],
     [totalOf(plan, 'update'), 'to update'],

@@ -1,10 +1,12 @@
+import { listNames } from '../../model/names.js';
 import type { RunReport } from '../../model/report.js';
-import { firstFew } from './text.js';
 
 /** The part of a run's progress that changes seldom. Empty where nothing is at work. */
 export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
   if (state === 'queued') return reason ? `queued: ${reason}` : '';
   if (state !== 'running') return '';
+  // Outside a rollback, a running run has a reason only where it is held up.
+  if (reason && !rollback) return reason;
   if (!progress) return planId ? '' : 'planning';
   const ofAll = counts?.waves === undefined ? ` of ${waves.length}` : '';
   const wave = progress.wave ? `, wave ${progress.wave}${ofAll}` : '';
@@ -16,6 +18,6 @@ export function describeProgress(report: RunReport): string {
   if (!stage || !report.progress) return stage;
   const { done, total, active } = report.progress;
   const atWork =
-    active.length > 0 ? `, now ${firstFew(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';
+    active.length > 0 ? `, now ${listNames(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';
   return `${stage} (${done} of ${total} done${atWork})`;
 }

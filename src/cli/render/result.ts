@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeProblem } from '../../client/errors.js';
+import { counted, listNames } from '../../model/names.js';
 import type { Problem } from '../../model/problem.js';
 import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/report.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
 import { commandLine, quote } from './shell.js';
-import { firstFew, hanging, indent, type Line, paragraphs, plural, type Style, section, styled } from './text.js';
+import { hanging, indent, type Line, paragraphs, type Style, section, styled } from './text.js';
 
 const HEADLINES: Record<RunState, [Style, string]> = {
   queued: ['cyan', 'is queued'],
@@ -23,7 +24,10 @@ const HEADLINES: Record<RunState, [Style, string]> = {
 
 export const renderProblems = (problems: Problem[], total = problems.length): Line[] => [
   ...problems.flatMap((problem) => hanging('', describeProblem(problem))),
-  styled('red', `${plural(total, 'problem')}${total > problems.length ? ', not all shown' : ''}. Nothing has changed.`),
+  styled(
+    'red',
+    `${counted(total, 'problem')}${total > problems.length ? ', not all shown' : ''}. Nothing has changed.`,
+  ),
 ];
 
 /** Where a run stands, and what a person can do about it. What `plan`, already on screen, says is not repeated. */
@@ -62,7 +66,7 @@ export const runLink = (workflowId: string, url: string | undefined): Line => `R
 
 const stuckItem = ({ item, reason, blocks }: Stuck): Line[] => [
   ...hanging(`${item}: `, reason, 'red'),
-  ...indent(blocks.length > 0 ? [`blocks ${firstFew(blocks)}`] : []),
+  ...indent(blocks.length > 0 ? [`blocks ${listNames(blocks)}`] : []),
 ];
 
 function headline(report: RunReport): Line[] {

@@ -33,14 +33,6 @@ export const paragraphs = (...blocks: Line[][]): Line[] =>
 export const section = (heading: string, body: Line[]): Line[] =>
   body.length > 0 ? [styled('bold', heading), ...indent(body)] : [];
 
-export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
-/** "a, b, c and 7 more". */
-export function firstFew(names: string[], limit = 5): string {
-  const shown = names.slice(0, limit).join(', ');
-  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
-}
-
 /** Pads each column but the last. */
 export function table(rows: string[][]): string[] {
   const cells = rows.map((row) => row.map(printable));

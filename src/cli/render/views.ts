@@ -1,6 +1,7 @@
 import { GROUP } from '../../model/item.js';
+import { counted, listNames } from '../../model/names.js';
 import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/views.js';
-import { firstFew, indent, type Line, plural, styled, table } from './text.js';
+import { indent, type Line, styled, table } from './text.js';
 
 function withHeader(header: string[], rows: string[][]): Line[] {
   return table([header, ...rows]).map((line, index) => (index === 0 ? styled('bold', line) : line));
@@ -32,7 +33,7 @@ function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntr
   const facts = Object.entries(details).map(
     ([name, value]) => `${name} ${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
-  return [firstFew(items), ...facts, sender && `by ${sender}`, reason?.trim().replace(/\s+/g, ' ')]
+  return [listNames(items), ...facts, sender && `by ${sender}`, reason?.trim().replace(/\s+/g, ' ')]
     .filter(Boolean)
     .join('; ');
 }
@@ -52,5 +53,5 @@ export function renderGraph({ installation, items }: GraphView): Line[] {
     return [type === GROUP ? styled('dim', title) : title, ...indent(needs)];
   });
   const things = items.filter(({ type }) => type !== GROUP).length;
-  return [styled('bold', `${installation}: ${plural(things, 'item')}. "->" reads "depends on".`), ...indent(lines)];
+  return [styled('bold', `${installation}: ${counted(things, 'item')}. "->" reads "depends on".`), ...indent(lines)];
 }

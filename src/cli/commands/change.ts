@@ -1,0 +1,31 @@
+import { type Command, Option } from 'commander';
+import { addCheckFlags, addInputFlags, addRunFlags, examples, formatFlag } from '../flags.js';
+import { action } from '../outcome.js';
+
+export function addChangeCommands(program: Command): void {
+  program.commandsGroup('Change an installation:');
+
+  const plan = program.command('plan').description('show what apply or destroy would do, and change nothing');
+  addCheckFlags(addInputFlags(plan))
+    .optionsGroup('Options:')
+    .addOption(new Option('--destroy [NAME]', 'plan a destroy').conflicts(['from', 'set', 'parameters', 'diff']))
+    .addOption(new Option('--from <PATH...>', 'compare with this old input, and use no server').conflicts('diff'))
+    .addOption(formatFlag('mermaid', 'dot'))
+    .option('--detailed-exitcode', 'exit with 4 where there are changes')
+    .addHelpText(
+      'after',
+      examples('plan -f shop.yaml --set search=false', 'plan --from old.yaml -f new.yaml', 'plan --destroy shop'),
+    )
+    .action(action(async (flags) => (await import('../runs/plan.js')).plan(flags)));
+
+  const apply = program.command('apply').description('apply what the input declares, then delete its orphans in order');
+  addRunFlags(addInputFlags(apply))
+    .addHelpText('after', examples('apply -f shop.yaml', 'apply --name shop -f manifests/ --yes'))
+    .action(action(async (flags) => (await import('../runs/change.js')).apply(flags)));
+
+  const destroy = program.command('destroy <NAME>').description('delete every item of an installation, in order');
+  addRunFlags(destroy)
+    .option('--context <CONTEXT>', 'the kubeconfig context of items that name none')
+    .addHelpText('after', examples('destroy shop'))
+    .action(action(async (name, flags) => (await import('../runs/change.js')).destroy(name, flags)));
+}

@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+import { openClient } from '../connection.js';
+import { examples, formatFlag, wholeNumber } from '../flags.js';
+import { action, type Outcome } from '../outcome.js';
+import type { DiagramFormat } from '../render/diagram.js';
+
+export function addLookCommands(program: Command): void {
+  program.commandsGroup('Look:');
+
+  program
+    .command('list')
+    .description('list the installations')
+    .addHelpText('after', examples('list'))
+    .action(action(list));
+
+  program
+    .command('status <NAME>')
+    .description('show the current run, else the last')
+    .option('--follow', 'follow the run as apply does, and exit with its status')
+    .addHelpText('after', examples('status shop', 'status shop --follow'))
+    .action(action(status));
+
+  program
+    .command('history <NAME>')
+    .description('show the latest events, oldest first')
+    .option('--limit <N>', 'how many events (default: 200)', wholeNumber(1))
+    .addHelpText('after', examples('history shop --limit 20'))
+    .action(action(history));
+
+  program
+    .command('graph <NAME>')
+    .description('show the recorded items and what each depends on')
+    .addOption(formatFlag('mermaid', 'dot', 'kustomize'))
+    .addHelpText('after', examples('graph shop', 'graph shop --format dot | dot -Tsvg > shop.svg'))
+    .action(action(graph));
+}
+
+async function list(): Promise<Outcome> {
+  const installations = await (await openClient()).list();
+  const { renderList } = await import('../render/views.js');
+  return { json: { installations }, lines: renderList(installations) };
+}
+
+async function status(name: string, { follow }: { follow?: boolean }): Promise<Outcome> {
+  const coppice = await openClient();
+  if (follow) return (await import('../runs/follow.js')).followCurrent(coppice, name);
+  const report = await coppice.status(name);
+  const url = report.workflowId ? coppice.urlOf(report.workflowId) : undefined;
+  const { renderStatus } = await import('../render/result.js');
+  return { json: { ...report, url }, lines: renderStatus(report, url) };
+}
+
+async function history(name: string, { limit }: { limit?: number }): Promise<Outcome> {
+  const events = await (await openClient()).history(name, { limit });
+  const { renderHistory } = await import('../render/views.js');
+  return { json: { installation: name, events }, lines: renderHistory(events) };
+}
+
+async function graph(name: string, { format }: { format: 'text' | 'kustomize' | DiagramFormat }): Promise<Outcome> {
+  const view = await (await openClient()).graph(name);
+  if (format === 'text') return { json: view, lines: (await import('../render/views.js')).renderGraph(view) };
+  if (format === 'kustomize') {
+    const manifest = (await import('../../client/kustomize-inventory.js')).exportKustomizeInventory(view);
+    return { json: manifest, lines: JSON.stringify(manifest, null, 2).split('\n') };
+  }
+  const { graphDiagram, renderDiagram } = await import('../render/diagram.js');
+  const lines = renderDiagram(graphDiagram(view), format);
+  return { json: { ...view, diagram: lines.join('\n') }, lines };
+}

@@ -1,0 +1,39 @@
+import { InvalidInputError } from '../client/errors.js';
+import { EXIT, type Outcome } from './outcome.js';
+import { renderProblems } from './render/result.js';
+import { hanging } from './render/text.js';
+
+// By name, so that telling them apart loads none of the modules that throw them.
+const REFUSALS = new Set([
+  'UsageError',
+  'UnknownInstallationError',
+  'NoRunError',
+  'SignalDroppedError',
+  'StackError',
+  'KeyError',
+]);
+const BUGS = [TypeError, ReferenceError, RangeError];
+
+/** The outcome of a command that threw. `known` is what its JSON can still say. */
+export function failure(thrown: unknown, known: object = {}): Outcome {
+  if (thrown instanceof InvalidInputError) {
+    const { message, problems } = thrown;
+    const json = { ...known, error: message, problems };
+    return { json, lines: renderProblems(problems), status: EXIT.refused, isError: true };
+  }
+  const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+  const message = messageWithCauses(error);
+  const text = BUGS.some((kind) => error instanceof kind) ? (error.stack ?? message) : message;
+  return {
+    json: { ...known, error: message, problems: [] },
+    lines: hanging('error: ', text, 'red'),
+    status: REFUSALS.has(error.name) ? EXIT.refused : EXIT.failed,
+    isError: true,
+  };
+}
+
+function messageWithCauses({ message, cause }: Error): string {
+  return cause instanceof Error && !message.includes(cause.message)
+    ? `${message}\n${messageWithCauses(cause)}`
+    : message;
+}

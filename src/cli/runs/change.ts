@@ -1,0 +1,116 @@
+import type { Run, RunOptions } from '../../client/api.js';
+import { InvalidInputError } from '../../client/errors.js';
+import { counted } from '../../model/names.js';
+import type { RunReport } from '../../model/report.js';
+import { openClientWhile } from '../connection.js';
+import type { InputFlags, RunFlags } from '../flags.js';
+import { EXIT, type Outcome, textStream, UsageError, whenInterrupted } from '../outcome.js';
+import { canAsk, confirm } from '../prompt.js';
+import { totalOf } from '../render/lists.js';
+import { renderPlan } from '../render/plan.js';
+import { commandLine } from '../render/shell.js';
+import { styled } from '../render/text.js';
+import { print } from '../terminal.js';
+import { Follower } from './follow.js';
+import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
+
+/** What `apply` and `destroy` differ in. */
+interface Change {
+  name: string;
+  question: string;
+  plan(): Promise<RunReport>;
+  start(extra: RunOptions): Promise<Run>;
+}
+
+export async function apply(flags: InputFlags & RunFlags): Promise<Outcome> {
+  const files = filesOf(flags);
+  requireConsent(flags, [...files, ...(flags.parameters ?? [])].includes('-'));
+  try {
+    const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags));
+    const { name } = source.installation;
+    return await carryOut(flags, {
+      name,
+      question: `Apply this plan to ${name}?`,
+      plan: () => coppice.plan(source, options),
+      start: (extra) => coppice.start(source, { ...options, ...extra }),
+    });
+  } catch (error) {
+    return refusedAsRun(flags.name, 'apply')(error);
+  }
+}
+
+export async function destroy(name: string, flags: RunFlags): Promise<Outcome> {
+  requireConsent(flags, false);
+  try {
+    const [coppice, options] = await openClientWhile(() => readOptions(flags));
+    return await carryOut(flags, {
+      name,
+      question: `Destroy ${name}?`,
+      plan: async () => ({ ...(await coppice.planDestroy(name, options)), mode: 'destroy' }),
+      start: (extra) => coppice.destroy(name, { ...options, ...extra }),
+    });
+  } catch (error) {
+    return refusedAsRun(name, 'destroy')(error);
+  }
+}
+
+function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
+  if (yes || (canAsk() && !readsStdin)) return;
+  const cause = readsStdin ? 'Standard input is taken by the file' : 'There is no terminal';
+  throw new UsageError(`${cause}, so Coppice cannot ask. Add --yes to go ahead, or use "coppice plan" to look first.`);
+}
+
+async function carryOut(flags: RunFlags, change: Change): Promise<Outcome> {
+  if (!flags.yes) return askThenRun(flags, change);
+  const follower = await start(change, { requestId: flags.requestId });
+  await (flags.detach ? follower.untilPlanned() : follower.untilRest());
+  return follower.outcome({ detach: flags.detach });
+}
+
+async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
+  for (;;) {
+    whenInterrupted(() => ({ json: {}, lines: ['Interrupted. Nothing has changed.'] }));
+    const plan = await change.plan();
+    const { planId } = plan;
+    if (flags.expectPlan && flags.expectPlan !== planId) {
+      throw new InvalidInputError([
+        { message: `The plan is ${planId}, not ${flags.expectPlan} as --expect-plan says.` },
+      ]);
+    }
+    if (!(await agreesTo(plan, change.question))) {
+      const lines = ['Nothing has changed.'];
+      return { json: { ...plan, state: 'cancelled' }, lines, status: EXIT.refused, isError: true };
+    }
+
+    const follower = await start(change, { requestId: flags.requestId, expectPlan: planId }, plan);
+    let report = await (flags.detach && !plan.guard ? follower.untilPlanned() : follower.untilRest());
+    if (plan.guard && report.state === 'awaiting-approval' && report.planId === planId) {
+      await follower.run.signal('approve', { planId, reason: 'confirmed at the prompt' });
+      report = await (flags.detach ? follower.untilPlanned() : follower.untilRest());
+    }
+
+    // A request id stays with the run that was refused, and --expect-plan allows no other plan.
+    const mayAskAgain = !flags.requestId && !flags.expectPlan;
+    const planChanged = report.problems.some(({ message }) => message.includes('expect-plan'));
+    if (!planChanged || !mayAskAgain) return follower.outcome({ detach: flags.detach });
+    print(process.stderr, [styled('yellow', 'The plan has changed since you saw it, so nothing was done.'), '']);
+  }
+}
+
+/** Both questions come before the start, so that a no leaves no run behind. */
+async function agreesTo(plan: RunReport, question: string): Promise<boolean> {
+  const lines = [...renderPlan(plan), ''];
+  print(textStream(), lines);
+  if (!textStream().isTTY) print(process.stderr, lines);
+  if (!(await confirm(question))) return false;
+  const deletions = counted(totalOf(plan, 'waves'), 'item');
+  return !plan.guard || confirm(`This plan needs approval. Really delete ${deletions} of ${plan.installation}?`);
+}
+
+async function start(change: Change, extra: RunOptions, shownPlan?: RunReport): Promise<Follower> {
+  whenInterrupted(() => ({
+    json: { installation: change.name },
+    lines: ['Interrupted. The run may have started. To see:', `  ${commandLine('status', [change.name])}`],
+  }));
+  return new Follower(await change.start(extra), { shownPlan, showsPlan: true });
+}

@@ -1,0 +1,129 @@
+import type { Coppice, Run } from '../../client/api.js';
+import { NoRunError } from '../../client/errors.js';
+import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
+import { EXIT, type Outcome, textStream, whenInterrupted } from '../outcome.js';
+import { renderPlan } from '../render/plan.js';
+import { renderResult, runLink } from '../render/result.js';
+import { commandLine, quote } from '../render/shell.js';
+import { type Line, paragraphs, styled } from '../render/text.js';
+import { print } from '../terminal.js';
+import { exitStatusOf } from './exit-status.js';
+import { ProgressDisplay } from './progress-display.js';
+
+/** How long `--detach` waits to learn whether the input is valid. */
+const DETACH_PATIENCE_MS = 5000;
+
+export interface FollowOptions {
+  /** Show the run's plan once it has one, unless that is `shownPlan`. A rollback's plan is always shown. */
+  showsPlan?: boolean;
+  shownPlan?: RunReport;
+}
+
+/** Shows a run as it goes. From its creation on, Ctrl-C says what becomes of the run. */
+export class Follower {
+  #report: RunReport;
+  #shownPlan: RunReport | undefined;
+  readonly #showsPlan: boolean;
+
+  constructor(
+    readonly run: Run,
+    { showsPlan = false, shownPlan }: FollowOptions = {},
+  ) {
+    this.#report = emptyReport(run.installation, run.workflowId, 'apply');
+    this.#shownPlan = shownPlan;
+    this.#showsPlan = showsPlan;
+    whenInterrupted(() => ({
+      json: this.#json(),
+      lines: [styled('yellow', 'No longer following. The run goes on by itself.'), ...this.#waysBack()],
+    }));
+    print(process.stderr, [runLink(run.workflowId, run.url)]);
+  }
+
+  /** Until the run has ended or waits for a person. */
+  untilRest(): Promise<RunReport> {
+    return this.#follow(() => false);
+  }
+
+  /** Until the input has passed its checks, or for a few seconds. */
+  async untilPlanned(): Promise<RunReport> {
+    const patience = AbortSignal.timeout(DETACH_PATIENCE_MS);
+    const isPlanned = ({ state, planId, reason }: RunReport): boolean =>
+      !hasEnded(state) && Boolean(planId || (state === 'queued' && reason));
+    return this.#follow(isPlanned, patience).catch((error) => {
+      if (patience.aborted) return this.#report;
+      throw error;
+    });
+  }
+
+  outcome({ detach = false } = {}): Outcome {
+    const report = this.#report;
+    if (!detach || report.problems.length > 0) return runOutcome(report, this.run.url, this.#shownPlan);
+    const atWork = report.state === 'queued' || report.state === 'running';
+    const lines = paragraphs(renderResult(report, this.#shownPlan), atWork ? this.#waysBack() : []);
+    // How far the run has got by now is chance, so the status does not depend on it.
+    return { json: this.#json(), lines, status: EXIT.done };
+  }
+
+  async #follow(enough: (report: RunReport) => boolean, signal?: AbortSignal): Promise<RunReport> {
+    const display = new ProgressDisplay();
+    try {
+      for await (const report of this.run.follow({ signal })) {
+        this.#report = report;
+        this.#showNewPlan(report);
+        display.update(report);
+        if (enough(report)) break;
+      }
+    } finally {
+      display.stop();
+    }
+    return this.#report;
+  }
+
+  #showNewPlan(report: RunReport): void {
+    if (!report.planId || report.problems.length > 0) return;
+    const shown = this.#shownPlan;
+    const isNew = report.rollback ? !shown?.rollback : this.#showsPlan && !shown;
+    if (!isNew) return;
+    this.#shownPlan = report;
+    print(textStream(), [...renderPlan(report), '']);
+  }
+
+  #json(): object {
+    return { ...this.#report, url: this.run.url };
+  }
+
+  #waysBack(): Line[] {
+    const { installation, workflowId } = this.run;
+    // `coppice cancel` means the run that is at work, which for a queued run is the one ahead of it.
+    const cancel =
+      this.#report.state === 'queued' && this.#report.reason
+        ? `temporal workflow cancel --workflow-id ${quote(workflowId)}`
+        : commandLine('cancel', [installation]);
+    return [
+      styled('dim', 'To follow it:'),
+      `  ${commandLine('status', [installation], ['--follow'])}`,
+      styled('dim', 'To cancel it:'),
+      `  ${cancel}`,
+    ];
+  }
+}
+
+export function runOutcome(report: RunReport, url: string | undefined, shownPlan?: RunReport): Outcome {
+  const status = exitStatusOf(report);
+  return { json: { ...report, url }, lines: renderResult(report, shownPlan), status, isError: status === EXIT.refused };
+}
+
+/** Follows the run that is at work. Where it has just ended, its result is the answer. */
+export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
+  const run = await coppice.currentRun(name).catch((error) => {
+    if (error instanceof NoRunError) return undefined;
+    throw error;
+  });
+  if (!run) {
+    const last = await coppice.status(name);
+    return runOutcome(last, coppice.urlOf(last.workflowId));
+  }
+  const follower = new Follower(run, { showsPlan: true });
+  await follower.untilRest();
+  return follower.outcome();
+}

@@ -1,0 +1,57 @@
+import type { Source } from '../../client/api.js';
+import { InvalidInputError } from '../../client/errors.js';
+import type { JsonObject } from '../../model/json.js';
+import type { OptionsInput } from '../../model/options.js';
+import { emptyReport, type RunReport } from '../../model/report.js';
+import { failure } from '../failure.js';
+import type { InputFlags, RunFlags } from '../flags.js';
+import { type Outcome, UsageError } from '../outcome.js';
+
+export interface Input {
+  source: Source;
+  options: OptionsInput;
+}
+
+export function filesOf({ file, parameters = [] }: InputFlags, alsoRead: string[] = []): string[] {
+  if (!file) throw new UsageError('Name the input with -f PATH: a file, a folder, or - for standard input.');
+  if ([...file, ...parameters, ...alsoRead].filter((path) => path === '-').length > 1) {
+    throw new UsageError('Standard input can be read only once, and - is given more than once.');
+  }
+  return file;
+}
+
+export async function readInput(files: string[], flags: InputFlags & RunFlags, defaultName?: string): Promise<Input> {
+  const { readInstallation } = await import('../../client/files/index.js');
+  const options = await readOptions(flags);
+  const parameters = { ...options.parameters, ...options.set } as JsonObject;
+  return { source: await readInstallation(files, { name: flags.name, defaultName, parameters }), options };
+}
+
+/** The flags that the workflow takes, checked here so that a complaint names the flag. */
+export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {
+  const { optionsSchema } = await import('../../model/options.js');
+  const { parameters, wait, yes: _yes, detach: _detach, ...rest } = flags;
+  const given = Object.entries(rest).filter(([name]) => name in optionsSchema.shape && name !== 'destroy');
+  const options: OptionsInput = {
+    ...Object.fromEntries(given),
+    ...(wait === false && { noWait: true }),
+    ...(parameters && { parameters: await mergedParameters(parameters) }),
+  };
+  const issues = optionsSchema.safeParse(options).error?.issues ?? [];
+  if (issues.length === 0) return options;
+  throw new InvalidInputError(issues.map(({ path, message }) => ({ message: `${flagOf(path[0])}: ${message}` })));
+}
+
+const flagOf = (option: unknown): string => `--${String(option).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+
+async function mergedParameters(files: string[]): Promise<JsonObject> {
+  const { readParameters } = await import('../../client/files/index.js');
+  const sets = await Promise.all(files.map((file) => readParameters(file)));
+  return Object.fromEntries(sets.flatMap((values) => Object.entries(values)));
+}
+
+/** Input that is refused before there is a run has the same JSON as input that a run refuses. */
+export const refusedAsRun =
+  (name: string | undefined, mode: RunReport['mode']) =>
+  (error: unknown): Outcome =>
+    failure(error, error instanceof InvalidInputError ? { ...emptyReport(name ?? '', '', mode), state: 'failed' } : {});

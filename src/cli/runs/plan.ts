@@ -1,0 +1,61 @@
+import { InvalidInputError } from '../../client/errors.js';
+import type { RunReport } from '../../model/report.js';
+import { openClientWhile } from '../connection.js';
+import type { CheckFlags, InputFlags } from '../flags.js';
+import { EXIT, type Outcome, UsageError } from '../outcome.js';
+import { type DiagramFormat, planDiagram, renderDiagram } from '../render/diagram.js';
+import { hasChanges, renderPlan } from '../render/plan.js';
+import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
+
+interface PlanFlags extends InputFlags, CheckFlags {
+  destroy?: string | true;
+  from?: string[];
+  format: 'text' | DiagramFormat;
+  detailedExitcode?: boolean;
+}
+
+export function plan(flags: PlanFlags): Promise<Outcome> {
+  return makePlan(flags)
+    .then((report) => planOutcome(report, flags))
+    .catch(refusedAsRun(flags.name, 'plan'));
+}
+
+function planOutcome(report: RunReport, { format, destroy, detailedExitcode }: PlanFlags): Outcome {
+  if (report.problems.length > 0) throw new InvalidInputError(report.problems);
+  const status = detailedExitcode && hasChanges(report) ? EXIT.changes : EXIT.done;
+  if (format === 'text')
+    return { json: report, lines: renderPlan(destroy ? { ...report, mode: 'destroy' } : report), status };
+  const lines = renderDiagram(planDiagram(report), format);
+  return { json: { ...report, diagram: lines.join('\n') }, lines, status };
+}
+
+async function makePlan(flags: PlanFlags): Promise<RunReport> {
+  if (flags.destroy !== undefined) return planDestroy(flags);
+  const files = filesOf(flags, flags.from);
+  if (flags.from) return planBetween(flags.from, files, flags);
+  const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags));
+  return coppice.plan(source, options);
+}
+
+async function planDestroy(flags: PlanFlags): Promise<RunReport> {
+  const named = typeof flags.destroy === 'string' ? flags.destroy : flags.name;
+  if (named === undefined && !flags.file) throw new UsageError('Name the installation: coppice plan --destroy NAME');
+  const [coppice, { name, options }] = await openClientWhile(async () => ({
+    name: named ?? (await readInput(filesOf(flags), flags)).source.installation.name,
+    options: await readOptions(flags),
+  }));
+  return coppice.planDestroy(name, options);
+}
+
+async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFlags): Promise<RunReport> {
+  const { planOffline } = await import('../../activities/plan-offline.js');
+  const after = await readInput(newFiles, flags, 'unnamed');
+  const before = await readInput(oldFiles, { name: after.source.installation.name });
+  const { installation, locate, warnings = [] } = after.source;
+  const report = await planOffline(before.source.installation, installation, after.options);
+  const problems = report.problems.map((problem) => ({
+    ...problem,
+    where: [...new Set(problem.at?.flatMap((path) => locate?.(path) ?? []))],
+  }));
+  return { ...report, problems, notes: [...warnings, ...report.notes] };
+}

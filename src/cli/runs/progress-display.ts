@@ -1,0 +1,49 @@
+import type { RunReport } from '../../model/report.js';
+import { describeProgress, describeStage } from '../render/progress.js';
+import { hanging, linesOf } from '../render/text.js';
+import { canRedraw, print, showLiveLine } from '../terminal.js';
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 120;
+/** Within one stage, a log gets a line no more often than this. */
+const LOG_EVERY_MS = 5000;
+
+/** Progress on standard error: one line that is redrawn on a terminal, and plain lines elsewhere. */
+export class ProgressDisplay {
+  readonly #startedAt = Date.now();
+  readonly #timer = setInterval(() => this.#refresh(), FRAME_MS);
+  #report: RunReport | undefined;
+  #logged = { stage: '', text: '', at: 0 };
+  #stuck = new Set<string>();
+
+  update(report: RunReport): void {
+    this.#report = report;
+    // Other branches may go on for long, and a person can start on the cause meanwhile.
+    const news = report.state === 'running' ? report.stuck.filter(({ item }) => !this.#stuck.has(item)) : [];
+    print(
+      process.stderr,
+      news.slice(0, 5).flatMap(({ item, reason }) => hanging(`${item} is stuck: `, linesOf(reason)[0] ?? '', 'yellow')),
+    );
+    this.#stuck = new Set(report.stuck.map(({ item }) => item));
+    this.#refresh();
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  #refresh(): void {
+    const now = Date.now();
+    const text = this.#report ? describeProgress(this.#report) : '';
+    if (canRedraw()) {
+      const elapsed = now - this.#startedAt;
+      const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
+      showLiveLine(`${frame} ${Math.floor(elapsed / 1000)}s ${text}`);
+    } else if (this.#report && text && text !== this.#logged.text) {
+      const stage = describeStage(this.#report);
+      if (stage === this.#logged.stage && now - this.#logged.at < LOG_EVERY_MS) return;
+      print(process.stderr, [`${this.#report.installation}: ${text}`]);
+      this.#logged = { stage, text, at: now };
+    }
+  }
+}

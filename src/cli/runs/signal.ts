@@ -1,0 +1,77 @@
+import type { Run } from '../../client/api.js';
+import { SignalDroppedError } from '../../client/errors.js';
+import type { JsonObject } from '../../model/json.js';
+import type { SignalName, SignalPayload } from '../../model/signals.js';
+import { openClient } from '../connection.js';
+import { failure } from '../failure.js';
+import { EXIT, type Outcome, UsageError, whenInterrupted } from '../outcome.js';
+import { runLink } from '../render/result.js';
+import { commandLine } from '../render/shell.js';
+import { hanging } from '../render/text.js';
+import { print } from '../terminal.js';
+import { Follower, runOutcome } from './follow.js';
+
+interface SignalFlags {
+  reason?: string;
+  detach?: boolean;
+}
+
+interface ResumeFlags extends SignalFlags {
+  spec?: string;
+  removeFinalizer?: string;
+}
+
+export async function resume(name: string, items: string[], flags: ResumeFlags): Promise<Outcome> {
+  if ((flags.spec ?? flags.removeFinalizer) !== undefined && items.length !== 1) {
+    throw new UsageError('--spec and --remove-finalizer are for one item. Name it: coppice resume NAME ITEM');
+  }
+  const spec = flags.spec === undefined ? undefined : await readSpec(flags.spec);
+  return send(
+    'resume',
+    name,
+    { items: items.length > 0 ? items : undefined, spec, finalizer: flags.removeFinalizer },
+    flags,
+  );
+}
+
+async function readSpec(file: string): Promise<JsonObject> {
+  const { readParameters } = await import('../../client/files/index.js');
+  return readParameters(file);
+}
+
+export async function send(
+  signal: SignalName,
+  name: string,
+  payload: SignalPayload,
+  flags: SignalFlags,
+): Promise<Outcome> {
+  const coppice = await openClient();
+  const run = await coppice.currentRun(name);
+  warnIfInterrupted(run, `The run may have received ${signal}.`);
+  try {
+    const { reason } = await run.signal(signal, { ...payload, reason: flags.reason });
+    print(process.stderr, hanging(`${signal}: `, reason));
+  } catch (error) {
+    if (error instanceof SignalDroppedError) return failure(error, await coppice.status(name));
+    throw error;
+  }
+  const follower = new Follower(run);
+  await (flags.detach ? follower.untilPlanned() : follower.untilRest());
+  return follower.outcome(flags);
+}
+
+export async function cancel(name: string, { reason }: SignalFlags): Promise<Outcome> {
+  const run = await (await openClient()).currentRun(name);
+  warnIfInterrupted(run, 'If the run has received the request, it stops once its steps in flight have ended.');
+  print(process.stderr, [runLink(run.workflowId, run.url), 'Cancelling. Steps in flight end first.']);
+  const report = await run.cancel({ reason });
+  const outcome = runOutcome(report, run.url);
+  return report.state === 'cancelled' ? { ...outcome, status: EXIT.done } : outcome;
+}
+
+function warnIfInterrupted({ installation, workflowId }: Run, warning: string): void {
+  whenInterrupted(() => ({
+    json: { installation, workflowId },
+    lines: [`Interrupted. ${warning} To see:`, `  ${commandLine('status', [installation])}`],
+  }));
+}

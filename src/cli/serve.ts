@@ -1,0 +1,61 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Provider } from '../activities/providers/provider.js';
+import { taskQueueName } from '../support/environment.js';
+import { configuredAddress, onNotice } from './connection.js';
+import { type Outcome, onStop, show, UsageError } from './outcome.js';
+
+const STOPPED: Outcome = { json: { ready: false }, lines: ['Stopped.'] };
+
+export async function dev({ port }: { port?: number }): Promise<Outcome> {
+  const { runStack } = await import('../worker/embedded/stack.js');
+  // The stack has a server to stop, and listens for the signals itself.
+  onStop(undefined);
+  await runStack({
+    port,
+    onNotice,
+    onReady: ({ address, uiUrl }) =>
+      show({
+        json: { ready: true, address, uiUrl },
+        lines: [`Coppice is ready. The UI is at ${uiUrl} and Temporal at ${address}. Ctrl-C stops it.`],
+      }),
+  });
+  return STOPPED;
+}
+
+export async function worker(flags: { allowCommands?: boolean; provider?: string[] }): Promise<Outcome> {
+  const address = await configuredAddress();
+  if (!address) {
+    throw new UsageError('A worker needs a Temporal server. Set TEMPORAL_ADDRESS, or run "coppice dev" to get both.');
+  }
+  const providers = (await Promise.all((flags.provider ?? []).map(loadProviders))).flat();
+  const { createWorker } = await import('../worker/index.js');
+  const running = await createWorker({ allowCommands: flags.allowCommands, providers }).catch((error) => {
+    throw error instanceof TypeError && flags.provider ? new UsageError(`--provider: ${error.message}`) : error;
+  });
+  const stopped = running.run();
+  onStop(() => running.shutdown());
+  const taskQueue = taskQueueName();
+  show({
+    json: { ready: true, address, taskQueue },
+    lines: [`The worker is ready, on the task queue ${taskQueue} at ${address}.`],
+  });
+  await stopped;
+  return STOPPED;
+}
+
+/** `module` is a file, or a package that is installed in the working folder. */
+async function loadProviders(module: string): Promise<Provider[]> {
+  let exported: unknown;
+  try {
+    const path = existsSync(module) ? resolve(module) : module;
+    exported = (await import(pathToFileURL(createRequire(resolve('-')).resolve(path)).href)).default;
+  } catch (error) {
+    const [cause] = String((error as Error).message).split('\nRequire stack');
+    throw new UsageError(`--provider ${module} could not be loaded: ${cause}`);
+  }
+  if (exported) return [exported].flat() as Provider[];
+  throw new UsageError(`--provider ${module} has no default export. Export a provider, or a list of them.`);
+}
