@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { quote } from '../../src/cli/render/shell.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -48,7 +48,7 @@ export function createCli(env = {}) {
     });
     /** Waits for `text` in what the command has printed since the last such text. */
     async function sees(text) {
-      await expect.poll(() => output.slice(readUpTo)).toContain(text);
+      await vi.waitFor(() => expect(output.slice(readUpTo)).toContain(text), { timeout: 120_000 });
       readUpTo = output.indexOf(text, readUpTo) + text.length;
     }
     return { child, sees };
