@@ -5,7 +5,9 @@ parameters: { analytics: true, search: true, domain: example.test }
 
 items:
   - name: database
-    command: { apply: [./service.sh, start, "db.${{ parameters.domain }}"], delete: [./service.sh, stop] }
+    command:
+      apply: [./service.sh, start, "db.${{ parameters.domain }}"]
+      delete: [./service.sh, stop, "db.${{ parameters.domain }}"]
     exports: { dbUrl: url }
 
   - name: search
@@ -22,7 +24,7 @@ items:
     exports: { apiUrl: url }
     command:
       apply: [./service.sh, start, "api.${{ parameters.domain }}", "${{ imports.dbUrl }}", "${{ imports.searchUrl }}"]
-      delete: [./service.sh, stop]
+      delete: [./service.sh, stop, "api.${{ parameters.domain }}"]
 
   - name: analytics
     when: analytics
@@ -33,4 +35,4 @@ items:
           imports: [apiUrl]
           command:
             apply: [./service.sh, start, "collector.${{ parameters.domain }}", "${{ imports.apiUrl }}"]
-            delete: [./service.sh, stop, "${{ imports.apiUrl }}"]
+            delete: [./service.sh, stop, "collector.${{ parameters.domain }}", "${{ imports.apiUrl }}"]

@@ -13,7 +13,10 @@ items:
               - name: volume
                 exports: { volumeUrl: url }
                 command:
-                  { apply: [./service.sh, start, "volume.${{ parameters.domain }}"], delete: [./service.sh, stop] }
+                  {
+                    apply: [./service.sh, start, "volume.${{ parameters.domain }}"],
+                    delete: [./service.sh, stop, "volume.${{ parameters.domain }}"],
+                  }
         - name: index
           imports: [dbUrl, volumeUrl]
           exports: { indexUrl: url }
@@ -26,11 +29,11 @@ items:
                 "${{ imports.dbUrl }}",
                 "${{ imports.volumeUrl }}",
               ]
-            delete: [./service.sh, stop, "${{ imports.volumeUrl }}"]
+            delete: [./service.sh, stop, "index.${{ parameters.domain }}", "${{ imports.volumeUrl }}"]
 
   - name: frontend
     imports: [indexUrl]
     exports: { url: url }
     command:
       apply: [./service.sh, start, "search.${{ parameters.domain }}", "${{ imports.indexUrl }}"]
-      delete: [./service.sh, stop, "${{ imports.indexUrl }}"]
+      delete: [./service.sh, stop, "search.${{ parameters.domain }}", "${{ imports.indexUrl }}"]

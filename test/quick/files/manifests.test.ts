@@ -2,6 +2,7 @@ import { readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { describe, expect, test } from 'vitest';
+import { planOffline } from '../../../src/activities/plan-offline.js';
 import { readDocuments, readInstallation } from '../../../src/client/files/index.js';
 import { LIMITS } from '../../../src/model/limits.js';
 import { folderOf, read } from '../../support/files.js';
@@ -176,5 +177,23 @@ describe('what is refused', () => {
   test('manifests without a name', async () => {
     const { problems } = await read({ 'a.yaml': configMap('a') }, { defaultName: undefined });
     expect(problems).toEqual([expect.stringMatching(/pass --name/)]);
+  });
+});
+
+describe('one object twice', () => {
+  async function planOf(second) {
+    const { installation, locate } = await read({ 'a.yaml': configMap('a'), 'b.yaml': second }, { paths: ['.'] });
+    return { ...(await planOffline({ name: 'test', items: [] }, installation, {})), locate };
+  }
+
+  test('counts once, with a warning, where the copies are identical (case 22)', async () => {
+    const { create, notes, problems } = await planOf(`# again\n${configMap('a')}`);
+    expect([create.length, problems]).toEqual([1, []]);
+    expect(notes).toContainEqual(expect.stringMatching(/twice|more than once/));
+  });
+
+  test('is refused with both places where they differ (case 12)', async () => {
+    const { problems, locate } = await planOf(`# other\n${configMap('a')}data: { k: v }`);
+    expect(problems.map(({ at }) => at.map((place) => locate(...place)))).toEqual([['a.yaml:1', 'b.yaml:2']]);
   });
 });

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../../model/json.js';
 import { quote } from '../../../model/schema-problems.js';
+import { MultiMap } from '../../../support/multimap.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import {
@@ -31,25 +32,21 @@ export const isLandscaper = (object: Part): boolean =>
 const keyOf = (object: Part, name = nameOf(object)): string =>
   `${object.get('metadata', 'namespace').text ?? ''}/${name}`;
 
-function groupBy(objects: Part[], key: (object: Part) => string): Map<string, Part[]> {
-  const groups = new Map<string, Part[]>();
-  for (const object of objects) {
-    const group = groups.get(key(object)) ?? [];
-    groups.set(key(object), group);
-    group.push(object);
-  }
+function groupBy(objects: Part[], key: (object: Part) => string): MultiMap<Part> {
+  const groups = new MultiMap<Part>();
+  for (const object of objects) groups.add(key(object), object);
   return groups;
 }
 
 /** What is left to convert. Each map is by the key of the installation or Execution that the objects belong to. */
 interface Input {
-  children: Map<string, Part[]>;
-  executions: Map<string, Part[]>;
-  deployItems: Map<string, Part[]>;
+  children: MultiMap<Part>;
+  executions: MultiMap<Part>;
+  deployItems: MultiMap<Part>;
 }
 
-function take(groups: Map<string, Part[]>, key: string): Part[] {
-  const group = groups.get(key) ?? [];
+function take(groups: MultiMap<Part>, key: string): Part[] {
+  const group = groups.at(key);
   groups.delete(key);
   return group;
 }
