@@ -132,7 +132,7 @@ describe.concurrent('applying', () => {
     await expect(app.apply(objects)).rejects.toThrow(/Pass --adopt/);
     expect(await app.delete()).toEqual({ abandoned: 'release foreign/foreign was installed by something else' });
 
-    await app.apply(objects, { adopt: true });
+    await app.apply(objects, { adopt: true, adoptRequested: true });
     expect(await app.revisions()).toEqual(['deployed']);
     expect(await app.delete()).toBe('gone');
     expect([await cluster.exists(objects[0]), await app.revisions()]).toEqual([false, []]);
@@ -185,9 +185,7 @@ describe.concurrent('applying', () => {
     await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'heir' } } });
     expect((await app.delete()).held).toMatch(/now belongs to release claimed\/heir/);
     await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'claimed' } } });
-
-    // An installation that shares the release claims its objects too, and is no rival.
-    await app.apply([], { claimed: [claim, { ...claim, key: app.record.key }] });
+    expect(await app.delete({ claimed: [{ ...claim, due: true }] })).toBe('gone');
     expect(await cluster.exists(object)).toBe(false);
   });
 

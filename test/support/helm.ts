@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { get } from 'node:https';
 import { dirname, join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { execa } from 'execa';
 import { findProgram } from '../../src/support/programs.js';
 
@@ -80,6 +82,29 @@ export const widget = (group, namespace, name, metadata = {}) => ({
 export async function revisionsOf(cluster, namespace, release) {
   const path = `/api/v1/namespaces/${namespace}/secrets?labelSelector=owner%3Dhelm,name%3D${release}`;
   return (await cluster.request('GET', path)).body.items.map(({ metadata }) => metadata.labels.status);
+}
+
+/** Resolves to a function that gives the ConfigMaps whose deletion has begun since, in the API server's own order. */
+export async function watchDeletions(cluster, namespace) {
+  const path = `/api/v1/namespaces/${namespace}/configmaps`;
+  const { resourceVersion } = (await cluster.request('GET', path)).body.metadata;
+  const options = {
+    ca: readFileSync(join(cluster.folder, 'apiserver.crt')),
+    headers: { authorization: `Bearer ${cluster.tokens.admin}` },
+  };
+  const [response] = await once(
+    get(`${cluster.server}${path}?watch=1&resourceVersion=${resourceVersion}`, options),
+    'response',
+  );
+  const names = new Set();
+  createInterface(response)
+    .on('line', (line) => {
+      const { type, object } = JSON.parse(line);
+      if (type === 'DELETED' || object.metadata.deletionTimestamp) names.add(object.metadata.name);
+    })
+    // The watch ends with the cluster.
+    .on('error', () => {});
+  return () => [...names];
 }
 
 /**

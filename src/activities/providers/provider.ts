@@ -84,6 +84,8 @@ export interface Step<Spec> extends Subject<Spec> {
   wait: boolean;
   /** The thing may be taken over if it exists: `--adopt` was given, or another installation shares it. */
   adopt: boolean;
+  /** `--adopt` itself was given. Only that allows taking over more than the thing, or one that was borrowed. */
+  adoptRequested: boolean;
   /** An earlier step on this thing started and did not finish. */
   dirty: boolean;
   /** Something imports from this item's output. */

@@ -84,6 +84,7 @@ export async function attempt(
         signal: controller.signal,
         wait: !plan.options.noWait,
         adopt: turn.adopt,
+        adoptRequested: plan.options.adopt,
         dirty: turn.before !== undefined && turn.before.state !== 'ready',
         exported: exported === true,
         onHold(listener) {

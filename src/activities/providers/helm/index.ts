@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { closeConnections } from '../kubernetes/api/connect.js';
 import { defineProvider } from '../provider.js';
 import { expand } from './expand.js';
@@ -16,6 +17,7 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   apply: install,
   awaitReady,
   delete: uninstall,
+  corrections: z.strictObject({ context: z.string().min(1) }),
   essence: essenceOf,
   secrets: ({ values }) => secretValues(values),
   close: async () => closeConnections(),

@@ -52,11 +52,11 @@ async function takeOn(work: Work, history: Revision[], latest: Revision): Promis
   const marked = isMarked(history);
   const isOurs = marked && step.handle !== undefined && !handle.borrowed;
   if (!isOurs) {
-    if (spec.autoInstalled && !(marked && step.adopt && !handle.borrowed)) {
+    if (spec.autoInstalled && !(marked && step.adoptRequested)) {
       handle.borrowed = true;
       // One that an earlier installation auto-installed and abandoned still follows the chart that needs it.
       if (!wasAutoInstalled(latest)) return 'use as it is';
-    } else if (step.adopt) {
+    } else if (handle.borrowed ? step.adoptRequested : step.adopt) {
       delete handle.borrowed;
     } else {
       throw new PermanentError(

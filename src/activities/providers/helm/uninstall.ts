@@ -37,7 +37,7 @@ export async function uninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   const work = await beginWork(step, 'delete');
   const history = await readHistory(work);
   // The handle is saved before Helm first runs, so without one this item has installed nothing.
-  const isOurs = isMarked(history) && !work.handle.borrowed && (step.handle !== undefined || step.adopt);
+  const isOurs = isMarked(history) && !work.handle.borrowed && step.handle !== undefined;
   const latest = history.at(-1);
   if (latest && exists(history)) {
     if (!isOurs) return { abandoned: `${releaseName(work.spec)} was installed by something else` };

@@ -61,9 +61,7 @@ export async function upgrade(work: Work, history: Revision[], repair: boolean):
   const latest = history.at(-1);
   const revisions = exists(history) ? currentRevisions(history) : [];
   const contents = await Promise.all(revisions.map((revision) => readForUpgrade(work, revision)));
-  // `adopt` is also set for a shared release, which is no licence to take objects from others.
-  const takeOwnership = step.adopt && (await step.claims([step.key])).length === 0;
-  const choices = { takeOwnership, clientSide: isClientSide(contents.at(-1)) };
+  const choices = { takeOwnership: step.adoptRequested, clientSide: isClientSide(contents.at(-1)) };
 
   const rendered = await runUpgrade(work, step, { ...choices, dryRun: true }).catch((error: unknown) => {
     // A dry run does not create the CRDs in crds/, so it fails on a first install that would work.

@@ -26,7 +26,7 @@ export async function beginWork(step: Step<ReleaseSpec>, phase: Work['phase']): 
   return { ...(await reach(step.spec, step.signal)), step, phase, handle, covers: step.covers };
 }
 
-export const save = ({ step, handle, covers }: Work): Promise<void> => step.save({ handle, covers });
+export const save = ({ step, handle, covers }: Work): Promise<void> => step.save({ handle: { ...handle }, covers });
 
 /** Helm gives up on a hook a little before the deadline, so that it can say which one it was. */
 export function callFor({ spec, connection }: Site, deadline: number): Call {
@@ -34,14 +34,10 @@ export function callFor({ spec, connection }: Site, deadline: number): Call {
   return { namespace: spec.namespace, release: spec.release, context, timeoutMs: (deadline - Date.now()) * 0.8 };
 }
 
-/** The claims on these objects, apart from those that other installations have by sharing this very release. */
+/** Orphans are deleted only after the applies, so to an apply no claim is due: it would wait for ever. */
 export async function rivalClaims({ step, phase }: Work, keys: string[]): Promise<Claim[]> {
-  const claims = await step.claims([step.key, ...keys]);
-  const holder = ({ installation, item }: Claim): string => JSON.stringify([installation, item]);
-  const sharers = new Set(claims.filter(({ key }) => key === step.key).map(holder));
-  const rivals = claims.filter((claim) => !sharers.has(holder(claim)));
-  // Orphans are deleted only after the applies, so an apply that waited for one would wait for ever.
-  return phase === 'apply' ? rivals.map((claim) => ({ ...claim, due: false })) : rivals;
+  const claims = await step.claims(keys);
+  return phase === 'apply' ? claims.map((claim) => ({ ...claim, due: false })) : claims;
 }
 
 /**
