@@ -91,6 +91,7 @@ export class Run {
     CancellationScope.current().cancelRequested.catch(() => {
       this.interruption = { state: 'cancelled' };
     });
+    this.desk.listen();
     this.publish();
   }
 

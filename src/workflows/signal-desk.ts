@@ -1,4 +1,4 @@
-import { condition, defineSignal, setHandler } from '@temporalio/workflow';
+import { condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import type { SignalRequest } from '../activities/contract.js';
 import { isJsonObject } from '../model/json.js';
 import { counted, listNames, pickByName } from '../model/names.js';
@@ -28,6 +28,7 @@ const DESCRIPTIONS: Record<SignalName, string> = {
   approve: 'Let a plan pass the guard: {"planId": "..."}.',
   rollback: 'Bring the installation back to the snapshot.',
 };
+const UNKNOWN_SIGNAL = `there is no such signal; send one of ${SIGNAL_NAMES.join(', ')}`;
 const RECENT_SIGNALS = 20;
 
 /** Takes in signals. One that does not apply when it arrives is dropped then, and never saved for later. */
@@ -38,7 +39,12 @@ export class SignalDesk {
     readonly run: Run,
     readonly inbox: Received[],
     readonly recent: SignalReport[],
-  ) {
+  ) {}
+
+  /** Signals that have been waiting are handled within this call, so the run must be whole by then. */
+  listen(): void {
+    // First, so that those keep their order: a named handler would take only its own.
+    setDefaultSignalHandler((name, payload) => this.#route(name, payload));
     for (const name of SIGNAL_NAMES) {
       setHandler(defineSignal<[unknown]>(name), (payload) => this.#receive(name, payload), {
         description: DESCRIPTIONS[name],
@@ -61,6 +67,13 @@ export class SignalDesk {
   async drain(all = true): Promise<void> {
     if (all) for (const signal of this.inbox.splice(0)) this.#drop(signal, 'the run has ended');
     await condition(() => this.#logging === 0);
+  }
+
+  #route(given: string, payload: unknown): void {
+    const name = SIGNAL_NAMES.find((known) => known === given);
+    if (name) this.#receive(name, payload);
+    else if (given === SUPERSEDE_SIGNAL) this.#supersede(payload);
+    else this.#acknowledge({ name: given.slice(0, 50), payload: {} }, false, UNKNOWN_SIGNAL);
   }
 
   #receive(name: SignalName, given: unknown): void {
@@ -158,7 +171,7 @@ export class SignalDesk {
     return activities(`Record the signal ${request.name}`).recordSignal({ run: this.run.ref, ...request });
   }
 
-  #acknowledge({ name, payload }: Received, applied: boolean, reason: string): void {
+  #acknowledge({ name, payload }: { name: string; payload: SignalPayload }, applied: boolean, reason: string): void {
     this.recent.push({ name, applied, reason, id: payload.id });
     this.recent.splice(0, this.recent.length - RECENT_SIGNALS);
     this.run.publish();

@@ -71,6 +71,7 @@ export async function attempt(
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
     const deadline = Date.now() + timeout;
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.5)) {
+      if (hold.isLost()) return undefined;
       const step: Step<unknown> = {
         key,
         name,

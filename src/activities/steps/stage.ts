@@ -143,7 +143,7 @@ export class Stage {
 
     const unstarted: Turn[] = [];
     await pLimit(width).map(turns, async (turn) => {
-      if (stop.aborted || this.#hold.lost.aborted) return unstarted.push(turn);
+      if (stop.aborted || this.#hold.isLost()) return unstarted.push(turn);
       const began = performance.now();
       const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, circumstances);
       if (!verdict) return;

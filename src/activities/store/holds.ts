@@ -26,6 +26,12 @@ export class Hold {
     return this.#lost.signal;
   }
 
+  /** Asks the clock, since a process that wakes from a freeze runs its earlier timers before the one for the lapse. */
+  isLost(): boolean {
+    if (Date.now() >= this.until) this.end();
+    return this.lost.aborted;
+  }
+
   extend(until: number): void {
     if (this.lost.aborted) return;
     this.until = until;
