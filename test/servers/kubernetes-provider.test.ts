@@ -72,7 +72,7 @@ describe.concurrent('applying', () => {
     await cluster.patch(object, { data: { theirs: 'x' } });
     expect(await stateOf(thing)).toBe('current');
     await cluster.patch(object, { data: { key: 'edited' } });
-    expect(await stateOf(thing)).toBe('present');
+    expect(await stateOf(thing)).toBe('drifted');
     await kubernetes.apply(stepOf(thing));
     expect((await cluster.get(object)).data).toEqual({ key: 'value', theirs: 'x' });
     await cluster.delete(object);

@@ -60,7 +60,7 @@ export function describePlan(base: RunReport, snapshot: Snapshot, goal: Goal, pl
     const { key, name } = at(goal.items, at(applies.items, node));
     const arrival = goal.arrivals.get(key);
     if (arrival?.adopted) report.adopt.push(name);
-    if (action === 'update' || arrival?.adopted) report.update.push(name);
+    if (action === 'update' || action === 'repair' || arrival?.adopted) report.update.push(name);
     else if (action === 'create') report.create.push(name);
   });
 

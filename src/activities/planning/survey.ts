@@ -115,13 +115,13 @@ async function findChanges(
 ): Promise<Map<string, Finding>> {
   const findings = new Map<string, Finding>();
   for (const [key, { state }] of observations) {
-    if (state === 'absent') findings.set(key, 'absent');
+    if (state === 'absent' || state === 'drifted') findings.set(key, state);
     // An exported live value can have changed although nobody touched the thing.
     else if (state !== 'current' || things.get(key)?.item.exported) findings.set(key, 'doubtful');
   }
   for (const [key, values] of await importedValues(store, store.db, installation, items)) {
     const differs = 'hash' in values && values.hash !== recorded.get(key)?.values;
-    if (differs && findings.get(key) !== 'absent') findings.set(key, 'changed');
+    if (differs && (findings.get(key) ?? 'doubtful') === 'doubtful') findings.set(key, 'changed');
   }
   return findings;
 }

@@ -115,7 +115,7 @@ function planIdOf(store: string, installation: string, options: Options, goal: G
   const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);
   const writes = applies.items.flatMap((place, node) => {
     const action = applies.actions[node];
-    return action === 'create' || action === 'update' ? [[place, action]] : [];
+    return action === 'create' || action === 'update' || action === 'repair' ? [[place, action]] : [];
   });
   const orphans = deletions.keys.flatMap((key, node) => (key ? [[key, at(deletions.nodes, node).kind]] : []));
   const waves = deletions.waves.map((wave) => wave.map((node) => deletions.keys[node]));

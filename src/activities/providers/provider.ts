@@ -135,8 +135,11 @@ export type Deleted =
   | { abandoned: string };
 
 export interface Observation extends Found {
-  /** `current`: untouched since the last apply, so an unchanged spec needs no step. `unknown`: could not look. */
-  state: 'absent' | 'present' | 'current' | 'unknown';
+  /**
+   * `current`: untouched since the last apply, so an unchanged spec needs no step. `drifted`: known to have been changed
+   * since, so the plan shows an update. `unknown`: could not look.
+   */
+  state: 'absent' | 'present' | 'drifted' | 'current' | 'unknown';
 }
 
 export interface ExpandContext {

@@ -5,11 +5,14 @@ import { GROUP, hasImports, type Item, type ItemRecord } from '../item.js';
 import { nodesBetween, type Phase, renumbering, type StepNode } from '../steps.js';
 import type { Inventory } from './inventory.js';
 
-/** `check` asks the provider although nothing is known to have changed; `imports` does so if a value has. */
-export type ApplyAction = 'create' | 'update' | 'check' | 'imports';
+/**
+ * `repair` undoes someone else's change. `check` asks the provider although nothing is known to have changed; `imports`
+ * does so if a value has.
+ */
+export type ApplyAction = 'create' | 'update' | 'repair' | 'check' | 'imports';
 
 /** What a look at the real thing, or at the values that it imports, has shown. */
-export type Finding = 'absent' | 'changed' | 'doubtful' | 'leave';
+export type Finding = 'absent' | 'changed' | 'drifted' | 'doubtful' | 'leave';
 
 export interface Applies {
   nodes: StepNode[];
@@ -26,6 +29,7 @@ const CYCLES_REPORTED = 20;
 function actionFor(item: Item, record: ItemRecord | undefined, finding: Finding | undefined): ApplyAction | null {
   if (item.type === GROUP || finding === 'leave') return null;
   if (!record || finding === 'absent') return 'create';
+  if (finding === 'drifted') return 'repair';
   if (record.state !== 'ready' || record.spec !== item.spec || finding === 'changed') return 'update';
   if (finding === 'doubtful') return 'check';
   return hasImports(item) ? 'imports' : null;

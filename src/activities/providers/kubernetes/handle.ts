@@ -47,14 +47,15 @@ export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolea
   return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !ownFields(live);
 }
 
-/** Nothing that was applied has changed since the handle was made. Others may have written other fields. */
-export function isUntouched(handle: Handle, live: Metadata): boolean {
+/** Whether what was applied has changed since the handle was made. Others may have written other fields. */
+export function stateSince(handle: Handle, live: Metadata): 'current' | 'drifted' | 'present' {
   const own = appliedFields(live);
-  if (!own) return handle.borrowed === true && handle.owned === undefined;
-  if (handle.owned !== digestOf(own)) return false;
-  if (handle.resourceVersion === undefined || handle.resourceVersion === live.resourceVersion) return true;
+  if (handle.owned === undefined) return handle.borrowed && !own ? 'current' : 'present';
+  if (!own || handle.owned !== digestOf(own)) return 'drifted';
+  if (handle.resourceVersion === undefined || handle.resourceVersion === live.resourceVersion) return 'current';
   // Times are whole seconds, so the digest can miss another installation's apply. Someone else must explain the change.
-  return (live.managedFields ?? []).some((entry) => entry !== own && (entry.time ?? '') >= (own.time ?? ''));
+  const isExplained = live.managedFields?.some((entry) => entry !== own && (entry.time ?? '') >= (own.time ?? ''));
+  return isExplained ? 'current' : 'present';
 }
 
 const appliedFields = (live: Metadata): ManagedFields | undefined => ownFields(live, GUEST_MANAGER) ?? ownFields(live);

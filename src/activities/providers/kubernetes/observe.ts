@@ -4,7 +4,7 @@ import { confirmCluster, connectTo } from './api/connect.js';
 import type { Connection } from './api/connection.js';
 import type { Resource } from './api/discovery.js';
 import { ignoring } from './api/errors.js';
-import { foundOf, handleIn, isUntouched } from './handle.js';
+import { foundOf, handleIn, stateSince } from './handle.js';
 import { findKind } from './locate.js';
 import { isKind, type Metadata, NAMESPACE, type ObjectSpec, refOf } from './object.js';
 import { whyNamespaceCloses } from './terminating.js';
@@ -95,6 +95,6 @@ function judge(subject: Wanted, live: Metadata | undefined, inClosingNamespace: 
   const isGoing = inClosingNamespace || live.deletionTimestamp !== undefined;
   // There is nothing to adopt: the apply waits until it has gone.
   if (isGoing && !isRecorded) return { state: 'absent' };
-  if (!isRecorded) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
-  return { uid: live.uid, state: !isGoing && isUntouched(handleIn(subject.handle), live) ? 'current' : 'present' };
+  if (subject.uid === undefined) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
+  return { uid: live.uid, state: isGoing || !isRecorded ? 'drifted' : stateSince(handleIn(subject.handle), live) };
 }
