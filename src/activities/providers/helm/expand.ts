@@ -57,12 +57,13 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
 }
 
 function noteOnWhatStays(
-  { name, facts, handle, onOrphan, borrowed }: ItemRecord,
+  { name, facts, handle, covers, onOrphan, borrowed }: ItemRecord,
   { recorded }: ExpandContext,
 ): string[] {
   const { cluster, namespace } = facts as ReleaseFacts;
   const { staying = [], createdNamespace } = (handle ?? {}) as ReleaseHandle;
-  const leavesNamespace = createdNamespace && !recorded.has(namespaceKey(cluster, namespace));
+  const key = namespaceKey(cluster, namespace);
+  const leavesNamespace = createdNamespace && !recorded.has(key) && !covers?.includes(key);
   const left = [...(leavesNamespace ? [`Namespace/${namespace} (made by createNamespace)`] : []), ...staying];
   const isUninstalled = (onOrphan ?? 'delete') === 'delete' && !borrowed;
   return isUninstalled && left.length > 0 ? [`${name}: uninstalling it leaves ${left.join(', ')}`] : [];
