@@ -12,6 +12,7 @@ import { LabelIndex } from './selectors.js';
 const MANAGING_VERBS = new Set(['*', 'update', 'patch', 'delete']);
 
 const ANY = '*';
+const ANYWHERE = 'any namespace';
 
 /** Orders workloads before their permissions, and custom resources before the workloads that may manage them. */
 export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
@@ -107,7 +108,9 @@ function linkOperators(
   for (const binding of bindings) {
     const subjects = subjectsOf(binding).filter((subject) => workloadsOf.has(subject));
     for (const grant of grantsOf(binding, grants)) {
-      for (const subject of subjects) holdersOf.add(grantIn(grant, binding.ref.namespace), subject);
+      for (const scope of [grantIn(grant, binding.ref.namespace), grantIn(grant, ANYWHERE)]) {
+        for (const subject of subjects) holdersOf.add(scope, subject);
+      }
     }
   }
 
@@ -120,7 +123,8 @@ function linkOperators(
     const kind = isCrd(ref) ? definedBy(object) : isCustomResource(ref) ? ref : undefined;
     if (!kind) continue;
     const covering = [resourceOf(kind), ANY].flatMap((resource) => [`${resource}.${kind.group}`, `${resource}.${ANY}`]);
-    for (const grant of covering.flatMap((grant) => [grant, grantIn(grant, ref.namespace)])) {
+    const namespaces = isCrd(ref) ? [ANYWHERE] : ['', ref.namespace];
+    for (const grant of covering.flatMap((grant) => namespaces.map((namespace) => grantIn(grant, namespace)))) {
       if (!holdersOf.has(grant)) continue;
       ordering.linkToSet(key, `the operators of ${grant}`, link, () => holdersOf.at(grant).flatMap(workloadsAs));
     }
