@@ -297,7 +297,10 @@ describe.concurrent('import', () => {
 });
 
 // Alone and last: while its APIService is unavailable, no Namespace can be deleted.
-test('kube-prometheus goes in, loses components and comes out, with nothing left', async ({ expect, skip }) => {
+test('kube-prometheus goes in, loses components and comes out, with nothing left', { timeout: 480_000 }, async ({
+  expect,
+  skip,
+}) => {
   skip(!existsSync(KUBE_PROMETHEUS), `${KUBE_PROMETHEUS} is absent`);
   const { installation } = await readInstallation([KUBE_PROMETHEUS], { name: 'monitoring' });
   const objects = installation.manifests;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { escapePlaceholders } from '../../../../model/template.js';
 import type { KubeObject, LiveObject } from '../object.js';
 import { labelsOf, objectsAt } from '../order/fields.js';
 import { parseAs } from '../order/parse-as.js';
@@ -30,7 +31,7 @@ export function manifestOf(live: LiveObject): KubeObject {
     metadata: { name, ...(namespace && { namespace }), ...(labels && { labels }), ...(annotations && { annotations }) },
   } as KubeObject;
   if (object.kind === 'Job') dropGeneratedLabels(object);
-  return object;
+  return escapePlaceholders(object) as KubeObject;
 }
 
 function withoutBookkeeping(values: Record<string, string> | undefined): Record<string, string> | undefined {
