@@ -102,7 +102,7 @@ export class RemoteRun implements Run {
   }
 
   /** The report that the workflow ends with, whether it completes or fails. */
-  result(options: CallOptions): Promise<RunReport> {
+  result(options: CallOptions = {}): Promise<RunReport> {
     return this.channel.call(options, async () => {
       try {
         return await this.handle.result();
@@ -151,6 +151,9 @@ export class RemoteRun implements Run {
       const answer = await this.channel.call(options, () =>
         temporal.withDeadline(Date.now() + QUERY_PATIENCE_MS, query),
       );
+      // A terminated workflow still answers, with the last state that it had.
+      const isInDoubt = !hasEnded(answer.state) && (withSignals || waitsForPerson(answer.state));
+      if (isInDoubt && (await this.handle.describe()).status.name === 'TERMINATED') return await this.result(options);
       if (!withSignals) delete answer.signals;
       this.#lastAnswer = answer;
       return answer;

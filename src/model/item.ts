@@ -45,6 +45,8 @@ export interface ImportSource {
 export interface ItemRecord extends Item {
   /** Anything but `ready` is dirty: a step started and did not finish. */
   state: 'applying' | 'ready' | 'deleting';
+  /** No apply of it has ever been ready, so the thing may never have existed. */
+  neverReady?: true;
   /** Hashes of the imported values that the last apply used, and of its output. */
   values?: string;
   output?: string;

@@ -5,9 +5,19 @@ export interface TemporalSettings {
   connection: ClientConnectConfig['connectionOptions'];
 }
 
+function loadSettings(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (cause) {
+    const where = process.env.TEMPORAL_CONFIG_FILE ?? 'temporal.toml in your configuration folder';
+    const advice = `Check the TEMPORAL_ variables, and that ${where} has the [profile.NAME] table in use.`;
+    throw new Error(`Temporal's settings cannot be read (${(cause as Error).message}). ${advice}`, { cause });
+  }
+}
+
 /** Temporal's standard variables and profile, under what the caller has given. */
 export function temporalSettings(given: { address?: string; namespace?: string }): TemporalSettings {
-  const { namespace, connectionOptions } = loadClientConnectConfig();
+  const { namespace, connectionOptions } = loadSettings();
   return {
     namespace: given.namespace ?? namespace ?? 'default',
     connection: { ...connectionOptions, address: given.address ?? connectionOptions.address },

@@ -1,10 +1,4 @@
-import {
-  ActivityFailure,
-  ApplicationFailure,
-  CancellationScope,
-  CancelledFailure,
-  condition,
-} from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import type { Committed } from '../activities/contract.js';
 import type { RunReport } from '../model/report.js';
 import { LEASE_LOST, type ReconcileInput } from '../model/workflow-api.js';
@@ -50,7 +44,10 @@ async function runPass(run: Run): Promise<Ending | { ended: RunReport }> {
       await run.waitForNews();
       continue;
     }
-    const planned = await activities('Snapshot the recorded graph and plan').snapshot(run.snapshotRequest());
+    const planned = await run.unlessInterrupted(() =>
+      activities('Snapshot the recorded graph and plan').snapshot(run.snapshotRequest()),
+    );
+    if (!planned) continue;
     if ('ended' in planned) return planned;
     if ('unapproved' in planned) run.show(planned.unapproved);
     else graphs = run.beginPass(planned);
@@ -65,14 +62,7 @@ async function runPass(run: Run): Promise<Ending | { ended: RunReport }> {
 }
 
 async function takeLease(run: Run): Promise<void> {
-  const waiting = new CancellationScope();
-  let turn: boolean | undefined;
-  const asked = waiting.run(async () => {
-    turn = await activities('Wait for the run ahead').awaitLease({ run: run.ref });
-  });
-  await Promise.race([asked, condition(() => run.interruption !== undefined)]);
-  waiting.cancel();
-  await asked.catch(() => {});
+  const turn = await run.unlessInterrupted(() => activities('Wait for the run ahead').awaitLease({ run: run.ref }));
   if (turn) run.show({ ...run.report, state: 'running', reason: undefined });
   else run.interruption ??= { state: 'superseded', reason: 'a newer run took its place in the queue' };
 }

@@ -42,6 +42,8 @@ export interface Carried extends Admitted {
   hasOldEdges: boolean;
   inbox: Received[];
   signals: SignalReport[];
+  /** The status with the outcomes, to show until those have been read again. */
+  shown: RunReport;
 }
 
 /** The phase that is at work, as the run's signals and queries see it. */
@@ -69,6 +71,7 @@ export class Run {
   readonly desk: SignalDesk;
   #admitted: Omit<Admitted, 'report'> | undefined;
   #hasOldEdges = false;
+  #carriedStatus: RunReport | undefined;
   #indexedState: RunState | undefined;
   #loaded = { historyLength: 0, historySize: 0 };
 
@@ -83,6 +86,7 @@ export class Run {
       this.#admitted = { run, settings, searchable };
       ({ report: this.report, next: this.next, pass: this.pass, phase: this.phase } = carried);
       this.#hasOldEdges = carried.hasOldEdges;
+      this.#carriedStatus = carried.shown;
     }
     this.desk = new SignalDesk(this, carried?.inbox ?? [], carried?.signals ?? []);
     setHandler(defineQuery<StatusAnswer>(STATUS_QUERY), () => ({ ...this.#status(), signals: this.desk.recent }), {
@@ -114,12 +118,29 @@ export class Run {
   /** Answers with a report where the run is over already: it was refused, or was only to plan. */
   async admit(input: unknown): Promise<RunReport | undefined> {
     const { firstExecutionRunId: id, workflowId } = workflowInfo();
-    const answer = await activities('Check the input and take the lease').admit({ input, id, workflowId });
+    const answer = await this.unlessInterrupted(() =>
+      activities('Check the input and take the lease').admit({ input, id, workflowId }),
+    );
+    if (!answer) return { ...this.report, state: 'cancelled' };
     if ('ended' in answer) return answer.ended;
     const { report, ...admitted } = answer;
     this.#admitted = admitted;
     this.show(report);
     return undefined;
+  }
+
+  /** For an activity that could be retried or wait for ever. Answers nothing where an interruption has stopped it. */
+  async unlessInterrupted<T>(activity: () => Promise<T>): Promise<T | undefined> {
+    const scope = new CancellationScope();
+    let isOver = false;
+    const answer = scope.run(activity).finally(() => {
+      isOver = true;
+    });
+    answer.catch(() => {});
+    await condition(() => isOver || this.interruption !== undefined);
+    if (isOver) return answer;
+    scope.cancel();
+    return answer.catch(() => undefined);
   }
 
   snapshotRequest(): SnapshotRequest {
@@ -182,6 +203,7 @@ export class Run {
 
   show(report: RunReport): void {
     this.report = report;
+    this.#carriedStatus = undefined;
     this.publish();
     if (!this.#admitted?.searchable || this.#indexedState === report.state) return;
     this.#indexedState = report.state;
@@ -231,7 +253,7 @@ export class Run {
     if (this.interruption) return;
     const { report, next, pass, phase, desk } = this;
     const admitted = this.#admitted as Admitted;
-    const rest = { hasOldEdges: this.#hasOldEdges, inbox: desk.inbox, signals: desk.recent };
+    const rest = { hasOldEdges: this.#hasOldEdges, inbox: desk.inbox, signals: desk.recent, shown: this.#status() };
     await continueAsNew({ carried: { ...admitted, report, next, pass, phase, ...rest } satisfies Carried });
   }
 
@@ -244,7 +266,7 @@ export class Run {
   }
 
   #status(): RunReport {
-    const report = this.live ? cutReport(this.live.describe(this.report)) : this.report;
+    const report = this.live ? cutReport(this.live.describe(this.report)) : (this.#carriedStatus ?? this.report);
     return { ...report, lastSignal: this.desk.recent.at(-1) };
   }
 }

@@ -50,6 +50,7 @@ export class SignalDesk {
         description: DESCRIPTIONS[name],
       });
     }
+
     setHandler(defineSignal<[unknown]>(SUPERSEDE_SIGNAL), (payload) => this.#supersede(payload), {
       description: 'Sent by a newer run of the same installation.',
     });

@@ -31,7 +31,7 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
-  const searchable = hasSearchAttributes(Context.current().client);
+
   const input = await readInput(store, request.input);
   if (Array.isArray(input)) {
     const name = valueAt(request.input as Json, ['installation', 'name']);
@@ -70,7 +70,7 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   return {
     run: { id, workflowId, installation, ticket: row.ticket as number, store: store.id },
     settings: { concurrency, schedule, onFailure },
-    searchable: await searchable,
+    searchable: await hasSearchAttributes(Context.current().client),
     report: {
       ...cutReport(report),
       reason: row.state === 'queued' ? 'another run is changing the installation' : undefined,

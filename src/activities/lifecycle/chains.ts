@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { SEARCH_ATTRIBUTES } from '../../model/workflow-api.js';
 import type { RunRow } from '../store/tables.js';
 
@@ -17,18 +17,23 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
 }
 
 const RECHECK_MS = 60_000;
-const searchable = new WeakMap<Client, { answer: Promise<boolean>; until: number }>();
+// gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNIMPLEMENTED. Any other failure says nothing about the attributes.
+const REFUSALS = [3, 7, 12];
+const searchable = new WeakMap<Client, { answer: boolean; until: number }>();
 
 /** Setting a search attribute that the namespace lacks would fail every workflow task. A query finds out harmlessly. */
-export function hasSearchAttributes(client: Client): Promise<boolean> {
+export async function hasSearchAttributes(client: Client): Promise<boolean> {
   const known = searchable.get(client);
   if (known && known.until > Date.now()) return known.answer;
   const query = Object.values(SEARCH_ATTRIBUTES)
     .map((name) => `${name} = 'none'`)
     .join(' AND ');
-  const answer = client.workflow.count(query).then(
+  const answer = await client.workflow.count(query).then(
     () => true,
-    () => false,
+    (error: Error) => {
+      if (isGrpcServiceError(error.cause) && REFUSALS.includes(error.cause.code)) return false;
+      throw error;
+    },
   );
   searchable.set(client, { answer, until: Date.now() + RECHECK_MS });
   return answer;

@@ -17,7 +17,8 @@ const DECLARATIONS_ONLY =
 
 /** The declaration that a record stands for. */
 function itemOf(record: ItemRecord): Item {
-  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, stuck, ...item } = record;
+  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, stuck, neverReady, ...item } =
+    record;
   return item;
 }
 
@@ -47,7 +48,8 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
     const outcome = outcomes.get(key);
     // A person has told Coppice to forget it meanwhile.
     if (!now && !outcome && record.type !== GROUP) continue;
-    if (record.state === 'ready' || (!now && record.state === 'deleting')) {
+    const wasTakenDown = !now || (now.state === 'deleting' && record.state !== 'deleting');
+    if (record.state === 'ready' || (wasTakenDown && !record.neverReady)) {
       items.push(itemOf(record));
       if (!now && outcome !== 'deleted') arrivals.set(key, { found: { handle, uid, covers, borrowed } });
       continue;

@@ -75,7 +75,13 @@ export const applying: PhaseRules = {
       turns.push({
         node,
         before,
-        record: { ...record, edges: before?.edges ?? item.edges, state: 'applying' },
+        record: {
+          ...record,
+          edges: before?.edges ?? item.edges,
+          state: 'applying',
+          neverReady: before ? before.neverReady : true,
+        },
+        isShared: claims.length > 0,
         adopt: plan.options.adopt || claims.length > 0 || arrival !== undefined,
         underWay: known.get(node)?.outcome === 'pending',
       });
@@ -108,7 +114,13 @@ export const applying: PhaseRules = {
       }
       const output = verdict.answer?.output === undefined ? undefined : toBlob(verdict.answer.output);
       if (output) outputs.set(output.hash, output.text);
-      ready.push({ ...record, edges: stepAt(work, turn.node).item.edges, output: output?.hash, state: 'ready' });
+      ready.push({
+        ...record,
+        edges: stepAt(work, turn.node).item.edges,
+        output: output?.hash,
+        state: 'ready',
+        neverReady: undefined,
+      });
     }
     await runtime.store.blobs.putAll(tx, outputs);
     await logItems(work, tx, 'items.applied', ready, { put: ready });

@@ -18,6 +18,8 @@ const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
 // How long a provider has to stop once its signal is aborted. After that the attempt has expired.
 const STOPPING_MS = 10_000;
+// Child processes are stopped this long before a hold lapses, which is no failure of their item.
+const LAPSING_MS = 3000;
 
 export interface Circumstances {
   rules: PhaseRules;
@@ -104,7 +106,7 @@ export async function attempt(
       if (impatience.aborted) return told(last);
     }
   } catch (error) {
-    if (controller.signal.aborted && !timedOut) return undefined;
+    if (!timedOut && (controller.signal.aborted || hold.until - Date.now() < LAPSING_MS)) return undefined;
     const message = error instanceof Error ? error.message : String(error);
     const failure: Verdict = { outcome: 'error', answer: last?.answer };
     if (!timedOut) return told({ ...failure, reason: message, permanent: isPermanent(error) });

@@ -8,7 +8,7 @@ import type { StepsRequest } from '../contract.js';
 import { logWaves } from '../lifecycle/progress.js';
 import { Hold, LAPSE_MS } from '../store/holds.js';
 import { readRecords } from '../store/inventory.js';
-import { requireLease } from '../store/runs.js';
+import { leaseLost, requireLease } from '../store/runs.js';
 import { readSteps, type StepScope, type StepState, writeSteps } from '../store/step-rows.js';
 import type { Db } from '../store/tables.js';
 import { applying } from './apply.js';
@@ -73,7 +73,7 @@ export class Stage {
     const { runtime, run, plan } = this.work;
     const { mode, phase, finishedWaves } = this.request;
     const row = await requireLease(tx, run);
-    if (row.passes !== this.#scope.pass) return [];
+    if (row.passes !== this.#scope.pass) throw leaseLost('The run has a later plan than the one of this step.');
     await logWaves(runtime.store, tx, row, plan, finishedWaves);
     this.#known = await readSteps(tx, this.#scope, this.nodes);
     const wanted = this.nodes.filter((node) => {
@@ -207,7 +207,9 @@ export class Stage {
     const put = turns.flatMap(({ before }) =>
       before ? [{ ...before, neededBy: fresh.get(before.key)?.neededBy }] : [],
     );
-    const drop = turns.filter(({ before }) => !before).map(({ record }) => record.key);
+    const drop = turns
+      .filter(({ before, isShared, record }) => !before && !isShared && !fresh.get(record.key)?.neededBy)
+      .map(({ record }) => record.key);
     await logItems(this.work, tx, 'items.recorded', records, { put, drop });
   }
 }

@@ -21,6 +21,8 @@ export interface Turn {
   /** The record before the intent, to go back to if the provider is not called after all. */
   before: ItemRecord | undefined;
   adopt: boolean;
+  /** Others may let go of the thing on the strength of this claim, so it cannot be taken back. */
+  isShared?: boolean;
   /** The provider has been called already and answered `pending`. */
   underWay: boolean;
 }

@@ -6,13 +6,15 @@ import type { Db, RunRow } from './tables.js';
 
 export const OPEN_STATES: RunState[] = ['queued', 'running', 'awaiting-approval', 'stuck'];
 
+export const leaseLost = (message: string): Error => ApplicationFailure.nonRetryable(message, LEASE_LOST);
+
 export function readRun(db: Db, id: string): Promise<RunRow | undefined> {
   return db.selectFrom('runs').selectAll().where('id', '=', id).executeTakeFirst();
 }
 
 export async function requireRun(db: Db, id: string): Promise<RunRow> {
   const row = await readRun(db, id);
-  if (!row) throw ApplicationFailure.nonRetryable('The store has no record of this run.', LEASE_LOST);
+  if (!row) throw leaseLost('The store has no record of this run.');
   return row;
 }
 
@@ -63,7 +65,7 @@ export function leaseHolder(db: Db, installation: string): Promise<(RunRow & { i
 export async function requireLease(tx: Db, run: RunRef): Promise<RunRow & { inherited: number }> {
   const holder = await leaseHolder(tx, run.installation);
   if (holder?.id === run.id) return holder;
-  throw ApplicationFailure.nonRetryable(`This run no longer has the lease of ${run.installation}.`, LEASE_LOST);
+  throw leaseLost(`This run no longer has the lease of ${run.installation}.`);
 }
 
 export async function releaseLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {

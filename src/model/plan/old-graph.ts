@@ -35,11 +35,13 @@ function rankOf(generation: number, edge?: Edge): number {
 }
 
 /** The graph as it was before the update (rules 2 and 5), free of cycles. */
-export function oldGraph(inventory: Inventory, orders: OldOrder[], hints: Hint[], generation: number): OldGraph {
-  const lastDeclared = new Map<string, number>();
-  for (const order of orders.toReversed()) {
-    for (const node of [...order.due, ...order.held]) lastDeclared.set(at(order.keys, node), order.generation - 1);
-  }
+export function oldGraph(
+  inventory: Inventory,
+  orders: OldOrder[],
+  hints: Hint[],
+  generation: number,
+  lastDeclared: (key: string) => number,
+): OldGraph {
   const nameOf = (node: number | undefined): string => {
     const record = node === undefined ? undefined : at(inventory.records, node);
     return !record || record.type === GROUP ? '' : record.name;
@@ -48,7 +50,7 @@ export function oldGraph(inventory: Inventory, orders: OldOrder[], hints: Hint[]
   const names = inventory.records.map((_, node) => nameOf(node));
   const arcs: OldArc[][] = inventory.records.map(() => []);
   inventory.records.forEach((record, from) => {
-    const age = lastDeclared.get(record.key) ?? generation - 1;
+    const age = lastDeclared(record.key);
     for (const edge of at(inventory.edges, from)) {
       const to = edge.only === 'apply' ? undefined : inventory.nodeOf.get(edge.to);
       if (to !== undefined)

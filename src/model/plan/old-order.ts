@@ -30,6 +30,15 @@ export function freezeOrder(generation: number, keys: string[], graph: Graph, du
   };
 }
 
+/** The last generation that declared a recorded item: the one before this, unless it was an orphan then already. */
+export function lastDeclaredIn(orders: OldOrder[], generation: number): (key: string) => number {
+  const last = new Map<string, number>();
+  for (const order of orders.toReversed()) {
+    for (const node of [...order.due, ...order.held]) last.set(at(order.keys, node), order.generation - 1);
+  }
+  return (key) => last.get(key) ?? generation - 1;
+}
+
 /** The orders without the items that are gone or declared again. */
 export function stillNeeded(orders: OldOrder[], isOrphan: (key: string) => boolean): OldOrder[] {
   return orders

@@ -6,7 +6,7 @@ import { type Deletions, planDeletions } from './deletions.js';
 import { Inventory } from './inventory.js';
 import { type Moves, moveOrders, moveRecords } from './moves.js';
 import { type Hint, type OldGraph, oldGraph } from './old-graph.js';
-import { freezeOrder, type OldOrder, stillNeeded } from './old-order.js';
+import { freezeOrder, lastDeclaredIn, type OldOrder, stillNeeded } from './old-order.js';
 import { redeclare, sameEdges } from './redeclare.js';
 import { heldOrphans } from './retention.js';
 
@@ -39,16 +39,20 @@ export interface Planned {
 export function plan(input: PlannerInput): Planned {
   const { generation, declared, isQuick, moves = new Map(), findings = new Map(), hints = [] } = input;
   const inventory = new Inventory(moveRecords(input.recorded, moves), declared);
-  const orders = stillNeeded(moveOrders(input.oldOrders, moves), (key) => inventory.orphanOf(key) !== undefined);
+  const allOrders = moveOrders(input.oldOrders, moves);
+  const lastDeclared = lastDeclaredIn(allOrders, generation);
+  const orders = stillNeeded(allOrders, (key) => inventory.orphanOf(key) !== undefined);
   const held = heldOrphans(inventory, declared);
   const old: OldGraph =
-    inventory.orphans.length > 0 ? oldGraph(inventory, orders, hints, generation) : { arcs: [], names: [], notes: [] };
+    inventory.orphans.length > 0
+      ? oldGraph(inventory, orders, hints, generation, lastDeclared)
+      : { arcs: [], names: [], notes: [] };
 
   const records: ItemRecord[] = [];
   const withOldEdges: string[] = [];
   inventory.records.forEach((record, node) => {
     const item = inventory.declaration[node];
-    const redeclared = item ? redeclare(record, item, generation) : record;
+    const redeclared = item ? redeclare(record, item, lastDeclared(record.key)) : record;
     if (redeclared !== input.recorded[node]) records.push(redeclared);
     if (item && redeclared !== record && !sameEdges(redeclared.edges, item.edges)) withOldEdges.push(item.key);
   });

@@ -17,7 +17,7 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
  * The record as a run finds it declared, before any step: with the new settings, and with both its old and its new
  * edges (rule 5). Where nothing differs it is returned as it is.
  */
-export function redeclare(record: ItemRecord, item: Item, generation: number): ItemRecord {
+export function redeclare(record: ItemRecord, item: Item, lastDeclared: number): ItemRecord {
   const { name, onOrphan, note, attempts, timeoutMs } = item;
   const unchanged =
     record.name === name &&
@@ -32,6 +32,6 @@ export function redeclare(record: ItemRecord, item: Item, generation: number): I
   const declared = new Set(item.edges.map(kindOf));
   const dropped = record.edges
     .filter((edge) => !declared.has(kindOf(edge)))
-    .map((edge) => ({ ...edge, until: edge.until ?? generation - 1 }));
+    .map((edge) => ({ ...edge, until: edge.until ?? lastDeclared }));
   return { ...record, name, onOrphan, note, attempts, timeoutMs, edges: [...item.edges, ...dropped] };
 }
