@@ -31,6 +31,8 @@ if (sources !== last.sources) {
   const bundle = workflows === last.workflows ? readIfThere(BUNDLE) : undefined;
   rmSync(inProject('dist'), { recursive: true, force: true });
   compile();
+  await (await import('./bundle-programs.js')).bundlePrograms();
+  chmodSync(inProject('dist/cli/main.js'), 0o755);
   writeFileSync(inProject(BUNDLE), bundle ?? (await bundleWorkflows()));
   writeFileSync(inProject(STAMP), JSON.stringify({ sources, workflows }));
 }
@@ -38,7 +40,6 @@ if (sources !== last.sources) {
 function compile() {
   const tsc = inProject('node_modules/typescript/bin/tsc');
   execFileSync(process.execPath, [tsc, '-p', inProject('.')], { stdio: ['ignore', 2, 2] });
-  chmodSync(inProject('dist/cli/main.js'), 0o755);
 }
 
 async function bundleWorkflows() {

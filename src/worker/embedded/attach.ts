@@ -78,7 +78,7 @@ function startInBackground(home: string, environment: string): ChildProcess {
   const log = openSync(file, 'a', 0o600);
   const kubeconfig = process.env.KUBECONFIG && currentSettings().kubeconfig;
   try {
-    return fork(packageFile('dist/worker/embedded/main.js'), [environment], {
+    return fork(packageFile('dist/chunks/stack-main.js'), [environment], {
       detached: true,
       execArgv: [],
       env: { ...process.env, COPPICE_HOME: home, KUBECONFIG: kubeconfig },
