@@ -47,7 +47,9 @@ export async function bundlePrograms() {
     target: 'node20',
     external: SDK_EXTERNALS,
     plugins: [leaveOthersOut],
-    banner: { js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);" },
+    banner: {
+      js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
+    },
     define: { __dirname: 'import.meta.dirname' },
     loader: { '.wasm': 'copy' },
     metafile: true,

@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageFile } from '../../support/package-file.js';
-import { type StackAddress, visit } from './channel.js';
+import { type StackAddress, type Visit, visit } from './channel.js';
 import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';
 import { asStackError, StackError } from './stack-error.js';
@@ -21,6 +21,7 @@ export type LaunchMessage = { notice: string } | { failure: string };
 
 const LOG_LIMIT_BYTES = 10 * 2 ** 20;
 const MOST_CRASHES = 2;
+const SLOW_START_MS = 30_000;
 
 /** Uses the stack of COPPICE_HOME, and starts it in the background if it is not running. */
 export async function attachToStack({ onNotice }: { onNotice?(text: string): void } = {}): Promise<AttachedStack> {
@@ -45,31 +46,34 @@ export async function attachToStack({ onNotice }: { onNotice?(text: string): voi
         failure ??= new StackError(`The embedded stack ended while it was starting. See ${logFile(home)}.`);
       });
 
+  const slow = setTimeout(() => onNotice?.(`Still waiting for the embedded stack of ${home}.`), SLOW_START_MS);
   try {
     for (; !failure; await sleep(20)) {
       const found = await visit(home, { environment });
-      if (found) {
-        try {
-          checkSettings(home, found.settings);
-        } catch (error) {
-          found.leave();
-          throw error;
-        }
-        let released = false;
-        const lost = new Promise<void>((resolve) => found.closed.then(() => released || resolve()));
-        const release = (): void => {
-          released = true;
-          found.leave();
-        };
-        return { ...found.stack, lost, release };
-      }
+      if (found) return attachTo(home, found);
       if (!failure) launched ??= launch();
     }
     throw failure;
   } finally {
+    clearTimeout(slow);
     launched?.unref();
     if (launched?.connected) launched.disconnect();
   }
+}
+
+function attachTo(home: string, { stack, settings, closed, leave }: Visit): AttachedStack {
+  let released = false;
+  const release = (): void => {
+    released = true;
+    leave();
+  };
+  try {
+    checkSettings(home, settings);
+  } catch (error) {
+    release();
+    throw error;
+  }
+  return { ...stack, release, lost: new Promise((resolve) => closed.then(() => released || resolve())) };
 }
 
 function startInBackground(home: string, environment: string): ChildProcess {

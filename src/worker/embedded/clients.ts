@@ -12,7 +12,8 @@ export interface Host {
 
 /** An idle stack stays this long, for the next command of a script. */
 const LINGER_MS = 3000;
-const IDLE_CHECK_MS = 250;
+const IDLE_CHECK_MS = 100;
+const SETTLE_MS = 700;
 
 /** The commands that use the stack. They decide when a background stack is no longer needed. */
 export class Clients {
@@ -38,9 +39,18 @@ export class Clients {
     if (!hello || !welcome) return void socket.destroy();
     const { environment } = this.#host;
     const unsuitable = environment !== undefined && environment !== hello.environment;
-    if (unsuitable && !(await this.#host.isBusy()) && this.#sockets.size === 1 && this.#sockets.has(socket)) {
-      this.#makingWay = true;
-    } else send(socket, welcome);
+    if (unsuitable && (await this.#hasNothingBut(socket))) this.#makingWay = true;
+    else send(socket, welcome);
+  }
+
+  async #hasNothingBut(socket: Socket): Promise<boolean> {
+    const alone = (): boolean => this.#sockets.size === 1 && this.#sockets.has(socket);
+    // A run that the previous command saw end can look busy for a moment longer.
+    for (const settledAt = Date.now() + SETTLE_MS; alone(); await sleep(IDLE_CHECK_MS)) {
+      if (!(await this.#host.isBusy())) return alone();
+      if (Date.now() >= settledAt) break;
+    }
+    return false;
   }
 
   /** Resolves once there has been no client and no work for a while, or a command needs another stack. */

@@ -28,7 +28,7 @@ export function commandProvider({ allowCommands }: { allowCommands?: boolean }):
   return defineProvider({
     type: 'command',
     schema: commandSchema,
-    ...(!allowCommands && { refusal: REFUSAL }),
+    refusal: allowCommands ? undefined : REFUSAL,
     apply: (step) =>
       withScratchFolder({}, async (folder) => {
         const outputFile = join(folder, 'output.json');
