@@ -23,7 +23,8 @@ export class Channel {
   async call<T>({ signal }: CallOptions, calls: () => Promise<T>): Promise<T> {
     signal?.throwIfAborted();
     try {
-      return await (signal ? this.temporal.withAbortSignal(signal, calls) : calls());
+      // The SDK never removes its listeners, so it gets a signal that ends with the call.
+      return await (signal ? this.temporal.withAbortSignal(AbortSignal.any([signal]), calls) : calls());
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof ServiceError)) throw error;

@@ -85,9 +85,9 @@ export async function revisionsOf(cluster, namespace, release) {
 }
 
 /** Resolves to a function that gives the ConfigMaps whose deletion has begun since, in the API server's own order. */
-export async function watchDeletions(cluster, namespace) {
+export async function watchDeletions(cluster, namespace, since?) {
   const path = `/api/v1/namespaces/${namespace}/configmaps`;
-  const { resourceVersion } = (await cluster.request('GET', path)).body.metadata;
+  const resourceVersion = since ?? (await cluster.request('GET', path)).body.metadata.resourceVersion;
   const options = {
     ca: readFileSync(join(cluster.folder, 'apiserver.crt')),
     headers: { authorization: `Bearer ${cluster.tokens.admin}` },

@@ -1,0 +1,69 @@
+import assert from 'node:assert/strict';
+import { createCli } from '../test/support/cli.js';
+
+export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+
+export const range = (length) => Array.from({ length }, (_, index) => index);
+
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+export async function seconds(work) {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+/** The median of each side. The sides take turns, so that a change in the machine's speed hits them alike. */
+export async function sideBySide(sides, rounds = ROUNDS) {
+  const times = sides.map(() => []);
+  for (const round of range(rounds)) {
+    for (const [index, side] of sides.entries()) times[index].push(await side(round));
+  }
+  return times.map(median);
+}
+
+/** `width` items in each of `depth` waves. Each depends on one item of the next. */
+export const layers = (depth, width) =>
+  range(depth).flatMap((wave) =>
+    range(width).map((place) => ({
+      name: `w${wave}-${place}`,
+      wave,
+      needs: wave + 1 < depth ? [`w${wave + 1}-${place}`] : [],
+    })),
+  );
+
+/** `gone` lists names in the order in which they went, by a record that Coppice did not keep. */
+export function assertGoneInOrder(items, gone) {
+  const place = new Map(gone.map((name, index) => [name, index]));
+  assert.equal(place.size, items.length, 'every item is gone');
+  for (const { name, needs } of items) {
+    for (const need of needs) assert.ok(place.get(name) < place.get(need), `${name} went before ${need}`);
+  }
+}
+
+/** The built command line. `apply` times the whole process, and checks that the run succeeded. */
+export function commandLine(env) {
+  const cli = createCli(env);
+  return {
+    ...cli,
+    async apply(file, ...flags) {
+      let result;
+      const time = await seconds(async () => {
+        result = await cli.run(['apply', '-f', file, '--yes', '--allow-mass-deletion', ...flags]);
+      });
+      assert.equal(result.exitCode, 0, result.all);
+      return time;
+    },
+  };
+}
+
+/** Runs `work` against a running `coppice dev`. */
+export async function withStack(env, work) {
+  const cli = commandLine(env);
+  try {
+    await cli.dev();
+    return await work(cli);
+  } finally {
+    await cli.close();
+  }
+}

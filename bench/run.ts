@@ -1,0 +1,38 @@
+// npm run bench [-- NAME...]. docs/performance.md has the method and the figures.
+
+import { commands, eager } from './commands.js';
+import { chain, pruneConfigMaps } from './config-maps.js';
+import { releases } from './releases.js';
+import { planner, scale } from './scale.js';
+import { startUp } from './start-up.js';
+
+const BENCHMARKS = {
+  planner,
+  'prune-10000': pruneConfigMaps(10_000, 1.4),
+  'prune-1000': pruneConfigMaps(1000, 2),
+  commands,
+  releases,
+  chain,
+  eager,
+  scale,
+  'start-up': startUp,
+};
+
+const asked = process.argv.slice(2);
+const unknown = asked.filter((name) => !Object.hasOwn(BENCHMARKS, name));
+if (unknown.length > 0) {
+  console.error(`There is no benchmark ${unknown.join(', ')}. There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+  process.exit(2);
+}
+
+console.log('| Work | Coppice | Against | That | Ratio | Target | Met |\n| --- | --- | --- | --- | --- | --- | --- |');
+for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) {
+  for (const { work, ours, against, theirs, target, unit = 's' } of await BENCHMARKS[name]()) {
+    const shown = (value) => `${Number(value.toPrecision(3))} ${unit}`;
+    const isMet = ours / theirs <= target;
+    if (!isMet) process.exitCode = 1;
+    console.log(
+      `| ${[work, shown(ours), against, shown(theirs), (ours / theirs).toFixed(2), target, isMet ? 'yes' : 'no'].join(' | ')} |`,
+    );
+  }
+}
