@@ -26,7 +26,7 @@ export function createCli(env = {}) {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !USERS_SETTINGS.test(name))),
     COPPICE_HOME: join(folder, 'home'),
     KUBECONFIG: join(folder, write('kubeconfig', '')),
-    TEMPORAL_CONFIG_FILE: join(folder, write('temporal.toml', '')),
+    TEMPORAL_CONFIG_FILE: join(folder, write('temporal.toml', '[profile.default]\n')),
     ...env,
   };
 
@@ -46,10 +46,12 @@ export function createCli(env = {}) {
     child.all.on('data', (chunk) => {
       output += chunk;
     });
-    /** Waits for `text` in what the command has printed since the last such text. */
+    /** Waits for `text` in what the command has printed since the last such text. Resolves to all its output. */
     async function sees(text) {
-      await vi.waitFor(() => expect(output.slice(readUpTo)).toContain(text), { timeout: 120_000 });
+      await Promise.race([child, vi.waitUntil(() => output.includes(text, readUpTo), 120_000).catch(() => {})]);
+      expect(output.slice(readUpTo)).toContain(text);
       readUpTo = output.indexOf(text, readUpTo) + text.length;
+      return output;
     }
     return { child, sees };
   }
@@ -85,8 +87,8 @@ export function createCli(env = {}) {
     /** Runs `coppice dev` until `close`, so that no command leaves a stack in the background. */
     async dev() {
       const { child, sees } = start(['dev']);
-      await sees('ready');
-      return { child };
+      const [, uiUrl, address] = (await sees('Ctrl-C')).match(/ready.* (http\S+) .* (\S+:\d+)\./);
+      return { child, address, uiUrl };
     },
 
     /** Ends what is still running, the newest first, and removes the folder. */

@@ -1,5 +1,5 @@
 import type { Coppice, Run } from '../../client/api.js';
-import { NoRunError } from '../../client/errors.js';
+import { describeProblem, NoRunError } from '../../client/errors.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
 import { EXIT, type Outcome, textStream, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
@@ -11,7 +11,7 @@ import { exitStatusOf } from './exit-status.js';
 import { ProgressDisplay } from './progress-display.js';
 
 /** How long `--detach` waits to learn whether the input is valid. */
-const DETACH_PATIENCE_MS = 5000;
+const DETACH_PATIENCE_MS = 10_000;
 
 export interface FollowOptions {
   /** Show the run's plan once it has one, unless that is `shownPlan`. A rollback's plan is always shown. */
@@ -110,7 +110,13 @@ export class Follower {
 
 export function runOutcome(report: RunReport, url: string | undefined, shownPlan?: RunReport): Outcome {
   const status = exitStatusOf(report);
-  return { json: { ...report, url }, lines: renderResult(report, shownPlan), status, isError: status === EXIT.refused };
+  const error = report.problems.map(describeProblem).join('\n') || undefined;
+  return {
+    json: { ...report, url, error },
+    lines: renderResult(report, shownPlan),
+    status,
+    isError: status === EXIT.refused,
+  };
 }
 
 /** Follows the run that is at work. Where it has just ended, its result is the answer. */

@@ -50,7 +50,9 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
 async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFlags): Promise<RunReport> {
   const { planOffline } = await import('../../activities/plan-offline.js');
   const after = await readInput(newFiles, flags, 'unnamed');
-  const before = await readInput(oldFiles, { name: after.source.installation.name });
+  // These say which cluster each of Landscaper's targets is, which holds for the old input too.
+  const targets = Object.entries(flags.set ?? {}).filter(([name]) => name.startsWith('targets.'));
+  const before = await readInput(oldFiles, { name: after.source.installation.name, set: Object.fromEntries(targets) });
   const { installation, locate, warnings = [] } = after.source;
   const report = await planOffline(before.source.installation, installation, after.options);
   const problems = report.problems.map((problem) => ({
