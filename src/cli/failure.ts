@@ -11,6 +11,8 @@ const REFUSALS = new Set([
   'SignalDroppedError',
   'StackError',
   'KeyError',
+  'SettingError',
+  'StoreError',
 ]);
 const BUGS = [TypeError, ReferenceError, RangeError];
 

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UsageError } from './outcome.js';
 
 /** The end of a command's help. */
 export const examples = (...lines: string[]): string =>
@@ -40,8 +41,15 @@ export interface InputFlags extends TargetFlags {
   diff?: boolean;
 }
 
+function refuseBarePaths({ args: [first] }: Command): void {
+  if (first !== undefined)
+    throw new UsageError(`Unexpected argument "${first}". Files go after -f, and a name after --name.`);
+}
+
 export function addInputFlags(command: Command): Command {
   command
+    .allowExcessArguments()
+    .hook('preAction', refuseBarePaths)
     .optionsGroup('Input:')
     .option('-f, --file <PATH...>', 'files, folders (read recursively), or - for standard input')
     .option('--name <NAME>', "the installation's name; plain manifests need it")

@@ -290,6 +290,7 @@ describe.concurrent('invalid input changes nothing', () => {
     [['aply'], 'apply'],
     [['list', '--nope'], '--nope'],
     [['apply', '--yes'], '-f PATH'],
+    [['apply', 'shop.yaml', '--yes'], 'Files go after -f'],
     [['destroy', 'shop'], '--yes'],
     [['destroy', 'shop', '--yes', '--timeout', '5'], '--timeout'],
     [['destroy', 'shop', '--yes', '--attempts', 'many'], '--attempts'],

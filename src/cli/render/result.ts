@@ -3,10 +3,10 @@ import { describeProblem } from '../../client/errors.js';
 import { counted, listNames } from '../../model/names.js';
 import type { Problem } from '../../model/problem.js';
 import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/report.js';
+import { commandLine, quote } from '../../support/shell.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
-import { commandLine, quote } from './shell.js';
 import { hanging, indent, type Line, paragraphs, type Style, section, styled } from './text.js';
 
 const HEADLINES: Record<RunState, [Style, string]> = {
@@ -86,7 +86,7 @@ function headline(report: RunReport): Line[] {
   const subject = `The ${report.mode === 'destroy' ? 'destroy' : 'update'} of ${report.installation}`;
   return [
     styled(style, `${subject} ${phrase}${detail && `: ${detail}`}.`),
-    ...(report.reason ? hanging('', report.reason) : []),
+    ...(report.reason ? hanging('Reason: ', report.reason) : []),
   ];
 }
 

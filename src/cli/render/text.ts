@@ -1,3 +1,5 @@
+import { CONTROLS } from '../../support/shell.js';
+
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 /** Renderers return lines of raw text. Escaping and colour happen in one place, as they are printed. */
@@ -6,9 +8,6 @@ export type Line = string | { text: string; style: Style };
 export const styled = (style: Style, text: string): Line => ({ text, style });
 
 export const textOf = (line: Line): string => (typeof line === 'string' ? line : line.text);
-
-/** What could move the cursor, start a new line or reverse the reading order. A tab does none of these. */
-export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 /** Spells control characters out. The escapes are JSON's, so a line of JSON stays valid. */
 export const printable = (text: string): string =>

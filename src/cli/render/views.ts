@@ -30,9 +30,9 @@ export function renderHistory(events: HistoryEntry[]): Line[] {
 }
 
 function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntry): string {
-  const facts = Object.entries(details).map(
-    ([name, value]) => `${name} ${typeof value === 'string' ? value : JSON.stringify(value)}`,
-  );
+  const facts = Object.entries(details)
+    .filter(([, value]) => value !== 0)
+    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`);
   return [listNames(items), ...facts, sender && `by ${sender}`, reason?.trim().replace(/\s+/g, ' ')]
     .filter(Boolean)
     .join('; ');

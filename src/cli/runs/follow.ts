@@ -1,10 +1,10 @@
 import type { Coppice, Run } from '../../client/api.js';
 import { describeProblem, NoRunError } from '../../client/errors.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
+import { commandLine, quote } from '../../support/shell.js';
 import { EXIT, type Outcome, textStream, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
-import { commandLine, quote } from '../render/shell.js';
 import { type Line, paragraphs, styled } from '../render/text.js';
 import { print } from '../terminal.js';
 import { exitStatusOf } from './exit-status.js';
@@ -36,7 +36,7 @@ export class Follower {
       json: this.#json(),
       lines: [styled('yellow', 'No longer following. The run goes on by itself.'), ...this.#waysBack()],
     }));
-    print(process.stderr, [runLink(run.workflowId, run.url)]);
+    print(process.stderr, [runLink(run.workflowId, run.url), '']);
   }
 
   /** Until the run has ended or waits for a person. */

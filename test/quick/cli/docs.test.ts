@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { createProgram } from '../../../src/cli/program.js';
 
 const page = readFileSync(new URL('../../../docs/command-line.md', import.meta.url), 'utf8');
-const rows = page.split('\n').map((line) => line.split(' | '));
+const rows = page.split('\n').map((line) => line.split(/ +\| +/));
 const inCode = (text) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 
 // A group such as `store` stands for the commands in it.

@@ -4,11 +4,11 @@ import { graphDiagram, planDiagram, renderDiagram } from '../../../src/cli/rende
 import { hasChanges, renderPlan } from '../../../src/cli/render/plan.js';
 import { describeProgress } from '../../../src/cli/render/progress.js';
 import { renderResult, renderStatus } from '../../../src/cli/render/result.js';
-import { commandLine, quote } from '../../../src/cli/render/shell.js';
 import { printable, textOf } from '../../../src/cli/render/text.js';
 import { renderGraph, renderHistory, renderList } from '../../../src/cli/render/views.js';
 import { exitStatusOf } from '../../../src/cli/runs/exit-status.js';
 import { emptyReport } from '../../../src/model/report.js';
+import { commandLine, quote } from '../../../src/support/shell.js';
 
 const report = (fields) => ({ ...emptyReport('shop', 'run-1', 'apply'), planId: 'p1', ...fields });
 const screen = (lines) => `\n${lines.map((line) => printable(textOf(line))).join('\n')}`;

@@ -1,4 +1,5 @@
-import { CONTROLS } from './text.js';
+/** What could move the cursor, start a new line or reverse the reading order. A tab does none of these. */
+export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 const bytesOf = (character: string): string =>
   Buffer.from(character)
