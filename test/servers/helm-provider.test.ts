@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, test, vi } from 'vitest';
 import { helmProvider } from '../../src/activities/providers/helm/index.js';
 import { PermanentError } from '../../src/activities/providers/provider.js';
 import { startCluster } from '../support/cluster.js';
+import { eventually } from '../support/eventually.js';
 import {
   bundleOf,
   chartText,
@@ -162,7 +163,7 @@ describe.concurrent('applying', () => {
       widget('crd', 'default', 'theirs'),
     ];
     await app.apply([crd, operator]);
-    await vi.waitFor(() => cluster.apply(theirs), 30_000);
+    await eventually(() => cluster.apply(theirs));
 
     const error = await app.apply([operator]).catch((error) => error);
     expect(error).toBeInstanceOf(PermanentError);
@@ -199,7 +200,7 @@ describe.concurrent('applying', () => {
     const { uid } = (await cluster.get(data)).metadata;
 
     const attempt = app.apply([data, stray, hook]).catch((error) => error);
-    await expect.poll(() => cluster.exists(hook), { timeout: 120_000 }).toBe(true);
+    await eventually(async () => expect(await cluster.exists(hook)).toBe(true));
     const grandchildren = childrenOf(process.pid).flatMap(({ pid }) => childrenOf(pid));
     process.kill(grandchildren.find(({ command }) => command.includes('--namespace=killed')).pid, 'SIGKILL');
     expect(await attempt).toBeInstanceOf(Error);
@@ -288,15 +289,39 @@ describe.concurrent('uninstalling', () => {
     expect((await cluster.get(objects[0])).metadata.deletionTimestamp).toBeUndefined();
   });
 
+  test('a failed hook runs again, and one that has finished does not', async ({ expect }) => {
+    const app = await release('hooked');
+    const data = configMap('hooked', 'data');
+    const [before, after] = [hookPod('hooked', 'before', 'pre-delete'), hookPod('hooked', 'after', 'post-delete')];
+    const end = async (hook, phase) => {
+      await eventually(async () => expect((await cluster.get(hook))?.status.phase).toBe('Pending'));
+      await cluster.setStatus(hook, { phase });
+    };
+    await app.apply([data, before, after]);
+    await Promise.all([expect(app.deleteOnce()).rejects.toThrow(/helm uninstall failed/), end(before, 'Failed')]);
+    expect(await cluster.exists(data)).toBe(true);
+
+    const worker = new AbortController();
+    const interrupted = expect(app.deleteOnce({ signal: worker.signal })).rejects.toThrow(/was stopped/);
+    await end(before, 'Succeeded');
+    await eventually(async () => expect(await cluster.exists(after)).toBe(true));
+    worker.abort();
+    await interrupted;
+    await Promise.all([cluster.delete(before), cluster.delete(after)]);
+
+    expect((await Promise.all([app.delete(), end(after, 'Succeeded')]))[0]).toBe('gone');
+    expect([await cluster.exists(before), await cluster.exists(data)]).toEqual([false, false]);
+  });
+
   test('with its CRD gone, the rest of a release is deleted (case 25)', async ({ expect }) => {
     const app = await release('nocrd');
     const [crd, rest] = [widgetCrd('nocrd'), configMap('nocrd', 'rest', HOLD)];
     await cluster.apply(crd);
     const isServed = async () => (await cluster.request('GET', '/apis/nocrd.test/v1')).code === 200;
-    await expect.poll(isServed, { timeout: 60_000 }).toBe(true);
+    await eventually(async () => expect(await isServed()).toBe(true));
     await app.apply([rest, widget('nocrd', 'nocrd', 'one')]);
     await cluster.delete(crd);
-    await expect.poll(isServed, { timeout: 60_000 }).toBe(false);
+    await eventually(async () => expect(await isServed()).toBe(false));
 
     expect((await app.deleteOnce()).pending).toMatch(/^ConfigMap\/nocrd\/rest[^;]*$/);
     expect(await app.revisions()).toHaveLength(1);

@@ -14,7 +14,7 @@ const ENVIRONMENT = Object.fromEntries(OVERRIDES.map((name) => [`HELM_KUBE${name
 const CANNOT_PASS =
   /parse error at|YAML parse error|values don't meet the specifications|invalid ownership metadata|missing in charts\/ directory|chart requires kubeVersion|nil pointer evaluating/;
 
-export interface HelmCall {
+interface HelmCall {
   args: string[];
   input?: string;
   /** Kept out of the error. */

@@ -52,7 +52,7 @@ async function takeOn(work: Work, history: Revision[], latest: Revision): Promis
   const marked = isMarked(history);
   const isOurs = marked && step.handle !== undefined && !handle.borrowed;
   if (!isOurs) {
-    if (spec.autoInstalled && !(marked && step.adoptRequested)) {
+    if (spec.autoInstalled) {
       handle.borrowed = true;
       // One that an earlier installation auto-installed and abandoned still follows the chart that needs it.
       if (!wasAutoInstalled(latest)) return 'use as it is';
