@@ -65,6 +65,16 @@ describe.concurrent('applying', () => {
     expect(await cluster.exists(role)).toBe(false);
   });
 
+  test('any text arrives as it was written', async () => {
+    const data = {
+      text: 'a\u007f \u0085 \u009f \u2028 \u2029 \ufeff \uffff \t\r\n\0 é 🌳 \\ / "',
+      yes: 'yes',
+      octal: '0644',
+    };
+    await applied(configMap('text', 'default', { data }));
+    expect((await cluster.get(configMap('text'))).data).toEqual(data);
+  });
+
   test('drift is seen and repaired, and fields of others are not drift', async () => {
     const object = configMap('drift');
     const thing = await applied(object);
@@ -233,7 +243,6 @@ describe.concurrent('deleting', () => {
 
   test('a CRD is held by objects of its kind, which are gone once it is', async () => {
     const definition = await applied(widgetDefinition('held.test'), { wait: false });
-    await cluster.awaitAnswer('/apis/held.test/v1', 200);
     const thing = await applied(widget('held.test', 'w'));
     expect(thing.edges.map(({ to }) => to)).toContain(definition.key);
     expect(await remove(definition)).toEqual({ held: 'deleting it would also delete Widget/default/w' });

@@ -3,6 +3,7 @@ import { connectTo } from './api/connect.js';
 import type { Connection } from './api/connection.js';
 import type { Resource } from './api/discovery.js';
 import { asPermanentIfInvalid, hasCode, isNamespaceTerminating } from './api/errors.js';
+import { definedBy } from './definition.js';
 import { foundOf, handleIn, isBorrowed } from './handle.js';
 import { isRecreated } from './keep.js';
 import {
@@ -25,8 +26,22 @@ type ObjectStep = Step<ObjectSpec>;
 /** No stored object has this version, so an apply that names it can create an object but never change one. */
 const ONLY_IF_ABSENT = { resourceVersion: '1' };
 
+export const applyObject = async (step: ObjectStep): Promise<Applied> => onceServed(step, await send(step));
+
+export const awaitObjectReady = async (step: ObjectStep): Promise<Applied> => onceServed(step, await look(step));
+
+/** Discovery lags behind a CRD's status, and the steps that follow rely on it. */
+async function onceServed({ spec, signal }: ObjectStep, applied: Applied): Promise<Applied> {
+  if (applied.pending || !isKind(refOf(spec), CRD)) return applied;
+  const defined = definedBy(spec.object);
+  const { discovery } = await connectTo(spec, signal);
+  discovery.forget();
+  const isServed = !defined.version || (await discovery.resource(defined));
+  return isServed ? applied : { ...applied, pending: 'its kind is not served yet' };
+}
+
 /** One request, unless the object is not what the inventory expects. */
-export async function applyObject(step: ObjectStep): Promise<Applied> {
+async function send(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
   const { namespace } = refOf(step.spec);
@@ -43,13 +58,13 @@ export async function applyObject(step: ObjectStep): Promise<Applied> {
   }
 }
 
-export async function awaitObjectReady(step: ObjectStep): Promise<Applied> {
+async function look(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
   const live = await connection.get(resource, refOf(step.spec), { signal: step.signal });
   const closing = resource.namespaced && (await whyNamespaceCloses(connection, refOf(step.spec).namespace));
   // The apply was waiting for a deletion to end, or the object has been deleted since.
-  if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return applyObject(step);
+  if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return send(step);
   return outcome(step, live, isBorrowed(step, live.metadata));
 }
 

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { apiVersionOf, type GroupKind, parseApiVersion } from '../object.js';
 import { ApiError, ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';
@@ -26,9 +27,9 @@ export const apiPath = (of: { group: string; version: string }): string =>
     ? `/apis/${encodeURIComponent(of.group)}/${encodeURIComponent(of.version)}`
     : `/api/${encodeURIComponent(of.version)}`;
 
-/** Which kinds a cluster serves. A kind that was found is remembered; that one is missing is always a fresh answer. */
+/** Which kinds a cluster serves. A kind that was found is remembered for a while; that one is missing is always a fresh answer. */
 export class Discovery {
-  readonly #known = new Map<string, Resource[]>();
+  readonly #known = new LRUCache<string, Resource[]>({ max: 1000, ttl: 30_000, ttlResolution: 0 });
   readonly #readers = new Map<string, () => Promise<Resource[]>>();
 
   constructor(private readonly transport: Transport) {}
@@ -54,7 +55,7 @@ export class Discovery {
     return undefined;
   }
 
-  /** Call when the server no longer knows a path that was discovered. */
+  /** Call when the server no longer knows a path that was discovered, or a CRD has changed. */
   forget(): void {
     this.#known.clear();
   }

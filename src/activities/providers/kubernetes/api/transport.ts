@@ -4,6 +4,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { type Credentials, credentialsFor } from './credentials.js';
 import { ApiError, type Status } from './errors.js';
 import { loadKubeconfig } from './kubeconfig.js';
+import { abortable } from './shared-call.js';
 
 export interface Request {
   method?: 'GET' | 'PUT' | 'PATCH' | 'DELETE';
@@ -22,6 +23,8 @@ interface Answer {
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
+/** Long enough for a person to log in. */
+const PLUGIN_TIMEOUT_MS = 120_000;
 const MAX_TRIES = 10;
 const MAX_RETRY_AFTER_S = 60;
 
@@ -77,15 +80,17 @@ export class Transport {
     const load = async (): Promise<Credentials> => {
       // Only a new config forgets a plugin's token before it expires.
       if (refused) this.#config = await loadKubeconfig(this.#config.currentContext);
-      const next = await credentialsFor(this.#config, this.server, this.#last);
+      const found = credentialsFor(this.#config, this.server, this.#last);
+      const next = await abortable(found, AbortSignal.timeout(PLUGIN_TIMEOUT_MS), 'the credential plugin');
       if (next.pool !== this.#last?.pool) {
         this.#last?.pool.close().catch(() => undefined);
         next.pool.on('disconnect', () => this.breaks++);
       }
       this.#last = next;
+      this.#expiry = Date.now() + CREDENTIALS_TTL_MS;
       return next;
     };
-    this.#expiry = Date.now() + CREDENTIALS_TTL_MS;
+    this.#expiry = Number.POSITIVE_INFINITY;
     this.#credentials = load();
     this.#credentials.catch(() => {
       this.#expiry = 0;
@@ -95,7 +100,7 @@ export class Transport {
 
   async #send(request: Request, { pool, headers: own }: Credentials): Promise<Answer> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
-    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const body = request.body === undefined ? undefined : asJsonAndYaml(request.body);
     const headers = Object.assign({ accept, 'content-type': contentType }, own);
     const path = this.#prefix + request.path;
     // One step may have many requests in flight.
@@ -112,6 +117,13 @@ export class Transport {
     }
   }
 }
+
+/** The server reads an apply as YAML, which refuses some characters that JSON leaves raw and takes others for line breaks. */
+const asJsonAndYaml = (body: unknown): string =>
+  JSON.stringify(body).replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 
 function statusIn(text: string, code: number): Status {
   try {
