@@ -2,7 +2,7 @@ import { type Applied, PermanentError, type Step } from '../provider.js';
 import { connectTo } from './api/connect.js';
 import type { Connection } from './api/connection.js';
 import type { Resource } from './api/discovery.js';
-import { asPermanentIfInvalid, hasCode, isNamespaceTerminating } from './api/errors.js';
+import { ApiError, asPermanentIfInvalid, hasCode, isNamespaceTerminating } from './api/errors.js';
 import { definedBy } from './definition.js';
 import { foundOf, handleIn, isBorrowed } from './handle.js';
 import { isRecreated } from './keep.js';
@@ -90,8 +90,8 @@ async function applyAsExpected(
   try {
     return outcome(step, await connection.apply(resource, object, { signal: step.signal }));
   } catch (error) {
-    // A changed uid is reported as an invalid field, and so is a new finalizer on a terminating object.
-    const mayDiffer = hasCode(error, 409) || (hasCode(error, 422) && step.uid !== undefined);
+    // A changed uid is reported as an invalid field, and an extension server may refuse any version on a new object.
+    const mayDiffer = hasCode(error, 409, 422) || (error instanceof ApiError && /resourceVersion/i.test(error.message));
     // An account that may only use a Namespace cannot write it.
     if (mayDiffer || (hasCode(error, 403) && resource.kind === 'Namespace')) return undefined;
     throw error;
@@ -116,7 +116,7 @@ async function applyAfterLooking(connection: Connection, resource: Resource, ste
     throw new PermanentError(`${story}. Pass --adopt to take it over`);
   }
   if (step.uid && step.uid !== live?.metadata.uid) await step.save({ uid: step.uid, handle: { replacing: true } });
-  const object = asSent(spec.object, resource, live ? { uid: live.metadata.uid } : ONLY_IF_ABSENT);
+  const object = asSent(spec.object, resource, live && { uid: live.metadata.uid });
   return outcome(step, await connection.apply(resource, object, { signal }));
 }
 

@@ -5,7 +5,7 @@ import type { Connection } from './api/connection.js';
 import { abortable } from './api/shared-call.js';
 import type { Target } from './object.js';
 
-export const OFFLINE_CLUSTER = 'offline';
+const OFFLINE_CLUSTER = 'offline';
 
 /** Where an item's objects go. */
 export interface ItemTarget extends Target {

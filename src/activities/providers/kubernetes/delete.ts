@@ -96,7 +96,7 @@ async function deleteAfterLooking(connection: Connection, step: ObjectStep, refu
  * Foreground keeps an object until what it made is gone. It is kept to workloads that made something: it needs the
  * garbage collector, and it would take a custom resource's children away before its operator's finalizer has run.
  */
-export async function propagationFor(
+async function propagationFor(
   connection: Connection,
   { resource, live }: Located,
   signal?: AbortSignal,

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { defineProvider } from '../provider.js';
 import { closeConnections } from './api/connect.js';
 import { applyObject, awaitObjectReady } from './apply.js';
@@ -21,6 +22,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   apply: applyObject,
   awaitReady: awaitObjectReady,
   delete: deleteObject,
+  corrections: z.strictObject({ context: z.string().min(1) }),
   // Context names differ from one kubeconfig to the next.
   essence: ({ object }) => object,
   secrets: ({ object }) => secretsOf(object),

@@ -51,7 +51,7 @@ export async function confirmCluster(connection: Connection, cluster: string, si
   connection.discovery.forget();
   throw new WrongClusterError(
     `context ${connection.description} leads to another cluster than the recorded one, ${cluster}. ` +
-      'Point the context at that cluster again or, if it no longer exists, skip the item',
+      'Point the context at that cluster again, resume with another context or, if the cluster no longer exists, skip the item',
   );
 }
 
