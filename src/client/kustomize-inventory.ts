@@ -1,10 +1,10 @@
 import { holds } from '../model/edge.js';
 import { GROUP } from '../model/item.js';
 import type { JsonObject } from '../model/json.js';
+import { MultiMap } from '../model/multimap.js';
 import type { GraphView } from '../model/views.js';
 import { canonicalJson, hashText } from '../support/hash.js';
 import { formatItemId, INVENTORY_ANNOTATION, type ItemId } from '../support/kustomize-id.js';
-import { MultiMap } from '../support/multimap.js';
 
 type Node = GraphView['items'][number];
 

@@ -32,15 +32,13 @@ export class PhaseRunner implements LivePhase {
 
   static async load(run: Run, first: GraphPage | undefined): Promise<PhaseRunner> {
     const request = { run: run.ref, pass: run.pass as PassRef, phase: run.phase };
-    let nodes: StepNode[] = [];
-    let results: StepResult[] = [];
-    do {
-      const from = nodes.length;
-      const page = (from === 0 && first) || (await activities('Read the graph').readGraph({ ...request, from }));
-      nodes = nodes.concat(page.nodes);
-      results = results.concat(page.results);
-      if (nodes.length >= page.total) break;
-    } while (nodes.length > 0);
+    const read = (from: number): Promise<GraphPage> => activities('Read the graph').readGraph({ ...request, from });
+    const { nodes, results, total } = first ?? (await read(0));
+    while (nodes.length < total) {
+      const page = await read(nodes.length);
+      nodes.push(...page.nodes);
+      results.push(...page.results);
+    }
     run.markLoaded();
     return new PhaseRunner(run, nodes, results);
   }

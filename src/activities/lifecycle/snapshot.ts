@@ -67,7 +67,7 @@ async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport)
 
 async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promise<Committed> {
   const plan = await runtime.plans.get(pass.plan);
-  const firstPage = (phase: Phase): Promise<GraphPage> => readGraph(runtime, { run, pass, phase, from: 0 });
+  const firstPage = (phase: Phase): Promise<GraphPage> => readGraph(runtime, { run, pass, phase, from: 0 }, 0);
   return {
     pass,
     report: cutReport(plan.report),
@@ -76,10 +76,11 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
   };
 }
 
-/** A page of a phase's graph, with the results so far. */
+/** A page of a phase's graph, with the results so far. It has `atLeast` nodes even if one has edges for several pages. */
 export async function readGraph(
   { store, plans }: Runtime,
   { run, pass, phase, from }: InPass & { phase: Phase; from: number },
+  atLeast = 1,
 ): Promise<GraphPage> {
   const all = (await plans.get(pass.plan)).graphs[phase];
   const states = await readStepRange(store.db, { run: run.id, pass: pass.number, phase }, from, from + NODES_A_PAGE);
@@ -89,7 +90,7 @@ export async function readGraph(
   for (const node of all.slice(from, from + NODES_A_PAGE)) {
     const result = results.get(from + page.nodes.length);
     bytes += Buffer.byteLength(JSON.stringify([node, result]));
-    if (bytes > PAGE_BYTES && page.nodes.length > 0) break;
+    if (bytes > PAGE_BYTES && page.nodes.length >= atLeast) break;
     page.nodes.push(node);
     if (result) page.results.push(result);
   }

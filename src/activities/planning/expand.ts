@@ -1,6 +1,7 @@
 import type { FlatItem } from '../../model/flat-item.js';
 import { subjectOf } from '../../model/flatten-declare.js';
 import { GROUP } from '../../model/item.js';
+import { MultiMap } from '../../model/multimap.js';
 import type { Problem } from '../../model/problem.js';
 import { schemaProblems } from '../../model/schema-problems.js';
 import { importsUsedIn } from '../../model/template.js';
@@ -38,7 +39,7 @@ export async function expandAll(
   context: ExpandContext,
   problems: Problem[],
 ): Promise<TypedExpansion[]> {
-  const byType = new Map<string, FlatItem[]>();
+  const byType = new MultiMap<FlatItem>();
   for (const record of context.recorded.values()) {
     if (record.type === GROUP || byType.has(record.type)) continue;
     byType.set(record.type, []);
@@ -46,10 +47,7 @@ export async function expandAll(
     const advice = 'start the worker with its --provider, or forget the item';
     problems.push({ message: `${subjectOf(record.name)}: no provider has its type ${record.type}; ${advice}` });
   }
-  for (const item of items) {
-    if (!byType.has(item.type)) byType.set(item.type, []);
-    byType.get(item.type)?.push(item);
-  }
+  for (const item of items) byType.add(item.type, item);
 
   const expansions: TypedExpansion[] = [];
   for (const [type, provider] of providers) {

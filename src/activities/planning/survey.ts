@@ -3,7 +3,7 @@ import { at } from '../../model/graph.js';
 import type { Item, ItemRecord } from '../../model/item.js';
 import type { Finding } from '../../model/plan/applies.js';
 import type { Found, Observation, Provider, Subject } from '../providers/provider.js';
-import { type Claims, coverers, sharers } from '../store/inventory.js';
+import { coverers, sharers } from '../store/inventory.js';
 import type { Store } from '../store/store.js';
 import type { Declaration, Declared } from './declaration.js';
 import { consult } from './expand.js';
@@ -49,7 +49,7 @@ export async function survey(
   const sharedBefore = await sharers(store.db, installation, newKeys);
   const observations = await observe(declaration, recorded);
   const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
-  const shared: Claims = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
+  const shared = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
   const covered = await coverers(store.db, existing);
 
   const findings = await findChanges(store, installation, declaration, recorded, observations);

@@ -36,7 +36,7 @@ export const applying: PhaseRules = {
     for (const node of nodes) {
       const { item, action, arrival } = stepAt(work, node);
       const before = own.get(item.key);
-      const claims = shared.get(item.key) ?? [];
+      const claims = shared.at(item.key);
       const values = imported.get(item.key);
       if (values && 'missing' in values) {
         decided.set(node, { outcome: 'error', permanent: true, reason: values.missing });
@@ -151,7 +151,7 @@ async function awaitedDeletion(tx: Db, claims: StoredClaim[]): Promise<Verdict |
 async function tellSharers({ runtime, run }: Work, tx: Db, applied: ItemRecord[]): Promise<void> {
   const shared = await sharers(tx, run.installation, keysOf(applied));
   for (const { key, handle, uid, covers, borrowed } of applied) {
-    for (const { installation, record } of shared.get(key) ?? []) {
+    for (const { installation, record } of shared.at(key)) {
       const told = { ...record, handle, uid, covers, borrowed };
       if (canonicalJson(told) === canonicalJson(record)) continue;
       await runtime.store.append(tx, {

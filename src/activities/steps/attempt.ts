@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
+import type { Item } from '../../model/item.js';
 import type { Json } from '../../model/json.js';
 import { durationMs } from '../../model/options.js';
 import { hasStep } from '../../model/steps.js';
@@ -32,8 +33,8 @@ export interface Circumstances {
   blobs: Map<string, Json>;
 }
 
-export const timeoutOf = (plan: StoredPlan, item: { timeoutMs?: number }): number =>
-  item.timeoutMs ?? durationMs(plan.options.timeout);
+export const timeoutOf = (plan: StoredPlan, item: Item | undefined): number =>
+  item?.timeoutMs ?? durationMs(plan.options.timeout);
 
 /** One attempt on one thing. Answers nothing where it was cut short through no fault of the item's. */
 export async function attempt(

@@ -31,7 +31,7 @@ export const deleting: PhaseRules = {
       const key = at(plan.orphans, node);
       const before = own.get(key);
       const needer = before?.neededBy?.map((other) => present.get(other)).find(Boolean);
-      const claim = [shared, covered, aliased].flatMap((claims) => claims.get(key) ?? []).find(stands);
+      const claim = [shared, covered, aliased].flatMap((claims) => claims.at(key)).find(stands);
       if (!before) {
         decided.set(node, { outcome: 'abandoned', reason: 'it was forgotten' });
       } else if (needer) {

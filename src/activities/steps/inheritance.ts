@@ -1,17 +1,15 @@
 import { holds } from '../../model/edge.js';
 import { GROUP, type ItemRecord } from '../../model/item.js';
+import { MultiMap } from '../../model/multimap.js';
 import { type Claims, readRecords } from '../store/inventory.js';
 import type { Db } from '../store/tables.js';
 import type { Work } from './turn.js';
 
 /** Gives all that the released things need to the installations that still claim them, as held items (rule 13). */
 export async function passOnNeeds(work: Work, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
-  const heirs = new Map<string, ItemRecord[]>();
+  const heirs = new MultiMap<ItemRecord>();
   for (const record of released) {
-    for (const { installation } of shared.get(record.key) ?? []) {
-      if (!heirs.has(installation)) heirs.set(installation, []);
-      heirs.get(installation)?.push(record);
-    }
+    for (const { installation } of shared.at(record.key)) heirs.add(installation, record);
   }
   for (const [heir, things] of heirs) await passOn(work, tx, heir, await needsOf(tx, work.run.installation, things));
 }
@@ -30,7 +28,7 @@ async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Prom
     .where('installation', '=', installation)
     .where('record', 'like', '%"neededBy":%')
     .execute();
-  const inheritedBy = new Map<string, string[]>();
+  const inheritedBy = new MultiMap<string>();
   for (const { key, neededBy = [] } of (
     await readRecords(
       tx,
@@ -38,13 +36,13 @@ async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Prom
       inherited.map(({ key }) => key),
     )
   ).values()) {
-    for (const needer of neededBy) inheritedBy.set(needer, [...(inheritedBy.get(needer) ?? []), key]);
+    for (const needer of neededBy) inheritedBy.add(needer, key);
   }
 
   const needs = new Map<string, Need>();
   for (let level = things; level.length > 0; ) {
     const links = level.flatMap(({ key, edges }) =>
-      [...edges.filter(holds).map(({ to }) => to), ...(inheritedBy.get(key) ?? [])].map((to) => ({ from: key, to })),
+      [...edges.filter(holds).map(({ to }) => to), ...inheritedBy.at(key)].map((to) => ({ from: key, to })),
     );
     const unseen = links.map(({ to }) => to).filter((key) => !needs.has(key));
     level = [...(await readRecords(tx, installation, unseen)).values()].filter(({ state }) => state !== 'deleting');

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import pLimit from 'p-limit';
 import { at } from '../../model/graph.js';
+import type { Item } from '../../model/item.js';
 import type { Json } from '../../model/json.js';
 import { isOver } from '../../model/steps.js';
 import type { StepsRequest } from '../contract.js';
@@ -92,13 +93,15 @@ export class Stage {
     const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known);
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
-    const [only] = decided;
-    if (mode === 'solo' && only?.[1].outcome === 'busy') {
-      const timeout = timeoutOf(plan, (phase === 'apply' && plan.applies[only[0]]?.item) || {});
+    // Only an apply can be held up, or fail, by what the inventory says.
+    const declared = (node: number): Item | undefined => (phase === 'apply' ? plan.applies[node]?.item : undefined);
+    for (const [node, { outcome, reason }] of mode === 'solo' ? decided : []) {
+      if (outcome !== 'busy') continue;
+      const timeout = timeoutOf(plan, declared(node));
       if (waited < timeout) return undefined;
-      decided.set(only[0], { outcome: 'error', reason: `timed out after ${ms(timeout)}: ${only[1].reason}` });
+      decided.set(node, { outcome: 'error', reason: `timed out after ${ms(timeout)}: ${reason}` });
     }
-    const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, plan.applies[node]?.item));
+    const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, declared(node)));
     await this.#write(tx, states);
     const keys = turns.map(({ record }) => record.key);
     if (keys.length > 0) await runtime.holds.take(tx, this.#hold, run, keys);
@@ -169,7 +172,7 @@ export class Stage {
   }
 
   /** The step's new state, if it has one. An error counts against its attempts (rule 16). */
-  #judge(node: number, verdict: Verdict, item: { attempts?: number } | undefined): StepState[] {
+  #judge(node: number, verdict: Verdict, item: Item | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, permanent, watch } = verdict;
     if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];

@@ -1,5 +1,6 @@
 import type { InstallationState } from '../../model/events.js';
 import type { ItemRecord } from '../../model/item.js';
+import { MultiMap } from '../../model/multimap.js';
 import { type Db, selectIn, type Tables } from './tables.js';
 
 export interface Snapshot {
@@ -58,15 +59,12 @@ export async function isEmpty(db: Db, installation: string): Promise<boolean> {
 }
 
 function byKey(rows: (Pick<Tables['items'], 'installation' | 'state' | 'record'> & { key: string })[]): Claims {
-  const claims: Claims = new Map();
-  for (const row of rows) {
-    if (!claims.has(row.key)) claims.set(row.key, []);
-    claims.get(row.key)?.push({ key: row.key, installation: row.installation, record: toRecord(row) });
-  }
+  const claims: Claims = new MultiMap();
+  for (const row of rows) claims.add(row.key, { key: row.key, installation: row.installation, record: toRecord(row) });
   return claims;
 }
 
-export type Claims = Map<string, StoredClaim[]>;
+export type Claims = MultiMap<StoredClaim>;
 
 /** The other installations' records with these keys. */
 export async function sharers(db: Db, installation: string, keys: string[]): Promise<Claims> {

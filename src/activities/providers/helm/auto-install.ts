@@ -1,9 +1,9 @@
 import type { ItemRecord } from '../../../model/item.js';
 import { isJsonObject, type JsonObject } from '../../../model/json.js';
+import { MultiMap } from '../../../model/multimap.js';
 import type { Problem } from '../../../model/problem.js';
 import { importsUsedIn } from '../../../model/template.js';
 import { type WantedChart, wantedCharts } from '../../../support/chart.js';
-import { MultiMap } from '../../../support/multimap.js';
 import { type Charts, siblingOf } from './charts.js';
 import { type Release, releaseOf } from './release.js';
 import { namespaceSchema, releaseName, releaseNameSchema } from './schema.js';

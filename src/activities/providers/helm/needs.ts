@@ -1,5 +1,5 @@
 import type { ItemRecord } from '../../../model/item.js';
-import { MultiMap } from '../../../support/multimap.js';
+import { MultiMap } from '../../../model/multimap.js';
 import { CRD, objectKey, objectName } from '../kubernetes/object.js';
 import { referencesOf } from '../kubernetes/order/references.js';
 import type { ExpandContext, Expansion } from '../provider.js';

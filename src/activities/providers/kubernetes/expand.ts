@@ -1,7 +1,7 @@
 import type { FlatItem } from '../../../model/flat-item.js';
+import { MultiMap } from '../../../model/multimap.js';
 import type { Problem } from '../../../model/problem.js';
 import { canonicalJson } from '../../../support/hash.js';
-import { MultiMap } from '../../../support/multimap.js';
 import type { ExpandContext, Expansion, Thing } from '../provider.js';
 import { KubeconfigError } from './api/kubeconfig.js';
 import { clustersOf, type ItemTarget, targetFor } from './clusters.js';

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../model/json.js';
+import { MultiMap } from '../../../model/multimap.js';
 import { quote } from '../../../model/schema-problems.js';
-import { MultiMap } from '../../../support/multimap.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import {

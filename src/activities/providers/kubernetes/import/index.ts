@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Edge } from '../../../../model/edge.js';
 import type { JsonObject } from '../../../../model/json.js';
-import { MultiMap } from '../../../../support/multimap.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { ExpandContext, Expansion } from '../../provider.js';
 import { KubeconfigError } from '../api/kubeconfig.js';
 import { clustersOf, type ItemTarget, targetFor } from '../clusters.js';

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../../../model/json.js';
-import { MultiMap } from '../../../../support/multimap.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { Declared } from '../declared.js';
 import { DEPENDS_ON } from '../depends-on.js';
 import { type GroupKind, type ObjectRef, objectKey } from '../object.js';

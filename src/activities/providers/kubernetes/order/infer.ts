@@ -1,6 +1,6 @@
 import type { Edge } from '../../../../model/edge.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { Problem } from '../../../../model/problem.js';
-import { MultiMap } from '../../../../support/multimap.js';
 import type { Declared } from '../declared.js';
 import { kindName, objectKey } from '../object.js';
 import { linkAnnotationReferences } from './annotation-references.js';

@@ -1,5 +1,5 @@
+import { MultiMap } from '../../../../model/multimap.js';
 import { canonicalJson } from '../../../../support/hash.js';
-import { MultiMap } from '../../../../support/multimap.js';
 import type { ExpandContext } from '../../provider.js';
 import type { Connection } from '../api/connection.js';
 import type { Declared } from '../declared.js';

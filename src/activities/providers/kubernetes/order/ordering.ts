@@ -1,7 +1,7 @@
 import type { Edge } from '../../../../model/edge.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { Problem } from '../../../../model/problem.js';
 import { hashOf } from '../../../../support/hash.js';
-import { MultiMap } from '../../../../support/multimap.js';
 
 /** An edge without its target. */
 export type Link = Omit<Edge, 'to' | 'until'> & { why: string };

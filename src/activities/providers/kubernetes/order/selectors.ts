@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../../../model/json.js';
-import { MultiMap } from '../../../../support/multimap.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import { objectsAt, textAt, textsAt } from './fields.js';
 
 const requiredLabels = (selector: Json | undefined): [string, Json][] =>

@@ -1,4 +1,4 @@
-import { MultiMap } from '../../../../support/multimap.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { Declared } from '../declared.js';
 import { definedBy } from '../definition.js';
 import { kindName, objectName } from '../object.js';

@@ -1,5 +1,5 @@
 import type { ItemRecord } from '../../../../model/item.js';
-import { MultiMap } from '../../../../support/multimap.js';
+import { MultiMap } from '../../../../model/multimap.js';
 import type { ExpandContext } from '../../provider.js';
 import { type Declared, thingOf } from '../declared.js';
 import { objectKey } from '../object.js';
