@@ -1,5 +1,6 @@
 import type { ExpandContext, Expansion } from '../../provider.js';
 import { connectTo } from '../api/connect.js';
+import { hasCode } from '../api/errors.js';
 import { abortable } from '../api/shared-call.js';
 import type { Declared } from '../declared.js';
 import { callsOf } from './api-extensions.js';
@@ -32,19 +33,25 @@ export async function orderObjects(
   const clusters = context.offline ? [] : [...byCluster(orphans).values()];
   const live = (await Promise.all(clusters.map((own) => orderFromLive(own, context)))).flat();
   const notes = live.flatMap(({ notes, problems }) => [...notes, ...problems.map(({ message }) => message)]);
-  return { ...inferred, hints: live.flatMap(hintsOf), notes: [...inferred.notes, ...notes] };
+  return { ...inferred, hints: live.flatMap(hintsOf), notes: [...inferred.notes, ...new Set(notes)] };
 }
 
-/** Only ever adds order. Where the cluster cannot be read, the recorded order stands and the deletions report why. */
-async function orderFromLive(orphans: Recorded[], context: ExpandContext): Promise<Ordering[]> {
+/** Only ever adds order, so the recorded order stands where the cluster cannot be read. */
+function orderFromLive(orphans: Recorded[], context: ExpandContext): Promise<Ordering[]> {
   const [{ ref }] = orphans as [Recorded];
   const looks = [linkLiveWebhooks, linkLiveMarkers].map(async (look) => {
-    const ordering = new Ordering(`live ${ref.cluster}`);
-    const looking = connectTo(ref).then((connection) => look(orphans, connection, context, ordering));
-    await abortable(looking, AbortSignal.timeout(PATIENCE_MS), 'the cluster');
-    return ordering;
+    const [found, failed] = [new Ordering(`live ${ref.cluster}`), new Ordering(ref.cluster)];
+    const looking = connectTo(ref).then((connection) => look(orphans, connection, context, found));
+    try {
+      await abortable(looking, AbortSignal.timeout(PATIENCE_MS), 'the cluster');
+      return found;
+    } catch (error) {
+      const note = `Context ${ref.context} could not be read, so live webhooks and annotations add no order to this plan`;
+      if (!hasCode(error, 403)) failed.notes.push(note);
+      return failed;
+    }
   });
-  return (await Promise.allSettled(looks)).flatMap((look) => (look.status === 'fulfilled' ? [look.value] : []));
+  return Promise.all(looks);
 }
 
 function hintsOf({ edges, groups }: Ordering): Hints {
