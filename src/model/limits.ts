@@ -10,6 +10,8 @@ export const LIMITS = {
   bytes: 256 * MIB,
   /** The parameters of one sub-installation, as JSON. */
   parameterBytes: 4 * MIB,
+  /** What identifies one item. With the installation's name, it has to fit an entry of a PostgreSQL index. */
+  keyBytes: 2000,
   /** Lists and maps inside each other, in one document or spec. */
   nesting: 200,
   /** Sub-installations inside each other. */

@@ -78,10 +78,15 @@ export function assemble(
     .map((group): Item => ({ ...group, type: GROUP }));
   const moves = findMoves(things, context);
   const groups = link({ things, providerGroups, flatItems: flat.items, context, moves, problems });
+  const items = [...[...things.values()].map(({ item }) => item), ...groups];
+  for (const { name } of items.filter(({ key }) => Buffer.byteLength(key) > LIMITS.keyBytes)) {
+    const fault = `its path or identity is over ${formatCount(LIMITS.keyBytes)} bytes, the limit; shorten it`;
+    problems.push({ message: `${subjectOf(name)}: ${fault}` });
+  }
   const clusters = expansions.flatMap((expansion) => expansion.clusters ?? []);
   return {
     things,
-    items: [...[...things.values()].map(({ item }) => item), ...groups],
+    items,
     moves,
     hints: expansions.flatMap((expansion) => expansion.hints ?? []),
     clusters,
