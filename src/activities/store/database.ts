@@ -10,6 +10,8 @@ export interface Database {
   description: string;
   /** A transaction that no other writer overlaps. Claims, tickets and the log's order all rest on that. */
   write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** Clears out of its files, as far as that can be done beside runs, what has been deleted or overwritten. */
+  compact(): Promise<void>;
 }
 
 const WAIT_MS = 30_000;
@@ -24,6 +26,7 @@ export async function openSqlite(file: string): Promise<Database> {
   return {
     db,
     description: `SQLite ${file}`,
+    compact: () => db.connection().execute(async () => void sqlite.exec('vacuum; pragma wal_checkpoint(truncate)')),
     // Kysely's own transactions are deferred, and one of those fails at once where another process has written.
     write: (work) =>
       db.connection().execute(async (tx) => {
@@ -52,14 +55,24 @@ export async function openPostgres(url: string): Promise<Database> {
   return {
     db,
     description: `PostgreSQL ${host}:${port}/${database}`,
+    compact: async () => void (await sql`vacuum blobs`.execute(db)),
     write: (work) =>
       inTurn(() =>
-        db.transaction().execute(async (tx) => {
-          // The timeout frees the lock of a worker that has frozen or lost its network.
-          await sql`select set_config('idle_in_transaction_session_timeout', ${`${WAIT_MS}`}, true),
+        // Under a stricter default, the transaction would see the store as it was before it got the lock.
+        db
+          .transaction()
+          .setIsolationLevel('read committed')
+          .execute(async (tx) => {
+            // The timeout frees the lock of a worker that has frozen or lost its network.
+            await sql`select set_config('idle_in_transaction_session_timeout', ${`${WAIT_MS}`}, true),
             pg_advisory_xact_lock(${WRITERS_LOCK})`.execute(tx);
-          return work(tx);
-        }),
+            return work(tx);
+          }),
       ),
   };
+}
+
+export async function hasPostgresStore(db: Db): Promise<boolean> {
+  const { rows } = await sql<{ found: boolean }>`select to_regclass('meta') is not null as found`.execute(db);
+  return rows[0]?.found === true;
 }

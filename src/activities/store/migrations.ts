@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
+import { StoreError } from './store-error.js';
 import type { Db } from './tables.js';
 
 /**
@@ -12,6 +13,11 @@ const MIGRATIONS: string[][] = [
        type text not null, data text not null, change text)`,
     'create index events_by_installation on events (installation, seq)',
     'create table outbox (seq integer primary key)',
+    `create table failed_deliveries (id text not null, target text not null, notice text not null, reason text not null,
+       attempts integer not null, failed_at double precision not null, resend integer not null,
+       primary key (id, target))`,
+    'create table upkeep (pruned_at double precision not null, moved_to text)',
+    'insert into upkeep (pruned_at) values (0)',
     'create table blobs (hash text primary key, touched_at double precision not null, data bytea not null)',
     'create table installations (name text primary key, state text, version integer not null)',
     `create table items (installation text not null, key text not null, type text not null, uid text,
@@ -44,7 +50,9 @@ export async function migrate(tx: Db): Promise<string> {
   const found = await tx.selectFrom('meta').selectAll().executeTakeFirst();
   const { store_id, format } = found ?? { store_id: randomUUID(), format: 0 };
   if (format > STORE_FORMAT) {
-    throw new Error(`The store has format ${format}, and this Coppice reads up to ${STORE_FORMAT}. Upgrade Coppice.`);
+    throw new StoreError(
+      `The store has format ${format}, and this Coppice reads up to ${STORE_FORMAT}. Upgrade Coppice.`,
+    );
   }
   if (format === STORE_FORMAT) return store_id;
   for (const statement of MIGRATIONS.slice(format).flat()) await sql.raw(statement).execute(tx);

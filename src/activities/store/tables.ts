@@ -11,6 +11,18 @@ export interface Tables {
   events: { seq: number; at: number; installation: string; type: EventType; data: string; change: string | null };
   /** Events that have not reached the notification queue yet. */
   outbox: { seq: number };
+  /** Notifications that were given up. `resend` is 1 once a person has asked to send one again. */
+  failed_deliveries: {
+    id: string;
+    target: string;
+    notice: string;
+    reason: string;
+    attempts: number;
+    failed_at: number;
+    resend: number;
+  };
+  /** One row. `moved_to` is set in a store that has been moved, and must no longer be used. */
+  upkeep: { pruned_at: number; moved_to: string | null };
   /** Specs, values, outputs, plans and reports: packed by the keyring, under the hash of their text. */
   blobs: { hash: string; data: Buffer; touched_at: number };
 
