@@ -1,3 +1,4 @@
+import { activityProvider } from './activity/index.js';
 import { commandProvider } from './command/index.js';
 import { helmProvider } from './helm/index.js';
 import { kubernetes } from './kubernetes/index.js';
@@ -5,5 +6,5 @@ import { landscaperProvider } from './landscaper/index.js';
 import type { Provider } from './provider.js';
 
 export function builtInProviders(options: { allowCommands?: boolean }): Provider[] {
-  return [commandProvider(options), kubernetes, helmProvider, landscaperProvider];
+  return [commandProvider(options), kubernetes, helmProvider, landscaperProvider, activityProvider];
 }

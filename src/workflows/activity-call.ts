@@ -1,0 +1,19 @@
+import { ActivityCancellationType, ApplicationFailure, scheduleActivity, workflowInfo } from '@temporalio/workflow';
+import { type ActivityCall, OWN_QUEUE } from '../model/activity-call.js';
+
+/** One attempt of an `activity` item. It stays open until the service's activity has ended or timed out. */
+export async function coppiceActivity(call: ActivityCall): Promise<unknown> {
+  const { taskQueue, activity, timeoutMs, heartbeatTimeoutMs, request } = call;
+  // Temporal takes an empty name for the workflow's own queue.
+  if (!taskQueue || taskQueue === workflowInfo().taskQueue) throw ApplicationFailure.nonRetryable(OWN_QUEUE);
+  // These fields and no others, so that the argument means nothing to another Coppice's activities either.
+  const { installation, item, params } = request;
+  return scheduleActivity(activity, [{ installation, item, params }], {
+    taskQueue,
+    scheduleToCloseTimeout: timeoutMs,
+    heartbeatTimeout: heartbeatTimeoutMs,
+    retry: { maximumAttempts: 1 },
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    allowEagerDispatch: false,
+  });
+}
