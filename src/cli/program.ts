@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { addChangeCommands } from './commands/change.js';
 import { addInventoryCommands } from './commands/inventory.js';
 import { addLookCommands } from './commands/look.js';
+import { addOperateCommands } from './commands/operate.js';
 import { addServeCommands } from './commands/serve.js';
 import { addSignalCommands } from './commands/signal.js';
 import { examples } from './flags.js';
@@ -14,6 +15,7 @@ const COMMANDS: ((program: Command) => void)[] = [
   addSignalCommands,
   addInventoryCommands,
   addServeCommands,
+  addOperateCommands,
 ];
 
 const EXIT_STATUSES = `

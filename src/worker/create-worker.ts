@@ -12,8 +12,12 @@ import { taskQueueName } from '../support/environment.js';
 import { packageFile } from '../support/package-file.js';
 import { temporalSettings } from '../support/temporal-settings.js';
 import { hasWorkingRun } from './busy.js';
+import { Closers } from './closers.js';
+import { workerLogger } from './logs.js';
+import { observedStore } from './observed-store.js';
 import { openConfiguredStore } from './open-store.js';
 import type { CoppiceWorker, WorkerOptions } from './options.js';
+import { Services } from './services.js';
 
 const RESERVED_TYPES = [GROUP, SUB_INSTALLATION, ...Object.keys(itemFieldsSchema.shape)];
 const STATE_POLL_MS = 100;
@@ -37,8 +41,22 @@ function indexProviders(list: Provider[]): Providers {
 
 /** A worker that takes every step of every run on its task queue. It holds no state of its own. */
 export async function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
+  const closers = new Closers(workerLogger());
+  try {
+    return await assemble(options, closers);
+  } catch (error) {
+    await closers.closeAll();
+    throw error;
+  }
+}
+
+async function assemble(options: WorkerOptions, closers: Closers): Promise<CoppiceWorker> {
+  const { logger } = closers;
   const providers = indexProviders([...builtInProviders(options), ...(options.providers ?? [])]);
-  const store = await openConfiguredStore(options);
+  const services = new Services(options, logger);
+  const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined });
+  closers.add(() => opened.db.destroy());
+  const store = observedStore(opened, services.onEvent);
   const stopping = new AbortController();
   const runtime: Runtime = {
     store,
@@ -46,12 +64,21 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Coppice
     holds: new Holds(store),
     plans: new Plans(store),
     stopping: stopping.signal,
+    onAttempt: services.onAttempt,
   };
+  closers.add(() => runtime.holds.close());
+  for (const provider of providers.values()) closers.add(() => provider.close?.());
+
   const settings = temporalSettings(options);
   const { namespace } = settings;
   const taskQueue = options.taskQueue ?? taskQueueName();
   const connection = await NativeConnection.connect({ ...settings.connection, ...(await options.connection) });
-  const worker = await Worker.create({
+  closers.add(() => connection.close());
+  const client = new Client({ connection, namespace });
+  let worker: Worker | undefined;
+  // Before the SDK's worker is made, since that one can only be closed by running it.
+  await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
+  const made = await Worker.create({
     connection,
     namespace,
     taskQueue,
@@ -65,26 +92,29 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Coppice
     stickyQueueScheduleToStartTimeout: '3 seconds',
     shutdownGraceTime: '20 seconds',
   });
-  const client = new Client({ connection, namespace });
+  worker = made;
 
+  function shutdown(): void {
+    if (!stopping.signal.aborted) logger.info('the worker is stopping');
+    stopping.abort();
+    if (made.getState() === 'RUNNING') made.shutdown();
+  }
   return {
     async run() {
+      logger.info('the worker has started', { taskQueue, namespace, store: store.description });
       // The SDK handles SIGINT and SIGTERM itself, and tells activities only when their grace is over.
-      const watch = setInterval(() => worker.getState() === 'RUNNING' || stopping.abort(), STATE_POLL_MS);
+      const watch = setInterval(() => {
+        if (stopping.signal.aborted || made.getState() !== 'RUNNING') shutdown();
+      }, STATE_POLL_MS);
       try {
-        await worker.run();
+        await made.run();
       } finally {
         clearInterval(watch);
-        runtime.holds.close();
-        await Promise.all([...providers.values()].map((provider) => provider.close?.()));
-        await connection.close();
-        await store.db.destroy();
+        await closers.closeAll();
       }
     },
-    shutdown() {
-      stopping.abort();
-      if (worker.getState() === 'RUNNING') worker.shutdown();
-    },
-    isBusy: () => hasWorkingRun(client, store, taskQueue),
+    shutdown,
+    // In this order, since a run that ends between the two looks leaves a notification.
+    isBusy: async () => (await hasWorkingRun(client, store, taskQueue)) || services.isBusy(),
   };
 }

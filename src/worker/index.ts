@@ -12,5 +12,6 @@ export type {
   Thing,
 } from '../activities/providers/provider.js';
 export { defineProvider, PermanentError } from '../activities/providers/provider.js';
+export type { ActivityRequest } from '../model/activity-call.js';
 export { createWorker } from './create-worker.js';
 export type { CoppiceWorker, WorkerOptions } from './options.js';

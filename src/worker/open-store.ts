@@ -1,13 +1,42 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { openPostgres, openSqlite } from '../activities/store/database.js';
+import { type Database, hasPostgresStore, openPostgres, openSqlite } from '../activities/store/database.js';
+import { requireNotMoved } from '../activities/store/move.js';
 import { openStore, type Store } from '../activities/store/store.js';
+import { StoreError } from '../activities/store/store-error.js';
 import { homeFolder, setting } from '../support/environment.js';
 import { Keyring } from '../support/keyring.js';
 import type { WorkerOptions } from './options.js';
+import { SettingError } from './setting-error.js';
 
-export async function openConfiguredStore(options: WorkerOptions, notifies = false): Promise<Store> {
-  const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
+export function configuredPostgres(options: WorkerOptions): Promise<Database> | undefined {
   const url = options.databaseUrl ?? setting('COPPICE_DATABASE_URL');
-  const database = await (url ? openPostgres(url) : openSqlite(join(options.home ?? homeFolder(), 'coppice.db')));
-  return openStore(database, keyring, notifies);
+  if (!url) return undefined;
+  // Not parsed as a URL, since the driver also takes forms with a socket in place of the host.
+  if (/^postgres(ql)?:\/\//.test(url)) return openPostgres(url);
+  throw new SettingError('COPPICE_DATABASE_URL must be a URL such as postgres://user:password@host:5432/coppice');
+}
+
+const noStore = (place: string): StoreError =>
+  new StoreError(`${place} has no store. Use the COPPICE_DATABASE_URL or COPPICE_HOME of the workers.`);
+
+export async function openConfiguredStore(
+  options: WorkerOptions,
+  { notifies = false, mustExist = false } = {},
+): Promise<Store> {
+  const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
+  const home = options.home ?? homeFolder();
+  const file = join(home, 'coppice.db');
+  const postgres = await configuredPostgres(options);
+  if (mustExist && !postgres && !existsSync(file)) throw noStore(home);
+  const database = postgres ?? (await openSqlite(file));
+  try {
+    if (mustExist && postgres && !(await hasPostgresStore(database.db))) throw noStore(database.description);
+    const store = await openStore(database, keyring, notifies);
+    await requireNotMoved(store);
+    return store;
+  } catch (error) {
+    await database.db.destroy();
+    throw error instanceof StoreError ? error : new Error(`${database.description} cannot be opened`, { cause: error });
+  }
 }

@@ -19,12 +19,25 @@ export interface WorkerOptions {
   /** The address of the Temporal UI, for links in notifications. */
   uiUrl?: string;
   redisUrl?: string;
+  webhookUrl?: string;
+  /** `whsec_` and base64. Several, separated by commas, each sign. */
+  webhookSecret?: string;
+  /** Event types separated by commas, such as `item.stuck,run.*`. Left out, all. */
+  webhookEvents?: string;
+  slackUrl?: string;
+  slackEvents?: string;
+  /** How often a notification is tried before it counts as failed. */
+  deliveryAttempts?: number;
+  /** `HOST:PORT`, or a port on loopback, for metrics, health and readiness. Left out, nothing listens. */
+  monitorAddress?: string;
+  /** How long history is kept, such as `90d`, or `off` for ever. */
+  retention?: string;
 }
 
 export interface CoppiceWorker {
   /** Resolves after `shutdown`, once the steps in flight have ended and everything is closed. */
   run(): Promise<void>;
   shutdown(): void;
-  /** Whether any run is queued or working, as opposed to waiting for a person, or a notification is undelivered. */
+  /** Whether any run is queued or working, as opposed to waiting for a person, or a notification can go out soon. */
   isBusy(): Promise<boolean>;
 }

@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import { examples } from '../flags.js';
+import { action } from '../outcome.js';
+
+const NEEDS_STORE = `
+These commands open the store itself. Run them with the workers' COPPICE_DATABASE_URL or COPPICE_HOME.`;
+
+export function addOperateCommands(program: Command): void {
+  program.commandsGroup('Operate:');
+  addStoreCommands(program.command('store').description('check, prune, re-seal or move the store'));
+  addNotificationCommands(program.command('notifications').description('list failed deliveries and send them again'));
+}
+
+function addStoreCommands(store: Command): void {
+  const load = () => import('../store.js');
+  store.addHelpText('after', NEEDS_STORE).addHelpText('after', examples('store verify'));
+
+  store
+    .command('verify')
+    .description('compare the inventory with what the event log gives')
+    .addHelpText('after', examples('store verify'))
+    .action(action(async () => (await load()).verify()));
+
+  store
+    .command('rebuild')
+    .description('derive the inventory from the event log again')
+    .addHelpText('after', examples('store rebuild'))
+    .action(action(async () => (await load()).rebuild()));
+
+  store
+    .command('prune')
+    .description('remove old events, runs and specs now')
+    .option('--older-than <DURATION>', 'what counts as old; by default COPPICE_RETENTION, or 90d')
+    .addHelpText('after', examples('store prune --older-than 30d'))
+    .action(action(async (flags) => (await load()).pruneNow(flags)));
+
+  store
+    .command('reseal')
+    .description('seal all stored specs with the first key of COPPICE_ENCRYPTION_KEY')
+    .addHelpText('after', examples('store reseal'))
+    .action(action(async () => (await load()).resealAll()));
+
+  store
+    .command('move')
+    .description('move the SQLite store of COPPICE_HOME into the empty database of COPPICE_DATABASE_URL')
+    .addHelpText('after', examples('store move'))
+    .action(action(async () => (await load()).move()));
+}
+
+function addNotificationCommands(notifications: Command): void {
+  const load = () => import('../notifications.js');
+  notifications.addHelpText('after', NEEDS_STORE).addHelpText('after', examples('notifications list'));
+
+  notifications
+    .command('list', { isDefault: true })
+    .description('list the deliveries that were given up')
+    .addHelpText('after', examples('notifications list'))
+    .action(action(async () => (await load()).list()));
+
+  for (const [name, description] of [
+    ['resend', 'have the workers send failed deliveries again'],
+    ['discard', 'drop failed deliveries'],
+  ] as const) {
+    notifications
+      .command(`${name} [ID...]`)
+      .description(description)
+      .option('--all', 'all of them')
+      .addHelpText('after', examples(`notifications ${name} --all`))
+      .action(action(async (ids, flags) => (await load()).settle(name, ids, flags)));
+  }
+}

@@ -1,0 +1,26 @@
+import { failedDeliveries, settleFailed } from '../activities/store/outbox.js';
+import { counted } from '../model/names.js';
+import { type Outcome, UsageError } from './outcome.js';
+import { table } from './render/text.js';
+import { withStore } from './store.js';
+
+export async function list(): Promise<Outcome> {
+  const failed = await withStore(({ db }) => failedDeliveries(db));
+  if (failed.length === 0) return { json: { failed }, lines: ['No delivery has failed.'] };
+  const rows = failed.map(({ id, target, type, installation, failedAt, reason, resending }) => {
+    return [id, target, type, installation, failedAt, resending ? `${reason}; to be sent again` : reason];
+  });
+  return { json: { failed }, lines: table([['ID', 'TARGET', 'TYPE', 'INSTALLATION', 'FAILED', 'REASON'], ...rows]) };
+}
+
+export async function settle(
+  action: 'resend' | 'discard',
+  given: string[],
+  { all }: { all?: boolean },
+): Promise<Outcome> {
+  if (Boolean(all) === given.length > 0) throw new UsageError('Give either the ids of failed deliveries, or --all.');
+  const ids = await withStore((store) => settleFailed(store, action, all ? 'all' : given));
+  const what = counted(ids.length, 'notification');
+  const said = action === 'resend' ? `A running worker will send ${what} again.` : `Discarded ${what}.`;
+  return { json: { ids }, lines: [said] };
+}

@@ -1,0 +1,87 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { moveStore } from '../activities/store/move.js';
+import { rebuildInventory } from '../activities/store/projection.js';
+import { type Difference, verifyInventory } from '../activities/store/replay.js';
+import { reseal } from '../activities/store/reseal.js';
+import { prune } from '../activities/store/retention.js';
+import type { Store } from '../activities/store/store.js';
+import { counted } from '../model/names.js';
+import { homeFolder, setting } from '../support/environment.js';
+import { encryptionKeyOf } from '../worker/embedded/home.js';
+import { configuredPostgres, openConfiguredStore } from '../worker/open-store.js';
+import type { WorkerOptions } from '../worker/options.js';
+import { retentionMs } from '../worker/retention.js';
+import { EXIT, type Outcome, UsageError } from './outcome.js';
+import { indent, type Line } from './render/text.js';
+
+const ownKeyFile = (): string => join(homeFolder(), 'encryption.key');
+
+/** Runs `work` on the workers' store, with the embedded stack's own key too where there is one. */
+export async function withStore<T>(work: (store: Store) => Promise<T>, options: WorkerOptions = {}): Promise<T> {
+  const encryptionKey = existsSync(ownKeyFile()) ? encryptionKeyOf(homeFolder()) : undefined;
+  const store = await openConfiguredStore({ encryptionKey, ...options }, { mustExist: true });
+  return work(store).finally(() => store.db.destroy());
+}
+
+const listed = (differences: Difference[]): Line[] =>
+  indent(differences.map(({ installation, item, fault }) => `${installation}: ${item ?? 'its state'}: ${fault}`));
+
+export const verify = (): Promise<Outcome> =>
+  withStore(async ({ db, description }) => {
+    const differences = await verifyInventory(db);
+    const json = { store: description, differences };
+    if (differences.length === 0) return { json, lines: [`The inventory in ${description} equals its log.`] };
+    const heading = `The inventory in ${description} differs from its log:`;
+    return {
+      json,
+      lines: [heading, ...listed(differences), 'Mend it with: coppice store rebuild'],
+      status: EXIT.failed,
+    };
+  });
+
+export const rebuild = (): Promise<Outcome> =>
+  withStore(async (store) => {
+    await store.write(rebuildInventory);
+    return {
+      json: { store: store.description },
+      lines: [`Rebuilt the inventory in ${store.description} from its log.`],
+    };
+  });
+
+export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<Outcome> {
+  const keptMs = retentionMs(olderThan, olderThan === undefined ? undefined : '--older-than');
+  if (keptMs === undefined) throw new UsageError('Retention is off. Say what is old, as in --older-than 90d.');
+  return withStore(async (store) => {
+    const pruned = await prune(store, Date.now() - keptMs);
+    const { events, runs, blobs } = pruned;
+    const what = `${counted(events, 'event')}, ${counted(runs, 'run')} and ${counted(blobs, 'stored value')}`;
+    return { json: { store: store.description, ...pruned }, lines: [`Removed ${what} from ${store.description}.`] };
+  });
+}
+
+export async function resealAll(): Promise<Outcome> {
+  if (!setting('COPPICE_ENCRYPTION_KEY')) {
+    throw new UsageError('Set COPPICE_ENCRYPTION_KEY to the new key, a comma, and the keys in use so far.');
+  }
+  return withStore(async (store) => {
+    const blobs = await reseal(store);
+    const lines = [`Sealed ${counted(blobs, 'stored value')} in ${store.description} with the first key.`];
+    return { json: { store: store.description, blobs }, lines };
+  });
+}
+
+export async function move(): Promise<Outcome> {
+  const to = await configuredPostgres({});
+  if (!to) throw new UsageError('Set COPPICE_DATABASE_URL to the PostgreSQL database to move into.');
+  const moveFrom = async (from: Store): Promise<Outcome> => {
+    const rows = await moveStore(from, to);
+    const what = `${counted(rows.items ?? 0, 'item')} and ${counted(rows.events ?? 0, 'event')}`;
+    const keyAdvice = existsSync(ownKeyFile()) ? [`Workers need the key in ${ownKeyFile()} too.`] : [];
+    return {
+      json: { from: from.description, to: to.description, rows },
+      lines: [`Moved ${what} to ${to.description}. Start the workers with this COPPICE_DATABASE_URL.`, ...keyAdvice],
+    };
+  };
+  return withStore(moveFrom, { databaseUrl: '' }).finally(() => to.db.destroy());
+}

@@ -1,0 +1,61 @@
+import { IllegalStateError, type Logger, type LogLevel, type LogMetadata } from '@temporalio/common';
+import { Runtime } from '@temporalio/worker';
+import { destination, type Level, pino, stdTimeFunctions } from 'pino';
+import type { LogEvent } from '../model/events.js';
+import { setting } from '../support/environment.js';
+import { SettingError } from './setting-error.js';
+
+const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
+const NAMES_A_LINE = 20;
+
+/** The SDK's and its core's words for what is ordinary here. Coppice logs the outcome of a run itself. */
+const ROUTINE =
+  /Query not found when attempting to respond|TMPRL1103.*warning|^Workflow failed$|^Worker state changed/i;
+
+/** Only plain values and errors' messages pass: a failure's details or a driver's error can hold whole rows. */
+function fieldsOf({ taskToken, ...meta }: LogMetadata): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(meta).flatMap(([name, value]): [string, unknown][] => {
+      if (value instanceof Error) return [[name, describeError(value)]];
+      const isPlain = [value].flat().every((part) => typeof part !== 'object');
+      return isPlain ? [[name, value]] : [];
+    }),
+  );
+}
+
+export function describeError(error: Error & { code?: string }): string {
+  const own = error.message || error.code || error.name;
+  return error.cause instanceof Error ? `${own}: ${describeError(error.cause)}` : own;
+}
+
+function jsonLogger(): Logger {
+  const level = setting('COPPICE_LOG_LEVEL')?.toLowerCase() ?? 'info';
+  if (!LEVELS.includes(level)) throw new SettingError(`COPPICE_LOG_LEVEL must be one of ${LEVELS.join(', ')}`);
+  const lines = pino(
+    { level, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
+    destination({ fd: 2, sync: true }),
+  );
+  const log = (given: LogLevel, message: string, meta: LogMetadata = {}): void => {
+    const level = ROUTINE.test(message) ? 'debug' : (given.toLowerCase() as Level);
+    if (lines.isLevelEnabled(level)) lines[level](fieldsOf(meta), '%s', message);
+  };
+  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => log(level, message, meta);
+  return { log, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
+}
+
+/** JSON lines on standard error, for the SDK and its core too. A program that has set up the SDK keeps its logger. */
+export function workerLogger(): Logger {
+  try {
+    const logging = { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } as const;
+    return Runtime.install({ logger: jsonLogger(), telemetryOptions: { logging } }).logger;
+  } catch (error) {
+    if (error instanceof IllegalStateError) return Runtime.instance().logger;
+    throw error;
+  }
+}
+
+export function logEvent(logger: Logger, { type, change, details, items, ...fields }: LogEvent): void {
+  const isTrouble = type === 'item.stuck' || type === 'item.failed' || type === 'run.failed';
+  const level = isTrouble ? 'WARN' : type.startsWith('items.') ? 'DEBUG' : 'INFO';
+  logger.log(level, type, { ...details, ...fields, items: items?.slice(0, NAMES_A_LINE), count: items?.length });
+}

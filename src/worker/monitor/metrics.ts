@@ -1,0 +1,113 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Runtime } from '../../activities/runtime.js';
+import { OPEN_STATES } from '../../activities/store/runs.js';
+import type { Db } from '../../activities/store/tables.js';
+import type { LogEvent } from '../../model/events.js';
+import { hasEnded, type RunState } from '../../model/report.js';
+import type { DeliveryQueue } from '../notifications/delivery-queue.js';
+
+const STEP_SECONDS = [0.005, 0.025, 0.1, 0.5, 2, 10, 30, 120, 600];
+
+/** Counters tell what this worker has done. Gauges are read from the store, so every worker gives the same. */
+export class Metrics {
+  readonly #own = new Registry();
+  readonly #runsEnded = new Counter({
+    name: 'coppice_runs_ended_total',
+    help: 'Runs that have ended, by their state',
+    labelNames: ['state'],
+    registers: [this.#own],
+  });
+  readonly #steps = new Histogram({
+    name: 'coppice_step_duration_seconds',
+    help: 'The time of one attempt on one item',
+    labelNames: ['type', 'phase', 'outcome'],
+    buckets: STEP_SECONDS,
+    registers: [this.#own],
+  });
+  readonly #deliveries = new Counter({
+    name: 'coppice_delivery_attempts_total',
+    help: 'Attempts to deliver a notification',
+    labelNames: ['target', 'outcome'],
+    registers: [this.#own],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.#own });
+  }
+
+  onEvent({ type }: LogEvent): void {
+    const [subject, state] = type.split('.');
+    const isState = subject === 'run' && state !== 'started' && state !== 'planned';
+    if (isState && hasEnded(state as RunState)) this.#runsEnded.inc({ state });
+  }
+
+  onStep({ milliseconds, ...labels }: Parameters<NonNullable<Runtime['onAttempt']>>[0]): void {
+    this.#steps.observe(labels, milliseconds / 1000);
+  }
+
+  onDelivery(target: string, outcome: string): void {
+    this.#deliveries.inc({ target, outcome });
+  }
+
+  /** In Prometheus's text format. What cannot be read now is left out, and never given as 0. */
+  async text(
+    db: Db,
+    queues: DeliveryQueue[],
+    within: <T>(answer: Promise<T>) => Promise<T | undefined>,
+  ): Promise<string> {
+    const read = new Registry();
+    const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+      new Gauge({ name: `coppice_${name}`, help, labelNames, registers: [read] });
+    const [stored, ...sizes] = await Promise.all([
+      within(readStore(db)),
+      ...queues.map((queue) => within(queue.size())),
+    ]);
+    gauge('store_up', 'Whether the store answered').set(stored ? 1 : 0);
+    if (stored) {
+      const runs = gauge('runs', 'Runs that have not ended, by their state', 'state');
+      for (const state of OPEN_STATES) runs.set({ state }, stored.runs.get(state) ?? 0);
+      gauge('stuck_items', 'Stuck items of runs that have not ended').set(stored.stuck);
+      gauge('outbox_events', 'Events that have not reached Redis').set(stored.outbox);
+      gauge('outbox_lag_seconds', 'The age of the oldest of them').set(stored.lagMs / 1000);
+      gauge('failed_deliveries', 'Notifications that were given up').set(stored.failed);
+    }
+    const queued = gauge('queued_deliveries', 'Notifications in Redis that are yet to be delivered', 'target');
+    for (const [index, { target }] of queues.entries()) {
+      const size = sizes[index];
+      if (size !== undefined) queued.set({ target: target.name }, size);
+    }
+    return Registry.merge([read, this.#own]).metrics();
+  }
+}
+
+interface Stored {
+  runs: Map<RunState, number>;
+  stuck: number;
+  outbox: number;
+  lagMs: number;
+  failed: number;
+}
+
+async function readStore(db: Db): Promise<Stored> {
+  const count = db.fn.countAll().as('count');
+  const open = db.selectFrom('runs').where('runs.state', 'in', OPEN_STATES);
+  const runs = await open.select(['state', count]).groupBy('state').execute();
+  const stuck = await open
+    .innerJoin('steps', (join) => join.onRef('steps.run', '=', 'runs.id').onRef('steps.pass', '=', 'runs.passes'))
+    .where('steps.outcome', '=', 'stuck')
+    .select(count)
+    .executeTakeFirstOrThrow();
+  const outbox = await db
+    .selectFrom('outbox')
+    .innerJoin('events', 'events.seq', 'outbox.seq')
+    .select(({ fn }) => [count, fn.min<number | null>('events.at').as('oldest')])
+    .executeTakeFirstOrThrow();
+  const failed = await db.selectFrom('failed_deliveries').select(count).executeTakeFirstOrThrow();
+  return {
+    runs: new Map(runs.map((row) => [row.state, Number(row.count)])),
+    stuck: Number(stuck.count),
+    outbox: Number(outbox.count),
+    lagMs: Math.max(0, Date.now() - (outbox.oldest ?? Date.now())),
+    failed: Number(failed.count),
+  };
+}

@@ -1,0 +1,144 @@
+import type { Logger } from '@temporalio/common';
+import { clearOutbox, readOutbox } from '../../activities/store/outbox.js';
+import type { Store } from '../../activities/store/store.js';
+import { Chore } from '../chore.js';
+import { DeliveryQueue } from './delivery-queue.js';
+import { noticeOf, type Origin } from './notice.js';
+import type { NotificationSettings } from './settings.js';
+
+const BATCH = 200;
+// For what other workers have appended and then died over. A worker's own events wake it at once.
+const POLL_MS = 1000;
+/** A retry that is due within this time keeps an embedded stack up. */
+const SOON_MS = 5000;
+/** But only for this long after the last event or delivery. */
+const PATIENCE_MS = 20_000;
+
+export interface NotifierOptions {
+  store: Store;
+  settings: NotificationSettings;
+  namespace: string;
+  logger: Logger;
+  onAttempt(target: string, outcome: 'delivered' | 'failed'): void;
+}
+
+/**
+ * Relays events from the outbox to the queues, and failed deliveries back to the store. Each hand-over writes to the
+ * new place before it clears the old, so a crash or a second relay can repeat a notice and never lose one.
+ */
+export class Notifier {
+  readonly queues: DeliveryQueue[];
+  readonly #store: Store;
+  readonly #origin: Origin;
+  readonly #relay: Chore;
+  #lastNews = Date.now();
+
+  constructor({ store, settings, namespace, logger, onAttempt }: NotifierOptions) {
+    this.#store = store;
+    this.#origin = { storeId: store.id, namespace, uiUrl: settings.uiUrl };
+    this.queues = settings.targets.map((target) => {
+      if (target.name === 'webhook' && target.secrets.length === 0) {
+        logger.warn('webhooks are not signed, since COPPICE_WEBHOOK_SECRET is not set');
+      }
+      return new DeliveryQueue(target, settings, store.id, logger, {
+        onAttempt: (outcome) => {
+          if (outcome === 'delivered') this.#lastNews = Date.now();
+          onAttempt(target.name, outcome);
+        },
+      });
+    });
+    const work = (signal: AbortSignal): Promise<void> => this.#relayAll(signal);
+    this.#relay = new Chore({ name: 'relaying notifications', firstAfterMs: 0, everyMs: POLL_MS, logger, work });
+  }
+
+  /** There is a new event in the outbox. */
+  wake(): void {
+    this.#lastNews = Date.now();
+    this.#relay.runSoon();
+  }
+
+  async isBusy(): Promise<boolean> {
+    if (Date.now() - this.#lastNews > PATIENCE_MS) return false;
+    if ((await readOutbox(this.#store.db, 1)).length > 0) return true;
+    for (const queue of this.queues) {
+      if ((await this.#resends(queue)).length > 0) return true;
+      if (queue.isConnected && (await queue.hasWorkBefore(Date.now() + SOON_MS).catch(() => false))) return true;
+    }
+    return false;
+  }
+
+  async close(): Promise<void> {
+    await this.#relay.stop();
+    await Promise.all(this.queues.map((queue) => queue.close()));
+  }
+
+  async #relayAll(signal: AbortSignal): Promise<void> {
+    if (!this.queues.every((queue) => queue.isConnected)) return;
+    while (!signal.aborted && (await this.#relayBatch()) === BATCH);
+    for (const queue of this.queues) {
+      await this.#collectFailed(queue);
+      await this.#resend(queue);
+    }
+  }
+
+  async #relayBatch(): Promise<number> {
+    const events = await readOutbox(this.#store.db, BATCH);
+    if (events.length === 0) return 0;
+    for (const queue of this.queues) {
+      const wanted = events.filter(({ type }) => queue.target.types.has(type));
+      await queue.add(wanted.map((event) => noticeOf(event, this.#origin)));
+    }
+    await clearOutbox(this.#store, events);
+    return events.length;
+  }
+
+  async #collectFailed(queue: DeliveryQueue): Promise<void> {
+    const jobs = await queue.failed(BATCH);
+    if (jobs.length === 0) return;
+    const rows = jobs.map(({ data, failedReason, attemptsMade, finishedOn }) => ({
+      id: data.id,
+      target: queue.target.name,
+      notice: JSON.stringify(data),
+      reason: failedReason ?? '',
+      attempts: attemptsMade,
+      failed_at: finishedOn ?? Date.now(),
+      resend: 0,
+    }));
+    await this.#store.write((tx) =>
+      tx
+        .insertInto('failed_deliveries')
+        .values(rows)
+        .onConflict((conflict) =>
+          conflict
+            .columns(['id', 'target'])
+            .doUpdateSet(({ ref }) => ({ reason: ref('excluded.reason'), failed_at: ref('excluded.failed_at') })),
+        )
+        .execute(),
+    );
+    for (const job of jobs) await job.remove();
+  }
+
+  #resends({ target }: DeliveryQueue): Promise<{ id: string; notice: string; failed_at: number }[]> {
+    return this.#store.db
+      .selectFrom('failed_deliveries')
+      .select(['id', 'notice', 'failed_at'])
+      .where('target', '=', target.name)
+      .where('resend', '=', 1)
+      .orderBy('failed_at')
+      .limit(BATCH)
+      .execute();
+  }
+
+  async #resend(queue: DeliveryQueue): Promise<void> {
+    const rows = await this.#resends(queue);
+    if (rows.length === 0) return;
+    this.#lastNews = Date.now();
+    await queue.add(rows.map(({ notice }) => JSON.parse(notice)));
+    await this.#store.write(async (tx) => {
+      const ofTarget = tx.deleteFrom('failed_deliveries').where('target', '=', queue.target.name);
+      // A row with another time is of a new failure, which a second relay has collected meanwhile.
+      for (const { id, failed_at } of rows)
+        await ofTarget.where('id', '=', id).where('failed_at', '=', failed_at).execute();
+    });
+  }
+}

@@ -1,0 +1,37 @@
+import type { Logger } from '@temporalio/common';
+import { prune } from '../activities/store/retention.js';
+import type { Store } from '../activities/store/store.js';
+import { durationMs } from '../model/options.js';
+import { setting } from '../support/environment.js';
+import { Chore } from './chore.js';
+import { SettingError } from './setting-error.js';
+
+const DEFAULT_RETENTION = '90d';
+const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
+// Soon enough for an embedded stack that lives for one command, and after the start that the command waits for.
+const FIRST_LOOK_MS = 3000;
+
+/** In milliseconds, and nothing for `off`. `source` names where `given` is from. */
+export function retentionMs(given?: string, source = 'COPPICE_RETENTION'): number | undefined {
+  const text = given ?? setting('COPPICE_RETENTION') ?? DEFAULT_RETENTION;
+  if (text === 'off') return undefined;
+  if (/^\d{1,5}[smhd]$/.test(text)) return durationMs(text);
+  throw new SettingError(`${source} must be a duration such as 90d or 12h, or off`);
+}
+
+/** Prunes about once a day. The store has the time of the last, so that any number of workers share the work. */
+export function startPruning(store: Store, keptMs: number, logger: Logger): Chore {
+  return new Chore({
+    name: 'pruning the store',
+    firstAfterMs: FIRST_LOOK_MS,
+    everyMs: HOUR_MS,
+    logger,
+    async work(signal) {
+      const { pruned_at } = await store.db.selectFrom('upkeep').select('pruned_at').executeTakeFirstOrThrow();
+      if (Date.now() - pruned_at < Math.min(DAY_MS, keptMs)) return;
+      const pruned = await prune(store, Date.now() - keptMs, signal);
+      if (Object.values(pruned).some(Boolean)) logger.info('pruned the store', { ...pruned });
+    },
+  });
+}
