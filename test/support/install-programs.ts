@@ -1,10 +1,12 @@
 import { findProgram } from '../../src/support/programs.js';
 import { findRedis } from '../../src/worker/embedded/redis-server.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
+import { findPostgres } from './postgres.js';
 
 const PROGRAMS = [
   ['etcd', 'etcd', '3.4.16'],
   ['kube-apiserver', 'kubernetes-server', '1.34.3'],
+  ['docker-compose', 'docker-compose', '5.5.1'],
   ['helm', 'kubernetes-helm', '4.2.0'],
   ['kubectl', 'kubernetes-client', '1.34.3'],
 ];
@@ -13,5 +15,6 @@ const PROGRAMS = [
 export default async function installPrograms() {
   await findTemporal(console.error);
   await findRedis(console.error);
+  await findPostgres(console.error);
   for (const [program, name, version] of PROGRAMS) await findProgram(program, { name, version }, console.error);
 }
