@@ -39,12 +39,13 @@ const MOST_EDITS = 5000;
 
 /** A unified diff of what people wrote in two objects, with a Secret's values masked. Undefined if they are alike. */
 export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
-  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { stringify }] = await Promise.all([
+  // yaml is CommonJS, so once bundled it has only a default export.
+  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { default: yaml }] = await Promise.all([
     import('diff'),
     import('yaml'),
   ]);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
-    object ? stringify(masked(written(object), other, side), { sortMapEntries: true, lineWidth: 0 }) : '';
+    object ? yaml.stringify(masked(written(object), other, side), { sortMapEntries: true, lineWidth: 0 }) : '';
   const [from, to] = [text(before, after, 'before'), text(after, before, 'after')];
   if (from === to) return undefined;
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: from && to ? MOST_EDITS : undefined };
