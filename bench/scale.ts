@@ -61,7 +61,8 @@ export async function planner() {
     edges: steps.map((step) => ({ to: `thing@bench/item-${index + step}` })),
   });
   async function time(steps, survives, check) {
-    const recorded = range(SIZE).map((index) => recordOf(index, steps));
+    // Through JSON, as records come from the store.
+    const recorded = JSON.parse(JSON.stringify(range(SIZE).map((index) => recordOf(index, steps))));
     const declared = range(SIZE)
       .filter(survives)
       .map((index) => recordOf(index, []));

@@ -1,53 +1,62 @@
-import { at } from './graph.js';
-
-export interface Arc {
-  from: number;
-  to: number;
-  /** In a cycle, the lowest gives way. */
-  rank: number;
-}
+import { at, type Graph } from './graph.js';
 
 const [UNSEEN, ON_PATH, DONE] = [0, 1, 2];
 
-/**
- * The graph without the weakest arc of each cycle. An arc is dropped only while it lies on a cycle, and `onCycle` is
- * told of it. The walk is linear, plus the length of each cycle found.
- */
-export function breakCycles<A extends Arc>(arcs: A[][], onCycle: (dropped: A, cycle: A[]) => void): A[][] {
-  const mark = new Uint8Array(arcs.length);
-  const nextArc = new Int32Array(arcs.length);
-  const depth = new Int32Array(arcs.length);
-  const dropped = new Set<A>();
-
-  for (let root = 0; root < arcs.length; root++) {
-    if (mark[root] === DONE) continue;
-    const path = [root];
-    mark[root] = ON_PATH;
-    depth[root] = 0;
-    const currentArc = (node: number): A | undefined => at(arcs, node)[at(nextArc, node)];
-    while (path.length > 0) {
-      const node = at(path, path.length - 1);
-      const arc = currentArc(node);
-      if (!arc) {
-        mark[node] = DONE;
-        path.pop();
-      } else if (mark[arc.to] === DONE) {
-        nextArc[node] = at(nextArc, node) + 1;
-      } else if (mark[arc.to] === UNSEEN) {
-        mark[arc.to] = ON_PATH;
-        depth[arc.to] = path.push(arc.to) - 1;
-      } else {
-        const cycle = path.slice(depth[arc.to]).map((member) => currentArc(member) as A);
-        // Of equals the last, so that the least has to be walked again.
-        const weakest = cycle.reduce((weak, candidate) => (candidate.rank <= weak.rank ? candidate : weak));
-        dropped.add(weakest);
-        onCycle(weakest, cycle);
-        for (const left of path.splice(at(depth, weakest.from) + 1)) mark[left] = UNSEEN;
-        nextArc[weakest.from] = at(nextArc, weakest.from) + 1;
-      }
-    }
-  }
-  return dropped.size === 0 ? arcs : arcs.map((list) => list.filter((arc) => !dropped.has(arc)));
+export interface Cycle {
+  /** Its nodes in order. The edge that was dropped leads from the last to the first. */
+  nodes: number[];
+  /** The rank of the edge out of each. */
+  ranks: number[];
 }
 
-export const targetsOf = (arcs: Arc[][]): number[][] => arcs.map((list) => list.map((arc) => arc.to));
+/**
+ * The graph without the lowest-ranked edge of each cycle. An edge is dropped only while it lies on a cycle. The walk is
+ * linear, plus the length of each cycle found. `ranksOf` ranks a node's edges, and is asked only about nodes on cycles.
+ */
+export function breakCycles(graph: Graph, ranksOf: (node: number) => number[], onCycle: (cycle: Cycle) => void): Graph {
+  const mark = new Uint8Array(graph.length);
+  const nextEdge = new Int32Array(graph.length);
+  const depth = new Int32Array(graph.length);
+  const ranks = new Map<number, number[]>();
+  const dropped = new Map<number, Set<number>>();
+  const rankOfNextEdge = (node: number): number => {
+    if (!ranks.has(node)) ranks.set(node, ranksOf(node));
+    return at(ranks.get(node) as number[], at(nextEdge, node));
+  };
+  const path: number[] = [];
+  const enter = (node: number): void => {
+    mark[node] = ON_PATH;
+    depth[node] = path.push(node) - 1;
+  };
+  const dropWeakest = (start: number): void => {
+    const nodes = path.slice(start);
+    const ranked = nodes.map(rankOfNextEdge);
+    // Of equals the last, so that the least has to be walked again.
+    const weakest = ranked.reduce((weak, rank, place) => (rank <= at(ranked, weak) ? place : weak), 0);
+    const rotated = (list: number[]): number[] => list.slice(weakest + 1).concat(list.slice(0, weakest + 1));
+    onCycle({ nodes: rotated(nodes), ranks: rotated(ranked) });
+    const from = at(nodes, weakest);
+    dropped.set(from, (dropped.get(from) ?? new Set<number>()).add(at(nextEdge, from)));
+    nextEdge[from] = at(nextEdge, from) + 1;
+    for (const left of path.splice(start + weakest + 1)) mark[left] = UNSEEN;
+  };
+
+  for (let root = 0; root < graph.length; root++) {
+    if (mark[root] === UNSEEN) enter(root);
+    while (path.length > 0) {
+      const node = at(path, path.length - 1);
+      const targets = at(graph, node);
+      if (nextEdge[node] === targets.length) {
+        mark[node] = DONE;
+        path.pop();
+        continue;
+      }
+      const target = at(targets, at(nextEdge, node));
+      if (mark[target] === DONE) nextEdge[node] = at(nextEdge, node) + 1;
+      else if (mark[target] === UNSEEN) enter(target);
+      else dropWeakest(at(depth, target));
+    }
+  }
+  if (dropped.size === 0) return graph;
+  return graph.map((targets, node) => targets.filter((_, edge) => !dropped.get(node)?.has(edge)));
+}

@@ -1,8 +1,15 @@
 /** For each node, the nodes that it points at. Every function here is linear and uses no recursion. */
 export type Graph = readonly (readonly number[])[];
 
+/** Stands in a list of nodes for one that is left out. */
+export const NONE = -1;
+
 /** `list[index]`, where the index is known to be in range. */
 export const at = <T>(list: ArrayLike<T>, index: number): T => list[index] as T;
+
+/** The list itself where it has no NONE: most have none, and at 100,000 nodes the copies are what takes the time. */
+export const withoutNone = (nodes: number[]): number[] =>
+  nodes.includes(NONE) ? nodes.filter((node) => node !== NONE) : nodes;
 
 export function reverse(graph: Graph): number[][] {
   const reversed: number[][] = graph.map(() => []);
@@ -18,6 +25,25 @@ export function inDegrees(graph: Graph): Int32Array {
   return degrees;
 }
 
+/** Each node before all that it points at. The graph must have no cycle. */
+function topologicalOrder(graph: Graph): number[] {
+  const waiting = inDegrees(graph);
+  const order = nodesWhere(graph, (node) => waiting[node] === 0);
+  for (const node of order) {
+    for (const target of at(graph, node)) {
+      waiting[target] = at(waiting, target) - 1;
+      if (waiting[target] === 0) order.push(target);
+    }
+  }
+  return order;
+}
+
+export function nodesWhere({ length }: ArrayLike<unknown>, test: (node: number) => unknown): number[] {
+  const nodes: number[] = [];
+  for (let node = 0; node < length; node++) if (test(node)) nodes.push(node);
+  return nodes;
+}
+
 /** The roots and all that they lead to, nearest first. Nodes marked in `seen` are passed over, and the rest get marked. */
 export function reach(graph: Graph, roots: Iterable<number>, seen = new Uint8Array(graph.length)): number[] {
   const found: number[] = [];
@@ -31,28 +57,43 @@ export function reach(graph: Graph, roots: Iterable<number>, seen = new Uint8Arr
   return found;
 }
 
+/** The nodes on a path between two wanted ones, those included. The others order nothing. */
+export function nodesBetween(graph: Graph, wanted: number[]): number[] {
+  const below = new Uint8Array(graph.length);
+  reach(graph, wanted, below);
+  const above = new Uint8Array(graph.length);
+  for (const node of wanted) above[node] = 1;
+  const isAbove = (node: number): boolean => above[node] === 1;
+  for (const node of topologicalOrder(graph).reverse()) if (at(graph, node).some(isAbove)) above[node] = 1;
+  return nodesWhere(graph, (node) => below[node] && above[node]);
+}
+
+/** Turns lists of nodes into lists of their places in `kept`, leaving out the rest. */
+export function renumbering(size: number, kept: number[]): (nodes: readonly number[]) => number[] {
+  const place = new Int32Array(size).fill(NONE);
+  kept.forEach((node, index) => {
+    place[node] = index;
+  });
+  const placeOf = (node: number): number => at(place, node);
+  return (nodes) => withoutNone(nodes.map(placeOf));
+}
+
 export interface Levels {
   /** How many counted nodes lie on the longest path to a node, itself left out. */
   level: Int32Array;
-  /** The node before it on that path, or -1. */
+  /** The node before it on that path, or NONE. */
   previous: Int32Array;
 }
 
-/** The graph must have no cycle. */
 export function levels(graph: Graph, counts: (node: number) => boolean): Levels {
   const level = new Int32Array(graph.length);
-  const previous = new Int32Array(graph.length).fill(-1);
-  const waiting = inDegrees(graph);
-  const order = [...graph.keys()].filter((node) => waiting[node] === 0);
-  for (const node of order) {
+  const previous = new Int32Array(graph.length).fill(NONE);
+  for (const node of topologicalOrder(graph)) {
     const beyond = at(level, node) + (counts(node) ? 1 : 0);
     for (const target of at(graph, node)) {
-      if (beyond > at(level, target)) {
-        level[target] = beyond;
-        previous[target] = node;
-      }
-      waiting[target] = at(waiting, target) - 1;
-      if (waiting[target] === 0) order.push(target);
+      if (beyond <= at(level, target)) continue;
+      level[target] = beyond;
+      previous[target] = node;
     }
   }
   return { level, previous };

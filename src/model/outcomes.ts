@@ -8,7 +8,9 @@ const EXACT_BLOCKS_FOR = 100;
 
 /** The report with what the steps of one phase have come to. */
 export function withOutcomes(report: RunReport, phase: Phase, scheduler: Scheduler): RunReport {
-  const results = [...scheduler.results.values()];
+  const results = [...scheduler.results.values()].sort(
+    (a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node,
+  );
   const nameOf = (node: number): string => at(scheduler.nodes, node).name;
   const explained = (wanted: Outcome): (Explained & { node: number })[] =>
     results

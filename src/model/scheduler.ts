@@ -1,4 +1,4 @@
-import { at, type Graph, inDegrees, reach } from './graph.js';
+import { at, type Graph, inDegrees, nodesWhere, reach } from './graph.js';
 import {
   blocksOthers,
   deriveWaves,
@@ -45,7 +45,7 @@ export class Scheduler {
     this.#open = this.#waves.steps.map((steps) => steps.length);
     this.#unfinished = [...this.#open];
     this.#parked = this.#waves.steps.map(() => []);
-    this.#arrive([...nodes.keys()].filter((node) => this.#waitingFor[node] === 0));
+    this.#arrive(nodesWhere(nodes, (node) => this.#waitingFor[node] === 0));
     for (const result of known) this.record(result);
   }
 

@@ -1,4 +1,4 @@
-import { at, type Graph, levels, reach, reverse } from './graph.js';
+import { at, levels } from './graph.js';
 
 export type Phase = 'apply' | 'delete';
 
@@ -37,24 +37,6 @@ export interface StepResult {
   reason?: string;
   /** A stuck deletion that was waiting on its target, and may yet end by itself. */
   watch?: true;
-}
-
-/** Which nodes lie on a path between two wanted ones, those included. The others order nothing. */
-export function nodesBetween(graph: Graph, wanted: number[]): number[] {
-  const below = new Uint8Array(graph.length);
-  const above = new Uint8Array(graph.length);
-  reach(graph, wanted, below);
-  reach(reverse(graph), wanted, above);
-  return [...graph.keys()].filter((node) => below[node] && above[node]);
-}
-
-/** Turns lists of nodes into lists of their places in `kept`, leaving out the rest. */
-export function renumbering(size: number, kept: number[]): (nodes: readonly number[]) => number[] {
-  const place = new Int32Array(size).fill(-1);
-  kept.forEach((node, index) => {
-    place[node] = index;
-  });
-  return (nodes) => nodes.map((node) => at(place, node)).filter((index) => index >= 0);
 }
 
 export interface Waves {

@@ -22,7 +22,7 @@ export const uniqueName = (prefix = 'test') => `${prefix}-${randomBytes(4).toStr
  */
 export async function startCoppice({ server: serverOptions = {}, worker: workerOptions = {} } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
-  process.env.KUBECONFIG ??= join(home, 'no-kubeconfig');
+
   const server = await startTemporalServer(serverOptions);
   const settings = { address: server.address, namespace: 'default', uiUrl: server.uiUrl };
   const worker = await createWorker({ ...settings, home, allowCommands: true, ...workerOptions });

@@ -1,5 +1,6 @@
 import { at } from '../../model/graph.js';
 import type { ItemRecord } from '../../model/item.js';
+import { patched } from '../../model/patched.js';
 import { canonicalJson } from '../../support/hash.js';
 import { importedValues, toBlob } from '../planning/specs.js';
 import type { ApplyStep } from '../planning/stored-plan.js';
@@ -16,7 +17,7 @@ const stepAt = ({ plan }: Pick<Work, 'plan'>, node: number): ApplyStep => at(pla
 export function withFound(record: ItemRecord, found: Found = {}): ItemRecord {
   const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
   const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
-  return { ...record, handle, uid, covers, borrowed: borrowed || undefined };
+  return patched(record, { handle, uid, covers, borrowed: borrowed || undefined });
 }
 
 export const applying: PhaseRules = {
@@ -59,7 +60,7 @@ export const applying: PhaseRules = {
       const peer = (twins.find(({ record }) => record.state === 'ready') ?? claim)?.record;
       const { handle, uid, covers, borrowed, output } = before ?? peer ?? {};
       const kept = { handle, uid, covers, borrowed, output, adoptedIn: before?.adoptedIn, neededBy: before?.neededBy };
-      let record: ItemRecord = { ...item, ...kept, values: values?.hash, state: 'ready' };
+      let record: ItemRecord = { state: 'ready', ...item, ...kept, values: values?.hash };
       if (!before && arrival) {
         record = { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && plan.generation };
       }
@@ -75,12 +76,11 @@ export const applying: PhaseRules = {
       turns.push({
         node,
         before,
-        record: {
-          ...record,
+        record: patched(record, {
           edges: before?.edges ?? item.edges,
           state: 'applying',
           neverReady: before ? before.neverReady : true,
-        },
+        }),
         isShared: claims.length > 0,
         adopt: plan.options.adopt || claims.length > 0 || arrival !== undefined,
         underWay: known.get(node)?.outcome === 'pending',
@@ -107,20 +107,21 @@ export const applying: PhaseRules = {
     const ready: ItemRecord[] = [];
     const unfinished: ItemRecord[] = [];
     for (const { turn, verdict, state } of ended) {
-      const record = { ...turn.record, neededBy: fresh.get(turn.record.key)?.neededBy };
+      const record = patched(turn.record, { neededBy: fresh.get(turn.record.key)?.neededBy });
       if (state.outcome !== 'applied' && state.outcome !== 'unchanged') {
         if (verdict.answer) unfinished.push(record);
         continue;
       }
       const output = verdict.answer?.output === undefined ? undefined : toBlob(verdict.answer.output);
       if (output) outputs.set(output.hash, output.text);
-      ready.push({
-        ...record,
-        edges: stepAt(work, turn.node).item.edges,
-        output: output?.hash,
-        state: 'ready',
-        neverReady: undefined,
-      });
+      ready.push(
+        patched(record, {
+          edges: stepAt(work, turn.node).item.edges,
+          output: output?.hash,
+          state: 'ready',
+          neverReady: undefined,
+        }),
+      );
     }
     await runtime.store.blobs.putAll(tx, outputs);
     await logItems(work, tx, 'items.applied', ready, { put: ready });

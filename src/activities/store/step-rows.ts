@@ -43,8 +43,8 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
       .insertInto('steps')
       .values(
         chunk.map(({ node, outcome, reason = null, failures, watch, finalizer = null }) => ({
-          ...scope,
           node,
+          ...scope,
           outcome,
           reason,
           failures,

@@ -1,8 +1,8 @@
-import { type Arc, breakCycles, targetsOf } from '../cycles.js';
+import { breakCycles } from '../cycles.js';
 import type { Edge } from '../edge.js';
-import { at, reverse } from '../graph.js';
+import { at, type Graph, NONE, nodesBetween, nodesWhere, renumbering, reverse, withoutNone } from '../graph.js';
 import { GROUP, hasImports, type Item, type ItemRecord } from '../item.js';
-import { nodesBetween, type Phase, renumbering, type StepNode } from '../steps.js';
+import type { Phase, StepNode } from '../steps.js';
 import type { Inventory } from './inventory.js';
 
 /**
@@ -42,38 +42,37 @@ export function planApplies(
   findings: ReadonlyMap<string, Finding>,
   isQuick: (type: string) => boolean,
 ): Applies {
-  const placeOf = new Map(declared.map((item, place) => [item.key, place]));
+  const placeOf = new Map<string, number>();
+  declared.forEach((item, place) => {
+    placeOf.set(item.key, place);
+  });
   const cycles: number[][] = [];
-  const orderOf = (phase: Phase): Arc[][] => {
-    const arcs = declared.map((item, from) => {
-      const list: Arc[] = [];
-      for (const edge of item.edges) {
-        const to = (edge.only ?? phase) === phase ? placeOf.get(edge.to) : undefined;
-        if (to !== undefined) list.push({ from, to, rank: RANK[edge.inferred ?? 'declared'] });
-      }
-      return list;
-    });
-    return breakCycles(arcs, (dropped, cycle) => {
-      if (dropped.rank === RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(cycle.map((arc) => arc.from));
+  const orderOf = (phase: Phase): Graph => {
+    const targetOf = ({ to, only = phase }: Edge): number => (only === phase ? (placeOf.get(to) ?? NONE) : NONE);
+    const ranksOf = (place: number): number[] =>
+      at(declared, place).edges.flatMap((edge) => (targetOf(edge) === NONE ? [] : RANK[edge.inferred ?? 'declared']));
+    const needs = declared.map(({ edges }) => withoutNone(edges.map(targetOf)));
+    return breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
+      if (ranks.at(-1) === RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(nodes);
     });
   };
-  const graph = reverse(targetsOf(orderOf('apply')));
+  const needs = orderOf('apply');
   // A cycle among delete rules would otherwise come to light only on the day of the deletion.
   const ordersDeletionOnly = (edge: Edge): boolean => edge.only === 'delete' && !edge.inferred;
   if (cycles.length === 0 && declared.some((item) => item.edges.some(ordersDeletionOnly))) orderOf('delete');
 
-  const actions = declared.map((item) => {
-    const node = inventory.nodeOf.get(item.key);
-    return actionFor(item, node === undefined ? undefined : at(inventory.records, node), findings.get(item.key));
-  });
-  const items = nodesBetween(
-    graph,
-    [...actions.keys()].filter((place) => actions[place]),
+  const actions = declared.map((item, place) =>
+    actionFor(item, inventory.recordOfDeclared[place], findings.get(item.key)),
   );
-  const renumber = renumbering(graph.length, items);
-  const nodes = items.map((place): StepNode => {
+  const items = nodesBetween(
+    needs,
+    nodesWhere(actions, (place) => actions[place]),
+  );
+  const renumber = renumbering(needs.length, items);
+  const dependants = reverse(items.map((place) => renumber(at(needs, place))));
+  const nodes = items.map((place, node): StepNode => {
     const { name, type } = at(declared, place);
-    const next = renumber(at(graph, place));
+    const next = at(dependants, node);
     return actions[place] ? { name, kind: isQuick(type) ? 'quick' : 'slow', next } : { name: '', kind: 'pass', next };
   });
   return { nodes, items, actions: items.map((place) => at(actions, place)), cycles };

@@ -1,9 +1,8 @@
-import { targetsOf } from '../cycles.js';
 import { holds } from '../edge.js';
-import { at } from '../graph.js';
+import { at, NONE, nodesBetween, nodesWhere, renumbering } from '../graph.js';
 import { GROUP, type ItemRecord } from '../item.js';
 import type { Wait } from '../report.js';
-import { deriveWaves, type NodeKind, nodesBetween, renumbering, type StepNode, type Waves } from '../steps.js';
+import { deriveWaves, type NodeKind, type StepNode, type Waves } from '../steps.js';
 import type { Inventory } from './inventory.js';
 import type { OldGraph } from './old-graph.js';
 
@@ -27,7 +26,7 @@ export function planDeletions(
   held: ReadonlyMap<number, string>,
   isQuick: (type: string) => boolean,
 ): Deletions {
-  const graph = targetsOf(old.arcs);
+  const { graph } = old;
   const kept = nodesBetween(graph, inventory.orphans);
   const renumber = renumbering(graph.length, kept);
   const orphanAt = (node: number): ItemRecord | undefined =>
@@ -43,17 +42,25 @@ export function planDeletions(
     const orphan = orphanAt(node);
     const next = renumber(at(graph, node));
     if (!orphan) return { name: '', kind: 'pass', next };
-    const needed: number[] = [];
-    for (const edge of at(inventory.edges, node)) {
-      const target = holds(edge) ? inventory.orphanOf(edge.to) : undefined;
-      if (target !== undefined) needed.push(target);
-    }
-    const step: StepNode = { name: orphan.name, kind: kindOf(node, orphan), next };
-    if (needed.length > 0) step.holds = renumber(needed);
-    return step;
+    const edges = at(inventory.edges, node);
+    const needed = at(inventory.targets, node).filter(
+      (target, place) => inventory.isOrphan(target) && holds(at(edges, place)),
+    );
+    return {
+      name: orphan.name,
+      kind: kindOf(node, orphan),
+      next,
+      holds: needed.length > 0 ? renumber(needed) : undefined,
+    };
   });
 
   const derived = deriveWaves(nodes);
+  // By node, the reason of the last edge on the longest path to it.
+  const reasons = new Map<number, string>();
+  for (const { from, to, why } of old.reasons) {
+    const [before, node] = renumber([from, to]);
+    if (node !== undefined && derived.previous[node] === before) reasons.set(node, why);
+  }
   const waves = derived.steps
     .map((steps) => steps.filter((node) => at(nodes, node).kind !== 'abandon'))
     .filter((wave) => wave.length > 0);
@@ -61,40 +68,43 @@ export function planDeletions(
     nodes,
     keys: kept.map((node) => orphanAt(node)?.key ?? ''),
     waves,
-    waits: explainWaits(nodes, derived, kept, old),
+    waits: explainWaits(
+      nodes,
+      derived,
+      kept.map((node) => at(old.names, node)),
+      reasons,
+    ),
   };
 }
 
-function explainWaits(nodes: StepNode[], { previous }: Waves, kept: number[], old: OldGraph): Wait[] {
-  // The arcs on the longest paths, found in one sweep since a node can have very many.
-  const reasons = new Map<number, string>();
-  const place = new Map(kept.map((node, index) => [node, index]));
-  kept.forEach((node, index) => {
-    for (const { to, why } of at(old.arcs, node)) {
-      const target = why ? place.get(to) : undefined;
-      if (target !== undefined && previous[target] === index) reasons.set(target, why as string);
-    }
-  });
-
-  // What each node passes on to those behind it. Kept, so that a long run of survivors is walked once.
-  const passedOn: (Omit<Wait, 'item'> | undefined)[] = nodes.map(({ name, kind }) =>
-    kind === 'pass' ? undefined : { for: name, through: [] },
-  );
-  const causeOf = (node: number): Omit<Wait, 'item'> => {
-    const unexplained = [node];
-    let before = at(previous, node);
-    for (; !passedOn[before]; before = at(previous, before)) unexplained.push(before);
-    let cause = passedOn[before] as Omit<Wait, 'item'>;
-    for (const step of unexplained.toReversed()) {
-      const why = cause.why ?? reasons.get(step);
-      const name = step === node ? '' : at(old.names, at(kept, step));
-      const through = name && cause.through.length < THROUGH_LIMIT ? [...cause.through, name] : cause.through;
-      cause = why ? { for: cause.for, through, why } : { for: cause.for, through };
-      if (step !== node) passedOn[step] = cause;
-    }
-    return cause;
+function explainWaits(nodes: StepNode[], { previous }: Waves, names: string[], reasons: Map<number, string>): Wait[] {
+  // The wait of each survivor too, so that a long run of them is walked once.
+  const waits: (Wait | undefined)[] = nodes.map(() => undefined);
+  const isSurvivor = (node: number): boolean => at(nodes, node).kind === 'pass';
+  const explain = (node: number): void => {
+    const before = at(previous, node);
+    const earlier = isSurvivor(before) ? waits[before] : undefined;
+    const passed = earlier?.through ?? [];
+    const isNamed = earlier && names[before] && passed.length < THROUGH_LIMIT;
+    const wait: Wait = {
+      item: at(nodes, node).name,
+      for: earlier?.for ?? at(nodes, before).name,
+      through: isNamed ? [...passed, at(names, before)] : passed,
+    };
+    const why = earlier?.why ?? reasons.get(node);
+    if (why) wait.why = why;
+    waits[node] = wait;
   };
-  return nodes.flatMap(({ name, kind }, node) =>
-    (kind === 'quick' || kind === 'slow') && previous[node] !== -1 ? [{ item: name, ...causeOf(node) }] : [],
+
+  const waiting = nodesWhere(
+    nodes,
+    (node) => previous[node] !== NONE && ['quick', 'slow'].includes(at(nodes, node).kind),
   );
+  return waiting.map((node) => {
+    const unexplained = [node];
+    for (let step = at(previous, node); isSurvivor(step) && !waits[step]; step = at(previous, step))
+      unexplained.push(step);
+    unexplained.reverse().forEach(explain);
+    return waits[node] as Wait;
+  });
 }

@@ -1,41 +1,54 @@
 import type { Edge } from '../edge.js';
+import { at, NONE, nodesWhere } from '../graph.js';
 import type { Item, ItemRecord } from '../item.js';
+import { MultiMap } from '../multimap.js';
 
 /** The recorded graph, indexed once for the parts of the planner. A node is a place in `records`. */
 export class Inventory {
   readonly nodeOf = new Map<string, number>();
   /** The declaration of each node, where it has one. The others are the orphans. */
   readonly declaration: (Item | undefined)[];
+  /** The record of each declared item, where it has one. */
+  readonly recordOfDeclared: (ItemRecord | undefined)[];
   readonly orphans: number[];
-  /** Each node's recorded edges, and those that it has by another installation's declaration. */
+  /** By key, the edges that shared things have by another installation's declaration. */
+  readonly inheritedEdges = new MultiMap<Edge>();
+  /** Each node's recorded and inherited edges. */
   readonly edges: Edge[][];
-  readonly inheritedEdges = new Map<number, Edge[]>();
+  #targets: number[][] | undefined;
 
   constructor(
     readonly records: ItemRecord[],
     declared: Item[],
   ) {
-    records.forEach((record, node) => {
-      this.nodeOf.set(record.key, node);
+    records.forEach(({ key, neededBy }, node) => {
+      this.nodeOf.set(key, node);
+      if (!neededBy) return;
+      for (const needer of neededBy)
+        this.inheritedEdges.add(needer, { to: key, why: 'declared by an installation that shared it' });
     });
     this.declaration = records.map(() => undefined);
-    for (const item of declared) {
+    this.recordOfDeclared = declared.map((item) => {
       const node = this.nodeOf.get(item.key);
-      if (node !== undefined) this.declaration[node] = item;
-    }
-    this.orphans = [...records.keys()].filter((node) => !this.declaration[node]);
-
-    for (const { key, neededBy = [] } of records) {
-      for (const from of neededBy.map((needer) => this.nodeOf.get(needer))) {
-        if (from === undefined) continue;
-        if (!this.inheritedEdges.has(from)) this.inheritedEdges.set(from, []);
-        this.inheritedEdges.get(from)?.push({ to: key, why: 'declared by an installation that shared it' });
-      }
-    }
-    this.edges = records.map((record, node) => {
-      const inherited = this.inheritedEdges.get(node);
-      return inherited ? [...record.edges, ...inherited] : record.edges;
+      if (node === undefined) return undefined;
+      this.declaration[node] = item;
+      return at(records, node);
     });
+    this.orphans = nodesWhere(records, (node) => !this.declaration[node]);
+    this.edges = records.map(({ key, edges }) =>
+      this.inheritedEdges.has(key) ? [...edges, ...this.inheritedEdges.at(key)] : edges,
+    );
+  }
+
+  /** The node that each of `edges` leads to, or NONE. An update without orphans never asks. */
+  get targets(): number[][] {
+    const targetOf = ({ to }: Edge): number => this.nodeOf.get(to) ?? NONE;
+    this.#targets ??= this.edges.map((edges) => edges.map(targetOf));
+    return this.#targets;
+  }
+
+  isOrphan(node: number): boolean {
+    return node !== NONE && node < this.records.length && !this.declaration[node];
   }
 
   /** The node of the orphan with this key. */

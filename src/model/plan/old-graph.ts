@@ -1,24 +1,20 @@
-import { type Arc, breakCycles } from '../cycles.js';
+import { breakCycles } from '../cycles.js';
 import type { Edge } from '../edge.js';
-import { at } from '../graph.js';
+import { at, type Graph, NONE, withoutNone } from '../graph.js';
 import { GROUP } from '../item.js';
 import type { Inventory } from './inventory.js';
 import type { OldOrder } from './old-order.js';
-
-export interface OldArc extends Arc {
-  /** The recorded edge that it stands for. A frozen arc or a hint has none. */
-  edge?: Edge;
-  why?: string;
-}
 
 /**
  * The inventory's nodes, those that only hints name, then a copy of each old order's. A copy leads to the real item
  * where that is an orphan.
  */
 export interface OldGraph {
-  arcs: OldArc[][];
+  graph: Graph;
   /** Empty for a group, and for a copy of an item that is gone. */
   names: string[];
+  /** The edges that have a reason. */
+  reasons: { from: number; to: number; why: string }[];
   notes: string[];
 }
 
@@ -28,76 +24,97 @@ export interface Hint {
   why: string;
 }
 
+export interface History {
+  orders: OldOrder[];
+  generation: number;
+  lastDeclared(key: string): number;
+}
+
 /** A guess gives way to anything. Otherwise the newer edge wins, and of one generation the declared one. */
 function rankOf(generation: number, edge?: Edge): number {
   if (edge?.inferred === 'guess') return -1 / (generation + 2);
   return 2 * generation + (edge?.inferred ? 0 : 1);
 }
 
+const isDeclared = (rank: number): boolean => rank % 2 === 1;
+const ordersApplyOnly = (edge: Edge): boolean => edge.only === 'apply';
+
 /** The graph as it was before the update (rules 2 and 5), free of cycles. */
-export function oldGraph(
-  inventory: Inventory,
-  orders: OldOrder[],
-  hints: Hint[],
-  generation: number,
-  lastDeclared: (key: string) => number,
-): OldGraph {
+export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generation, lastDeclared }: History): OldGraph {
+  const { records, edges, targets } = inventory;
   const nameOf = (node: number | undefined): string => {
-    const record = node === undefined ? undefined : at(inventory.records, node);
+    const record = node === undefined ? undefined : at(records, node);
     return !record || record.type === GROUP ? '' : record.name;
   };
-
-  const names = inventory.records.map((_, node) => nameOf(node));
-  const arcs: OldArc[][] = inventory.records.map(() => []);
-  inventory.records.forEach((record, from) => {
-    const age = lastDeclared(record.key);
-    for (const edge of at(inventory.edges, from)) {
-      const to = edge.only === 'apply' ? undefined : inventory.nodeOf.get(edge.to);
-      if (to !== undefined)
-        at(arcs, from).push({ from, to, rank: rankOf(edge.until ?? age, edge), edge, why: edge.why });
+  const names = records.map((_, node) => nameOf(node));
+  const reasons: OldGraph['reasons'] = [];
+  const graph = targets.map((list, from) => {
+    const own = at(edges, from);
+    for (let place = 0; place < own.length; place++) {
+      const { why } = at(own, place);
+      if (why && list[place] !== NONE) reasons.push({ from, to: at(list, place), why });
     }
+    return withoutNone(own.some(ordersApplyOnly) ? list.filter((_, place) => !ordersApplyOnly(at(own, place))) : list);
   });
+
+  // The ranks of the edges that are not recorded ones, which follow those in each node's list.
+  const addedRanks = new Map<number, number[]>();
+  const addNode = (name: string): number => {
+    graph.push([]);
+    return names.push(name) - 1;
+  };
+  const addEdge = (from: number, to: number, rank: number): void => {
+    if (!addedRanks.has(from)) {
+      addedRanks.set(from, []);
+      graph[from] = [...at(graph, from)];
+    }
+    addedRanks.get(from)?.push(rank);
+    at(graph, from).push(to);
+  };
 
   // What is live now outweighs what was inferred earlier, but not what was declared.
   const hintRank = rankOf(generation - 1) - 0.5;
   const waypoints = new Map<string, number>();
   const hinted = (key: string): number => {
-    const known = inventory.nodeOf.get(key) ?? waypoints.get(key);
-    if (known !== undefined) return known;
-    waypoints.set(key, arcs.length);
-    names.push('');
-    return arcs.push([]) - 1;
+    const node = inventory.nodeOf.get(key) ?? waypoints.get(key) ?? addNode('');
+    waypoints.set(key, node);
+    return node;
   };
   for (const hint of hints) {
     const [from, to] = [hinted(hint.from), hinted(hint.to)];
-    at(arcs, from).push({ from, to, rank: hintRank, why: hint.why });
+    addEdge(from, to, hintRank);
+    reasons.push({ from, to, why: hint.why });
   }
 
   for (const order of orders) {
-    const first = arcs.length;
+    const first = graph.length;
     const rank = rankOf(order.generation - 1);
-    const frozenArcs = (from: number, copy: number): OldArc[] =>
-      at(order.edges, copy).map((to) => ({ from, to: first + to, rank }));
+    const addPaths = (from: number, copy: number): void => {
+      for (const to of at(order.edges, copy)) addEdge(from, first + to, rank);
+    };
     order.keys.forEach((key, copy) => {
-      const real = inventory.orphanOf(key);
-      const toReal = real === undefined ? [] : [{ from: first + copy, to: real, rank }];
-      arcs.push([...toReal, ...frozenArcs(first + copy, copy)]);
-      names.push(real === undefined ? nameOf(inventory.nodeOf.get(key)) : '');
+      const orphan = inventory.orphanOf(key);
+      const node = addNode(orphan === undefined ? nameOf(inventory.nodeOf.get(key)) : '');
+      if (orphan !== undefined) addEdge(node, orphan, rank);
+      addPaths(node, copy);
     });
-    for (const copy of order.due) {
-      const real = inventory.nodeOf.get(at(order.keys, copy)) as number;
-      arcs[real] = [...at(arcs, real), ...frozenArcs(real, copy)];
-    }
+    for (const copy of order.due) addPaths(inventory.nodeOf.get(at(order.keys, copy)) as number, copy);
   }
 
+  const ranksOf = (node: number): number[] => {
+    const recorded = (edges[node] ?? []).filter(
+      (edge, place) => at(targets, node)[place] !== NONE && !ordersApplyOnly(edge),
+    );
+    const ranks = recorded.map((edge) => rankOf(edge.until ?? lastDeclared(at(records, node).key), edge));
+    return ranks.concat(addedRanks.get(node) ?? []);
+  };
   const notes = new Set<string>();
-  const acyclic = breakCycles(arcs, (dropped, cycle) => {
-    if (dropped.edge?.inferred || cycle.some((arc) => arc.rank === hintRank)) return;
-    const start = cycle.indexOf(dropped);
-    const around = [...cycle.slice(start + 1), ...cycle.slice(0, start + 1)].map((arc) => at(names, arc.from));
-    const named = around.filter(Boolean);
-    const [to, from] = [named[0], named.at(-1)];
-    notes.add(`Two generations contradict each other: the newer order, ${to} before ${from}, wins over the older.`);
+  const acyclic = breakCycles(graph, ranksOf, ({ nodes, ranks }) => {
+    if (!isDeclared(at(ranks, ranks.length - 1)) || ranks.includes(hintRank)) return;
+    const named = nodes.map((node) => at(names, node)).filter(Boolean);
+    notes.add(
+      `Two generations contradict each other: the newer order, ${named[0]} before ${named.at(-1)}, wins over the older.`,
+    );
   });
-  return { arcs: acyclic, names, notes: [...notes] };
+  return { graph: acyclic, names, reasons, notes: [...notes] };
 }

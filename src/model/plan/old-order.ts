@@ -1,5 +1,4 @@
-import { at, type Graph, reach } from '../graph.js';
-import { renumbering } from '../steps.js';
+import { at, type Graph, reach, renumbering } from '../graph.js';
 
 /**
  * The paths that orphans had when they fell due, kept until they are gone (rule 5). It is a frozen copy of the graph
@@ -17,10 +16,11 @@ export interface OldOrder {
 }
 
 export function freezeOrder(generation: number, keys: string[], graph: Graph, due: number[], held: number[]): OldOrder {
-  const seen = new Uint8Array(keys.length);
+  // Nodes that have no key belong to earlier orders, or to hints.
+  const seen = new Uint8Array(graph.length).fill(1, keys.length);
   const below = reach(graph, due, seen);
-  const kept = [...below, ...held.filter((node) => !seen[node])];
-  const renumber = renumbering(keys.length, kept);
+  const kept = below.concat(held.filter((node) => !seen[node]));
+  const renumber = renumbering(graph.length, kept);
   return {
     generation,
     keys: kept.map((node) => at(keys, node)),

@@ -45,8 +45,8 @@ export function plan(input: PlannerInput): Planned {
   const held = heldOrphans(inventory, declared);
   const old: OldGraph =
     inventory.orphans.length > 0
-      ? oldGraph(inventory, orders, hints, generation, lastDeclared)
-      : { arcs: [], names: [], notes: [] };
+      ? oldGraph(inventory, hints, { orders, generation, lastDeclared })
+      : { graph: [], names: [], reasons: [], notes: [] };
 
   const records: ItemRecord[] = [];
   const withOldEdges: string[] = [];
@@ -95,10 +95,5 @@ function orderOfNewOrphans(
   const due = fresh.filter((node) => !held.has(node));
   const newlyHeld = fresh.filter((node) => held.has(node) && !wasHeld.has(at(keys, node)));
   if (due.length + newlyHeld.length === 0) return [];
-  const recordedOnly = keys.map((_, node) =>
-    at(old.arcs, node)
-      .filter((arc) => arc.edge)
-      .map((arc) => arc.to),
-  );
-  return [freezeOrder(generation, keys, recordedOnly, due, newlyHeld)];
+  return [freezeOrder(generation, keys, old.graph, due, newlyHeld)];
 }

@@ -1,14 +1,13 @@
 import type { Edge } from '../edge.js';
 import { at } from '../graph.js';
 import type { Item, ItemRecord } from '../item.js';
+import { patched } from '../patched.js';
+
+const sameKind = (a: Edge, b: Edge): boolean =>
+  a.inferred === b.inferred && a.optional === b.optional && a.only === b.only;
 
 const sameEdge = (a: Edge, b: Edge): boolean =>
-  a.to === b.to &&
-  a.inferred === b.inferred &&
-  a.optional === b.optional &&
-  a.only === b.only &&
-  a.why === b.why &&
-  a.until === b.until;
+  a.to === b.to && sameKind(a, b) && a.why === b.why && a.until === b.until;
 
 export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
   a.length === b.length && a.every((edge, index) => sameEdge(edge, at(b, index)));
@@ -28,10 +27,13 @@ export function redeclare(record: ItemRecord, item: Item, lastDeclared: number):
     sameEdges(record.edges, item.edges);
   if (unchanged) return record;
 
-  const kindOf = (edge: Edge): string => `${edge.inferred} ${edge.optional} ${edge.only} ${edge.to}`;
-  const declared = new Set(item.edges.map(kindOf));
-  const dropped = record.edges
-    .filter((edge) => !declared.has(kindOf(edge)))
-    .map((edge) => ({ ...edge, until: edge.until ?? lastDeclared }));
-  return { ...record, name, onOrphan, note, attempts, timeoutMs, edges: [...item.edges, ...dropped] };
+  const declared = new Map<string, Edge>();
+  for (const edge of item.edges) declared.set(edge.to, edge);
+  const edges = [...item.edges];
+  for (const edge of record.edges) {
+    const { to, inferred, optional, only, why, until = lastDeclared } = edge;
+    const now = declared.get(to);
+    if (!now || !sameKind(now, edge)) edges.push({ to, inferred, optional, only, why, until });
+  }
+  return patched(record, { name, onOrphan, note, attempts, timeoutMs, edges });
 }

@@ -1,5 +1,5 @@
 import { type Edge, holds } from '../edge.js';
-import { at } from '../graph.js';
+import { at, NONE } from '../graph.js';
 import type { Item } from '../item.js';
 import type { Inventory } from './inventory.js';
 
@@ -21,8 +21,8 @@ export function heldOrphans(inventory: Inventory, declared: Item[]): Map<number,
     held.set(node, 'it is protected; to lift that, declare it with another onOrphan, or forget it');
   }
   for (const item of declared) hold(item.edges, () => `${item.name} still depends on it`);
-  for (const [node, edges] of inventory.inheritedEdges) {
-    const item = inventory.declaration[node];
+  for (const [key, edges] of inventory.inheritedEdges) {
+    const item = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
     if (item) hold(edges, () => `${item.name} still depends on it`);
   }
   // The map grows while it is walked, which carries a hold down through the orphans.
