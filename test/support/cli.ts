@@ -1,9 +1,10 @@
+import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { expect, vi } from 'vitest';
 import { quote } from '../../src/support/shell.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -43,13 +44,18 @@ export function createCli(env = {}) {
     started.push(child);
     let output = '';
     let readUpTo = 0;
+    let hasEnded = false;
+    child.then(() => {
+      hasEnded = true;
+    });
     child.all.on('data', (chunk) => {
       output += chunk;
     });
     /** Waits for `text` in what the command has printed since the last such text. Resolves to all its output. */
     async function sees(text) {
-      await Promise.race([child, vi.waitUntil(() => output.includes(text, readUpTo), 120_000).catch(() => {})]);
-      expect(output.slice(readUpTo)).toContain(text);
+      const deadline = Date.now() + 120_000;
+      while (!hasEnded && !output.includes(text, readUpTo) && Date.now() < deadline) await sleep(20);
+      assert.ok(output.includes(text, readUpTo), `expected ${JSON.stringify(text)} in:\n${output.slice(readUpTo)}`);
       readUpTo = output.indexOf(text, readUpTo) + text.length;
       return output;
     }
