@@ -10,7 +10,7 @@ const NAMES_A_LINE = 20;
 
 /** The SDK's and its core's words for what is ordinary here. Coppice logs the outcome of a run itself. */
 const ROUTINE =
-  /Query not found when attempting to respond|TMPRL1103.*warning|^Workflow failed$|^Worker state changed/i;
+  /Query not found when attempting to respond|TMPRL1103.*warning|^Workflow failed$|^Worker state changed|^No Nexus/i;
 
 /** Only plain values and errors' messages pass: a failure's details or a driver's error can hold whole rows. */
 function fieldsOf({ taskToken, ...meta }: LogMetadata): Record<string, unknown> {

@@ -9,12 +9,18 @@ import { Keyring } from '../support/keyring.js';
 import type { WorkerOptions } from './options.js';
 import { SettingError } from './setting-error.js';
 
-export function configuredPostgres(options: WorkerOptions): Promise<Database> | undefined {
+const URL_FORM =
+  'COPPICE_DATABASE_URL must be a URL such as postgres://user:password@host:5432/coppice. ' +
+  'A password with signs such as # or / has to be percent-encoded, or given in PGPASSWORD.';
+
+export async function configuredPostgres(options: WorkerOptions): Promise<Database | undefined> {
   const url = options.databaseUrl ?? setting('COPPICE_DATABASE_URL');
   if (!url) return undefined;
-  // Not parsed as a URL, since the driver also takes forms with a socket in place of the host.
-  if (/^postgres(ql)?:\/\//.test(url)) return openPostgres(url);
-  throw new SettingError('COPPICE_DATABASE_URL must be a URL such as postgres://user:password@host:5432/coppice');
+  if (!/^postgres(ql)?:\/\//.test(url)) throw new SettingError(URL_FORM);
+  // The rest is for the driver to judge, since it also takes forms with a socket in place of the host.
+  return openPostgres(url).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'ERR_INVALID_URL' ? new SettingError(URL_FORM) : error;
+  });
 }
 
 const noStore = (place: string): StoreError =>

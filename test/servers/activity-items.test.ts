@@ -142,6 +142,18 @@ describe.concurrent('activity items', () => {
     expect((await coppice.client.graph(file.name)).items).toMatchObject([{ name: 'a', dirty: false }]);
   });
 
+  test('an activity that runs out of time is cancelled', async ({ expect }) => {
+    let wasCancelled = false;
+    const file = installation(async () => {
+      const { heartbeat, cancelled } = Context.current();
+      const beating = setInterval(heartbeat, 100);
+      await cancelled.catch(() => clearInterval(beating));
+      wasCancelled = true;
+    });
+    expect((await coppice.apply(file, { attempts: 1, timeout: '10s' })).failed[0].reason).toContain('has not answered');
+    await eventually(() => expect(wasCancelled).toBe(true));
+  });
+
   test('an attempt waits for the call that a dead worker has left open', async ({ expect }) => {
     const journal = [];
     let release;

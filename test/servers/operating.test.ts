@@ -4,12 +4,13 @@ import { execa } from 'execa';
 import getPort from 'get-port';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { connect } from '../../src/client/index.js';
+import { packageFile } from '../../src/support/package-file.js';
 import { redisUrl, startRedisServer } from '../../src/worker/embedded/redis-server.js';
 import { createWorker } from '../../src/worker/index.js';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { createCli } from '../support/cli.js';
 import { startCoppice, uniqueName } from '../support/coppice.js';
-import { embeddedHome, journalled } from '../support/embedded-stack.js';
+import { embeddedHome, isolatedEnvironment, journalled } from '../support/embedded-stack.js';
 import { eventually } from '../support/eventually.js';
 import { startPostgres } from '../support/postgres.js';
 import { temporaryFolder } from '../support/processes.js';
@@ -216,6 +217,22 @@ describe.concurrent('notifications', () => {
     await eventually(() => context.expect(stack.servers()).toEqual([]));
     context.expect(receiver.types('shop')).toEqual(['run.started', 'run.succeeded']);
   });
+});
+
+test('a worker loads no library that its settings do not ask for', async (context) => {
+  const folder = temporaryFolder(context);
+  const code = `
+    import { createRequire } from 'node:module';
+    import { createWorker } from 'coppice/worker';
+    const worker = await createWorker();
+    worker.shutdown();
+    await worker.run();
+    console.log(Object.keys(createRequire(import.meta.url).cache).join(' '));`;
+  const own = { TEMPORAL_ADDRESS: coppice.address, COPPICE_HOME: folder, COPPICE_TASK_QUEUE: uniqueName('queue') };
+  const options = { cwd: packageFile('.'), env: { ...isolatedEnvironment(folder), ...own }, extendEnv: false };
+  const { stdout } = await execa(process.execPath, ['--input-type=module', '-e', code], options);
+  const libraries = ['libsql', 'bullmq', 'ioredis', 'pg', 'prom-client'];
+  context.expect(libraries.filter((name) => stdout.includes(`/node_modules/${name}/`))).toEqual(['libsql']);
 });
 
 test("a worker and a client use Temporal's TLS and API key settings", async (context) => {

@@ -284,6 +284,13 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
   });
 });
 
+test.for(['127.0.0.1/coppice', 'postgres://user:pass#word@127.0.0.1/coppice'])(
+  'the URL %s is refused',
+  async (databaseUrl) => {
+    await expect(openConfiguredStore({ databaseUrl })).rejects.toThrow('COPPICE_DATABASE_URL must be a URL');
+  },
+);
+
 /** Has processes open the store at the same moment and append 20 events each. Gives the ids that they saw. */
 async function inProcesses(count, options) {
   const code = `
