@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import which from 'which';
@@ -11,6 +11,8 @@ import { setting } from './environment.js';
 export interface CondaPackage {
   name: string;
   version: string;
+  /** The folder to install it under, in place of the user's cache. */
+  cache?: string;
 }
 
 export class MissingProgramError extends Error {
@@ -30,7 +32,7 @@ export async function findProgram(
 ): Promise<string> {
   const onPath = which.sync(program, { nothrow: true });
   if (onPath) return onPath;
-  const prefix = join(programCache(), `${source.name}-${source.version}`);
+  const prefix = join(source.cache ?? programCache(), `${source.name}-${source.version}`);
   if (!existsSync(installedMark(prefix))) await install(program, source, prefix, onInstall);
   return join(prefix, 'bin', program);
 }
@@ -51,7 +53,7 @@ async function install(
   }
   onInstall?.(`Installing ${source.name} ${source.version} from conda-forge into ${prefix}. This happens once.`);
   const { default: lockfile } = await import('proper-lockfile');
-  await mkdir(programCache(), { recursive: true });
+  await mkdir(dirname(prefix), { recursive: true });
   const unlock = await lockfile.lock(prefix, { realpath: false, retries: { retries: 1200, maxTimeout: 1000 } });
   try {
     if (existsSync(installedMark(prefix))) return;

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, cpSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
@@ -14,23 +14,18 @@ const NOBODY = 65534;
 // PostgreSQL refuses to run as root.
 const owner = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
 
-export const findPostgres = (onInstall?) => findProgram('postgres', { name: 'postgresql', version: '18.6' }, onInstall);
+// That user cannot reach root's cache, and conda-forge's build cannot be moved once it is installed.
+const cache = owner.uid ? '/var/cache/coppice' : undefined;
 
-/** The folder of PostgreSQL's programs, or of a copy in `folder` where the server's user cannot get at them. */
-async function reachablePrograms(folder) {
-  // PATH may have links to only some of them.
-  const programs = dirname(realpathSync(await findPostgres()));
-  const { failed } = await execa(join(programs, 'postgres'), ['--version'], { ...owner, cwd: folder, reject: false });
-  if (!failed) return programs;
-  cpSync(dirname(programs), join(folder, 'programs'), { recursive: true, verbatimSymlinks: true });
-  return join(folder, 'programs', 'bin');
-}
+export const findPostgres = (onInstall?) =>
+  findProgram('postgres', { name: 'postgresql', version: '18.6', cache }, onInstall);
 
 /** A real PostgreSQL on loopback. Give a URL of `newDatabase` to a worker as `databaseUrl`. */
 export async function startPostgres() {
   const folder = mkdtempSync(join(tmpdir(), 'coppice-postgres-'));
   if (owner.uid) chownSync(folder, NOBODY, NOBODY);
-  const programs = await reachablePrograms(folder);
+  // PATH may have links to only some of the programs.
+  const programs = dirname(realpathSync(await findPostgres()));
   const data = join(folder, 'data');
   const options = { ...owner, cwd: folder, env: { LC_ALL: 'C' } };
   const initdb = ['-D', data, '-U', 'coppice', '--auth=trust', '--encoding=UTF8', '--no-sync'];
