@@ -27,7 +27,7 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
   };
 }
 
-/** Only a valid run takes a ticket, so that a mistake never supersedes a run that is waiting (rule 18). */
+/** Only a valid run takes a ticket, so that a mistake never supersedes a run that is waiting. */
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;

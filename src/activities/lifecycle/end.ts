@@ -41,7 +41,7 @@ export async function endWith({ store }: Runtime, id: string, report: RunReport)
   return { ended: cutReport(report) };
 }
 
-/** The open runs, oldest first, once those whose workflow was terminated have been ended (rule 18). */
+/** The open runs, oldest first, once those whose workflow was terminated have been ended. */
 export async function liveRuns(runtime: Runtime, client: Client, installation?: string): Promise<RunRow[]> {
   const live: RunRow[] = [];
   for (const row of await openRuns(runtime.store.db, installation)) {

@@ -25,7 +25,7 @@ export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boole
   return true;
 }
 
-/** Waits behind a run that is working, and supersedes one that can only wait for a person (rule 18). */
+/** Waits behind a run that is working, and supersedes one that can only wait for a person. */
 export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Promise<boolean> {
   const { store, stopping } = runtime;
   const context = Context.current();

@@ -97,7 +97,7 @@ export async function readGraph(
   return page;
 }
 
-/** Everything applied is ready, so the edges of earlier generations can go (rule 5). */
+/** Everything applied is ready, so the edges of earlier generations can go. */
 export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<void> {
   const edgesOf = new Map((await plans.get(pass.plan)).finalEdges);
   await store.write(async (tx) => {

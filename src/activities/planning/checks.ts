@@ -22,7 +22,7 @@ export function cycleProblems({ items, things }: Declaration, { applies }: Plann
   });
 }
 
-/** An item that was renamed without saying so would be created and then deleted (rule 10). */
+/** An item that was renamed without saying so would be created and then deleted. */
 export function renameProblems({ things }: Declaration, deleting: ItemRecord[]): Problem[] {
   const declared = [...things.values()].filter(({ item }) => item.footprint);
   const byFootprint = new Map(declared.map((entry) => [entry.item.footprint, entry]));
@@ -35,7 +35,7 @@ export function renameProblems({ things }: Declaration, deleting: ItemRecord[]):
   });
 }
 
-/** Rule 11. */
+/** A switched default context would move the installation to another cluster unasked. */
 export function retargetProblems(before: InstallationState['cluster'], now: InstallationState['cluster']): Problem[] {
   if (!before || !now || before.id === now.id) return [];
   const fault = `the default context leads to another cluster (${now.description}) than last time (${before.description})`;

@@ -22,7 +22,7 @@ function itemOf(record: ItemRecord): Item {
   return item;
 }
 
-/** A reconciliation back to the snapshot of the update (rule 17). */
+/** A reconciliation back to the snapshot of the update. */
 export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
   const { store, providers } = runtime;
   const { run, number, rollback } = request;
@@ -88,7 +88,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   };
 }
 
-/** Deals with what other installations have passed to this one (rule 13) since the last plan. It applies nothing. */
+/** Deals with what other installations have passed to this one since the last plan. It applies nothing. */
 export async function draftFollowUp(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
   const { store, providers } = runtime;
   const declared = new Set((await store.blobs.get<Background>(store.db, last.background)).declaredKeys);

@@ -2,7 +2,7 @@ import type { ExpandContext } from '../providers/provider.js';
 import type { Declared } from './declaration.js';
 
 /**
- * The records that `movedFrom`, or a new `id` at the same path, carries over (rule 10). Where a provider names the real
+ * The records that `movedFrom`, or a new `id` at the same path, carries over. Where a provider names the real
  * thing itself, the key never depends on the path, and a new key is a new thing.
  */
 export function findMoves(things: Map<string, Declared>, { recorded }: ExpandContext): Map<string, string> {

@@ -31,7 +31,7 @@ export function subjectFor({ item, thing }: Declared, record: ItemRecord | undef
 }
 
 /**
- * Compares the declaration with the real things and with other installations' claims (rules 10, 12 and 13). Adds to
+ * Compares the declaration with the real things and with other installations' claims. Adds to
  * its moves, notes and problems.
  */
 export async function survey(

@@ -130,7 +130,7 @@ export const applying: PhaseRules = {
   },
 };
 
-/** A joiner waits for a deletion that is under way, and fails where that can only wait for a person (rule 13). */
+/** A joiner waits for a deletion that is under way, and fails where that can only wait for a person. */
 async function awaitedDeletion(tx: Db, claims: StoredClaim[]): Promise<Verdict | undefined> {
   const claim = claims.find(({ record }) => record.state === 'deleting');
   if (!claim) return undefined;

@@ -5,7 +5,7 @@ import { type Claims, readRecords } from '../store/inventory.js';
 import type { Db } from '../store/tables.js';
 import type { Work } from './turn.js';
 
-/** Gives all that the released things need to the installations that still claim them, as held items (rule 13). */
+/** Gives all that the released things need to the installations that still claim them, as held items. */
 export async function passOnNeeds(work: Work, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
   const heirs = new MultiMap<ItemRecord>();
   for (const record of released) {

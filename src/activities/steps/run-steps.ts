@@ -68,7 +68,7 @@ export async function runSteps(runtime: Runtime, request: StepsRequest): Promise
   );
 }
 
-/** A cancellation lets the steps in flight finish (rule 15). Only a worker at the end of its grace aborts them. */
+/** A cancellation lets the steps in flight finish. Only a worker at the end of its grace aborts them. */
 async function withSignals<T>({ stopping }: Runtime, work: (signals: Signals) => Promise<T>): Promise<T> {
   const context = Context.current();
   const [stop, abort] = [new AbortController(), new AbortController()];

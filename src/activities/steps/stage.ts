@@ -171,7 +171,7 @@ export class Stage {
     );
   }
 
-  /** The step's new state, if it has one. An error counts against its attempts (rule 16). */
+  /** The step's new state, if it has one. An error counts against its attempts. */
   #judge(node: number, verdict: Verdict, item: Item | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, permanent, watch } = verdict;

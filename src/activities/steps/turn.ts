@@ -47,7 +47,7 @@ export interface Beginning {
 /** What differs between applying and deleting. */
 export interface PhaseRules {
   keyOf(plan: StoredPlan, node: number): string;
-  /** Checks the claims and records the intent (rules 12 to 14). */
+  /** Checks the claims and records the intent. */
   begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>): Promise<Beginning>;
   call(provider: Provider, step: Step<unknown>, underWay: boolean): Promise<Verdict>;
   /** Records what has become of the things. */

@@ -12,7 +12,7 @@ const MARGIN_MS = 2000;
 export const LAPSE_MS = HOLD_MS + MARGIN_MS;
 
 /**
- * An attempt's sole right to act on some things (rule 15). It is short and renewed, so that after a crash the next
+ * An attempt's sole right to act on some things. It is short and renewed, so that after a crash the next
  * attempt waits for seconds and not for the step's whole timeout.
  */
 export class Hold {

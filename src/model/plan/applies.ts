@@ -35,7 +35,7 @@ function actionFor(item: Item, record: ItemRecord | undefined, finding: Finding 
   return hasImports(item) ? 'imports' : null;
 }
 
-/** Which declared items need a step, and in what order (rules 1 and 14). */
+/** Which declared items need a step, and in what order. */
 export function planApplies(
   inventory: Inventory,
   declared: Item[],

@@ -19,7 +19,7 @@ const THROUGH_LIMIT = 3;
 
 export const isAbandoned = (record: ItemRecord): boolean => record.onOrphan === 'abandon' || record.borrowed === true;
 
-/** Cuts the old graph down to the orphans and the survivors between them, and derives the waves (rule 3). */
+/** Cuts the old graph down to the orphans and the survivors between them, and derives the waves. */
 export function planDeletions(
   inventory: Inventory,
   old: OldGraph,

@@ -2,7 +2,7 @@ import type { Options } from '../options.js';
 
 const MASS_DELETION_FROM = 5;
 
-/** Why a plan needs `approve` (rule 19). What counts is the share of the old inventory, not the size of the new. */
+/** Why a plan needs `approve`. What counts is the share of the old inventory, not the size of the new. */
 export function guardReason(
   deletions: number,
   inventorySize: number,

@@ -1,7 +1,7 @@
 import type { ItemRecord } from '../item.js';
 import type { OldOrder } from './old-order.js';
 
-/** From a recorded key to the key that its record is carried over to (rule 10). */
+/** From a recorded key to the key that its record is carried over to. */
 export type Moves = ReadonlyMap<string, string>;
 
 /** The records as if they had always had their new keys. Those that no move touches are returned as they are. */

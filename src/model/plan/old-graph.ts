@@ -39,7 +39,7 @@ function rankOf(generation: number, edge?: Edge): number {
 const isDeclared = (rank: number): boolean => rank % 2 === 1;
 const ordersApplyOnly = (edge: Edge): boolean => edge.only === 'apply';
 
-/** The graph as it was before the update (rules 2 and 5), free of cycles. */
+/** The graph as it was before the update, free of cycles. */
 export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generation, lastDeclared }: History): OldGraph {
   const { records, edges, targets } = inventory;
   const nameOf = (node: number | undefined): string => {

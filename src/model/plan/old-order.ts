@@ -1,7 +1,7 @@
 import { at, type Graph, reach, renumbering } from '../graph.js';
 
 /**
- * The paths that orphans had when they fell due, kept until they are gone (rule 5). It is a frozen copy of the graph
+ * The paths that orphans had when they fell due, kept until they are gone. It is a frozen copy of the graph
  * below them, so later changes to the survivors neither cut a path nor mix two generations into a false one.
  */
 export interface OldOrder {

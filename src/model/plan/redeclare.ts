@@ -14,7 +14,7 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
 
 /**
  * The record as a run finds it declared, before any step: with the new settings, and with both its old and its new
- * edges (rule 5). Where nothing differs it is returned as it is.
+ * edges. Where nothing differs it is returned as it is.
  */
 export function redeclare(record: ItemRecord, item: Item, lastDeclared: number): ItemRecord {
   const { name, onOrphan, note, attempts, timeoutMs } = item;

@@ -5,7 +5,7 @@ import type { Inventory } from './inventory.js';
 
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
 
-/** The orphans that have to stay (rules 6 to 8), each with the reason. */
+/** The orphans that have to stay, each with the reason. */
 export function heldOrphans(inventory: Inventory, declared: Item[]): Map<number, string> {
   const held = new Map<number, string>();
   const hold = (edges: Edge[], describe: () => string): void => {

@@ -21,7 +21,7 @@ const WORKFLOW_MARGIN_MS = 30_000;
 export async function callActivity(step: Step<ActivitySpec>, activity: string): Promise<unknown> {
   const { client, info } = Context.current();
   if (!fitsPayload(step.spec.params)) throw new PermanentError(TOO_LARGE);
-  // One id for each thing: Temporal refuses a call while the one of an earlier attempt is open (rule 15).
+  // One id for each thing: Temporal refuses a call while the one of an earlier attempt is open.
   const workflowId = `coppice-activity-${hashOf([info.taskQueue, step.key])}`;
   const subject = `the activity ${activity} on the task queue ${step.spec.taskQueue}`;
   let own: WorkflowHandle | undefined;
