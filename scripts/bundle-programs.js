@@ -42,6 +42,8 @@ export async function bundlePrograms() {
     allowOverwrite: true,
     bundle: true,
     splitting: true,
+    minifyWhitespace: true,
+    minifySyntax: true,
     format: 'esm',
     platform: 'node',
     target: 'node20',

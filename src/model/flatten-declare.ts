@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
 import { isJsonObject, type Json, type JsonObject, type JsonPath } from './json.js';
 import { formatBytes, LIMITS, TOO_MANY_ITEMS } from './limits.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { attemptsSchema, durationSchema } from './options.js';
 import { parsePath } from './path-syntax.js';
 

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FileBundle } from '../model/file-bundle.js';
 import { parseYaml } from './yaml/parse.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { installationSchema } from '../../model/installation.js';
 import { type Options, optionsSchema } from '../../model/options.js';
 import type { Problem } from '../../model/problem.js';

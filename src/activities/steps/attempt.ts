@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import ms from 'ms';
+
 import type { Item } from '../../model/item.js';
 import type { Json } from '../../model/json.js';
 import { durationMs } from '../../model/options.js';
@@ -12,13 +12,12 @@ import type { Hold } from '../store/holds.js';
 import { coverers, readRecords, sharers } from '../store/inventory.js';
 import { requireLease } from '../store/runs.js';
 import { withFound } from './apply.js';
+import type { Deadline, Deadlines } from './deadlines.js';
 import { publicReason, stringsIn } from './reasons.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
-// How long a provider has to stop once its signal is aborted. After that the attempt has expired.
-const STOPPING_MS = 10_000;
 // Child processes are stopped this long before a hold lapses, which is no failure of their item.
 const LAPSING_MS = 3000;
 
@@ -27,8 +26,7 @@ export interface Circumstances {
   hold: Hold;
   /** Aborted where the attempt should no longer wait for its target. */
   impatience: AbortSignal;
-  /** The attempts that are in a provider's hands, to be aborted if the hold is lost or the worker has to go. */
-  acting: Set<AbortController>;
+  deadlines: Deadlines;
   /** The texts of the turns' specs and values, by hash. */
   blobs: Map<string, Json>;
 }
@@ -41,26 +39,16 @@ export async function attempt(
   work: Work,
   turn: Turn,
   finalizer: string | undefined,
-  { rules, hold, impatience, acting, blobs }: Circumstances,
+  { rules, hold, impatience, deadlines, blobs }: Circumstances,
 ): Promise<Verdict | undefined> {
   const { runtime, run, plan } = work;
   const { key, name, type, imports, exported } = turn.record;
   const provider = runtime.providers.get(type);
   const stored = blobs.get(turn.record.spec ?? '') as unknown as StoredSpec;
   const values = (blobs.get(turn.record.values ?? '') ?? {}) as Record<string, Json>;
-  const timeout = timeoutOf(plan, turn.record);
-  const controller = new AbortController();
+  const deadline = deadlines.begin(timeoutOf(plan, turn.record), provider?.quick === true);
+  const { signal } = deadline;
   const listeners: ((until: number) => void)[] = [];
-  let timer: NodeJS.Timeout | undefined;
-  let timedOut = false;
-  const expiry = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => {
-      timedOut = true;
-      controller.abort(new Error(`timed out after ${ms(timeout)}`));
-      timer = setTimeout(() => reject(controller.signal.reason), STOPPING_MS);
-    }, timeout);
-  });
-  acting.add(controller);
 
   let spec: Json = null;
   let last: Verdict | undefined;
@@ -72,7 +60,7 @@ export async function attempt(
   try {
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
-    const deadline = Date.now() + timeout;
+
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.5)) {
       if (hold.isLost()) return undefined;
       const step: Step<unknown> = {
@@ -80,12 +68,12 @@ export async function attempt(
         name,
         spec,
         finalizer,
-        deadline,
+        deadline: deadline.at,
         handle: turn.record.handle,
         uid: turn.record.uid,
         covers: turn.record.covers ?? [],
         installation: run.installation,
-        signal: controller.signal,
+        signal,
         wait: !plan.options.noWait,
         adopt: turn.adopt,
         adoptRequested: plan.options.adopt,
@@ -99,30 +87,31 @@ export async function attempt(
         save: (found) => save(work, turn, found),
         claims: (keys) => claimsOn(work, key, keys),
       };
-      last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), expiry]);
+      last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), deadline.expired]);
       if (last.answer) turn.record = withFound(turn.record, last.answer);
       if (last.outcome !== 'pending' || impatience.aborted) return told(last);
-      await sleep(Math.min(pause, deadline - Date.now() + 1), undefined, { signal: impatience }).catch(() => {});
-      controller.signal.throwIfAborted();
+      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: impatience }).catch(() => {});
+      signal.throwIfAborted();
       if (impatience.aborted) return told(last);
     }
   } catch (error) {
-    if (!timedOut && (controller.signal.aborted || hold.until - Date.now() < LAPSING_MS)) return undefined;
-    const message = error instanceof Error ? error.message : String(error);
-    const failure: Verdict = { outcome: 'error', answer: last?.answer };
-    if (!timedOut) return told({ ...failure, reason: message, permanent: isPermanent(error) });
-    const late = `timed out after ${ms(timeout)}`;
-    if (last) return told({ ...failure, reason: `${late}: ${last.reason}`, watch: true });
-    const saysMore = error !== controller.signal.reason && (error as Error)?.name !== 'AbortError';
-    return told({
-      ...failure,
-      reason: saysMore && !message.includes(late) ? `${late}: ${message}` : saysMore ? message : late,
-    });
+    if (!deadline.timedOut && (signal.aborted || hold.until - Date.now() < LAPSING_MS)) return undefined;
+    return told(failureOf(error, deadline, last));
   } finally {
-    clearTimeout(timer);
-    acting.delete(controller);
+    deadlines.end(deadline);
     for (const listener of listeners) hold.listeners.delete(listener);
   }
+}
+
+/** `last` is what the provider had said before, if it was still waiting for its target. */
+function failureOf(error: unknown, { timedOut, signal }: Deadline, last: Verdict | undefined): Verdict {
+  const message = error instanceof Error ? error.message : String(error);
+  const failure: Verdict = { outcome: 'error', answer: last?.answer };
+  if (!timedOut) return { ...failure, reason: message, permanent: isPermanent(error) };
+  const late = (signal.reason as Error).message;
+  if (last) return { ...failure, reason: `${late}: ${last.reason}`, watch: true };
+  if (message.includes(late)) return { ...failure, reason: message };
+  return { ...failure, reason: (error as Error)?.name === 'AbortError' ? late : `${late}: ${message}` };
 }
 
 function resolveImports(spec: Json, values: Record<string, Json>): Json {

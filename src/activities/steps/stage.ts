@@ -14,6 +14,7 @@ import { readSteps, type StepScope, type StepState, writeSteps } from '../store/
 import type { Db } from '../store/tables.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
+import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 
@@ -114,17 +115,15 @@ export class Stage {
     const { mode, phase, width } = this.request;
     const { stop, abort } = this.signals;
     const hashes = turns.flatMap(({ record }) => [record.spec, record.values]);
-    const acting = new Set<AbortController>();
+    const deadlines = new Deadlines();
     const circumstances = {
       rules: this.#rules,
       hold: this.#hold,
       impatience: mode === 'solo' ? stop : AbortSignal.abort(),
-      acting,
+      deadlines,
       blobs: await store.blobs.getAll<Json>(store.db, hashes),
     };
-    const abortAll = (): void => {
-      for (const controller of acting) controller.abort(new Error('the worker had to stop the step'));
-    };
+    const abortAll = (): void => deadlines.abortAll();
     for (const signal of [abort, this.#hold.lost]) signal.addEventListener('abort', abortAll);
 
     // What a long batch has finished is recorded as it goes, so that a crash repeats little.

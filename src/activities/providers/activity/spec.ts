@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { durationSchema } from '../../../model/options.js';
 
 // Temporal on PostgreSQL takes names of up to 255 bytes, and it keeps the prefix /_sys/ for its queues' partitions.

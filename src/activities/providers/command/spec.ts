@@ -1,5 +1,5 @@
 import { isAbsolute } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { fileBundleSchema } from '../../../model/file-bundle.js';
 import type { Json } from '../../../model/json.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { closeConnections } from '../kubernetes/api/connect.js';
 import { defineProvider } from '../provider.js';
 import { expand } from './expand.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type FileBundle, fileBundleSchema } from '../../../model/file-bundle.js';
 import type { JsonObject } from '../../../model/json.js';
 import { importsUsedIn } from '../../../model/template.js';

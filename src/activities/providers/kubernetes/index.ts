@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { defineProvider } from '../provider.js';
 import { closeConnections } from './api/connect.js';
 import { applyObject, awaitObjectReady } from './apply.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FlatItem } from '../../../model/flat-item.js';
 import type { Json, JsonPath } from '../../../model/json.js';
 import { objectsIn } from '../../../model/manifest-lists.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { subjectOf } from '../../../model/flatten-declare.js';
 import { formatCount } from '../../../model/limits.js';
 import { defineProvider } from '../provider.js';

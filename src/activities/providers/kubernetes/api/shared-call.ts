@@ -1,5 +1,3 @@
-import { setMaxListeners } from 'node:events';
-
 /**
  * Lets many callers share calls of `load`, and still gives each an answer from a call that began after it asked.
  * One call runs at a time.
@@ -25,8 +23,7 @@ export const sharedDeadline = (): AbortSignal => AbortSignal.timeout(40_000);
 /** Stops waiting for a shared call when the step is over. */
 export function abortable<T>(call: Promise<T>, signal: AbortSignal | undefined, what: string): Promise<T> {
   if (!signal) return call;
-  // One step may wait for a call for each object of a release.
-  setMaxListeners(0, signal);
+
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(new Error(`${what}: no answer in time`));
     if (signal.aborted) abort();

@@ -1,8 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { type Credentials, credentialsFor } from './credentials.js';
 import { ApiError, type Status } from './errors.js';
+import { type Answer, exchange } from './exchange.js';
 import { loadKubeconfig } from './kubeconfig.js';
 import { abortable } from './shared-call.js';
 
@@ -14,12 +14,6 @@ export interface Request {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
-}
-
-interface Answer {
-  code: number;
-  retryAfter?: unknown;
-  text: string;
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
@@ -103,12 +97,10 @@ export class Transport {
     const body = request.body === undefined ? undefined : asJsonAndYaml(request.body);
     const headers = Object.assign({ accept, 'content-type': contentType }, own);
     const path = this.#prefix + request.path;
-    // One step may have many requests in flight.
-    if (signal) setMaxListeners(0, signal);
+
     try {
       // Left to itself, undici closes the connection after a DELETE that has a body.
-      const answer = await pool.request({ origin: this.#origin, method, path, headers, body, signal, reset: false });
-      return { code: answer.statusCode, retryAfter: answer.headers['retry-after'], text: await answer.body.text() };
+      return await exchange(pool, { origin: this.#origin, method, path, headers, body, reset: false }, signal);
     } catch (cause) {
       this.breaks++;
       const { message, code } = cause as NodeJS.ErrnoException;

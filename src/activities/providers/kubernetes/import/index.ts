@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Edge } from '../../../../model/edge.js';
 import type { JsonObject } from '../../../../model/json.js';
 import { MultiMap } from '../../../../model/multimap.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { kindName, type LiveObject } from '../object.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JsonObject } from '../../../../model/json.js';
 import { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from '../../../../support/kustomize-id.js';
 import { annotationsOf, textAt } from '../order/fields.js';

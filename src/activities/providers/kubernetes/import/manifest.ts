@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { escapePlaceholders } from '../../../../model/template.js';
 import type { KubeObject, LiveObject } from '../object.js';
 import { labelsOf, objectsAt } from '../order/fields.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Problem } from '../../../../model/problem.js';
 import type { Declared } from '../declared.js';
 import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../object.js';

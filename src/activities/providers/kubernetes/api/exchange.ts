@@ -1,0 +1,39 @@
+import type { Dispatcher } from 'undici';
+
+export interface Answer {
+  code: number;
+  retryAfter?: unknown;
+  text: string;
+}
+
+/** One request and its whole answer. `pool.request` makes a stream of each answer, which costs more than the request. */
+export function exchange(pool: Dispatcher, options: Dispatcher.DispatchOptions, signal?: AbortSignal): Promise<Answer> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const answer: Answer = { code: 0, retryAfter: undefined, text: '' };
+    const chunks: Buffer[] = [];
+    let sending: Dispatcher.DispatchController | undefined;
+    const abort = (): void => (sending ? sending.abort(signal?.reason) : reject(signal?.reason));
+    signal?.addEventListener('abort', abort);
+    pool.dispatch(options, {
+      onRequestStart(controller) {
+        sending = controller;
+        if (signal?.aborted) abort();
+      },
+      onResponseStart(_, code, headers) {
+        answer.code = code;
+        answer.retryAfter = headers['retry-after'];
+      },
+      onResponseData: (_, chunk) => void chunks.push(chunk),
+      onResponseEnd() {
+        signal?.removeEventListener('abort', abort);
+        answer.text = Buffer.concat(chunks).toString();
+        resolve(answer);
+      },
+      onResponseError(_, error) {
+        signal?.removeEventListener('abort', abort);
+        reject(error);
+      },
+    });
+  });
+}
