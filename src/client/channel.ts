@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, ServiceError, WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
 import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/workflow-api.js';
@@ -23,8 +24,11 @@ export class Channel {
   async call<T>({ signal }: CallOptions, calls: () => Promise<T>): Promise<T> {
     signal?.throwIfAborted();
     try {
-      // The SDK never removes its listeners, so it gets a signal that ends with the call.
-      return await (signal ? this.temporal.withAbortSignal(AbortSignal.any([signal]), calls) : calls());
+      if (!signal) return await calls();
+      // The SDK adds a listener for each request and removes none, so it gets a signal that ends with the call.
+      const own = AbortSignal.any([signal]);
+      setMaxListeners(0, own);
+      return await this.temporal.withAbortSignal(own, calls);
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof ServiceError)) throw error;

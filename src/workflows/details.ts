@@ -1,84 +1,124 @@
 import { counted, listNames } from '../model/names.js';
-import type { RunReport } from '../model/report.js';
+import type { RunReport, RunState, Stuck } from '../model/report.js';
 
-// The Temporal UI shows at most 20 KB.
-const ROWS_SHOWN = 12;
-const STUCK_SHOWN = 5;
-const TEXT_SHOWN = 600;
+// The Temporal UI shows at most 20 KB, and passes the text to its renderer in a URL.
+const ROWS_SHOWN = 10;
+const ITEMS_SHOWN = 3;
+const NAME_SHOWN = 160;
+const REASON_SHOWN = 700;
 
-/** Users' text in Markdown: on one line, with every mark escaped. */
-const text = (value: string): string =>
-  value
-    .slice(-TEXT_SHOWN)
-    .replace(/\s+/g, ' ')
-    .replace(/[!-/:-@[-`{-~]/g, '\\$&');
+const HEADLINES: Record<RunState, string> = {
+  queued: 'is queued',
+  running: 'is running',
+  'awaiting-approval': 'awaits approval',
+  stuck: 'is stuck, and waits for you',
+  succeeded: 'succeeded',
+  incomplete: 'is incomplete',
+  failed: 'failed',
+  'rolled-back': 'was rolled back',
+  cancelled: 'was cancelled',
+  superseded: 'was superseded',
+};
 
-const block = (payload: object): string => `\`\`\`json\n${JSON.stringify(payload).replaceAll('`', '\\u0060')}\n\`\`\``;
+/**
+ * Users' text in Markdown. Only a code span keeps it as it is: the UI's renderer knows few escapes, and curls quotes.
+ * It must not start a line, where it could pass for a fence.
+ */
+function code(value: string, limit = NAME_SHOWN): string {
+  const line = value.replace(/[\s\p{Cc}]+/gu, ' ').trim();
+  const text = line.length > limit ? `${line.slice(0, limit / 4)} … ${line.slice((-limit * 3) / 4)}` : line;
+  const fence = '`'.repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+  return `${fence} ${text.replace(/\p{Cs}/gu, '') || '?'} ${fence}`;
+}
+
+const names = (list: string[]): string =>
+  listNames(
+    list.map((name, index) => (index < ITEMS_SHOWN ? code(name) : name)),
+    ITEMS_SHOWN,
+  );
+const why = (reason: string): string => code(reason, REASON_SHOWN);
+const data = (payload: object): string => `\`\`\`json\n${JSON.stringify(payload).replaceAll('`', '\\u0060')}\n\`\`\``;
 
 /** The run's current details in the Temporal UI: where it is, what is stuck and why, and the signal to paste. */
 export function describeRun(report: RunReport): string {
-  const { installation, state, reason, rollback, lastSignal } = report;
-  const doing = rollback && state === 'running' ? 'rolling back' : state;
-  const dropped = lastSignal?.applied === false ? ' was dropped' : '';
+  const { installation, mode, state, reason, rollback, lastSignal, problems } = report;
+  const subject = rollback && state !== 'rolled-back' ? 'rollback' : mode === 'apply' ? 'update' : mode;
+  const cause = problems[0]?.message ?? reason;
   return [
-    `**${text(installation)}: ${doing}**${reason ? ` (${text(reason)})` : ''}`,
+    `### The ${subject} of ${code(installation)} ${HEADLINES[state]}`,
+    ...(cause ? [`Reason: ${why(cause)}`] : []),
+    ...(lastSignal?.applied === false
+      ? [`**The last signal, ${code(lastSignal.name)}, was dropped:** ${why(lastSignal.reason)}`]
+      : []),
     ...(state === 'awaiting-approval' ? approval(report) : []),
     ...stuckItems(report),
-    ...progressTable(report),
-    ...report.held.slice(0, STUCK_SHOWN).map(({ item, reason }) => `Held: ${text(item)}, as ${text(reason)}`),
-    ...(lastSignal ? [`The last signal, ${lastSignal.name}${dropped}: ${text(lastSignal.reason)}`] : []),
+    ...progress(report),
+    ...waveTable(report),
+    ...heldItems(report),
   ].join('\n\n');
 }
 
 function approval({ guard = '', planId }: RunReport): string[] {
-  return [`Nothing has changed yet: ${text(guard)}. To go on, send the signal **approve** with:`, block({ planId })];
+  return [
+    `Nothing has changed yet: ${why(guard)}`,
+    'To go on, choose **More Actions**, **Send a Signal**, **approve**, with the data:',
+    data({ planId }),
+  ];
 }
 
-function stuckItems({ stuck, counts }: RunReport): string[] {
+const stuckItem = ({ item, reason, blocks }: Stuck): string =>
+  `**Cannot delete** ${code(item)}${blocks.length > 0 ? `, which blocks ${names(blocks)}` : ''}.\nReason: ${why(reason)}`;
+
+function stuckItems({ stuck, counts, rollback, state }: RunReport): string[] {
   const [first] = stuck;
   if (!first) return [];
-  const more = (counts?.stuck ?? stuck.length) - STUCK_SHOWN;
+  const listed = [...stuck.slice(0, ITEMS_SHOWN).map(stuckItem), ...more(counts?.stuck ?? stuck.length, 'stuck')];
+  if (state !== 'stuck' && state !== 'running') return listed;
   return [
-    ...stuck
-      .slice(0, STUCK_SHOWN)
-      .map(
-        ({ item, reason, blocks }) =>
-          `**${text(item)} is stuck:** ${text(reason)}${blocks.length > 0 ? `  \nIt blocks ${text(listNames(blocks))}.` : ''}`,
-      ),
-    ...(more > 0 ? [`And ${counted(more, 'more item')}; the query **status** lists them.`] : []),
-    'Mend the cause and send the signal **resume**, or send **skip** to leave it in place, with:',
-    block({ items: [first.item], reason: '' }),
-    'The signal **rollback** brings back what this run has changed.',
+    ...listed,
+    'Mend the cause, then choose **More Actions**, **Send a Signal**, **resume**. Or send **skip** to leave it in ' +
+      `place${rollback ? '' : ', or **rollback** to undo the run'}. The data for one item:`,
+    data({ items: [first.item], reason: '' }),
   ];
 }
 
-function progressTable(report: RunReport): string[] {
-  const { waves, progress, counts } = report;
-  if (!progress) return [];
-  const heading = `${progress.phase === 'apply' ? 'Applied' : 'Deleted'} ${progress.done} of ${progress.total}.`;
-  if (waves.length === 0 || counts?.waves || counts?.deleted)
-    return [progress.wave ? `${heading} At wave ${progress.wave}.` : heading];
-
-  const gone = new Set([...report.deleted, ...report.released, ...report.abandoned]);
-  const stuck = new Set(report.stuck.map(({ item }) => item));
-  const rows = waves.map((wave, index) => {
-    const count = (names: Set<string>): number => wave.filter((name) => names.has(name)).length;
-    return {
-      left: wave.length - count(gone),
-      cells: [index + 1, text(listNames(wave, 3)), `${count(gone)} of ${wave.length}`, count(stuck)],
-    };
-  });
-  const from = Math.max(
-    0,
-    Math.min(
-      rows.findIndex(({ left }) => left > 0),
-      rows.length - ROWS_SHOWN,
-    ),
-  );
-  const table = [
-    ['Wave', 'Items', 'Gone', 'Stuck'],
-    ['-', '-', '-', '-'],
-    ...rows.slice(from, from + ROWS_SHOWN).map(({ cells }) => cells),
+function heldItems({ held, counts }: RunReport): string[] {
+  return [
+    ...held.slice(0, ITEMS_SHOWN).map(({ item, reason }) => `**Held** ${code(item)}: ${code(reason)}`),
+    ...more(counts?.held ?? held.length, 'held'),
   ];
-  return [heading, table.map((cells) => `| ${cells.join(' | ')} |`).join('\n')];
+}
+
+function more(total: number, what: string): string[] {
+  return total > ITEMS_SHOWN ? [`And ${counted(total - ITEMS_SHOWN, `more ${what} item`)}: see **Queries**.`] : [];
+}
+
+/** In the delete phase the table says as much, where there is one. */
+function progress(report: RunReport): string[] {
+  if (!report.progress || (report.progress.phase === 'delete' && hasWholeWaves(report))) return [];
+  const { phase, done, total, wave } = report.progress;
+  return [`${phase === 'apply' ? 'Applied' : 'Deleted'} ${done} of ${total}${wave ? `, at wave ${wave}` : ''}.`];
+}
+
+const hasWholeWaves = ({ waves, counts = {} }: RunReport): boolean =>
+  waves.length > 0 && !['waves', 'deleted', 'released', 'abandoned'].some((list) => counts[list]);
+
+function waveTable(report: RunReport): string[] {
+  if (!hasWholeWaves(report)) return [];
+  const { waves, deleted, released, abandoned, held, stuck } = report;
+  const done = new Set([...deleted, ...released, ...abandoned, ...held.map(({ item }) => item)]);
+  const isStuck = new Set(stuck.map(({ item }) => item));
+  const unfinished = waves.findIndex((wave) => wave.some((name) => !done.has(name)));
+  const from = Math.max(0, Math.min(unfinished === -1 ? waves.length : unfinished, waves.length - ROWS_SHOWN));
+  const rows = waves.slice(from, from + ROWS_SHOWN).map((wave, index) => {
+    const count = (set: Set<string>): number => wave.filter((name) => set.has(name)).length;
+    return [
+      `${from + index + 1} of ${waves.length}`,
+      names(wave).replaceAll('|', '\\|'),
+      `${count(done)} of ${wave.length}${count(isStuck) > 0 ? `, **${count(isStuck)} stuck**` : ''}`,
+    ];
+  });
+  // The UI puts no room between columns.
+  const lines = [['Wave', 'To delete', 'Done'], ...rows].map((cells) => `| ${cells.join('\u2003 | ')} |`);
+  return [lines.toSpliced(1, 0, '| :--- | :--- | :--- |').join('\n')];
 }

@@ -7,6 +7,7 @@ import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { createDice } from '../support/chaos/dice.js';
 import { Operator } from '../support/chaos/operator.js';
 import { violationsIn } from '../support/chaos/oracle.js';
+import { inventoryTables } from '../support/inventory-tables.js';
 import { openSite, SHORT_HISTORIES } from '../support/site.js';
 
 // The seed fixes each actor's series of choices. The machine's timing decides what those meet.
@@ -93,13 +94,6 @@ it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 30_00
     journal: tally(journal.map(({ event, verb }) => (verb ? `${verb} ${event}` : event))),
   });
 });
-
-async function inventoryTables(db) {
-  return {
-    items: await db.selectFrom('items').selectAll().orderBy('installation').orderBy('key').execute(),
-    installations: await db.selectFrom('installations').selectAll().orderBy('name').execute(),
-  };
-}
 
 function tally(names) {
   const counts = {};

@@ -2,8 +2,8 @@ export const isShared = (thing) => thing.startsWith('shared');
 
 /**
  * Every rule that a journal shows to be broken. It knows nothing of Coppice's code or store: only what steps did
- * (`begin`, `tick`, `done`) and what people asked for and were told (`update`, `skip`, `unskip`, `settled`, `ended`).
- * A graph maps each thing to its `version` and `needs`.
+ * (`begin`, `unheld`, `tick`, `done`) and what people asked for and were told (`update`, `skip`, `unskip`, `settled`,
+ * `ended`). A graph maps each thing to its `version` and `needs`.
  */
 export function violationsIn(journal) {
   const oracle = new Oracle();
@@ -21,6 +21,10 @@ class Oracle {
   begin({ verb, thing, attempt, version, needs }) {
     this.lastAttempt.set(thing, attempt);
     return verb === 'apply' ? this.#beginApply(thing, version, listOf(needs)) : this.#beginDelete(thing);
+  }
+
+  unheld({ thing }) {
+    return [`an attempt on ${thing} began after its hold had lapsed`];
   }
 
   tick({ thing, attempt }) {

@@ -28,7 +28,7 @@ async function act(verb, { spec, signal, onHold }) {
   onHold((until) => {
     heldUntil = until;
   });
-  write('begin');
+  write(Date.now() < heldUntil ? 'begin' : 'unheld');
   const fate = takeFate(verb, spec.thing);
   for (let tick = 0; tick < (TICKS[fate] ?? 1); tick++) {
     await sleep(100, undefined, { signal });
