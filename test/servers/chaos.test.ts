@@ -18,7 +18,7 @@ const WORKERS = Number(process.env.CHAOS_WORKERS ?? 2);
 const FREEZE_EVERY = 6;
 const CONVERGING_ROUNDS = 4;
 
-it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 30_000 }, async ({ onTestFinished }) => {
+it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 60_000 }, async ({ onTestFinished }) => {
   const began = Date.now();
   const server = await startTemporalServer({ dynamicConfig: SHORT_HISTORIES });
   const site = await openSite(server, 'chaos');
@@ -40,7 +40,10 @@ it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 30_00
       await worker.ready;
       if (started >= KILLS + count.diedOfFreeze) return;
       const life = ++started;
-      await sleep(dice.between(3000, 9000));
+      // By the clock alone, a worker on a slow machine would be killed before it had done anything.
+      const enough = site.journal.read().length + dice.between(10, 50);
+      await sleep(dice.between(2000, 6000));
+      while (!isOver && site.journal.read().length < enough) await sleep(250);
       if (life % FREEZE_EVERY === 1) {
         count.freezes++;
         worker.freeze();

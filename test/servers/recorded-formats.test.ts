@@ -46,7 +46,8 @@ describe('the store of format 1', () => {
   let coppice;
   beforeAll(async () => {
     copyFileSync(join(FOLDER, 'coppice.db'), join(home, 'coppice.db'));
-    coppice = await startCoppice({ worker: { ...stored, providers: world.providers } });
+    // Retention would take more of the fixture away with every day of its age.
+    coppice = await startCoppice({ worker: { ...stored, retention: 'off', providers: world.providers } });
   });
   afterAll(async () => {
     await coppice?.stop();
