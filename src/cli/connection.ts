@@ -1,4 +1,5 @@
 import type { Coppice } from '../client/api.js';
+import { setting } from '../support/environment.js';
 import { EXIT, finish } from './outcome.js';
 import { linesOf } from './render/text.js';
 import { print } from './terminal.js';
@@ -15,7 +16,8 @@ export async function configuredAddress(): Promise<string | undefined> {
 
 /** A client of the configured Temporal, else of the embedded stack. Both last until the process exits. */
 export async function openClient(): Promise<Coppice> {
-  if (await configuredAddress()) return (await import('../client/connect.js')).connect();
+  const configured = await configuredAddress();
+  if (configured) return connectTo(configured);
   const { attachToStack } = await import('../worker/embedded/attach.js');
   // The client takes a third of a second to load, which a stack that is starting can use.
   const [stack, { connect }] = await Promise.all([attachToStack({ onNotice }), import('../client/connect.js')]);
@@ -24,6 +26,17 @@ export async function openClient(): Promise<Coppice> {
   );
   const { address, namespace, encryptionKey, uiUrl } = stack;
   return connect({ address, namespace, encryptionKey, uiUrl });
+}
+
+/** The address may be that of `coppice dev`, whose worker seals with a key that the user has never seen. */
+async function connectTo(address: string): Promise<Coppice> {
+  const [{ connect }, { keyOfStackAt }, { temporalSettings }] = await Promise.all([
+    import('../client/connect.js'),
+    import('../worker/embedded/stack-key.js'),
+    import('../support/temporal-settings.js'),
+  ]);
+  const { namespace } = temporalSettings({});
+  return connect({ encryptionKey: setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(address, namespace)) });
 }
 
 /** Connects while `prepare` reads the user's files. A fault in those is reported first, and without waiting. */

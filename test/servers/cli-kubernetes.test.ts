@@ -4,10 +4,11 @@ import { startCluster } from '../support/cluster.js';
 
 let cli;
 let cluster;
+let stack;
 beforeAll(async () => {
   cluster = await startCluster({ controllers: ['namespace-controller'] });
   cli = createCli({ KUBECONFIG: cluster.kubeconfig });
-  await cli.dev();
+  stack = await cli.dev();
 });
 afterAll(async () => {
   await cli?.close();
@@ -27,8 +28,10 @@ test.concurrent('manifests from standard input are applied, compared, and freed 
   const applied = await cli.run(['apply', ...flags, '--yes', '--no-wait'], input(configMap('one', { size: 'small' })));
   expect(applied).toMatchObject({ exitCode: 0, stdout: expect.stringContaining(cluster.server) });
 
-  const { all } = await cli.run(['plan', ...flags, '--diff'], input(configMap('one', { size: 'large' })));
-  expect(all).toMatch(/~ ConfigMap\/default\/one.*- +size: small.*\+ +size: large/s);
+  for (const env of [{}, { TEMPORAL_ADDRESS: stack.address }]) {
+    const { all } = await cli.run(['plan', ...flags, '--diff'], { ...input(configMap('one', { size: 'large' })), env });
+    expect(all).toMatch(/~ ConfigMap\/default\/one.*- +size: small.*\+ +size: large/s);
+  }
 
   await cluster.setFinalizers(configMap('one'), ['coppice.test/hold']);
   const stuck = await cli.run(['destroy', 'plain', '--yes', '--attempts', '1', '--timeout', '5s']);
@@ -46,6 +49,7 @@ test.concurrent('an inventory is exported in the form of kustomize, and imported
 
   const imported = await cli.json(['import', 'second', '-f', '-'], { input: inventory.stdout });
   expect(imported).toMatchObject({ exitCode: 0, json: { imported: ['ConfigMap/default/moved'] } });
+  expect(await cli.json(['status', 'second'])).toMatchObject({ exitCode: 0, json: { installation: 'second' } });
   expect((await cli.run(['destroy', 'second', '--yes'])).exitCode).toBe(0);
   expect(await cluster.exists(configMap('moved'))).toBe(false);
 });

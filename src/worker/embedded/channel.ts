@@ -17,7 +17,8 @@ export interface StackAddress {
 
 /** From a command. An idle stack that was started in another environment hangs up and exits, to make way. */
 export interface Hello {
-  environment: string;
+  /** Left out by a command that takes the stack as it is. */
+  environment?: string;
 }
 
 export interface Welcome {

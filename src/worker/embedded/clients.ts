@@ -38,7 +38,7 @@ export class Clients {
     const welcome = await this.#host.welcome().catch(() => undefined);
     if (!hello || !welcome) return void socket.destroy();
     const { environment } = this.#host;
-    const unsuitable = environment !== undefined && environment !== hello.environment;
+    const unsuitable = environment !== undefined && environment !== (hello.environment ?? environment);
     if (unsuitable && (await this.#hasNothingBut(socket))) this.#makingWay = true;
     else send(socket, welcome);
   }
