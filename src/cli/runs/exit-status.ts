@@ -1,4 +1,4 @@
-import { type RunReport, waitsForPerson } from '../../model/report.js';
+import { hasEnded, type RunReport, waitsForPerson } from '../../model/report.js';
 import { EXIT } from '../outcome.js';
 
 /** The exit status of a command that has followed a run this far. */
@@ -7,3 +7,7 @@ export function exitStatusOf({ state, problems, rollback }: RunReport): number {
   if (waitsForPerson(state)) return EXIT.waiting;
   return state === 'succeeded' || (state === 'rolled-back' && rollback?.requested) ? EXIT.done : EXIT.failed;
 }
+
+/** It was refused, or ended without a plan. `--detach` waits to learn that much, so its status tells of it. */
+export const neverBegan = ({ state, problems, planId }: RunReport): boolean =>
+  problems.length > 0 || (hasEnded(state) && !planId);

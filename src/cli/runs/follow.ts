@@ -7,7 +7,7 @@ import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
 import { type Line, paragraphs, styled } from '../render/text.js';
 import { print } from '../terminal.js';
-import { exitStatusOf } from './exit-status.js';
+import { exitStatusOf, neverBegan } from './exit-status.js';
 import { ProgressDisplay } from './progress-display.js';
 
 /** How long `--detach` waits to learn whether the input is valid. */
@@ -57,7 +57,7 @@ export class Follower {
 
   outcome({ detach = false } = {}): Outcome {
     const report = this.#report;
-    if (!detach || report.problems.length > 0) return runOutcome(report, this.run.url, this.#shownPlan);
+    if (!detach || neverBegan(report)) return runOutcome(report, this.run.url, this.#shownPlan);
     const atWork = report.state === 'queued' || report.state === 'running';
     const lines = paragraphs(renderResult(report, this.#shownPlan), atWork ? this.#waysBack() : []);
     // How far the run has got by now is chance, so the status does not depend on it.
@@ -127,7 +127,7 @@ export async function followCurrent(coppice: Coppice, name: string): Promise<Out
   });
   if (!run) {
     const last = await coppice.status(name);
-    return runOutcome(last, coppice.urlOf(last.workflowId));
+    return runOutcome(last, last.workflowId ? coppice.urlOf(last.workflowId) : undefined);
   }
   const follower = new Follower(run, { showsPlan: true });
   await follower.untilRest();
