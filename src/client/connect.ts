@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Options } from '../model/options.js';
-import type { RunReport } from '../model/report.js';
+import { hasEnded, type RunReport } from '../model/report.js';
 import { type ParcelContent, RECONCILE_WORKFLOW, type ReconcileInput } from '../model/workflow-api.js';
 import { setting, taskQueueName } from '../support/environment.js';
 import { hashText } from '../support/hash.js';
@@ -35,6 +35,8 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   const channel = new Channel(temporal, options.taskQueue ?? taskQueueName(), keyring);
   const urlOf = (workflowId: string): string | undefined =>
     runUrl(options.uiUrl ?? setting('COPPICE_UI_URL'), temporal.options.namespace, workflowId);
+  const runOf = (installation: string, workflowId: string): RemoteRun =>
+    new RemoteRun(channel, temporal.workflow.getHandle(workflowId), installation, urlOf(workflowId));
 
   async function start(mode: Options['mode'], source: Source, given: RunOptions = {}): Promise<RemoteRun> {
     const { signal, requestId, parameters, set, ...flags } = given;
@@ -83,10 +85,14 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     destroy: (name, given) => start('destroy', { installation: { name } }, given),
     async currentRun(installation, call = {}) {
       const { workflowId } = await channel.ask('currentRun', { installation }, call);
-      return new RemoteRun(channel, temporal.workflow.getHandle(workflowId), installation, urlOf(workflowId));
+      return runOf(installation, workflowId);
     },
     list: (call = {}) => channel.ask('list', {}, call),
-    status: (installation, call = {}) => channel.ask('status', { installation }, call),
+    async status(installation, call = {}) {
+      const report = await channel.ask('status', { installation }, call);
+      if (hasEnded(report.state)) return report;
+      return { ...report, lastSignal: await runOf(installation, report.workflowId).lastSignal(call) };
+    },
     history: (installation, call = {}) =>
       channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
     graph: (installation, call = {}) => channel.ask('graph', { installation }, call),

@@ -71,9 +71,9 @@ export class RemoteRun implements Run {
   }
 
   async signal(name: SignalName, given: SignalPayload = {}, options: CallOptions = {}): Promise<SignalReport> {
-    const { spec, ...rest } = given;
+    const { spec, sender = defaultSender(), id = randomUUID(), ...rest } = given;
     const packedSpec = spec && packJson(this.channel.keyring, spec);
-    const payload = JSON.parse(JSON.stringify({ sender: defaultSender(), id: randomUUID(), packedSpec, ...rest }));
+    const payload = JSON.parse(JSON.stringify({ sender, id, packedSpec, ...rest }));
     const fault = signalFault(name, payload);
     if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
     await this.channel
@@ -83,7 +83,7 @@ export class RemoteRun implements Run {
       });
     for (;;) {
       const { signals = [], state } = await this.#poll(options, true);
-      const own = signals.findLast(({ id }) => id === payload.id);
+      const own = signals.findLast((signal) => signal.id === id);
       if (own?.applied) return own;
       if (own || hasEnded(state))
         throw new SignalDroppedError(`${name} was dropped: ${own?.reason ?? 'the run has ended'}`);
@@ -116,10 +116,16 @@ export class RemoteRun implements Run {
         return this.channel.ask('report', { workflowId: this.workflowId }, options).catch((refusal: unknown) => {
           if (!(refusal instanceof NoRunError)) throw refusal;
           const reason = `its workflow was ended before it began: ${rootMessage(error)}`;
-          return { ...emptyReport(this.installation, this.workflowId, 'apply'), state: 'failed', reason };
+          const state = cause instanceof CancelledFailure ? 'cancelled' : 'failed';
+          return { ...emptyReport(this.installation, this.workflowId, 'apply'), state, reason };
         });
       }
     });
+  }
+
+  /** Only the workflow knows it; the store's report has none. */
+  async lastSignal(options: CallOptions): Promise<SignalReport | undefined> {
+    return (await this.#poll(options)).lastSignal;
   }
 
   /** The report with nothing cut, and with its problems placed in the files. */

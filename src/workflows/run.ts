@@ -25,6 +25,7 @@ import type { Phase } from '../model/steps.js';
 import { SEARCH_ATTRIBUTES, STATUS_QUERY, type StatusAnswer } from '../model/workflow-api.js';
 import { activities } from './activities.js';
 import { describeRun } from './details.js';
+import { withoutNullOptions } from './nulls.js';
 import { type Received, SignalDesk, type StuckSteps } from './signal-desk.js';
 
 /** How a pass ends. `rolled-back` asks for a rollback. */
@@ -119,7 +120,7 @@ export class Run {
   async admit(input: unknown): Promise<RunReport | undefined> {
     const { firstExecutionRunId: id, workflowId } = workflowInfo();
     const answer = await this.unlessInterrupted(() =>
-      activities('Check the input and take the lease').admit({ input, id, workflowId }),
+      activities('Check the input and take the lease').admit({ input: withoutNullOptions(input), id, workflowId }),
     );
     if (!answer) return { ...this.report, state: 'cancelled' };
     if ('ended' in answer) return answer.ended;

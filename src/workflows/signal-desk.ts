@@ -7,6 +7,7 @@ import { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from '
 import type { StepResult } from '../model/steps.js';
 import { SUPERSEDE_SIGNAL } from '../model/workflow-api.js';
 import { activities } from './activities.js';
+import { withoutNulls } from './nulls.js';
 import type { Run } from './run.js';
 
 export interface Received {
@@ -78,7 +79,7 @@ export class SignalDesk {
   }
 
   #receive(name: SignalName, given: unknown): void {
-    const payload = given ?? {};
+    const payload = withoutNulls(given ?? {});
     const fault = signalFault(name, payload);
     if (fault) {
       const id = isJsonObject(payload) && typeof payload.id === 'string' ? payload.id.slice(0, 100) : undefined;

@@ -198,6 +198,15 @@ describe.concurrent('input', () => {
     },
   );
 
+  it.for([null, { mode: null, maxDeletions: null }])('takes the options %j as unset', async (options, { expect }) => {
+    const start = {
+      workflowId: uniqueName(),
+      taskQueue: 'coppice',
+      args: [{ installation: fresh().graph('a'), options }],
+    };
+    expect(await coppice.temporal.workflow.execute('reconcile', start)).toMatchObject({ create: ['a'] });
+  });
+
   it('runs an update from `temporal workflow execute` with plain JSON', async ({ expect }) => {
     const w = fresh();
     const execute = async (installation) => {

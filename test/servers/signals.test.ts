@@ -1,14 +1,32 @@
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, it } from 'vitest';
+import { z } from 'zod';
 import { NoRunError, SignalDroppedError } from '../../src/client/index.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
+import { defineProvider } from '../../src/worker/index.js';
 import { startCoppice, uniqueName } from '../support/coppice.js';
 import { createWorld } from '../support/world.js';
 
 const world = createWorld();
+/** An item of this type holds up its run's planning until the function that its value names has resolved. */
+const gates = new Map();
+const gate = defineProvider({
+  type: 'gate',
+  schema: z.string(),
+  observe: (things) =>
+    Promise.all(
+      things.map(({ spec }) =>
+        gates
+          .get(spec)()
+          .then(() => ({ state: 'absent' })),
+      ),
+    ),
+  apply: async () => {},
+  delete: async () => 'gone',
+});
 let coppice;
 beforeAll(async () => {
-  coppice = await startCoppice({ worker: { providers: world.providers } });
+  coppice = await startCoppice({ worker: { providers: [...world.providers, gate] } });
 });
 afterAll(() => coppice?.stop());
 
@@ -83,6 +101,25 @@ describe.concurrent('stuck deletions', () => {
     expect(w.present()).toEqual(['a', 'b']);
   });
 
+  it('go on when the item is forgotten together with one that was stuck only in an earlier run', async ({ expect }) => {
+    const w = await installed('a x');
+    for (const name of 'ax') w.refuse('delete', name);
+    await coppice.destroy(w.name);
+    const run = await coppice.start(w.graph('user>x'));
+    expect(await run.wait()).toMatchObject({ stuck: [{ item: 'a' }], held: [{ item: 'x' }] });
+    await coppice.client.forget(w.name, ['a', 'x']);
+    expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
+  });
+
+  it('are resumed by a signal whose unset fields are null', async ({ expect }) => {
+    const { w, run } = await stuckRun();
+    w.mend('delete', 'a');
+    await coppice.temporal.workflow
+      .getHandle(run.workflowId)
+      .signal('resume', { items: null, reason: null, planId: null });
+    expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
+  });
+
   it('take a corrected spec, if it is valid, and a finalizer to remove', async ({ expect }) => {
     const { w, run } = await stuckRun();
     await expect(run.signal('resume', { spec: { valeu: 1 } })).rejects.toThrow('unknown key "valeu"');
@@ -121,6 +158,7 @@ describe.concurrent('signals that do not apply', () => {
       input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{oops') }] },
     });
     expect(await statusOf(run)).toMatchObject({ state: 'stuck', lastSignal: { name: 'resume', applied: false } });
+    expect((await coppice.client.status(w.name)).lastSignal).toMatchObject({ name: 'resume', applied: false });
     await expect.poll(() => eventsOf(w.name, 'signal.dropped')).toHaveLength(9);
     expect(w.present()).toEqual(['a', 'b', 'c']);
   });
@@ -222,6 +260,29 @@ describe.concurrent('one run at a time', () => {
     release();
     expect([(await working.wait()).state, (await newest.wait()).state]).toEqual(['succeeded', 'succeeded']);
     expect(w.present()).toEqual(['newest']);
+  });
+
+  it('never puts an older declaration, which was slow to plan, over a newer one', async ({ expect }) => {
+    const w = world.of(uniqueName());
+    let open;
+    const newerHasEnded = new Promise((resolve) => {
+      open = resolve;
+    });
+    gates.set(w.name, () => newerHasEnded);
+    const older = await coppice.start({ name: w.name, items: [{ name: 'older', gate: w.name }] });
+    const startedAt = Date.now();
+    await expect.poll(() => Date.now() - startedAt).toBeGreaterThan(1000);
+    await coppice.apply(w.graph('newer'));
+    open();
+    expect((await older.wait()).state).toBe('superseded');
+    expect(w.present()).toEqual(['newer']);
+  });
+
+  it('reports a run as cancelled that was cancelled before it had a plan', async ({ expect }) => {
+    const name = uniqueName();
+    gates.set(name, () => Promise.reject(new Error('not reachable')));
+    const run = await coppice.start({ name, items: [{ name: 'a', gate: name }] });
+    expect((await run.cancel()).state).toBe('cancelled');
   });
 
   it('lets a valid run supersede a stuck one, and never an invalid run', async ({ expect }) => {

@@ -3,12 +3,13 @@ import { cutReport } from '../../model/cut-report.js';
 import { type Json, valueAt } from '../../model/json.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
 import type { Activities, Admitted, Ended } from '../contract.js';
-import { readInput } from '../planning/input.js';
+import type { Draft } from '../planning/draft.js';
+import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { newestRun, readRun, requireRun, updateRun } from '../store/runs.js';
+import { newestRun, readRun, requireRun } from '../store/runs.js';
 import type { RunRow } from '../store/tables.js';
-import { hasSearchAttributes } from './chains.js';
+import { hasSearchAttributes, isOvertaken } from './chains.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { tryLease } from './lease.js';
 
@@ -46,23 +47,12 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
     const draft = await draftOrFailure(runtime, input, workflowId);
     if (!('planned' in draft)) return endUnqueued(runtime, request, draft);
     if (input.options.mode === 'plan') return endUnqueued(runtime, request, { ...draft.report, state: 'succeeded' });
-    row = await store.write(async (tx) => {
-      const ticket = ((await newestRun(tx, installation))?.ticket ?? 0) + 1;
-      const queued = {
-        ...newRow(request, installation),
-        ticket,
-        input: await store.blobs.put(tx, JSON.stringify(input)),
-      };
-      await tx.insertInto('runs').values(queued).execute();
-      if (await tryLease(store, tx, queued)) {
-        freshDrafts.set(id, draft);
-      } else {
-        await store.append(tx, { type: 'run.queued', installation, workflowId });
-      }
-      const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
-      await updateRun(tx, id, { report: await store.blobs.put(tx, JSON.stringify(bare)) });
-      return requireRun(tx, id);
-    });
+    row = await takeTicket(runtime, newRow(request, installation), input, draft);
+    if (!row) {
+      const reason = 'a run that was started later has gone ahead of it';
+      const bare = emptyReport(installation, workflowId, input.options.mode);
+      return endUnqueued(runtime, request, { ...bare, state: 'superseded', reason });
+    }
     report = await reportOfRun(runtime, row);
   }
   if (hasEnded(row.state)) return { ended: cutReport(report) };
@@ -76,6 +66,33 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
       reason: row.state === 'queued' ? 'another run is changing the installation' : undefined,
     },
   };
+}
+
+/**
+ * Queues the run, with the lease if that is free. Answers nothing where a later run has been admitted first, while this
+ * one planned or had no worker: a higher ticket would put the older declaration over the newer.
+ */
+async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: Draft): Promise<RunRow | undefined> {
+  const { id, installation, workflow_id: workflowId } = row;
+  for (;;) {
+    const newest = await newestRun(store.db, installation);
+    if (newest && (await isOvertaken(Context.current().client, row, newest))) return undefined;
+    const ticketed = await store.write(async (tx) => {
+      if ((await newestRun(tx, installation))?.id !== newest?.id) return undefined;
+      const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
+      const queued = {
+        ...row,
+        ticket: (newest?.ticket ?? 0) + 1,
+        input: await store.blobs.put(tx, JSON.stringify(input)),
+        report: await store.blobs.put(tx, JSON.stringify(bare)),
+      };
+      await tx.insertInto('runs').values(queued).execute();
+      if (await tryLease(store, tx, queued)) freshDrafts.set(id, draft);
+      else await store.append(tx, { type: 'run.queued', installation, workflowId });
+      return requireRun(tx, id);
+    });
+    if (ticketed) return ticketed;
+  }
 }
 
 /** Keeps the whole report only where the client will have to ask for it. */

@@ -16,6 +16,24 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
   }
 }
 
+// Starts that are closer than this count as simultaneous: Temporal's hosts have a clock each.
+const SIMULTANEOUS_MS = 1000;
+
+/** Whether the other run was started clearly later than this one. */
+export async function isOvertaken(client: Client, own: RunRow, other: RunRow): Promise<boolean> {
+  const startOf = async ({ id, workflow_id }: RunRow): Promise<number> => {
+    const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
+    return (executionTime ?? startTime).getTime();
+  };
+  try {
+    const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
+    return otherStart - ownStart > SIMULTANEOUS_MS;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return false;
+    throw error;
+  }
+}
+
 const RECHECK_MS = 60_000;
 // gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNIMPLEMENTED. Any other failure says nothing about the attributes.
 const REFUSALS = [3, 7, 12];

@@ -14,6 +14,7 @@ import { consult } from '../planning/expand.js';
 import { nameProblems } from '../planning/input.js';
 import { specsOf } from '../planning/specs.js';
 import type { ExpandContext } from '../providers/provider.js';
+import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { withFound } from '../steps/apply.js';
 import { readSnapshot, sharers } from '../store/inventory.js';
@@ -31,8 +32,7 @@ async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefi
 export async function forget(runtime: Runtime, request: Request<'forget'>): Promise<string[]> {
   const { store } = runtime;
   const { installation, items, reason, sender } = request;
-  const { client } = Context.current();
-  await liveRuns(runtime, client, installation);
+  await liveRuns(runtime, Context.current().client, installation);
   const { forgotten, waiting } = await store.write(async (tx) => {
     const waiting = await waitingRun(tx, installation);
     const { state, records } = await readSnapshot(tx, installation);
@@ -48,11 +48,17 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
     await store.append(tx, { type: 'items.forgotten', installation, items: names, reason, sender, change });
     return { forgotten, waiting };
   });
-  const stuck = forgotten.filter((record) => record.stuck).map(({ name }) => name);
-  if (waiting && stuck.length > 0) {
-    await client.workflow.getHandle(waiting.workflow_id).signal('skip', { items: stuck, reason: 'forgotten', sender });
-  }
-  return forgotten.map(({ name }) => name);
+  const names = forgotten.map(({ name }) => name);
+  if (waiting) await skipIfStuck(runtime, waiting, new Set(names), sender);
+  return names;
+}
+
+/** A record can be marked stuck by an earlier run, and a `skip` that names one such item is dropped as a whole. */
+async function skipIfStuck(runtime: Runtime, run: RunRow, names: Set<string>, sender?: string): Promise<void> {
+  const items = (await reportOfRun(runtime, run)).stuck.map(({ item }) => item).filter((item) => names.has(item));
+  if (items.length === 0) return;
+  const handle = Context.current().client.workflow.getHandle(run.workflow_id);
+  await handle.signal('skip', { items, reason: 'forgotten', sender });
 }
 
 export async function importItems(runtime: Runtime, request: Request<'import'>): Promise<Requests['import'][1]> {

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { InstallationState } from '../../model/events.js';
 import { GROUP } from '../../model/item.js';
-import { hasEnded, type RunReport } from '../../model/report.js';
+import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
 import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/views.js';
 import type { Request, Requests } from '../../model/workflow-api.js';
 import { liveRuns } from '../lifecycle/end.js';
@@ -48,7 +48,8 @@ export async function status(runtime: Runtime, { installation }: Request<'status
   const run = current ?? (await newestRun(db, installation));
   if (run) return reportOfRun(runtime, run);
   if (!(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
-  throw new Refused({ error: 'no-run', message: `${installation} was imported and has had no run yet` });
+  const reason = 'it was imported, and has had no run yet';
+  return { ...emptyReport(installation, '', 'apply'), store: runtime.store.description, state: 'succeeded', reason };
 }
 
 export async function report(runtime: Runtime, { workflowId }: Request<'report'>): Promise<RunReport> {
