@@ -2,6 +2,7 @@
 
 import { commands, eager } from './commands.js';
 import { chain, pruneConfigMaps } from './config-maps.js';
+import { installations } from './installations.js';
 import { releases } from './releases.js';
 import { planner, scale } from './scale.js';
 import { startUp } from './start-up.js';
@@ -16,6 +17,7 @@ const BENCHMARKS = {
   eager,
   scale,
   'start-up': startUp,
+  installations,
 };
 
 const asked = process.argv.slice(2);
@@ -29,6 +31,10 @@ console.log('| Work | Coppice | Against | That | Ratio | Target | Met |\n| --- |
 for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) {
   for (const { work, ours, against, theirs, target, unit = 's' } of await BENCHMARKS[name]()) {
     const shown = (value) => `${Number(value.toPrecision(3))} ${unit}`;
+    if (!target) {
+      console.log(`| ${work} | ${shown(ours)} | | | | | |`);
+      continue;
+    }
     const isMet = ours / theirs <= target;
     if (!isMet) process.exitCode = 1;
     console.log(

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { inProject } from './project.js';
 
-const BUNDLED_LIBRARIES = /^(@temporalio\/|(zod|kysely|yaml|js-yaml|commander|semver)($|\/))/;
+const BUNDLED_LIBRARIES = /^(@temporalio\/|(zod|kysely|yaml|js-yaml|commander)($|\/))/;
 // The SDK's native part, and what it needs only to bundle workflows.
 const SDK_EXTERNALS = ['@temporalio/core-bridge', '@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
 const SDK = 'node_modules/@temporalio/worker/lib';

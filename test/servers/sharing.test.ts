@@ -1,14 +1,11 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { startCoppice, uniqueName } from '../support/coppice.js';
+import { startPostgres } from '../support/postgres.js';
 import { createWorld } from '../support/world.js';
 
 const world = createWorld();
 let coppice;
-beforeAll(async () => {
-  coppice = await startCoppice({ worker: { providers: world.providers } });
-});
-afterAll(() => coppice?.stop());
 
 /** A world in which every item has an id, so that installations which declare one name share the thing. */
 function commons() {
@@ -26,8 +23,20 @@ function commons() {
   };
 }
 
-describe.concurrent('shared things', () => {
-  it('are made once, and go with their last claim', async ({ expect }) => {
+describe.for(['SQLite', 'PostgreSQL'])('shared things in %s', (store) => {
+  let postgres;
+  beforeAll(async () => {
+    postgres = store === 'PostgreSQL' ? await startPostgres() : undefined;
+    coppice = await startCoppice({
+      worker: { providers: world.providers, databaseUrl: await postgres?.newDatabase() },
+    });
+  });
+  afterAll(async () => {
+    await coppice?.stop();
+    await postgres?.stop();
+  });
+
+  it.concurrent('are made once, and go with their last claim', async ({ expect }) => {
     const { w, apply } = commons();
     await apply('one', 'db');
     await apply('two', 'db');
@@ -38,7 +47,7 @@ describe.concurrent('shared things', () => {
     expect(w.present()).toEqual([]);
   });
 
-  it('are joined with another spec only under adopt', async ({ expect }) => {
+  it.concurrent('are joined with another spec only under adopt', async ({ expect }) => {
     const { w, apply } = commons();
     await apply('one', 'db', { db: { value: 1 } });
     expect((await apply('two', 'db', { db: { value: 2 } })).problems[0].message).toContain('--adopt');
@@ -47,7 +56,7 @@ describe.concurrent('shared things', () => {
     expect(w.valueOf('db')).toBe(2);
   });
 
-  it('pass what they need to those who still claim them, and on again', async ({ expect }) => {
+  it.concurrent('pass what they need to those who still claim them, and on again', async ({ expect }) => {
     const { w, apply, nameOf } = commons();
     await apply('one', 'db>disk disk>pool pool');
     await apply('two', 'db');
@@ -64,7 +73,7 @@ describe.concurrent('shared things', () => {
     expect(w.takeJournal().filter((line) => line.startsWith('gone'))).toEqual(['gone db', 'gone disk', 'gone pool']);
   });
 
-  it('are dealt with by a destroy that inherits them while it runs', async ({ expect }) => {
+  it.concurrent('are dealt with by a destroy that inherits them while it runs', async ({ expect }) => {
     const { w, apply, nameOf } = commons();
     await apply('one', 'db>disk disk');
     await apply('two', 'app>db db');
@@ -77,7 +86,7 @@ describe.concurrent('shared things', () => {
     expect(w.present()).toEqual([]);
   });
 
-  it('make a joiner wait for their deletion, and create them again', async ({ expect }) => {
+  it.concurrent('make a joiner wait for their deletion, and create them again', async ({ expect }) => {
     const { w, apply, declare } = commons();
     await apply('one', 'db');
     w.takeJournal();
@@ -93,7 +102,7 @@ describe.concurrent('shared things', () => {
     expect(w.takeJournal()).toEqual(['delete db', 'gone db', 'apply db']);
   });
 
-  it('fail a joiner with the blocker while their deletion is stuck', async ({ expect }) => {
+  it.concurrent('fail a joiner with the blocker while their deletion is stuck', async ({ expect }) => {
     const { w, apply, nameOf } = commons();
     await apply('one', 'db');
     w.refuse('delete', 'db', 'a backup is running');
@@ -103,7 +112,7 @@ describe.concurrent('shared things', () => {
     expect(failed[0].reason).toMatch(new RegExp(`${nameOf('one')}.*stuck: a backup is running`));
   });
 
-  it('are present exactly when claimed, however installations race', async ({ expect }) => {
+  it.concurrent('are present exactly when claimed, however installations race', async ({ expect }) => {
     const { w, apply, nameOf } = commons();
     const choices = ['', 'a', 'a>b b', 'b>c c', 'a>b,d b>c c d', 'c d', 'd>c c'];
     const members = ['i0', 'i1', 'i2', 'i3', 'i4', 'i5'];

@@ -15,13 +15,16 @@ export interface Database {
 }
 
 const WAIT_MS = 30_000;
+const CACHE_KIB = 65_536;
 const WRITERS_LOCK = 0x636f7070;
 
 export async function openSqlite(file: string): Promise<Database> {
   const { default: Sqlite } = await import('libsql');
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const sqlite = new Sqlite(file);
-  sqlite.exec(`pragma busy_timeout = ${WAIT_MS}; pragma journal_mode = wal; pragma synchronous = full`);
+  sqlite.exec(
+    `pragma busy_timeout = ${WAIT_MS}; pragma journal_mode = wal; pragma synchronous = full; pragma cache_size = -${CACHE_KIB}`,
+  );
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: sqlite as unknown as SqliteDatabase }) });
   return {
     db,
