@@ -16,6 +16,8 @@ const KILLS = Number(process.env.CHAOS_KILLS ?? 4);
 const INSTALLATIONS = Number(process.env.CHAOS_INSTALLATIONS ?? 6);
 const WORKERS = Number(process.env.CHAOS_WORKERS ?? 2);
 const FREEZE_EVERY = 6;
+// A first run has nothing to delete, and a slow machine gets little further before the kills are over.
+const FEWEST_RUNS = 3;
 const CONVERGING_ROUNDS = 4;
 
 it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 60_000 }, async ({ onTestFinished }) => {
@@ -58,9 +60,10 @@ it(`keeps every rule through ${KILLS} kills`, { timeout: 240_000 + KILLS * 60_00
     { length: INSTALLATIONS },
     (_, index) => new Operator(`site${index}`, createDice(`${SEED} operator ${index}`), { ...site, store }),
   );
+  const hasHadEnough = ({ reports }) => count.kills === KILLS && reports.length >= FEWEST_RUNS;
   await Promise.all([
     ...Array.from({ length: WORKERS }, (_, slot) => tormentWorkers(createDice(`${SEED} worker ${slot}`))),
-    ...operators.map((operator) => operator.workUntil(() => isOver || count.kills === KILLS)),
+    ...operators.map((operator) => operator.workUntil(() => isOver || hasHadEnough(operator))),
   ]);
 
   // It takes more than one round where a shared thing is still another installation's to finish deleting.
