@@ -108,7 +108,9 @@ export class PhaseRunner implements LivePhase {
       wave: waves.length > 0 ? waves.reduce((first, wave) => Math.min(first, wave)) : undefined,
       active: active.slice(0, ACTIVE_SHOWN).map((node) => this.#nameOf(node)),
     };
-    return { ...withOutcomes(report, this.#phase, scheduler), progress };
+    // The last stuck item may have gone by itself, which the run has yet to record.
+    const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
+    return { ...withOutcomes(report, this.#phase, scheduler), state, progress };
   }
 
   #schedule(known: StepResult[]): void {
