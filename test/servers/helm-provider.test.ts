@@ -176,6 +176,20 @@ describe.concurrent('applying', () => {
     expect([await cluster.exists(operator), await cluster.exists(theirs)]).toEqual([false, true]);
   });
 
+  test('an upgrade deletes nothing that is kept, even where Helm itself would', async ({ expect }) => {
+    const app = await release('spared');
+    const crd = widgetCrd('spared');
+    crd.metadata.annotations = { 'helm.sh/resource-policy': 'Keep' };
+    const [listed, dropped] = [configMap('spared', 'listed'), configMap('spared', 'dropped')];
+    const theirs = widget('spared', 'default', 'theirs');
+    vi.stubEnv('COPPICE_KUBERNETES_KEEP', 'ConfigMap/spared/listed');
+    await app.apply([crd, listed, dropped]);
+    await eventually(() => cluster.apply(theirs));
+
+    await app.apply([]);
+    expect(await Promise.all([crd, theirs, listed, dropped].map(cluster.exists))).toEqual([true, true, true, false]);
+  });
+
   test('an object that something else claims stops an upgrade and an uninstall', async ({ expect }) => {
     const app = await release('claimed');
     const object = configMap('claimed', 'moved');

@@ -17,7 +17,7 @@ import {
   readContent,
   type Site,
 } from './history.js';
-import { belongsTo, findObstacle, findPresent, isKept, type Obstacle, trackPods } from './leaving.js';
+import { belongsTo, findObstacle, findPresent, isKept, type Obstacle, type Present, trackPods } from './leaving.js';
 import { type Member, membersOf, namespaceKey, trimManifest } from './manifest.js';
 import { secretValues } from './secrets.js';
 import { callFor, save, type Work } from './work.js';
@@ -73,7 +73,7 @@ export async function upgrade(work: Work, history: Revision[], repair: boolean):
   }
 
   const members = await membersOf(work, rendered?.manifest);
-  const obstacle = await prepare(work, contents, members);
+  const obstacle = await prepare(work, revisions, contents, members);
   if (obstacle) return obstacle;
 
   const createNamespace = spec.createNamespace && (await lacksNamespace(work));
@@ -87,10 +87,18 @@ export async function upgrade(work: Work, history: Revision[], repair: boolean):
 
 async function readForUpgrade(work: Work, revision: Revision): Promise<Content> {
   const content = await readContent(work, revision);
-  const manifest = await trimManifest(work, content.manifest);
-  if (manifest !== undefined) await amend(work, revision, { content: { ...content, manifest }, labels: MARK });
+  await trimRecord(work, revision, content);
   return content;
 }
+
+async function trimRecord(work: Work, revision: Revision, content: Content, spared?: Set<string>): Promise<void> {
+  const manifest = await trimManifest(work, content.manifest, spared);
+  if (manifest !== undefined) await amend(work, revision, { content: { ...content, manifest }, labels: MARK });
+}
+
+/** An upgrade, unlike an uninstall, spares an object only for this very spelling. */
+const isSparedByHelm = ({ live }: Present): boolean =>
+  live.metadata.annotations?.['helm.sh/resource-policy'] === 'keep';
 
 function isSame(rendered: Content, deployed: Content): boolean {
   const substance = ({ chart, config, manifest, hooks }: Content): unknown[] => [
@@ -103,7 +111,12 @@ function isSame(rendered: Content, deployed: Content): boolean {
 }
 
 /** Checks the objects that the upgrade drops, and adds them and the new ones to what is to be saved. */
-async function prepare(work: Work, contents: Content[], members: Map<string, Member>): Promise<Obstacle | undefined> {
+async function prepare(
+  work: Work,
+  revisions: Revision[],
+  contents: Content[],
+  members: Map<string, Member>,
+): Promise<Obstacle | undefined> {
   // Helm deletes what the first of these names. What only later, failed revisions have is left to the sweep.
   const deployed = await membersOf(work, contents[0]?.manifest);
   const failed = await membersOf(work, ...contents.slice(1).map(({ manifest }) => manifest));
@@ -117,6 +130,10 @@ async function prepare(work: Work, contents: Content[], members: Map<string, Mem
     const obstacle = await findObstacle(work, leaving);
     if (obstacle) return obstacle;
     await trackPods(work, leaving);
+    const spared = new Set(dropped.filter((each) => isKept(each) && !isSparedByHelm(each)).map(({ key }) => key));
+    for (const [index, revision] of spared.size > 0 ? revisions.entries() : []) {
+      await trimRecord(work, revision, contents[index] as Content, spared);
+    }
   }
   work.covers = [...new Set([...before, ...members.keys()])];
   return undefined;
