@@ -7,9 +7,17 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kubernetes } from '../../src/activities/providers/kubernetes/index.js';
 import { type Cluster, startCluster } from '../support/cluster.js';
 import { eventually } from '../support/eventually.js';
-import { brokenApiService, configMap, namespace, secret, widget, widgetDefinition } from '../support/kube-objects.js';
 import { applied, expand, itemOf, remove, stateOf, stepOf, thingFor } from '../support/kube-steps.js';
-import { annotated, objectsIn } from '../support/kubernetes-objects.js';
+import {
+  annotated,
+  brokenApiService,
+  configMap,
+  namespace,
+  objectsIn,
+  secret,
+  widget,
+  widgetDefinition,
+} from '../support/kubernetes-objects.js';
 
 let cluster: Cluster;
 const tunnelled = [];

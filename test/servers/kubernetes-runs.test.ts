@@ -8,8 +8,16 @@ import { readInstallation } from '../../src/client/files/index.js';
 import { type Cluster, startCluster } from '../support/cluster.js';
 import { startCoppice } from '../support/coppice.js';
 import { eventually } from '../support/eventually.js';
-import { brokenApiService, configMap, namespace, secret, widget, widgetDefinition } from '../support/kube-objects.js';
-import { annotated, objectsIn } from '../support/kubernetes-objects.js';
+import {
+  annotated,
+  brokenApiService,
+  configMap,
+  namespace,
+  objectsIn,
+  secret,
+  widget,
+  widgetDefinition,
+} from '../support/kubernetes-objects.js';
 
 const INGRESS_NGINX = fileURLToPath(new URL('../../../shared/real-input/ingress-nginx.yaml', import.meta.url));
 const FINALIZER = 'example.com/hold';

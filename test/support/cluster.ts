@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -18,11 +18,20 @@ const USERS = ['admin', 'limited', 'narrow'];
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
+/** Writes an administrator's certificate, which is its own authority. Returns the kubeconfig's fields for it. */
+function selfSigned(certificate, key) {
+  const subject = ['-subj', '/CN=admin/O=system:masters'];
+  const args = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, '-keyout', key, '-out', certificate];
+  execFileSync('openssl', args, { stdio: 'pipe' });
+  return { 'client-certificate-data': readFileSync(certificate, 'base64'), 'client-key': key };
+}
+
 /**
  * A real control plane on loopback, without a kubelet. It does not set KUBECONFIG: set that to `kubeconfig`, whose
- * contexts are named after the users. With `controllers: []` no controller manager runs.
+ * contexts are named after the users. With `controllers: []` no controller manager runs. With `certificate`, `admin`
+ * signs in with a client certificate in place of its token.
  */
-export async function startCluster({ controllers = CONTROLLERS } = {}) {
+export async function startCluster({ controllers = CONTROLLERS, certificate = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'coppice-cluster-'));
   const file = (name) => join(folder, name);
   const [etcdPort, peerPort, port] = [await getPort(), await getPort(), await getPort()];
@@ -44,12 +53,13 @@ export async function startCluster({ controllers = CONTROLLERS } = {}) {
   writeFileSync(file('sa.key'), privateKey.export({ type: 'pkcs1', format: 'pem' }));
   const tokenLine = (user) => `${tokens[user]},${user},${user}${user === 'admin' ? ',system:masters' : ''}\n`;
   writeFileSync(file('tokens.csv'), USERS.map(tokenLine).join(''));
+  const certified = certificate && selfSigned(file('admin.crt'), file('admin.key'));
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
     'current-context': 'admin',
     clusters: [{ name: 'test', cluster: { server, 'certificate-authority': file('apiserver.crt') } }],
-    users: USERS.map((name) => ({ name, user: { token: tokens[name] } })),
+    users: USERS.map((name) => ({ name, user: (name === 'admin' && certified) || { token: tokens[name] } })),
     contexts: USERS.map((name) => ({ name, context: { cluster: 'test', user: name } })),
   };
   writeFileSync(file('kubeconfig'), JSON.stringify(config), { mode: 0o600 });
@@ -78,6 +88,7 @@ export async function startCluster({ controllers = CONTROLLERS } = {}) {
     'service-account-signing-key-file': file('sa.key'),
     'service-account-issuer': server,
     'token-auth-file': file('tokens.csv'),
+    ...(certified && { 'client-ca-file': file('admin.crt') }),
     'authorization-mode': 'RBAC',
     'disable-admission-plugins': 'ServiceAccount',
     // Without these two, a webhook or an APIService makes the server dial an address off this machine.

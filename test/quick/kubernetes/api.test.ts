@@ -7,8 +7,8 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vi
 import { connect } from '../../../src/activities/providers/kubernetes/api/connect.js';
 import { proxyFromEnvironment } from '../../../src/activities/providers/kubernetes/api/proxy.js';
 import { kubernetes } from '../../../src/activities/providers/kubernetes/index.js';
-import { configMap } from '../../support/kube-objects.js';
 import { expand, itemOf, remove, stepOf, thingFor } from '../../support/kube-steps.js';
+import { configMap } from '../../support/kubernetes-objects.js';
 
 // What a real server cannot be made to do on demand.
 

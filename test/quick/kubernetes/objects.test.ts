@@ -1,11 +1,11 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { diffObjects } from '../../../src/activities/providers/kubernetes/diff.js';
 import { kubernetes } from '../../../src/activities/providers/kubernetes/index.js';
 import { whyKept } from '../../../src/activities/providers/kubernetes/keep.js';
 import { objectKey, parseObjectKey, refOf } from '../../../src/activities/providers/kubernetes/object.js';
 import { whyNotReady } from '../../../src/activities/providers/kubernetes/readiness.js';
-import { configMap, namespace, secret, widget, widgetDefinition } from '../../support/kube-objects.js';
 import { expand, itemOf } from '../../support/kube-steps.js';
-import { annotated } from '../../support/kubernetes-objects.js';
+import { annotated, configMap, namespace, secret, widget, widgetDefinition } from '../../support/kubernetes-objects.js';
 
 const offline = (objects, item = {}, more = {}) => expand([itemOf(objects, item)], { offline: true, ...more });
 const namesOf = async (...args) => (await offline(...args)).things.map(({ name }) => name);
@@ -95,6 +95,16 @@ describe('expanding', () => {
   test('a spec that still names files says what to send', () => {
     expect(kubernetes.schema.safeParse({ files: ['a.yaml'] }).error.message).toContain('send their content');
   });
+
+  test.for(['kubectl.kubernetes.io/last-applied-configuration', 'kapp.k14s.io/original', 'kapp.k14s.io/original-diff'])(
+    'a diff leaves out the copy of a Secret in %s',
+    async (annotation) => {
+      const plain = secret('s', 'default', { stringData: { key: 'sesame' } });
+      const diff = await diffObjects('s', annotated(plain, { [annotation]: JSON.stringify(plain) }), undefined);
+      expect(diff).toContain('key: "***"');
+      expect(diff).not.toContain('sesame');
+    },
+  );
 
   test("a Secret's values are reported in both forms", () => {
     const object = secret('s', 'x', { data: { a: 'b25l' }, stringData: { b: 'two' } });

@@ -108,8 +108,11 @@ async function propagationFor(
   const candidates = await connection.list(offspring, where).catch(ignoring(403));
   const isOwned = ({ metadata }: LiveObject): boolean =>
     metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid) === true;
-  return !candidates || candidates.some(isOwned) ? 'Foreground' : 'Background';
+  return (candidates?.some(isOwned) ?? hasBeenSeen(live)) ? 'Foreground' : 'Background';
 }
+
+/** Until its controller has reported on a workload, its status has nothing but zeros. */
+const hasBeenSeen = ({ status }: LiveObject): boolean => isJsonObject(status) && Object.values(status).some(Boolean);
 
 function selectorOf(workload: LiveObject): string {
   const labels = valueAt(workload, ['spec', 'selector', 'matchLabels']);

@@ -53,11 +53,13 @@ export async function diffObjects(name: string, before?: KubeObject, after?: Kub
   return patch ?? `${name}: more than ${MOST_EDITS} lines change\n`;
 }
 
+/** In these, kubectl and kapp keep whole copies of the object, a Secret's values included. */
+const COPIES = /^(kubectl\.kubernetes\.io\/last-applied-configuration|kapp\.k14s\.io\/original.*)$/;
+
 function written({ status: _, metadata, ...rest }: KubeObject): KubeObject {
   const { name, namespace, labels, finalizers, ownerReferences } = metadata;
-  // kubectl keeps a whole copy of the object in this one, a Secret's values included.
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _copy, ...others } = metadata.annotations ?? {};
-  const annotations = Object.keys(others).length > 0 ? others : undefined;
+  const others = Object.entries(metadata.annotations ?? {}).filter(([key]) => !COPIES.test(key));
+  const annotations = others.length > 0 ? Object.fromEntries(others) : undefined;
   return { ...rest, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } } as KubeObject;
 }
 
