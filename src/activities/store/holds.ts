@@ -99,7 +99,7 @@ export class Holds {
     if (holds.length === 0 || this.#renewing) return;
     this.#renewing = true;
     try {
-      const { until, renewed } = await this.store.write(async (tx) => {
+      const { until, renewed } = await this.store.writeFirst(async (tx) => {
         const until = Date.now() + HOLD_MS;
         return { until, renewed: await extendAttempts(tx, holds, until + MARGIN_MS) };
       });
