@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import type { Committed } from '../activities/contract.js';
+import type { Committed, Ended, GraphPage } from '../activities/contract.js';
 import type { RunReport } from '../model/report.js';
 import { LEASE_LOST, type ReconcileInput } from '../model/workflow-api.js';
 import { activities } from './activities.js';
@@ -26,17 +26,31 @@ export async function reconcile(input: ReconcileInput | { carried: Carried }): P
     }
     return run.close(ended);
   });
-
-  if (report.state === 'succeeded' || (report.state === 'rolled-back' && report.rollback?.requested)) return report;
-  if (report.state === 'cancelled') throw new CancelledFailure('The run was cancelled.', [report]);
-  const reason = report.problems[0]?.message ?? report.reason ?? report.state;
-  throw ApplicationFailure.nonRetryable(reason, report.problems.length > 0 ? 'refused' : report.state, report);
+  return resultOrFailure(report);
 }
 
-async function runPass(run: Run): Promise<Ending | { ended: RunReport }> {
+async function runPass(run: Run): Promise<Ending | Ended> {
   if (run.state === 'queued') await takeLease(run);
 
-  let graphs: Committed['graphs'] | undefined;
+  const planned = await planUntilApproved(run);
+  if (!('graphs' in planned)) return planned;
+
+  if (run.phase === 'apply') {
+    const failed = await runPhase(run, planned.graphs?.apply);
+    if (failed) return failed;
+    await run.finishApplies();
+  }
+  return (await runPhase(run, planned.graphs?.delete)) ?? { state: 'succeeded' };
+}
+
+async function takeLease(run: Run): Promise<void> {
+  const turn = await run.unlessInterrupted(() => activities('Wait for the run ahead').awaitLease({ run: run.ref }));
+  if (turn) run.show({ ...run.report, state: 'running', reason: undefined });
+  else run.interruption ??= { state: 'superseded', reason: 'a newer run took its place in the queue' };
+}
+
+/** A run that has continued as new within a pass has its plan already, and reads the graphs again later. */
+async function planUntilApproved(run: Run): Promise<{ graphs: Committed['graphs'] | undefined } | Ending | Ended> {
   while (!run.pass) {
     await run.settleSignals();
     if (run.interruption) return run.interruption;
@@ -50,21 +64,21 @@ async function runPass(run: Run): Promise<Ending | { ended: RunReport }> {
     if (!planned) continue;
     if ('ended' in planned) return planned;
     if ('unapproved' in planned) run.show(planned.unapproved);
-    else graphs = run.beginPass(planned);
+    else return { graphs: run.beginPass(planned) };
   }
-
-  if (run.phase === 'apply') {
-    const failed = await (await PhaseRunner.load(run, graphs?.apply)).runToEnd();
-    if (failed) return failed;
-    await run.finishApplies();
-  }
-  return (await (await PhaseRunner.load(run, graphs?.delete)).runToEnd()) ?? { state: 'succeeded' };
+  return { graphs: undefined };
 }
 
-async function takeLease(run: Run): Promise<void> {
-  const turn = await run.unlessInterrupted(() => activities('Wait for the run ahead').awaitLease({ run: run.ref }));
-  if (turn) run.show({ ...run.report, state: 'running', reason: undefined });
-  else run.interruption ??= { state: 'superseded', reason: 'a newer run took its place in the queue' };
+/** Applies in dependency order, or deletes wave by wave. Answers only where the pass has to stop. */
+async function runPhase(run: Run, firstPage: GraphPage | undefined): Promise<Ending | undefined> {
+  return (await PhaseRunner.load(run, firstPage)).runToEnd();
+}
+
+function resultOrFailure(report: RunReport): RunReport {
+  if (report.state === 'succeeded' || (report.state === 'rolled-back' && report.rollback?.requested)) return report;
+  if (report.state === 'cancelled') throw new CancelledFailure('The run was cancelled.', [report]);
+  const reason = report.problems[0]?.message ?? report.reason ?? report.state;
+  throw ApplicationFailure.nonRetryable(reason, report.problems.length > 0 ? 'refused' : report.state, report);
 }
 
 function supersededIfLeaseLost(error: unknown): Ending {

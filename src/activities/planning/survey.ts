@@ -30,10 +30,7 @@ export function subjectFor({ item, thing }: Declared, record: ItemRecord | undef
   return { key: item.key, name: item.name, spec: thing.spec, handle: record?.handle, uid: record?.uid };
 }
 
-/**
- * Compares the declaration with the real things and with other installations' claims. Adds to
- * its moves, notes and problems.
- */
+/** Compares the declaration with the real things and with others' claims. Adds to its moves, notes and problems. */
 export async function survey(
   store: Store,
   installation: string,
