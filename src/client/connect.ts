@@ -60,6 +60,8 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
           args: [input],
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
           staticSummary: `${mode} \`${label}\``,
+          // A name that had to be changed for the label would make a wrong command.
+          staticDetails: `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``,
         })
         .catch((error: unknown) => {
           if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;

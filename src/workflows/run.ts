@@ -194,7 +194,9 @@ export class Run {
   /** Records the state first, so that whoever sees it in the query finds it in the store too. */
   async enter(state: RunState): Promise<void> {
     if (state === this.state) return;
-    await activities(`Record that the run is ${state}`).recordState({
+    // The run's link opens the UI's timeline, where this summary is all that shows.
+    const summary = state === 'stuck' ? 'Stuck: see the tab User Metadata' : `Record that the run is ${state}`;
+    await activities(summary).recordState({
       run: this.ref,
       state,
       finishedWaves: this.finishedWaves,

@@ -73,6 +73,18 @@ describe.for(['SQLite', 'PostgreSQL'])('shared things in %s', (store) => {
     expect(w.takeJournal().filter((line) => line.startsWith('gone'))).toEqual(['gone db', 'gone disk', 'gone pool']);
   });
 
+  it.concurrent('pass on what they need when they are forgotten too, except what is forgotten with them', async ({
+    expect,
+  }) => {
+    const { w, apply, nameOf } = commons();
+    await apply('one', 'db>disk,logs disk logs');
+    await apply('two', 'db');
+    await coppice.client.forget(nameOf('one'), ['db', 'logs']);
+    expect(await coppice.destroy(nameOf('one'))).toMatchObject({ released: ['disk'], deleted: [] });
+    expect((await coppice.destroy(nameOf('two'))).deleted).toEqual(['db', `${nameOf('one')}:disk`]);
+    expect(w.present()).toEqual(['logs']);
+  });
+
   it.concurrent('are dealt with by a destroy that inherits them while it runs', async ({ expect }) => {
     const { w, apply, nameOf } = commons();
     await apply('one', 'db>disk disk');

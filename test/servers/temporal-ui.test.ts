@@ -23,6 +23,7 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
   await page.getByRole('link', { name: run.workflowId }).first().waitFor();
   await page.goto(run.url);
   await page.getByRole('button', { name: 'Wave 2: delete database' }).waitFor();
+  await page.getByRole('button', { name: 'Stuck: see the tab User Metadata' }).waitFor();
   await page.getByRole('tab', { name: 'User Metadata' }).click();
 
   const details = page.frameLocator('iframe[src*="stuck"]');

@@ -17,6 +17,7 @@ import type { ExpandContext } from '../providers/provider.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { withFound } from '../steps/apply.js';
+import { passOnNeeds } from '../steps/inheritance.js';
 import { readSnapshot, sharers } from '../store/inventory.js';
 import { leaseHolder } from '../store/runs.js';
 import type { Db, RunRow } from '../store/tables.js';
@@ -46,6 +47,8 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
     const change = { drop: forgotten.map(({ key }) => key) };
     const names = forgotten.map(({ name }) => name);
     await store.append(tx, { type: 'items.forgotten', installation, items: names, reason, sender, change });
+    // After the drop, so that no heir ever deletes what is forgotten along with a shared item.
+    await passOnNeeds({ store, installation }, tx, forgotten, await sharers(tx, installation, change.drop));
     return { forgotten, waiting };
   });
   const names = forgotten.map(({ name }) => name);

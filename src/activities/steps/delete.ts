@@ -47,7 +47,7 @@ export const deleting: PhaseRules = {
       }
     }
 
-    await passOnNeeds(work, tx, [...released.values()], shared);
+    await passOnNeeds({ store: work.runtime.store, installation }, tx, [...released.values()], shared);
     await logItems(work, tx, 'items.released', [...released.values()], { drop: [...released.keys()] });
     await logItems(work, tx, 'items.abandoned', [...abandoned.values()], { drop: [...abandoned.keys()] });
     const starting = turns.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);

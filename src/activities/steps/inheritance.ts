@@ -2,16 +2,21 @@ import { holds } from '../../model/edge.js';
 import { GROUP, type ItemRecord } from '../../model/item.js';
 import { MultiMap } from '../../model/multimap.js';
 import { type Claims, readRecords } from '../store/inventory.js';
+import type { Store } from '../store/store.js';
 import type { Db } from '../store/tables.js';
-import type { Work } from './turn.js';
+
+interface Giver {
+  store: Store;
+  installation: string;
+}
 
 /** Gives all that the released things need to the installations that still claim them, as held items. */
-export async function passOnNeeds(work: Work, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
+export async function passOnNeeds(giver: Giver, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
   const heirs = new MultiMap<ItemRecord>();
   for (const record of released) {
     for (const { installation } of shared.at(record.key)) heirs.add(installation, record);
   }
-  for (const [heir, things] of heirs) await passOn(work, tx, heir, await needsOf(tx, work.run.installation, things));
+  for (const [heir, things] of heirs) await passOn(giver, tx, heir, await needsOf(tx, giver.installation, things));
 }
 
 interface Need {
@@ -52,7 +57,7 @@ async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Prom
   return needs;
 }
 
-async function passOn({ runtime, run }: Work, tx: Db, heir: string, needs: Map<string, Need>): Promise<void> {
+async function passOn({ store, installation }: Giver, tx: Db, heir: string, needs: Map<string, Need>): Promise<void> {
   const theirs = await readRecords(tx, heir, [...needs.keys()]);
   const put = [...needs].flatMap(([key, { record, by }]): ItemRecord[] => {
     const had = theirs.get(key);
@@ -60,15 +65,15 @@ async function passOn({ runtime, run }: Work, tx: Db, heir: string, needs: Map<s
     if (had) return neededBy.length === had.neededBy?.length ? [] : [{ ...had, neededBy }];
     // The heir could never lift a protection that it did not declare.
     const onOrphan = record.onOrphan === 'protect' ? 'abandon' : record.onOrphan;
-    const name = record.neededBy ? record.name : `${run.installation}:${record.name}`;
+    const name = record.neededBy ? record.name : `${installation}:${record.name}`;
     return [{ ...record, name, onOrphan, neededBy, adoptedIn: undefined }];
   });
   if (put.length === 0) return;
-  await runtime.store.append(tx, {
+  await store.append(tx, {
     type: 'items.inherited',
     installation: heir,
     items: put.filter(({ type }) => type !== GROUP).map(({ name }) => name),
-    reason: `shared items need them, and the installation ${run.installation} has let go of those`,
+    reason: `shared items need them, and the installation ${installation} has let go of those`,
     change: { put },
   });
   await tx.updateTable('leases').set({ inherited: 1 }).where('installation', '=', heir).execute();
