@@ -185,8 +185,9 @@ export class Run {
 
   async close(report: RunReport): Promise<RunReport> {
     this.closing = true;
-    this.live = undefined;
     await this.desk.drain();
+    // Only now, or queries would meanwhile get the earlier state without its outcomes.
+    this.live = undefined;
     this.show(report);
     return this.#status();
   }
