@@ -19,6 +19,9 @@ import { NoRunError, SignalDroppedError } from './errors.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;
+// Slow answers mean busy workers, and hundreds of followers would then keep them from the runs themselves.
+const REST_PER_ANSWER = 10;
+const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;
 const QUERY_PATIENCE_MS = 10_000;
 
@@ -48,9 +51,13 @@ export class RemoteRun implements Run {
     result.catch(() => {});
     try {
       let last = '';
+      let answerMs = 0;
       for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
-        const polled = sleep(pause, undefined, options).then(() => this.#poll(options));
+        const rest = Math.min(LONGEST_REST_MS, Math.max(pause, answerMs * REST_PER_ANSWER));
+        const due = Date.now() + rest;
+        const polled = sleep(rest, undefined, options).then(() => this.#poll(options));
         const report = await Promise.race([result, polled]);
+        answerMs = Date.now() - due;
         if (hasEnded(report.state) || (waitsForPerson(report.state) && !throughWaits)) {
           yield await this.whole(report, options);
           return;

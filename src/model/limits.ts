@@ -24,6 +24,7 @@ export const LIMITS = {
 
 /** Not `toLocaleString`, whose first call loads locale data for tens of milliseconds. */
 export const formatCount = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
-export const formatBytes = (bytes: number): string => `${bytes / MIB} MiB`;
+export const formatBytes = (bytes: number): string =>
+  bytes < MIB ? `${formatCount(bytes)} bytes` : `${bytes / MIB} MiB`;
 
 export const TOO_MANY_ITEMS = `the installation has over ${formatCount(LIMITS.items)} items, the limit; split it`;

@@ -3,8 +3,8 @@ import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { describe, test, vi } from 'vitest';
+import { freePort } from '../../src/support/free-port.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { embeddedHome, isolatedEnvironment, journalled } from '../support/embedded-stack.js';
 import { living } from '../support/processes.js';
@@ -114,7 +114,7 @@ describe.concurrent('the embedded stack', () => {
     const refused = await stack.coppice(['dev', '--port', `${taken}`]);
     expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining(`Port ${taken} is in use`)]);
 
-    const port = await getPort();
+    const port = await freePort();
     const env = {
       COPPICE_WEBHOOK_URL: `http://127.0.0.1:${taken}/`,
       COPPICE_WEBHOOK_SECRET: `whsec_${'A'.repeat(32)}`,

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { connect } from '../../src/client/index.js';
+import { freePort } from '../../src/support/free-port.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { redisUrl, startRedisServer } from '../../src/worker/embedded/redis-server.js';
 import { createWorker } from '../../src/worker/index.js';
@@ -166,7 +166,7 @@ describe.concurrent('notifications', () => {
 
   test('each target gets the types that it asks for, and a delivery is given up after its attempts', async (context) => {
     const { expect } = context;
-    const redis = { folder: temporaryFolder(context), port: await getPort({ host: '127.0.0.1' }), password: 'test' };
+    const redis = { folder: temporaryFolder(context), port: await freePort(), password: 'test' };
     context.onTestFinished((await startRedisServer(redis)).stop);
     const receiver = await receiverFor(context);
     receiver.answer = ({ path }) => (path === '/slack' ? [500] : undefined);
@@ -201,7 +201,7 @@ describe.concurrent('notifications', () => {
     const { expect } = context;
     const receiver = await receiverFor(context);
     const { start, startWorker, w } = await site(context);
-    const absent = redisUrl({ port: await getPort({ host: '127.0.0.1' }), password: 'test' });
+    const absent = redisUrl({ port: await freePort(), password: 'test' });
     const worker = await startWorker({ redisUrl: absent, slackUrl: receiver.slackUrl });
     expect((await (await start(w.graph('a'))).wait()).state).toBe('succeeded');
     expect(await worker.isBusy()).toBe(true);

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort from 'get-port';
+import { freePort } from '../../src/support/free-port.js';
 import { findProgram } from '../../src/support/programs.js';
 
 const SERVER = { name: 'kubernetes-server', version: '1.34.3' };
@@ -34,7 +34,7 @@ function selfSigned(certificate, key) {
 export async function startCluster({ controllers = CONTROLLERS, certificate = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'coppice-cluster-'));
   const file = (name) => join(folder, name);
-  const [etcdPort, peerPort, port] = [await getPort(), await getPort(), await getPort()];
+  const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
   const server = `https://127.0.0.1:${port}`;
   const tokens = Object.fromEntries(USERS.map((user) => [user, randomUUID()]));
   const children = [];

@@ -5,8 +5,8 @@ import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import pg from 'pg';
+import { freePort } from '../../src/support/free-port.js';
 import { killWithThisProcess } from '../../src/support/processes/guard.js';
 import { findProgram } from '../../src/support/programs.js';
 
@@ -30,7 +30,7 @@ export async function startPostgres() {
   const options = { ...owner, cwd: folder, env: { LC_ALL: 'C' } };
   const initdb = ['-D', data, '-U', 'coppice', '--auth=trust', '--encoding=UTF8', '--no-sync'];
   await execa(join(programs, 'initdb'), initdb, options);
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await freePort();
   const urlOf = (database) => `postgres://coppice@127.0.0.1:${port}/${database}`;
   let server;
   let ended;

@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { connect } from '../../src/client/index.js';
+import { freePort } from '../../src/support/free-port.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { redisUrl, startRedisServer } from '../../src/worker/embedded/redis-server.js';
 import { startTemporalServer } from '../../src/worker/embedded/temporal-server.js';
@@ -13,8 +13,6 @@ import { isolatedEnvironment } from './embedded-stack.js';
 import { startPostgres } from './postgres.js';
 import { linesOf } from './processes.js';
 import { startReceiver } from './receiver.js';
-
-const freePort = () => getPort({ host: '127.0.0.1' });
 
 /** What docker-compose.yml has, as plain processes: Temporal on a file, PostgreSQL, Redis, and `coppice worker`s. */
 export async function startTopology() {

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort from 'get-port';
+import { freePort } from '../../support/free-port.js';
 import { readProcessFile, signalGroup } from '../../support/processes/process-tree.js';
 import { replaceFile } from './home.js';
-import { LOOPBACK } from './server-process.js';
 
 interface Content {
   ports: Record<string, number>;
@@ -33,7 +32,7 @@ export class ServerRecord {
   /** The preferred port, else the one of last time, so that printed links stay valid, else any free one. */
   async port(name: string, preferred?: number): Promise<number> {
     const candidates = [preferred, this.#content.ports[name]].filter((port) => port !== undefined);
-    const port = await getPort({ host: LOOPBACK, port: candidates });
+    const port = await freePort(...candidates);
     this.#content.ports[name] = port;
     return port;
   }

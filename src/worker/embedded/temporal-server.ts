@@ -1,5 +1,5 @@
-import getPort from 'get-port';
 import type { Json } from '../../model/json.js';
+import { freePort } from '../../support/free-port.js';
 import { findProgram } from '../../support/programs.js';
 import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
 
@@ -34,8 +34,8 @@ export const findTemporal = (onInstall?: (notice: string) => void): Promise<stri
 /** Temporal's development server, on loopback. Resolves once the `default` namespace takes workflows. */
 export async function startTemporalServer(options: TemporalServerOptions = {}): Promise<TemporalServer> {
   const program = await findTemporal();
-  const port = options.port ?? (await getPort({ host: LOOPBACK }));
-  const uiPort = options.ui ? (options.uiPort ?? (await getPort({ host: LOOPBACK }))) : undefined;
+  const port = options.port ?? (await freePort());
+  const uiPort = options.ui ? (options.uiPort ?? (await freePort())) : undefined;
   const args = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'info'],
     ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
