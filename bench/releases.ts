@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { execa } from 'execa';
+import { dump } from 'js-yaml';
 import { findProgram } from '../src/support/programs.js';
 import { startCluster } from '../test/support/cluster.js';
 import { helmEnvironment } from '../test/support/helm.js';
@@ -29,7 +30,7 @@ async function helmfileDestroy(cluster, cli) {
   const helm = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
   const program = await findProgram('helmfile', { name: 'helmfile', version: '1.5.2' });
   const releases = ITEMS.map(({ name, needs }) => ({ name, needs, namespace: 'theirs', chart: './chart' }));
-  cli.write('helmfile.yaml', { helmDefaults: { deleteWait: true }, releases });
+  cli.write('helmfile.yaml', dump({ helmDefaults: { deleteWait: true }, releases }));
   const env = {
     ...cli.environment,
     PATH: `${dirname(helm)}:${process.env.PATH}`,

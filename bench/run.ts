@@ -20,6 +20,9 @@ const BENCHMARKS = {
   installations,
 };
 
+// With it, every start of Node.js reads certificates first, which would flatter the ratios to `node -e 0`.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 const asked = process.argv.slice(2);
 const unknown = asked.filter((name) => !Object.hasOwn(BENCHMARKS, name));
 if (unknown.length > 0) {
