@@ -49,5 +49,7 @@ async function bundleWorkflows() {
     payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
     logger: new DefaultLogger('WARN'),
   });
-  return code;
+  // The code reads as its source does, and the map is two thirds of what each worker would load. The SDK insists on one.
+  const noMap = btoa(JSON.stringify({ version: 3, file: BUNDLE, sources: [], names: [], mappings: '' }));
+  return code.replace(/(\n\/\/# sourceMappingURL=data:[^\n]*base64,)[\w+/=]*\s*$/, `$1${noMap}`);
 }

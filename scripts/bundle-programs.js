@@ -6,7 +6,9 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { inProject } from './project.js';
 
-const BUNDLED_LIBRARIES = /^(@temporalio\/|(zod|kysely|yaml|js-yaml|commander)($|\/))/;
+// A CommonJS package among these has only a default export where it is imported lazily.
+const BUNDLED_LIBRARIES =
+  /^(@temporalio\/|(commander|env-paths|fastest-levenshtein|get-port|js-yaml|kysely|lru-cache|ms|p-limit|pino|safe-stable-stringify|which|yaml|zod)($|\/))/;
 // The SDK's native part, and what it needs only to bundle workflows.
 const SDK_EXTERNALS = ['@temporalio/core-bridge', '@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
 const SDK = 'node_modules/@temporalio/worker/lib';

@@ -94,7 +94,8 @@ export class Transport {
 
   async #send(request: Request, { pool, headers: own }: Credentials): Promise<Answer> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
-    const body = request.body === undefined ? undefined : asJsonAndYaml(request.body);
+    const body =
+      request.body === undefined ? undefined : (method === 'PATCH' ? asJsonAndYaml : JSON.stringify)(request.body);
     const headers = Object.assign({ accept, 'content-type': contentType }, own);
     const path = this.#prefix + request.path;
 
