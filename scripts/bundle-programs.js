@@ -9,8 +9,8 @@ import { inProject } from './project.js';
 // A CommonJS package among these has only a default export where it is imported lazily.
 const BUNDLED_LIBRARIES =
   /^(@temporalio\/|(commander|env-paths|fastest-levenshtein|get-port|js-yaml|kysely|lru-cache|ms|p-limit|pino|safe-stable-stringify|which|yaml|zod)($|\/))/;
-// The SDK's native part, and what it needs only to bundle workflows.
-const SDK_EXTERNALS = ['@temporalio/core-bridge', '@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
+// What the SDK needs only to bundle workflows.
+const SDK_EXTERNALS = ['@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
 const SDK = 'node_modules/@temporalio/worker/lib';
 
 const leaveOthersOut = {
@@ -19,12 +19,31 @@ const leaveOthersOut = {
     onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
       importer.startsWith(inProject('dist')) && !BUNDLED_LIBRARIES.test(path) ? { external: true } : undefined,
     );
+    // Only the SDK's native part: the code around it would load a second copy of all the rest.
+    onResolve({ filter: /^\.\/releases\/.*\.node$/ }, ({ path }) => ({
+      path: join('@temporalio/core-bridge', path),
+      external: true,
+    }));
     // A provider module imports PermanentError from the library, and the worker must recognise that class.
     onResolve({ filter: /\/provider\.js$/ }, ({ path, resolveDir }) =>
       join(resolveDir, path) === inProject('dist/activities/providers/provider.js')
         ? { path: '../activities/providers/provider.js', external: true }
         : undefined,
     );
+  },
+};
+
+// Each process and thread builds all of Temporal's message types when it starts. Those for managing a Temporal Cloud
+// account are a third of them, and JSON is parsed faster than code.
+const slimMessageTypes = {
+  name: 'slim-message-types',
+  setup({ onLoad }) {
+    onLoad({ filter: /@temporalio\/proto\/protos\/json-module\.js$/ }, ({ path }) => {
+      const { nested } = createRequire(path)(path).toJSON();
+      delete nested.temporal.nested.api.nested.cloud;
+      const types = `JSON.parse(${JSON.stringify(JSON.stringify(nested))})`;
+      return { contents: `module.exports = new (require('protobufjs/light').Root)().addJSON(${types});` };
+    });
   },
 };
 
@@ -50,7 +69,7 @@ export async function bundlePrograms() {
     platform: 'node',
     target: 'node20',
     external: SDK_EXTERNALS,
-    plugins: [leaveOthersOut],
+    plugins: [leaveOthersOut, slimMessageTypes],
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },

@@ -37,6 +37,13 @@ export type RunOptions = Omit<OptionsInput, 'mode'> &
     requestId?: string;
   };
 
+export interface FollowOptions extends CallOptions {
+  /** Go on until the run has ended, also while it waits for a person. */
+  throughWaits?: boolean;
+  /** Leave the long lists of a run that has succeeded cut and counted, which saves a request. */
+  brief?: boolean;
+}
+
 export interface Run {
   readonly installation: string;
   readonly workflowId: string;
@@ -44,11 +51,11 @@ export interface Run {
   readonly url: string | undefined;
   /**
    * Yields the report whenever it changes, until the run has ended or waits for a person. The last report has whole
-   * lists; earlier ones may be cut. With `throughWaits` it goes on until the run has ended.
+   * lists; earlier ones may be cut.
    */
-  follow(options?: CallOptions & { throughWaits?: boolean }): AsyncIterableIterator<RunReport>;
+  follow(options?: FollowOptions): AsyncIterableIterator<RunReport>;
   /** The last report of `follow`. A run that went wrong is a report too, not an error. */
-  wait(options?: CallOptions & { throughWaits?: boolean }): Promise<RunReport>;
+  wait(options?: FollowOptions): Promise<RunReport>;
   /** Resolves once the run has acted on the signal. Throws `SignalDroppedError` where it did not apply. */
   signal(name: SignalName, payload?: SignalPayload, options?: CallOptions): Promise<SignalReport>;
   /** Asks the run to stop after the steps in flight, and resolves once it has ended. It never compensates. */

@@ -13,7 +13,7 @@ import { emptyReport, hasEnded, type RunReport, type SignalReport, waitsForPerso
 import { type SignalName, type SignalPayload, signalFault } from '../model/signals.js';
 import { STATUS_QUERY, type StatusAnswer } from '../model/workflow-api.js';
 import { packJson } from '../support/parcel.js';
-import type { CallOptions, EditNote, Run, Source } from './api.js';
+import type { CallOptions, EditNote, FollowOptions, Run, Source } from './api.js';
 import { type Channel, rootMessage } from './channel.js';
 import { NoRunError, SignalDroppedError } from './errors.js';
 
@@ -24,8 +24,6 @@ const REST_PER_ANSWER = 10;
 const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;
 const QUERY_PATIENCE_MS = 10_000;
-
-type FollowOptions = CallOptions & { throughWaits?: boolean };
 
 export const defaultSender = (): string => `${process.env.USER ?? process.env.USERNAME ?? process.pid}@${hostname()}`;
 
@@ -44,7 +42,7 @@ export class RemoteRun implements Run {
     this.workflowId = handle.workflowId;
   }
 
-  async *follow({ signal, throughWaits }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
+  async *follow({ signal, throughWaits, brief }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
     const done = new AbortController();
     const options = { signal: signal ? AbortSignal.any([signal, done.signal]) : done.signal };
     const result = this.result(options);
@@ -59,7 +57,7 @@ export class RemoteRun implements Run {
         const report = await Promise.race([result, polled]);
         answerMs = Date.now() - due;
         if (hasEnded(report.state) || (waitsForPerson(report.state) && !throughWaits)) {
-          yield await this.whole(report, options);
+          yield brief && report.state === 'succeeded' ? this.#withSource(report) : await this.whole(report, options);
           return;
         }
         const text = JSON.stringify(report);

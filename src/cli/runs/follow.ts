@@ -2,7 +2,7 @@ import type { Coppice, Run } from '../../client/api.js';
 import { describeProblem, NoRunError } from '../../client/errors.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
 import { commandLine, quote } from '../../support/shell.js';
-import { EXIT, type Outcome, textStream, whenInterrupted } from '../outcome.js';
+import { EXIT, type Outcome, textStream, wantsJson, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
 import { type Line, paragraphs, styled } from '../render/text.js';
@@ -67,7 +67,7 @@ export class Follower {
   async #follow(enough: (report: RunReport) => boolean, signal?: AbortSignal): Promise<RunReport> {
     const display = new ProgressDisplay();
     try {
-      for await (const report of this.run.follow({ signal })) {
+      for await (const report of this.run.follow({ signal, brief: !wantsJson })) {
         this.#report = report;
         this.#showNewPlan(report);
         display.update(report);
