@@ -103,6 +103,23 @@ async function release(name, source = { chartFiles: bundleOf(chartText()) }) {
 }
 
 describe.concurrent('applying', () => {
+  test("a name that two namespaces share is in the output only for the release's own", async ({ expect }) => {
+    const app = await release('namesakes');
+    const places = [
+      ['namesakes', 'twin'],
+      ['default', 'twin'],
+      ['default', 'stranger'],
+      ['kube-public', 'stranger'],
+    ];
+    const { output } = await app.apply(
+      places.map((place) => configMap(...place)),
+      { exported: true },
+    );
+    expect(Object.values(output.ConfigMap).map(({ metadata }) => [metadata.namespace, metadata.name])).toEqual([
+      places[0],
+    ]);
+  });
+
   test('an unchanged release gets no new revision, and a changed or damaged one does', async ({ expect }) => {
     const app = await release('revisions');
     const [one, two] = [configMap('revisions', 'one', {}, { text: 'é😀' }), configMap('revisions', 'two')];

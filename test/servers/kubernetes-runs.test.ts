@@ -358,6 +358,20 @@ describe.concurrent('identity and ownership', () => {
     await apply({ name: 'exported', items });
     expect((await cluster.get(user)).data.ip).toBe((await cluster.get(service)).spec.clusterIP);
   });
+
+  test('an export that could mean two objects is refused', async () => {
+    const twins = [configMap('twin', 'default'), configMap('twin', 'kube-public')];
+    const user = configMap('puzzled', 'default', { data: { key: '${{ imports.key }}' } });
+    const items = [
+      { ...item('a', twins), exports: { key: 'ConfigMap.twin.data.key' } },
+      { ...item('b', [user]), imports: ['key'] },
+    ];
+    const { problems } = await coppice.apply({ name: 'twins', items });
+    expect(problems.map(({ message }) => message)).toEqual([
+      expect.stringContaining('could be a/ConfigMap/default/twin or a/ConfigMap/kube-public/twin'),
+    ]);
+    expect(await existing([...twins, user])).toEqual([false, false, false]);
+  });
 });
 
 describe('alone', () => {

@@ -16,16 +16,13 @@ export function linkImports(
   members: Map<string, Declared[]>,
   problems: Problem[],
 ): void {
-  const found = new Map<string, Declared | undefined>();
-  const exporterOf = (item: string, path: JsonPath): Declared | undefined => {
+  const found = new Map<string, Declared[]>();
+  const exportersOf = (item: string, path: JsonPath): Declared[] => {
     const asked = JSON.stringify([item, path]);
-    if (!found.has(asked)) {
-      found.set(
-        asked,
-        members.get(item)?.find(({ thing }) => startsWith(path, thing.outputAt ?? [])),
-      );
-    }
-    return found.get(asked);
+    const exporters =
+      found.get(asked) ?? members.get(item)?.filter(({ thing }) => startsWith(path, thing.outputAt ?? [])) ?? [];
+    found.set(asked, exporters);
+    return exporters;
   };
 
   for (const { item, thing, provider, owners } of things.values()) {
@@ -33,15 +30,17 @@ export function linkImports(
     if (owner && Object.keys(owner.imports).length > 0) {
       const sources = importsUsedIn(thing.spec as Json).flatMap((name): [string, ImportSource][] => {
         const source = Object.hasOwn(owner.imports, name) ? owner.imports[name] : undefined;
-        const exporter = source && exporterOf(source.item, source.path);
-        if (source && exporter) {
+        if (!source || !members.get(source.item)?.length) return [];
+        const [exporter, rival] = exportersOf(source.item, source.path);
+        if (exporter && !rival) {
           exporter.item.exported = true;
           return [[name, { key: exporter.item.key, path: source.path.slice(exporter.thing.outputAt?.length) }]];
         }
-        if (source && members.get(source.item)?.length) {
-          const fault = `the import ${name} is ${formatPath(source.path)} of ${source.item}, which has no such object`;
-          problems.push({ message: `${subjectOf(owner.path)}: ${fault}; write Kind.name.field`, at: [owner.at] });
-        }
+        const fault = rival
+          ? `could be ${exporter?.item.name} or ${rival.item.name}; move the one that is meant into an item of its own`
+          : 'has no such object; write Kind.name.field';
+        const message = `the import ${name} is ${formatPath(source.path)} of ${source.item}, which ${fault}`;
+        problems.push({ message: `${subjectOf(owner.path)}: ${message}`, at: [owner.at] });
         return [];
       });
       item.imports = Object.fromEntries(sources);

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../../model/json.js';
+import { MultiMap } from '../../../model/multimap.js';
 import { objectName } from '../kubernetes/object.js';
 import { whyNotReady } from '../kubernetes/readiness.js';
 import { type Applied, PermanentError, type Step } from '../provider.js';
@@ -109,7 +110,7 @@ async function settle(work: Work, found: Survey): Promise<Applied> {
     covers: [...members.keys()],
     borrowed: handle.borrowed ?? false,
     pending: step.wait ? firstNotReady(present) : undefined,
-    output: step.exported ? outputOf(present) : undefined,
+    output: step.exported ? outputOf(present, work.spec.namespace) : undefined,
   };
 }
 
@@ -121,9 +122,15 @@ function firstNotReady(present: Present[]): string | undefined {
   return undefined;
 }
 
-function outputOf(present: Present[]): JsonObject {
+/** A kind and name that several objects share means the one in the release's namespace, or else none. */
+function outputOf(present: Present[], namespace: string): JsonObject {
+  const namesakes = new MultiMap<Present>();
+  for (const object of present) namesakes.add(`${object.ref.kind}/${object.ref.name}`, object);
+  const meant = [...namesakes.values()]
+    .map((all) => (all.length > 1 ? all.filter(({ ref }) => ref.namespace === namespace) : all))
+    .filter(({ length }) => length === 1);
   const kinds = new Map<string, JsonObject>();
-  for (const { ref, live } of present) {
+  for (const { ref, live } of meant.flat()) {
     const { managedFields: _, ...metadata } = live.metadata;
     kinds.set(ref.kind, Object.assign(kinds.get(ref.kind) ?? {}, { [ref.name]: { ...live, metadata } }));
   }
