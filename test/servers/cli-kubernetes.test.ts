@@ -165,6 +165,8 @@ test.concurrent("Landscaper's Helm and manifest deploy items are applied, and pr
   const update = ['-f', execution('after.json', survivor([])), '--set', 'targets.main=admin'];
   const outcome = { create: [], waves: [['top/ConfigMap/default/top'], ['base']] };
   expect(await succeeds(['plan', '--from', before, ...update])).toMatchObject(outcome);
+  const fromFile = ['-f', update[1], '--parameters', cli.write('targets.json', { 'targets.main': 'admin' })];
+  expect(await succeeds(['plan', '--from', before, ...fromFile])).toMatchObject(outcome);
 
   await succeeds(['apply', '-f', before, '--set', 'targets.main=admin', '--yes']);
   for (const object of [base, middle, top, kept]) expect((await cluster.get(object)).data).toEqual(object.data);

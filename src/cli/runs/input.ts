@@ -23,9 +23,12 @@ export function filesOf({ file, parameters = [] }: InputFlags, alsoRead: string[
 export async function readInput(files: string[], flags: InputFlags & RunFlags, defaultName?: string): Promise<Input> {
   const { readInstallation } = await import('../../client/files/index.js');
   const options = await readOptions(flags);
-  const parameters = { ...options.parameters, ...options.set } as JsonObject;
+  const parameters = parametersIn(options);
   return { source: await readInstallation(files, { name: flags.name, defaultName, parameters }), options };
 }
+
+export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>
+  ({ ...parameters, ...set }) as JsonObject;
 
 /** The flags that the workflow takes, checked here so that a complaint names the flag. */
 export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {

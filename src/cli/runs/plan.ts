@@ -5,7 +5,7 @@ import type { CheckFlags, InputFlags } from '../flags.js';
 import { EXIT, type Outcome, UsageError } from '../outcome.js';
 import { type DiagramFormat, planDiagram, renderDiagram } from '../render/diagram.js';
 import { hasChanges, renderPlan } from '../render/plan.js';
-import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
+import { filesOf, parametersIn, readInput, readOptions, refusedAsRun } from './input.js';
 
 interface PlanFlags extends InputFlags, CheckFlags {
   destroy?: string | true;
@@ -51,10 +51,12 @@ async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFl
   const { planOffline } = await import('../../activities/plan-offline.js');
   const after = await readInput(newFiles, flags, 'unnamed');
   // These say which cluster each of Landscaper's targets is, which holds for the old input too.
-  const targets = Object.entries(flags.set ?? {}).filter(([name]) => name.startsWith('targets.'));
-  const before = await readInput(oldFiles, { name: after.source.installation.name, set: Object.fromEntries(targets) });
+  const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
+  const { readInstallation } = await import('../../client/files/index.js');
+  const { name } = after.source.installation;
+  const before = await readInstallation(oldFiles, { name, parameters: Object.fromEntries(targets) });
   const { installation, locate, warnings = [] } = after.source;
-  const report = await planOffline(before.source.installation, installation, after.options);
+  const report = await planOffline(before.installation, installation, after.options);
   const problems = report.problems.map((problem) => ({
     ...problem,
     where: [...new Set(problem.at?.flatMap((path) => locate?.(path) ?? []))],
