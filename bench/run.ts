@@ -3,6 +3,7 @@
 import { commands, eager } from './commands.js';
 import { chain, pruneConfigMaps } from './config-maps.js';
 import { installations } from './installations.js';
+import { recovery } from './recovery.js';
 import { releases } from './releases.js';
 import { planner, scale } from './scale.js';
 import { startUp } from './start-up.js';
@@ -17,6 +18,7 @@ const BENCHMARKS = {
   eager,
   scale,
   'start-up': startUp,
+  recovery,
   installations,
 };
 

@@ -67,7 +67,7 @@ async function droppedSignals({ name }) {
 
 describe.concurrent('a worker that', () => {
   it('is killed takes its child along, and the run goes on after the restart, at no cost of attempts', async (test) => {
-    const { expect, annotate } = test;
+    const { expect } = test;
     const site = await destroyChain(test, { type: 'command', fate: 'hang once' });
     await eventually(() => expect(site.journal.read().at(-1)).toMatchObject({ event: 'tick', verb: 'delete' }));
     const child = Number(site.deletions()[0].attempt);
@@ -75,10 +75,8 @@ describe.concurrent('a worker that', () => {
 
     await site.worker.kill();
     await eventually(() => expect(living([child])).toEqual([]));
-    const restarted = Date.now();
     site.startWorker();
     await eventually(() => expect(site.deletions().length).toBeGreaterThan(1));
-    await annotate(`the step ran again ${Date.now() - restarted} ms after the restart`);
 
     expect(await site.run.wait()).toMatchObject({ state: 'succeeded', deleted: ['a', 'b'] });
     expect(site.deletions().map(({ thing }) => thing)).toEqual(['a', 'a', 'b']);
