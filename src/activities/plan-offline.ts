@@ -12,9 +12,11 @@ import type { Snapshot } from './store/inventory.js';
 
 type Installation = ReconcileInput['installation'];
 
+export const BEFORE = '--from';
+
 /**
  * The plan from one input to another, as if the first had been applied, with no store and no cluster. `options` speak
- * of the second; the first has its own defaults. Problems of the first carry no `at`.
+ * of the second; the first has its own defaults. The place of a problem of the first starts with `BEFORE`.
  */
 export async function planOffline(before: Installation, after: Installation, given: OptionsInput): Promise<RunReport> {
   const providers = new Map(builtInProviders({ allowCommands: true }).map((provider) => [provider.type, provider]));
@@ -46,7 +48,13 @@ export async function planOffline(before: Installation, after: Installation, giv
   );
   const now = await declareOn(records, old.declaration, newFlat);
 
-  const problems = [...old.problems.map(({ message }) => ({ message: `in --from: ${message}` })), ...now.problems];
+  const problems = [
+    ...old.problems.map(({ message, at }) => ({
+      message: `in --from: ${message}`,
+      at: at?.map((path) => [BEFORE, ...path]),
+    })),
+    ...now.problems,
+  ];
   const base = { ...emptyReport(installation, '', 'plan'), store: 'none', notes: now.declaration.notes, problems };
   if (problems.length > 0) return { ...base, state: 'failed' };
   return {

@@ -25,7 +25,8 @@ const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;
 const QUERY_PATIENCE_MS = 10_000;
 
-export const defaultSender = (): string => `${process.env.USER ?? process.env.USERNAME ?? process.pid}@${hostname()}`;
+export const defaultSender = (): string =>
+  `${process.env.USER ?? process.env.LOGNAME ?? `uid-${process.getuid?.()}`}@${hostname()}`;
 
 export class RemoteRun implements Run {
   readonly workflowId: string;

@@ -26,7 +26,7 @@ export function graphDiagram({ installation, items }: GraphView): Diagram {
   };
 }
 
-/** One box for each part of the plan. An arrow leads from an orphan to one that waits for it. */
+/** One box for each part of the plan. One arrow leads to each orphan that waits, from the one that decides its wave. */
 export function planDiagram(plan: RunReport): Diagram {
   const parts: [string, string[]][] = [
     ['Create', plan.create],
@@ -55,9 +55,10 @@ export const renderDiagram = (diagram: Diagram, format: DiagramFormat): string[]
 
 const inside = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 
-// Mermaid reads HTML, Markdown and its own directives inside quotes, so all but plain characters become entities.
+// Mermaid reads HTML, Markdown and its own directives inside quotes, so all but plain characters become entities,
+// and so does the space that would make a statement of "direction TB".
 const mermaidText = (text: string): string =>
-  `"${printable(text).replace(/[^\p{L}\p{N} ,./-]/gu, (character) => `#${character.codePointAt(0)};`)}"`;
+  `"${printable(text).replace(/[^\p{L}\p{N} ,./-]|(?<=direction) /giu, (character) => `#${character.codePointAt(0)};`)}"`;
 
 function toMermaid({ boxes, arrows }: Diagram): string[] {
   const body = boxes.flatMap(({ title, nodes }, index) => {

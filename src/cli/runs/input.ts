@@ -3,6 +3,7 @@ import { InvalidInputError } from '../../client/errors.js';
 import type { JsonObject } from '../../model/json.js';
 import type { OptionsInput } from '../../model/options.js';
 import { emptyReport, type RunReport } from '../../model/report.js';
+import { onNotice } from '../connection.js';
 import { failure } from '../failure.js';
 import type { InputFlags, RunFlags } from '../flags.js';
 import { type Outcome, UsageError } from '../outcome.js';
@@ -49,7 +50,7 @@ const flagOf = (option: unknown): string => `--${String(option).replace(/[A-Z]/g
 
 async function mergedParameters(files: string[]): Promise<JsonObject> {
   const { readParameters } = await import('../../client/files/index.js');
-  const sets = await Promise.all(files.map((file) => readParameters(file)));
+  const sets = await Promise.all(files.map((file) => readParameters(file, onNotice)));
   return Object.fromEntries(sets.flatMap((values) => Object.entries(values)));
 }
 

@@ -48,7 +48,7 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
 }
 
 async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFlags): Promise<RunReport> {
-  const { planOffline } = await import('../../activities/plan-offline.js');
+  const { BEFORE, planOffline } = await import('../../activities/plan-offline.js');
   const after = await readInput(newFiles, flags, 'unnamed');
   // These say which cluster each of Landscaper's targets is, which holds for the old input too.
   const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
@@ -59,7 +59,11 @@ async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFl
   const report = await planOffline(before.installation, installation, after.options);
   const problems = report.problems.map((problem) => ({
     ...problem,
-    where: [...new Set(problem.at?.flatMap((path) => locate?.(path) ?? []))],
+    where: [
+      ...new Set(
+        problem.at?.flatMap((path) => (path[0] === BEFORE ? before.locate?.(path.slice(1)) : locate?.(path)) ?? []),
+      ),
+    ],
   }));
   return { ...report, problems, notes: [...warnings, ...report.notes] };
 }

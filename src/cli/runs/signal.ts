@@ -35,8 +35,8 @@ export async function resume(name: string, items: string[], flags: ResumeFlags):
 }
 
 async function readSpec(file: string): Promise<JsonObject> {
-  const { readParameters } = await import('../../client/files/index.js');
-  return readParameters(file);
+  const { readCorrection } = await import('../../client/files/index.js');
+  return readCorrection(file);
 }
 
 export async function send(

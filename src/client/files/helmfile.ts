@@ -1,25 +1,12 @@
 import { resolve } from 'node:path';
 import type { Json, JsonObject, JsonPath } from '../../model/json.js';
-import { didYouMean, quote } from '../../model/schema-problems.js';
+import { quote } from '../../model/schema-problems.js';
 import { escapePlaceholders } from '../../model/template.js';
 import { withValue } from '../../model/with-value.js';
 import { inlineHelm, mergeValues } from './helm-chart.js';
+import { checkDocument, isSupported } from './helmfile-keys.js';
 import type { Reading } from './reading.js';
 import type { Part } from './yaml-file.js';
-
-const RENDER = 'pass the output of "helmfile build --embed-values" instead';
-
-const FOLLOWED =
-  'name namespace kubeContext chart version values set setString needs installed createNamespace timeout plainHttp';
-// These tune how helmfile calls Helm, or select releases. They change nothing that is installed.
-const HARMLESS =
-  'labels wait waitForJobs waitRetries atomic force recreatePods cleanupOnFail historyMax deleteWait deleteTimeout ' +
-  'cascade skipDeps skipRefresh suppressDiff disableValidation disableValidationOnInstall disableOpenAPIValidation ' +
-  'missingFileHandler description chartPath';
-const KNOWN_KEYS = `${FOLLOWED} ${HARMLESS}`.split(' ');
-
-// Charts render templates of their own in values, so there only helmfile's own words count.
-const HELMFILE_TEMPLATE = /\.gotmpl"|\{\{[^{}]*(\.Environment|\.StateValues|\b(env|requiredEnv|exec|readFile) )/;
 
 interface Release {
   part: Part;
@@ -35,18 +22,7 @@ const idOf = (context: string, namespace: string, name: string): string => `${co
 /** The installation that the `releases` of these documents amount to. */
 export async function convertHelmfile(documents: Part[], reading: Reading): Promise<JsonObject> {
   const all = (key: string): Part[] => documents.flatMap((document) => reading.list(document.get(key)));
-  for (const empty of documents.map((document) => document.get('releases')).filter(({ value }) => value === null)) {
-    reading.problem('releases has no value; write "releases: []" to ask for nothing', empty);
-  }
-  for (const renderer of documents.map((document) => document.get('helmDefaults', 'postRenderer'))) {
-    if (renderer.text) reading.problem('postRenderer is not supported; pass rendered manifests instead', renderer);
-  }
-  const [hook] = all('hooks');
-  if (hook) reading.problem('hooks are not run; make them command items', hook);
-  for (const [included] of [all('helmfiles'), all('bases')]) {
-    if (included)
-      reading.problem(`${included.path[1]} is not supported; pass each file with -f, or ${RENDER}`, included);
-  }
+  for (const document of documents) checkDocument(document, reading);
   const repositories = new Map(all('repositories').map((repository) => [repository.get('name').text, repository]));
   /** The last document of the release's file that has this field decides. */
   const ofFile = (release: Part, ...path: string[]): Part | undefined =>
@@ -117,25 +93,6 @@ function nameItems(releases: Release[]): void {
       release.item += `@${release[field].replaceAll('/', '-')}`;
     }
   }
-}
-
-function isSupported(release: Part, subject: string, reading: Reading): boolean {
-  const before = reading.problems.length;
-  for (const field of release.children) {
-    const { key, value } = field;
-    const written = JSON.stringify(value);
-    if (!KNOWN_KEYS.includes(key)) {
-      const advice = didYouMean(key, KNOWN_KEYS) || '; remove it, or describe the release in an installation file';
-      reading.problem(`${subject}: ${quote(key)} is not supported${advice}`, field);
-    } else if ((key === 'values' ? HELMFILE_TEMPLATE : /\{\{/).test(written)) {
-      reading.problem(`${subject}: ${key} needs helmfile's templating; ${RENDER}`, field);
-    } else if (/"ref\+\w+:\/\//.test(written)) {
-      reading.problem(`${subject}: ${key} has a ref+ secret, which only helmfile can look up; pass its value`, field);
-    } else if (written.includes('{{')) {
-      reading.warn(`${subject}: the {{ }} in its values reach the chart as they are`, field);
-    }
-  }
-  return reading.problems.length === before;
 }
 
 function chartOf(release: Part, repositories: Map<string | undefined, Part>, reading: Reading): JsonObject {

@@ -4,7 +4,7 @@ import { itemFieldsSchema } from '../../model/installation.js';
 import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from '../../model/json.js';
 import type { Source } from '../api.js';
 import { displayPath } from './disk.js';
-import { inlineInstallation } from './installation-file.js';
+import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
 import { convertLandscaper, isLandscaper } from './landscaper/index.js';
 import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
 import { Reading } from './reading.js';
@@ -32,7 +32,8 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
   if (!installation) throw reading.failure();
 
   installation.name = options.name ?? installation.name ?? options.defaultName ?? null;
-  const locate = (at: JsonPath): string | undefined => reading.locate(installation, at);
+  const locate = (at: JsonPath): string | undefined =>
+    options.name !== undefined && at[0] === 'name' ? '--name' : reading.locate(installation, at);
   if (typeof installation.name !== 'string') {
     const where = installation.manifests ? undefined : locate(['name']);
     const message = 'the installation has no name; pass --name, or put it in an installation file as text';
@@ -64,21 +65,38 @@ export async function readDocuments(paths: string[], options: Pick<ReadOptions, 
   return parts.map(({ value }) => value as JsonObject);
 }
 
-/** A YAML or JSON map. A number such as 1.10 stays text, so that the parameter's default decides what it is. */
-export async function readParameters(path: string): Promise<JsonObject> {
+/**
+ * A YAML or JSON map. A number such as 1.10 stays text, so that the parameter's default decides what it is. One within a
+ * list or a map is a number, and `onWarning` hears of it.
+ */
+export async function readParameters(path: string, onWarning?: (text: string) => void): Promise<JsonObject> {
   const reading = new Reading();
-  const values = await reading.attempt(async () => {
+  const values = (await readMap(path, reading)).children.map((part): [string, Json] => {
+    if (typeof part.value === 'object') warnOfAmbiguity(part, 'text', reading);
+    const written = typeof part.value === 'number' ? part.as('text').text : undefined;
+    return [part.key, written !== undefined && written !== String(part.value) ? written : (part.value as Json)];
+  });
+  for (const warning of reading.warnings) onWarning?.(warning);
+  return Object.fromEntries(values);
+}
+
+/** The fields of a corrected spec, bare or under the type's key. A command's arguments stay as they are written. */
+export async function readCorrection(path: string): Promise<JsonObject> {
+  const root = await readMap(path, new Reading());
+  const command = root.get('command');
+  return command.map ? { command: withArgumentsAsWritten(command) } : withArgumentsAsWritten(root);
+}
+
+async function readMap(path: string, reading: Reading): Promise<Part> {
+  const map = await reading.attempt(async () => {
     const file = await (path === '-' ? reading.readStream(process.stdin, STANDARD_INPUT) : reading.readFile(path));
     reading.checkRepeatedKeys(file, 'core');
     const [root, second] = file.documents('core');
     if (!root?.map || second) throw new Error(`${namesOf([path])}: expected one map of names and values, or {}`);
-    return root.children.map((part): [string, Json] => {
-      const written = typeof part.value === 'number' ? part.as('text').text : undefined;
-      return [part.key, written !== undefined && written !== String(part.value) ? written : (part.value as Json)];
-    });
+    return root;
   });
-  if (!values || reading.problems.length > 0) throw reading.failure();
-  return Object.fromEntries(values);
+  if (!map || reading.problems.length > 0) throw reading.failure();
+  return map;
 }
 
 const namesOf = (paths: string[]): string[] => paths.map((path) => (path === '-' ? STANDARD_INPUT : displayPath(path)));

@@ -18,6 +18,8 @@ interface Scope {
   depth: number;
   /** The real paths of the files that include this one. */
   including: string[];
+  /** Files that include each other several times over reach the limit on items long before they could all be read. */
+  included: Map<string, { file: YamlFile; realPath: string }>;
   tally: { items: number; pathsUseParameters: boolean };
 }
 
@@ -29,7 +31,7 @@ const ignore = (): void => {};
 /** The installation with every local file of its switched-on items in place. */
 export async function inlineInstallation(file: YamlFile, given: JsonObject, reading: Reading): Promise<JsonObject> {
   const tally = { items: 0, pathsUseParameters: false };
-  const scope = { reading, parameters: {}, path: '', depth: 0, including: [], tally };
+  const scope = { reading, parameters: {}, path: '', depth: 0, including: [], included: new Map(), tally };
   const { content, parameters } = await inlineFile(file, given, scope);
   if (tally.pathsUseParameters) content.readWith = parameters;
   return content;
@@ -80,14 +82,9 @@ const attempt = <T>(part: Part, { reading, path }: Scope, action: () => Promise<
   reading.attempt(action, { subject: subjectOf(path), part });
 
 const INLINERS: Record<string, Inliner> = {
-  async command({ files, ...spec }, part, scope) {
+  async command(_, part, scope) {
     const { folder } = part.file;
-    for (const key of ['apply', 'delete']) {
-      // An argument is text, so 0644 and 1.10 stay as they are written.
-      if (Array.isArray(spec[key]) && spec[key].some((word) => typeof word !== 'string')) {
-        spec[key] = part.get(key).as('text').value as Json;
-      }
-    }
+    const { files, ...spec } = withArgumentsAsWritten(part);
     spec.cwd = spec.cwd === undefined ? folder : resolve(folder, onePath(part.get('cwd'), scope));
     if (files === undefined) return spec;
     const contents = readFileBundle(folder, { paths: pathsIn(part.get('files'), scope) });
@@ -127,7 +124,7 @@ const INLINERS: Record<string, Inliner> = {
   },
 
   async installation(spec, part, outer) {
-    const { reading, including } = outer;
+    const { reading, including, included } = outer;
     if (outer.depth >= LIMITS.installationDepth) return spec;
     const scope = { ...outer, depth: outer.depth + 1 };
     const written = substituteParameters(spec.parameters ?? {}, outer.parameters, ignore);
@@ -140,15 +137,30 @@ const INLINERS: Record<string, Inliner> = {
     }
     if (spec.file === undefined || spec.content !== undefined) return spec;
     const path = resolve(part.file.folder, onePath(part.get('file'), outer));
-    const chain = [...including, realpathSync(path)];
-    const start = chain.indexOf(chain.at(-1) as string);
+    const known = included.get(path);
+    if (known) reading.charge(known.file.text.length, path);
+    const { file, realPath } = known ?? { realPath: realpathSync(path), file: await reading.readFile(path) };
+    included.set(path, { file, realPath });
+    const chain = [...including, realPath];
+    const start = chain.indexOf(realPath);
     if (start < including.length) {
       throw new Error(`a file includes itself: ${chain.slice(start).map(displayPath).join(' -> ')}`);
     }
-    const { content } = await inlineFile(await reading.readFile(path), given, { ...scope, including: chain });
+    const { content } = await inlineFile(file, given, { ...scope, including: chain });
     return { ...spec, content };
   },
 };
+
+/** An argument is text, so 0644 and 1.10 stay as they are written. */
+export function withArgumentsAsWritten(command: Part): JsonObject {
+  const spec = { ...command.map };
+  for (const key of ['apply', 'delete']) {
+    if (Array.isArray(spec[key]) && spec[key].some((word) => typeof word !== 'string')) {
+      spec[key] = command.get(key).as('text').value as Json;
+    }
+  }
+  return spec;
+}
 
 function onePath(part: Part, { parameters, tally }: Scope): string {
   const path = substituteParameters(part.value ?? null, parameters, (fault) => {
@@ -168,7 +180,7 @@ function asKubectlReads(part: Part, reading: Reading): Json {
 }
 
 /** Warns of each scalar that its author may have meant as `dialect` reads it. */
-function warnOfAmbiguity(part: Part, dialect: Dialect, reading: Reading): void {
+export function warnOfAmbiguity(part: Part, dialect: Dialect, reading: Reading): void {
   if (!part.file.parsed('kubectl').isLossy) return;
   if (typeof part.value === 'object') {
     for (const child of part.children) warnOfAmbiguity(child, dialect, reading);

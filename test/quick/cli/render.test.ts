@@ -295,6 +295,8 @@ describe('text stays text', () => {
       '  n0["#34;#93;#60;b#62;#96;x#96;#38;lt#59;#92;N#92;u000a#37;#37;"]',
     );
     expect(renderDiagram(diagram, 'dot')[3]).toBe('  n0 [label="\\"]<b>`x`&amp;lt;\\\\N\\\\u000a%%"];');
+    const statement = graphDiagram({ installation: 'shop', items: [node('direction TB')] });
+    expect(renderDiagram(statement, 'mermaid')[1]).toBe('  n0["direction#32;TB"]');
   });
 
   test('in a shell', () => {

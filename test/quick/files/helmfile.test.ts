@@ -90,3 +90,16 @@ test.each([
 ])('refuses %j %j', async (releases, rest, problem) => {
   expect((await helmfile(releases, rest)).problems).toEqual([expect.stringMatching(problem)]);
 });
+
+test.for([
+  ['release: []', 'helmfile.yaml:3: "release" is not supported; did you mean "releases"?'],
+  [
+    'helmDefault: { kubeContext: prod }',
+    'helmfile.yaml:3: "helmDefault" is not supported; did you mean "helmDefaults"?',
+  ],
+  ['helmDefaults: { kubecontext: prod, deleteTimeout: 9 }', expect.stringMatching(/:3: .*did you mean "kubeContext"/)],
+  ['environments: { default: { kubeContext: prod } }', expect.stringMatching(/:3: .*move it to helmDefaults/)],
+  ['releases: [{ name: app }]', 'helmfile.yaml:3: release "app": chart is missing'],
+])('a second document with %s is refused', async ([text, problem]) => {
+  expect((await read({ 'helmfile.yaml': `releases: []\n---\n${text}` })).problems).toEqual([problem]);
+});

@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readInstallation, readParameters } from '../../../src/client/files/index.js';
+import { readCorrection, readInstallation, readParameters } from '../../../src/client/files/index.js';
 import { flatten } from '../../../src/model/flatten.js';
 import { folderOf, read } from '../../support/files.js';
 
@@ -184,4 +184,24 @@ test('in a file of parameters, the default decides what 1.10 is', async () => {
     search: false,
   });
   await expect(readParameters(join(folder, 'empty.yaml'))).rejects.toThrow(/expected one map/);
+});
+
+test('a 1.10 within a parameter is warned of', async () => {
+  const warnings = [];
+  const file = join(folderOf({ 'p.yaml': 'version: 1.10\nimage:\n  tag: 1.10\n  port: 80' }), 'p.yaml');
+  await readParameters(file, (warning) => warnings.push(warning));
+  expect(warnings).toEqual([expect.stringMatching(/p.yaml:3: the value of tag .* put it in quotes/)]);
+});
+
+test("a corrected command's arguments stay as they are written", async () => {
+  const line = 'delete: [drop, 1.10, 0644, 12345678901234567890]';
+  const folder = folderOf({ 'bare.yaml': line, 'typed.yaml': `command:\n  ${line}` });
+  const fields = { delete: ['drop', '1.10', '0644', '12345678901234567890'] };
+  expect(await readCorrection(join(folder, 'bare.yaml'))).toEqual(fields);
+  expect(await readCorrection(join(folder, 'typed.yaml'))).toEqual({ command: fields });
+});
+
+test('a name that was given is not placed in the file', async () => {
+  const { locate } = await read({ 'shop.yaml': 'name: shop\nitems: []' }, { name: 'a b/c' });
+  expect([locate('name'), locate('items')]).toEqual(['--name', 'shop.yaml:2']);
 });

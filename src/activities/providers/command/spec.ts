@@ -7,7 +7,10 @@ const text = z.string().refine((value) => !value.includes('\0'), 'an argument ca
 
 const argumentList = z
   .array(
-    z.union([text, z.number(), z.boolean()], 'expected text, a number or a boolean; put the argument in quotes'),
+    z.union(
+      [text, z.number(), z.boolean()],
+      'expected text, a number or a boolean; put the argument in quotes, or check its parameter',
+    ),
     'expected a list of the program and its arguments, such as [./db.sh, create]; for a shell, use [sh, -c, "..."]',
   )
   .refine(([program]) => program !== undefined && program !== '', 'expected the program to run as the first entry');
