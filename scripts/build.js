@@ -17,7 +17,9 @@ if (major < 20 || (major === 20 && minor < 20)) {
 
 // npm prepares a git package with a second npm, which inherits --global and overwrites what the first is installing.
 if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global === 'true') {
-  console.error('npm cannot build a global package from a git URL. Run: npm install --global "$(npm pack <URL>)"');
+  console.error(
+    'npm cannot build a global package from a git URL. Run: npm install --global "$(npm pack --silent <URL>)"',
+  );
   process.exit(1);
 }
 
