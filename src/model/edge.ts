@@ -12,6 +12,8 @@ export interface Edge {
   only?: 'apply' | 'delete';
   /** Shown in plans, as in "mounts it as volume config". */
   why?: string;
+  /** The key that the edge was for, where that is of a thing inside `to`. */
+  inner?: string;
   /** On a recorded edge that the file has dropped: the last generation that declared it. */
   until?: number;
 }

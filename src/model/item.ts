@@ -62,6 +62,8 @@ export interface ItemRecord extends Item {
   borrowed?: true;
   /** Keys of shared things that need this one by another installation's declaration. */
   neededBy?: string[];
+  /** What another installation has applied to the shared thing since, which is then what a deletion uses. */
+  latest?: Pick<ItemRecord, 'spec' | 'imports' | 'values'>;
   /** Why its deletion is stuck. */
   stuck?: string;
 }

@@ -10,6 +10,7 @@ export type {
   Step,
   Subject,
   Thing,
+  Use,
 } from '../activities/providers/provider.js';
 export { defineProvider, PermanentError } from '../activities/providers/provider.js';
 export type { ActivityRequest } from '../model/activity-call.js';

@@ -67,6 +67,7 @@ async function release(name, source = { chartFiles: bundleOf(chartText()) }) {
     wait: true,
     save: async (found) => keep(found),
     claims: async (keys) => claimed.filter(({ key }) => keys.includes(key)),
+    users: async () => [],
     ...more,
   });
   const self = {

@@ -13,6 +13,7 @@ import {
   helmEnvironment,
   hookPod,
   namespace,
+  release,
   revisionsOf,
   watchDeletions,
   widget,
@@ -35,12 +36,6 @@ afterAll(async () => {
   await coppice?.stop();
   await cluster?.stop();
 });
-
-/** An item whose release has these objects, or else one ConfigMap of its own name. */
-function release(space, name, { objects = [configMap(space, name)], helm = {}, ...fields } = {}) {
-  const spec = { chart: 'any', chartFiles: bundleOf(chartText()), namespace: space, createNamespace: true };
-  return { name, ...fields, helm: { ...spec, values: { objects }, ...helm } };
-}
 
 async function succeeds(run) {
   const report = await run;

@@ -359,6 +359,14 @@ describe.concurrent('identity and ownership', () => {
     expect((await cluster.get(user)).data.ip).toBe((await cluster.get(service)).spec.clusterIP);
   });
 
+  test('a skipped object holds its Namespace, although it is terminating', async () => {
+    await apply(manifests('skipping', namespace('skipping'), configMap('stubborn', 'skipping', HOLD)));
+    const run = await coppice.client.destroy('skipping', IMPATIENT);
+    await run.signal('skip', { items: [(await run.wait()).stuck[0].item] });
+    expect(await ending(run)).toMatchObject({ state: 'incomplete', held: [{ item: 'Namespace/skipping' }] });
+    expect(await isTerminating(namespace('skipping'))).toBe(false);
+  });
+
   test('an export that could mean two objects is refused', async () => {
     const twins = [configMap('twin', 'default'), configMap('twin', 'kube-public')];
     const user = configMap('puzzled', 'default', { data: { key: '${{ imports.key }}' } });

@@ -60,6 +60,12 @@ export const hookPod = (namespace, name, event) => ({
   spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] },
 });
 
+/** An item whose release has these objects, or else one ConfigMap of its own name. */
+export function release(space, name, { objects = [configMap(space, name)], helm = {}, ...fields } = {}) {
+  const spec = { chart: 'any', chartFiles: bundleOf(chartText()), namespace: space, createNamespace: true };
+  return { name, ...fields, helm: { ...spec, values: { objects }, ...helm } };
+}
+
 export const widgetCrd = (group) => ({
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',

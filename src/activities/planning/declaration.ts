@@ -22,6 +22,8 @@ export interface Declared {
   specText: string;
   /** The items of the file that declare it: more than one where identical copies have collapsed. */
   owners: FlatItem[];
+  /** Its footprint as records have it, where an item that it imports from is being moved. */
+  formerFootprint?: string;
 }
 
 /** The new graph. */

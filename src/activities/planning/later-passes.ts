@@ -6,8 +6,9 @@ import { type Explained, emptyReport, type RunReport } from '../../model/report.
 import type { RunRef, SnapshotRequest } from '../contract.js';
 import { reportOfPass } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { readSnapshot } from '../store/inventory.js';
+import { readSnapshot, sharers } from '../store/inventory.js';
 import { readStepRange } from '../store/step-rows.js';
+import type { Store } from '../store/store.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
 import type { Background, StoredPlan } from './stored-plan.js';
 import type { Arrival } from './survey.js';
@@ -17,9 +18,20 @@ const DECLARATIONS_ONLY =
 
 /** The declaration that a record stands for. */
 function itemOf(record: ItemRecord): Item {
-  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, stuck, neverReady, ...item } =
-    record;
+  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
+  const { stuck, neverReady, latest, ...item } = rest;
   return item;
+}
+
+/** Of the things that the run has joined, those to which it gave another spec than their sharers declare. */
+async function overwritten(store: Store, installation: string, joined: ItemRecord[]): Promise<Explained[]> {
+  const keys = joined.map(({ key }) => key);
+  const shared = await sharers(store.db, installation, keys);
+  return joined.flatMap(({ key, name, spec }) => {
+    const claim = shared.at(key).find(({ record }) => record.latest && record.latest.spec === spec);
+    const reason = `the installation ${claim?.installation} shares it, and it keeps the spec that this run gave it`;
+    return claim ? [{ item: name, reason }] : [];
+  });
 }
 
 /** A reconciliation back to the snapshot of the update. */
@@ -28,11 +40,14 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const { run, number, rollback } = request;
   const before = await store.blobs.get<Background>(store.db, update.background);
   const snapshot = await readSnapshot(store.db, run.installation);
-  snapshot.records = snapshot.records.map((record) =>
-    record.adoptedIn === update.generation
-      ? { ...record, onOrphan: 'abandon', note: 'the run had adopted it' }
-      : record,
-  );
+  const earlier = new Set([...before.records.map(({ key }) => key), ...before.moves.map(([, to]) => to)]);
+  const twins = new Map(before.records.map(({ footprint, name }) => [footprint, name]));
+  snapshot.records = snapshot.records.map((record) => {
+    const twin = record.footprint && !earlier.has(record.key) && twins.get(record.footprint);
+    const note =
+      record.adoptedIn === update.generation ? 'the run had adopted it' : twin && `deleting it would delete ${twin}`;
+    return note ? { ...record, onOrphan: 'abandon', note } : record;
+  });
   const moves = new Map(before.moves.map(([from, to]) => [to, from]));
   const current = new Map(moveRecords(snapshot.records, moves).map((record) => [record.key, record]));
   const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
@@ -41,7 +56,11 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const items: Item[] = [];
   const findings = new Map<string, Finding>();
   const arrivals = new Map<string, Arrival>();
-  const notRestored: Explained[] = [];
+  const notRestored = await overwritten(
+    store,
+    run.installation,
+    snapshot.records.filter(({ key }) => !earlier.has(key)),
+  );
   for (const record of before.records) {
     const { key, name, handle, uid, covers, borrowed } = record;
     const now = current.get(key);

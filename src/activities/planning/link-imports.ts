@@ -14,8 +14,10 @@ const startsWith = (path: JsonPath, prefix: JsonPath): boolean =>
 export function linkImports(
   things: Map<string, Declared>,
   members: Map<string, Declared[]>,
+  moves: ReadonlyMap<string, string>,
   problems: Problem[],
 ): void {
+  const formerKeys = new Map([...moves].map(([from, to]) => [to, from]));
   const found = new Map<string, Declared[]>();
   const exportersOf = (item: string, path: JsonPath): Declared[] => {
     const asked = JSON.stringify([item, path]);
@@ -25,7 +27,8 @@ export function linkImports(
     return exporters;
   };
 
-  for (const { item, thing, provider, owners } of things.values()) {
+  for (const declared of things.values()) {
+    const { item, thing, provider, owners } = declared;
     const [owner] = owners;
     if (owner && Object.keys(owner.imports).length > 0) {
       const sources = importsUsedIn(thing.spec as Json).flatMap((name): [string, ImportSource][] => {
@@ -49,5 +52,8 @@ export function linkImports(
     if (footprint === undefined) continue;
     const imported = item.imports ? importsUsedIn(footprint).map((name) => item.imports?.[name]) : [];
     item.footprint = hashOf([item.type, footprint, imported]);
+    if (!imported.some((source) => source && formerKeys.has(source.key))) continue;
+    const former = imported.map((source) => source && { ...source, key: formerKeys.get(source.key) ?? source.key });
+    declared.formerFootprint = hashOf([item.type, footprint, former]);
   }
 }

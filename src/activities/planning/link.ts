@@ -69,7 +69,7 @@ export function link(linking: Linking): Item[] {
       item.edges = item.edges.concat(given);
     }
   }
-  linkImports(things, members, linking.problems);
+  linkImports(things, members, linking.moves, linking.problems);
   return [...wholes.values(), ...groups.values()];
 }
 
@@ -113,7 +113,7 @@ function edgeResolver(
     edges.flatMap((edge) => {
       const to = targetOf(edge.to);
       if (to === edge.to) return [edge];
-      if (to) return to === item.key ? [] : [{ ...edge, to }];
+      if (to) return to === item.key ? [] : [{ ...edge, to, inner: edge.to }];
       if (edge.inferred || edge.optional) return [];
       const fault = `it depends on ${edge.to}, which is neither declared nor in the inventory`;
       const at = things.get(item.key)?.thing.at;

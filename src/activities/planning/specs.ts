@@ -23,6 +23,8 @@ export function toBlob(value: unknown): Blob {
   return { hash: hashText(text), text };
 }
 
+export const sameThing = (a: Item, b: Item): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
+
 export async function specsOf(store: Store, records: ItemRecord[]): Promise<Json[]> {
   const hashes = records.map((record) => record.spec);
   const stored = await store.blobs.getAll<StoredSpec>(store.db, hashes);

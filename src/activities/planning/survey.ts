@@ -1,13 +1,13 @@
 import { subjectOf } from '../../model/flatten-declare.js';
 import { at } from '../../model/graph.js';
-import type { Item, ItemRecord } from '../../model/item.js';
+import type { ItemRecord } from '../../model/item.js';
 import type { Finding } from '../../model/plan/applies.js';
 import type { Found, Observation, Provider, Subject } from '../providers/provider.js';
 import { coverers, sharers } from '../store/inventory.js';
 import type { Store } from '../store/store.js';
 import type { Declaration, Declared } from './declaration.js';
 import { consult } from './expand.js';
-import { importedValues } from './specs.js';
+import { importedValues, sameThing } from './specs.js';
 
 /** How a thing that exists already enters the inventory. */
 export interface Arrival {
@@ -20,8 +20,6 @@ export interface Survey {
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
 }
-
-export const sameThing = (a: Item, b: Item): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
 
 export const differentSpec = (installation: string): string =>
   `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;

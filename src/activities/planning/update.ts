@@ -16,6 +16,7 @@ import { type Declaration, declare } from './declaration.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
 import { consult } from './expand.js';
 import type { Input } from './input.js';
+import { checkSharedMoves } from './shared-moves.js';
 import { specsOf } from './specs.js';
 import { subjectFor, survey } from './survey.js';
 
@@ -59,6 +60,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   const cluster = here ? { id: here.id, description: here.description } : snapshot.state.cluster;
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
 
+  await checkSharedMoves(store, installation, declaration, recorded);
   const goal: Goal = { ...declaration, ...(await survey(store, installation, declaration, recorded, options.adopt)) };
   const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
   const due = planned.deletions.waves.flat().map((node) => at(planned.deletions.keys, node));
@@ -69,7 +71,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ItemRecord);
   const cycles = cycleProblems(declaration, planned);
   // An item that is missing only because it is invalid would look like an orphan.
-  const renames = isWhole ? renameProblems(declaration, deleting) : [];
+  const renames = isWhole ? renameProblems(declaration, deleting, heldRecords(planned, recorded)) : [];
 
   const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
   const base: RunReport = {
@@ -108,6 +110,9 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
     specs,
   };
 }
+
+const heldRecords = ({ deletions }: Planned, recorded: ReadonlyMap<string, ItemRecord>): ItemRecord[] =>
+  deletions.nodes.flatMap(({ kind }, node) => (kind === 'held' && recorded.get(at(deletions.keys, node))) || []);
 
 /** Covers all that a person agrees to: what is declared, what is written, and what goes in which order. */
 function planIdOf(store: string, installation: string, options: Options, goal: Goal, planned: Planned): string {

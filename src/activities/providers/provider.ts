@@ -39,6 +39,8 @@ export interface Provider<Spec = unknown, ThingSpec = Spec> {
   discover?(source: JsonObject, context: ExpandContext): Promise<Expansion<ThingSpec>>;
   /** What `delete` acts on. An orphan whose footprint equals a declared item's is not deleted. */
   footprint?(spec: ThingSpec): Json;
+  /** What the thing turned out to refer to when it was applied. Such an orphan is held for as long as the thing stays. */
+  uses?(handle: Json): Use[];
   /** The part of a spec that installations must agree on to share the thing. Left out, all of it. */
   essence?(spec: ThingSpec): Json;
   /** Values that are masked in every reason and error. Imported values always are. */
@@ -74,6 +76,9 @@ export interface Subject<Spec> {
 
 export interface Step<Spec> extends Subject<Spec> {
   installation: string;
+  /** The same for all steps of one run, those of its rollback included. */
+  runId: string;
+  isRollback: boolean;
   /** Aborted at the attempt's deadline, and when the worker stops or loses the thing. Stop acting at once. */
   signal: AbortSignal;
   /** The attempt's deadline, in milliseconds since the epoch. */
@@ -98,6 +103,14 @@ export interface Step<Spec> extends Subject<Spec> {
   save(found: Pick<Found, 'handle' | 'uid' | 'covers'>): Promise<void>;
   /** The claims on these keys, direct or through `covers`, other than this item's own. */
   claims(keys: string[]): Promise<Claim[]>;
+  /** In an apply: the installation's declared items that refer to these keys, which this thing covers. */
+  users(keys: string[]): Promise<(Use & { item: string })[]>;
+}
+
+export interface Use {
+  /** The key of what is referred to. */
+  to: string;
+  why: string;
 }
 
 export interface Claim {
@@ -106,6 +119,10 @@ export interface Claim {
   item: string;
   /** The claim is an orphan's of this run, and due for deletion. */
   due: boolean;
+  /** The claim is an orphan's of this run that is to be left in place. */
+  abandoning: boolean;
+  /** The item is not this thing, but covers it. */
+  covering: boolean;
 }
 
 export interface Found {

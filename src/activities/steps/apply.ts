@@ -2,9 +2,9 @@ import { at } from '../../model/graph.js';
 import type { ItemRecord } from '../../model/item.js';
 import { patched } from '../../model/patched.js';
 import { canonicalJson } from '../../support/hash.js';
-import { importedValues, toBlob } from '../planning/specs.js';
+import { importedValues, sameThing, toBlob } from '../planning/specs.js';
 import type { ApplyStep } from '../planning/stored-plan.js';
-import { differentSpec, sameThing } from '../planning/survey.js';
+import { differentSpec } from '../planning/survey.js';
 import type { Found } from '../providers/provider.js';
 import { readRecords, type StoredClaim, sharers } from '../store/inventory.js';
 import { leaseHolder } from '../store/runs.js';
@@ -58,8 +58,9 @@ export const applying: PhaseRules = {
       }
 
       const peer = (twins.find(({ record }) => record.state === 'ready') ?? claim)?.record;
-      const { handle, uid, covers, borrowed, output } = before ?? peer ?? {};
-      const kept = { handle, uid, covers, borrowed, output, adoptedIn: before?.adoptedIn, neededBy: before?.neededBy };
+      const { handle, uid, covers, borrowed, output, latest } = before ?? peer ?? {};
+      const { adoptedIn, neededBy } = before ?? {};
+      const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy };
       let record: ItemRecord = { state: 'ready', ...item, ...kept, values: values?.hash };
       if (!before && arrival) {
         record = { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && plan.generation };
@@ -120,6 +121,7 @@ export const applying: PhaseRules = {
           output: output?.hash,
           state: 'ready',
           neverReady: undefined,
+          latest: undefined,
         }),
       );
     }
@@ -148,12 +150,14 @@ async function awaitedDeletion(tx: Db, claims: StoredClaim[]): Promise<Verdict |
   };
 }
 
-/** Whoever is last deletes the thing, so all who share it must be able to find it. */
+/** Whoever is last deletes the thing, so all who share it must know where and what it is. */
 async function tellSharers({ runtime, run }: Work, tx: Db, applied: ItemRecord[]): Promise<void> {
   const shared = await sharers(tx, run.installation, keysOf(applied));
-  for (const { key, handle, uid, covers, borrowed } of applied) {
+  for (const own of applied) {
+    const { key, handle, uid, covers, borrowed, spec, imports, values } = own;
     for (const { installation, record } of shared.at(key)) {
-      const told = { ...record, handle, uid, covers, borrowed };
+      const latest = sameThing(record, own) && record.values === values ? undefined : { spec, imports, values };
+      const told = { ...record, handle, uid, covers, borrowed, latest };
       if (canonicalJson(told) === canonicalJson(record)) continue;
       await runtime.store.append(tx, {
         type: 'items.recorded',

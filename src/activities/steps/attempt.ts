@@ -3,18 +3,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Item } from '../../model/item.js';
 import type { Json } from '../../model/json.js';
 import { durationMs } from '../../model/options.js';
-import { hasStep } from '../../model/steps.js';
 import { substituteImports } from '../../model/template.js';
 import type { StoredSpec } from '../planning/specs.js';
 import type { StoredPlan } from '../planning/stored-plan.js';
-import { type Claim, isPermanent, PermanentError, type Step } from '../providers/provider.js';
+import { isPermanent, PermanentError, type Step } from '../providers/provider.js';
 import type { Hold } from '../store/holds.js';
-import { coverers, readRecords, sharers } from '../store/inventory.js';
+import { readRecords } from '../store/inventory.js';
 import { requireLease } from '../store/runs.js';
 import { withFound } from './apply.js';
+import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { publicReason, stringsIn } from './reasons.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
+import { usersInside } from './users.js';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
@@ -73,6 +74,8 @@ export async function attempt(
         uid: turn.record.uid,
         covers: turn.record.covers ?? [],
         installation: run.installation,
+        runId: run.id,
+        isRollback: plan.kind === 'rollback',
         signal,
         wait: !plan.options.noWait,
         adopt: turn.adopt,
@@ -86,6 +89,7 @@ export async function attempt(
         },
         save: (found) => save(work, turn, found),
         claims: (keys) => claimsOn(work, key, keys),
+        users: (keys) => usersInside(work, key, keys),
       };
       last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), deadline.expired]);
       if (last.answer) turn.record = withFound(turn.record, last.answer);
@@ -131,30 +135,4 @@ async function save(work: Work, turn: Turn, found: Parameters<Step<unknown>['sav
     await logItems(work, tx, 'items.recorded', records, { put: records.map((record) => withFound(record, keep)) });
   });
   turn.record = withFound(turn.record, keep);
-}
-
-const dueKeys = new WeakMap<StoredPlan, Set<string>>();
-
-async function claimsOn({ runtime, run, plan }: Work, ownKey: string, keys: string[]): Promise<Claim[]> {
-  const { db } = runtime.store;
-  const { installation } = run;
-  const due = dueKeys.get(plan) ?? new Set(plan.orphans.filter((_, node) => isDeletion(plan, node)));
-  dueKeys.set(plan, due);
-  const own = [...(await readRecords(db, installation, keys))].map(([key, record]) => ({ key, installation, record }));
-  const others = [await sharers(db, installation, keys), await coverers(db, keys)].flatMap((claims) =>
-    [...claims.values()].flat(),
-  );
-  return [...own, ...others]
-    .filter(({ record }) => record.key !== ownKey)
-    .map((claim) => ({
-      key: claim.key,
-      installation: claim.installation,
-      item: claim.record.name,
-      due: claim.installation === installation && due.has(claim.record.key),
-    }));
-}
-
-function isDeletion(plan: StoredPlan, node: number): boolean {
-  const step = plan.graphs.delete[node];
-  return step !== undefined && hasStep(step) && step.kind !== 'abandon';
 }

@@ -1,15 +1,31 @@
 import { at } from '../../model/graph.js';
 import type { ItemRecord } from '../../model/item.js';
+import { patched } from '../../model/patched.js';
 import { isAbandoned } from '../../model/plan/deletions.js';
 import { PermanentError } from '../providers/provider.js';
 import { aliases, coverers, readRecords, type StoredClaim, sharers } from '../store/inventory.js';
+import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
-import { type Beginning, keysOf, logItems, type PhaseRules } from './turn.js';
+import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './turn.js';
+import { stillUsed } from './users.js';
+
+/**
+ * Whether a record that covers a thing can be left with it. One whose step did not finish may never have taken the
+ * thing, and an orphan would delete what was to be left in place.
+ */
+const takesOver = ({ run, plan }: Work, { installation, record }: StoredClaim, isLeft = false): boolean =>
+  record.state === 'ready' &&
+  !(isLeft && installation === run.installation && orphanNode(plan, record.key) !== undefined);
+
+function toDelete(record: ItemRecord): ItemRecord {
+  const { spec, imports, values } = record.latest ?? record;
+  return patched(record, { spec, imports, values, latest: undefined, state: 'deleting' });
+}
 
 export const deleting: PhaseRules = {
   keyOf: (plan, node) => at(plan.orphans, node),
 
-  async begin(work, tx, nodes, known) {
+  async begin(work, tx, nodes, known, scope) {
     const { run, plan } = work;
     const { installation } = run;
     const keys = nodes.map((node) => at(plan.orphans, node));
@@ -19,6 +35,7 @@ export const deleting: PhaseRules = {
     const shared = await sharers(tx, installation, keys);
     const covered = await coverers(tx, keys);
     const aliased = await aliases(tx, installation, keys);
+    const used = await stillUsed(work, tx, scope, [...own.values()]);
 
     const { turns, decided }: Beginning = { turns: [], decided: new Map() };
     const released = new Map<string, ItemRecord>();
@@ -31,19 +48,25 @@ export const deleting: PhaseRules = {
       const key = at(plan.orphans, node);
       const before = own.get(key);
       const needer = before?.neededBy?.map((other) => present.get(other)).find(Boolean);
+      const isLeft = before && (isAbandoned(before) || at(plan.graphs.delete, node).kind === 'abandon');
+      const doubtful = covered.at(key).find((cover) => !takesOver(work, cover, isLeft));
       const claim = [shared, covered, aliased].flatMap((claims) => claims.at(key)).find(stands);
       if (!before) {
         decided.set(node, { outcome: 'abandoned', reason: 'it was forgotten' });
       } else if (needer) {
         decided.set(node, { outcome: 'held', reason: `${needer.name} still depends on it` });
+      } else if (doubtful) {
+        decided.set(node, { outcome: 'held', reason: `it is also part of ${doubtful.record.name}` });
       } else if (claim) {
         released.set(key, before);
         decided.set(node, { outcome: 'released' });
-      } else if (isAbandoned(before) || at(plan.graphs.delete, node).kind === 'abandon') {
+      } else if (isLeft) {
         abandoned.set(key, before);
         decided.set(node, { outcome: 'abandoned' });
+      } else if (used.has(key)) {
+        decided.set(node, { outcome: 'held', reason: used.get(key) });
       } else {
-        turns.push({ node, before, record: { ...before, state: 'deleting' }, adopt: false, underWay: false });
+        turns.push({ node, before, record: toDelete(before), adopt: false, underWay: false });
       }
     }
 
@@ -53,10 +76,10 @@ export const deleting: PhaseRules = {
     const starting = turns.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);
     await logItems(work, tx, 'items.deleting', starting, { deleting: keysOf(starting) });
     // What an earlier run left stuck is under way again, so joiners may wait for it.
-    const retried = turns
-      .filter(({ node, record }) => record.stuck && !known.has(node))
+    const revised = turns
+      .filter(({ node, before }) => before?.latest || (before?.stuck && !known.has(node)))
       .map(({ record }): ItemRecord => ({ ...record, stuck: undefined }));
-    await logItems(work, tx, 'items.deleting', retried, { put: retried });
+    await logItems(work, tx, 'items.deleting', revised, { put: revised });
     return { turns, decided };
   },
 

@@ -91,7 +91,7 @@ export class Stage {
     const waited = Date.now() - this.#began;
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
     const free = wanted.filter((node) => !isBusy(node));
-    const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known);
+    const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
     // Only an apply can be held up, or fail, by what the inventory says.

@@ -1,11 +1,11 @@
 import type { EventType, InventoryChange } from '../../model/events.js';
-import type { ItemRecord } from '../../model/item.js';
+import type { Item, ItemRecord } from '../../model/item.js';
 import type { Outcome } from '../../model/steps.js';
 import type { RunRef } from '../contract.js';
 import type { StoredPlan } from '../planning/stored-plan.js';
 import type { Applied, Provider, Step } from '../providers/provider.js';
 import type { Runtime } from '../runtime.js';
-import type { StepState } from '../store/step-rows.js';
+import type { StepScope, StepState } from '../store/step-rows.js';
 import type { Db } from '../store/tables.js';
 
 export interface Work {
@@ -48,7 +48,7 @@ export interface Beginning {
 export interface PhaseRules {
   keyOf(plan: StoredPlan, node: number): string;
   /** Checks the claims and records the intent. */
-  begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>): Promise<Beginning>;
+  begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>, scope: StepScope): Promise<Beginning>;
   call(provider: Provider, step: Step<unknown>, underWay: boolean): Promise<Verdict>;
   /** Records what has become of the things. */
   end(work: Work, tx: Db, ended: { turn: Turn; verdict: Verdict; state: StepState }[]): Promise<void>;
@@ -67,4 +67,4 @@ export async function logItems(
   await runtime.store.append(tx, { type, installation: run.installation, workflowId: run.workflowId, items, change });
 }
 
-export const keysOf = (records: ItemRecord[]): string[] => records.map(({ key }) => key);
+export const keysOf = (items: Item[]): string[] => items.map(({ key }) => key);

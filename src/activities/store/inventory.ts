@@ -53,6 +53,18 @@ export async function readRecords(db: Db, installation: string, keys: string[]):
   return new Map(rows.map((row) => [row.key, toRecord(row)]));
 }
 
+export async function readRecordsOfTypes(db: Db, installation: string, types: string[]): Promise<ItemRecord[]> {
+  const rows = await selectIn(types, (chunk) =>
+    db
+      .selectFrom('items')
+      .select(['state', 'record'])
+      .where('installation', '=', installation)
+      .where('type', 'in', chunk)
+      .execute(),
+  );
+  return rows.map(toRecord);
+}
+
 export async function isEmpty(db: Db, installation: string): Promise<boolean> {
   const any = db.selectFrom('items').select('key').where('installation', '=', installation).limit(1);
   return !(await any.executeTakeFirst());

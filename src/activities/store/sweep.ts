@@ -43,7 +43,7 @@ class Unneeded {
   }
 
   #keepNamedIn({ put = [], state }: InventoryChange): void {
-    for (const { spec, values, output } of put) this.#keep(spec, values, output);
+    for (const { spec, values, output, latest } of put) this.#keep(spec, values, output, latest?.spec, latest?.values);
     this.#keep(state?.oldOrders);
   }
 

@@ -7,7 +7,7 @@ const sameKind = (a: Edge, b: Edge): boolean =>
   a.inferred === b.inferred && a.optional === b.optional && a.only === b.only;
 
 const sameEdge = (a: Edge, b: Edge): boolean =>
-  a.to === b.to && sameKind(a, b) && a.why === b.why && a.until === b.until;
+  a.to === b.to && sameKind(a, b) && a.why === b.why && a.inner === b.inner && a.until === b.until;
 
 export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
   a.length === b.length && a.every((edge, index) => sameEdge(edge, at(b, index)));

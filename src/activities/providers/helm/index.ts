@@ -3,6 +3,7 @@ import { closeConnections } from '../kubernetes/api/connect.js';
 import { defineProvider } from '../provider.js';
 import { expand } from './expand.js';
 import { awaitReady, install } from './install.js';
+import { uses } from './needs.js';
 import { diff, observe } from './observe.js';
 import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
@@ -17,6 +18,7 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   apply: install,
   awaitReady,
   delete: uninstall,
+  uses,
   corrections: z.strictObject({ context: z.string().min(1) }),
   essence: essenceOf,
   secrets: ({ values }) => secretValues(values),

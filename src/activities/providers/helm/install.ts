@@ -93,6 +93,7 @@ async function settle(work: Work, found: Survey): Promise<Applied> {
   work.covers = [...dropped, ...members.keys()];
   handle.needs = needsOf(members, work.spec.context);
   handle.staying = await stayingAfterUninstall(work, found);
+  handle.borrowedNamespaces = handle.borrowedNamespaces?.filter((key) => members.has(key) || dropped.includes(key));
   delete handle.replacing;
 
   const terminating = present.filter(isTerminating);

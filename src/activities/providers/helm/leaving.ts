@@ -35,8 +35,8 @@ export async function findPresent({ connection, signal }: Site, keys: Iterable<s
 export const hasKeepPolicy = ({ annotations }: Metadata): boolean =>
   /^\s*keep\s*$/i.test(annotations?.['helm.sh/resource-policy'] ?? '');
 
-export const isKept = ({ ref, live }: Present): boolean =>
-  hasKeepPolicy(live.metadata) || whyUndeletable(ref, live.metadata) !== undefined;
+export const isKept = (work: Work, { key, ref, live }: Present): boolean =>
+  hasKeepPolicy(live.metadata) || whyUndeletable(ref, live.metadata) !== undefined || work.notOwn.has(key);
 
 export const isTerminating = ({ live }: Present): boolean => live.metadata.deletionTimestamp !== undefined;
 
@@ -50,7 +50,7 @@ function releaseOf({ ref, live }: Present): string | undefined {
 export const belongsTo = ({ spec }: Site, object: Present): boolean => releaseOf(object) === releaseName(spec);
 
 /**
- * Why these objects must not be deleted now: something else has one of them, or one is a Namespace or a CRD that would
+ * Why these objects must not be deleted now: something else has or uses one of them, or one is a Namespace or a CRD that would
  * take others with it. `alsoGoing` are the keys of further objects that are no loss.
  */
 export async function findObstacle(
@@ -67,6 +67,10 @@ export async function findObstacle(
   for (const { key, item, installation, due } of await rivalClaims(work, [...whole.keys()])) {
     const object = whole.get(key);
     if (object && !due) return hold(object, `which ${item} of installation ${installation} claims`);
+  }
+  for (const { to, item, why } of work.phase === 'apply' ? await work.step.users([...whole.keys()]) : []) {
+    const object = whole.get(to);
+    if (object) return hold(object, `which ${item} still depends on (${why})`);
   }
   for (const object of whole.values()) {
     const owner = releaseOf(object);
@@ -108,7 +112,7 @@ export async function sweep(work: Work, keys: string[], alsoGoing: string[] = []
   const { connection, step } = work;
   // One that a controller or a person has made anew under the same name is not the release's.
   const isLeaving = (object: Present): boolean =>
-    (belongsTo(work, object) && !isKept(object)) || (isTerminating(object) && !releaseOf(object));
+    (belongsTo(work, object) && !isKept(work, object)) || (isTerminating(object) && !releaseOf(object));
   let leaving = (await findPresent(work, keys)).filter(isLeaving);
 
   const passedOver = leaving.filter((object) => !isTerminating(object));

@@ -1,4 +1,5 @@
 import type { ItemRecord } from '../../../model/item.js';
+import type { Json } from '../../../model/json.js';
 import { MultiMap } from '../../../model/multimap.js';
 import { CRD, objectKey, objectName } from '../kubernetes/object.js';
 import { referencesOf } from '../kubernetes/order/references.js';
@@ -30,18 +31,23 @@ export function needsOf(members: Map<string, Member>, context: string): Need[] {
   return [...needs.values()];
 }
 
+export const uses = (handle: Json): Need[] => (handle as ReleaseHandle).needs?.filter(({ holds }) => holds) ?? [];
+
 /**
  * What a chart renders is known only once it is installed, so this works from what the last apply recorded. It orders
- * deletions, and a release that is declared as it was then holds what it refers to.
+ * deletions, and a release that is declared as it was then holds what it refers to. For a changed one, `uses` does
+ * that after its apply.
  */
 export function linkByNeeds(releases: Release[], { recorded }: ExpandContext): Expansion<ReleaseSpec>['hints'] {
   const declared = new Map(releases.map((release) => [release.key, release]));
   const records = [...recorded.values()];
   const coveredBy = new Map(records.flatMap(({ key, covers = [] }) => covers.map((each) => [each, key])));
   const hints: Expansion<ReleaseSpec>['hints'] = [];
-  for (const { key: from, type, facts, handle } of records) {
+  for (const { key: from, type, facts, handle, covers = [] } of records) {
     if (type !== 'helm') continue;
     const release = declared.get(from);
+    // An object that is an item too has its turn once it is known what has become of the release.
+    for (const to of release ? [] : covers) if (recorded.has(to)) hints.push({ from, to, why: 'has it in its chart' });
     for (const { to: needed, why, holds } of (handle as ReleaseHandle | undefined)?.needs ?? []) {
       const to = recorded.has(needed) ? needed : coveredBy.get(needed);
       if (!to || to === from) continue;

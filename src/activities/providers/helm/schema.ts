@@ -88,6 +88,10 @@ export type ReleaseHandle = {
   /** The names of what an uninstall leaves behind. */
   staying?: string[];
   needs?: Need[];
+  /** The keys of Namespaces in the chart that something else had made. They are never deleted. */
+  borrowedNamespaces?: string[];
+  /** The keys of objects that existed before this run took them over. Its rollback leaves them in place. */
+  adopted?: { runId: string; keys: string[] };
   podOwners?: PodOwners;
   /** One of its objects was terminating, and has to be created again once it is gone. */
   replacing?: true;

@@ -2,6 +2,7 @@ import { objectName } from '../kubernetes/object.js';
 import { type Content, type Revision, readContent, type Site } from './history.js';
 import { findPresent, isKept, type Present } from './leaving.js';
 import { type Member, membersOf } from './manifest.js';
+import type { Work } from './work.js';
 
 /** A revision's objects, as its manifest names them and as they are now. */
 export interface Survey {
@@ -27,14 +28,14 @@ export async function survey(site: Site, revision: Revision): Promise<Survey> {
 const CRD_FILE = /^(charts\/[^/]+\/)*crds\//;
 
 /** What Helm leaves behind by design, so that a plan can say so. */
-export async function stayingAfterUninstall(site: Site, { content, present }: Survey): Promise<string[]> {
+export async function stayingAfterUninstall(work: Work, { content, present }: Survey): Promise<string[]> {
   const lasting = (content.hooks ?? []).filter(
     ({ events, delete_policies }) => !delete_policies?.includes('hook-succeeded') && !events?.includes('test'),
   );
-  const hooks = await membersOf(site, ...lasting.map(({ manifest }) => manifest));
-  const hasCrds = Object.keys(site.spec.chartFiles ?? {}).some((path) => CRD_FILE.test(path));
+  const hooks = await membersOf(work, ...lasting.map(({ manifest }) => manifest));
+  const hasCrds = Object.keys(work.spec.chartFiles ?? {}).some((path) => CRD_FILE.test(path));
   return [
-    ...present.filter(isKept).map(({ ref }) => `${objectName(ref)} (kept)`),
+    ...present.filter((object) => isKept(work, object)).map(({ ref }) => `${objectName(ref)} (kept)`),
     ...[...hooks.values()].map(({ ref }) => `${objectName(ref)} (a hook)`),
     ...(hasCrds ? ["the CRDs in the chart's crds/ folder"] : []),
   ];

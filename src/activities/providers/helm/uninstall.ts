@@ -1,5 +1,5 @@
 import { confirmCluster } from '../kubernetes/api/connect.js';
-import type { Deleted, Step } from '../provider.js';
+import type { Claim, Deleted, Step } from '../provider.js';
 import { uninstallArguments } from './arguments.js';
 import { runHelm } from './helm-program.js';
 import {
@@ -63,17 +63,20 @@ async function startUninstall(work: Work, history: Revision[], latest: Revision)
 
   const isLeaving = (object: Present): boolean => {
     const declared = members.get(object.key)?.object.metadata;
-    if (isKept(object) || (declared && hasKeepPolicy(declared))) return false;
+    if (isKept(work, object) || (declared && hasKeepPolicy(declared))) return false;
     // A failed revision may name objects that it never came to create.
     return belongsTo(work, object) || (named.has(object.key) && latest.status !== 'failed');
   };
   const present = await findPresent(work, [...work.covers, ...members.keys()]);
-  const leaving = present.filter(isLeaving);
+  const yielded = await leftToOtherOrphans(work, present);
+  const leaving = present.filter((object) => isLeaving(object) && !yielded.has(object.key));
   const hooks = await membersOf(work, ...(content.hooks ?? []).map(({ manifest }) => manifest));
-  const obstacle = await findObstacle(work, leaving, [...recordKeys(work, history), ...hooks.keys()]);
+  const due = [...yielded.values()].filter((claim) => claim.due).map(({ key }) => key);
+  const obstacle = await findObstacle(work, leaving, [...recordKeys(work, history), ...hooks.keys(), ...due]);
   if (obstacle) return obstacle;
 
-  const spared = new Set(present.filter((object) => !isLeaving(object)).map(({ key }) => key));
+  const spared = new Set(present.map(({ key }) => key));
+  for (const { key } of leaving) spared.delete(key);
   work.covers = [...new Set([...work.covers, ...members.keys()])].filter((key) => !spared.has(key));
   await trackPods(work, leaving);
   await save(work);
@@ -87,6 +90,16 @@ async function startUninstall(work: Work, history: Revision[], latest: Revision)
   const args = uninstallArguments(callFor(work, work.step.deadline));
   await runHelm(work.step, { args, secrets: secretValues(work.spec.values) });
   return undefined;
+}
+
+/** By key, the claims of this run's other orphans that are one of these objects, or have taken one over. */
+async function leftToOtherOrphans(work: Work, present: Present[]): Promise<Map<string, Claim>> {
+  const own = new Set(present.filter((object) => belongsTo(work, object)).map(({ key }) => key));
+  const claims = await work.step.claims(present.map(({ key }) => key));
+  const deciding = claims.filter(
+    ({ key, due, abandoning, covering }) => (due || abandoning) && !(covering && own.has(key)),
+  );
+  return new Map(deciding.map((claim) => [claim.key, claim]));
 }
 
 /** An uninstall that broke off after its pre-delete hooks may have deleted what they need, so they do not run again. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ignoring } from '../kubernetes/api/errors.js';
+import { isKind, NAMESPACE, ownFields } from '../kubernetes/object.js';
 import { secretsOf } from '../kubernetes/secrets.js';
 import type { Attempt } from '../process/run-program.js';
 import { withScratchFolder } from '../process/scratch-folder.js';
@@ -126,17 +127,37 @@ async function prepare(
       work,
       before.filter((key) => !members.has(key)),
     );
-    const leaving = dropped.filter((each) => !isKept(each) && (deployed.has(each.key) || belongsTo(work, each)));
+    const leaving = dropped.filter((each) => !isKept(work, each) && (deployed.has(each.key) || belongsTo(work, each)));
     const obstacle = await findObstacle(work, leaving);
     if (obstacle) return obstacle;
     await trackPods(work, leaving);
-    const spared = new Set(dropped.filter((each) => isKept(each) && !isSparedByHelm(each)).map(({ key }) => key));
+    const spared = new Set(dropped.filter((each) => isKept(work, each) && !isSparedByHelm(each)).map(({ key }) => key));
     for (const [index, revision] of spared.size > 0 ? revisions.entries() : []) {
       await trimRecord(work, revision, contents[index] as Content, spared);
     }
   }
+  const known = new Set(before);
+  if (work.step.adoptRequested)
+    await noteAdopted(
+      work,
+      [...members.keys()].filter((key) => !known.has(key)),
+    );
   work.covers = [...new Set([...before, ...members.keys()])];
   return undefined;
+}
+
+/** Remembers which of the objects that are new to the release exist already. */
+async function noteAdopted(work: Work, arriving: string[]): Promise<void> {
+  const { handle, step, notOwn } = work;
+  const existing = await findPresent(work, arriving);
+  if (existing.length === 0) return;
+  const earlier = handle.adopted?.runId === step.runId ? handle.adopted.keys : [];
+  handle.adopted = { runId: step.runId, keys: [...earlier, ...existing.map(({ key }) => key)] };
+  for (const { key, ref, live } of existing) {
+    if (!isKind(ref, NAMESPACE) || ownFields(live.metadata)) continue;
+    handle.borrowedNamespaces = [...(handle.borrowedNamespaces ?? []), key];
+    notOwn.add(key);
+  }
 }
 
 /** An account that may not look is taken to have its Namespace. */

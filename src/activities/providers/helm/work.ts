@@ -11,6 +11,8 @@ export interface Work extends Site {
   phase: 'apply' | 'delete';
   handle: ReleaseHandle;
   covers: string[];
+  /** The keys of objects that the release only uses, and must leave in place. */
+  notOwn: Set<string>;
 }
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
@@ -23,7 +25,10 @@ export async function reach(spec: ReleaseSpec, signal?: AbortSignal): Promise<Si
 
 export async function beginWork(step: Step<ReleaseSpec>, phase: Work['phase']): Promise<Work> {
   const handle = { ...(step.handle as ReleaseHandle | undefined) };
-  return { ...(await reach(step.spec, step.signal)), step, phase, handle, covers: step.covers };
+  const { borrowedNamespaces = [], adopted } = handle;
+  const givenBack = step.isRollback && adopted?.runId === step.runId ? adopted.keys : [];
+  const notOwn = new Set([...borrowedNamespaces, ...givenBack]);
+  return { ...(await reach(step.spec, step.signal)), step, phase, handle, covers: step.covers, notOwn };
 }
 
 export const save = ({ step, handle, covers }: Work): Promise<void> => step.save({ handle: { ...handle }, covers });

@@ -63,7 +63,7 @@ export async function checkCascade(
     const name = objectName(content.ref);
     if (claim?.due) due.push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
-    else if (!content.metadata.deletionTimestamp && !isControllerMade(content)) atRisk.push(name);
+    else if (!isLeaving(content) && !isControllerMade(content)) atRisk.push(name);
   }
   if (atRisk.length > 0) return { held: `deleting it would also delete ${some(atRisk.sort())}` };
   if (survey.unreadable.length > 0)
@@ -76,6 +76,10 @@ function some(names: string[]): string {
   const more = names.length - MOST_NAMED;
   return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
+
+/** What Coppice or Helm made, and is terminating without a claim, is a stuck deletion that a person has skipped. */
+const isLeaving = ({ metadata }: Content): boolean =>
+  Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.['meta.helm.sh/release-name'];
 
 /** Kinds, and well-known names, that controllers write without naming an owner. */
 const OWNERLESS = /^(Lease\.coordination\.k8s\.io\/|ConfigMap\/[^/]+\/(openshift-service-ca\.crt|istio-ca-root-cert)$)/;

@@ -1,0 +1,37 @@
+import type { StoredPlan } from '../planning/stored-plan.js';
+import type { Claim } from '../providers/provider.js';
+import { coverers, readRecords, sharers } from '../store/inventory.js';
+import type { Work } from './turn.js';
+
+const nodesByPlan = new WeakMap<StoredPlan, Map<string, number>>();
+
+/** The orphan's place in the delete graph. */
+export function orphanNode(plan: StoredPlan, key: string): number | undefined {
+  const nodes = nodesByPlan.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
+  nodesByPlan.set(plan, nodes);
+  return nodes.get(key);
+}
+
+/** The claims on these keys, other than those of the thing `ownKey`. */
+export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, keys: string[]): Promise<Claim[]> {
+  const { db } = runtime.store;
+  const { installation } = run;
+  const own = [...(await readRecords(db, installation, keys))].map(([key, record]) => ({ key, installation, record }));
+  const others = [await sharers(db, installation, keys), await coverers(db, keys)].flatMap((claims) =>
+    [...claims.values()].flat(),
+  );
+  return [...own, ...others]
+    .filter(({ record }) => record.key !== ownKey)
+    .map(({ key, record, installation: claimant }) => {
+      const node = claimant === installation ? orphanNode(plan, record.key) : undefined;
+      const kind = node === undefined ? undefined : plan.graphs.delete[node]?.kind;
+      return {
+        key,
+        installation: claimant,
+        item: record.name,
+        covering: record.key !== key,
+        due: kind === 'quick' || kind === 'slow',
+        abandoning: kind === 'abandon',
+      };
+    });
+}

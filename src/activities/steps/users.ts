@@ -1,0 +1,79 @@
+import { holds } from '../../model/edge.js';
+import type { ItemRecord } from '../../model/item.js';
+import { MultiMap } from '../../model/multimap.js';
+import type { StoredPlan } from '../planning/stored-plan.js';
+import type { Use } from '../providers/provider.js';
+import { readRecords, readRecordsOfTypes, readSnapshot } from '../store/inventory.js';
+import { readSteps, type StepScope } from '../store/step-rows.js';
+import type { Db } from '../store/tables.js';
+import { orphanNode } from './claims.js';
+import { keysOf, type Work } from './turn.js';
+
+interface User {
+  key: string;
+  reason: string;
+  /** Its place in the delete graph, if it is an orphan. */
+  node: number | undefined;
+}
+
+const usesOf = ({ runtime }: Work, { type, handle }: ItemRecord): Use[] =>
+  (handle !== undefined && runtime.providers.get(type)?.uses?.(handle)) || [];
+
+// A pass has applied everything before it deletes anything, so this is read once.
+const usersByPlan = new WeakMap<StoredPlan, MultiMap<User>>();
+
+async function allUsers(work: Work, tx: Db): Promise<MultiMap<User>> {
+  const { runtime, run, plan } = work;
+  const known = usersByPlan.get(plan);
+  if (known) return known;
+  const types = [...runtime.providers.values()].filter(({ uses }) => uses).map(({ type }) => type);
+  const records = await readRecordsOfTypes(tx, run.installation, types);
+  const users = new MultiMap<User>();
+  for (const record of records) {
+    const { key, name } = record;
+    for (const { to, why } of usesOf(work, record)) {
+      users.add(to, { key, reason: `${name} still depends on it (${why})`, node: orphanNode(plan, key) });
+    }
+  }
+  usersByPlan.set(plan, users);
+  return users;
+}
+
+/** By key, why an orphan has to stay for a declared or held item whose use of it no plan could know. */
+export async function stillUsed(
+  work: Work,
+  tx: Db,
+  scope: StepScope,
+  orphans: ItemRecord[],
+): Promise<Map<string, string>> {
+  const users = await allUsers(work, tx);
+  if (users.size === 0) return new Map();
+  const uses = orphans.flatMap(({ key, covers = [] }) =>
+    [key, ...covers].flatMap((used) => users.at(used)).flatMap((user) => (user.key === key ? [] : { of: key, user })),
+  );
+  const keys = uses.map(({ user }) => user.key);
+  const nodes = uses.flatMap(({ user }) => user.node ?? []);
+  const [present, states] = [await readRecords(tx, work.run.installation, keys), await readSteps(tx, scope, nodes)];
+  const stays = ({ key, node }: User): boolean =>
+    present.has(key) &&
+    (node === undefined || work.plan.graphs.delete[node]?.kind === 'held' || states.get(node)?.outcome === 'held');
+  return new Map(uses.filter(({ user }) => stays(user)).map(({ of, user }) => [of, user.reason]));
+}
+
+/** The declared items that refer to these things inside the thing `ownKey`, as they will be once the pass has applied. */
+export async function usersInside(work: Work, ownKey: string, keys: string[]): Promise<(Use & { item: string })[]> {
+  const { runtime, run, plan } = work;
+  const applied = plan.applies.flatMap((step) => step?.item ?? []);
+  const changing = new Set([ownKey, ...plan.orphans, ...keysOf(applied)]);
+  const untouched = (await readSnapshot(runtime.store.db, run.installation)).records.filter(
+    ({ key }) => !changing.has(key),
+  );
+  const byEdge = [...applied, ...untouched].flatMap(({ name, edges }) =>
+    edges
+      .filter((edge) => holds(edge) && edge.until === undefined)
+      .flatMap(({ inner, why = 'depends on it' }) => (inner ? { item: name, to: inner, why } : [])),
+  );
+  const byUse = untouched.flatMap((record) => usesOf(work, record).map((use) => ({ ...use, item: record.name })));
+  const wanted = new Set(keys);
+  return [...byEdge, ...byUse].filter(({ to }) => wanted.has(to));
+}

@@ -1,0 +1,121 @@
+import { afterAll, beforeAll, describe, test, vi } from 'vitest';
+import { startCluster } from '../support/cluster.js';
+import { startCoppice } from '../support/coppice.js';
+import { configMap, helmEnvironment, hookPod, namespace, release, revisionsOf } from '../support/helm.js';
+import { mounting, objectsIn } from '../support/kubernetes-objects.js';
+
+const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
+
+let cluster;
+let coppice;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
+  coppice = await startCoppice();
+});
+
+afterAll(async () => {
+  await coppice?.stop();
+  await cluster?.stop();
+});
+
+/** An installation in a Namespace of its name, with two ConfigMaps and a Deployment that mounts the first. */
+async function site(name, { expect }) {
+  await cluster.apply(namespace(name));
+  const ends = async (state, run) => {
+    const report = await run;
+    expect(report.state, JSON.stringify(report)).toBe(state);
+    return report;
+  };
+  return {
+    expect,
+    x: configMap(name, 'x'),
+    y: configMap(name, 'y'),
+    user: objectsIn(name).deployment('user', mounting('x'), 0),
+    chart: (objects, fields = {}) => release(name, fields.name ?? 'chart', { objects, ...fields }),
+    plain: (objects, fields = {}) => ({ name: 'plain', kubernetes: { objects }, ...fields }),
+    apply: (items, options = {}, state = 'succeeded') =>
+      ends(state, coppice.apply({ name, items }, { attempts: 1, noWait: true, ...options })),
+    destroy: () => ends('succeeded', coppice.destroy(name)),
+    existing: (...objects) => Promise.all(objects.map(cluster.exists)),
+  };
+}
+
+describe.concurrent('what a release refers to', () => {
+  test('is held by a release that is new or has changed', async (context) => {
+    const { expect, x, y, user, chart, plain, apply, existing } = await site('refers', context);
+    const held = [{ item: 'plain/ConfigMap/refers/x', reason: expect.stringContaining('chart still depends on it') }];
+    await apply([plain([x])]);
+    expect((await apply([chart([user])])).held).toEqual(held);
+    expect((await apply([chart([user, y])])).held).toEqual(held);
+    expect(await existing(x)).toEqual([true]);
+    expect((await apply([chart([y])])).held).toEqual([]);
+    expect(await existing(x)).toEqual([false]);
+  });
+
+  test('is held by a release that is held itself', async (context) => {
+    const { expect, x, user, chart, plain, apply, existing } = await site('protected', context);
+    await apply([plain([x]), chart([user], { onOrphan: 'protect' })]);
+    expect((await apply([])).held.map(({ item }) => item)).toEqual(['chart', 'plain/ConfigMap/protected/x']);
+    expect(await existing(x, user)).toEqual([true, true]);
+  });
+
+  test('is not dropped from a chart while a declared object refers to it', async (context) => {
+    const { expect, x, y, user, chart, plain, apply, existing } = await site('drops', context);
+    await apply([chart([x, y]), plain([user])]);
+    const { failed } = await apply([chart([y]), plain([user])], {}, 'failed');
+    expect(failed[0].reason).toContain('ConfigMap/drops/x, which plain/Deployment/drops/user still depends on');
+    expect(await existing(x)).toEqual([true]);
+    await apply([chart([y]), plain([objectsIn('drops').deployment('user', {}, 0)])]);
+    expect(await existing(x)).toEqual([false]);
+  });
+});
+
+describe.concurrent('what a release has adopted', () => {
+  test.for(['install', 'upgrade'])('stays when the %s is rolled back', async (step, context) => {
+    const { expect, x, y, chart, apply, existing } = await site(`undone-${step}`, context);
+    await cluster.apply(x);
+    if (step === 'upgrade') await apply([chart([y])]);
+    await apply([chart([x, y]), FAILING], { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(await existing(x, y)).toEqual([true, step === 'upgrade']);
+  });
+
+  test('goes with it, except for a Namespace', async (context) => {
+    const { expect, x, chart, apply, destroy, existing } = await site('adopts', context);
+    const lent = namespace('lent');
+    await Promise.all([cluster.apply(x), cluster.apply(lent)]);
+    await apply([chart([x, lent])], { adopt: true });
+    expect((await destroy()).notes.join()).toContain('leaves Namespace/lent');
+    expect(await existing(x)).toEqual([false]);
+    expect((await cluster.get(lent)).metadata.deletionTimestamp).toBeUndefined();
+  });
+});
+
+describe.concurrent('an object that two orphans have', () => {
+  test('goes although the release failed before it took it over', async (context) => {
+    const { expect, x, chart, plain, apply, destroy, existing } = await site('unfinished', context);
+    await apply([plain([x])]);
+    const invalidHook = { ...hookPod('unfinished', 'before', 'pre-install'), spec: { containers: [] } };
+    await apply([chart([x, invalidHook])], { adopt: true }, 'failed');
+    await destroy();
+    expect(await existing(x)).toEqual([false]);
+  });
+
+  test('stays if one of them abandons it', async (context) => {
+    const { expect, x, y, chart, plain, apply, destroy, existing } = await site('abandons', context);
+    await apply([chart([x, y])]);
+    expect((await apply([plain([x], { onOrphan: 'abandon' })], { adopt: true })).held).toHaveLength(1);
+    await destroy();
+    expect(await existing(x, y)).toEqual([true, false]);
+  });
+
+  test('goes with the release that took it over', async (context) => {
+    const { expect, x, y, chart, apply, destroy, existing } = await site('renamed', context);
+    await apply([chart([x, y])]);
+    await apply([chart([x], { name: 'successor' })], { adopt: true });
+    await destroy();
+    expect(await existing(x, y)).toEqual([false, false]);
+    expect(await revisionsOf(cluster, 'renamed', 'chart')).toEqual([]);
+  });
+});
