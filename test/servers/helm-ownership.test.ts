@@ -102,13 +102,16 @@ describe.concurrent('an object that two orphans have', () => {
     expect(await existing(x)).toEqual([false]);
   });
 
-  test('stays if one of them abandons it', async (context) => {
-    const { expect, x, y, chart, plain, apply, destroy, existing } = await site('abandons', context);
-    await apply([chart([x, y])]);
-    expect((await apply([plain([x], { onOrphan: 'abandon' })], { adopt: true })).held).toHaveLength(1);
-    await destroy();
-    expect(await existing(x, y)).toEqual([true, false]);
-  });
+  test.for(['abandon', 'delete'])(
+    'follows the item that took it over, with onOrphan: %s',
+    async (onOrphan, context) => {
+      const { expect, x, y, chart, plain, apply, destroy, existing } = await site(`taken-${onOrphan}`, context);
+      await apply([chart([x, y])]);
+      expect((await apply([plain([x], { onOrphan })], { adopt: true })).held).toHaveLength(1);
+      await destroy();
+      expect(await existing(x, y)).toEqual([onOrphan === 'abandon', false]);
+    },
+  );
 
   test('goes with the release that took it over', async (context) => {
     const { expect, x, y, chart, apply, destroy, existing } = await site('renamed', context);

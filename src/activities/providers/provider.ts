@@ -121,8 +121,8 @@ export interface Claim {
   due: boolean;
   /** The claim is an orphan's of this run that is to be left in place. */
   abandoning: boolean;
-  /** The item is not this thing, but covers it. */
-  covering: boolean;
+  /** The uid that the item has recorded, of itself. */
+  uid?: string;
 }
 
 export interface Found {

@@ -29,7 +29,7 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
         key,
         installation: claimant,
         item: record.name,
-        covering: record.key !== key,
+        uid: record.uid,
         due: kind === 'quick' || kind === 'slow',
         abandoning: kind === 'abandon',
       };

@@ -49,6 +49,9 @@ function releaseOf({ ref, live }: Present): string | undefined {
 
 export const belongsTo = ({ spec }: Site, object: Present): boolean => releaseOf(object) === releaseName(spec);
 
+export const isTakenOver = (site: Site, object: Present): boolean =>
+  releaseOf(object) !== undefined && !belongsTo(site, object);
+
 /**
  * Why these objects must not be deleted now: something else has or uses one of them, or one is a Namespace or a CRD that would
  * take others with it. `alsoGoing` are the keys of further objects that are no loss.
@@ -73,8 +76,7 @@ export async function findObstacle(
     if (object) return hold(object, `which ${item} still depends on (${why})`);
   }
   for (const object of whole.values()) {
-    const owner = releaseOf(object);
-    if (owner && !belongsTo(work, object)) return hold(object, `which now belongs to ${owner}`);
+    if (isTakenOver(work, object)) return hold(object, `which now belongs to ${releaseOf(object)}`);
   }
 
   const going = new Set([...leaving.map(({ key }) => key), ...alsoGoing]);

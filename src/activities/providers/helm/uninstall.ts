@@ -22,6 +22,7 @@ import {
   findPresent,
   hasKeepPolicy,
   isKept,
+  isTakenOver,
   type Obstacle,
   type Present,
   sweep,
@@ -94,11 +95,11 @@ async function startUninstall(work: Work, history: Revision[], latest: Revision)
 
 /** By key, the claims of this run's other orphans that are one of these objects, or have taken one over. */
 async function leftToOtherOrphans(work: Work, present: Present[]): Promise<Map<string, Claim>> {
-  const own = new Set(present.filter((object) => belongsTo(work, object)).map(({ key }) => key));
-  const claims = await work.step.claims(present.map(({ key }) => key));
-  const deciding = claims.filter(
-    ({ key, due, abandoning, covering }) => (due || abandoning) && !(covering && own.has(key)),
-  );
+  const objects = new Map(present.map((object) => [object.key, object]));
+  const deciding = (await work.step.claims([...objects.keys()])).filter(({ key, uid, due, abandoning }) => {
+    const object = objects.get(key);
+    return object && (due || abandoning) && (uid === object.live.metadata.uid || isTakenOver(work, object));
+  });
   return new Map(deciding.map((claim) => [claim.key, claim]));
 }
 
