@@ -1,7 +1,18 @@
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
 import { startCluster } from '../support/cluster.js';
 import { startCoppice } from '../support/coppice.js';
-import { configMap, helmEnvironment, hookPod, namespace, release, revisionsOf } from '../support/helm.js';
+import {
+  bundleOf,
+  chartText,
+  configMap,
+  helmEnvironment,
+  hookPod,
+  namespace,
+  release,
+  revisionsOf,
+  widget,
+  widgetCrd,
+} from '../support/helm.js';
 import { mounting, objectsIn } from '../support/kubernetes-objects.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
@@ -54,6 +65,19 @@ describe.concurrent('what a release refers to', () => {
     expect(await existing(x)).toEqual([false]);
   });
 
+  test('can be renamed where the release imports its name', async (context) => {
+    const { expect, x, y, chart, apply, existing } = await site('imports', context);
+    const user = objectsIn('imports').deployment('user', mounting('${{ imports.name }}'), 0);
+    const using = (object) => [
+      chart([object], { exports: { name: `ConfigMap.${object.metadata.name}.metadata.name` } }),
+      chart([user], { name: 'user', imports: ['name'] }),
+    ];
+    await apply(using(x));
+    await apply(using(y));
+    expect(await existing(x, y)).toEqual([false, true]);
+    expect(JSON.stringify((await cluster.get(user)).spec)).toContain('"configMap":{"name":"y"');
+  });
+
   test('is held by a release that is held itself', async (context) => {
     const { expect, x, user, chart, plain, apply, existing } = await site('protected', context);
     await apply([plain([x]), chart([user], { onOrphan: 'protect' })]);
@@ -67,12 +91,33 @@ describe.concurrent('what a release refers to', () => {
     const { failed } = await apply([chart([y]), plain([user])], {}, 'failed');
     expect(failed[0].reason).toContain('ConfigMap/drops/x, which plain/Deployment/drops/user still depends on');
     expect(await existing(x)).toEqual([true]);
+    await apply([chart([x, y]), plain([user], { onOrphan: 'protect' })]);
+    await apply([chart([y])], {}, 'failed');
     await apply([chart([y]), plain([objectsIn('drops').deployment('user', {}, 0)])]);
     expect(await existing(x)).toEqual([false]);
   });
 });
 
 describe.concurrent('what a release has adopted', () => {
+  test('stays after a rollback, also where the chart cannot be rendered before its CRDs exist', async (context) => {
+    const { expect, x, chart, apply, existing } = await site('unseen', context);
+    await cluster.apply(x);
+    const files = chartText('any', {}, { 'crds/widget.json': JSON.stringify(widgetCrd('unseen.test')) });
+    const own = widget('unseen.test', 'unseen', 'own');
+    const items = [chart([x, own], { helm: { chartFiles: bundleOf(files) } }), FAILING];
+    const { reason } = await apply(items, { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(reason).toContain('could not apply failing');
+    expect(await existing(x, own)).toEqual([true, false]);
+  });
+
+  test('from another item is reported by a rollback', async (context) => {
+    const { expect, x, chart, plain, apply, existing } = await site('returned', context);
+    await apply([plain([x])]);
+    const { rollback } = await apply([chart([x]), FAILING], { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(rollback.notRestored).toEqual([{ item: 'chart', reason: expect.stringContaining('ConfigMap/returned/x') }]);
+    expect(await existing(x)).toEqual([true]);
+  });
+
   test.for(['install', 'upgrade'])('stays when the %s is rolled back', async (step, context) => {
     const { expect, x, y, chart, apply, existing } = await site(`undone-${step}`, context);
     await cluster.apply(x);
@@ -115,10 +160,11 @@ describe.concurrent('an object that two orphans have', () => {
 
   test('goes with the release that took it over', async (context) => {
     const { expect, x, y, chart, apply, destroy, existing } = await site('renamed', context);
-    await apply([chart([x, y])]);
-    await apply([chart([x], { name: 'successor' })], { adopt: true });
+    const made = namespace('made-by-chart');
+    await apply([chart([x, y, made])]);
+    await apply([chart([x, made], { name: 'successor' })], { adopt: true });
     await destroy();
-    expect(await existing(x, y)).toEqual([false, false]);
+    expect(await existing(x, y, made)).toEqual([false, false, false]);
     expect(await revisionsOf(cluster, 'renamed', 'chart')).toEqual([]);
   });
 });

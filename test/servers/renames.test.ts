@@ -39,9 +39,12 @@ describe.concurrent('a rename without movedFrom', () => {
   it('does not get a protected thing deleted', async (context) => {
     const { expect, item, apply, deletions } = site(context);
     await apply('a', [item('db', 'x', { onOrphan: 'protect' })]);
-    await apply('a', [item('database', 'x')]);
-    expect(complaints(await apply('a', []))).toContain('just what deleting db does, and that is held');
-    expect(deletions()).toEqual([]);
+    await apply('a', [item('database', 'x'), item('other', 'y')]);
+    expect((await apply('a', [])).held).toMatchObject([
+      { item: 'db' },
+      { item: 'database', reason: expect.stringContaining('just what deleting db does, and that is held') },
+    ]);
+    expect(deletions()).toEqual(['down y']);
   });
 
   it('is rolled back without deleting the thing', async (context) => {

@@ -22,23 +22,16 @@ export function cycleProblems({ items, things }: Declaration, { applies }: Plann
   });
 }
 
-/** An item that was renamed without saying so would be created and then deleted, or deleted although it is held. */
-export function renameProblems({ things }: Declaration, deleting: ItemRecord[], held: ItemRecord[]): Problem[] {
-  const declared = new Map<string | undefined, Declared>();
-  for (const entry of things.values()) declared.set(entry.formerFootprint, entry).set(entry.item.footprint, entry);
-  const heldNames = new Map(held.map(({ footprint, name }) => [footprint, name]));
-  return deleting.flatMap(({ name, footprint }): Problem[] => {
-    if (!footprint) return [];
-    const fault = (other: string): string =>
-      `${subjectOf(name)}: deleting it would do just what deleting ${other} does`;
-    const twin = declared.get(footprint);
-    if (twin) {
-      const advice = `if it was renamed, give ${twin.item.name} "movedFrom: ${name}"; otherwise forget it`;
-      const message = `${fault(twin.item.name)}, and that is still declared; ${advice}`;
-      return [{ message, at: twin.thing.at && [twin.thing.at] }];
-    }
-    const heldTwin = heldNames.get(footprint);
-    return heldTwin ? [{ message: `${fault(heldTwin)}, and that is held; forget one of the two` }] : [];
+/** An item that was renamed without saying so would be created and then deleted. */
+export function renameProblems({ things }: Declaration, deleting: ItemRecord[]): Problem[] {
+  const byFootprint = new Map<string | undefined, Declared>();
+  for (const entry of things.values()) byFootprint.set(entry.formerFootprint, entry).set(entry.item.footprint, entry);
+  return deleting.flatMap((orphan) => {
+    const twin = orphan.footprint && byFootprint.get(orphan.footprint);
+    if (!twin) return [];
+    const fault = `deleting it would do just what deleting ${twin.item.name} does, and that is still declared`;
+    const advice = `if it was renamed, give ${twin.item.name} "movedFrom: ${orphan.name}"; otherwise forget it`;
+    return { message: `${subjectOf(orphan.name)}: ${fault}; ${advice}`, at: twin.thing.at && [twin.thing.at] };
   });
 }
 

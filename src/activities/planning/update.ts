@@ -71,7 +71,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ItemRecord);
   const cycles = cycleProblems(declaration, planned);
   // An item that is missing only because it is invalid would look like an orphan.
-  const renames = isWhole ? renameProblems(declaration, deleting, heldRecords(planned, recorded)) : [];
+  const renames = isWhole ? renameProblems(declaration, deleting) : [];
 
   const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
   const base: RunReport = {
@@ -110,9 +110,6 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
     specs,
   };
 }
-
-const heldRecords = ({ deletions }: Planned, recorded: ReadonlyMap<string, ItemRecord>): ItemRecord[] =>
-  deletions.nodes.flatMap(({ kind }, node) => (kind === 'held' && recorded.get(at(deletions.keys, node))) || []);
 
 /** Covers all that a person agrees to: what is declared, what is written, and what goes in which order. */
 function planIdOf(store: string, installation: string, options: Options, goal: Goal, planned: Planned): string {

@@ -103,7 +103,7 @@ export interface Step<Spec> extends Subject<Spec> {
   save(found: Pick<Found, 'handle' | 'uid' | 'covers'>): Promise<void>;
   /** The claims on these keys, direct or through `covers`, other than this item's own. */
   claims(keys: string[]): Promise<Claim[]>;
-  /** In an apply: the installation's declared items that refer to these keys, which this thing covers. */
+  /** In an apply: the installation's declared and held items that refer to these keys, which this thing covers. */
   users(keys: string[]): Promise<(Use & { item: string })[]>;
 }
 
@@ -121,8 +121,9 @@ export interface Claim {
   due: boolean;
   /** The claim is an orphan's of this run that is to be left in place. */
   abandoning: boolean;
-  /** The uid that the item has recorded, of itself. */
+  /** What the item has recorded of itself. */
   uid?: string;
+  handle?: Json;
 }
 
 export interface Found {

@@ -30,6 +30,7 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
         installation: claimant,
         item: record.name,
         uid: record.uid,
+        handle: record.handle,
         due: kind === 'quick' || kind === 'slow',
         abandoning: kind === 'abandon',
       };

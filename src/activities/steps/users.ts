@@ -60,11 +60,12 @@ export async function stillUsed(
   return new Map(uses.filter(({ user }) => stays(user)).map(({ of, user }) => [of, user.reason]));
 }
 
-/** The declared items that refer to these things inside the thing `ownKey`, as they will be once the pass has applied. */
+/** The declared and held items that refer to these things inside the thing `ownKey`, as they will be once the pass has applied. */
 export async function usersInside(work: Work, ownKey: string, keys: string[]): Promise<(Use & { item: string })[]> {
   const { runtime, run, plan } = work;
   const applied = plan.applies.flatMap((step) => step?.item ?? []);
-  const changing = new Set([ownKey, ...plan.orphans, ...keysOf(applied)]);
+  const going = plan.orphans.filter((_, node) => plan.graphs.delete[node]?.kind !== 'held');
+  const changing = new Set([ownKey, ...going, ...keysOf(applied)]);
   const untouched = (await readSnapshot(runtime.store.db, run.installation)).records.filter(
     ({ key }) => !changing.has(key),
   );

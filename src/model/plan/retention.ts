@@ -1,6 +1,8 @@
 import { type Edge, holds } from '../edge.js';
 import { at, NONE } from '../graph.js';
 import type { Item } from '../item.js';
+import { MultiMap } from '../multimap.js';
+import { isAbandoned } from './deletions.js';
 import type { Inventory } from './inventory.js';
 
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
@@ -25,9 +27,19 @@ export function heldOrphans(inventory: Inventory, declared: Item[]): Map<number,
     const item = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
     if (item) hold(edges, () => `${item.name} still depends on it`);
   }
+  const twins = new MultiMap<number>();
+  for (const node of held.size > 0 ? inventory.orphans : []) {
+    const record = at(inventory.records, node);
+    if (record.footprint && !isAbandoned(record)) twins.add(record.footprint, node);
+  }
   // The map grows while it is walked, which carries a hold down through the orphans.
   for (const node of held.keys()) {
-    hold(at(inventory.edges, node), () => `${at(inventory.records, node).name} is held and depends on it`);
+    const { name, footprint = '' } = at(inventory.records, node);
+    hold(at(inventory.edges, node), () => `${name} is held and depends on it`);
+    for (const twin of twins.at(footprint).filter((other) => !held.has(other))) {
+      held.set(twin, `deleting it would do just what deleting ${name} does, and that is held; forget one of the two`);
+    }
+    twins.delete(footprint);
   }
   return held;
 }

@@ -1,6 +1,7 @@
 import type { ItemRecord } from '../../../model/item.js';
 import type { Json } from '../../../model/json.js';
 import { MultiMap } from '../../../model/multimap.js';
+import { importsUsedIn } from '../../../model/template.js';
 import { CRD, objectKey, objectName } from '../kubernetes/object.js';
 import { referencesOf } from '../kubernetes/order/references.js';
 import type { ExpandContext, Expansion } from '../provider.js';
@@ -46,13 +47,15 @@ export function linkByNeeds(releases: Release[], { recorded }: ExpandContext): E
   for (const { key: from, type, facts, handle, covers = [] } of records) {
     if (type !== 'helm') continue;
     const release = declared.get(from);
+    const isUnchanged =
+      release && release.facts.digest === facts?.digest && importsUsedIn(release.spec.values).length === 0;
     // An object that is an item too has its turn once it is known what has become of the release.
     for (const to of release ? [] : covers) if (recorded.has(to)) hints.push({ from, to, why: 'has it in its chart' });
     for (const { to: needed, why, holds } of (handle as ReleaseHandle | undefined)?.needs ?? []) {
       const to = recorded.has(needed) ? needed : coveredBy.get(needed);
       if (!to || to === from) continue;
       hints.push({ from, to, why });
-      if (holds && release && release.facts.digest === facts?.digest) {
+      if (holds && isUnchanged) {
         release.edges.push({ to: needed, inferred: 'reference', only: 'delete', why });
       }
     }

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ignoring } from '../kubernetes/api/errors.js';
-import { isKind, NAMESPACE, ownFields } from '../kubernetes/object.js';
 import { secretsOf } from '../kubernetes/secrets.js';
 import type { Attempt } from '../process/run-program.js';
 import { withScratchFolder } from '../process/scratch-folder.js';
 import { PermanentError } from '../provider.js';
+import { noteAdopted } from './adoption.js';
 import { type Upgrade, upgradeArguments, valuesInput } from './arguments.js';
 import { helmMajorVersion, runHelm } from './helm-program.js';
 import {
@@ -16,6 +16,7 @@ import {
   MARK,
   type Revision,
   readContent,
+  readHistory,
   type Site,
 } from './history.js';
 import { belongsTo, findObstacle, findPresent, isKept, type Obstacle, type Present, trackPods } from './leaving.js';
@@ -57,7 +58,12 @@ export const isClientSide = (content: Content | undefined): boolean =>
  * Brings the release to its spec, unless that would delete something in use. With `repair`, Helm runs even if it would
  * render what the release has already.
  */
-export async function upgrade(work: Work, history: Revision[], repair: boolean): Promise<Obstacle | undefined> {
+export async function upgrade(
+  work: Work,
+  history: Revision[],
+  repair: boolean,
+  isSecondTry = false,
+): Promise<Obstacle | undefined> {
   const { step, spec } = work;
   const latest = history.at(-1);
   const revisions = exists(history) ? currentRevisions(history) : [];
@@ -82,7 +88,19 @@ export async function upgrade(work: Work, history: Revision[], repair: boolean):
   await save(work);
   const labels = labelsFor(spec, (latest?.number ?? 0) + 1);
   const secrets = [...members.values()].flatMap(({ object }) => secretsOf(object));
-  await runUpgrade(work, step, { ...choices, createNamespace, labels }, secrets);
+  // Nothing is taken over unseen. Helm makes the CRDs before it objects to what exists, so the dry run works next time.
+  const isBlind = choices.takeOwnership && !rendered;
+  try {
+    await runUpgrade(
+      work,
+      step,
+      { ...choices, ...(isBlind && { takeOwnership: false }), createNamespace, labels },
+      secrets,
+    );
+  } catch (error) {
+    if (!isBlind || isSecondTry || step.signal.aborted) throw error;
+    return upgrade(work, await readHistory(work), repair, true);
+  }
   return undefined;
 }
 
@@ -144,20 +162,6 @@ async function prepare(
     );
   work.covers = [...new Set([...before, ...members.keys()])];
   return undefined;
-}
-
-/** Remembers which of the objects that are new to the release exist already. */
-async function noteAdopted(work: Work, arriving: string[]): Promise<void> {
-  const { handle, step, notOwn } = work;
-  const existing = await findPresent(work, arriving);
-  if (existing.length === 0) return;
-  const earlier = handle.adopted?.runId === step.runId ? handle.adopted.keys : [];
-  handle.adopted = { runId: step.runId, keys: [...earlier, ...existing.map(({ key }) => key)] };
-  for (const { key, ref, live } of existing) {
-    if (!isKind(ref, NAMESPACE) || ownFields(live.metadata)) continue;
-    handle.borrowedNamespaces = [...(handle.borrowedNamespaces ?? []), key];
-    notOwn.add(key);
-  }
 }
 
 /** An account that may not look is taken to have its Namespace. */
