@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Provider } from '../activities/providers/provider.js';
 import { taskQueueName } from '../support/environment.js';
+import { collectGarbageSooner } from '../worker/heap.js';
 import { configuredAddress, onNotice } from './connection.js';
 import { type Outcome, onStop, show, UsageError } from './outcome.js';
 
@@ -35,6 +36,7 @@ export async function worker(flags: { allowCommands?: boolean; provider?: string
   const running = await createWorker({ allowCommands: flags.allowCommands, providers }).catch((error) => {
     throw error instanceof TypeError && flags.provider ? new UsageError(`--provider: ${error.message}`) : error;
   });
+  collectGarbageSooner();
   const stopped = running.run();
   onStop(() => running.shutdown());
   const taskQueue = taskQueueName();

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { collectGarbageSooner } from '../heap.js';
 import type { CoppiceWorker } from '../options.js';
 import { listen, type StackAddress, socketFile, type Welcome } from './channel.js';
 import { Clients } from './clients.js';
@@ -35,6 +36,7 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
   const listening = listen(home, (socket) => clients.admit(socket));
   try {
     const [{ servers, worker, stack }] = await Promise.all([starting, listening]);
+    collectGarbageSooner();
     const running = worker.run();
     options.onReady?.(stack);
     if (environment !== undefined) clients.untilUnneeded().then(() => worker.shutdown());
