@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
-const setupFiles = ['test/support/own-settings.ts'];
+const setupFiles = ['test/support/own-settings.ts', 'test/support/clean-up.ts'];
 
 export default defineConfig({
   test: {

@@ -1,15 +1,11 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll } from 'vitest';
 import { readInstallation } from '../../src/client/files/index.js';
-
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-files-')));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
+import { newFolder } from './file-folders.js';
 
 /** A new folder with these files. Anything but text and bytes is written as JSON. */
 export function folderOf(files) {
-  const folder = mkdtempSync(join(root, 'input-'));
+  const folder = newFolder();
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     const isRaw = typeof content === 'string' || Buffer.isBuffer(content);

@@ -1,0 +1,3 @@
+import { removeFoldersAfterAll } from './file-folders.js';
+
+removeFoldersAfterAll();
