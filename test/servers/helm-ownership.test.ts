@@ -1,11 +1,8 @@
-import { afterAll, beforeAll, describe, test, vi } from 'vitest';
-import { startCluster } from '../support/cluster.js';
-import { startCoppice } from '../support/coppice.js';
+import { describe, test } from 'vitest';
 import {
   bundleOf,
   chartText,
   configMap,
-  helmEnvironment,
   hookPod,
   namespace,
   release,
@@ -13,23 +10,12 @@ import {
   widget,
   widgetCrd,
 } from '../support/helm.js';
+import { cluster, coppice, useHelmServers } from '../support/helm-servers.js';
 import { mounting, objectsIn } from '../support/kubernetes-objects.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
 
-let cluster;
-let coppice;
-
-beforeAll(async () => {
-  cluster = await startCluster();
-  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-  coppice = await startCoppice();
-});
-
-afterAll(async () => {
-  await coppice?.stop();
-  await cluster?.stop();
-});
+useHelmServers();
 
 /** An installation in a Namespace of its name, with two ConfigMaps and a Deployment that mounts the first. */
 async function site(name, { expect }) {

@@ -1,16 +1,13 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { readInstallation } from '../../src/client/files/index.js';
-import { startCluster } from '../support/cluster.js';
-import { startCoppice } from '../support/coppice.js';
 import { eventually } from '../support/eventually.js';
 import {
   bundleOf,
   chartText,
   configMap,
   helm,
-  helmEnvironment,
   hookPod,
   namespace,
   release,
@@ -20,22 +17,11 @@ import {
   widgetCrd,
   writeFiles,
 } from '../support/helm.js';
+import { cluster, coppice, useHelmServers } from '../support/helm-servers.js';
 
 const HOLD = ['example.test/hold'];
 
-let cluster;
-let coppice;
-
-beforeAll(async () => {
-  cluster = await startCluster();
-  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-  coppice = await startCoppice();
-});
-
-afterAll(async () => {
-  await coppice?.stop();
-  await cluster?.stop();
-});
+useHelmServers();
 
 async function succeeds(run) {
   const report = await run;
