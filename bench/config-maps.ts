@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { startCluster } from '../test/support/cluster.js';
-import { watchDeletions } from '../test/support/helm.js';
+import { startCluster } from '../test/helpers/cluster.js';
+import { watchDeletions } from '../test/helpers/helm.js';
 import { assertGoneInOrder, layers, median, ROUNDS, range, seconds, sideBySide, withStack } from './measure.js';
 
 const CONNECTIONS = 32;

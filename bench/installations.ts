@@ -1,5 +1,5 @@
-import { updateMany } from '../test/support/many-installations.js';
-import { startTopology } from '../test/support/topology.js';
+import { updateMany } from '../test/helpers/many-installations.js';
+import { startTopology } from '../test/helpers/topology.js';
 
 const COUNT = 200;
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { createCli } from '../test/support/cli.js';
+import { createCli } from '../test/helpers/cli.js';
 
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 

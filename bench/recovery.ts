@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startTemporalServer } from '../src/worker/embedded/temporal-server.js';
-import { childrenOf, linesOf } from '../test/support/processes.js';
+import { childrenOf, linesOf } from '../test/helpers/processes.js';
 import { commandLine, ROUNDS, seconds, sideBySide } from './measure.js';
 
 // The first attempt hangs, and the second ends at once.

@@ -2,8 +2,8 @@ import { dirname } from 'node:path';
 import { execa } from 'execa';
 import { dump } from 'js-yaml';
 import { findProgram } from '../src/support/programs.js';
-import { startCluster } from '../test/support/cluster.js';
-import { helmEnvironment } from '../test/support/helm.js';
+import { startCluster } from '../test/helpers/cluster.js';
+import { helmEnvironment } from '../test/helpers/helm.js';
 import { deletionsFromNow } from './config-maps.js';
 import { assertGoneInOrder, layers, seconds, sideBySide, withStack } from './measure.js';
 

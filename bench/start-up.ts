@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { processes } from '../test/support/processes.js';
+import { processes } from '../test/helpers/processes.js';
 import { commandLine, ROUNDS, seconds, sideBySide } from './measure.js';
 
 const bareNode = () => seconds(() => execa(process.execPath, ['-e', '0']));

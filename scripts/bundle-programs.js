@@ -24,12 +24,6 @@ const leaveOthersOut = {
       path: join('@temporalio/core-bridge', path),
       external: true,
     }));
-    // A provider module imports PermanentError from the library, and the worker must recognise that class.
-    onResolve({ filter: /\/provider\.js$/ }, ({ path, resolveDir }) =>
-      join(resolveDir, path) === inProject('dist/activities/providers/provider.js')
-        ? { path: '../activities/providers/provider.js', external: true }
-        : undefined,
-    );
   },
 };
 

@@ -8,8 +8,8 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import Sqlite from 'libsql';
 import { z } from 'zod';
-import { STORE_FORMAT } from '../dist/activities/store/migrations.js';
 import { connect } from '../dist/client/index.js';
+import { STORE_FORMAT } from '../dist/store/migrations.js';
 import { startTemporalServer } from '../dist/worker/embedded/temporal-server.js';
 import { createWorker, defineProvider } from '../dist/worker/index.js';
 import { inProject } from './project.js';
@@ -17,7 +17,7 @@ import { inProject } from './project.js';
 const FOLDER = inProject(`test/fixtures/format-${STORE_FORMAT}`);
 const SENDER = { sender: 'on-call', reason: 'for the fixtures' };
 
-// The same two types as in test/support/world.ts, whose providers take the stored items over.
+// The same two types as in test/helpers/world.ts, whose providers take the stored items over.
 const refused = new Set();
 const providers = ['thing', 'slow'].map((type) =>
   defineProvider({

@@ -2,14 +2,14 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { builtInProviders } from '../dist/activities/providers/built-in.js';
 import {
   includedFileSchema,
   installationSchema,
   itemFieldsSchema,
   subInstallationSchema,
-} from '../dist/model/installation.js';
-import { optionsSchema } from '../dist/model/options.js';
+} from '../dist/model/input/installation.js';
+import { optionsSchema } from '../dist/model/input/options.js';
+import { builtInProviders } from '../dist/providers/built-in.js';
 
 const DRAFT = 'http://json-schema.org/draft-07/schema#';
 const ref = (name) => ({ $ref: `#/definitions/${name}` });
@@ -109,7 +109,7 @@ const generated = {
 export const schemas = JSON.parse(JSON.stringify(generated));
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const folder = new URL('../schema/', import.meta.url);
+  const folder = new URL('../schema', import.meta.url);
   mkdirSync(folder, { recursive: true });
   for (const [name, schema] of Object.entries(schemas)) {
     writeFileSync(new URL(name, folder), `${JSON.stringify(schema, null, 2)}\n`);

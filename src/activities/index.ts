@@ -1,4 +1,4 @@
-import type { Activities, RunRef } from './contract.js';
+import type { Activities, RunRef } from '../model/run/index.js';
 import { admit } from './lifecycle/admit.js';
 import { finish } from './lifecycle/finish.js';
 import { awaitLease } from './lifecycle/lease.js';
@@ -33,3 +33,5 @@ export function createActivities(runtime: Runtime): Activities {
     },
   };
 }
+
+export type { Runtime } from './runtime.js';

@@ -1,6 +1,6 @@
-import type { Parcel } from '../model/workflow-api.js';
-import { fromParcel, unpackJson } from '../support/parcel.js';
-import type { Store } from './store/store.js';
+import type { Parcel } from '../model/run/index.js';
+import type { Store } from '../store/index.js';
+import { fromParcel, unpackJson } from '../support/index.js';
 
 export const putPart = (store: Store, part: string): Promise<string> =>
   store.write((tx) => store.blobs.put(tx, JSON.stringify({ part })));

@@ -1,14 +1,14 @@
-import type { ItemRecord } from '../model/item.js';
-import type { Json } from '../model/json.js';
-import { type OptionsInput, optionsSchema } from '../model/options.js';
-import { emptyReport, type RunReport } from '../model/report.js';
-import type { ReconcileInput } from '../model/workflow-api.js';
+import type { Json, ThingRecord } from '../model/core/index.js';
+import { type OptionsInput, optionsSchema } from '../model/input/index.js';
+import type { ReconcileInput } from '../model/run/index.js';
+import { emptyReport, type RunReport } from '../model/run/index.js';
+import { builtInProviders } from '../providers/index.js';
+import type { Snapshot } from '../store/index.js';
 import { cycleProblems } from './planning/checks.js';
-import { type Declaration, declare } from './planning/declaration.js';
+import { declare } from './planning/declaration.js';
+import type { Declaration } from './planning/declared.js';
 import { describePlan, type Goal, planFor } from './planning/draft.js';
 import { changedParameters, flattenInput, hashParameters } from './planning/update.js';
-import { builtInProviders } from './providers/built-in.js';
-import type { Snapshot } from './store/inventory.js';
 
 type Installation = ReconcileInput['installation'];
 
@@ -23,7 +23,7 @@ export async function planOffline(before: Installation, after: Installation, giv
   const options = optionsSchema.parse({ ...given, mode: 'plan' });
   const { namespace, context } = options;
   const installation = after.name;
-  const declareOn = async (records: ItemRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
+  const declareOn = async (records: ThingRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
     const declaration = await declare(providers, flat, {
       installation,
       namespace,
@@ -44,7 +44,7 @@ export async function planOffline(before: Installation, after: Installation, giv
   const newFlat = flattenInput(providers, { installation: after, options });
   const old = await declareOn([], undefined, oldFlat);
   const records = old.declaration.items.map(
-    (item): ItemRecord => ({ ...item, state: 'ready', covers: old.declaration.things.get(item.key)?.thing.covers }),
+    (item): ThingRecord => ({ ...item, state: 'ready', covers: old.declaration.things.get(item.key)?.thing.covers }),
   );
   const now = await declareOn(records, old.declaration, newFlat);
 

@@ -1,12 +1,9 @@
-import { withOutcomes } from '../model/outcomes.js';
-import { emptyReport, hasEnded, type RunReport } from '../model/report.js';
-import { Scheduler } from '../model/scheduler.js';
-import { hasStep, isDone, type Phase } from '../model/steps.js';
-import type { StoredPlan } from './planning/stored-plan.js';
+import { hasStep, isDone, type Phase, Scheduler } from '../model/plan/index.js';
+import type { StoredPlan } from '../model/run/index.js';
+import { emptyReport, hasEnded, type RunReport, withOutcomes } from '../model/run/index.js';
+import type { RunRow, Store } from '../store/index.js';
+import { readStepRange } from '../store/index.js';
 import type { Runtime } from './runtime.js';
-import { readStepRange } from './store/step-rows.js';
-import type { Store } from './store/store.js';
-import type { RunRow } from './store/tables.js';
 
 export async function schedulerOf(
   store: Store,

@@ -1,13 +1,9 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import type { Outcome, Phase } from '../model/steps.js';
-import type { RunRef } from './contract.js';
-import type { Plans } from './planning/stored-plan.js';
-import type { Provider } from './providers/provider.js';
-import type { Holds } from './store/holds.js';
-import type { Store } from './store/store.js';
-
-export type Providers = ReadonlyMap<string, Provider>;
+import type { Outcome, Phase } from '../model/plan/index.js';
+import type { RunRef } from '../model/run/index.js';
+import type { Providers } from '../providers/contract/index.js';
+import type { Holds, Plans, Store } from '../store/index.js';
 
 /** What the activities of one worker share. */
 export interface Runtime {

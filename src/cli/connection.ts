@@ -1,5 +1,5 @@
-import type { Coppice } from '../client/api.js';
-import { setting } from '../support/environment.js';
+import type { Coppice } from '../client/index.js';
+import { setting } from '../support/index.js';
 import { EXIT, finish } from './outcome.js';
 import { linesOf } from './render/text.js';
 import { print } from './terminal.js';

@@ -1,4 +1,4 @@
-import { InvalidInputError } from '../client/errors.js';
+import { InvalidInputError } from '../model/core/index.js';
 import { EXIT, type Outcome } from './outcome.js';
 import { renderProblems } from './render/result.js';
 import { hanging } from './render/text.js';

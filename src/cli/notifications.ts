@@ -1,5 +1,5 @@
-import { failedDeliveries, settleFailed } from '../activities/store/outbox.js';
-import { counted } from '../model/names.js';
+import { counted } from '../model/core/index.js';
+import { failedDeliveries, settleFailed } from '../store/index.js';
 import { type Outcome, UsageError } from './outcome.js';
 import { table } from './render/text.js';
 import { withStore } from './store.js';

@@ -1,13 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { moveStore } from '../activities/store/move.js';
-import { rebuildInventory } from '../activities/store/projection.js';
-import { type Difference, verifyInventory } from '../activities/store/replay.js';
-import { reseal } from '../activities/store/reseal.js';
-import { prune } from '../activities/store/retention.js';
-import type { Store } from '../activities/store/store.js';
-import { counted } from '../model/names.js';
-import { homeFolder, setting } from '../support/environment.js';
+import { counted } from '../model/core/index.js';
+import type { Store } from '../store/index.js';
+import { type Difference, moveStore, prune, rebuildInventory, reseal, verifyInventory } from '../store/index.js';
+import { homeFolder, setting } from '../support/index.js';
 import { encryptionKeyOf } from '../worker/embedded/home.js';
 import { configuredPostgres, openConfiguredStore } from '../worker/open-store.js';
 import type { WorkerOptions } from '../worker/options.js';

@@ -1,9 +1,16 @@
 import type { Client, ConnectionOptions } from '@temporalio/client';
-import type { JsonObject, JsonPath } from '../model/json.js';
-import type { OptionsInput } from '../model/options.js';
-import type { RunReport, SignalReport } from '../model/report.js';
-import type { SignalName, SignalPayload } from '../model/signals.js';
-import type { GraphView, HistoryEntry, InstallationSummary } from '../model/views.js';
+import type { Source } from '../formats/index.js';
+import type { JsonObject } from '../model/core/index.js';
+import type { OptionsInput } from '../model/input/index.js';
+import type {
+  GraphView,
+  HistoryEntry,
+  InstallationSummary,
+  RunReport,
+  SignalName,
+  SignalPayload,
+  SignalReport,
+} from '../model/run/index.js';
 
 /** Each setting that is left out comes from the environment. */
 export interface ClientOptions {
@@ -21,14 +28,6 @@ export interface ClientOptions {
 export interface CallOptions {
   /** Ends the call, never the run. */
   signal?: AbortSignal;
-}
-
-/** An installation, and where its parts came from. `readInstallation` makes one from files. */
-export interface Source {
-  installation: { name: string; [field: string]: unknown };
-  /** Turns a place in `installation` into `file:line`. */
-  locate?(at: JsonPath): string | undefined;
-  warnings?: string[];
 }
 
 export type RunOptions = Omit<OptionsInput, 'mode'> &

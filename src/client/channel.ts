@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, ServiceError, WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
-import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/workflow-api.js';
-import type { Keyring } from '../support/keyring.js';
-import { fromParcel, packJson, toParcel, unpackJson } from '../support/parcel.js';
+import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from '../model/core/index.js';
+import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
+import type { Keyring } from '../support/index.js';
+import { fromParcel, packJson, toParcel, unpackJson } from '../support/index.js';
 import type { CallOptions } from './api.js';
-import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from './errors.js';
 
 const WORKER_PATIENCE_MS = 15_000;
 // A workflow that no worker has touched has only its start and its first task.

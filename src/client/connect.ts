@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import type { Options } from '../model/options.js';
-import { hasEnded, type RunReport } from '../model/report.js';
-import { type ParcelContent, RECONCILE_WORKFLOW, type ReconcileInput } from '../model/workflow-api.js';
-import { setting, taskQueueName } from '../support/environment.js';
-import { hashText } from '../support/hash.js';
-import { Keyring } from '../support/keyring.js';
-import { runUrl, temporalSettings } from '../support/temporal-settings.js';
-import type { ClientOptions, Coppice, RunOptions, Source } from './api.js';
+import type { Source } from '../formats/index.js';
+import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
+import type { Options } from '../model/input/index.js';
+import {
+  hasEnded,
+  type ParcelContent,
+  RECONCILE_WORKFLOW,
+  type ReconcileInput,
+  type RunReport,
+} from '../model/run/index.js';
+import { hashText, Keyring, runUrl, setting, taskQueueName, temporalSettings } from '../support/index.js';
+import type { ClientOptions, Coppice, RunOptions } from './api.js';
 import { Channel, rootMessage } from './channel.js';
-import { CoppiceError, InvalidInputError, UnavailableError } from './errors.js';
 import { defaultSender, RemoteRun } from './run.js';
 
 const HISTORY_LIMIT = 200;

@@ -1,19 +1,6 @@
-export type { OptionsInput } from '../model/options.js';
-export type { Problem } from '../model/problem.js';
-export type {
-  Explained,
-  PlanReport,
-  Progress,
-  RunReport,
-  RunState,
-  SignalReport,
-  Stuck,
-  Wait,
-} from '../model/report.js';
-export type { SignalName, SignalPayload } from '../model/signals.js';
-export type { GraphView, HistoryEntry, InstallationSummary } from '../model/views.js';
-export type * from './api.js';
-export { connect } from './connect.js';
+export type { Source } from '../formats/index.js';
+export { readInstallation, readParameters } from '../formats/index.js';
+export type { Explained, Problem } from '../model/core/index.js';
 export {
   CoppiceError,
   InvalidInputError,
@@ -21,5 +8,21 @@ export {
   SignalDroppedError,
   UnavailableError,
   UnknownInstallationError,
-} from './errors.js';
-export { readInstallation, readParameters } from './files/index.js';
+} from '../model/core/index.js';
+export type { OptionsInput } from '../model/input/index.js';
+export type { Wait } from '../model/plan/index.js';
+export type {
+  GraphView,
+  HistoryEntry,
+  InstallationSummary,
+  PlanReport,
+  Progress,
+  RunReport,
+  RunState,
+  SignalName,
+  SignalPayload,
+  SignalReport,
+  Stuck,
+} from '../model/run/index.js';
+export type * from './api.js';
+export { connect } from './connect.js';

@@ -8,14 +8,23 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { formatPath } from '../model/path-syntax.js';
-import { emptyReport, hasEnded, type RunReport, type SignalReport, waitsForPerson } from '../model/report.js';
-import { type SignalName, type SignalPayload, signalFault } from '../model/signals.js';
-import { STATUS_QUERY, type StatusAnswer } from '../model/workflow-api.js';
-import { packJson } from '../support/parcel.js';
-import type { CallOptions, EditNote, FollowOptions, Run, Source } from './api.js';
+import type { Source } from '../formats/index.js';
+import { formatPath, NoRunError, SignalDroppedError } from '../model/core/index.js';
+import {
+  emptyReport,
+  hasEnded,
+  type RunReport,
+  type SignalName,
+  type SignalPayload,
+  type SignalReport,
+  STATUS_QUERY,
+  type StatusAnswer,
+  signalFault,
+  waitsForPerson,
+} from '../model/run/index.js';
+import { packJson } from '../support/index.js';
+import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import { type Channel, rootMessage } from './channel.js';
-import { NoRunError, SignalDroppedError } from './errors.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;

@@ -1,4 +1,4 @@
-import { PART_SIZE, type Parcel } from '../model/workflow-api.js';
+import { PART_SIZE, type Parcel } from '../model/run/index.js';
 import type { Keyring } from './keyring.js';
 
 export const packJson = (keyring: Keyring, value: unknown): string =>

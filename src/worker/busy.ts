@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
-import { openRuns } from '../activities/store/runs.js';
-import type { Store } from '../activities/store/store.js';
-import { waitsForPerson } from '../model/report.js';
+import { waitsForPerson } from '../model/run/index.js';
+import type { Store } from '../store/index.js';
+import { openRuns } from '../store/index.js';
 
 /** Whether any workflow of the task queue has something to do other than wait for a person. */
 export async function hasWorkingRun(client: Client, store: Store, taskQueue: string): Promise<boolean> {

@@ -1,18 +1,7 @@
-export type {
-  Applied,
-  Claim,
-  Deleted,
-  ExpandContext,
-  Expansion,
-  Found,
-  Observation,
-  Provider,
-  Step,
-  Subject,
-  Thing,
-  Use,
-} from '../activities/providers/provider.js';
-export { defineProvider, PermanentError } from '../activities/providers/provider.js';
-export type { ActivityRequest } from '../model/activity-call.js';
+export { PermanentError } from '../model/core/index.js';
+export type { Claim, ExpandContext, Expansion, Found, Thing } from '../model/input/index.js';
+export type { ActivityRequest } from '../model/run/index.js';
+export type { Applied, Deleted, Observation, Provider, Step, Subject, Use } from '../providers/contract/index.js';
+export { defineProvider } from '../providers/contract/index.js';
 export { createWorker } from './create-worker.js';
 export type { CoppiceWorker, WorkerOptions } from './options.js';

@@ -1,8 +1,8 @@
 import { IllegalStateError, type Logger, type LogLevel, type LogMetadata } from '@temporalio/common';
 import { Runtime } from '@temporalio/worker';
 import { destination, type Level, pino, stdTimeFunctions } from 'pino';
-import type { LogEvent } from '../model/events.js';
-import { setting } from '../support/environment.js';
+import type { LogEvent } from '../model/run/index.js';
+import { setting } from '../support/index.js';
 import { SettingError } from './setting-error.js';
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];

@@ -1,6 +1,5 @@
-import type { Store } from '../activities/store/store.js';
-import type { Db } from '../activities/store/tables.js';
-import type { LogEvent } from '../model/events.js';
+import type { LogEvent } from '../model/run/index.js';
+import type { Db, Store } from '../store/index.js';
 
 /** The same store, which tells `listener` of each event that it appends, once that is committed. */
 export function observedStore(store: Store, listener: (event: LogEvent) => void): Store {

@@ -1,11 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Database, hasPostgresStore, openPostgres, openSqlite } from '../activities/store/database.js';
-import { requireNotMoved } from '../activities/store/move.js';
-import { openStore, type Store } from '../activities/store/store.js';
-import { StoreError } from '../activities/store/store-error.js';
-import { homeFolder, setting } from '../support/environment.js';
-import { Keyring } from '../support/keyring.js';
+import {
+  type Database,
+  hasPostgresStore,
+  openPostgres,
+  openSqlite,
+  openStore,
+  requireNotMoved,
+  type Store,
+  StoreError,
+} from '../store/index.js';
+import { homeFolder, Keyring, setting } from '../support/index.js';
 import type { WorkerOptions } from './options.js';
 import { SettingError } from './setting-error.js';
 

@@ -1,5 +1,5 @@
 import type { NativeConnectionOptions } from '@temporalio/worker';
-import type { Provider } from '../activities/providers/provider.js';
+import type { Provider } from '../providers/contract/index.js';
 
 /** Each setting that is left out comes from the environment. */
 export interface WorkerOptions {

@@ -1,8 +1,8 @@
 import type { Logger } from '@temporalio/common';
-import { prune } from '../activities/store/retention.js';
-import type { Store } from '../activities/store/store.js';
-import { durationMs } from '../model/options.js';
-import { setting } from '../support/environment.js';
+import { durationMs } from '../model/input/index.js';
+import type { Store } from '../store/index.js';
+import { prune } from '../store/index.js';
+import { setting } from '../support/index.js';
 import { Chore } from './chore.js';
 import { SettingError } from './setting-error.js';
 

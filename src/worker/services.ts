@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import type { State } from '@temporalio/worker';
-import type { Runtime } from '../activities/runtime.js';
-import type { Store } from '../activities/store/store.js';
-import { isNotified, type LogEvent } from '../model/events.js';
-import { setting } from '../support/environment.js';
+import type { Runtime } from '../activities/index.js';
+import { isNotified, type LogEvent } from '../model/run/index.js';
+import type { Store } from '../store/index.js';
+import { setting } from '../support/index.js';
 import type { Closers } from './closers.js';
 import { logEvent } from './logs.js';
 import type { Metrics } from './monitor/metrics.js';

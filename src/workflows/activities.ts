@@ -1,5 +1,5 @@
 import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
-import type { Activities } from '../activities/contract.js';
+import type { Activities } from '../model/run/index.js';
 
 // Temporal refuses a summary of over 400 bytes, and a character can take four.
 const SUMMARY_CHARACTERS = 95;

@@ -1,5 +1,5 @@
 import { ActivityCancellationType, ApplicationFailure, scheduleActivity, workflowInfo } from '@temporalio/workflow';
-import { type ActivityCall, OWN_QUEUE } from '../model/activity-call.js';
+import { type ActivityCall, OWN_QUEUE } from '../model/run/index.js';
 
 /** One attempt of an `activity` item. It stays open until the service's activity has ended or timed out. */
 export async function coppiceActivity(call: ActivityCall): Promise<unknown> {

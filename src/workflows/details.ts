@@ -1,5 +1,5 @@
-import { counted, listNames } from '../model/names.js';
-import type { RunReport, RunState, Stuck } from '../model/report.js';
+import { counted, listNames } from '../model/core/index.js';
+import type { RunReport, RunState, Stuck } from '../model/run/index.js';
 
 // The Temporal UI shows at most 20 KB, and passes the text to its renderer in a URL.
 const ROWS_SHOWN = 10;

@@ -1,8 +1,6 @@
-import type { StepsRequest } from '../activities/contract.js';
-import { at } from '../model/graph.js';
-import { listNames } from '../model/names.js';
-import type { Scheduler } from '../model/scheduler.js';
-import type { Phase } from '../model/steps.js';
+import { at, listNames } from '../model/core/index.js';
+import type { Phase, Scheduler } from '../model/plan/index.js';
+import type { StepsRequest } from '../model/run/index.js';
 
 /** One activity's share of a phase. */
 export interface Job extends Pick<StepsRequest, 'stages' | 'mode' | 'width'> {

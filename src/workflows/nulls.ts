@@ -1,4 +1,4 @@
-import { isJsonObject } from '../model/json.js';
+import { isJsonObject } from '../model/core/index.js';
 
 /** Many languages write an unset field as null. Anything but an object is returned as it is. */
 export const withoutNulls = (value: unknown): unknown =>

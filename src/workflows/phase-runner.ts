@@ -1,12 +1,16 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope, condition } from '@temporalio/workflow';
-import type { GraphPage, PassRef } from '../activities/contract.js';
-import { at } from '../model/graph.js';
-import { listNames } from '../model/names.js';
-import { withOutcomes } from '../model/outcomes.js';
-import type { RunReport } from '../model/report.js';
-import { Scheduler } from '../model/scheduler.js';
-import { blocksOthers, hasStep, isDone, type Phase, type StepNode, type StepResult } from '../model/steps.js';
-import { LEASE_LOST } from '../model/workflow-api.js';
+import { at, listNames } from '../model/core/index.js';
+import {
+  blocksOthers,
+  hasStep,
+  isDone,
+  type Phase,
+  Scheduler,
+  type StepNode,
+  type StepResult,
+} from '../model/plan/index.js';
+import type { GraphPage, PassRef, RunReport } from '../model/run/index.js';
+import { LEASE_LOST, withOutcomes } from '../model/run/index.js';
 import { activities } from './activities.js';
 import { type Job, JobQueue, summaryOf } from './jobs.js';
 import type { Ending, LivePhase, Run } from './run.js';

@@ -1,7 +1,6 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import type { Committed, Ended, GraphPage } from '../activities/contract.js';
-import type { RunReport } from '../model/report.js';
-import { LEASE_LOST, type ReconcileInput } from '../model/workflow-api.js';
+import type { Committed, Ended, GraphPage, RunReport } from '../model/run/index.js';
+import { LEASE_LOST, type ReconcileInput } from '../model/run/index.js';
 import { activities } from './activities.js';
 import { PhaseRunner } from './phase-runner.js';
 import { type Carried, type Ending, Run } from './run.js';

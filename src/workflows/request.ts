@@ -1,6 +1,5 @@
 import { proxyActivities } from '@temporalio/workflow';
-import type { Activities } from '../activities/contract.js';
-import type { Answer, Request } from '../model/workflow-api.js';
+import type { Activities, Answer, Request } from '../model/run/index.js';
 
 const { answer } = proxyActivities<Activities>({
   startToCloseTimeout: '10 minutes',

@@ -9,23 +9,23 @@ import {
   upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
-import type {
-  Admitted,
-  Committed,
-  PassKind,
-  PassRef,
-  RunRef,
-  Settings,
-  SnapshotRequest,
-} from '../activities/contract.js';
-import { cutReport } from '../model/cut-report.js';
-import { isJsonObject, type Json, valueAt } from '../model/json.js';
-import { emptyReport, type RunReport, type RunState, type SignalReport } from '../model/report.js';
-import type { Phase } from '../model/steps.js';
-import { SEARCH_ATTRIBUTES, STATUS_QUERY, type StatusAnswer } from '../model/workflow-api.js';
+import { isJsonObject, type Json, valueAt } from '../model/core/index.js';
+import type { Phase } from '../model/plan/index.js';
+import type { Admitted, Committed, PassKind, PassRef, RunRef, Settings, SnapshotRequest } from '../model/run/index.js';
+import {
+  cutReport,
+  emptyReport,
+  type RunReport,
+  type RunState,
+  SEARCH_ATTRIBUTES,
+  type SignalReport,
+  STATUS_QUERY,
+  type StatusAnswer,
+} from '../model/run/index.js';
 import { activities } from './activities.js';
 import { describeRun } from './details.js';
 import { withoutNullOptions } from './nulls.js';
+// biome-ignore lint/suspicious/noImportCycles: the signal desk changes the run's fields
 import { type Received, SignalDesk, type StuckSteps } from './signal-desk.js';
 
 /** How a pass ends. `rolled-back` asks for a rollback. */

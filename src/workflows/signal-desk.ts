@@ -1,13 +1,19 @@
 import { condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import type { SignalRequest } from '../activities/contract.js';
-import { isJsonObject } from '../model/json.js';
-import { counted, listNames, pickByName } from '../model/names.js';
-import { type SignalReport, waitsForPerson } from '../model/report.js';
-import { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from '../model/signals.js';
-import type { StepResult } from '../model/steps.js';
-import { SUPERSEDE_SIGNAL } from '../model/workflow-api.js';
+import { counted, isJsonObject, listNames, pickByName } from '../model/core/index.js';
+import type { StepResult } from '../model/plan/index.js';
+import type { SignalRequest } from '../model/run/index.js';
+import {
+  SIGNAL_NAMES,
+  type SignalName,
+  type SignalPayload,
+  type SignalReport,
+  SUPERSEDE_SIGNAL,
+  signalFault,
+  waitsForPerson,
+} from '../model/run/index.js';
 import { activities } from './activities.js';
 import { withoutNulls } from './nulls.js';
+// biome-ignore lint/suspicious/noImportCycles: the signal desk changes the run's fields
 import type { Run } from './run.js';
 
 export interface Received {

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
-import { SEARCH_ATTRIBUTES } from '../../model/workflow-api.js';
-import type { RunRow } from '../store/tables.js';
+import { SEARCH_ATTRIBUTES } from '../../model/run/index.js';
+import type { RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 

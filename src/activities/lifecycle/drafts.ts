@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
-import { emptyReport, type RunReport } from '../../model/report.js';
+import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Draft } from '../planning/draft.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Input } from '../planning/input.js';

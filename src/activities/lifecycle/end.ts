@@ -1,13 +1,10 @@
 import type { Client } from '@temporalio/client';
-import { cutReport } from '../../model/cut-report.js';
-import type { EventType } from '../../model/events.js';
-import { hasEnded, type RunReport } from '../../model/report.js';
-import type { Ended } from '../contract.js';
+import type { Ended, EventType } from '../../model/run/index.js';
+import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import type { Db, RunRow, Store } from '../../store/index.js';
+import { openRuns, releaseLease, requireRun, updateRun } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { openRuns, releaseLease, requireRun, updateRun } from '../store/runs.js';
-import type { Store } from '../store/store.js';
-import type { Db, RunRow } from '../store/tables.js';
 import { isChainClosed } from './chains.js';
 
 /** Records the run's last report and frees its lease. */

@@ -1,12 +1,10 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { hasEnded, waitsForPerson } from '../../model/report.js';
-import { SUPERSEDE_SIGNAL } from '../../model/workflow-api.js';
-import type { RunRef } from '../contract.js';
+import type { RunRef } from '../../model/run/index.js';
+import { hasEnded, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/index.js';
+import type { Db, RunRow, Store } from '../../store/index.js';
+import { leaseHolder, newestRun, requireRun, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import { leaseHolder, newestRun, requireRun, updateRun } from '../store/runs.js';
-import type { Store } from '../store/store.js';
-import type { Db, RunRow } from '../store/tables.js';
 import { liveRuns } from './end.js';
 
 const FIRST_POLL_MS = 50;

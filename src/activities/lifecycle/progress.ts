@@ -1,9 +1,7 @@
-import type { Activities, RunRef } from '../contract.js';
-import type { StoredPlan } from '../planning/stored-plan.js';
+import type { Activities, RunRef, StoredPlan } from '../../model/run/index.js';
+import type { Db, RunRow, Store } from '../../store/index.js';
+import { requireLease, requireRun, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import { requireLease, requireRun, updateRun } from '../store/runs.js';
-import type { Store } from '../store/store.js';
-import type { Db, RunRow } from '../store/tables.js';
 
 /** Logs the waves that have finished since the last call. The count rides on other activities, to cost none itself. */
 export async function logWaves(store: Store, tx: Db, row: RunRow, plan: StoredPlan, finished: number): Promise<void> {

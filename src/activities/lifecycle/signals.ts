@@ -1,15 +1,12 @@
-import { at } from '../../model/graph.js';
-import type { ItemRecord } from '../../model/item.js';
-import { isJsonObject, type Json, type JsonObject } from '../../model/json.js';
-import { schemaProblems } from '../../model/schema-problems.js';
-import { isDone } from '../../model/steps.js';
-import { unpackJson } from '../../support/parcel.js';
-import type { Activities, SignalRequest } from '../contract.js';
+import type { ThingRecord } from '../../model/core/index.js';
+import { at, isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import { schemaProblems } from '../../model/input/index.js';
+import { isDone } from '../../model/plan/index.js';
+import type { Activities, SignalRequest } from '../../model/run/index.js';
+import { readRecords, readSteps, requireLease, type StepState, updateRun, writeSteps } from '../../store/index.js';
+import { unpackJson } from '../../support/index.js';
 import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
 import type { Runtime } from '../runtime.js';
-import { readRecords } from '../store/inventory.js';
-import { requireLease, updateRun } from '../store/runs.js';
-import { readSteps, type StepState, writeSteps } from '../store/step-rows.js';
 import { recentEvents } from './chains.js';
 
 /** Logs a signal and, where it applies, makes its changes in the same transaction. */
@@ -36,7 +33,7 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
     const stuck = nodes.filter((node) => !isDone(known.get(node)?.outcome));
     const records = [...(await readRecords(tx, installation, stuck.map(keyOf))).values()];
     const spec = typeof corrected === 'object' ? await store.blobs.put(tx, corrected.text) : undefined;
-    const resumed = records.map((record): ItemRecord => ({ ...record, spec: spec ?? record.spec, stuck: undefined }));
+    const resumed = records.map((record): ThingRecord => ({ ...record, spec: spec ?? record.spec, stuck: undefined }));
     const changes = { skip: { drop: records.map(({ key }) => key) }, resume: { put: resumed } };
     const { finalizer, planId } = payload;
     await store.append(tx, {

@@ -1,17 +1,22 @@
-import { cutReport } from '../../model/cut-report.js';
-import { hasEnded, type RunReport } from '../../model/report.js';
-import type { Phase } from '../../model/steps.js';
-import type { Activities, Committed, GraphPage, InPass, PassRef, RunRef, SnapshotRequest } from '../contract.js';
+import type { Phase } from '../../model/plan/index.js';
+import type {
+  Activities,
+  Committed,
+  GraphPage,
+  InPass,
+  PassRef,
+  RunRef,
+  SnapshotRequest,
+} from '../../model/run/index.js';
+import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import type { RunRow } from '../../store/index.js';
+import { readRecords, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
 import type { Input } from '../planning/input.js';
 import { draftFollowUp, draftRollback } from '../planning/later-passes.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { readRecords } from '../store/inventory.js';
-import { requireLease, requireRun, updateRun } from '../store/runs.js';
-import { readStepRange } from '../store/step-rows.js';
-import type { RunRow } from '../store/tables.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { endWith } from './end.js';
 

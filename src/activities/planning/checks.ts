@@ -1,10 +1,9 @@
-import type { InstallationState } from '../../model/events.js';
-import { subjectOf } from '../../model/flatten-declare.js';
-import { at } from '../../model/graph.js';
-import { GROUP, type ItemRecord } from '../../model/item.js';
-import type { Planned } from '../../model/plan/planner.js';
-import type { Problem } from '../../model/problem.js';
-import type { Declaration, Declared } from './declaration.js';
+import type { Problem } from '../../model/core/index.js';
+import { at, GROUP, type ThingRecord } from '../../model/core/index.js';
+import { subjectOf } from '../../model/input/index.js';
+import type { Planned } from '../../model/plan/index.js';
+import type { InstallationState } from '../../model/run/index.js';
+import type { Declaration, Declared } from './declared.js';
 
 const CYCLE_SHOWN = 40;
 
@@ -23,7 +22,7 @@ export function cycleProblems({ items, things }: Declaration, { applies }: Plann
 }
 
 /** An item that was renamed without saying so would be created and then deleted. */
-export function renameProblems({ things }: Declaration, deleting: ItemRecord[]): Problem[] {
+export function renameProblems({ things }: Declaration, deleting: ThingRecord[]): Problem[] {
   const byFootprint = new Map<string | undefined, Declared>();
   for (const entry of things.values()) byFootprint.set(entry.formerFootprint, entry).set(entry.item.footprint, entry);
   return deleting.flatMap((orphan) => {
@@ -42,4 +41,4 @@ export function retargetProblems(before: InstallationState['cluster'], now: Inst
   return [{ message: `${fault}; switch back, or pass --allow-retarget to move the installation` }];
 }
 
-export const countThings = (records: ItemRecord[]): number => records.filter(({ type }) => type !== GROUP).length;
+export const countThings = (records: ThingRecord[]): number => records.filter(({ type }) => type !== GROUP).length;

@@ -1,11 +1,8 @@
-import { at } from '../../model/graph.js';
-import { GROUP } from '../../model/item.js';
-import type { PassRef, RunRef } from '../contract.js';
+import { at, GROUP } from '../../model/core/index.js';
+import type { ApplyStep, Background, PassRef, RunRef, StoredPlan } from '../../model/run/index.js';
+import { readState, requireLease, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import { readState } from '../store/inventory.js';
-import { requireLease, updateRun } from '../store/runs.js';
 import type { Draft } from './draft.js';
-import type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 
 /** Records the snapshot and the plan. Answers nothing where the inventory has changed since the draft was made. */
 export function commit(

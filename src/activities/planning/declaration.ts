@@ -1,42 +1,22 @@
-import type { FlatInstallation, FlatItem } from '../../model/flat-item.js';
-import { subjectOf } from '../../model/flatten-declare.js';
-import { GROUP, type Item, type OnOrphan } from '../../model/item.js';
-import { isJsonObject, type Json } from '../../model/json.js';
-import { formatCount, LIMITS } from '../../model/limits.js';
-import type { Hint } from '../../model/plan/old-graph.js';
-import type { Problem } from '../../model/problem.js';
-import { hashOf } from '../../support/hash.js';
-import type { ExpandContext, Expansion, Provider, Thing } from '../providers/provider.js';
-import type { Providers } from '../runtime.js';
+import type { Problem } from '../../model/core/index.js';
+import {
+  type DeclaredThing,
+  formatCount,
+  GROUP,
+  isJsonObject,
+  type Json,
+  LIMITS,
+  type OnOrphan,
+} from '../../model/core/index.js';
+import type { ExpandContext, FlatInstallation, FlatItem, Thing } from '../../model/input/index.js';
+import { subjectOf } from '../../model/input/index.js';
+import type { Provider, Providers } from '../../providers/contract/index.js';
+import { hashOf } from '../../support/index.js';
+import type { Declaration, Declared } from './declared.js';
 import { expandAll, type TypedExpansion } from './expand.js';
 import { link } from './link.js';
 import { findMoves } from './moves.js';
 import { type StoredSpec, toBlob } from './specs.js';
-
-/** One real thing of the new graph, with all that planning knows of it. */
-export interface Declared {
-  item: Item;
-  thing: Thing<unknown>;
-  provider: Provider;
-  /** The text of its spec's blob. */
-  specText: string;
-  /** The items of the file that declare it: more than one where identical copies have collapsed. */
-  owners: FlatItem[];
-  /** Its footprint as records have it, where an item that it imports from is being moved. */
-  formerFootprint?: string;
-}
-
-/** The new graph. */
-export interface Declaration {
-  things: Map<string, Declared>;
-  /** The things' items, then the groups. */
-  items: Item[];
-  moves: Map<string, string>;
-  hints: Hint[];
-  clusters: NonNullable<Expansion<unknown>['clusters']>;
-  notes: string[];
-  problems: Problem[];
-}
 
 export async function declare(
   providers: Providers,
@@ -77,7 +57,7 @@ export function assemble(
 
   const providerGroups = expansions
     .flatMap((expansion) => expansion.groups ?? [])
-    .map((group): Item => ({ ...group, type: GROUP }));
+    .map((group): DeclaredThing => ({ ...group, type: GROUP }));
   const moves = findMoves(things, context);
   const groups = link({ things, providerGroups, flatItems: flat.items, context, moves, problems });
   const items = [...[...things.values()].map(({ item }) => item), ...groups];
@@ -107,7 +87,7 @@ function toDeclared(
   const inSpec = secrets.filter((secret) => blob.text.includes(JSON.stringify(secret).slice(1, -1)));
   if (inSpec.length > 0) blob = toBlob({ spec: thing.spec as Json, secrets: inSpec } satisfies StoredSpec);
   const onOrphan = thing.onOrphan ?? owner?.onOrphan;
-  const item: Item = {
+  const item: DeclaredThing = {
     key: thing.key,
     name: thing.name,
     type: provider.type,

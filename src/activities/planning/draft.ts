@@ -1,22 +1,13 @@
-import type { InstallationState } from '../../model/events.js';
-import { at } from '../../model/graph.js';
-import { GROUP, type Item } from '../../model/item.js';
-import type { Finding } from '../../model/plan/applies.js';
-import { isAbandoned } from '../../model/plan/deletions.js';
-import type { Hint } from '../../model/plan/old-graph.js';
-import type { OldOrder } from '../../model/plan/old-order.js';
-import { type Planned, plan } from '../../model/plan/planner.js';
-import type { RunReport } from '../../model/report.js';
-import type { PassKind } from '../contract.js';
-import type { Providers } from '../runtime.js';
-import type { Snapshot } from '../store/inventory.js';
-import type { Store } from '../store/store.js';
-import type { StoredPlan } from './stored-plan.js';
-import type { Arrival } from './survey.js';
+import { at, type DeclaredThing, GROUP, isAbandoned } from '../../model/core/index.js';
+import type { Finding, Hint, OldOrder } from '../../model/plan/index.js';
+import { type Planned, plan } from '../../model/plan/index.js';
+import type { Arrival, InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
+import type { Providers } from '../../providers/contract/index.js';
+import type { Snapshot, Store } from '../../store/index.js';
 
 /** Where a pass wants to take the installation. */
 export interface Goal {
-  items: Item[];
+  items: DeclaredThing[];
   moves: ReadonlyMap<string, string>;
   findings: ReadonlyMap<string, Finding>;
   arrivals: ReadonlyMap<string, Arrival>;

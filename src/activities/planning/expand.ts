@@ -1,11 +1,15 @@
-import type { FlatItem } from '../../model/flat-item.js';
-import { subjectOf } from '../../model/flatten-declare.js';
-import { GROUP } from '../../model/item.js';
-import { MultiMap } from '../../model/multimap.js';
-import type { Problem } from '../../model/problem.js';
-import { schemaProblems } from '../../model/schema-problems.js';
-import { importsUsedIn } from '../../model/template.js';
-import { type ExpandContext, type Expansion, isPermanent, type Provider, type Thing } from '../providers/provider.js';
+import type { Problem } from '../../model/core/index.js';
+import { GROUP, isPermanent, MultiMap } from '../../model/core/index.js';
+import type { FlatItem } from '../../model/input/index.js';
+import {
+  type ExpandContext,
+  type Expansion,
+  importsUsedIn,
+  schemaProblems,
+  subjectOf,
+  type Thing,
+} from '../../model/input/index.js';
+import type { Provider } from '../../providers/contract/index.js';
 import type { Runtime } from '../runtime.js';
 
 /** A provider could not look at its target. Planning is tried again, and then fails the run. */

@@ -1,12 +1,10 @@
 import * as z from 'zod';
-import { installationSchema } from '../../model/installation.js';
-import { type Options, optionsSchema } from '../../model/options.js';
-import type { Problem } from '../../model/problem.js';
-import { schemaProblems } from '../../model/schema-problems.js';
-import type { ParcelContent, ReconcileInput } from '../../model/workflow-api.js';
-import { KeyError } from '../../support/keyring.js';
+import type { Problem } from '../../model/core/index.js';
+import { installationSchema, type Options, optionsSchema, schemaProblems } from '../../model/input/index.js';
+import type { ParcelContent, ReconcileInput } from '../../model/run/index.js';
+import type { Store } from '../../store/index.js';
+import { KeyError } from '../../support/index.js';
 import { openParcel } from '../parcels.js';
-import type { Store } from '../store/store.js';
 
 export interface Input {
   installation: ReconcileInput['installation'];

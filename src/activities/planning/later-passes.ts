@@ -1,30 +1,26 @@
-import { at } from '../../model/graph.js';
-import { GROUP, type Item, type ItemRecord } from '../../model/item.js';
-import type { Finding } from '../../model/plan/applies.js';
-import { moveRecords } from '../../model/plan/moves.js';
-import { type Explained, emptyReport, type RunReport } from '../../model/report.js';
-import type { RunRef, SnapshotRequest } from '../contract.js';
+import { at, type DeclaredThing, type Explained, GROUP, type ThingRecord } from '../../model/core/index.js';
+import type { Finding } from '../../model/plan/index.js';
+import { moveRecords } from '../../model/plan/index.js';
+import type { Arrival, Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
+import { emptyReport, type RunReport } from '../../model/run/index.js';
+import type { Store } from '../../store/index.js';
+import { readSnapshot, readStepRange, sharers } from '../../store/index.js';
 import { reportOfPass } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { readSnapshot, sharers } from '../store/inventory.js';
-import { readStepRange } from '../store/step-rows.js';
-import type { Store } from '../store/store.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
-import type { Background, StoredPlan } from './stored-plan.js';
-import type { Arrival } from './survey.js';
 
 const DECLARATIONS_ONLY =
   'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
 
 /** The declaration that a record stands for. */
-function itemOf(record: ItemRecord): Item {
+function itemOf(record: ThingRecord): DeclaredThing {
   const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
   const { stuck, neverReady, latest, ...item } = rest;
   return item;
 }
 
 /** Of the things that the run has joined, those to which it gave another spec than their sharers declare. */
-async function overwritten(store: Store, installation: string, joined: ItemRecord[]): Promise<Explained[]> {
+async function overwritten(store: Store, installation: string, joined: ThingRecord[]): Promise<Explained[]> {
   const keys = joined.map(({ key }) => key);
   const shared = await sharers(store.db, installation, keys);
   return joined.flatMap(({ key, name, spec }) => {
@@ -53,7 +49,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
   const outcomes = new Map(deletions.map(({ node, outcome }) => [at(update.orphans, node), outcome]));
 
-  const items: Item[] = [];
+  const items: DeclaredThing[] = [];
   const findings = new Map<string, Finding>();
   const arrivals = new Map<string, Arrival>();
   const notRestored = await overwritten(

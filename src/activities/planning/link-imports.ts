@@ -1,11 +1,8 @@
-import { subjectOf } from '../../model/flatten-declare.js';
-import type { ImportSource } from '../../model/item.js';
-import type { Json, JsonPath } from '../../model/json.js';
-import { formatPath } from '../../model/path-syntax.js';
-import type { Problem } from '../../model/problem.js';
-import { importsUsedIn } from '../../model/template.js';
-import { hashOf } from '../../support/hash.js';
-import type { Declared } from './declaration.js';
+import type { ImportSource, Json, JsonPath, Problem } from '../../model/core/index.js';
+import { formatPath } from '../../model/core/index.js';
+import { importsUsedIn, subjectOf } from '../../model/input/index.js';
+import { hashOf } from '../../support/index.js';
+import type { Declared } from './declared.js';
 
 const startsWith = (path: JsonPath, prefix: JsonPath): boolean =>
   prefix.every((step, index) => `${path[index]}` === `${step}`);

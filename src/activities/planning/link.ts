@@ -1,18 +1,15 @@
-import type { Edge } from '../../model/edge.js';
-import type { FlatItem, Need } from '../../model/flat-item.js';
-import { subjectOf } from '../../model/flatten-declare.js';
-import { GROUP, type Item } from '../../model/item.js';
-import type { Problem } from '../../model/problem.js';
-import { didYouMean, quote } from '../../model/schema-problems.js';
-import { hashOf } from '../../support/hash.js';
-import type { ExpandContext } from '../providers/provider.js';
-import type { Declared } from './declaration.js';
+import type { Edge, Problem } from '../../model/core/index.js';
+import { type DeclaredThing, GROUP } from '../../model/core/index.js';
+import type { ExpandContext, FlatItem, Need } from '../../model/input/index.js';
+import { didYouMean, quote, subjectOf } from '../../model/input/index.js';
+import { hashOf } from '../../support/index.js';
+import type { Declared } from './declared.js';
 import { keyByPath } from './expand.js';
 import { linkImports } from './link-imports.js';
 
 export interface Linking {
   things: Map<string, Declared>;
-  providerGroups: Item[];
+  providerGroups: DeclaredThing[];
   flatItems: FlatItem[];
   context: ExpandContext;
   moves: ReadonlyMap<string, string>;
@@ -23,13 +20,13 @@ export interface Linking {
  * Gives each thing its edges and imports, and returns the groups. An item with several things in it, or with children,
  * gets a group that depends on them all, and they share one that depends on all that the item needs.
  */
-export function link(linking: Linking): Item[] {
+export function link(linking: Linking): DeclaredThing[] {
   const { things, providerGroups, flatItems, context } = linking;
   const members = new Map<string, Declared[]>(flatItems.map((item) => [item.path, []]));
   for (const declared of things.values()) for (const { path } of declared.owners) members.get(path)?.push(declared);
 
   const groups = new Map(providerGroups.map((group) => [group.key, group]));
-  const wholes = new Map<string, Item>();
+  const wholes = new Map<string, DeclaredThing>();
   const keyOfPath = new Map<string, string>();
   for (const { path } of flatItems) {
     const inside = members.get(path) ?? [];
@@ -98,8 +95,8 @@ function needResolver(
 /** Leads each edge to a node: the one with its key, or the one that covers that key. A declared one goes first. */
 function edgeResolver(
   { things, context, problems }: Linking,
-  groups: ReadonlyMap<string, Item>,
-): (item: Item, edges: Edge[] | undefined) => Edge[] {
+  groups: ReadonlyMap<string, DeclaredThing>,
+): (item: DeclaredThing, edges: Edge[] | undefined) => Edge[] {
   const coveredBy = new Map<string, string>();
   for (const { key, covers = [] } of context.recorded.values()) for (const inner of covers) coveredBy.set(inner, key);
   for (const { thing } of things.values()) for (const inner of thing.covers ?? []) coveredBy.set(inner, thing.key);

@@ -1,5 +1,5 @@
-import type { ExpandContext } from '../providers/provider.js';
-import type { Declared } from './declaration.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import type { Declared } from './declared.js';
 
 /**
  * The records that `movedFrom`, or a new `id` at the same path, carries over. Where a provider names the real

@@ -1,11 +1,12 @@
-import { subjectOf } from '../../model/flatten-declare.js';
-import type { Item, ItemRecord } from '../../model/item.js';
-import { sharers } from '../store/inventory.js';
-import type { Store } from '../store/store.js';
-import type { Declaration } from './declaration.js';
+import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
+import { subjectOf } from '../../model/input/index.js';
+import type { Store } from '../../store/index.js';
+import { sharers } from '../../store/index.js';
+import type { Declaration } from './declared.js';
 import { sameThing } from './specs.js';
 
-const isTwin = (a: Item, b: Item): boolean => (a.footprint ? a.footprint === b.footprint : sameThing(a, b));
+const isTwin = (a: DeclaredThing, b: DeclaredThing): boolean =>
+  a.footprint ? a.footprint === b.footprint : sameThing(a, b);
 
 /**
  * Other installations know a shared thing by its key. A record that left that key would leave them as the last to
@@ -15,7 +16,7 @@ export async function checkSharedMoves(
   store: Store,
   installation: string,
   { moves, things, problems }: Declaration,
-  recorded: ReadonlyMap<string, ItemRecord>,
+  recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<void> {
   const shared = await sharers(store.db, installation, [...moves].flat());
   for (const [from, to] of moves) {

@@ -1,12 +1,16 @@
-import { hasImports, type Item, type ItemRecord } from '../../model/item.js';
-import { type Json, valueAt } from '../../model/json.js';
-import { formatPath } from '../../model/path-syntax.js';
-import { canonicalJson, hashText } from '../../support/hash.js';
-import { readRecords } from '../store/inventory.js';
-import type { Store } from '../store/store.js';
-import type { Db } from '../store/tables.js';
+import {
+  type DeclaredThing,
+  formatPath,
+  hasImports,
+  type Json,
+  type ThingRecord,
+  valueAt,
+} from '../../model/core/index.js';
+import type { Db, Store } from '../../store/index.js';
+import { readRecords } from '../../store/index.js';
+import { canonicalJson, hashText } from '../../support/index.js';
 
-/** The blob that `Item.spec` names. */
+/** The blob that `DeclaredThing.spec` names. */
 export interface StoredSpec {
   spec: Json;
   /** The values of secret parameters in it, to be masked for as long as the item exists. */
@@ -23,9 +27,9 @@ export function toBlob(value: unknown): Blob {
   return { hash: hashText(text), text };
 }
 
-export const sameThing = (a: Item, b: Item): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
+export const sameThing = (a: DeclaredThing, b: DeclaredThing): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
 
-export async function specsOf(store: Store, records: ItemRecord[]): Promise<Json[]> {
+export async function specsOf(store: Store, records: ThingRecord[]): Promise<Json[]> {
   const hashes = records.map((record) => record.spec);
   const stored = await store.blobs.getAll<StoredSpec>(store.db, hashes);
   return hashes.map((hash) => (hash ? (stored.get(hash) as StoredSpec).spec : null));
@@ -36,7 +40,7 @@ export async function importedValues(
   store: Store,
   db: Db,
   installation: string,
-  items: Item[],
+  items: DeclaredThing[],
 ): Promise<Map<string, Blob | { missing: string }>> {
   const importers = items.filter(hasImports);
   const sources = new Set(importers.flatMap((item) => Object.values(item.imports ?? {}).map(({ key }) => key)));
@@ -45,7 +49,7 @@ export async function importedValues(
     db,
     [...exporters.values()].map((record) => record.output),
   );
-  const valuesOf = (item: Item): Blob | { missing: string } => {
+  const valuesOf = (item: DeclaredThing): Blob | { missing: string } => {
     const values: [string, Json][] = [];
     for (const [name, { key, path }] of Object.entries(item.imports ?? {})) {
       const exporter = exporters.get(key);

@@ -1,24 +1,24 @@
 import pLimit from 'p-limit';
-import type { FlatInstallation } from '../../model/flat-item.js';
-import { flatten } from '../../model/flatten.js';
-import { at } from '../../model/graph.js';
-import type { ItemRecord } from '../../model/item.js';
-import type { Options } from '../../model/options.js';
-import { guardReason } from '../../model/plan/guard.js';
-import type { Planned } from '../../model/plan/planner.js';
-import { emptyReport, type RunReport } from '../../model/report.js';
-import { quote } from '../../model/schema-problems.js';
-import { hashOf, hashText } from '../../support/hash.js';
-import type { Providers, Runtime } from '../runtime.js';
-import { readSnapshot, type Snapshot, sharers } from '../store/inventory.js';
+import type { ThingRecord } from '../../model/core/index.js';
+import { at } from '../../model/core/index.js';
+import type { FlatInstallation, Options } from '../../model/input/index.js';
+import { flatten, quote } from '../../model/input/index.js';
+import type { Planned } from '../../model/plan/index.js';
+import { guardReason } from '../../model/plan/index.js';
+import { emptyReport, type RunReport } from '../../model/run/index.js';
+import type { Providers } from '../../providers/contract/index.js';
+import { readSnapshot, type Snapshot, sharers } from '../../store/index.js';
+import { hashOf, hashText } from '../../support/index.js';
+import type { Runtime } from '../runtime.js';
 import { countThings, cycleProblems, renameProblems, retargetProblems } from './checks.js';
-import { type Declaration, declare } from './declaration.js';
+import { declare } from './declaration.js';
+import type { Declaration } from './declared.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
 import { consult } from './expand.js';
 import type { Input } from './input.js';
+import { subjectFor, survey } from './observe.js';
 import { checkSharedMoves } from './shared-moves.js';
 import { specsOf } from './specs.js';
-import { subjectFor, survey } from './survey.js';
 
 const DIFFS_AT_ONCE = 16;
 
@@ -68,7 +68,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   for (const [key, [claim]] of shared) {
     notes.push(`${recorded.get(key)?.name} stays for the installation ${claim?.installation}; only the claim goes.`);
   }
-  const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ItemRecord);
+  const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ThingRecord);
   const cycles = cycleProblems(declaration, planned);
   // An item that is missing only because it is invalid would look like an orphan.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];

@@ -1,7 +1,6 @@
-import type { Json } from '../../model/json.js';
-import type { Answer, Request, RequestKind, Requests } from '../../model/workflow-api.js';
-import { KeyError, Keyring } from '../../support/keyring.js';
-import { packJson, toParcel } from '../../support/parcel.js';
+import type { Json } from '../../model/core/index.js';
+import type { Answer, Request, RequestKind, Requests } from '../../model/run/index.js';
+import { KeyError, Keyring, packJson, toParcel } from '../../support/index.js';
 import { getPart, putPart } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';

@@ -1,26 +1,22 @@
 import { Context } from '@temporalio/activity';
-import { subjectOf } from '../../model/flatten-declare.js';
-import { GROUP, type ItemRecord } from '../../model/item.js';
-import type { JsonObject } from '../../model/json.js';
-import { listNames, pickByName } from '../../model/names.js';
-import type { Problem } from '../../model/problem.js';
-import { waitsForPerson } from '../../model/report.js';
-import { quote } from '../../model/schema-problems.js';
-import type { Request, Requests } from '../../model/workflow-api.js';
+import type { JsonObject, Problem } from '../../model/core/index.js';
+import { GROUP, listNames, pickByName, type ThingRecord } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import { quote, subjectOf } from '../../model/input/index.js';
+import type { Request, Requests } from '../../model/run/index.js';
+import { waitsForPerson } from '../../model/run/index.js';
+import type { Db, RunRow } from '../../store/index.js';
+import { leaseHolder, readSnapshot, sharers } from '../../store/index.js';
 import { liveRuns } from '../lifecycle/end.js';
 import { openParcel } from '../parcels.js';
 import { assemble } from '../planning/declaration.js';
 import { consult } from '../planning/expand.js';
 import { nameProblems } from '../planning/input.js';
 import { specsOf } from '../planning/specs.js';
-import type { ExpandContext } from '../providers/provider.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { withFound } from '../steps/apply.js';
 import { passOnNeeds } from '../steps/inheritance.js';
-import { readSnapshot, sharers } from '../store/inventory.js';
-import { leaseHolder } from '../store/runs.js';
-import type { Db, RunRow } from '../store/tables.js';
 import { Refused, refuse, unknownInstallation } from './refused.js';
 
 /** The inventory is edited only while no run works on it. */
@@ -107,7 +103,7 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     const things = items.flatMap(({ key }) => declaration.things.get(key) ?? []);
     await store.blobs.putAll(tx, new Map(things.map(({ item, specText }) => [item.spec as string, specText])));
     const put = items.map(
-      (item): ItemRecord => withFound({ ...item, state: 'ready' }, declaration.things.get(item.key)?.thing),
+      (item): ThingRecord => withFound({ ...item, state: 'ready' }, declaration.things.get(item.key)?.thing),
     );
     const here = declaration.clusters.find(({ isDefault }) => isDefault);
     const cluster = state.cluster ?? (here && { id: here.id, description: here.description });

@@ -1,15 +1,19 @@
 import { Context } from '@temporalio/activity';
-import type { InstallationState } from '../../model/events.js';
-import { GROUP } from '../../model/item.js';
-import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
-import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/views.js';
-import type { Request, Requests } from '../../model/workflow-api.js';
+import { GROUP } from '../../model/core/index.js';
+import type {
+  GraphView,
+  HistoryEntry,
+  InstallationState,
+  InstallationSummary,
+  Request,
+  Requests,
+} from '../../model/run/index.js';
+import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import type { RunRow } from '../../store/index.js';
+import { newestRun, readSnapshot, readState, requireRun } from '../../store/index.js';
 import { liveRuns } from '../lifecycle/end.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { readSnapshot, readState } from '../store/inventory.js';
-import { newestRun, requireRun } from '../store/runs.js';
-import type { RunRow } from '../store/tables.js';
 import { Refused, unknownInstallation } from './refused.js';
 
 const live = (runtime: Runtime, installation?: string): Promise<RunRow[]> =>

@@ -1,5 +1,5 @@
-import { quote } from '../../model/schema-problems.js';
-import type { Refusal } from '../../model/workflow-api.js';
+import { quote } from '../../model/input/index.js';
+import type { Refusal } from '../../model/run/index.js';
 
 /** A request that has an answer, and the answer is no. */
 export class Refused extends Error {

@@ -1,23 +1,21 @@
-import { at } from '../../model/graph.js';
-import type { ItemRecord } from '../../model/item.js';
-import { patched } from '../../model/patched.js';
-import { canonicalJson } from '../../support/hash.js';
+import type { ThingRecord } from '../../model/core/index.js';
+import { at, withFields } from '../../model/core/index.js';
+import type { Found } from '../../model/input/index.js';
+import type { ApplyStep } from '../../model/run/index.js';
+import type { Db } from '../../store/index.js';
+import { leaseHolder, readRecords, type StoredClaim, sharers } from '../../store/index.js';
+import { canonicalJson } from '../../support/index.js';
+import { differentSpec } from '../planning/observe.js';
 import { importedValues, sameThing, toBlob } from '../planning/specs.js';
-import type { ApplyStep } from '../planning/stored-plan.js';
-import { differentSpec } from '../planning/survey.js';
-import type { Found } from '../providers/provider.js';
-import { readRecords, type StoredClaim, sharers } from '../store/inventory.js';
-import { leaseHolder } from '../store/runs.js';
-import type { Db } from '../store/tables.js';
 import { type Beginning, keysOf, logItems, type PhaseRules, type Verdict, type Work } from './turn.js';
 
 const stepAt = ({ plan }: Pick<Work, 'plan'>, node: number): ApplyStep => at(plan.applies, node) as ApplyStep;
 
 /** The record with what a provider has found out. An answer that names the thing also says whose it is. */
-export function withFound(record: ItemRecord, found: Found = {}): ItemRecord {
+export function withFound(record: ThingRecord, found: Found = {}): ThingRecord {
   const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
   const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
-  return patched(record, { handle, uid, covers, borrowed: borrowed || undefined });
+  return withFields(record, { handle, uid, covers, borrowed: borrowed || undefined });
 }
 
 export const applying: PhaseRules = {
@@ -31,7 +29,7 @@ export const applying: PhaseRules = {
     const shared = await sharers(tx, run.installation, keys);
     const imported = await importedValues(runtime.store, tx, run.installation, items);
     const { turns, decided }: Beginning = { turns: [], decided: new Map() };
-    const settled: ItemRecord[] = [];
+    const settled: ThingRecord[] = [];
     const valueTexts = new Map<string, string>();
 
     for (const node of nodes) {
@@ -61,7 +59,7 @@ export const applying: PhaseRules = {
       const { handle, uid, covers, borrowed, output, latest } = before ?? peer ?? {};
       const { adoptedIn, neededBy } = before ?? {};
       const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy };
-      let record: ItemRecord = { state: 'ready', ...item, ...kept, values: values?.hash };
+      let record: ThingRecord = { state: 'ready', ...item, ...kept, values: values?.hash };
       if (!before && arrival) {
         record = { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && plan.generation };
       }
@@ -77,7 +75,7 @@ export const applying: PhaseRules = {
       turns.push({
         node,
         before,
-        record: patched(record, {
+        record: withFields(record, {
           edges: before?.edges ?? item.edges,
           state: 'applying',
           neverReady: before ? before.neverReady : true,
@@ -105,10 +103,10 @@ export const applying: PhaseRules = {
     const keys = ended.map(({ turn }) => turn.record.key);
     const fresh = await readRecords(tx, run.installation, keys);
     const outputs = new Map<string, string>();
-    const ready: ItemRecord[] = [];
-    const unfinished: ItemRecord[] = [];
+    const ready: ThingRecord[] = [];
+    const unfinished: ThingRecord[] = [];
     for (const { turn, verdict, state } of ended) {
-      const record = patched(turn.record, { neededBy: fresh.get(turn.record.key)?.neededBy });
+      const record = withFields(turn.record, { neededBy: fresh.get(turn.record.key)?.neededBy });
       if (state.outcome !== 'applied' && state.outcome !== 'unchanged') {
         if (verdict.answer) unfinished.push(record);
         continue;
@@ -116,7 +114,7 @@ export const applying: PhaseRules = {
       const output = verdict.answer?.output === undefined ? undefined : toBlob(verdict.answer.output);
       if (output) outputs.set(output.hash, output.text);
       ready.push(
-        patched(record, {
+        withFields(record, {
           edges: stepAt(work, turn.node).item.edges,
           output: output?.hash,
           state: 'ready',
@@ -151,7 +149,7 @@ async function awaitedDeletion(tx: Db, claims: StoredClaim[]): Promise<Verdict |
 }
 
 /** Whoever is last deletes the thing, so all who share it must know where and what it is. */
-async function tellSharers({ runtime, run }: Work, tx: Db, applied: ItemRecord[]): Promise<void> {
+async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[]): Promise<void> {
   const shared = await sharers(tx, run.installation, keysOf(applied));
   for (const own of applied) {
     const { key, handle, uid, covers, borrowed, spec, imports, values } = own;

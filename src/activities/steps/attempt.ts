@@ -1,15 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-
-import type { Item } from '../../model/item.js';
-import type { Json } from '../../model/json.js';
-import { durationMs } from '../../model/options.js';
-import { substituteImports } from '../../model/template.js';
+import type { DeclaredThing, Json } from '../../model/core/index.js';
+import { isPermanent, PermanentError } from '../../model/core/index.js';
+import { durationMs, substituteImports } from '../../model/input/index.js';
+import type { StoredPlan } from '../../model/run/index.js';
+import type { Step } from '../../providers/contract/index.js';
+import type { Hold } from '../../store/index.js';
+import { readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
-import type { StoredPlan } from '../planning/stored-plan.js';
-import { isPermanent, PermanentError, type Step } from '../providers/provider.js';
-import type { Hold } from '../store/holds.js';
-import { readRecords } from '../store/inventory.js';
-import { requireLease } from '../store/runs.js';
 import { withFound } from './apply.js';
 import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
@@ -32,7 +29,7 @@ export interface Circumstances {
   blobs: Map<string, Json>;
 }
 
-export const timeoutOf = (plan: StoredPlan, item: Item | undefined): number =>
+export const timeoutOf = (plan: StoredPlan, item: DeclaredThing | undefined): number =>
   item?.timeoutMs ?? durationMs(plan.options.timeout);
 
 /** One attempt on one thing. Answers nothing where it was cut short through no fault of the item's. */

@@ -1,6 +1,6 @@
-import type { StoredPlan } from '../planning/stored-plan.js';
-import type { Claim } from '../providers/provider.js';
-import { coverers, readRecords, sharers } from '../store/inventory.js';
+import type { Claim } from '../../model/input/index.js';
+import type { StoredPlan } from '../../model/run/index.js';
+import { coverers, readRecords, sharers } from '../../store/index.js';
 import type { Work } from './turn.js';
 
 const nodesByPlan = new WeakMap<StoredPlan, Map<string, number>>();

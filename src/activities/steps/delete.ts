@@ -1,9 +1,6 @@
-import { at } from '../../model/graph.js';
-import type { ItemRecord } from '../../model/item.js';
-import { patched } from '../../model/patched.js';
-import { isAbandoned } from '../../model/plan/deletions.js';
-import { PermanentError } from '../providers/provider.js';
-import { aliases, coverers, readRecords, type StoredClaim, sharers } from '../store/inventory.js';
+import type { ThingRecord } from '../../model/core/index.js';
+import { at, isAbandoned, PermanentError, withFields } from '../../model/core/index.js';
+import { aliases, coverers, readRecords, type StoredClaim, sharers } from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
 import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './turn.js';
@@ -17,9 +14,9 @@ const takesOver = ({ run, plan }: Work, { installation, record }: StoredClaim, i
   record.state === 'ready' &&
   !(isLeft && installation === run.installation && orphanNode(plan, record.key) !== undefined);
 
-function toDelete(record: ItemRecord): ItemRecord {
+function toDelete(record: ThingRecord): ThingRecord {
   const { spec, imports, values } = record.latest ?? record;
-  return patched(record, { spec, imports, values, latest: undefined, state: 'deleting' });
+  return withFields(record, { spec, imports, values, latest: undefined, state: 'deleting' });
 }
 
 export const deleting: PhaseRules = {
@@ -38,8 +35,8 @@ export const deleting: PhaseRules = {
     const used = await stillUsed(work, tx, scope, [...own.values()]);
 
     const { turns, decided }: Beginning = { turns: [], decided: new Map() };
-    const released = new Map<string, ItemRecord>();
-    const abandoned = new Map<string, ItemRecord>();
+    const released = new Map<string, ThingRecord>();
+    const abandoned = new Map<string, ThingRecord>();
     // Two orphans that are one thing must not each leave it to the other.
     const stands = (claim: StoredClaim): boolean =>
       claim.installation !== installation || !(released.has(claim.record.key) || claim.record.key === claim.key);
@@ -78,7 +75,7 @@ export const deleting: PhaseRules = {
     // What an earlier run left stuck is under way again, so joiners may wait for it.
     const revised = turns
       .filter(({ node, before }) => before?.latest || (before?.stuck && !known.has(node)))
-      .map(({ record }): ItemRecord => ({ ...record, stuck: undefined }));
+      .map(({ record }): ThingRecord => ({ ...record, stuck: undefined }));
     await logItems(work, tx, 'items.deleting', revised, { put: revised });
     return { turns, decided };
   },
@@ -97,7 +94,7 @@ export const deleting: PhaseRules = {
   },
 
   async end(work, tx, ended) {
-    const recordsThat = (outcome: string): ItemRecord[] =>
+    const recordsThat = (outcome: string): ThingRecord[] =>
       ended.filter(({ state }) => state.outcome === outcome).map(({ turn }) => turn.record);
     for (const outcome of ['deleted', 'abandoned'] as const) {
       const records = recordsThat(outcome);
@@ -111,7 +108,7 @@ export const deleting: PhaseRules = {
       if (!record) continue;
       const { outcome, reason } = state;
       // A held thing is untouched, unless an earlier attempt had begun on it.
-      const now: ItemRecord =
+      const now: ThingRecord =
         outcome === 'held' ? { ...record, state: turn.before?.state ?? 'ready' } : { ...record, stuck: reason };
       const type = outcome === 'held' ? 'items.held' : 'item.stuck';
       await work.runtime.store.append(tx, {

@@ -1,9 +1,6 @@
-import { holds } from '../../model/edge.js';
-import { GROUP, type ItemRecord } from '../../model/item.js';
-import { MultiMap } from '../../model/multimap.js';
-import { type Claims, readRecords } from '../store/inventory.js';
-import type { Store } from '../store/store.js';
-import type { Db } from '../store/tables.js';
+import { GROUP, holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
+import type { Db, Store } from '../../store/index.js';
+import { type Claims, readRecords } from '../../store/index.js';
 
 interface Giver {
   store: Store;
@@ -11,8 +8,8 @@ interface Giver {
 }
 
 /** Gives all that the released things need to the installations that still claim them, as held items. */
-export async function passOnNeeds(giver: Giver, tx: Db, released: ItemRecord[], shared: Claims): Promise<void> {
-  const heirs = new MultiMap<ItemRecord>();
+export async function passOnNeeds(giver: Giver, tx: Db, released: ThingRecord[], shared: Claims): Promise<void> {
+  const heirs = new MultiMap<ThingRecord>();
   for (const record of released) {
     for (const { installation } of shared.at(record.key)) heirs.add(installation, record);
   }
@@ -20,12 +17,12 @@ export async function passOnNeeds(giver: Giver, tx: Db, released: ItemRecord[], 
 }
 
 interface Need {
-  record: ItemRecord;
+  record: ThingRecord;
   by: Set<string>;
 }
 
 /** What the things need, directly or not, each with the keys of those that need it directly. */
-async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Promise<Map<string, Need>> {
+async function needsOf(tx: Db, installation: string, things: ThingRecord[]): Promise<Map<string, Need>> {
   // What this installation has inherited itself is tied to its needer from the other end.
   const inherited = await tx
     .selectFrom('items')
@@ -59,7 +56,7 @@ async function needsOf(tx: Db, installation: string, things: ItemRecord[]): Prom
 
 async function passOn({ store, installation }: Giver, tx: Db, heir: string, needs: Map<string, Need>): Promise<void> {
   const theirs = await readRecords(tx, heir, [...needs.keys()]);
-  const put = [...needs].flatMap(([key, { record, by }]): ItemRecord[] => {
+  const put = [...needs].flatMap(([key, { record, by }]): ThingRecord[] => {
     const had = theirs.get(key);
     const neededBy = [...new Set([...(had?.neededBy ?? []), ...by])];
     if (had) return neededBy.length === had.neededBy?.length ? [] : [{ ...had, neededBy }];

@@ -1,4 +1,4 @@
-import type { Json } from '../../model/json.js';
+import type { Json } from '../../model/core/index.js';
 
 const REASON_LIMIT = 2000;
 // Masking anything shorter would garble reasons and hide nothing worth hiding.

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
-import { at } from '../../model/graph.js';
-import { isDone, isOver, type StepResult } from '../../model/steps.js';
-import type { StepsRequest } from '../contract.js';
+import { at } from '../../model/core/index.js';
+import { isDone, isOver, type StepResult } from '../../model/plan/index.js';
+import type { StepsRequest } from '../../model/run/index.js';
+import { readSteps, type StepState } from '../../store/index.js';
 import { heartbeating, type Runtime } from '../runtime.js';
-import { readSteps, type StepState } from '../store/step-rows.js';
 import { shorten } from './reasons.js';
 import { type Signals, Stage } from './stage.js';
 

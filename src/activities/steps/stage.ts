@@ -1,17 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import pLimit from 'p-limit';
-import { at } from '../../model/graph.js';
-import type { Item } from '../../model/item.js';
-import type { Json } from '../../model/json.js';
-import { isOver } from '../../model/steps.js';
-import type { StepsRequest } from '../contract.js';
+import type { DeclaredThing, Json } from '../../model/core/index.js';
+import { at } from '../../model/core/index.js';
+import { isOver } from '../../model/plan/index.js';
+import type { StepsRequest } from '../../model/run/index.js';
+import type { Db } from '../../store/index.js';
+import {
+  Hold,
+  LAPSE_MS,
+  leaseLost,
+  readRecords,
+  readSteps,
+  requireLease,
+  type StepScope,
+  type StepState,
+  writeSteps,
+} from '../../store/index.js';
 import { logWaves } from '../lifecycle/progress.js';
-import { Hold, LAPSE_MS } from '../store/holds.js';
-import { readRecords } from '../store/inventory.js';
-import { leaseLost, requireLease } from '../store/runs.js';
-import { readSteps, type StepScope, type StepState, writeSteps } from '../store/step-rows.js';
-import type { Db } from '../store/tables.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
 import { Deadlines } from './deadlines.js';
@@ -95,7 +101,8 @@ export class Stage {
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
     // Only an apply can be held up, or fail, by what the inventory says.
-    const declared = (node: number): Item | undefined => (phase === 'apply' ? plan.applies[node]?.item : undefined);
+    const declared = (node: number): DeclaredThing | undefined =>
+      phase === 'apply' ? plan.applies[node]?.item : undefined;
     for (const [node, { outcome, reason }] of mode === 'solo' ? decided : []) {
       if (outcome !== 'busy') continue;
       const timeout = timeoutOf(plan, declared(node));
@@ -171,7 +178,7 @@ export class Stage {
   }
 
   /** The step's new state, if it has one. An error counts against its attempts. */
-  #judge(node: number, verdict: Verdict, item: Item | undefined): StepState[] {
+  #judge(node: number, verdict: Verdict, item: DeclaredThing | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, permanent, watch } = verdict;
     if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];

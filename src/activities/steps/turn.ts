@@ -1,12 +1,9 @@
-import type { EventType, InventoryChange } from '../../model/events.js';
-import type { Item, ItemRecord } from '../../model/item.js';
-import type { Outcome } from '../../model/steps.js';
-import type { RunRef } from '../contract.js';
-import type { StoredPlan } from '../planning/stored-plan.js';
-import type { Applied, Provider, Step } from '../providers/provider.js';
+import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
+import type { Outcome } from '../../model/plan/index.js';
+import type { EventType, InventoryChange, RunRef, StoredPlan } from '../../model/run/index.js';
+import type { Applied, Provider, Step } from '../../providers/contract/index.js';
+import type { Db, StepScope, StepState } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import type { StepScope, StepState } from '../store/step-rows.js';
-import type { Db } from '../store/tables.js';
 
 export interface Work {
   runtime: Runtime;
@@ -17,9 +14,9 @@ export interface Work {
 /** A step whose intent is recorded, and for which a provider is to be called. */
 export interface Turn {
   node: number;
-  record: ItemRecord;
+  record: ThingRecord;
   /** The record before the intent, to go back to if the provider is not called after all. */
-  before: ItemRecord | undefined;
+  before: ThingRecord | undefined;
   adopt: boolean;
   /** Others may let go of the thing on the strength of this claim, so it cannot be taken back. */
   isShared?: boolean;
@@ -59,7 +56,7 @@ export async function logItems(
   { runtime, run }: Work,
   tx: Db,
   type: EventType,
-  records: ItemRecord[],
+  records: ThingRecord[],
   change?: InventoryChange,
 ): Promise<void> {
   if (records.length === 0) return;
@@ -67,4 +64,4 @@ export async function logItems(
   await runtime.store.append(tx, { type, installation: run.installation, workflowId: run.workflowId, items, change });
 }
 
-export const keysOf = (items: Item[]): string[] => items.map(({ key }) => key);
+export const keysOf = (items: DeclaredThing[]): string[] => items.map(({ key }) => key);

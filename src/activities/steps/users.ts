@@ -1,11 +1,9 @@
-import { holds } from '../../model/edge.js';
-import type { ItemRecord } from '../../model/item.js';
-import { MultiMap } from '../../model/multimap.js';
-import type { StoredPlan } from '../planning/stored-plan.js';
-import type { Use } from '../providers/provider.js';
-import { readRecords, readRecordsOfTypes, readSnapshot } from '../store/inventory.js';
-import { readSteps, type StepScope } from '../store/step-rows.js';
-import type { Db } from '../store/tables.js';
+import type { ThingRecord } from '../../model/core/index.js';
+import { holds, MultiMap } from '../../model/core/index.js';
+import type { StoredPlan } from '../../model/run/index.js';
+import type { Use } from '../../providers/contract/index.js';
+import type { Db } from '../../store/index.js';
+import { readRecords, readRecordsOfTypes, readSnapshot, readSteps, type StepScope } from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { keysOf, type Work } from './turn.js';
 
@@ -16,7 +14,7 @@ interface User {
   node: number | undefined;
 }
 
-const usesOf = ({ runtime }: Work, { type, handle }: ItemRecord): Use[] =>
+const usesOf = ({ runtime }: Work, { type, handle }: ThingRecord): Use[] =>
   (handle !== undefined && runtime.providers.get(type)?.uses?.(handle)) || [];
 
 // A pass has applied everything before it deletes anything, so this is read once.
@@ -44,7 +42,7 @@ export async function stillUsed(
   work: Work,
   tx: Db,
   scope: StepScope,
-  orphans: ItemRecord[],
+  orphans: ThingRecord[],
 ): Promise<Map<string, string>> {
   const users = await allUsers(work, tx);
   if (users.size === 0) return new Map();

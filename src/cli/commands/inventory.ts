@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { JsonObject } from '../../model/json.js';
-import { counted } from '../../model/names.js';
+import type { JsonObject } from '../../model/core/index.js';
+import { counted } from '../../model/core/index.js';
 import { openClient, openClientWhile } from '../connection.js';
 import { addTargetFlags, examples, reasonFlag, type TargetFlags } from '../flags.js';
 import { action, type Outcome, UsageError } from '../outcome.js';
@@ -70,6 +70,6 @@ async function importSource({ kapp, cliUtils, kustomize, file = [] }: ImportFlag
   if (kapp) return { from: 'kapp', app: kapp };
   if (cliUtils) return { from: 'cli-utils', inventory: cliUtils };
   if (kustomize) return { from: 'kustomize', configMap: kustomize };
-  const { readDocuments } = await import('../../client/files/index.js');
+  const { readDocuments } = await import('../../formats/index.js');
   return { from: 'kustomize', objects: await readDocuments(file) };
 }

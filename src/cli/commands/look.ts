@@ -60,7 +60,7 @@ async function graph(name: string, { format }: { format: 'text' | 'kustomize' | 
   const view = await (await openClient()).graph(name);
   if (format === 'text') return { json: view, lines: (await import('../render/views.js')).renderGraph(view) };
   if (format === 'kustomize') {
-    const manifest = (await import('../../client/kustomize-inventory.js')).exportKustomizeInventory(view);
+    const manifest = (await import('../../formats/index.js')).exportKustomizeInventory(view);
     return { json: manifest, lines: JSON.stringify(manifest, null, 2).split('\n') };
   }
   const { graphDiagram, renderDiagram } = await import('../render/diagram.js');

@@ -1,6 +1,5 @@
-import { GROUP } from '../../model/item.js';
-import type { RunReport } from '../../model/report.js';
-import type { GraphView } from '../../model/views.js';
+import { GROUP } from '../../model/core/index.js';
+import type { GraphView, RunReport } from '../../model/run/index.js';
 import { printable } from './text.js';
 
 /** Nodes go by number, so that no name has to be a valid identifier. A node without a label is drawn as a dot. */

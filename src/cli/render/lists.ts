@@ -1,4 +1,5 @@
-import type { Explained, RunReport } from '../../model/report.js';
+import type { Explained } from '../../model/core/index.js';
+import type { RunReport } from '../../model/run/index.js';
 import { hanging, indent, type Line, type Style, styled } from './text.js';
 
 const LIST_LIMIT = 30;

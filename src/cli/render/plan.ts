@@ -1,5 +1,6 @@
-import { counted, listNames } from '../../model/names.js';
-import type { RunReport, Wait } from '../../model/report.js';
+import { counted, listNames } from '../../model/core/index.js';
+import type { Wait } from '../../model/plan/index.js';
+import type { RunReport } from '../../model/run/index.js';
 import { explained, more, nested, summarised, totalOf } from './lists.js';
 import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, styled, table } from './text.js';
 

@@ -1,5 +1,5 @@
-import { listNames } from '../../model/names.js';
-import type { RunReport } from '../../model/report.js';
+import { listNames } from '../../model/core/index.js';
+import type { RunReport } from '../../model/run/index.js';
 
 /** The part of a run's progress that changes seldom. Empty where nothing is at work. */
 export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {

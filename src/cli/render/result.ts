@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { describeProblem } from '../../client/errors.js';
-import { counted, listNames } from '../../model/names.js';
-import type { Problem } from '../../model/problem.js';
-import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/report.js';
-import { commandLine, quote } from '../../support/shell.js';
+import type { Problem } from '../../model/core/index.js';
+import { counted, describeProblem, listNames } from '../../model/core/index.js';
+import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/run/index.js';
+import { commandLine, quote } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';

@@ -1,4 +1,4 @@
-import { CONTROLS } from '../../support/shell.js';
+import { CONTROLS } from '../../support/index.js';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 

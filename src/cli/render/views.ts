@@ -1,6 +1,5 @@
-import { GROUP } from '../../model/item.js';
-import { counted, listNames } from '../../model/names.js';
-import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/views.js';
+import { counted, GROUP, listNames } from '../../model/core/index.js';
+import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/run/index.js';
 import { indent, type Line, styled, table } from './text.js';
 
 function withHeader(header: string[], rows: string[][]): Line[] {

@@ -1,8 +1,7 @@
-import type { Run, RunOptions } from '../../client/api.js';
-import { InvalidInputError } from '../../client/errors.js';
-import { counted } from '../../model/names.js';
-import type { RunReport } from '../../model/report.js';
-import { commandLine } from '../../support/shell.js';
+import type { Run, RunOptions } from '../../client/index.js';
+import { counted, InvalidInputError } from '../../model/core/index.js';
+import type { RunReport } from '../../model/run/index.js';
+import { commandLine } from '../../support/index.js';
 import { openClientWhile } from '../connection.js';
 import type { InputFlags, RunFlags } from '../flags.js';
 import { EXIT, type Outcome, textStream, UsageError, whenInterrupted } from '../outcome.js';

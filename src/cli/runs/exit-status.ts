@@ -1,4 +1,4 @@
-import { hasEnded, type RunReport, waitsForPerson } from '../../model/report.js';
+import { hasEnded, type RunReport, waitsForPerson } from '../../model/run/index.js';
 import { EXIT } from '../outcome.js';
 
 /** The exit status of a command that has followed a run this far. */

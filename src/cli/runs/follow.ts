@@ -1,7 +1,7 @@
-import type { Coppice, Run } from '../../client/api.js';
-import { describeProblem, NoRunError } from '../../client/errors.js';
-import { emptyReport, hasEnded, type RunReport } from '../../model/report.js';
-import { commandLine, quote } from '../../support/shell.js';
+import type { Coppice, Run } from '../../client/index.js';
+import { describeProblem, NoRunError } from '../../model/core/index.js';
+import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import { commandLine, quote } from '../../support/index.js';
 import { EXIT, type Outcome, textStream, wantsJson, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';

@@ -1,8 +1,8 @@
-import type { Source } from '../../client/api.js';
-import { InvalidInputError } from '../../client/errors.js';
-import type { JsonObject } from '../../model/json.js';
-import type { OptionsInput } from '../../model/options.js';
-import { emptyReport, type RunReport } from '../../model/report.js';
+import type { Source } from '../../formats/index.js';
+import type { JsonObject } from '../../model/core/index.js';
+import { InvalidInputError } from '../../model/core/index.js';
+import type { OptionsInput } from '../../model/input/index.js';
+import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { onNotice } from '../connection.js';
 import { failure } from '../failure.js';
 import type { InputFlags, RunFlags } from '../flags.js';
@@ -22,7 +22,7 @@ export function filesOf({ file, parameters = [] }: InputFlags, alsoRead: string[
 }
 
 export async function readInput(files: string[], flags: InputFlags & RunFlags, defaultName?: string): Promise<Input> {
-  const { readInstallation } = await import('../../client/files/index.js');
+  const { readInstallation } = await import('../../formats/index.js');
   const options = await readOptions(flags);
   const parameters = parametersIn(options);
   return { source: await readInstallation(files, { name: flags.name, defaultName, parameters }), options };
@@ -33,7 +33,7 @@ export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>
 
 /** The flags that the workflow takes, checked here so that a complaint names the flag. */
 export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {
-  const { optionsSchema } = await import('../../model/options.js');
+  const { optionsSchema } = await import('../../model/input/options.js');
   const { parameters, wait, yes: _yes, detach: _detach, ...rest } = flags;
   const given = Object.entries(rest).filter(([name]) => name in optionsSchema.shape && name !== 'destroy');
   const options: OptionsInput = {
@@ -49,7 +49,7 @@ export async function readOptions(flags: InputFlags & RunFlags): Promise<Options
 const flagOf = (option: unknown): string => `--${String(option).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 
 async function mergedParameters(files: string[]): Promise<JsonObject> {
-  const { readParameters } = await import('../../client/files/index.js');
+  const { readParameters } = await import('../../formats/index.js');
   const sets = await Promise.all(files.map((file) => readParameters(file, onNotice)));
   return Object.fromEntries(sets.flatMap((values) => Object.entries(values)));
 }

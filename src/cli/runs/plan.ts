@@ -1,5 +1,5 @@
-import { InvalidInputError } from '../../client/errors.js';
-import type { RunReport } from '../../model/report.js';
+import { InvalidInputError } from '../../model/core/index.js';
+import type { RunReport } from '../../model/run/index.js';
 import { openClientWhile } from '../connection.js';
 import type { CheckFlags, InputFlags } from '../flags.js';
 import { EXIT, type Outcome, UsageError } from '../outcome.js';
@@ -52,7 +52,7 @@ async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFl
   const after = await readInput(newFiles, flags, 'unnamed');
   // These say which cluster each of Landscaper's targets is, which holds for the old input too.
   const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
-  const { readInstallation } = await import('../../client/files/index.js');
+  const { readInstallation } = await import('../../formats/index.js');
   const { name } = after.source.installation;
   const before = await readInstallation(oldFiles, { name, parameters: Object.fromEntries(targets) });
   const { installation, locate, warnings = [] } = after.source;

@@ -1,4 +1,4 @@
-import type { RunReport } from '../../model/report.js';
+import type { RunReport } from '../../model/run/index.js';
 import { describeProgress, describeStage } from '../render/progress.js';
 import { hanging, linesOf } from '../render/text.js';
 import { canRedraw, print, showLiveLine } from '../terminal.js';

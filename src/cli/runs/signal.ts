@@ -1,8 +1,8 @@
-import type { Run } from '../../client/api.js';
-import { SignalDroppedError } from '../../client/errors.js';
-import type { JsonObject } from '../../model/json.js';
-import type { SignalName, SignalPayload } from '../../model/signals.js';
-import { commandLine } from '../../support/shell.js';
+import type { Run } from '../../client/index.js';
+import type { JsonObject } from '../../model/core/index.js';
+import { SignalDroppedError } from '../../model/core/index.js';
+import type { SignalName, SignalPayload } from '../../model/run/index.js';
+import { commandLine } from '../../support/index.js';
 import { openClient } from '../connection.js';
 import { failure } from '../failure.js';
 import { EXIT, type Outcome, UsageError, whenInterrupted } from '../outcome.js';
@@ -35,7 +35,7 @@ export async function resume(name: string, items: string[], flags: ResumeFlags):
 }
 
 async function readSpec(file: string): Promise<JsonObject> {
-  const { readCorrection } = await import('../../client/files/index.js');
+  const { readCorrection } = await import('../../formats/index.js');
   return readCorrection(file);
 }
 

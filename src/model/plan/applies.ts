@@ -1,9 +1,21 @@
-import { breakCycles } from '../cycles.js';
-import type { Edge } from '../edge.js';
-import { at, type Graph, NONE, nodesBetween, nodesWhere, renumbering, reverse, withoutNone } from '../graph.js';
-import { GROUP, hasImports, type Item, type ItemRecord } from '../item.js';
-import type { Phase, StepNode } from '../steps.js';
+import type { Edge } from '../core/index.js';
+import {
+  at,
+  breakCycles,
+  type DeclaredThing,
+  GROUP,
+  type Graph,
+  hasImports,
+  NONE,
+  nodesBetween,
+  nodesWhere,
+  renumbering,
+  reverse,
+  type ThingRecord,
+  withoutNone,
+} from '../core/index.js';
 import type { Inventory } from './inventory.js';
+import type { Phase, StepNode } from './steps.js';
 
 /**
  * `repair` undoes someone else's change. `check` asks the provider although nothing is known to have changed; `imports`
@@ -26,7 +38,11 @@ export interface Applies {
 const RANK = { guess: 0, reference: 1, declared: 2 };
 const CYCLES_REPORTED = 20;
 
-function actionFor(item: Item, record: ItemRecord | undefined, finding: Finding | undefined): ApplyAction | null {
+function actionFor(
+  item: DeclaredThing,
+  record: ThingRecord | undefined,
+  finding: Finding | undefined,
+): ApplyAction | null {
   if (item.type === GROUP || finding === 'leave') return null;
   if (!record || finding === 'absent') return 'create';
   if (finding === 'drifted') return 'repair';
@@ -38,7 +54,7 @@ function actionFor(item: Item, record: ItemRecord | undefined, finding: Finding 
 /** Which declared items need a step, and in what order. */
 export function planApplies(
   inventory: Inventory,
-  declared: Item[],
+  declared: DeclaredThing[],
   findings: ReadonlyMap<string, Finding>,
   isQuick: (type: string) => boolean,
 ): Applies {

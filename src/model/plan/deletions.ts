@@ -1,10 +1,17 @@
-import { holds } from '../edge.js';
-import { at, NONE, nodesBetween, nodesWhere, renumbering } from '../graph.js';
-import { GROUP, type ItemRecord } from '../item.js';
-import type { Wait } from '../report.js';
-import { deriveWaves, type NodeKind, type StepNode, type Waves } from '../steps.js';
+import {
+  at,
+  GROUP,
+  holds,
+  isAbandoned,
+  NONE,
+  nodesBetween,
+  nodesWhere,
+  renumbering,
+  type ThingRecord,
+} from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import type { OldGraph } from './old-graph.js';
+import { deriveWaves, type NodeKind, type StepNode, type Waves } from './steps.js';
 
 export interface Deletions {
   nodes: StepNode[];
@@ -17,8 +24,6 @@ export interface Deletions {
 
 const THROUGH_LIMIT = 3;
 
-export const isAbandoned = (record: ItemRecord): boolean => record.onOrphan === 'abandon' || record.borrowed === true;
-
 /** Cuts the old graph down to the orphans and the survivors between them, and derives the waves. */
 export function planDeletions(
   inventory: Inventory,
@@ -29,10 +34,10 @@ export function planDeletions(
   const { graph } = old;
   const kept = nodesBetween(graph, inventory.orphans);
   const renumber = renumbering(graph.length, kept);
-  const orphanAt = (node: number): ItemRecord | undefined =>
+  const orphanAt = (node: number): ThingRecord | undefined =>
     inventory.declaration[node] ? undefined : inventory.records[node];
 
-  const kindOf = (node: number, orphan: ItemRecord): NodeKind => {
+  const kindOf = (node: number, orphan: ThingRecord): NodeKind => {
     if (orphan.type === GROUP) return 'pass';
     if (held.has(node)) return 'held';
     if (isAbandoned(orphan)) return 'abandon';
@@ -107,4 +112,15 @@ function explainWaits(nodes: StepNode[], { previous }: Waves, names: string[], r
     unexplained.reverse().forEach(explain);
     return waits[node] as Wait;
   });
+}
+
+/** Why an orphan is not in the first wave: "c waits for a, through b". */
+export interface Wait {
+  item: string;
+  /** The last orphan on the longest old path to it. */
+  for: string;
+  /** The first few survivors between the two. */
+  through: string[];
+  /** The reason of an edge on that path that nobody declared by hand. */
+  why?: string;
 }

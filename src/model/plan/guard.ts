@@ -1,4 +1,4 @@
-import type { Options } from '../options.js';
+import type { Options } from '../input/index.js';
 
 const MASS_DELETION_FROM = 5;
 

@@ -1,15 +1,13 @@
-import type { Edge } from '../edge.js';
-import { at, NONE, nodesWhere } from '../graph.js';
-import type { Item, ItemRecord } from '../item.js';
-import { MultiMap } from '../multimap.js';
+import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
+import { at, MultiMap, NONE, nodesWhere } from '../core/index.js';
 
 /** The recorded graph, indexed once for the parts of the planner. A node is a place in `records`. */
 export class Inventory {
   readonly nodeOf = new Map<string, number>();
   /** The declaration of each node, where it has one. The others are the orphans. */
-  readonly declaration: (Item | undefined)[];
+  readonly declaration: (DeclaredThing | undefined)[];
   /** The record of each declared item, where it has one. */
-  readonly recordOfDeclared: (ItemRecord | undefined)[];
+  readonly recordOfDeclared: (ThingRecord | undefined)[];
   readonly orphans: number[];
   /** By key, the edges that shared things have by another installation's declaration. */
   readonly inheritedEdges = new MultiMap<Edge>();
@@ -18,8 +16,8 @@ export class Inventory {
   #targets: number[][] | undefined;
 
   constructor(
-    readonly records: ItemRecord[],
-    declared: Item[],
+    readonly records: ThingRecord[],
+    declared: DeclaredThing[],
   ) {
     records.forEach(({ key, neededBy }, node) => {
       this.nodeOf.set(key, node);

@@ -1,11 +1,11 @@
-import type { ItemRecord } from '../item.js';
+import type { ThingRecord } from '../core/index.js';
 import type { OldOrder } from './old-order.js';
 
 /** From a recorded key to the key that its record is carried over to. */
 export type Moves = ReadonlyMap<string, string>;
 
 /** The records as if they had always had their new keys. Those that no move touches are returned as they are. */
-export function moveRecords(records: ItemRecord[], moves: Moves): ItemRecord[] {
+export function moveRecords(records: ThingRecord[], moves: Moves): ThingRecord[] {
   if (moves.size === 0) return records;
   const moved = (key: string): string => moves.get(key) ?? key;
   return records.map((record) => {

@@ -1,7 +1,5 @@
-import { breakCycles } from '../cycles.js';
-import type { Edge } from '../edge.js';
-import { at, type Graph, NONE, withoutNone } from '../graph.js';
-import { GROUP } from '../item.js';
+import type { Edge } from '../core/index.js';
+import { at, breakCycles, GROUP, type Graph, NONE, withoutNone } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import type { OldOrder } from './old-order.js';
 

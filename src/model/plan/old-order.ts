@@ -1,4 +1,4 @@
-import { at, type Graph, reach, renumbering } from '../graph.js';
+import { at, type Graph, reach, renumbering } from '../core/index.js';
 
 /**
  * The paths that orphans had when they fell due, kept until they are gone. It is a frozen copy of the graph

@@ -1,21 +1,20 @@
-import { at } from '../graph.js';
-import { GROUP, type Item, type ItemRecord } from '../item.js';
-import type { Explained } from '../report.js';
+import type { Explained } from '../core/index.js';
+import { at, type DeclaredThing, GROUP, type ThingRecord } from '../core/index.js';
 import { type Applies, type Finding, planApplies } from './applies.js';
 import { type Deletions, planDeletions } from './deletions.js';
+import { heldOrphans } from './held.js';
 import { Inventory } from './inventory.js';
 import { type Moves, moveOrders, moveRecords } from './moves.js';
 import { type Hint, type OldGraph, oldGraph } from './old-graph.js';
 import { freezeOrder, lastDeclaredIn, type OldOrder, stillNeeded } from './old-order.js';
 import { redeclare, sameEdges } from './redeclare.js';
-import { heldOrphans } from './retention.js';
 
 export interface PlannerInput {
   /** The number that this update will have. Each committed plan counts one up. */
   generation: number;
-  recorded: ItemRecord[];
+  recorded: ThingRecord[];
   oldOrders: OldOrder[];
-  declared: Item[];
+  declared: DeclaredThing[];
   isQuick(type: string): boolean;
   moves?: Moves;
   findings?: ReadonlyMap<string, Finding>;
@@ -29,7 +28,7 @@ export interface Planned {
   heldGroups: string[];
   notes: string[];
   /** What committing the plan records, before any step: these records, and these old orders in place of the former. */
-  records: ItemRecord[];
+  records: ThingRecord[];
   oldOrders: OldOrder[];
   /** Declared items that keep edges of an earlier generation until the applies are ready. */
   withOldEdges: string[];
@@ -48,7 +47,7 @@ export function plan(input: PlannerInput): Planned {
       ? oldGraph(inventory, hints, { orders, generation, lastDeclared })
       : { graph: [], names: [], reasons: [], notes: [] };
 
-  const records: ItemRecord[] = [];
+  const records: ThingRecord[] = [];
   const withOldEdges: string[] = [];
   inventory.records.forEach((record, node) => {
     const item = inventory.declaration[node];

@@ -1,7 +1,5 @@
-import type { Edge } from '../edge.js';
-import { at } from '../graph.js';
-import type { Item, ItemRecord } from '../item.js';
-import { patched } from '../patched.js';
+import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
+import { at, withFields } from '../core/index.js';
 
 const sameKind = (a: Edge, b: Edge): boolean =>
   a.inferred === b.inferred && a.optional === b.optional && a.only === b.only;
@@ -16,7 +14,7 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
  * The record as a run finds it declared, before any step: with the new settings, and with both its old and its new
  * edges. Where nothing differs it is returned as it is.
  */
-export function redeclare(record: ItemRecord, item: Item, lastDeclared: number): ItemRecord {
+export function redeclare(record: ThingRecord, item: DeclaredThing, lastDeclared: number): ThingRecord {
   const { name, onOrphan, note, attempts, timeoutMs } = item;
   const unchanged =
     record.name === name &&
@@ -35,5 +33,5 @@ export function redeclare(record: ItemRecord, item: Item, lastDeclared: number):
     const now = declared.get(to);
     if (!now || !sameKind(now, edge)) edges.push({ to, inferred, optional, only, why, until });
   }
-  return patched(record, { name, onOrphan, note, attempts, timeoutMs, edges });
+  return withFields(record, { name, onOrphan, note, attempts, timeoutMs, edges });
 }

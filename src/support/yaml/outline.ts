@@ -1,5 +1,5 @@
 import type { EventType, State } from 'js-yaml';
-import { isJsonObject, type JsonPath } from '../../model/json.js';
+import { isJsonObject, type JsonPath } from '../../model/core/index.js';
 
 /** A parsed value with its line. The children of a map are its keys and values in turn. */
 export interface Outline {

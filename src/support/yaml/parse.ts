@@ -1,6 +1,6 @@
 import { type LoadOptions, loadAll, type Schema, YAMLException } from 'js-yaml';
-import type { Json, JsonPath } from '../../model/json.js';
-import { formatBytes, formatCount, LIMITS } from '../../model/limits.js';
+import type { Json, JsonPath } from '../../model/core/index.js';
+import { formatBytes, formatCount, LIMITS } from '../../model/core/index.js';
 import { type Dialect, parseWith } from './dialects.js';
 import { lineAt, type Outline, outliner, type RepeatedKey, repeatedKeys } from './outline.js';
 

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { packageFile } from '../../support/package-file.js';
+import { packageFile } from '../../support/index.js';
 import { type StackAddress, type Visit, visit } from './channel.js';
 import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';

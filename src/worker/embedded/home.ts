@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { homeFolder, setting } from '../../support/environment.js';
+import { homeFolder, setting } from '../../support/index.js';
 import { StackError } from './stack-error.js';
 
 const STICKY_BIT = 0o1000;

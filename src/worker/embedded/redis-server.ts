@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs';
-import { findProgram } from '../../support/programs.js';
+import { findProgram } from '../../support/index.js';
 import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
 
 export interface RedisServerOptions {

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { basename } from 'node:path';
-import { killWithThisProcess } from '../../support/processes/guard.js';
+import { killWithThisProcess } from '../../support/processes/index.js';
 
 export const LOOPBACK = '127.0.0.1';
 

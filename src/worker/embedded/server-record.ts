@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort } from '../../support/free-port.js';
-import { readProcessFile, signalGroup } from '../../support/processes/process-tree.js';
+import { freePort } from '../../support/index.js';
+import { readProcessFile, signalGroup } from '../../support/processes/index.js';
 import { replaceFile } from './home.js';
 
 interface Content {

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { setting } from '../../support/environment.js';
+import { setting } from '../../support/index.js';
 import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';

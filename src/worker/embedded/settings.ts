@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { setting, taskQueueName } from '../../support/environment.js';
+import { setting, taskQueueName } from '../../support/index.js';
 import { StackError } from './stack-error.js';
 
 /** What a command and the stack that serves it must agree on, or it would act on something else than it means to. */

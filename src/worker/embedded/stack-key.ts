@@ -1,4 +1,4 @@
-import { homeFolder, taskQueueName } from '../../support/environment.js';
+import { homeFolder, taskQueueName } from '../../support/index.js';
 import { visit } from './channel.js';
 
 /** The key of this home's running stack, where a command reaches just that stack's worker by its address. */

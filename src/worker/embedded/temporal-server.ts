@@ -1,6 +1,5 @@
-import type { Json } from '../../model/json.js';
-import { freePort } from '../../support/free-port.js';
-import { findProgram } from '../../support/programs.js';
+import type { Json } from '../../model/core/index.js';
+import { findProgram, freePort } from '../../support/index.js';
 import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
 
 export interface TemporalServerOptions {

@@ -1,9 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import type { Runtime } from '../../activities/runtime.js';
-import { OPEN_STATES } from '../../activities/store/runs.js';
-import type { Db } from '../../activities/store/tables.js';
-import type { LogEvent } from '../../model/events.js';
-import { hasEnded, type RunState } from '../../model/report.js';
+import type { Runtime } from '../../activities/index.js';
+import type { LogEvent } from '../../model/run/index.js';
+import { hasEnded, type RunState } from '../../model/run/index.js';
+import type { Db } from '../../store/index.js';
+import { OPEN_STATES } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 
 const STEP_SECONDS = [0.005, 0.025, 0.1, 0.5, 2, 10, 30, 120, 600];

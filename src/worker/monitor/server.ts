@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { State } from '@temporalio/worker';
 import { prometheusContentType } from 'prom-client';
-import type { Db } from '../../activities/store/tables.js';
+import type { Db } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 import { SettingError } from '../setting-error.js';
 import type { Metrics } from './metrics.js';

@@ -1,8 +1,6 @@
-import type { OutboxEvent } from '../../activities/store/outbox.js';
-import type { JsonObject } from '../../model/json.js';
-import { hashOf } from '../../support/hash.js';
-import { commandLine } from '../../support/shell.js';
-import { runUrl } from '../../support/temporal-settings.js';
+import type { JsonObject } from '../../model/core/index.js';
+import type { OutboxEvent } from '../../store/index.js';
+import { commandLine, hashOf, runUrl } from '../../support/index.js';
 import { TYPE_PREFIX } from './settings.js';
 
 // CloudEvents compares sequences as text.

@@ -1,6 +1,6 @@
 import type { Logger } from '@temporalio/common';
-import { clearOutbox, readOutbox } from '../../activities/store/outbox.js';
-import type { Store } from '../../activities/store/store.js';
+import type { Store } from '../../store/index.js';
+import { clearOutbox, readOutbox } from '../../store/index.js';
 import { Chore } from '../chore.js';
 import { DeliveryQueue } from './delivery-queue.js';
 import { noticeOf, type Origin } from './notice.js';

@@ -1,4 +1,4 @@
-import { setting } from '../../support/environment.js';
+import { setting } from '../../support/index.js';
 import type { WorkerOptions } from '../options.js';
 import { parseUrl, SettingError } from '../setting-error.js';
 

@@ -1,0 +1,29 @@
+import type { DeclaredThing, Problem } from '../../model/core/index.js';
+import type { Expansion, FlatItem, Thing } from '../../model/input/index.js';
+import type { Hint } from '../../model/plan/index.js';
+import type { Provider } from '../../providers/contract/index.js';
+
+/** One real thing of the new graph, with all that planning knows of it. */
+export interface Declared {
+  item: DeclaredThing;
+  thing: Thing<unknown>;
+  provider: Provider;
+  /** The text of its spec's blob. */
+  specText: string;
+  /** The items of the file that declare it: more than one where identical copies have collapsed. */
+  owners: FlatItem[];
+  /** Its footprint as records have it, where an item that it imports from is being moved. */
+  formerFootprint?: string;
+}
+
+/** The new graph. */
+export interface Declaration {
+  things: Map<string, Declared>;
+  /** The things' items, then the groups. */
+  items: DeclaredThing[];
+  moves: Map<string, string>;
+  hints: Hint[];
+  clusters: NonNullable<Expansion<unknown>['clusters']>;
+  notes: string[];
+  problems: Problem[];
+}

@@ -1,0 +1,117 @@
+import type { ThingRecord } from '../../model/core/index.js';
+import { at } from '../../model/core/index.js';
+import type { Found } from '../../model/input/index.js';
+import { subjectOf } from '../../model/input/index.js';
+import type { Finding } from '../../model/plan/index.js';
+import type { Arrival } from '../../model/run/index.js';
+import type { Observation, Provider, Subject } from '../../providers/contract/index.js';
+import type { Store } from '../../store/index.js';
+import { coverers, sharers } from '../../store/index.js';
+import type { Declaration, Declared } from './declared.js';
+import { consult } from './expand.js';
+import { importedValues, sameThing } from './specs.js';
+
+export interface Survey {
+  findings: Map<string, Finding>;
+  arrivals: Map<string, Arrival>;
+}
+
+export const differentSpec = (installation: string): string =>
+  `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;
+
+export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
+  return { key: item.key, name: item.name, spec: thing.spec, handle: record?.handle, uid: record?.uid };
+}
+
+/** Compares the declaration with the real things and with others' claims. Adds to its moves, notes and problems. */
+export async function survey(
+  store: Store,
+  installation: string,
+  declaration: Declaration,
+  recorded: ReadonlyMap<string, ThingRecord>,
+  adopt: boolean,
+): Promise<Survey> {
+  const { things, moves, problems, notes } = declaration;
+  const carried = new Set(moves.values());
+  const newcomers = [...things.values()].filter(({ item }) => !recorded.has(item.key) && !carried.has(item.key));
+  const newKeys = newcomers.map(({ item }) => item.key);
+  // Read before and after the look, so that a thing which another run makes or deletes meanwhile shows its claim.
+  const sharedBefore = await sharers(store.db, installation, newKeys);
+  const observations = await observe(declaration, recorded);
+  const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
+  const shared = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
+  const covered = await coverers(store.db, existing);
+
+  const findings = await findChanges(store, installation, declaration, recorded, observations);
+  const arrivals = new Map<string, Arrival>();
+  const orphanByUid = new Map<string | undefined, string>();
+  for (const { key, uid } of recorded.values()) if (uid && !things.has(key)) orphanByUid.set(uid, key);
+
+  const exists = new Set(existing);
+  for (const { item, thing } of newcomers) {
+    const refuse = (fault: string): void => {
+      problems.push({ message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
+    };
+    const { state: _, ...found } = observations.get(item.key) ?? {};
+    const former = exists.has(item.key) ? orphanByUid.get((found as Found).uid) : undefined;
+    const claims = (shared.get(item.key) ?? []).filter(({ record }) => record.state !== 'deleting');
+    const [claim] = claims;
+    if (former && !moves.has(former)) {
+      moves.set(former, item.key);
+      findings.set(item.key, 'changed');
+    } else if (claim) {
+      if (!adopt && !claims.some(({ record }) => sameThing(record, item))) refuse(differentSpec(claim.installation));
+      else notes.push(`${item.name} is shared with the installation ${claim.installation}.`);
+    } else if (exists.has(item.key) && !shared.has(item.key)) {
+      const covers = covered.get(item.key) ?? [];
+      const foreign = covers.find((cover) => cover.installation !== installation);
+      const isOurs = (found as Found).borrowed || (covers.length > 0 && !foreign);
+      const whose = foreign
+        ? `belongs to ${foreign.record.name} of ${foreign.installation}`
+        : 'Coppice did not make it';
+      if (isOurs || adopt) arrivals.set(item.key, { found, adopted: isOurs ? undefined : true });
+      else refuse(`it exists already, and ${whose}; pass --adopt to take it over`);
+    }
+  }
+  return { findings, arrivals };
+}
+
+async function observe(
+  { things, problems }: Declaration,
+  recorded: ReadonlyMap<string, ThingRecord>,
+): Promise<Map<string, Observation>> {
+  const subjects = new Map<Provider, Subject<unknown>[]>();
+  for (const declared of things.values()) {
+    if (!declared.provider.observe) continue;
+    if (!subjects.has(declared.provider)) subjects.set(declared.provider, []);
+    subjects.get(declared.provider)?.push(subjectFor(declared, recorded.get(declared.item.key)));
+  }
+  const observations = new Map<string, Observation>();
+  for (const [provider, list] of subjects) {
+    const seen = await consult(problems, async () => provider.observe?.(list));
+    seen?.forEach((observation, index) => {
+      observations.set(at(list, index).key, observation);
+    });
+  }
+  return observations;
+}
+
+async function findChanges(
+  store: Store,
+  installation: string,
+  { things, items }: Declaration,
+  recorded: ReadonlyMap<string, ThingRecord>,
+  observations: Map<string, Observation>,
+): Promise<Map<string, Finding>> {
+  const findings = new Map<string, Finding>();
+  for (const [key, { state }] of observations) {
+    if (state === 'absent' || state === 'drifted') findings.set(key, state);
+    // An exported live value can have changed although nobody touched the thing.
+    else if (state !== 'current' || things.get(key)?.item.exported) findings.set(key, 'doubtful');
+  }
+  for (const [key, values] of await importedValues(store, store.db, installation, items)) {
+    const differs = 'hash' in values && values.hash !== recorded.get(key)?.values;
+    if (differs && (findings.get(key) ?? 'doubtful') === 'doubtful') findings.set(key, 'changed');
+  }
+  return findings;
+}

@@ -1,0 +1,91 @@
+import { readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { formatBytes, LIMITS } from '../model/core/index.js';
+import { type FileBundle, fileBundleSchema } from '../model/input/index.js';
+
+// The calls here are synchronous, which is several times faster for many small files than the thread pool is.
+
+/** A path as messages show it: from the working folder, where it is inside that. */
+export function displayPath(path: string): string {
+  const inside = relative('.', path);
+  return inside.startsWith('..') ? resolve(path) : inside || '.';
+}
+
+/** Why a file could not be read, in words. */
+export function describeFailure(error: unknown): string {
+  const { errno, path, message } = error as NodeJS.ErrnoException;
+  const words = errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1];
+  return words && path ? `cannot read ${displayPath(path)}: ${words}` : message;
+}
+
+export const tooLarge = (what: string): Error => new Error(`${what} is over ${formatBytes(LIMITS.bytes)}, the limit`);
+
+/** UTF-8, or what a byte-order mark says, as in kubectl. */
+export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes, 'utf-8');
+
+export interface FoundFile {
+  path: string;
+  stats: Stats;
+}
+
+/** The files in a folder and below, in name order. Follows links, except one that leads back to a folder above it. */
+export function* filesUnder(
+  folder: string,
+  skip: (path: string, isFolder: boolean) => boolean,
+  above: string[] = [],
+): Generator<FoundFile> {
+  const { dev, ino } = statSync(folder);
+  const identity = `${dev}:${ino}`;
+  if (above.includes(identity)) return;
+  for (const name of readdirSync(folder).sort()) {
+    const path = join(folder, name);
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (skip(path, stats?.isDirectory() ?? false)) continue;
+    if (stats?.isDirectory()) yield* filesUnder(path, skip, [...above, identity]);
+    else if (!stats) throw new Error(`${displayPath(path)} is a link to nothing`);
+    else if (stats.isFile()) yield { path, stats };
+  }
+}
+
+export interface BundleOptions {
+  /** Files and folders, relative to the folder. Left out, all of it. */
+  paths?: string[];
+  /** Gets paths relative to the folder, with forward slashes. A skipped folder is not entered. */
+  skip?(path: string, isFolder: boolean): boolean;
+}
+
+/** Reads files to travel with an item. Throws an error whose message says what is wrong. */
+export function readFileBundle(folder: string, { paths = ['.'], skip }: BundleOptions = {}): FileBundle {
+  const nameOf = (path: string): string => relative(folder, path).replaceAll(sep, '/');
+  const entries: [string, FileBundle[string]][] = [];
+  let size = 0;
+  try {
+    for (const written of paths) {
+      const start = resolve(folder, written);
+      if (nameOf(start).split('/')[0] === '..' || isAbsolute(nameOf(start))) {
+        throw new Error(`${written} is outside ${displayPath(folder)}; move or link it into that folder`);
+      }
+      const stats = statSync(start);
+      const files = stats.isDirectory()
+        ? filesUnder(start, (path, isFolder) => skip?.(nameOf(path), isFolder) ?? false)
+        : [{ path: start, stats }];
+      for (const { path, stats } of files) {
+        const name = nameOf(path);
+        size += stats.size;
+        if (size > LIMITS.bytes) throw tooLarge(displayPath(start));
+        if (!stats.isFile() || !fileBundleSchema.keyType.safeParse(name).success) {
+          throw new Error(
+            `${displayPath(path)} cannot be stored: it must be a regular file, with no \\ or : in its name`,
+          );
+        }
+        const base64 = readFileSync(path, 'base64');
+        entries.push([name, stats.mode & 0o100 ? { base64, executable: true } : { base64 }]);
+      }
+    }
+  } catch (cause) {
+    throw new Error(describeFailure(cause), { cause });
+  }
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,118 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import picomatch from 'picomatch';
+import { isJsonObject, type JsonObject } from '../model/core/index.js';
+import type { FileBundle } from '../model/input/index.js';
+import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../support/index.js';
+import { parseDocuments } from '../support/yaml/index.js';
+import { decodeText, describeFailure, displayPath, readFileBundle } from './disk.js';
+
+/** A `helm` spec with its local files in place of their paths, which are relative to `folder`. */
+export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {
+  const paths = [valuesFiles ?? []].flat().map((path) => resolve(folder, String(path)));
+  if (paths.length > 0) {
+    const inline = spec.values ?? {};
+    if (!isJsonObject(inline)) throw new Error('beside valuesFiles, values has to be written out as a map');
+    spec.values = [...paths.flatMap(readValues), inline].reduce(mergeValues, {});
+  }
+  const { chart } = spec;
+  if (typeof chart !== 'string' || spec.repo || spec.chartFiles || !isLocal(chart, folder)) return spec;
+
+  const path = resolve(folder, chart);
+  const chartFiles = await readChart(path);
+  const siblings = new Map<string, FileBundle>();
+  if (spec.autoInstall !== 'skip') await addSiblings(path, chartFiles, siblings);
+  const files = { chartFiles, ...(siblings.size > 0 && { siblingCharts: Object.fromEntries(siblings) }) };
+  return { ...spec, ...(files as JsonObject) };
+}
+
+/** As Helm merges values files: maps key by key, and anything else replaced. A null stays, to remove a default. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(base));
+  for (const [key, value] of Object.entries(over)) {
+    const under = merged.get(key);
+    merged.set(key, isJsonObject(under) && isJsonObject(value) ? mergeValues(under, value) : value);
+  }
+  return Object.fromEntries(merged);
+}
+
+/** As in Helm, `a/b` is a path if there is one, and otherwise chart `b` of the repository `a`. */
+const isLocal = (chart: string, folder: string): boolean =>
+  !chart.includes('://') && (/^\.|\.tgz$/.test(chart) || isAbsolute(chart) || existsSync(resolve(folder, chart)));
+
+function faultIn(what: string, path: string, cause: unknown): Error {
+  const isUnreadable = (cause as NodeJS.ErrnoException).path !== undefined;
+  return new Error(isUnreadable ? describeFailure(cause) : `${what} ${displayPath(path)}: ${describeFailure(cause)}`);
+}
+
+function readValues(path: string): JsonObject[] {
+  try {
+    const documents = parseDocuments(decodeText(readFileSync(path)));
+    if (!documents.every(isJsonObject)) throw new Error('expected a map of values');
+    return documents;
+  } catch (cause) {
+    throw faultIn('the values file', path, cause);
+  }
+}
+
+async function readChart(path: string): Promise<FileBundle> {
+  try {
+    const files = statSync(path).isDirectory() ? readChartFolder(path) : await unpackChart(readFileSync(path));
+    chartMetadata(files);
+    return files;
+  } catch (cause) {
+    throw faultIn('the chart', path, cause);
+  }
+}
+
+function readChartFolder(folder: string): FileBundle {
+  // Checked first, so that a wrong path to a large folder is refused at once.
+  if (!existsSync(join(folder, 'Chart.yaml'))) throw new Error('it has no Chart.yaml');
+  const ignoreFile = join(folder, '.helmignore');
+  const rules = existsSync(ignoreFile) ? decodeText(readFileSync(ignoreFile)) : '';
+  const files = readFileBundle(folder, { skip: ignoredBy(rules) });
+  // Helm reads no file modes, and they differ between checkouts.
+  return Object.fromEntries(Object.entries(files).map(([name, { base64 }]) => [name, { base64 }]));
+}
+
+const PLAIN_GLOB = { dot: true, nobrace: true, noextglob: true, nonegate: true, noglobstar: true };
+
+/**
+ * The last rule that matches decides. Helm's versions differ on `!`, but none keeps a file that this leaves out, and
+ * `.helmignore` travels with the chart, so Helm has the last word.
+ */
+function ignoredBy(helmignore: string): (path: string, isFolder: boolean) => boolean {
+  const lines = helmignore.split('\n').map((line) => line.trim());
+  const rules = [...lines, 'templates/.?*'].flatMap((line) => {
+    const [, negated, pattern, folderOnly] = /^(!?)(.*?)(\/?)$/.exec(line) ?? [];
+    if (!pattern || line.startsWith('#')) return [];
+    if (pattern.includes('**')) throw new Error(`its .helmignore has ${line}, and Helm does not support **`);
+    const matches = picomatch(pattern.replace(/^\//, '').replace(/[()|+]/g, '\\$&'), PLAIN_GLOB);
+    return [{ negated, folderOnly, matches: (path: string) => matches(pattern.includes('/') ? path : basename(path)) }];
+  });
+  return (path, isFolder) => {
+    const rule = rules.findLast(({ folderOnly, matches }) => (isFolder || !folderOnly) && matches(path));
+    return rule !== undefined && !rule.negated;
+  };
+}
+
+/** One that is not found is left for the worker to report, since an item may declare it. */
+async function addSiblings(path: string, files: FileBundle, siblings: Map<string, FileBundle>): Promise<void> {
+  for (const wanted of wantedCharts(chartMetadata(files))) {
+    const place = placesOf(wanted, path).find((each) =>
+      existsSync(each.endsWith('.tgz') ? each : join(each, 'Chart.yaml')),
+    );
+    if (!place || siblings.has(wanted.name)) continue;
+    const sibling = await readChart(place);
+    siblings.set(wanted.name, sibling);
+    await addSiblings(place, sibling, siblings);
+  }
+}
+
+/** Beside the chart, or as in Rancher's repositories: `charts/NAME/VERSION` and `assets/NAME/NAME-VERSION.tgz`. */
+function placesOf({ name, version }: WantedChart, chart: string): string[] {
+  const [beside, above] = [dirname(chart), dirname(dirname(chart))];
+  if (!version) return [join(beside, name)];
+  const archive = `${name}-${version}.tgz`;
+  return [join(beside, name), join(beside, archive), join(above, name, version), join(above, name, archive)];
+}

@@ -1,0 +1,194 @@
+import { realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../model/core/index.js';
+import { isSwitchedOn, overrideParameters, subjectOf, substituteParameters } from '../model/input/index.js';
+import type { Dialect } from '../support/yaml/index.js';
+import { displayPath, readFileBundle } from './disk.js';
+import { filesAt, manifestsOf, noDocuments, objectParts } from './manifests.js';
+import { PastLimitError, type Reading } from './reading.js';
+import type { Part, YamlFile } from './yaml-file.js';
+
+interface Scope {
+  reading: Reading;
+  parameters: JsonObject;
+  /** The path of the item, or of the sub-installation that is being read. */
+  path: string;
+  depth: number;
+  /** The real paths of the files that include this one. */
+  including: string[];
+  /** Files that include each other several times over reach the limit on items long before they could all be read. */
+  included: Map<string, { file: YamlFile; realPath: string }>;
+  tally: { items: number; pathsUseParameters: boolean };
+}
+
+type Inliner = (spec: JsonObject, part: Part, scope: Scope) => Promise<JsonObject>;
+
+// The worker reports what is wrong with parameters and switches. Here they only say which files are needed.
+const ignore = (): void => {};
+
+/** The installation with every local file of its switched-on items in place. */
+export async function inlineInstallation(file: YamlFile, given: JsonObject, reading: Reading): Promise<JsonObject> {
+  const tally = { items: 0, pathsUseParameters: false };
+  const scope = { reading, parameters: {}, path: '', depth: 0, including: [], included: new Map(), tally };
+  const { content, parameters } = await inlineFile(file, given, scope);
+  if (tally.pathsUseParameters) content.readWith = parameters;
+  return content;
+}
+
+async function inlineFile(
+  file: YamlFile,
+  given: JsonObject,
+  scope: Scope,
+): Promise<{ content: JsonObject; parameters: JsonObject }> {
+  const { reading } = scope;
+  reading.checkRepeatedKeys(file, 'core');
+  const [root, second] = file.documents('core');
+  if (second) reading.problem('an installation file has one document; put manifests under "kubernetes: files"', second);
+  if (!root?.map) throw new Error('the file is no installation file: expected a map with "items"');
+  const content = reading.from(root, { ...root.map });
+  const parameters = overrideParameters(root.get('parameters').map ?? {}, given, ignore);
+  warnOfAmbiguity(root.get('parameters'), 'text', reading);
+  if (Array.isArray(content.items)) content.items = await inlineItems(root.get('items'), { ...scope, parameters });
+  if (content.manifests) content.manifests = asKubectlReads(root.get('manifests'), reading);
+  return { content, parameters };
+}
+
+async function inlineItems(list: Part, outer: Scope): Promise<Json[]> {
+  const { reading, parameters, tally } = outer;
+  const items = list.children;
+  tally.items += items.length;
+  if (tally.items > LIMITS.items) throw new PastLimitError([{ message: TOO_MANY_ITEMS, where: [list.where()] }]);
+  const inlined: Json[] = [];
+  for (const item of items) {
+    const fields = item.map ?? {};
+    const type = Object.keys(fields).find((key) => Object.hasOwn(INLINERS, key)) ?? '';
+    const [inline, spec] = [INLINERS[type], item.get(type)];
+    const when = substituteParameters(fields.when ?? true, parameters, ignore);
+    if (!inline || !spec.map || !isSwitchedOn(when, parameters, ignore)) {
+      inlined.push(item.value as Json);
+      continue;
+    }
+    const scope = { ...outer, path: `${outer.path && `${outer.path}/`}${fields.name}` };
+    const result = await attempt(spec, scope, () => inline({ ...spec.map }, spec, scope));
+    if (result === undefined) reading.failed.add(spec.map);
+    inlined.push({ ...fields, [type]: result ?? spec.map });
+  }
+  return inlined;
+}
+
+const attempt = <T>(part: Part, { reading, path }: Scope, action: () => Promise<T>): Promise<T | undefined> =>
+  reading.attempt(action, { subject: subjectOf(path), part });
+
+const INLINERS: Record<string, Inliner> = {
+  async command(_, part, scope) {
+    const { folder } = part.file;
+    const { files, ...spec } = withArgumentsAsWritten(part);
+    spec.cwd = spec.cwd === undefined ? folder : resolve(folder, onePath(part.get('cwd'), scope));
+    if (files === undefined) return spec;
+    const contents = readFileBundle(folder, { paths: pathsIn(part.get('files'), scope) });
+    for (const [name, { base64 }] of Object.entries(contents)) scope.reading.charge(base64.length, name);
+    return { ...spec, contents };
+  },
+
+  async kubernetes({ files, ...spec }, part, scope) {
+    const { reading } = scope;
+    if (spec.objects) spec.objects = asKubectlReads(part.get('objects'), reading);
+    if (files === undefined) return spec;
+    const paths = pathsIn(part.get('files'), scope).map((path) => resolve(part.file.folder, path));
+    const problemsBefore = reading.problems.length;
+    const found: Json[][] = [];
+    for (const [index, path] of paths.entries()) {
+      const read = await attempt(part.get('files', index), scope, () => filesAt(path, reading));
+      found.push(manifestsOf(objectParts(read ?? [], reading), reading));
+    }
+    if (found.every(({ length }) => length === 0) && reading.problems.length === problemsBefore) {
+      throw new Error(noDocuments(paths.length > 0 ? paths.map(displayPath) : ['"files"']));
+    }
+    const written = reading
+      .list(part.get('objects').as('kubectl'))
+      .map((entry) => reading.from(entry, entry.value as Json));
+    return { ...spec, objects: [...written, ...found.flat()] };
+  },
+
+  async helm(spec, part, scope) {
+    warnOfAmbiguity(part.get('values'), 'kubectl', scope.reading);
+    if (typeof spec.version === 'number') spec.version = part.get('version').as('text').value as Json;
+    if (spec.chart !== undefined) spec.chart = onePath(part.get('chart'), scope);
+    if (spec.valuesFiles !== undefined) spec.valuesFiles = pathsIn(part.get('valuesFiles'), scope);
+    const { inlineHelm } = await import('./helm-chart.js');
+    const inlined = await inlineHelm(spec, part.file.folder);
+    scope.reading.charge(JSON.stringify(inlined).length, subjectOf(scope.path));
+    return inlined;
+  },
+
+  async installation(spec, part, outer) {
+    const { reading, including, included } = outer;
+    if (outer.depth >= LIMITS.installationDepth) return spec;
+    const scope = { ...outer, depth: outer.depth + 1 };
+    const written = substituteParameters(spec.parameters ?? {}, outer.parameters, ignore);
+    const given = isJsonObject(written) ? written : {};
+    if (JSON.stringify(given).length > LIMITS.parameterBytes) return spec;
+    warnOfAmbiguity(part.get('parameters'), 'text', reading);
+    if (Array.isArray(spec.items)) {
+      const parameters = { ...outer.parameters, ...given };
+      return { ...spec, items: await inlineItems(part.get('items'), { ...scope, parameters }) };
+    }
+    if (spec.file === undefined || spec.content !== undefined) return spec;
+    const path = resolve(part.file.folder, onePath(part.get('file'), outer));
+    const known = included.get(path);
+    if (known) reading.charge(known.file.text.length, path);
+    const { file, realPath } = known ?? { realPath: realpathSync(path), file: await reading.readFile(path) };
+    included.set(path, { file, realPath });
+    const chain = [...including, realPath];
+    const start = chain.indexOf(realPath);
+    if (start < including.length) {
+      throw new Error(`a file includes itself: ${chain.slice(start).map(displayPath).join(' -> ')}`);
+    }
+    const { content } = await inlineFile(file, given, { ...scope, including: chain });
+    return { ...spec, content };
+  },
+};
+
+/** An argument is text, so 0644 and 1.10 stay as they are written. */
+export function withArgumentsAsWritten(command: Part): JsonObject {
+  const spec = { ...command.map };
+  for (const key of ['apply', 'delete']) {
+    if (Array.isArray(spec[key]) && spec[key].some((word) => typeof word !== 'string')) {
+      spec[key] = command.get(key).as('text').value as Json;
+    }
+  }
+  return spec;
+}
+
+function onePath(part: Part, { parameters, tally }: Scope): string {
+  const path = substituteParameters(part.value ?? null, parameters, (fault) => {
+    throw new Error(`a path: ${fault}`);
+  });
+  if (typeof path !== 'string' || path === '') throw new Error('expected a path, relative to this file');
+  tally.pathsUseParameters ||= path !== part.value;
+  return path;
+}
+
+const pathsIn = (part: Part, scope: Scope): string[] =>
+  (Array.isArray(part.value) ? part.children : [part]).map((entry) => onePath(entry, scope));
+
+function asKubectlReads(part: Part, reading: Reading): Json {
+  const reread = part.as('kubectl');
+  return reading.from(reread, reread.value as Json);
+}
+
+/** Warns of each scalar that its author may have meant as `dialect` reads it. */
+export function warnOfAmbiguity(part: Part, dialect: Dialect, reading: Reading): void {
+  if (!part.file.parsed('kubectl').isLossy) return;
+  if (typeof part.value === 'object') {
+    for (const child of part.children) warnOfAmbiguity(child, dialect, reading);
+    return;
+  }
+  const other = part.as(dialect).value;
+  if (other === undefined || String(other) === String(part.value) || typeof part.value === 'boolean') return;
+  const advice =
+    typeof part.value === 'string'
+      ? 'is read as text; write true or false for a switch, or put it in quotes'
+      : 'is read as a decimal number, without leading and trailing zeros; put it in quotes if it is text';
+  reading.warn(`the value of ${part.key} ${advice}`, part);
+}

@@ -1,0 +1,70 @@
+import { statSync } from 'node:fs';
+import { basename } from 'node:path';
+import type { Readable } from 'node:stream';
+import type { Json } from '../model/core/index.js';
+import { objectsIn } from '../model/input/index.js';
+import { displayPath, filesUnder } from './disk.js';
+import type { Reading } from './reading.js';
+import { Part, type YamlFile } from './yaml-file.js';
+
+export const STANDARD_INPUT = 'standard input';
+
+const ASK_FOR_NOTHING = 'to remove everything, use "items: []" or destroy';
+
+// Git's own folder, and the side files of macOS and Emacs, which end in .yaml too.
+const isClutter = (path: string): boolean => /^\.(git$|_|#)/.test(basename(path));
+
+/**
+ * The parsed files at a path or in a stream. Throws where that has nothing at all, which is what a failed renderer
+ * leaves; a file of only comments is fine.
+ */
+export async function filesAt(source: string | Readable, reading: Reading): Promise<YamlFile[]> {
+  const name = typeof source === 'string' ? displayPath(source) : STANDARD_INPUT;
+  if (typeof source !== 'string' || !statSync(source).isDirectory()) {
+    const file = await (typeof source === 'string' ? reading.readFile(source) : reading.readStream(source, name));
+    const isEmpty = typeof source === 'string' ? file.text.trim() === '' : file.documents().length === 0;
+    if (isEmpty) throw new Error(`${name} has no documents; ${ASK_FOR_NOTHING}`);
+    return [file];
+  }
+  const found = [
+    ...filesUnder(source, (path, isFolder) => isClutter(path) || !(isFolder || /\.(ya?ml|json)$/i.test(path))),
+  ];
+  if (found.length === 0) throw new Error(`${name} has no documents: no file in it ends in .yaml, .yml or .json`);
+  const files: YamlFile[] = [];
+  for (const { path, stats } of found) {
+    if (stats.size === 0) reading.warnings.push(`${displayPath(path)}: the file is empty`);
+    const file = await reading.attempt(() => reading.readFile(path, stats));
+    if (file) files.push(file);
+  }
+  return files;
+}
+
+export const noDocuments = (names: string[]): string =>
+  `no documents or objects in ${names.join(', ')}; ${ASK_FOR_NOTHING}`;
+
+/** The objects of these files, with List kinds expanded. Their provider checks them further. */
+export function objectParts(files: YamlFile[], reading: Reading): Part[] {
+  return files.flatMap((file) => {
+    reading.checkRepeatedKeys(file, 'kubectl');
+    return file.documents().flatMap((document) =>
+      objectsIn(document.value as Json).flatMap(({ object, at }) => {
+        const part = new Part(file, document.dialect, [...document.path, ...at], object);
+        if (part.map) return part;
+        const advice = Array.isArray(object)
+          ? 'separate objects with "---", or put them in a List'
+          : 'is this a manifest?';
+        return reading.problem(`expected an object with apiVersion, kind and metadata; ${advice}`, part) ?? [];
+      }),
+    );
+  });
+}
+
+export function manifestsOf(parts: Part[], reading: Reading): Json[] {
+  return parts.map((part) => {
+    const { apiVersion, kind } = part.map ?? {};
+    if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && part.map?.resources)) {
+      reading.problem('this is a kustomization; pipe the output of "kubectl kustomize" to "-f -"', part);
+    }
+    return reading.from(part, part.value as Json);
+  });
+}

@@ -1,0 +1,174 @@
+import type { Readable } from 'node:stream';
+import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from '../model/core/index.js';
+import { flatten, itemFieldsSchema } from '../model/input/index.js';
+import { displayPath } from './disk.js';
+import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
+import { convertLandscaper, isLandscaper } from './landscaper/index.js';
+import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
+import { Reading } from './reading.js';
+import type { Part, YamlFile } from './yaml-file.js';
+
+export interface ReadOptions {
+  /** The installation's name. It wins over the one in the file, and is required where the files have none. */
+  name?: string;
+  /** The name where neither `name` nor the files give one. */
+  defaultName?: string;
+  /** What the path `-` reads. Left out, the process's standard input. */
+  stdin?: Readable;
+  /** The parameter values of the run, `set` over `parameters`. They decide which files are read. */
+  parameters?: Record<string, Json>;
+}
+
+/**
+ * Reads files, folders and `-`: one installation file, plain manifests, Landscaper's objects or a helmfile. Throws
+ * `InvalidInputError` with every problem where something cannot be read. What can be read is checked by the worker.
+ */
+export async function readInstallation(paths: string[], options: ReadOptions = {}): Promise<Source> {
+  const reading = new Reading();
+  const files = await readAll(paths, options, reading);
+  const installation = await reading.attempt(() => convert(files, paths, options.parameters ?? {}, reading));
+  if (!installation) throw reading.failure();
+
+  installation.name = options.name ?? installation.name ?? options.defaultName ?? null;
+  const locate = (at: JsonPath): string | undefined =>
+    options.name !== undefined && at[0] === 'name' ? '--name' : reading.locate(installation, at);
+  if (typeof installation.name !== 'string') {
+    const where = installation.manifests ? undefined : locate(['name']);
+    const message = 'the installation has no name; pass --name, or put it in an installation file as text';
+    reading.problems.push({ message, where: where ? [where] : [] });
+  }
+  if (reading.problems.length === 0) {
+    return { installation: installation as Source['installation'], locate, warnings: reading.warnings };
+  }
+  // No worker will see this input, so its other faults are reported from here.
+  const { problems } = flatten(
+    { ...installation, name: 'unnamed' },
+    { parameters: options.parameters ?? {} },
+    typesIn(installation),
+  );
+  for (const { message, at = [] } of problems) {
+    if (reading.failed.has(valueAt(installation, at[0] ?? []))) continue;
+    reading.problems.push({ message, where: at.flatMap((place) => locate(place) ?? []) });
+  }
+  throw reading.failure();
+}
+
+/** The objects of manifests, as kubectl reads them. */
+export async function readDocuments(paths: string[], options: Pick<ReadOptions, 'stdin'> = {}): Promise<JsonObject[]> {
+  const reading = new Reading();
+  const parts = objectParts(await readAll(paths, options, reading), reading);
+  if (parts.length === 0 && reading.problems.length === 0)
+    reading.problems.push({ message: noDocuments(namesOf(paths)) });
+  if (reading.problems.length > 0) throw reading.failure();
+  return parts.map(({ value }) => value as JsonObject);
+}
+
+/**
+ * A YAML or JSON map. A number such as 1.10 stays text, so that the parameter's default decides what it is. One within a
+ * list or a map is a number, and `onWarning` hears of it.
+ */
+export async function readParameters(path: string, onWarning?: (text: string) => void): Promise<JsonObject> {
+  const reading = new Reading();
+  const values = (await readMap(path, reading)).children.map((part): [string, Json] => {
+    if (typeof part.value === 'object') warnOfAmbiguity(part, 'text', reading);
+    const written = typeof part.value === 'number' ? part.as('text').text : undefined;
+    return [part.key, written !== undefined && written !== String(part.value) ? written : (part.value as Json)];
+  });
+  for (const warning of reading.warnings) onWarning?.(warning);
+  return Object.fromEntries(values);
+}
+
+/** The fields of a corrected spec, bare or under the type's key. A command's arguments stay as they are written. */
+export async function readCorrection(path: string): Promise<JsonObject> {
+  const root = await readMap(path, new Reading());
+  const command = root.get('command');
+  return command.map ? { command: withArgumentsAsWritten(command) } : withArgumentsAsWritten(root);
+}
+
+async function readMap(path: string, reading: Reading): Promise<Part> {
+  const map = await reading.attempt(async () => {
+    const file = await (path === '-' ? reading.readStream(process.stdin, STANDARD_INPUT) : reading.readFile(path));
+    reading.checkRepeatedKeys(file, 'core');
+    const [root, second] = file.documents('core');
+    if (!root?.map || second) throw new Error(`${namesOf([path])}: expected one map of names and values, or {}`);
+    return root;
+  });
+  if (!map || reading.problems.length > 0) throw reading.failure();
+  return map;
+}
+
+const namesOf = (paths: string[]): string[] => paths.map((path) => (path === '-' ? STANDARD_INPUT : displayPath(path)));
+
+async function readAll(paths: string[], { stdin }: ReadOptions, reading: Reading): Promise<YamlFile[]> {
+  const files: YamlFile[][] = [];
+  for (const path of new Set(paths)) {
+    files.push((await reading.attempt(() => filesAt(path === '-' ? (stdin ?? process.stdin) : path, reading))) ?? []);
+  }
+  return files.flat();
+}
+
+const hasNoKind = ({ map }: Part): boolean =>
+  map !== undefined && map.kind === undefined && map.apiVersion === undefined;
+
+const isInstallation = (part: Part): boolean =>
+  hasNoKind(part) && ['items', 'manifests', 'parameters'].some((key) => part.get(key).value !== undefined);
+
+const isHelmfile = (part: Part): boolean =>
+  hasNoKind(part) && ['releases', 'helmfiles'].some((key) => part.get(key).value !== undefined);
+
+async function convert(
+  files: YamlFile[],
+  paths: string[],
+  parameters: JsonObject,
+  reading: Reading,
+): Promise<JsonObject | undefined> {
+  const documents = files.flatMap((file) => file.documents());
+  const [first] = documents;
+  // A lone map with a name is an installation file too, whose "items" is missing or misspelt.
+  const own =
+    documents.find(isInstallation) ??
+    (documents.length === 1 && first && hasNoKind(first) && first.map?.name ? first : undefined);
+  if (own) {
+    const other = documents.find(({ file }) => file !== own.file);
+    if (!other) return inlineInstallation(own.file, parameters, reading);
+    return reading.problem(
+      'an installation file must be the only input; pass it alone, and name other files in it',
+      own,
+      other,
+    );
+  }
+  if (documents.some(isHelmfile)) {
+    const other = documents.find((part) => !hasNoKind(part));
+    if (other) return reading.problem('a helmfile cannot be mixed with manifests or a chart; pass it alone', other);
+    for (const file of files) reading.checkRepeatedKeys(file, 'core');
+    const { convertHelmfile } = await import('./helmfile.js');
+    return convertHelmfile(documents, reading);
+  }
+  const parts = objectParts(files, reading);
+  if (parts.some(isLandscaper)) return convertLandscaper(parts, parameters, reading);
+  if (parts.length > 0) return { manifests: manifestsOf(parts, reading) };
+  if (reading.problems.length === 0) reading.problems.push({ message: noDocuments(namesOf(paths)) });
+  return undefined;
+}
+
+/** Only a worker knows its types, so an item's one key that is no field is taken for one. */
+function typesIn(installation: JsonObject): string[] {
+  const types = new Set(['command', 'kubernetes', 'helm']);
+  const lists = [installation.items];
+  for (const list of lists) {
+    for (const item of Array.isArray(list) ? list.filter(isJsonObject) : []) {
+      const [type, ...others] = Object.keys(item).filter((key) => !Object.hasOwn(itemFieldsSchema.shape, key));
+      if (type !== undefined && others.length === 0) types.add(type);
+      lists.push(valueAt(item, ['installation', 'items']) ?? valueAt(item, ['installation', 'content', 'items']));
+    }
+  }
+  return [...types];
+}
+
+/** An installation, and where its parts came from. `readInstallation` makes one from files. */
+export interface Source {
+  installation: { name: string; [field: string]: unknown };
+  /** Turns a place in `installation` into `file:line`. */
+  locate?(at: JsonPath): string | undefined;
+  warnings?: string[];
+}

@@ -1,0 +1,101 @@
+import {
+  InvalidInputError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+  valueAt,
+} from '../model/core/index.js';
+import type { Dialect } from '../support/yaml/index.js';
+import { lineAt, type Outline, outlineYaml, type Parsed, parseYaml, YamlError } from '../support/yaml/index.js';
+
+/** A YAML or JSON text, parsed only as often as its readers need. */
+export class YamlFile {
+  readonly #parsed = new Map<Dialect, Parsed>();
+  readonly #outlines = new Map<Dialect, Outline[]>();
+
+  constructor(
+    readonly text: string,
+    /** What the paths in it are relative to. */
+    readonly folder: string,
+    /** Turns one of its lines into `file:line`. */
+    readonly where: (line: number) => string,
+  ) {}
+
+  /** Throws `InvalidInputError`. */
+  parsed(dialect: Dialect): Parsed {
+    const usual = dialect === 'kubectl' ? undefined : this.parsed('kubectl');
+    if (usual && !usual.isLossy && dialect === 'core') return usual;
+    try {
+      const parsed = this.#parsed.get(dialect) ?? parseYaml(this.text, dialect);
+      this.#parsed.set(dialect, parsed);
+      return parsed;
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      throw new InvalidInputError([{ message: error.reason, where: [this.where(error.line)] }]);
+    }
+  }
+
+  /** Those that are not empty. */
+  documents(dialect: Dialect = 'kubectl'): Part[] {
+    return this.parsed(dialect)
+      .documents.map((value, index) => new Part(this, dialect, [index], value))
+      .filter(({ value }) => value !== null);
+  }
+
+  lineOf(dialect: Dialect, [document, ...path]: JsonPath): number {
+    const outlines = this.#outlines.get(dialect) ?? outlineYaml(this.text, dialect);
+    this.#outlines.set(dialect, outlines);
+    return lineAt(outlines[document as number] as Outline, path);
+  }
+}
+
+/** A value of a file that knows where it is. One that is absent is where its nearest parent is. */
+export class Part {
+  constructor(
+    readonly file: YamlFile,
+    readonly dialect: Dialect,
+    /** Starts with the number of the document. */
+    readonly path: JsonPath,
+    readonly value: Json | undefined,
+  ) {}
+
+  get(...steps: JsonPath): Part {
+    return new Part(this.file, this.dialect, [...this.path, ...steps], valueAt(this.value, steps));
+  }
+
+  /** The same place, read by other rules. */
+  as(dialect: Dialect): Part {
+    return new Part(this.file, dialect, this.path, valueAt(this.file.parsed(dialect).documents, this.path));
+  }
+
+  get isPresent(): boolean {
+    return this.value !== undefined && this.value !== null;
+  }
+
+  get text(): string | undefined {
+    return typeof this.value === 'string' && this.value !== '' ? this.value : undefined;
+  }
+
+  get map(): JsonObject | undefined {
+    return isJsonObject(this.value) ? this.value : undefined;
+  }
+
+  /** The entries of a list or the values of a map. */
+  get children(): Part[] {
+    const steps = Array.isArray(this.value) ? [...this.value.keys()] : Object.keys(this.map ?? {});
+    return steps.map((step) => this.get(step));
+  }
+
+  get key(): string {
+    return String(this.path.at(-1));
+  }
+
+  line(): number {
+    return this.file.lineOf(this.dialect, this.path);
+  }
+
+  where(): string {
+    return this.file.where(this.line());
+  }
+}

@@ -1,0 +1,142 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import type { JsonObject } from '../../model/core/index.js';
+import { FIELD_MANAGER, type KubeObject, type LiveObject } from '../object.js';
+import { apiPath, Discovery, type Resource } from './discovery.js';
+import { hasCode, isAbsence } from './errors.js';
+import { Identity } from './identity.js';
+import { type Request, Transport } from './transport.js';
+
+/** The namespace is ignored for a cluster-scoped kind. */
+export type Place = { namespace?: string; name: string };
+
+export interface ReadOptions {
+  metadataOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface ListOptions extends ReadOptions {
+  /** Left out or empty: all namespaces. */
+  namespace?: string;
+  labelSelector?: string;
+  /** Stop after the page that reaches this many objects. */
+  atMost?: number;
+}
+
+export interface ApplyOptions {
+  manager?: string;
+  dryRun?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface DeleteOptions {
+  preconditions: { uid: string; resourceVersion?: string };
+  propagationPolicy: 'Background' | 'Foreground';
+}
+
+type Page = { items: LiveObject[] | null; metadata: { continue?: string } };
+
+const PAGE_SIZE = 1000;
+const MAX_LIST_RESTARTS = 3;
+
+const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+
+/** One kubeconfig context's API server. */
+export class Connection {
+  readonly context: string;
+  /** The context's default namespace. */
+  readonly namespace: string;
+  readonly description: string;
+  readonly transport: Transport;
+  readonly discovery: Discovery;
+  readonly identity: Identity;
+
+  constructor(config: KubeConfig) {
+    this.context = config.currentContext;
+    this.namespace = config.getContextObject(this.context)?.namespace || 'default';
+    this.transport = new Transport(config);
+    this.discovery = new Discovery(this.transport);
+    this.identity = new Identity(this.transport, config);
+    this.description = `${this.context} (${this.transport.server.origin})`;
+  }
+
+  /** Undefined only if the server says that this object does not exist. */
+  async get(resource: Resource, place: Place, options: ReadOptions = {}): Promise<LiveObject | undefined> {
+    const accept = options.metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
+    try {
+      return await this.#request({ path: objectPath(resource, place), accept, signal: options.signal });
+    } catch (error) {
+      if (isAbsence(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** One consistent snapshot. Its objects may lack `apiVersion` and `kind`. */
+  async list(resource: Resource, options: ListOptions = {}): Promise<LiveObject[]> {
+    for (let restarts = 0; ; restarts++) {
+      try {
+        return await this.#listPages(resource, options);
+      } catch (error) {
+        if (!hasCode(error, 410) || restarts === MAX_LIST_RESTARTS) throw error;
+      }
+    }
+  }
+
+  /** A forced server-side apply. */
+  apply(resource: Resource, object: KubeObject, options: ApplyOptions = {}): Promise<LiveObject> {
+    const query = `fieldManager=${options.manager ?? FIELD_MANAGER}&force=true${options.dryRun ? '&dryRun=All' : ''}`;
+    const path = `${objectPath(resource, object.metadata)}?${query}`;
+    const contentType = 'application/apply-patch+yaml';
+    return this.#request({ method: 'PATCH', path, body: object, contentType, signal: options.signal });
+  }
+
+  /** A JSON merge patch. */
+  patch(resource: Resource, place: Place, body: JsonObject, signal?: AbortSignal): Promise<LiveObject> {
+    const path = `${objectPath(resource, place)}?fieldManager=${FIELD_MANAGER}`;
+    return this.#request({ method: 'PATCH', path, body, contentType: 'application/merge-patch+json', signal });
+  }
+
+  /** True if the answer proves that the object is gone. False means only that the request was accepted. */
+  async delete(resource: Resource, place: Place, options: DeleteOptions, signal?: AbortSignal): Promise<boolean> {
+    const path = objectPath(resource, place);
+    type Answer = { kind: string; status?: unknown; details?: { uid?: string } };
+    const answer = await this.#request<Answer>({ method: 'DELETE', path, body: options, signal });
+    // While anything holds an object, the server answers with the object.
+    return answer.kind === 'Status' && answer.status === 'Success' && answer.details?.uid === options.preconditions.uid;
+  }
+
+  async #listPages(resource: Resource, options: ListOptions): Promise<LiveObject[]> {
+    const { namespace, labelSelector, atMost = Number.POSITIVE_INFINITY, signal } = options;
+    const accept = options.metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined;
+    const query = new URLSearchParams({
+      limit: String(Math.min(PAGE_SIZE, atMost)),
+      ...(labelSelector && { labelSelector }),
+    });
+    const objects: LiveObject[] = [];
+    for (;;) {
+      const page = await this.#request<Page>({ path: `${kindPath(resource, namespace)}?${query}`, accept, signal });
+      for (const object of page.items ?? []) objects.push(object);
+      if (!page.metadata.continue || objects.length >= atMost) return objects;
+      query.set('continue', page.metadata.continue);
+    }
+  }
+
+  async #request<T = LiveObject>(request: Request): Promise<T> {
+    try {
+      return await this.transport.request<T>(request);
+    } catch (error) {
+      if (hasCode(error, 404) && !isAbsence(error)) this.discovery.forget();
+      throw error;
+    }
+  }
+}
+
+function kindPath(resource: Resource, namespace: string | undefined): string {
+  const scope = resource.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  return `${apiPath(resource)}${scope}/${resource.plural}`;
+}
+
+function objectPath(resource: Resource, { namespace, name }: Place): string {
+  // Without these, the path would name a whole collection.
+  if (!name || (resource.namespaced && !namespace)) throw new Error(`a ${resource.kind} needs a name and a namespace`);
+  return `${kindPath(resource, namespace)}/${encodeURIComponent(name)}`;
+}

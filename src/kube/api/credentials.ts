@@ -1,0 +1,52 @@
+import type { RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
+import type { KubeConfig } from '@kubernetes/client-node';
+import type { Dispatcher } from 'undici';
+import { hashOf } from '../../support/index.js';
+
+/** What every request to one server starts from. */
+export interface Credentials {
+  /** Keeps connections alive. */
+  pool: Dispatcher;
+  headers: Record<string, string>;
+  /** Equal while the certificates are, so that open connections can be kept. */
+  tlsDigest: string;
+}
+
+/** The server itself gives up on a request after 60 s. */
+const TIMEOUTS = { headersTimeout: 65_000, bodyTimeout: 65_000, keepAliveTimeout: 30_000 };
+
+/** Runs the user's credential plugin if its last answer has expired. */
+export async function requestOptionsFor(config: KubeConfig): Promise<RequestOptions> {
+  const options: RequestOptions = {};
+  try {
+    await config.applyToHTTPSOptions(options);
+  } catch (cause) {
+    throw new Error(`no credentials for context ${config.currentContext}: ${(cause as Error).message.trim()}`);
+  }
+  return options;
+}
+
+export async function credentialsFor(config: KubeConfig, server: URL, last?: Credentials): Promise<Credentials> {
+  const {
+    ca,
+    cert,
+    key,
+    auth,
+    servername,
+    rejectUnauthorized = true,
+    headers: given,
+  } = await requestOptionsFor(config);
+  const headers: Credentials['headers'] = { 'user-agent': 'coppice', ...(given as Credentials['headers']) };
+  if (auth) headers.Authorization ??= `Basic ${Buffer.from(auth).toString('base64')}`;
+  const tlsDigest = hashOf([ca, cert, key].map(String));
+  if (last?.tlsDigest === tlsDigest) return { ...last, headers };
+
+  const { Pool, ProxyAgent } = await import('undici');
+  const tls = { secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized };
+  const proxy = config.getCurrentCluster()?.proxyUrl;
+  const pool = proxy
+    ? new ProxyAgent({ ...TIMEOUTS, uri: proxy, requestTls: tls })
+    : new Pool(server.origin, { ...TIMEOUTS, connect: tls });
+  return { pool, headers, tlsDigest };
+}

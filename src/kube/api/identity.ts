@@ -1,0 +1,86 @@
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { get } from 'node:https';
+import type { TLSSocket } from 'node:tls';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { PermanentError } from '../../model/core/index.js';
+import { hashText } from '../../support/index.js';
+import type { LiveObject } from '../object.js';
+import { requestOptionsFor } from './credentials.js';
+import { ignoring } from './errors.js';
+import { sharedCall, sharedDeadline } from './shared-call.js';
+import type { Transport } from './transport.js';
+
+/** No Namespace's name has a dot. */
+const BY_CERTIFICATE = 'root.ca:';
+/** How long an answer stands while no connection breaks. */
+const TRUST_MS = 1000;
+
+/**
+ * Tells clusters apart. The id is the UID of `kube-system`. For an account that may not read it, the id is
+ * `<namespace>:<UID>` of the account's own Namespace, or failing that a digest of the server's address and root
+ * certificate. An id is always checked in the way in which it was made.
+ */
+export class Identity {
+  readonly #readers = new Map<string, () => Promise<string | undefined>>();
+  readonly #confirmed = new Map<string, { at: number; breaks: number }>();
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly config: KubeConfig,
+  ) {}
+
+  /** The best id that this account can find. */
+  async find(ownNamespace: string): Promise<string> {
+    const id =
+      (await this.#read('').catch(ignoring(403))) ??
+      (await this.#read(`${ownNamespace}:`).catch(ignoring(403))) ??
+      (await this.#read(BY_CERTIFICATE));
+    if (id) return id;
+    throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
+  }
+
+  /** Whether the server was this cluster a moment ago. Costs nothing when asked often. */
+  wasLately(id: string): boolean {
+    const last = this.#confirmed.get(id);
+    return last !== undefined && last.breaks === this.transport.breaks && Date.now() - last.at < TRUST_MS;
+  }
+
+  /** Whether the server is this cluster, by a request that is sent after this call. */
+  async is(id: string): Promise<boolean> {
+    const asked = { at: Date.now(), breaks: this.transport.breaks };
+    const same = (await this.#read(id.slice(0, id.lastIndexOf(':') + 1))) === id;
+    if (same) this.#confirmed.set(id, asked);
+    else this.#confirmed.delete(id);
+    return same;
+  }
+
+  #read(prefix: string): Promise<string | undefined> {
+    const load = (): Promise<string | undefined> =>
+      prefix === BY_CERTIFICATE ? this.#byCertificate() : this.#byNamespace(prefix);
+    const reader = this.#readers.get(prefix) ?? sharedCall(load);
+    this.#readers.set(prefix, reader);
+    return reader();
+  }
+
+  async #byNamespace(prefix: string): Promise<string | undefined> {
+    const path = `/api/v1/namespaces/${encodeURIComponent(prefix.slice(0, -1) || 'kube-system')}`;
+    const namespace = this.transport.request<LiveObject>({ path, signal: sharedDeadline() });
+    const found = await (prefix ? namespace.catch(ignoring(404)) : namespace);
+    return found && prefix + found.metadata.uid;
+  }
+
+  async #byCertificate(): Promise<string | undefined> {
+    const { server } = this.transport;
+    if (server.protocol !== 'https:') return undefined;
+    // A connection of its own, since the pool does not show its sockets.
+    const options = { ...(await requestOptionsFor(this.config)), signal: sharedDeadline() };
+    const [response] = (await once(get(server, options), 'response')) as [IncomingMessage];
+    let certificate = (response.socket as TLSSocket).getPeerCertificate(true);
+    response.destroy();
+    while (certificate.issuerCertificate && certificate.issuerCertificate !== certificate) {
+      certificate = certificate.issuerCertificate;
+    }
+    return certificate.fingerprint256 && BY_CERTIFICATE + hashText(`${server.href} ${certificate.fingerprint256}`);
+  }
+}

@@ -1,0 +1,43 @@
+import type { JsonObject } from '../model/core/index.js';
+import type { KubeObject } from './object.js';
+import { entriesOf, isSecret, withoutStringData } from './secrets.js';
+
+/** Beyond this many changed lines, finding the shortest diff takes too long. */
+const MOST_EDITS = 5000;
+
+/** A unified diff of what people wrote in two objects, with a Secret's values masked. Undefined if they are alike. */
+export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
+  // yaml is CommonJS, so once bundled it has only a default export.
+  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { default: yaml }] = await Promise.all([
+    import('diff'),
+    import('yaml'),
+  ]);
+  const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
+    object ? yaml.stringify(masked(written(object), other, side), { sortMapEntries: true, lineWidth: 0 }) : '';
+  const [from, to] = [text(before, after, 'before'), text(after, before, 'after')];
+  if (from === to) return undefined;
+  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: from && to ? MOST_EDITS : undefined };
+  const patch = createTwoFilesPatch(name, name, from, to, undefined, undefined, options);
+  return patch ?? `${name}: more than ${MOST_EDITS} lines change\n`;
+}
+
+/** In these, kubectl and kapp keep whole copies of the object, a Secret's values included. */
+const COPIES = /^(kubectl\.kubernetes\.io\/last-applied-configuration|kapp\.k14s\.io\/original.*)$/;
+
+function written({ status: _, metadata, ...rest }: KubeObject): KubeObject {
+  const { name, namespace, labels, finalizers, ownerReferences } = metadata;
+  const others = Object.entries(metadata.annotations ?? {}).filter(([key]) => !COPIES.test(key));
+  const annotations = others.length > 0 ? Object.fromEntries(others) : undefined;
+  return { ...rest, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } } as KubeObject;
+}
+
+function masked(object: KubeObject, other: KubeObject | undefined, side: string): JsonObject {
+  if (!isSecret(object)) return object;
+  const { stringData: _, data, ...rest } = withoutStringData(object);
+  const theirs = new Map(entriesOf(other && withoutStringData(other).data));
+  const mask = ([key, value]: [string, unknown]): string[] => [
+    key,
+    theirs.has(key) && theirs.get(key) !== value ? `*** (${side})` : '***',
+  ];
+  return { ...rest, data: Object.fromEntries(entriesOf(data).map(mask)) };
+}

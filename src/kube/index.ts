@@ -1,0 +1,47 @@
+export { closeConnections, confirmCluster, connectTo } from './api/connect.js';
+export { Connection, type DeleteOptions } from './api/connection.js';
+export type { Resource } from './api/discovery.js';
+export { ApiError, asPermanentIfInvalid, hasCode, ignoring, isNamespaceTerminating } from './api/errors.js';
+export { KubeconfigError } from './api/kubeconfig.js';
+export { checkCascade, isContainer } from './cascade.js';
+export { clustersOf, type ItemTarget, targetFor } from './clusters.js';
+export { type Declared, thingOf } from './declared.js';
+export { definedBy } from './definition.js';
+export { DEPENDS_ON, parseDependency } from './depends-on.js';
+export { diffObjects } from './diff.js';
+export { isRecreated, whyKept, whyUndeletable } from './keep.js';
+export { type KindInfo, kindKey, learnKinds } from './kinds.js';
+export { findKind, type Located, locate } from './locate.js';
+export {
+  apiVersionOf,
+  CRD,
+  type GroupKind,
+  GUEST_MANAGER,
+  isKind,
+  type KubeObject,
+  kindName,
+  type LiveObject,
+  type ManagedFields,
+  type Metadata,
+  NAMESPACE,
+  type ObjectRef,
+  type ObjectSpec,
+  type OwnerReference,
+  objectKey,
+  objectName,
+  ownFields,
+  parseApiVersion,
+  parseObjectKey,
+  refOf,
+  type Target,
+} from './object.js';
+export { annotationProblem } from './order/annotation-problem.js';
+export { explicitReferencesOf } from './order/annotation-references.js';
+export { annotationsOf, labelsOf, objectsAt, textAt } from './order/fields.js';
+export { orderObjects } from './order/index.js';
+export { parseAs } from './order/parse-as.js';
+export { lastDeclared, recordedObjects } from './order/recorded.js';
+export { referencesOf } from './order/references.js';
+export { whyNotReady } from './readiness.js';
+export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
+export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';

@@ -1,0 +1,97 @@
+import { setting } from '../support/index.js';
+import { type Metadata, type ObjectRef, objectName } from './object.js';
+
+type Matches = (value: string) => boolean;
+
+const exactly =
+  (wanted: string): Matches =>
+  (value) =>
+    value === wanted;
+const loosely =
+  (wanted: string): Matches =>
+  (value) =>
+    value.trim().toLowerCase() === wanted;
+
+/** Annotations by which other tools are told to leave an object in place, each read as its tool reads it. */
+const ANNOTATIONS = new Map<string, Matches>([
+  ['kapp.k14s.io/delete-strategy', exactly('orphan')],
+  ['argocd.argoproj.io/sync-options', (value) => /(^|,)\s*(Prune|Delete)=false\s*(,|$)/.test(value)],
+  ['cli-utils.sigs.k8s.io/on-remove', exactly('keep')],
+  ['client.lifecycle.config.k8s.io/deletion', exactly('detach')],
+  ['helm.sh/resource-policy', loosely('keep')],
+  ['landscaper.gardener.cloud/delete-without-uninstall', exactly('true')],
+]);
+
+/** Flux takes labels and annotations alike. */
+const FLUX = new Map<string, Matches>([
+  ['kustomize.toolkit.fluxcd.io/prune', loosely('disabled')],
+  ['kustomize.toolkit.fluxcd.io/reconcile', loosely('disabled')],
+  ['kustomize.toolkit.fluxcd.io/ssa', loosely('ignore')],
+]);
+
+/** The marker that asks for this object to be kept, as `key: value`. */
+export function keepMarker({ annotations, labels }: Metadata): string | undefined {
+  return markerIn(annotations, ANNOTATIONS) ?? markerIn(annotations, FLUX) ?? markerIn(labels, FLUX);
+}
+
+function markerIn(values: Metadata['labels'], markers: Map<string, Matches>): string | undefined {
+  return Object.entries(values ?? {})
+    .find(([key, value]) => markers.get(key)?.(String(value)))
+    ?.join(': ');
+}
+
+type Named = Omit<ObjectRef, 'cluster'>;
+
+/** Matches `Kind.group/namespace/name`, or `Kind.group/name` for a cluster-scoped object. `*` stays within a part. */
+function matcher(patterns: string[]): RegExp {
+  const escaped = patterns.map((pattern) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '[^/]*'));
+  return new RegExp(`^(?:${escaped.join('|')})$`);
+}
+
+const SYSTEM = matcher([
+  'Namespace/default',
+  'Namespace/kube-system',
+  'Namespace/kube-public',
+  'Namespace/kube-node-lease',
+  'PriorityClass.scheduling.k8s.io/system-*',
+]);
+
+const RECREATED = matcher([
+  'ServiceAccount/*/default',
+  'ConfigMap/*/kube-root-ca.crt',
+  'ConfigMap/kube-system/extension-apiserver-authentication',
+  'Service/default/kubernetes',
+  'Endpoints/default/kubernetes',
+  'EndpointSlice.discovery.k8s.io/default/kubernetes',
+  'ServiceCIDR.networking.k8s.io/kubernetes',
+]);
+
+const keptByUser = (ref: Named): boolean => {
+  const patterns = setting('COPPICE_KUBERNETES_KEEP')?.split(',');
+  if (!patterns) return false;
+  const kept = matcher(patterns.map((pattern) => pattern.trim()));
+  return kept.test(objectName(ref)) || kept.test(objectName(ref, '', true));
+};
+
+/** The control plane makes it again as soon as it is deleted. */
+export function isRecreated(ref: Named, live?: Metadata): boolean {
+  return (
+    RECREATED.test(objectName(ref, '', true)) ||
+    live?.labels?.['kubernetes.io/bootstrapping'] === 'rbac-defaults' ||
+    live?.annotations?.['apf.kubernetes.io/autoupdate-spec'] === 'true' ||
+    (ref.kind === 'APIService' && live?.labels?.['kube-aggregator.kubernetes.io/automanaged'] !== undefined)
+  );
+}
+
+/** Why this object cannot be deleted, if it cannot. */
+export function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
+  if (SYSTEM.test(objectName(ref, '', true))) return `it is a system ${ref.kind}`;
+  if (isRecreated(ref, live)) return 'the control plane would create it again';
+  return keptByUser(ref) ? 'COPPICE_KUBERNETES_KEEP lists it' : undefined;
+}
+
+/** Why this object is to be abandoned and not deleted, if it is. */
+export function whyKept(ref: Named, metadata: Metadata): string | undefined {
+  const marker = keepMarker(metadata);
+  return marker ? `it is marked ${marker}` : whyUndeletable(ref, metadata);
+}

@@ -1,0 +1,81 @@
+import type { ExpandContext } from '../model/input/index.js';
+import { ApiError } from './api/errors.js';
+import type { ItemTarget } from './clusters.js';
+import { definedBy } from './definition.js';
+import { CRD, type GroupKind, type KubeObject, kindName, parseApiVersion, parseObjectKey, refOf } from './object.js';
+
+export interface KindInfo {
+  /** Undefined where nothing knows yet, as for a kind that an earlier item will install. */
+  namespaced?: boolean;
+  /** The name that its CustomResourceDefinition has, if it has one. */
+  definition?: string;
+}
+
+/** For plans without a server. */
+const CLUSTER_SCOPED = new Set(
+  Object.entries({
+    '': ['Namespace', 'Node', 'PersistentVolume'],
+    'admissionregistration.k8s.io': [
+      'MutatingAdmissionPolicy',
+      'MutatingAdmissionPolicyBinding',
+      'MutatingWebhookConfiguration',
+      'ValidatingAdmissionPolicy',
+      'ValidatingAdmissionPolicyBinding',
+      'ValidatingWebhookConfiguration',
+    ],
+    'apiextensions.k8s.io': ['CustomResourceDefinition'],
+    'apiregistration.k8s.io': ['APIService'],
+    'certificates.k8s.io': ['CertificateSigningRequest', 'ClusterTrustBundle'],
+    'flowcontrol.apiserver.k8s.io': ['FlowSchema', 'PriorityLevelConfiguration'],
+    'networking.k8s.io': ['IngressClass', 'IPAddress', 'ServiceCIDR'],
+    'node.k8s.io': ['RuntimeClass'],
+    'rbac.authorization.k8s.io': ['ClusterRole', 'ClusterRoleBinding'],
+    'resource.k8s.io': ['DeviceClass', 'ResourceSlice'],
+    'scheduling.k8s.io': ['PriorityClass'],
+    'storage.k8s.io': ['CSIDriver', 'CSINode', 'StorageClass', 'VolumeAttachment', 'VolumeAttributesClass'],
+  }).flatMap(([group, kinds]) => kinds.map((kind) => kindName({ group, kind }))),
+);
+
+export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
+
+/** What is known of each object's kind, by `kindKey`: from a CRD in the input, else the cluster, else the inventory. */
+export async function learnKinds(
+  objects: { object: KubeObject; target: ItemTarget }[],
+  plan: ExpandContext,
+): Promise<Map<string, KindInfo>> {
+  const kinds = new Map<string, KindInfo>();
+  for (const { object, target } of objects) {
+    if (object.kind !== CRD.kind || parseApiVersion(object.apiVersion).group !== CRD.group) continue;
+    const defined = definedBy(object);
+    kinds.set(kindKey(target.cluster, defined), { namespaced: defined.namespaced, definition: object.metadata.name });
+  }
+
+  const asked = new Map<string, Promise<KindInfo>>();
+  for (const { object, target } of objects) {
+    const ref = refOf({ cluster: target.cluster, object });
+    const key = kindKey(ref.cluster, ref);
+    if (!kinds.has(key) && !asked.has(key)) asked.set(key, askCluster(target, ref));
+  }
+  await Promise.all([...asked].map(async ([key, answer]) => kinds.set(key, await answer)));
+
+  if ([...kinds.values()].every(({ namespaced }) => namespaced !== undefined)) return kinds;
+  for (const key of plan.recorded.keys()) {
+    const ref = parseObjectKey(key);
+    const info = ref && kinds.get(kindKey(ref.cluster, ref));
+    if (ref && info && !ref.namespace) info.namespaced ??= false;
+  }
+  return kinds;
+}
+
+async function askCluster({ connection }: ItemTarget, of: GroupKind & { version: string }): Promise<KindInfo> {
+  if (CLUSTER_SCOPED.has(kindName(of))) return { namespaced: false };
+  // A group that is down may be one that this run repairs.
+  const resource = await connection?.discovery
+    .anyVersion(of)
+    .catch((error: unknown) => (error instanceof ApiError ? undefined : Promise.reject(error)));
+  if (!resource) return {};
+  return {
+    namespaced: resource.namespaced,
+    definition: of.group.includes('.') ? `${resource.plural}.${of.group}` : undefined,
+  };
+}

@@ -1,0 +1,68 @@
+import * as z from 'zod';
+import type { Problem } from '../../model/core/index.js';
+import type { Declared } from '../declared.js';
+import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../object.js';
+import { annotationProblem } from './annotation-problem.js';
+import { annotationsOf, suffixedAnnotations } from './fields.js';
+import type { Ordering } from './ordering.js';
+import { parseAs } from './parse-as.js';
+
+const MUTATION = 'config.kubernetes.io/apply-time-mutation';
+const EXPLICIT_REF = 'kapp.k14s.io/versioned-explicit-ref';
+
+const objectReference = z.object({
+  apiVersion: z.string().optional(),
+  group: z.string().optional(),
+  kind: z.string().min(1),
+  name: z.string().min(1),
+  namespace: z.string().optional(),
+});
+const mutations = z.array(z.object({ sourceRef: objectReference }));
+
+type ObjectReference = z.infer<typeof objectReference>;
+
+export interface ExplicitReference {
+  annotation: string;
+  value: ObjectReference;
+  targets: ObjectRef[];
+}
+
+/** Without a namespace, it is in the referrer's or is cluster-scoped. Only one of the two can exist. */
+function targetsOf({ apiVersion = '', group, kind, name, namespace }: ObjectReference, from: ObjectRef): ObjectRef[] {
+  const target = { cluster: from.cluster, group: group ?? parseApiVersion(apiVersion).group, kind, name };
+  return [...new Set([namespace || from.namespace, ''])].map((namespace) => ({ ...target, namespace }));
+}
+
+/** What the object names with kapp's `versioned-explicit-ref`. Malformed ones go to `problems`. */
+export function explicitReferencesOf(declared: Declared, problems: Problem[] = []): ExplicitReference[] {
+  return suffixedAnnotations(declared.object, EXPLICIT_REF).flatMap(([annotation, yaml]) => {
+    const value = parseAs(objectReference, yaml);
+    if (value) return [{ annotation, value, targets: targetsOf(value, declared.ref) }];
+    problems.push(
+      annotationProblem(declared, annotation, 'names no object. Write YAML with apiVersion, kind and name'),
+    );
+    return [];
+  });
+}
+
+/** The references that other tools write as YAML in an annotation. */
+export function linkAnnotationReferences(declared: Declared, ordering: Ordering): void {
+  const { key, ref, item, object } = declared;
+  for (const { annotation, targets } of explicitReferencesOf(declared, ordering.problems)) {
+    ordering.link(key, targets.map(objectKey), { inferred: 'reference', why: `names it in ${annotation}` });
+  }
+
+  const yaml = annotationsOf(object)[MUTATION];
+  if (yaml === undefined) return;
+  const sources = parseAs(mutations, String(yaml));
+  if (!sources) {
+    const fault = 'is malformed. Write a YAML list in which each entry has a sourceRef with kind and name';
+    ordering.problems.push(annotationProblem(declared, MUTATION, fault));
+    return;
+  }
+  const targets = sources.flatMap(({ sourceRef }) => targetsOf(sourceRef, ref));
+  ordering.link(key, targets.map(objectKey), { inferred: 'reference', why: `names it in ${MUTATION}` });
+  ordering.notes.push(
+    `${objectName(ref, item)}: ${MUTATION} gives order only. To copy a value, use exports and imports`,
+  );
+}

@@ -1,0 +1,47 @@
+import type { JsonObject } from '../../model/core/index.js';
+import type { Declared } from '../declared.js';
+import { type ObjectRef, objectKey } from '../object.js';
+import { labelsOf, objectsAt, textAt } from './fields.js';
+import { isService, podTemplateOf } from './kinds.js';
+import { LabelIndex } from './selectors.js';
+
+/** The Service that a webhook's `clientConfig` or an APIService's `spec` names, if it names one. */
+export function serviceIn(config: JsonObject | undefined, cluster: string): ObjectRef | undefined {
+  const [service] = objectsAt(config, 'service');
+  if (!service) return undefined;
+  return {
+    cluster,
+    group: '',
+    kind: 'Service',
+    namespace: textAt(service, 'namespace'),
+    name: textAt(service, 'name'),
+  };
+}
+
+/** Finds the workloads behind a Service, among some objects of one cluster. */
+export class Backends {
+  readonly #selectors = new Map<string, JsonObject>();
+  readonly #workloads = new LabelIndex<Declared>();
+  readonly #found = new Map<string, Declared[]>();
+
+  constructor(objects: Declared[]) {
+    for (const declared of objects) {
+      const { key, ref, object } = declared;
+      const template = podTemplateOf(declared);
+      // A Job often shares its application's labels, and never serves.
+      if (template && ref.group !== 'batch') this.#workloads.add(ref.namespace, labelsOf(template), declared);
+      if (isService(ref)) this.#selectors.set(key, objectsAt(object, 'spec.selector')[0] ?? {});
+    }
+  }
+
+  of(service: ObjectRef): Declared[] {
+    const key = objectKey(service);
+    let workloads = this.#found.get(key);
+    if (!workloads) {
+      const matchLabels = this.#selectors.get(key) ?? {};
+      workloads = Object.keys(matchLabels).length > 0 ? this.#workloads.select(service.namespace, { matchLabels }) : [];
+      this.#found.set(key, workloads);
+    }
+    return workloads;
+  }
+}

@@ -1,0 +1,148 @@
+import { MultiMap } from '../../model/core/index.js';
+import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
+import { kindName, objectName } from '../object.js';
+import { annotationProblem } from './annotation-problem.js';
+import { annotationsOf, suffixedAnnotations } from './fields.js';
+import { isBinding, isCrd, isNamespace, isRole } from './kinds.js';
+import type { Link, Ordering } from './ordering.js';
+
+export const CHANGE_GROUP = 'kapp.k14s.io/change-group';
+export const CHANGE_RULE = 'kapp.k14s.io/change-rule';
+
+const RULE = /^(upsert|delete) (before|after) (upserting|deleting) (\S+)$/;
+const QUALIFIED_NAME = /^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$/;
+
+/** The objects that have one and the same rule. */
+interface Rule {
+  text: string;
+  group: string;
+  only: 'apply' | 'delete';
+  /** The rule's objects depend on the group; else the group depends on them. */
+  needsGroup: boolean;
+  keys: string[];
+}
+
+/** kapp's change groups and change rules. As in kapp, a rule for one phase says nothing about the other. */
+export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
+  const members = new MultiMap<string>();
+  for (const declared of objects) {
+    for (const [annotation, value] of suffixedAnnotations(declared.object, CHANGE_GROUP)) {
+      const group = groupName(declared, annotation, value, ordering);
+      if (group) members.add(group, declared.key);
+    }
+  }
+  const rules = rulesOf(objects, ordering);
+  if (rules.length === 0) return;
+  for (const declared of objects) for (const group of defaultGroupsOf(declared)) members.add(group, declared.key);
+
+  for (const { text, group, only, needsGroup, keys } of rules) {
+    const link: Link = { optional: true, only, why: `change rule "${text}"` };
+    const [dependents, needed] = needsGroup ? [keys, members.at(group)] : [members.at(group), keys];
+    const name = needsGroup ? `change group ${group}` : `the objects with change rule "${text}"`;
+    // An object in the group that its own rule names is not ordered against itself. Two such are a true cycle.
+    const isNeeded = new Set(needed);
+    const onBothSides = new Set(dependents.filter((key) => isNeeded.has(key)));
+    for (const key of dependents) {
+      if (onBothSides.size === 1 && onBothSides.has(key)) ordering.link(key, needed, link);
+      else ordering.linkToSet(key, name, link, () => needed);
+    }
+  }
+}
+
+function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
+  const rules = new Map<string, Rule>();
+  for (const declared of objects) {
+    for (const [annotation, value] of suffixedAnnotations(declared.object, CHANGE_RULE)) {
+      const [, action, timing, other, name] = RULE.exec(value) ?? [];
+      if (!name) {
+        const fault = `is "${value}". Write "upsert|delete before|after upserting|deleting GROUP" with single spaces`;
+        ordering.problems.push(annotationProblem(declared, annotation, fault));
+        continue;
+      }
+      const group = groupName(declared, annotation, name, ordering);
+      if (!group) continue;
+      const text = `${action} ${timing} ${other} ${group}`;
+      const needsGroup = (action === 'upsert') === (timing === 'after');
+      if ((action === 'upsert') !== (other === 'upserting')) {
+        // Every apply precedes every deletion, so a rule across the phases is either met already or cannot be.
+        const reason = 'Coppice deletes only after everything is applied';
+        if (needsGroup)
+          ordering.notes.push(
+            `${objectName(declared.ref, declared.item)}: change rule "${text}" is ignored: ${reason}`,
+          );
+        continue;
+      }
+      const rule = rules.get(text) ?? {
+        text,
+        group,
+        only: action === 'upsert' ? 'apply' : 'delete',
+        needsGroup,
+        keys: [],
+      };
+      if (rule.keys.at(-1) !== declared.key) rule.keys.push(declared.key);
+      rules.set(text, rule);
+    }
+  }
+  return [...rules.values()];
+}
+
+/** Fills in the placeholders. Reports a name that kapp would refuse, and returns none for it. */
+function groupName(declared: Declared, annotation: string, template: string, ordering: Ordering): string | undefined {
+  const { ref, object } = declared;
+  const defined = isCrd(ref) ? definedBy(object) : undefined;
+  const values = new Map([
+    ['{api-group}', ref.group],
+    ['{kind}', ref.kind],
+    ['{name}', ref.name],
+    ['{namespace}', ref.namespace],
+    ['{crd-kind}', defined?.kind ?? ''],
+    ['{crd-group}', defined?.group ?? ''],
+  ]);
+  let fault: string | undefined;
+  const name = template.replace(/\{[^{}]*\}/g, (placeholder) => {
+    const value = values.get(placeholder);
+    if (value === undefined)
+      fault ??= `has the unknown placeholder ${placeholder}. Use ${[...values.keys()].join(', ')}`;
+    else if (!value)
+      fault ??= `has the placeholder ${placeholder}, which is empty for this object. Write a name instead`;
+    return value ?? '';
+  });
+  if (!QUALIFIED_NAME.test(name))
+    fault ??= `names the group "${name}". Use a qualified name, such as shop.test/database`;
+  if (!fault) return name;
+  ordering.problems.push(annotationProblem(declared, annotation, fault));
+  return undefined;
+}
+
+const DEFAULT_GROUPS = new Map<string, string>([
+  ['StorageClass.storage.k8s.io', 'storage-class'],
+  ['PersistentVolume', 'storage'],
+  ['PersistentVolumeClaim', 'storage'],
+  ['ServiceAccount', 'serviceaccount'],
+  ['App.kappctrl.k14s.io', 'kapp-controller-app'],
+  ['PackageInstall.packaging.carvel.dev', 'kapp-controller-packageinstall'],
+]);
+
+const POD_RELATED = new Set([
+  'ConfigMap',
+  'Secret',
+  'ServiceAccount',
+  'ResourceQuota',
+  'LimitRange',
+  'NetworkPolicy.networking.k8s.io',
+  'PodDisruptionBudget.policy',
+]);
+
+/** The groups that kapp puts an object in by itself, which a rule may name. */
+function defaultGroupsOf({ ref, object }: Declared): string[] {
+  if ('kapp.k14s.io/disable-default-change-group-and-rules' in annotationsOf(object)) return [];
+  const kind = kindName(ref);
+  const groups = [DEFAULT_GROUPS.get(kind) ?? []].flat();
+  if (isCrd(ref)) groups.push('crds', `crds-${definedBy(object).group}-${definedBy(object).kind}`);
+  if (isNamespace(ref)) groups.push('namespaces', `namespaces-${ref.name}`);
+  if (isRole(ref)) groups.push('rbac', 'rbac-roles');
+  if (isBinding(ref)) groups.push('rbac', 'rbac-role-bindings');
+  if (POD_RELATED.has(kind)) groups.push('pod-related');
+  return groups.map((group) => `change-groups.kapp.k14s.io/${group}`);
+}

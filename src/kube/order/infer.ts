@@ -1,0 +1,63 @@
+import type { Edge, Problem } from '../../model/core/index.js';
+import { MultiMap } from '../../model/core/index.js';
+import type { Declared } from '../declared.js';
+import { kindName, objectKey } from '../object.js';
+import { linkAnnotationReferences } from './annotation-references.js';
+import { linkApiExtensions } from './api-extensions.js';
+import { linkChangeRules } from './change-rules.js';
+import { annotationsOf } from './fields.js';
+import { Ordering } from './ordering.js';
+import { linkRbac } from './rbac.js';
+import { referencesOf } from './references.js';
+import { resourceNames } from './resource-names.js';
+import { linkSyncWaves } from './sync-waves.js';
+
+export interface InferredOrder {
+  /** By the key of the object that they start from. */
+  edges: Map<string, Edge[]>;
+  groups: Ordering['groups'];
+  problems: Problem[];
+  notes: string[];
+}
+
+/**
+ * The order that the objects imply, in each cluster for itself. Pure, and linear in objects plus references. An edge
+ * may lead to a key that is not declared: that is how it holds an orphan. `orphans` may serve as a caller's backend.
+ */
+export function inferOrder(installation: string, declared: Declared[], orphans: Declared[] = []): InferredOrder {
+  const orphansIn = byCluster(orphans);
+  const orderings = [...byCluster(declared)].map(([cluster, objects]) => {
+    const ordering = new Ordering(`${installation} ${cluster}`);
+    const resourceOf = resourceNames(objects);
+    for (const object of objects) {
+      for (const { target, link } of referencesOf(object)) ordering.link(object.key, [objectKey(target)], link);
+      linkAnnotationReferences(object, ordering);
+      linkToken(object, ordering);
+    }
+    linkRbac(objects, resourceOf, ordering);
+    linkApiExtensions(objects, orphansIn.at(cluster), resourceOf, ordering);
+    linkChangeRules(objects, ordering);
+    linkSyncWaves(objects, ordering);
+    return ordering;
+  });
+  return {
+    edges: new Map(orderings.flatMap(({ edges }) => [...edges])),
+    groups: orderings.flatMap(({ groups }) => groups),
+    problems: orderings.flatMap(({ problems }) => problems),
+    notes: orderings.flatMap(({ notes }) => notes),
+  };
+}
+
+export function byCluster<T extends Pick<Declared, 'ref'>>(objects: T[]): MultiMap<T> {
+  const clusters = new MultiMap<T>();
+  for (const object of objects) clusters.add(object.ref.cluster, object);
+  return clusters;
+}
+
+/** The control plane removes a token Secret whose ServiceAccount does not exist. */
+function linkToken({ key, ref, object }: Declared, ordering: Ordering): void {
+  const name = kindName(ref) === 'Secret' && annotationsOf(object)['kubernetes.io/service-account.name'];
+  if (typeof name !== 'string') return;
+  const account = objectKey({ ...ref, kind: 'ServiceAccount', name });
+  ordering.link(key, [account], { inferred: 'reference', why: 'is a token of this ServiceAccount' });
+}

@@ -1,0 +1,72 @@
+import type { ExpandContext } from '../../model/input/index.js';
+import type { Connection } from '../api/connection.js';
+import type { Declared } from '../declared.js';
+import { objectKey, objectName, refOf } from '../object.js';
+import { callsOf } from './api-extensions.js';
+import { Backends } from './backends.js';
+import { isCrd, isNamespace, isService, mayServe, WEBHOOK_GROUP, WEBHOOK_KINDS } from './kinds.js';
+import type { Ordering } from './ordering.js';
+import { lastDeclared, type Recorded } from './recorded.js';
+import { resourceNames } from './resource-names.js';
+import { failsClosed, interceptedBy, patternsFor } from './webhook-rules.js';
+
+/**
+ * Controllers often register their own webhooks, which then outlive the Service that they call. Such a backend has to
+ * stay until the orphans whose removal the webhook guards are gone. `orphans` are those of the connection's cluster.
+ */
+export async function linkLiveWebhooks(
+  orphans: Recorded[],
+  connection: Connection,
+  context: ExpandContext,
+  ordering: Ordering,
+): Promise<void> {
+  const services = new Map(orphans.filter(({ ref }) => isService(ref)).map((one) => [one.record.key, one]));
+  const [first] = services.values();
+  if (!first) return;
+  const abandoned = new Set(
+    orphans.filter(({ record }) => record.onOrphan === 'abandon').map(({ record }) => record.key),
+  );
+  const calls = (await liveConfigurations(connection, first.ref.cluster))
+    .filter(({ key }) => abandoned.has(key) || !context.recorded.has(key))
+    .flatMap((caller) => callsOf(caller).map((call) => ({ ...call, configuration: objectName(caller.ref) })))
+    .filter(({ service }) => services.has(objectKey(service)));
+  if (calls.length === 0) return;
+
+  const relevant = orphans.filter(({ ref }) => mayServe(ref) || isCrd(ref));
+  const objects = await lastDeclared(relevant, context);
+  const [backends, resourceOf] = [new Backends(objects), resourceNames(objects)];
+  const keysBehind = (service: Declared['ref']): string[] => [
+    objectKey(service),
+    ...backends.of(service).map(({ key }) => key),
+  ];
+  const serving = new Set(calls.flatMap(({ service }) => keysBehind(service)));
+  for (const { service, caller, webhook = {}, configuration } of calls) {
+    const effect = failsClosed(webhook) ? 'and rejects what it intercepts once that is gone' : 'which will be gone';
+    ordering.notes.push(
+      `${configuration} stays, since this installation does not manage it. Its ${caller} calls ` +
+        `${objectName(service)}, ${effect}. Delete it unless its owner does`,
+    );
+    if (!failsClosed(webhook)) continue;
+    // Clearing a finalizer is an update.
+    const intercepted = interceptedBy(webhook, ['DELETE', 'UPDATE']);
+    const why = `needs it to answer for ${caller} of ${configuration}`;
+    const backend = keysBehind(service);
+    for (const { record, ref } of orphans) {
+      if (serving.has(record.key) || (isNamespace(ref) && ref.name === service.namespace)) continue;
+      if (!patternsFor(ref, resourceOf).some((pattern) => intercepted.has(pattern))) continue;
+      ordering.link(record.key, backend, { inferred: 'guess', only: 'delete', why });
+    }
+  }
+}
+
+async function liveConfigurations(connection: Connection, cluster: string): Promise<Declared[]> {
+  const lists = WEBHOOK_KINDS.map(async (kind) => {
+    const resource = await connection.discovery.resource({ group: WEBHOOK_GROUP, version: 'v1', kind });
+    return (resource ? await connection.list(resource) : []).map((live): Declared => {
+      const object = { ...live, apiVersion: `${WEBHOOK_GROUP}/v1`, kind };
+      const ref = refOf({ cluster, object });
+      return { key: objectKey(ref), ref, object, context: connection.context };
+    });
+  });
+  return (await Promise.all(lists)).flat();
+}

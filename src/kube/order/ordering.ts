@@ -1,0 +1,58 @@
+import type { Edge, Problem } from '../../model/core/index.js';
+import { MultiMap } from '../../model/core/index.js';
+import { hashOf } from '../../support/index.js';
+
+/** An edge without its target. */
+export type Link = Omit<Edge, 'to' | 'until'> & { why: string };
+
+/** Up to this many targets get an edge each. Any constant keeps the graph linear; a small one keeps it readable. */
+const DIRECT_TARGETS = 3;
+
+/** What the rules of this folder find, as they find it. */
+export class Ordering {
+  readonly edges = new MultiMap<Edge>();
+  readonly groups: { key: string; name: string; edges: Edge[] }[] = [];
+  readonly problems: Problem[] = [];
+  readonly notes: string[] = [];
+  readonly #linked = new Set<string>();
+  readonly #bundles = new Map<string, string[]>();
+
+  /** `scope` makes the keys of groups unique: it names the installation and the cluster. */
+  constructor(private readonly scope: string) {}
+
+  /** Of two edges that differ only in their reason, the first is kept. */
+  link(from: string, targets: string[], link: Link): void {
+    for (const to of targets) {
+      const id = `${from} ${to} ${strengthOf(link)}`;
+      if (to === from || this.#linked.has(id)) continue;
+      this.#linked.add(id);
+      this.edges.add(from, { to, ...link });
+    }
+  }
+
+  /**
+   * At most a few keys that stand for all of `members`: those themselves, or one group that leads to them. `name` is
+   * the identity of the set, which is worked out once however often it is asked for.
+   */
+  bundle(name: string, link: Link, members: () => string[]): string[] {
+    const id = `${name} ${strengthOf(link)}`;
+    let keys = this.#bundles.get(id);
+    if (!keys) {
+      keys = [...new Set(members())];
+      if (keys.length > DIRECT_TARGETS) {
+        const key = `group:${hashOf([this.scope, id])}`;
+        this.groups.push({ key, name, edges: keys.map((to) => ({ to, ...link })) });
+        keys = [key];
+      }
+      this.#bundles.set(id, keys);
+    }
+    return keys;
+  }
+
+  /** Links `from` to every member of a set, with a bounded number of edges. */
+  linkToSet(from: string, name: string, link: Link, members: () => string[]): void {
+    this.link(from, this.bundle(name, link, members), link);
+  }
+}
+
+const strengthOf = ({ inferred, optional, only }: Link): string => `${inferred}/${optional}/${only}`;

@@ -1,0 +1,132 @@
+import { MultiMap } from '../../model/core/index.js';
+import type { Declared } from '../declared.js';
+import { definedBy } from '../definition.js';
+import { objectKey } from '../object.js';
+import { labelsOf, objectsAt, textAt, textsAt } from './fields.js';
+import { isBinding, isCrd, isCustomResource, isRole, podTemplateOf, RBAC_GROUP } from './kinds.js';
+import type { Link, Ordering } from './ordering.js';
+import type { ResourceOf } from './resource-names.js';
+import { LabelIndex } from './selectors.js';
+
+/** Clearing a finalizer takes one of these. Reading a kind, as a dashboard does, is not managing it. */
+const MANAGING_VERBS = new Set(['*', 'update', 'patch', 'delete']);
+
+const ANY = '*';
+const ANYWHERE = 'any namespace';
+
+/** Orders workloads before their permissions, and custom resources before the workloads that may manage them. */
+export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
+  const bindings = objects.filter(({ ref }) => isBinding(ref));
+  const grants = linkAggregatedRoles(objects, ordering);
+  linkPermissions(objects, bindings, ordering);
+  linkOperators(objects, bindings, grants, resourceOf, ordering);
+}
+
+/** The names under which a binding can grant something to the account that the object acts as. */
+function identitiesOf(declared: Declared): string[] {
+  const { ref, object } = declared;
+  const template = podTemplateOf(declared);
+  const account = template
+    ? textAt(template, 'spec.serviceAccountName') || textAt(template, 'spec.serviceAccount') || 'default'
+    : isCustomResource(ref) && textAt(object, 'spec.serviceAccountName');
+  if (!account) return [];
+  return [
+    `system:serviceaccount:${ref.namespace}:${account}`,
+    `system:serviceaccounts:${ref.namespace}`,
+    'system:serviceaccounts',
+  ];
+}
+
+const subjectsOf = ({ ref, object }: Declared): string[] =>
+  objectsAt(object, 'subjects').map((subject) =>
+    subject.kind === 'ServiceAccount'
+      ? `system:serviceaccount:${textAt(subject, 'namespace') || ref.namespace}:${textAt(subject, 'name')}`
+      : textAt(subject, 'name'),
+  );
+
+function linkPermissions(objects: Declared[], bindings: Declared[], ordering: Ordering): void {
+  const bindingsOf = new MultiMap<string>();
+  for (const binding of bindings) for (const subject of subjectsOf(binding)) bindingsOf.add(subject, binding.key);
+  const link: Link = { inferred: 'guess', why: 'gets permissions through this binding of its ServiceAccount' };
+  for (const declared of objects) {
+    for (const identity of identitiesOf(declared)) {
+      ordering.linkToSet(declared.key, `the bindings of ${identity}`, link, () => bindingsOf.at(identity));
+    }
+  }
+}
+
+/** Links each aggregated ClusterRole to its parts. Returns what each role may manage, as `resource.group`, by key. */
+function linkAggregatedRoles(objects: Declared[], ordering: Ordering): Map<string, string[]> {
+  const roles = objects.filter(({ ref }) => isRole(ref));
+  const grants = new Map(roles.map((role) => [role.key, managedBy(role)]));
+  const clusterRoles = new LabelIndex<string>();
+  for (const { key, ref, object } of roles) if (ref.kind === 'ClusterRole') clusterRoles.add('', labelsOf(object), key);
+  const link: Link = { inferred: 'guess', why: 'aggregates the rules of this role' };
+  for (const { key, ref, object } of roles) {
+    const selectors = objectsAt(object, 'aggregationRule.clusterRoleSelectors');
+    if (selectors.length === 0) continue;
+    const parts = selectors.flatMap((selector) => clusterRoles.select('', selector)).filter((part) => part !== key);
+    ordering.linkToSet(key, `the parts of ClusterRole ${ref.name}`, link, () => parts);
+    grants.set(key, [...new Set(parts.flatMap((part) => grants.get(part) ?? []))]);
+  }
+  return grants;
+}
+
+function managedBy({ object }: Declared): string[] {
+  const managed = objectsAt(object, 'rules')
+    .filter((rule) => textsAt(rule, 'verbs').some((verb) => MANAGING_VERBS.has(verb)))
+    .flatMap((rule) =>
+      textsAt(rule, 'apiGroups').flatMap((group) =>
+        textsAt(rule, 'resources').map((resource) => `${resource.split('/')[0]}.${group}`),
+      ),
+    );
+  return [...new Set(managed)];
+}
+
+function grantsOf({ ref, object }: Declared, grants: Map<string, string[]>): string[] {
+  const [kind, name] = [textAt(object, 'roleRef.kind'), textAt(object, 'roleRef.name')];
+  if (kind === 'ClusterRole' && name === 'cluster-admin') return [`${ANY}.${ANY}`];
+  const namespace = kind === 'Role' ? ref.namespace : '';
+  return grants.get(objectKey({ cluster: ref.cluster, group: RBAC_GROUP, kind, namespace, name })) ?? [];
+}
+
+const grantIn = (grant: string, namespace: string): string => (namespace ? `${grant} in ${namespace}` : grant);
+
+function linkOperators(
+  objects: Declared[],
+  bindings: Declared[],
+  grants: Map<string, string[]>,
+  resourceOf: ResourceOf,
+  ordering: Ordering,
+): void {
+  const workloadsOf = new MultiMap<string>();
+  for (const workload of objects) {
+    if (isCustomResource(workload.ref)) continue;
+    for (const identity of identitiesOf(workload)) workloadsOf.add(identity, workload.key);
+  }
+  const holdersOf = new MultiMap<string>();
+  for (const binding of bindings) {
+    const subjects = subjectsOf(binding).filter((subject) => workloadsOf.has(subject));
+    for (const grant of grantsOf(binding, grants)) {
+      for (const scope of [grantIn(grant, binding.ref.namespace), grantIn(grant, ANYWHERE)]) {
+        for (const subject of subjects) holdersOf.add(scope, subject);
+      }
+    }
+  }
+
+  // Only deletion is ordered: a workload that may manage a kind can still need one of its objects to become ready.
+  const link: Link = { inferred: 'guess', only: 'delete', why: 'may need it as operator: its RBAC covers this kind' };
+  const workloadsAs = (subject: string): string[] =>
+    ordering.bundle(`the workloads of ${subject}`, link, () => workloadsOf.at(subject));
+  for (const { key, ref, object } of objects) {
+    // Deleting a CRD also deletes the objects that controllers made of it, whose finalizers need the operator too.
+    const kind = isCrd(ref) ? definedBy(object) : isCustomResource(ref) ? ref : undefined;
+    if (!kind) continue;
+    const covering = [resourceOf(kind), ANY].flatMap((resource) => [`${resource}.${kind.group}`, `${resource}.${ANY}`]);
+    const namespaces = isCrd(ref) ? [ANYWHERE] : ['', ref.namespace];
+    for (const grant of covering.flatMap((grant) => namespaces.map((namespace) => grantIn(grant, namespace)))) {
+      if (!holdersOf.has(grant)) continue;
+      ordering.linkToSet(key, `the operators of ${grant}`, link, () => holdersOf.at(grant).flatMap(workloadsAs));
+    }
+  }
+}

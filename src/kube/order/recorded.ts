@@ -1,0 +1,26 @@
+import type { ThingRecord } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import type { Declared } from '../declared.js';
+import { type ObjectFacts, type ObjectSpec, refOf } from '../object.js';
+
+/** An object of the inventory. */
+export interface Recorded {
+  record: ThingRecord;
+  ref: ObjectFacts;
+}
+
+export function recordedObjects(context: ExpandContext): Recorded[] {
+  return [...context.recorded.values()]
+    .filter(({ type, facts }) => type === 'kubernetes' && facts)
+    .map((record) => ({ record, ref: record.facts as ObjectFacts }));
+}
+
+/** The objects as they were last declared, in the same order. */
+export async function lastDeclared(objects: Recorded[], context: ExpandContext): Promise<Declared[]> {
+  if (objects.length === 0) return [];
+  const specs = (await context.specsOf(objects.map(({ record }) => record))) as ObjectSpec[];
+  return objects.map(({ record }, index) => {
+    const spec = specs[index] as ObjectSpec;
+    return { key: record.key, ref: refOf(spec), object: spec.object, context: spec.context };
+  });
+}

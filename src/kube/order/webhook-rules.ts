@@ -1,0 +1,25 @@
+import type { JsonObject } from '../../model/core/index.js';
+import type { GroupKind } from '../object.js';
+import { objectsAt, textsAt } from './fields.js';
+import type { ResourceOf } from './resource-names.js';
+
+export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
+
+/** While its backend is down, such a webhook rejects every request that it intercepts. */
+export const failsClosed = (webhook: JsonObject): boolean => webhook.failurePolicy !== 'Ignore';
+
+/** What a webhook intercepts on any of these operations, as `resource.group`; either part may be `*`. */
+export function interceptedBy(webhook: JsonObject, operations: Operation[]): Set<string> {
+  const patterns = objectsAt(webhook, 'rules')
+    .filter((rule) => textsAt(rule, 'operations').some((one) => one === '*' || operations.includes(one as Operation)))
+    .flatMap((rule) =>
+      textsAt(rule, 'apiGroups').flatMap((group) =>
+        textsAt(rule, 'resources').map((resource) => `${resource === '*/*' ? '*' : resource}.${group}`),
+      ),
+    );
+  return new Set(patterns);
+}
+
+/** The patterns of `interceptedBy` that take in this kind. */
+export const patternsFor = (ref: GroupKind, resourceOf: ResourceOf): string[] =>
+  [resourceOf(ref), '*'].flatMap((resource) => [`${resource}.${ref.group}`, `${resource}.*`]);

@@ -1,0 +1,42 @@
+export { breakCycles } from './cycles.js';
+export { type Edge, holds } from './edge.js';
+export {
+  CoppiceError,
+  describeProblem,
+  InvalidInputError,
+  NoRunError,
+  SignalDroppedError,
+  UnavailableError,
+  UnknownInstallationError,
+} from './errors.js';
+export {
+  at,
+  type Graph,
+  inDegrees,
+  levels,
+  NONE,
+  nodesBetween,
+  nodesWhere,
+  reach,
+  renumbering,
+  reverse,
+  withoutNone,
+} from './graph.js';
+export { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from './json.js';
+export { formatBytes, formatCount, LIMITS, TOO_MANY_ITEMS } from './limits.js';
+export { MultiMap } from './multimap.js';
+export { counted, listNames, pickByName } from './names.js';
+export { formatPath, parsePath } from './path-syntax.js';
+export { isPermanent, PermanentError } from './permanent-error.js';
+export type { Explained, Problem } from './problem.js';
+export {
+  type DeclaredThing,
+  GROUP,
+  hasImports,
+  type ImportSource,
+  isAbandoned,
+  type OnOrphan,
+  type ThingRecord,
+} from './thing.js';
+export { withFields } from './with-fields.js';
+export { withValue } from './with-value.js';

@@ -1,0 +1,215 @@
+import * as z from 'zod';
+import type { Problem } from '../core/index.js';
+import {
+  formatBytes,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+  LIMITS,
+  parsePath,
+  TOO_MANY_ITEMS,
+} from '../core/index.js';
+import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
+import { type Complain, isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
+import { didYouMean, quote, schemaProblems } from './schema-problems.js';
+
+/** An item that is switched on. Its spec is still as the file has it. */
+export interface Declared {
+  path: string;
+  at: JsonPath;
+  fields: ItemFields;
+  type: string;
+  spec: Json;
+  children?: Level;
+}
+
+/** The items of one installation or sub-installation. */
+export interface Level {
+  parameters: JsonObject;
+  context?: string;
+  items: Declared[];
+  exports: Map<string, Export>;
+}
+
+export interface Export {
+  /** The sibling that exports it. */
+  by: string;
+  at: JsonPath;
+  /** `off`: the item that has the value is switched off. `faulty`: a problem has been reported already. */
+  source: { item: string; path: JsonPath } | 'off' | 'faulty';
+}
+
+/** What the first pass of `flatten` collects across levels. */
+export interface Survey {
+  types: string[];
+  problems: Problem[];
+  /** The place of every item that has a name, on or off, by path. */
+  places: Map<string, JsonPath>;
+  /** Paths that are switched off, or too faulty to keep. Depending on them is no further problem. */
+  off: Set<string>;
+}
+
+export class LimitError extends Error {
+  override name = 'LimitError';
+}
+
+/** Unlike a spread this allocates no spare room, which counts for paths that every item and edge keeps. */
+export const below = (at: JsonPath, ...steps: JsonPath): JsonPath => at.toSpliced(at.length, 0, ...steps);
+
+export const subjectOf = (path: string): string => `item ${quote(path)}`;
+
+export function complainer(problems: Problem[], path: string, base: JsonPath): Complain {
+  return (fault, at) => problems.push({ message: `${subjectOf(path)}: ${fault}`, at: [[...base, ...at]] });
+}
+
+/** Reports what `schema` rejects and goes on without those fields, so that one fault hides no other. */
+export function parseLeniently<Schema extends z.ZodObject>(
+  schema: Schema,
+  value: JsonObject,
+  report: (error: z.ZodError) => void,
+): Partial<z.infer<Schema>> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  report(result.error);
+  const faulty = new Set(result.error.issues.map(({ path }) => path[0]));
+  const sound = Object.entries(value).filter(([key]) => Object.hasOwn(schema.shape, key) && !faulty.has(key));
+  return Object.fromEntries(sound) as Partial<z.infer<Schema>>;
+}
+
+interface Position {
+  /** The parent's path and a slash, or nothing. */
+  prefix: string;
+  at: JsonPath;
+  depth: number;
+}
+
+/** Checks the items' own fields, applies `when`, and works out what each exports. */
+export function declareLevel(items: unknown[], parameters: JsonObject, position: Position, survey: Survey): Level {
+  const level: Level = { parameters, items: [], exports: new Map() };
+  for (const [index, item] of items.entries()) declareItem(item, index, level, position, survey);
+  return level;
+}
+
+const compiledFieldsSchema = z.compile(itemFieldsSchema);
+const FIELD_NAMES = new Set(Object.keys(itemFieldsSchema.shape));
+
+function declareItem(item: unknown, index: number, level: Level, position: Position, survey: Survey): void {
+  const { problems, places } = survey;
+  const at = below(position.at, index);
+  if (!isJsonObject(item)) {
+    problems.push({ message: `item ${position.prefix}#${index + 1}: expected a map with a name and a type`, at: [at] });
+    return;
+  }
+  const written: JsonObject = {};
+  const otherKeys: string[] = [];
+  for (const key of Object.keys(item)) {
+    if (FIELD_NAMES.has(key)) written[key] = item[key] as Json;
+    else otherKeys.push(key);
+  }
+  const label = position.prefix + (typeof item.name === 'string' ? item.name : `#${index + 1}`);
+  const complain = complainer(problems, label, at);
+  const value = substituteParameters(written, level.parameters, complain) as JsonObject;
+  const fields = parseLeniently(compiledFieldsSchema, value, (error) => {
+    const place = { schema: itemFieldsSchema, value, at, subject: subjectOf(label) };
+    for (const problem of schemaProblems(error, place)) problems.push(problem);
+  });
+  const type = typeAmong(otherKeys, survey.types, complain);
+  if (fields.name === undefined) return;
+
+  const path = position.prefix + fields.name;
+  const first = places.get(path);
+  if (first) {
+    problems.push({ message: `${subjectOf(path)}: duplicate name; rename or remove one of the two`, at: [first, at] });
+    return;
+  }
+  places.set(path, at);
+  if (places.size > LIMITS.items) {
+    throw new LimitError(TOO_MANY_ITEMS);
+  }
+
+  const isOn = isSwitchedOn(fields.when, level.parameters, complain);
+  const declared: Declared = { path, at, fields: fields as ItemFields, type: type ?? '', spec: item[type ?? ''] ?? {} };
+  if (isOn && type === SUB_INSTALLATION) declared.children = declareChildren(declared, level, position.depth, survey);
+  const isSound = isOn && type !== undefined && (type !== SUB_INSTALLATION || declared.children !== undefined);
+  if (isSound) level.items.push(declared);
+  else survey.off.add(path);
+  if (fields.exports) addExports(declared, isSound ? undefined : isOn === false ? 'off' : 'faulty', level, problems);
+}
+
+function typeAmong(keys: string[], types: string[], complain: Complain): string | undefined {
+  if (keys.length === 1 && types.includes(keys[0] as string)) return keys[0];
+  const [type, ...further] = keys.filter((key) => types.includes(key));
+  const known = `the types are ${types.join(', ')}`;
+  for (const key of keys.filter((key) => !types.includes(key))) {
+    const hint = didYouMean(key, [...FIELD_NAMES, ...types]) || (type ? '' : `; ${known}`);
+    complain(`unknown key ${quote(key)}${hint}`, [key]);
+  }
+  if (keys.length === 0) complain(`has no type key; ${known}`, []);
+  for (const key of further) complain(`has both ${type} and ${key}; an item has exactly one type key`, [key]);
+  return type;
+}
+
+function declareChildren({ path, at, spec }: Declared, outer: Level, depth: number, survey: Survey): Level | undefined {
+  const { problems } = survey;
+  const specAt = [...at, SUB_INSTALLATION];
+  const complain = complainer(problems, path, specAt);
+  const refuse = (fault: string): undefined => void complain(fault, []);
+  if (!isJsonObject(spec)) return refuse('installation: expected a map with "items" or "file"');
+  if (depth >= LIMITS.installationDepth) {
+    return refuse(`sub-installations are nested over ${LIMITS.installationDepth} deep, the limit`);
+  }
+  const { items: inline, content: included, ...settings } = spec;
+  const own = substituteParameters(settings, outer.parameters, complain) as JsonObject;
+  const value = { ...own, items: inline, content: included } as JsonObject;
+  const { file, content, items, parameters, context } = parseLeniently(subInstallationSchema, value, (error) => {
+    const place = { schema: subInstallationSchema, value, at: specAt, subject: subjectOf(path) };
+    for (const problem of schemaProblems(error, place)) problems.push(problem);
+  });
+  if ((inline === undefined) === ((included ?? spec.file) === undefined)) {
+    return refuse('a sub-installation has either "items" or "file"');
+  }
+  if (file !== undefined && included === undefined) {
+    return refuse(`a worker reads no files; send what ${quote(file)} holds as "content", or use "items"`);
+  }
+  const given = (parameters ?? {}) as JsonObject;
+  if (JSON.stringify(given).length > LIMITS.parameterBytes) {
+    return refuse(`its parameters are over ${formatBytes(LIMITS.parameterBytes)}, the limit`);
+  }
+  const children = content?.items ?? items;
+  if (!children) return undefined;
+  const inEffect = content
+    ? overrideParameters(
+        (content.parameters ?? {}) as JsonObject,
+        given,
+        complainer(problems, path, [...specAt, 'parameters']),
+      )
+    : { ...outer.parameters, ...given };
+  const itemsAt = content ? [...specAt, 'content', 'items'] : [...specAt, 'items'];
+  return {
+    ...declareLevel(children, inEffect, { prefix: `${path}/`, at: itemsAt, depth: depth + 1 }, survey),
+    context,
+  };
+}
+
+function addExports(item: Declared, absence: 'off' | 'faulty' | undefined, level: Level, problems: Problem[]): void {
+  for (const [name, text] of Object.entries(item.fields.exports ?? {})) {
+    const at = [...item.at, 'exports', name];
+    const source = absence ?? sourceOf(item, parsePath(text) ?? [], complainer(problems, item.path, at));
+    const other = level.exports.get(name);
+    // Items that are never on together may export one name.
+    if (!other || other.source === 'off') level.exports.set(name, { by: item.path, at, source });
+    else if (source !== 'off') {
+      const message = `${subjectOf(item.path)}: ${quote(name)} is exported by ${quote(other.by)} too; rename one`;
+      problems.push({ message, at: [other.at, at] });
+    }
+  }
+}
+
+function sourceOf({ path: item, children }: Declared, path: JsonPath, complain: Complain): Export['source'] {
+  if (!children) return { item, path };
+  const [name = '.', ...rest] = path;
+  const inner = children.exports.get(String(name))?.source;
+  if (!inner) complain(`none of its children exports ${quote(name)}${didYouMean(name, children.exports.keys())}`, []);
+  return typeof inner === 'object' ? { item: inner.item, path: [...inner.path, ...rest] } : (inner ?? 'faulty');
+}

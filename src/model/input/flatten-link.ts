@@ -1,0 +1,181 @@
+import { formatCount, isJsonObject, type Json, type JsonPath, LIMITS, valueAt } from '../core/index.js';
+import type { FlatItem, Need } from './flat-item.js';
+import {
+  below,
+  complainer,
+  type Declared,
+  type Export,
+  type Level,
+  LimitError,
+  type Survey,
+  subjectOf,
+} from './flatten-declare.js';
+import { durationMs } from './options.js';
+import { type Complain, substituteParameters } from './parameters.js';
+import { didYouMean, quote } from './schema-problems.js';
+import { LATER } from './template.js';
+
+/** An import as an item sees it. With a `fallback`, it is optional and nothing exports it now. */
+type Imported = { source: Export['source'] } | { fallback: Json };
+
+interface Parent {
+  item: FlatItem;
+  imports: Map<string, Imported>;
+}
+
+/** What the second pass of `flatten` collects across levels. */
+export interface Linking {
+  survey: Survey;
+  context: string | undefined;
+  items: FlatItem[];
+  edges: number;
+  /** Who has claimed each former path. */
+  moves: Map<string, Declared>;
+}
+
+const TYPES_WITH_CONTEXT = ['kubernetes', 'helm'];
+
+/** Resolves dependencies and imports, hands the parents' settings down, and substitutes parameters in the specs. */
+export function linkLevel(level: Level, parent: Parent | undefined, linking: Linking): void {
+  const { survey } = linking;
+  const above = parent?.item;
+  const prefix = above ? `${above.path}/` : '';
+  for (const declared of level.items) {
+    const { path, type, at, fields, children } = declared;
+    const item: FlatItem = {
+      path,
+      type,
+      spec: null,
+      at,
+      specAt: below(at, type),
+      parent: above?.path,
+      needs: dependenciesOf(declared, prefix, survey),
+      imports: {},
+      // Sharing a sub-installation means sharing what is in it.
+      id: fields.id ?? (above?.id && `${above.id}/${fields.name}`),
+      movedFrom: formerPaths(declared, above, linking),
+      context: children?.context ?? above?.context ?? linking.context,
+      onOrphan: fields.onOrphan ?? above?.onOrphan,
+      attempts: fields.attempts ?? above?.attempts,
+      timeoutMs: fields.timeout === undefined ? above?.timeoutMs : durationMs(fields.timeout),
+    };
+    const imports = resolveImports(declared, item, level, parent, survey);
+    linking.items.push(item);
+    linking.edges += item.needs.length;
+    if (linking.edges > LIMITS.edges) {
+      throw new LimitError(`the installation has over ${formatCount(LIMITS.edges)} edges, the limit; split it`);
+    }
+    if (children) linkLevel(children, { item, imports }, linking);
+    else fillSpec(item, declared.spec, level, imports, complainer(survey.problems, path, item.specAt));
+  }
+}
+
+function isOff(path: string, { off }: Survey): boolean {
+  if (off.size === 0) return false;
+  for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1)) {
+    if (off.has(path.slice(0, end))) return true;
+  }
+  return false;
+}
+
+const isDeclared = (path: string, survey: Survey): boolean => survey.places.has(path) && !survey.off.has(path);
+
+function dependenciesOf({ fields, at }: Declared, prefix: string, survey: Survey): Need[] {
+  const needs = (fields.dependsOn ?? []).map((entry, index): Need => {
+    const place = below(at, 'dependsOn', index);
+    if (typeof entry === 'string') return { path: prefix + entry, at: place };
+    return { path: prefix + entry.name, ...(entry.optional && { optional: true }), at: place };
+  });
+  const isEdge = ({ path, optional }: Need): boolean => (optional ? isDeclared(path, survey) : !isOff(path, survey));
+  return needs.every(isEdge) ? needs : needs.filter(isEdge);
+}
+
+const NO_IMPORTS = new Map<string, Imported>();
+
+/** Adds the item's `imports` and their `needs`. A sibling's export wins over what the parent imports. */
+function resolveImports(
+  { fields, at }: Declared,
+  item: FlatItem,
+  level: Level,
+  parent: Parent | undefined,
+  { problems }: Survey,
+): Map<string, Imported> {
+  if (!fields.imports) return NO_IMPORTS;
+  const imports = new Map<string, Imported>();
+  for (const [index, entry] of fields.imports.entries()) {
+    const { name, optional, default: fallback } = typeof entry === 'string' ? { name: entry } : entry;
+    const isOptional = optional ?? fallback !== undefined;
+    const place = [...at, 'imports', index];
+    const inherited = parent?.imports.get(name);
+    const exported = level.exports.get(name);
+    // An item may import a name from its parent and export its own value under it.
+    const sibling = inherited && (exported?.by === item.path || exported?.source === 'off') ? undefined : exported;
+    let found = sibling ?? inherited;
+    if (!found && !isOptional) {
+      const hint = didYouMean(name, level.exports.keys()) || didYouMean(name, parent?.imports.keys() ?? []);
+      const fault = `imports ${quote(name)}, which no sibling exports${parent ? ' and its parent does not import' : ''}`;
+      complainer(problems, item.path, place)(fault + hint, []);
+      found = { source: 'faulty' };
+    }
+    if (!found || (isOptional && 'source' in found && found.source === 'off')) found = { fallback: '' };
+    if ('fallback' in found && fallback !== undefined) found = { fallback: fallback as Json };
+    imports.set(name, found);
+    if (!('source' in found) || typeof found.source === 'string') continue;
+    item.imports[name] = found.source;
+    if (sibling)
+      item.needs.push({ path: sibling.by, ...(isOptional && { optional: true }), why: `imports ${name}`, at: place });
+  }
+  return imports;
+}
+
+function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string, Imported>, complain: Complain): void {
+  let rest = spec;
+  if (TYPES_WITH_CONTEXT.includes(item.type) && isJsonObject(spec) && spec.context !== undefined) {
+    const { context: written, ...others } = spec;
+    const context = valueAt(substituteParameters({ context: written }, level.parameters, complain), ['context']);
+    if (typeof context === 'string' && context !== '') item.context = context;
+    else complain('context: expected the name of a kubeconfig context', ['context']);
+    rest = others;
+  }
+  const resolve = ([first, ...part]: JsonPath, at: JsonPath): Json | typeof LATER => {
+    const name = String(first);
+    const found = imports.get(name);
+    if (found && 'fallback' in found) return valueAt(found.fallback, part) ?? '';
+    if (!found) {
+      complain(`uses the import ${quote(name)}${didYouMean(name, imports.keys()) || '; list it under "imports"'}`, at);
+    } else if (found.source === 'off') {
+      const advice = 'switch this item off too, or make the import optional';
+      complain(`uses the import ${quote(name)}, whose exporter is switched off; ${advice}`, at);
+    }
+    return LATER;
+  };
+  const again = imports.size > 0 && Object.keys(item.imports).length > 0;
+  item.spec = substituteParameters(rest, level.parameters, complain, { resolve, again });
+}
+
+/** A former path is tried beside the item, then from the top. With a leading slash it is from the top only. */
+function formerPaths(declared: Declared, parent: FlatItem | undefined, { survey, moves }: Linking): string[] {
+  const { path, at, fields } = declared;
+  if (fields.movedFrom === undefined && !parent?.movedFrom.length) return [];
+  const complain = complainer(survey.problems, path, [...at, 'movedFrom']);
+  const inherited = parent?.movedFrom.map((former) => `${former}/${fields.name}`) ?? [];
+  const parents = parent ? [parent.path, ...parent.movedFrom] : [];
+  const own = [fields.movedFrom ?? []].flat().flatMap((former) => {
+    const meant = former.startsWith('/')
+      ? [former.slice(1)]
+      : [...parents.map((above) => `${above}/${former}`), former];
+    const free = meant.filter((candidate) => !isDeclared(candidate, survey));
+    const [nearest] = free;
+    const other = nearest === undefined ? undefined : moves.get(nearest);
+    if (nearest === undefined) complain(`movedFrom names ${quote(former)}, which is still declared`, []);
+    else if (other && other !== declared) {
+      const message = `${subjectOf(path)}: ${quote(other.path)} has moved from ${quote(former)} too; only one item can`;
+      survey.problems.push({ message, at: [other.at, at].map((place) => [...place, 'movedFrom']) });
+    } else moves.set(nearest, declared);
+    return free;
+  });
+  const all = [...new Set([...own, ...inherited])];
+  if (all.length <= LIMITS.formerPaths) return all;
+  complain(`has over ${formatCount(LIMITS.formerPaths)} former paths, the limit; remove the old movedFrom entries`, []);
+  return [];
+}

@@ -1,0 +1,89 @@
+import { stringify } from 'safe-stable-stringify';
+import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../core/index.js';
+import type { FlatInstallation, FlatItem } from './flat-item.js';
+import { declareLevel, LimitError, parseLeniently, type Survey } from './flatten-declare.js';
+import { linkLevel } from './flatten-link.js';
+import { installationSchema, SUB_INSTALLATION } from './installation.js';
+import { overrideParameters } from './parameters.js';
+import { schemaProblems } from './schema-problems.js';
+
+export interface Given {
+  /** Values for the top-level parameters. A string is converted to the type of the default. */
+  parameters: Record<string, Json>;
+  /** The context of items that name none. */
+  context?: string;
+}
+
+/**
+ * Checks an installation and turns it into one list of items, in time linear in its size. `types` are the providers'
+ * type keys. Specs are left to their providers; undeclared dependencies and cycles, to the planner.
+ */
+export function flatten(installation: unknown, given: Given, types: string[]): FlatInstallation {
+  const flat: FlatInstallation = { name: '', parameters: {}, items: [], problems: [] };
+  const { problems } = flat;
+  const refuse = (message: string, ...at: string[]): FlatInstallation => {
+    problems.push({ message, at: [at] });
+    return flat;
+  };
+  if (!isJsonObject(installation)) return refuse('the installation: expected a map with "name" and "items"');
+
+  const { name, parameters, items, manifests, readWith } = parseLeniently(installationSchema, installation, (error) => {
+    const place = { schema: installationSchema, value: installation, at: [], subject: 'the installation' };
+    for (const problem of schemaProblems(error, place)) problems.push(problem);
+  });
+  flat.name = name ?? '';
+  flat.parameters = overrideParameters((parameters ?? {}) as JsonObject, given.parameters, (fault) =>
+    refuse(fault, 'parameters'),
+  );
+  if (readWith && stringify(readWith) !== stringify(flat.parameters)) {
+    refuse(
+      "parameters choose files, which were read with other values; give the run's to readInstallation",
+      'parameters',
+    );
+  }
+
+  if (installation.items === undefined && installation.manifests === undefined) {
+    return refuse('the installation: "items" is missing; write "items: []" to ask for nothing');
+  }
+  if (items && manifests) refuse('the installation has both "items" and "manifests"; keep one', 'manifests');
+  if (manifests?.length === 0) refuse('there are no manifests; "items: []" and destroy ask for nothing', 'manifests');
+  if (((items ?? manifests)?.length ?? 0) > LIMITS.items) {
+    return refuse(TOO_MANY_ITEMS);
+  }
+  if (manifests && !items) {
+    if (!types.includes('kubernetes')) return refuse('this worker has no kubernetes provider', 'manifests');
+    flat.items.push(manifestsItem(manifests as Json[], given.context));
+    return flat;
+  }
+
+  const survey: Survey = {
+    types: [...new Set([...types, SUB_INSTALLATION])],
+    problems,
+    places: new Map(),
+    off: new Set(),
+  };
+  try {
+    const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, survey);
+    linkLevel(top, undefined, { survey, context: given.context, items: flat.items, edges: 0, moves: new Map() });
+    return flat;
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    flat.items = [];
+    return refuse(error.message);
+  }
+}
+
+function manifestsItem(objects: Json[], context: string | undefined): FlatItem {
+  const at = ['manifests'];
+  return {
+    path: '',
+    type: 'kubernetes',
+    spec: { objects },
+    at,
+    specAt: at,
+    needs: [],
+    imports: {},
+    movedFrom: [],
+    context,
+  };
+}

@@ -1,0 +1,11 @@
+export type { Claim, ExpandContext, Expansion, Found, Thing } from './expansion.js';
+export { type FileBundle, fileBundleSchema } from './file-bundle.js';
+export type { FlatInstallation, FlatItem, Need } from './flat-item.js';
+export { flatten } from './flatten.js';
+export { subjectOf } from './flatten-declare.js';
+export { installationSchema, itemFieldsSchema, SUB_INSTALLATION } from './installation.js';
+export { objectsIn } from './manifest-lists.js';
+export { durationMs, durationSchema, type Options, type OptionsInput, optionsSchema } from './options.js';
+export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
+export { didYouMean, quote, schemaProblems } from './schema-problems.js';
+export { escapePlaceholders, importsUsedIn, substituteImports } from './template.js';

@@ -1,0 +1,106 @@
+import {
+  formatPath,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+  parsePath,
+  valueAt,
+  withValue,
+} from '../core/index.js';
+import { didYouMean, quote } from './schema-problems.js';
+import { mayHavePlaceholder, NestingError, type Placeholder, type Substitution, substitute } from './template.js';
+
+/** Takes a fault, and its place within the value that is being looked at. */
+export type Complain = (fault: string, at: JsonPath) => void;
+
+/** The defaults with the given values in their place. A key such as `db.port` sets one part of a default. */
+export function overrideParameters(defaults: JsonObject, given: JsonObject, complain: Complain): JsonObject {
+  let parameters = defaults;
+  for (const [key, value] of Object.entries(given)) {
+    const path = Object.hasOwn(defaults, key) ? [key] : (parsePath(key) ?? [key]);
+    const fallback = path.length > 0 ? valueAt(parameters, path) : undefined;
+    if (fallback === undefined) {
+      complain(unknownParameter(defaults, path), [key]);
+      continue;
+    }
+    const converted = typeof value === 'string' ? convert(value, fallback) : value;
+    if (converted !== undefined) parameters = withValue(parameters, path, converted) as JsonObject;
+    else complain(`the parameter ${quote(key)} takes ${EXPECTED[typeOf(fallback)]}, as its default does`, [key]);
+  }
+  return parameters;
+}
+
+const EXPECTED: Record<string, string> = {
+  boolean: 'true or false',
+  number: 'a number',
+  list: 'a list in JSON',
+  object: 'a map in JSON',
+};
+
+const typeOf = (value: Json): string => (Array.isArray(value) ? 'list' : value === null ? 'null' : typeof value);
+
+/** A command line has only text, so the default says which type is meant. */
+function convert(text: string, fallback: Json): Json | undefined {
+  if (typeof fallback === 'string' || fallback === null) return text;
+  try {
+    const value: Json = JSON.parse(typeof fallback === 'boolean' ? text.toLowerCase() : text);
+    return typeOf(value) === typeOf(fallback) && (typeof value !== 'number' || Number.isFinite(value))
+      ? value
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function unknownParameter(parameters: JsonObject, path: JsonPath): string {
+  const parent = valueAt(parameters, path.slice(0, -1));
+  const hint = didYouMean(path.at(-1) ?? '', isJsonObject(parent) ? Object.keys(parent) : []);
+  return `unknown parameter ${quote(formatPath(path))}${hint || '; give it a default under "parameters"'}`;
+}
+
+/** Whether an item with this `when` is declared. Undefined, after complaining, where that cannot be told. */
+export function isSwitchedOn(when: Json | undefined, parameters: JsonObject, complain: Complain): boolean | undefined {
+  if (typeof when !== 'string') return when !== false;
+  const isNegated = when.startsWith('not ');
+  const name = isNegated ? when.slice('not '.length) : when;
+  const path = Object.hasOwn(parameters, name) ? [name] : (parsePath(name) ?? [name]);
+  const value = name === 'true' || name === 'false' ? name : valueAt(parameters, path);
+  if (value === true || value === 'true') return !isNegated;
+  if (value === false || value === 'false') return isNegated;
+  // Guessing "off" here would delete the item.
+  const fault = value === undefined ? unknownParameter(parameters, path) : `${quote(name)} is neither true nor false`;
+  complain(`when: ${fault}`, ['when']);
+  return undefined;
+}
+
+/** What becomes of `${{ imports.x }}` while parameters are substituted. */
+export interface ImportHandling extends Pick<Substitution, 'again'> {
+  resolve(path: JsonPath, at: JsonPath): ReturnType<Substitution['resolve']>;
+}
+
+/** A placeholder that cannot be filled stays as text. Without `imports`, an import is one of those. */
+export function substituteParameters(
+  value: Json,
+  parameters: JsonObject,
+  complain: Complain,
+  imports?: ImportHandling,
+): Json {
+  if (!mayHavePlaceholder(value)) return value;
+  const resolve = ({ source, path, text }: Placeholder, at: JsonPath): ReturnType<Substitution['resolve']> => {
+    if (path && source === 'imports' && imports) return imports.resolve(path, at);
+    const found = path && source === 'parameters' ? valueAt(parameters, path) : undefined;
+    if (found !== undefined) return found;
+    if (!path) complain(`a placeholder is malformed; write it as \${{ ${source}.name }}`, at);
+    else if (source === 'parameters') complain(unknownParameter(parameters, path), at);
+    else complain(`imports are invalid in ${formatPath(at) || 'this place'}, which must be known when planning`, at);
+    return text;
+  };
+  try {
+    return substitute(value, { resolve, again: imports?.again });
+  } catch (error) {
+    if (!(error instanceof NestingError)) throw error;
+    complain(error.message, []);
+    return {};
+  }
+}

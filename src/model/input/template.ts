@@ -1,0 +1,118 @@
+import { formatPath, type Json, type JsonObject, type JsonPath, LIMITS, parsePath, valueAt } from '../core/index.js';
+
+// Each pair of dollar signs before the braces stands for one, so `$${{` is the text `${{`. Other tools' `${{ }}`
+// do not match, and stay as they are.
+const PLACEHOLDER = /(?<!\$)(\$+)(\{\{\s*(parameters|imports)([.[][^{}]*)\}\})/g;
+const TO_STRING = /\|\s*string$/;
+
+export interface Placeholder {
+  source: 'parameters' | 'imports';
+  /** Starts with the name of the parameter or import. Undefined where it is malformed. */
+  path: JsonPath | undefined;
+  text: string;
+}
+
+/** A resolver's answer for a placeholder that is filled in later. */
+export const LATER = Symbol('later');
+
+export interface Substitution {
+  /** `at` is the place of the string within the value. */
+  resolve(placeholder: Placeholder, at: JsonPath): Json | typeof LATER;
+  /** The result will be substituted again, so whatever only looks like a placeholder is escaped in it. */
+  again?: boolean;
+}
+
+export class NestingError extends Error {
+  override name = 'NestingError';
+}
+
+/** Fills the placeholders in strings and keys, and never those in what it filled in. Unchanged parts are shared. */
+export function substitute(value: Json, substitution: Substitution): Json {
+  return mapStrings(value, [], (text, at) => fill(text, at, substitution));
+}
+
+/** An import that has no value gives the empty string. Throws where a path leads nowhere in an import's value. */
+export function substituteImports(spec: Json, values: Record<string, Json>): Json {
+  return substitute(spec, {
+    resolve({ source, path, text }) {
+      if (source !== 'imports' || !path) return text;
+      if (valueAt(values, path.slice(0, 1)) === undefined) return '';
+      const value = valueAt(values, path);
+      if (value === undefined) throw new Error(`the import ${path[0]} has no ${formatPath(path.slice(1))}`);
+      return value;
+    },
+  });
+}
+
+export function importsUsedIn(value: Json): string[] {
+  const names = new Set<string>();
+  substitute(value, {
+    resolve({ source, path }) {
+      if (source === 'imports' && path) names.add(String(path[0]));
+      return LATER;
+    },
+  });
+  return [...names];
+}
+
+/** The value that substitution turns into this one. */
+export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);
+
+const escapeText = (text: string): string => text.replace(PLACEHOLDER, '$1$1$2');
+
+const asText = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value));
+
+function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Json {
+  let result = '';
+  let literal = '';
+  let end = 0;
+  for (const match of text.matchAll(PLACEHOLDER)) {
+    const [whole, dollars = '', braces = '', source, rest = ''] = match;
+    literal += text.slice(end, match.index) + dollars.slice(0, Math.floor(dollars.length / 2));
+    end = match.index + whole.length;
+    if (dollars.length % 2 === 0) {
+      literal += braces;
+      continue;
+    }
+    const expression = rest.trimEnd();
+    const path = parsePath(expression.replace(TO_STRING, '').trimEnd());
+    const placeholder = { source, path: path?.length ? path : undefined, text: `$${braces}` } as Placeholder;
+    const value = resolve(placeholder, at);
+    if (value === LATER) {
+      result += escapeText(literal).replace(/(?<!\$)\$+$/, '$&$&') + placeholder.text;
+      literal = '';
+    } else if (placeholder.text === text && !TO_STRING.test(expression)) {
+      return again ? escapePlaceholders(value) : value;
+    } else {
+      literal += value === null ? '' : asText(value);
+    }
+  }
+  literal += text.slice(end);
+  return result + (again ? escapeText(literal) : literal);
+}
+
+/** Most values have no placeholder, and this finds that out without allocating. */
+export function mayHavePlaceholder(value: Json | undefined, depth = 0): boolean {
+  if (typeof value === 'string') return value.includes('${{');
+  if (typeof value !== 'object' || value === null) return false;
+  if (depth >= LIMITS.nesting) return true;
+  if (Array.isArray(value)) {
+    for (const entry of value) if (mayHavePlaceholder(entry, depth + 1)) return true;
+  } else {
+    for (const key in value) if (key.includes('${{') || mayHavePlaceholder(value[key], depth + 1)) return true;
+  }
+  return false;
+}
+
+function mapStrings(value: Json, at: JsonPath, change: (text: string, at: JsonPath) => Json): Json {
+  if (!mayHavePlaceholder(value, at.length)) return value;
+  if (typeof value === 'string') return change(value, at);
+  if (at.length >= LIMITS.nesting) throw new NestingError(`lists and maps are nested over ${LIMITS.nesting} deep`);
+  if (Array.isArray(value)) return value.map((entry, index) => mapStrings(entry, [...at, index], change));
+  return Object.fromEntries(
+    Object.entries(value as JsonObject).map(([key, entry]) => {
+      const place = [...at, key];
+      return [key.includes('${{') ? asText(change(key, place)) : key, mapStrings(entry, place, change)];
+    }),
+  );
+}

@@ -1,0 +1,42 @@
+import type { DeclaredThing } from '../core/index.js';
+import { at, type Edge, holds, isAbandoned, MultiMap, NONE } from '../core/index.js';
+import type { Inventory } from './inventory.js';
+
+const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
+
+/** The orphans that have to stay, each with the reason. */
+export function heldOrphans(inventory: Inventory, declared: DeclaredThing[]): Map<number, string> {
+  const held = new Map<number, string>();
+  const hold = (edges: Edge[], describe: () => string): void => {
+    for (const edge of edges) {
+      const node = holds(edge) ? inventory.orphanOf(edge.to) : undefined;
+      if (node !== undefined && !held.has(node)) held.set(node, describe() + because(edge));
+    }
+  };
+  if (inventory.orphans.length === 0) return held;
+
+  for (const node of inventory.orphans) {
+    if (at(inventory.records, node).onOrphan !== 'protect') continue;
+    held.set(node, 'it is protected; to lift that, declare it with another onOrphan, or forget it');
+  }
+  for (const item of declared) hold(item.edges, () => `${item.name} still depends on it`);
+  for (const [key, edges] of inventory.inheritedEdges) {
+    const item = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
+    if (item) hold(edges, () => `${item.name} still depends on it`);
+  }
+  const twins = new MultiMap<number>();
+  for (const node of held.size > 0 ? inventory.orphans : []) {
+    const record = at(inventory.records, node);
+    if (record.footprint && !isAbandoned(record)) twins.add(record.footprint, node);
+  }
+  // The map grows while it is walked, which carries a hold down through the orphans.
+  for (const node of held.keys()) {
+    const { name, footprint = '' } = at(inventory.records, node);
+    hold(at(inventory.edges, node), () => `${name} is held and depends on it`);
+    for (const twin of twins.at(footprint).filter((other) => !held.has(other))) {
+      held.set(twin, `deleting it would do just what deleting ${name} does, and that is held; forget one of the two`);
+    }
+    twins.delete(footprint);
+  }
+  return held;
+}

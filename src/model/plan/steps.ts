@@ -1,0 +1,67 @@
+import { at, levels } from '../core/index.js';
+
+export type Phase = 'apply' | 'delete';
+
+/**
+ * `quick` and `slow` are a provider's steps, and `abandon` only edits the inventory. `held` counts as an orphan in the
+ * waves but has no step. `pass` is a survivor, an unchanged item or a group: it only passes order on.
+ */
+export type NodeKind = 'quick' | 'slow' | 'abandon' | 'held' | 'pass';
+
+/** All that a workflow knows of an item. Nodes are referred to by their index in the phase's list. */
+export interface StepNode {
+  name: string;
+  kind: NodeKind;
+  /** The nodes that wait for this one. */
+  next: number[];
+  /** The orphans that have to stay if this one does. */
+  holds?: number[];
+}
+
+export const hasStep = ({ kind }: StepNode): boolean => kind !== 'held' && kind !== 'pass';
+
+/** An item's `pending`, `busy` or `retrying` step is not over: it goes on in an activity of its own. */
+export type Outcome = DoneOutcome | 'held' | 'stuck' | 'failed' | 'pending' | 'busy' | 'retrying';
+type DoneOutcome = 'applied' | 'unchanged' | 'deleted' | 'released' | 'abandoned';
+
+const DONE: ReadonlySet<Outcome | undefined> = new Set(['applied', 'unchanged', 'deleted', 'released', 'abandoned']);
+
+export const isDone = (outcome: Outcome | undefined): boolean => DONE.has(outcome);
+export const blocksOthers = (outcome: Outcome | undefined): boolean => outcome === 'stuck' || outcome === 'failed';
+export const isOver = (outcome: Outcome | undefined): boolean =>
+  isDone(outcome) || blocksOthers(outcome) || outcome === 'held';
+
+export interface StepResult {
+  node: number;
+  outcome: Outcome;
+  reason?: string;
+  /** A stuck deletion that was waiting on its target, and may yet end by itself. */
+  watch?: true;
+}
+
+export interface Waves {
+  /** Each node's level: the number of orphans on the longest path that leads to it. */
+  level: Int32Array;
+  previous: Int32Array;
+  /** The steps of each level. */
+  steps: number[][];
+  /** For each level, how many waves lie before it. A level in which nothing is deleted is no wave. */
+  wavesBefore: number[];
+}
+
+export function deriveWaves(nodes: StepNode[]): Waves {
+  const graph = nodes.map((node) => node.next);
+  const { level, previous } = levels(graph, (node) => at(nodes, node).kind !== 'pass');
+  const steps: number[][] = [];
+  nodes.forEach((node, index) => {
+    if (!hasStep(node)) return;
+    while (steps.length <= at(level, index)) steps.push([]);
+    at(steps, at(level, index)).push(index);
+  });
+  const wavesBefore = [0];
+  for (const members of steps) {
+    const isWave = members.some((member) => at(nodes, member).kind !== 'abandon');
+    wavesBefore.push(at(wavesBefore, wavesBefore.length - 1) + (isWave ? 1 : 0));
+  }
+  return { level, previous, steps, wavesBefore };
+}

@@ -1,0 +1,54 @@
+import type { JsonObject, ThingRecord } from '../core/index.js';
+import type { RunState } from './report.js';
+import type { SignalName } from './signals.js';
+
+export type EventType =
+  | 'run.started'
+  | 'run.planned'
+  | `run.${Exclude<RunState, 'running' | 'stuck'>}`
+  | 'wave.finished'
+  | 'item.stuck'
+  | 'item.failed'
+  | `items.${'applying' | 'applied' | 'deleting' | 'deleted' | 'released' | 'abandoned' | 'held'}`
+  | `items.${'recorded' | 'inherited' | 'imported' | 'forgotten'}`
+  | `signal.${SignalName | 'cancel' | 'dropped'}`
+  | 'inventory.checkpoint';
+
+/** What is recorded of an installation beside its items. */
+export interface InstallationState {
+  generation: number;
+  /** False before its first plan is committed, and once it is destroyed. */
+  exists: boolean;
+  /** A hash of each parameter's value. */
+  parameters: Record<string, string>;
+  /** Where the default context led. */
+  cluster?: { id: string; description: string };
+  /** The hash under which its old orders are stored. */
+  oldOrders?: string;
+}
+
+/** What an event does to the inventory. Replaying all changes in order rebuilds it. */
+export interface InventoryChange {
+  drop?: string[];
+  put?: ThingRecord[];
+  /** Keys whose records go into the state `deleting`: much shorter than putting them again. */
+  deleting?: string[];
+  state?: InstallationState;
+}
+
+/** Holds names and reasons, never a spec or a value. */
+export interface LogEvent {
+  type: EventType;
+  installation: string;
+  workflowId?: string;
+  items?: string[];
+  reason?: string;
+  sender?: string;
+  details?: JsonObject;
+  change?: InventoryChange;
+}
+
+export const isNotified = (type: EventType): boolean =>
+  type === 'wave.finished' ||
+  type === 'item.stuck' ||
+  (type.startsWith('run.') && type !== 'run.queued' && type !== 'run.planned');

@@ -1,0 +1,52 @@
+export type {
+  Activities,
+  Admitted,
+  Committed,
+  Ended,
+  FinishRequest,
+  GraphPage,
+  InPass,
+  PassKind,
+  PassRef,
+  RunRef,
+  Settings,
+  SignalRequest,
+  SnapshotRequest,
+  StepsRequest,
+} from './activities.js';
+export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE } from './activity-call.js';
+export { cutReport } from './cut-report.js';
+export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
+export { withOutcomes } from './outcomes.js';
+export {
+  emptyReport,
+  hasEnded,
+  type PlanReport,
+  type Progress,
+  type RunReport,
+  type RunState,
+  type SignalReport,
+  type Stuck,
+  waitsForPerson,
+} from './report.js';
+export { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from './signals.js';
+export type { ApplyStep, Arrival, Background, StoredPlan } from './stored-plan.js';
+export type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
+export {
+  type Answer,
+  LEASE_LOST,
+  PART_SIZE,
+  type Parcel,
+  type ParcelContent,
+  RECONCILE_WORKFLOW,
+  REQUEST_WORKFLOW,
+  type ReconcileInput,
+  type Refusal,
+  type Request,
+  type RequestKind,
+  type Requests,
+  SEARCH_ATTRIBUTES,
+  STATUS_QUERY,
+  type StatusAnswer,
+  SUPERSEDE_SIGNAL,
+} from './workflow-api.js';

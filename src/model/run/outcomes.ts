@@ -1,0 +1,37 @@
+import type { Explained } from '../core/index.js';
+import { at } from '../core/index.js';
+import type { Outcome, Phase, Scheduler } from '../plan/index.js';
+import type { RunReport, Stuck } from './report.js';
+
+// Listing all that each stuck item blocks is quadratic. Past this many, each lists only what no other has.
+const EXACT_BLOCKS_FOR = 100;
+
+/** The report with what the steps of one phase have come to. */
+export function withOutcomes(report: RunReport, phase: Phase, scheduler: Scheduler): RunReport {
+  const results = [...scheduler.results.values()].sort(
+    (a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node,
+  );
+  const nameOf = (node: number): string => at(scheduler.nodes, node).name;
+  const explained = (wanted: Outcome): (Explained & { node: number })[] =>
+    results
+      .filter(({ outcome }) => outcome === wanted)
+      .map(({ node, reason = '' }) => ({ node, item: nameOf(node), reason }));
+  const names = (wanted: Outcome): string[] => explained(wanted).map(({ item }) => item);
+  const reasons = (wanted: Outcome): Explained[] => explained(wanted).map(({ item, reason }) => ({ item, reason }));
+
+  if (phase === 'apply') return { ...report, failed: reasons('failed') };
+
+  const listed = new Uint8Array(scheduler.nodes.length);
+  const stuck = explained('stuck').map(({ node, item, reason }, index): Stuck => {
+    const unlisted = scheduler.stepsBehind(node, listed);
+    return { item, reason, blocks: (index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(node) : unlisted).map(nameOf) };
+  });
+  return {
+    ...report,
+    deleted: [...report.deleted, ...names('deleted')],
+    released: [...report.released, ...names('released')],
+    abandoned: [...report.abandoned, ...names('abandoned')],
+    held: [...report.held, ...reasons('held')],
+    stuck,
+  };
+}

@@ -1,0 +1,121 @@
+import type { Explained, Problem } from '../core/index.js';
+import type { Wait } from '../plan/index.js';
+
+export type RunState =
+  | 'queued'
+  | 'running'
+  | 'awaiting-approval'
+  | 'stuck'
+  | 'succeeded'
+  | 'incomplete'
+  | 'failed'
+  | 'rolled-back'
+  | 'cancelled'
+  | 'superseded';
+
+export const waitsForPerson = (state: RunState): boolean => state === 'stuck' || state === 'awaiting-approval';
+export const hasEnded = (state: RunState): boolean =>
+  state !== 'queued' && state !== 'running' && !waitsForPerson(state);
+
+export interface Stuck extends Explained {
+  blocks: string[];
+}
+
+/** What a run will do. Items appear by name. */
+export interface PlanReport {
+  installation: string;
+  planId: string;
+  /** The store has no such installation yet. */
+  isNew: boolean;
+  store: string;
+  clusters: string[];
+  create: string[];
+  /** Includes `adopt`. */
+  update: string[];
+  adopt: string[];
+  moved: { item: string; from: string }[];
+  unchanged: number;
+  waves: string[][];
+  waits: Wait[];
+  /** In a plan, the orphans that will be left in place; in a run, those that were. */
+  abandoned: string[];
+  held: Explained[];
+  /** Names only, since a value may be a secret. */
+  changedParameters: string[];
+  /** Warnings, contradictions between generations, and why something is abandoned. */
+  notes: string[];
+  /** Why the plan needs `approve`. */
+  guard?: string;
+  diffs?: { item: string; diff: string }[];
+}
+
+export interface Progress {
+  phase: 'apply' | 'delete';
+  done: number;
+  total: number;
+  /** The wave at work, counted from 1. */
+  wave?: number;
+  /** The first few items at work. */
+  active: string[];
+}
+
+export interface SignalReport {
+  name: string;
+  /** False where it was dropped. */
+  applied: boolean;
+  /** What it did, or why it was dropped. */
+  reason: string;
+  id?: string;
+}
+
+/** The result of `reconcile`, the answer to its `status` query, and what `--json` prints. */
+export interface RunReport extends PlanReport {
+  workflowId: string;
+  mode: 'apply' | 'plan' | 'destroy';
+  state: RunState;
+  deleted: string[];
+  /** Orphans that another claim keeps in place. */
+  released: string[];
+  stuck: Stuck[];
+  /** Applies that failed. */
+  failed: Explained[];
+  /** Not empty where the input was invalid or a check refused it. Nothing has changed then. */
+  problems: Problem[];
+  /** Why the run is queued, or ended as it did. */
+  reason?: string;
+  progress?: Progress;
+  /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. */
+  rollback?: { requested: boolean; notRestored: Explained[] };
+  lastSignal?: SignalReport;
+  /** The full length of each list that was cut to fit a Temporal payload. `waves` counts items. */
+  counts?: Record<string, number>;
+}
+
+export function emptyReport(installation: string, workflowId: string, mode: RunReport['mode']): RunReport {
+  return {
+    installation,
+    workflowId,
+    planId: '',
+    mode,
+    state: 'queued',
+    isNew: false,
+    store: '',
+    clusters: [],
+    create: [],
+    update: [],
+    adopt: [],
+    moved: [],
+    unchanged: 0,
+    waves: [],
+    waits: [],
+    deleted: [],
+    released: [],
+    abandoned: [],
+    stuck: [],
+    held: [],
+    failed: [],
+    changedParameters: [],
+    notes: [],
+    problems: [],
+  };
+}

@@ -1,0 +1,48 @@
+import { isJsonObject, type JsonObject } from '../core/index.js';
+
+export const SIGNAL_NAMES = ['resume', 'skip', 'approve', 'rollback'] as const;
+export type SignalName = (typeof SIGNAL_NAMES)[number];
+
+export interface SignalPayload {
+  /** Names of stuck items. A parent's name stands for all that is in it. */
+  items?: string[];
+  reason?: string;
+  /** Left out, the identity that Temporal recorded for the signal. */
+  sender?: string;
+  /** Comes back in `lastSignal`, so that a sender can find its own. */
+  id?: string;
+  /** `approve`: the plan that is meant. */
+  planId?: string;
+  /** `resume`, for one item: fields that replace those of its recorded spec. The client sends them as `packedSpec`. */
+  spec?: JsonObject;
+  packedSpec?: string;
+  /** `resume`, for one item: the one finalizer to remove. */
+  finalizer?: string;
+}
+
+const TEXT_LIMIT = 2000;
+const isText = (value: unknown): boolean => typeof value === 'string' && value.length <= TEXT_LIMIT;
+
+// Checked by hand: zod in the workflow bundle would be initialised again for every run.
+const FIELDS: Record<keyof SignalPayload, { valid: (value: unknown) => boolean; only?: SignalName }> = {
+  items: { valid: (value) => Array.isArray(value) && value.every(isText) },
+  reason: { valid: isText },
+  sender: { valid: isText },
+  id: { valid: isText },
+  planId: { valid: isText, only: 'approve' },
+  spec: { valid: isJsonObject, only: 'resume' },
+  packedSpec: { valid: (value) => typeof value === 'string', only: 'resume' },
+  finalizer: { valid: isText, only: 'resume' },
+};
+
+/** Why `payload` is no payload for this signal. An unknown field counts: `item` for `items` would mean every item. */
+export function signalFault(name: SignalName, payload: unknown): string | undefined {
+  if (!isJsonObject(payload)) return 'expected a JSON object such as {"items": ["a"], "reason": "..."}';
+  for (const [field, value] of Object.entries(payload)) {
+    const rule = Object.hasOwn(FIELDS, field) ? FIELDS[field as keyof SignalPayload] : undefined;
+    if (!rule || (rule.only ?? name) !== name) return `${name} has no field ${JSON.stringify(field.slice(0, 50))}`;
+    if (!rule.valid(value)) return `the field "${field}" has the wrong type or is over ${TEXT_LIMIT} characters`;
+  }
+  if (name === 'skip' && !(payload as SignalPayload).items?.length) return 'skip needs "items"';
+  return undefined;
+}

@@ -1,0 +1,37 @@
+import type { Edge, JsonObject, OnOrphan } from '../core/index.js';
+import type { RunState } from './report.js';
+
+export interface InstallationSummary {
+  installation: string;
+  items: number;
+  /** Of its current run, else of its last. */
+  state?: RunState;
+  workflowId?: string;
+  updatedAt?: string;
+}
+
+export interface HistoryEntry {
+  seq: number;
+  at: string;
+  type: string;
+  workflowId?: string;
+  items?: string[];
+  reason?: string;
+  sender?: string;
+  /** What else the event's type has to say, such as a wave's number or a plan's id. */
+  details?: JsonObject;
+}
+
+export interface GraphView {
+  installation: string;
+  /** A node of type `group` stands for no real thing. Edges point at keys. */
+  items: {
+    key: string;
+    name: string;
+    type: string;
+    edges: Edge[];
+    dirty: boolean;
+    onOrphan: OnOrphan;
+    facts?: JsonObject;
+  }[];
+}

@@ -1,0 +1,66 @@
+import type { JsonObject, Problem } from '../core/index.js';
+import type { OptionsInput } from '../input/index.js';
+import type { RunReport, SignalReport } from './report.js';
+import type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
+
+export const RECONCILE_WORKFLOW = 'reconcile';
+export const REQUEST_WORKFLOW = 'coppiceRequest';
+export const STATUS_QUERY = 'status';
+/** Sent by a queued run to the one that holds the lease and can only wait for a person. */
+export const SUPERSEDE_SIGNAL = 'supersede';
+export const SEARCH_ATTRIBUTES = { installation: 'CoppiceInstallation', state: 'CoppiceState' } as const;
+
+/** The type of the failure that a step gets once its run has lost the lease. */
+export const LEASE_LOST = 'LeaseLost';
+
+/** JSON packed by the keyring, in base64: whole, or as the hashes of parts that the store keeps. */
+export type Parcel = { packed: string } | { parts: string[] };
+
+/** In base64 characters. One part and a little more fit a Temporal payload. */
+export const PART_SIZE = 1_500_000;
+
+export interface ReconcileInput {
+  installation: { name: string; [field: string]: unknown };
+  options?: OptionsInput;
+  /** What the client sends in place of all that may be large or secret. `installation` then has only its name. */
+  parcel?: Parcel;
+}
+
+export interface ParcelContent {
+  installation: ReconcileInput['installation'];
+  options: Pick<OptionsInput, 'parameters' | 'set'>;
+}
+
+export interface StatusAnswer extends RunReport {
+  /** The last few, so that senders who overlap each find their own. */
+  signals?: SignalReport[];
+}
+
+interface Note {
+  reason?: string;
+  sender?: string;
+}
+
+/** What a client can ask of the store, which only workers reach, and the answer to each. */
+export interface Requests {
+  list: [Record<never, never>, InstallationSummary[]];
+  status: [{ installation: string }, RunReport];
+  report: [{ workflowId: string }, RunReport];
+  currentRun: [{ installation: string }, { workflowId: string; runId: string }];
+  history: [{ installation: string; limit: number }, HistoryEntry[]];
+  graph: [{ installation: string }, GraphView];
+  forget: [{ installation: string; items: string[] } & Note, string[]];
+  import: [
+    { installation: string; type: string; source: Parcel; namespace?: string; context?: string } & Note,
+    { items: string[]; notes: string[] },
+  ];
+  putPart: [{ part: string }, string];
+  getPart: [{ hash: string }, string];
+}
+
+export type RequestKind = keyof Requests;
+export type Request<Kind extends RequestKind = RequestKind> = { kind: Kind } & Requests[Kind][0];
+
+export type Refusal = { error: 'unknown-installation' | 'no-run'; message: string } | { problems: Problem[] };
+
+export type Answer = { value: JsonObject[string] } | { parcel: Parcel } | Refusal;

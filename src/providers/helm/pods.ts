@@ -1,0 +1,60 @@
+import type { Resource } from '../../kube/index.js';
+import { ignoring, type LiveObject, type ObjectRef, type OwnerReference, parseApiVersion } from '../../kube/index.js';
+import type { Site } from './history.js';
+import type { PodOwners } from './schema.js';
+
+export const PODS: Resource = { group: '', version: 'v1', kind: 'Pod', plural: 'pods', namespaced: true, verbs: [] };
+
+/** Workloads do, and so may any custom resource, through its operator. */
+export const mayOwnPods = ({ group, kind }: ObjectRef): boolean =>
+  group === 'apps' ||
+  group === 'batch' ||
+  kind === 'ReplicationController' ||
+  (group.includes('.') && !group.endsWith('.k8s.io'));
+
+/**
+ * The Pods that descend from these owners, and the owners with everything in between, such as ReplicaSets. Those are
+ * deleted before their Pods have stopped, so the result has to be recorded before anything is.
+ *
+ * Foreground deletion would need none of this, but it never ends without a garbage collector and it sends every
+ * object through that controller's rate limit.
+ */
+export async function findPods(site: Site, owners: PodOwners): Promise<{ pods: LiveObject[]; owners: PodOwners }> {
+  const uids = new Set(owners.uids);
+  const pods = await Promise.all(owners.namespaces.map((namespace) => podsIn(site, namespace, uids)));
+  return { pods: pods.flat(), owners: { namespaces: owners.namespaces, uids: [...uids] } };
+}
+
+async function podsIn({ connection, signal }: Site, namespace: string, doomed: Set<string>): Promise<LiveObject[]> {
+  const lists = new Map<string, Map<string, LiveObject>>();
+  const visited = new Set<string>();
+
+  const list = (resource: Resource): Promise<LiveObject[]> =>
+    connection.list(resource, { namespace, metadataOnly: true, signal });
+  const find = async ({ apiVersion, kind, uid }: OwnerReference): Promise<LiveObject | undefined> => {
+    const type = `${apiVersion}/${kind}`;
+    if (!lists.has(type)) {
+      const resource = await connection.discovery.anyVersion({ ...parseApiVersion(apiVersion), kind });
+      // A stranger's Pod may have an owner of a kind that this account cannot list.
+      const objects = (resource?.namespaced && (await list(resource).catch(ignoring(403)))) || [];
+      lists.set(type, new Map(objects.map((object) => [object.metadata.uid, object])));
+    }
+    return lists.get(type)?.get(uid);
+  };
+  // The garbage collector takes an object only once all of its owners have gone.
+  const descends = async ({ metadata: { ownerReferences = [] } }: LiveObject): Promise<boolean> => {
+    for (const owner of ownerReferences) {
+      if (doomed.has(owner.uid)) continue;
+      if (visited.has(owner.uid)) return false;
+      visited.add(owner.uid);
+      const object = await find(owner);
+      if (!object || !(await descends(object))) return false;
+      doomed.add(owner.uid);
+    }
+    return ownerReferences.length > 0;
+  };
+
+  const pods: LiveObject[] = [];
+  for (const pod of await list(PODS)) if (await descends(pod)) pods.push(pod);
+  return pods;
+}

@@ -1,0 +1,110 @@
+import * as z from 'zod';
+import type { Target } from '../../kube/index.js';
+import type { JsonObject } from '../../model/core/index.js';
+import { type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
+import { hashOf } from '../../support/index.js';
+
+/** Needed when planning, which is before any import has a value. */
+const knownEarly = z
+  .string()
+  .min(1)
+  .refine((text) => importsUsedIn(text).length === 0, { error: 'imports can only be used in values', abort: true });
+
+export const releaseNameSchema = knownEarly
+  .max(53, "a release's name has at most 53 characters")
+  .regex(
+    /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+    "a release's name has lower-case letters, digits, hyphens and dots",
+  );
+
+export const namespaceSchema = knownEarly
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, "a namespace's name has lower-case letters, digits and hyphens");
+
+export const helmSchema = z.strictObject({
+  chart: knownEarly.describe('A folder, a .tgz, an oci:// or https:// address, or the name of a chart in `repo`.'),
+  repo: knownEarly.regex(/^(https?|oci):\/\/./, 'expected an https://, http:// or oci:// address').optional(),
+  version: knownEarly.optional().describe('A version or a range. Left out, the newest.'),
+  plainHttp: z.boolean().optional().describe('Reach the OCI registry without TLS.'),
+  release: releaseNameSchema.optional().describe("Left out, the item's name."),
+  namespace: namespaceSchema.optional(),
+  createNamespace: z.boolean().optional(),
+  values: z.record(z.string(), z.json()).nullish(),
+  valuesFiles: z
+    .array(z.string())
+    .max(0, 'a worker reads no local files: merge them into values, as the command line and readInstallation do')
+    .optional(),
+  autoInstall: z
+    .enum(['keep', 'remove', 'skip'])
+    .optional()
+    .describe('What becomes of the charts that catalog.cattle.io/auto-install names. Left out, keep.'),
+  chartFiles: fileBundleSchema.optional().describe('The content of a local chart. The client fills it in.'),
+  siblingCharts: z
+    .record(z.string(), fileBundleSchema)
+    .optional()
+    .describe('The content of the charts that a local chart auto-installs, by name. The client fills it in.'),
+});
+
+export type HelmSpec = z.infer<typeof helmSchema>;
+
+export type ReleaseRef = { cluster: string; namespace: string; release: string };
+
+/** What is recorded for one release. With the chart in it, a rollback needs no repository. */
+export type ReleaseSpec = Target &
+  ReleaseRef & {
+    /** Absent only for a remote chart in a plan that may ask no server. */
+    chartFiles?: FileBundle;
+    /** A digest of where a remote chart came from. Its address may hold credentials. */
+    origin?: string;
+    values: JsonObject;
+    createNamespace: boolean;
+    /** No item declares it: another chart asked for it. */
+    autoInstalled?: true;
+  };
+
+/** Recorded in clear. */
+export type ReleaseFacts = Target &
+  ReleaseRef & {
+    digest: string;
+    viaDefault?: true;
+    origin?: string;
+    chart?: string;
+    version?: string;
+    provides?: string[];
+  };
+
+/** The Pods that a deletion waits for: those in these namespaces that descend from objects with these UIDs. */
+export type PodOwners = { namespaces: string[]; uids: string[] };
+
+/** The key of an object outside a release that one of its own needs. */
+export type Need = { to: string; why: string; holds?: true };
+
+export type ReleaseHandle = {
+  /** The revision that the last apply left. */
+  revision?: number;
+  borrowed?: true;
+  createdNamespace?: true;
+  /** The names of what an uninstall leaves behind. */
+  staying?: string[];
+  needs?: Need[];
+  /** The keys of Namespaces in the chart that something else had made. They are never deleted. */
+  borrowedNamespaces?: string[];
+  /** The keys of objects that existed before this run took them over. Its rollback leaves them in place. */
+  adopted?: { runId: string; keys: string[] };
+  podOwners?: PodOwners;
+  /** One of its objects was terminating, and has to be created again once it is gone. */
+  replacing?: true;
+};
+
+export const releaseKey = ({ cluster, namespace, release }: ReleaseRef): string =>
+  `helm:${cluster}/${namespace}/${release}`;
+
+export const releaseName = ({ namespace, release }: ReleaseRef): string => `release ${namespace}/${release}`;
+
+/** What decides the release's content. How the cluster is reached, and who asked for the release, do not. */
+export const essenceOf = ({ chartFiles, origin, values }: ReleaseSpec): JsonObject => ({
+  chart: (chartFiles as JsonObject | undefined) ?? origin ?? null,
+  values,
+});
+
+export const digestOf = (spec: ReleaseSpec): string => hashOf(essenceOf(spec));

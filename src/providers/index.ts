@@ -1,0 +1,1 @@
+export { builtInProviders } from './built-in.js';

@@ -1,0 +1,125 @@
+import {
+  clustersOf,
+  type Declared,
+  type ItemTarget,
+  type KindInfo,
+  KubeconfigError,
+  kindKey,
+  learnKinds,
+  type Metadata,
+  type ObjectSpec,
+  objectKey,
+  parseApiVersion,
+  refOf,
+  targetFor,
+  thingOf,
+} from '../../kube/index.js';
+import type { Problem } from '../../model/core/index.js';
+import { MultiMap } from '../../model/core/index.js';
+import type { ExpandContext, Expansion, FlatItem, Thing } from '../../model/input/index.js';
+import { canonicalJson } from '../../support/index.js';
+import { withKappLabels } from './import/kapp-labels.js';
+import { linkObjects } from './link.js';
+import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
+import { versionObjects } from './versioned/index.js';
+
+type Item = FlatItem<KubernetesSpec>;
+type Placed = Manifest & { item: Item; target: ItemTarget };
+
+/** Makes one thing of each object. */
+export async function expandItems(items: Item[], plan: ExpandContext): Promise<Expansion<ObjectSpec>> {
+  const problems: Problem[] = [];
+  const placed = await place(items, plan, problems);
+  const kinds = await learnKinds(placed, plan);
+  const ambiguous = sharedKindNames(placed);
+  const firsts = new Map<string, Declared>();
+  const repeats: Declared[] = [];
+  for (const each of placed) {
+    const declared = withKappLabels(declare(each, kinds, ambiguous.has(each.object.kind)), plan);
+    if (firsts.has(declared.key)) repeats.push(declared);
+    else firsts.set(declared.key, declared);
+  }
+
+  const versioned = await versionObjects([...firsts.values()], plan);
+  const kept = versioned.earlier.map(({ key }) => key);
+  const linked = await linkObjects(versioned.declared, kinds, kept, plan);
+  const things = [...linked.things, ...versioned.earlier, ...repeatedThings(repeats, firsts, versioned.declared)];
+  const records = [...plan.recorded.values()].filter(({ type }) => type === 'kubernetes');
+  return {
+    ...linked,
+    things: withProtection(things, items),
+    clusters: await clustersOf([...new Set(placed.map(({ target }) => target))], records, plan),
+    problems: [...problems, ...versioned.problems, ...(linked.problems ?? [])],
+  };
+}
+
+async function place(items: Item[], plan: ExpandContext, problems: Problem[]): Promise<Placed[]> {
+  const placed: Placed[] = [];
+  for (const item of items) {
+    const manifests = manifestsOf(item, problems);
+    if (manifests.length === 0) continue;
+    try {
+      const target = await targetFor(item.context, plan);
+      for (const { object, at } of manifests) placed.push({ object, at, item, target });
+    } catch (error) {
+      if (!(error instanceof KubeconfigError)) throw error;
+      problems.push(
+        item.path ? { message: `${item.path}: ${error.message}`, at: [item.at] } : { message: error.message },
+      );
+    }
+  }
+  return placed;
+}
+
+/** Kinds whose name is used by more than one group. */
+function sharedKindNames(placed: Placed[]): Set<string> {
+  const groups = new Map<string, string>();
+  const shared = new Set<string>();
+  for (const { object } of placed) {
+    const { group } = parseApiVersion(object.apiVersion);
+    if ((groups.get(object.kind) ?? group) !== group) shared.add(object.kind);
+    groups.set(object.kind, group);
+  }
+  return shared;
+}
+
+/**
+ * A kind of unknown scope is taken to be namespaced. If it turns out not to be, the namespace is left out when the
+ * object is applied, and its uid ties this key to the right one in the next run.
+ */
+function declare(
+  { object: given, at, item, target }: Placed,
+  kinds: Map<string, KindInfo>,
+  ambiguous: boolean,
+): Declared {
+  const { cluster, context, viaDefault } = target;
+  const { namespace, ...metadata } = given.metadata;
+  const isClusterScoped = kinds.get(kindKey(cluster, refOf({ cluster, object: given })))?.namespaced === false;
+  const object = { ...given, metadata: metadata as Metadata };
+  if (!isClusterScoped) object.metadata.namespace = namespace || item.spec.namespace || target.namespace;
+  const ref = refOf({ cluster, object });
+  const facts = viaDefault ? { viaDefault } : undefined;
+  return { key: objectKey(ref), ref, object, at, item: item.path, context, ambiguous, facts };
+}
+
+/** Later copies of an object get the names that versioning gave the first, so that the engine can compare them. */
+function repeatedThings(repeats: Declared[], firsts: Map<string, Declared>, finals: Declared[]): Thing<ObjectSpec>[] {
+  if (repeats.length === 0) return [];
+  const byPlace = new MultiMap<Declared>();
+  for (const final of finals) byPlace.add(String(final.at), final);
+  return repeats.flatMap(({ key, object, at, item }) => {
+    const first = firsts.get(key);
+    const isSame = canonicalJson(object) === canonicalJson(first?.object);
+    return byPlace
+      .at(String(first?.at))
+      .map((final) => thingOf({ ...final, at, item, object: isSame ? final.object : object }));
+  });
+}
+
+/** A keep marker must not weaken `protect`, which also keeps what the object needs. */
+function withProtection(things: Thing<ObjectSpec>[], items: Item[]): Thing<ObjectSpec>[] {
+  const guarded = new Set<string | undefined>(
+    items.filter(({ onOrphan }) => onOrphan === 'protect').map(({ path }) => path),
+  );
+  return things.map((thing) => (guarded.has(thing.item) ? { ...thing, onOrphan: undefined, note: undefined } : thing));
+}

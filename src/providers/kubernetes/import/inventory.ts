@@ -1,0 +1,63 @@
+import pLimit from 'p-limit';
+import type { Connection, Resource } from '../../../kube/index.js';
+import { apiVersionOf, type GroupKind, type LiveObject, objectName } from '../../../kube/index.js';
+
+const PARALLEL_READS = 16;
+
+export const CONFIG_MAP = {
+  group: '',
+  version: 'v1',
+  kind: 'ConfigMap',
+  plural: 'configmaps',
+  namespaced: true,
+  verbs: [],
+};
+
+/** The other tool's record cannot be found or read. The message says what to do. */
+export class SourceError extends Error {
+  override name = 'SourceError';
+}
+
+/** Where to look for the other tool's record. */
+export interface Site {
+  connection: Connection;
+  namespace: string;
+}
+
+/** What another tool manages. */
+export interface Inventory {
+  objects: LiveObject[];
+  /** Pairs among `objects`, where the tool records them. */
+  references?: { from: LiveObject; to: LiveObject }[];
+  notes: string[];
+}
+
+/** An object as an inventory lists it. */
+export type Entry = GroupKind & { version?: string; namespace: string; name: string };
+
+export const typed = (live: LiveObject, resource: Resource): LiveObject => ({
+  ...live,
+  apiVersion: apiVersionOf(resource),
+  kind: resource.kind,
+});
+
+export const mapReads = <T, R>(values: T[], read: (value: T) => Promise<R>): Promise<R[]> =>
+  pLimit(PARALLEL_READS).map(values, read);
+
+/** The live object of each entry, in order. One that is gone or that a controller made is undefined, with a note. */
+export async function readEntries(entries: Entry[], site: Site, notes: string[]): Promise<(LiveObject | undefined)[]> {
+  const found = await mapReads(entries, async (entry) => {
+    const resource = await site.connection.discovery.anyVersion(entry);
+    const place = { namespace: entry.namespace || site.namespace, name: entry.name };
+    const live = resource && (await site.connection.get(resource, place));
+    return live && typed(live, resource);
+  });
+  return entries.map((entry, index) => {
+    const live = found[index];
+    const owner = live?.metadata.ownerReferences?.find(({ controller }) => controller);
+    if (live && !owner) return live;
+    const reason = owner ? `${owner.kind} ${owner.name} controls it` : 'it does not exist';
+    notes.push(`${objectName(entry)} is not imported: ${reason}`);
+    return undefined;
+  });
+}

@@ -1,0 +1,44 @@
+import type { Declared, KubeObject } from '../../../kube/index.js';
+import { objectsAt } from '../../../kube/index.js';
+import { isJsonObject, type JsonObject } from '../../../model/core/index.js';
+import type { ExpandContext } from '../../../model/input/index.js';
+
+// kapp adds its labels to parts of a workload that can never change. An apply without them would be refused, so an
+// imported workload keeps them for as long as it is in the inventory.
+
+/** The object that holds a set of labels, and the fields from there to the labels. */
+const PLACES: [path: string, fields: string[]][] = [
+  ['spec.selector', ['matchLabels']],
+  ['spec.template', ['metadata', 'labels']],
+  ['spec.volumeClaimTemplates', ['metadata', 'labels']],
+];
+
+/** Facts that record kapp's labels on a live workload, by place. */
+export function kappLabelFacts(live: KubeObject): JsonObject | undefined {
+  if (!live.apiVersion.startsWith('apps/')) return undefined;
+  const found = PLACES.flatMap(([path, fields]) => {
+    const [labels = {}] = objectsAt(live, [path, ...fields].join('.'));
+    const own = Object.entries(labels).filter(([key]) => key.startsWith('kapp.k14s.io/'));
+    return own.length > 0 ? [[path, Object.fromEntries(own)]] : [];
+  });
+  return found.length > 0 ? { kappLabels: Object.fromEntries(found) } : undefined;
+}
+
+/** The object with the labels that were recorded when it was imported from kapp, if it was. */
+export function withKappLabels(declared: Declared, context: ExpandContext): Declared {
+  const kappLabels = context.recorded.get(declared.key)?.facts?.kappLabels;
+  if (!isJsonObject(kappLabels)) return declared;
+  const object = structuredClone(declared.object);
+  for (const [path, fields] of PLACES) {
+    for (const holder of kappLabels[path] ? objectsAt(object, path) : []) {
+      Object.assign(fields.reduce(childOf, holder), kappLabels[path]);
+    }
+  }
+  return { ...declared, object, facts: { ...declared.facts, kappLabels } };
+}
+
+function childOf(parent: JsonObject, field: string): JsonObject {
+  const child = isJsonObject(parent[field]) ? parent[field] : {};
+  parent[field] = child;
+  return child;
+}

@@ -1,0 +1,29 @@
+import * as z from 'zod';
+import type { ObjectSpec } from '../../kube/index.js';
+import { closeConnections, secretsOf } from '../../kube/index.js';
+import { defineProvider } from '../contract/index.js';
+import { applyObject, awaitObjectReady } from './apply.js';
+import { deleteObject } from './delete.js';
+import { diffObject } from './diff.js';
+import { expandItems } from './expand.js';
+import { discoverObjects } from './import/index.js';
+import { type KubernetesSpec, specSchema } from './manifests.js';
+import { observeObjects } from './observe.js';
+
+export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
+  type: 'kubernetes',
+  schema: specSchema,
+  quick: true,
+  expand: expandItems,
+  discover: discoverObjects,
+  observe: observeObjects,
+  diff: diffObject,
+  apply: applyObject,
+  awaitReady: awaitObjectReady,
+  delete: deleteObject,
+  corrections: z.strictObject({ context: z.string().min(1) }),
+  // Context names differ from one kubeconfig to the next.
+  essence: ({ object }) => object,
+  secrets: ({ object }) => secretsOf(object),
+  close: async () => closeConnections(),
+});

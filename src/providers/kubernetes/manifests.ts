@@ -1,0 +1,90 @@
+import * as z from 'zod';
+import type { KubeObject } from '../../kube/index.js';
+import type { Json, JsonPath, Problem } from '../../model/core/index.js';
+import type { FlatItem } from '../../model/input/index.js';
+import { importsUsedIn, objectsIn, schemaProblems } from '../../model/input/index.js';
+
+const NO_IMPORT = 'cannot use an import, since it is part of the identity; use a parameter';
+
+const identityText = z.string().refine((text) => !text.includes('${{') || importsUsedIn(text).length === 0, {
+  error: NO_IMPORT,
+  abort: true,
+});
+
+const namespaceSchema = identityText.regex(
+  /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/,
+  'expected at most 63 lower-case letters, digits and hyphens',
+);
+
+export const specSchema = z.strictObject({
+  objects: z.array(z.custom<Json>(), {
+    error: ({ input }) => (input === undefined ? undefined : 'expected a list of Kubernetes objects'),
+  }),
+  namespace: namespaceSchema.optional(),
+  files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
+});
+
+export type KubernetesSpec = z.output<typeof specSchema>;
+
+/** A whole map may be one import. */
+const textMap = z
+  .union([z.record(z.string(), z.string().nullable()), z.string().includes('${{', 'expected a map')])
+  .nullish();
+
+const objectSchema = z.object({
+  apiVersion: identityText.regex(
+    /^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[a-z][-a-z0-9]*$/,
+    'expected v1 or group/version',
+  ),
+  kind: identityText.regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind, such as ConfigMap'),
+  metadata: z.object({
+    // Kinds differ in what else they allow. This much holds for every name, since it goes into a path.
+    name: identityText.regex(/^(?!\.\.?$)[^/%]+$/, 'cannot be empty, "." or "..", or hold "/" or "%"'),
+    namespace: namespaceSchema.nullish(),
+    labels: textMap,
+    annotations: textMap,
+  }),
+});
+
+/** Set by the server, and present in whatever was saved from a cluster. An apply that sends them is refused. */
+const SERVER_FIELDS = new Set([
+  'uid',
+  'resourceVersion',
+  'generation',
+  'managedFields',
+  'selfLink',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+]);
+
+export interface Manifest {
+  object: KubeObject;
+  at: JsonPath;
+}
+
+/** An item's valid objects, with lists opened. Adds the faults of the others to `problems`. */
+export function manifestsOf(item: FlatItem<KubernetesSpec>, problems: Problem[]): Manifest[] {
+  const manifests: Manifest[] = [];
+  // Plain manifests are the list itself.
+  const listAt = item.path === '' ? item.specAt : [...item.specAt, 'objects'];
+  for (const { object: value, at } of item.spec.objects.flatMap((each, index) => objectsIn(each, [...listAt, index]))) {
+    const { error } = objectSchema.safeParse(value);
+    if (!error) manifests.push({ object: withoutServerFields(value as KubeObject), at });
+    else problems.push(...schemaProblems(error, { schema: objectSchema, value, at, subject: subjectOf(item, value) }));
+  }
+  return manifests;
+}
+
+function subjectOf(item: FlatItem<KubernetesSpec>, value: Json): string {
+  const { kind, metadata } = (value ?? {}) as Partial<KubeObject>;
+  const name = [item.path, kind, metadata?.name].filter((part) => part && typeof part === 'string').join('/');
+  return name || 'a manifest';
+}
+
+function withoutServerFields(object: KubeObject): KubeObject {
+  const fields = Object.entries(object.metadata).filter(
+    ([field, value]) => !SERVER_FIELDS.has(field) && value !== null,
+  );
+  return { ...object, metadata: Object.fromEntries(fields) as KubeObject['metadata'] };
+}

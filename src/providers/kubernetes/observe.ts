@@ -1,0 +1,106 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Connection, Resource } from '../../kube/index.js';
+import {
+  confirmCluster,
+  connectTo,
+  findKind,
+  ignoring,
+  isKind,
+  type Metadata,
+  NAMESPACE,
+  type ObjectSpec,
+  refOf,
+  whyNamespaceCloses,
+} from '../../kube/index.js';
+import type { Observation, Subject } from '../contract/index.js';
+import { foundOf, handleIn, stateSince } from './handle.js';
+
+type Wanted = Subject<ObjectSpec>;
+
+/** One request costs about as much as this many entries of a metadata list. */
+const ENTRIES_PER_REQUEST = 50;
+const CONCURRENCY = 16;
+/** Planning goes on without an answer: every step looks again before it acts. */
+const PATIENCE_MS = 10_000;
+
+/** Reads metadata only: one list for each kind and namespace, or single objects where that is cheaper. */
+export async function observeObjects(subjects: Wanted[]): Promise<Observation[]> {
+  const clusters = new Map<string, Map<string, Wanted[]>>();
+  for (const subject of subjects) {
+    const { cluster, context, object } = subject.spec;
+    const groups = clusters.get(`${cluster} ${context}`) ?? new Map<string, Wanted[]>();
+    const place = `${object.apiVersion} ${object.kind} ${object.metadata.namespace}`;
+    const group = groups.get(place) ?? [];
+    group.push(subject);
+    clusters.set(`${cluster} ${context}`, groups.set(place, group));
+  }
+  const seen = new Map<Wanted, Observation>();
+  for (const groups of clusters.values()) {
+    const observed = await observeCluster([...groups.values()] as Group[]).catch(() => []);
+    for (const [subject, observation] of observed) seen.set(subject, observation);
+  }
+  return subjects.map((subject) => seen.get(subject) ?? { state: 'unknown' });
+}
+
+/** Objects of one kind in one namespace. */
+type Group = [Wanted, ...Wanted[]];
+
+async function observeCluster(groups: Group[]): Promise<[Wanted, Observation][]> {
+  const { spec } = (groups[0] as Group)[0];
+  const connection = await connectTo(spec, AbortSignal.timeout(PATIENCE_MS));
+  const gets = pLimit(CONCURRENCY);
+  const observed = await pLimit(CONCURRENCY).map(groups, (group) =>
+    observeGroup(connection, group, gets).catch(() => []),
+  );
+  await confirmCluster(connection, spec.cluster);
+  return observed.flat();
+}
+
+async function observeGroup(
+  connection: Connection,
+  group: Group,
+  gets: LimitFunction,
+): Promise<[Wanted, Observation][]> {
+  const ref = refOf(group[0].spec);
+  const resource = await findKind(connection, ref);
+  if (!resource) return group.map((subject) => [subject, { state: 'absent' }]);
+  const live = await readAll(connection, resource, group, gets);
+  const doomed = resource.namespaced && live.size > 0 && (await whyNamespaceCloses(connection, ref.namespace));
+  return group.map((subject) => [
+    subject,
+    judge(subject, live.get(subject.spec.object.metadata.name), Boolean(doomed)),
+  ]);
+}
+
+async function readAll(
+  connection: Connection,
+  resource: Resource,
+  group: Group,
+  gets: LimitFunction,
+): Promise<Map<string, Metadata>> {
+  const { namespace } = refOf(group[0].spec);
+  const atMost = group.length * ENTRIES_PER_REQUEST;
+  const listed =
+    group.length > 2
+      ? await connection.list(resource, { namespace, atMost, metadataOnly: true }).catch(ignoring(403, 405))
+      : undefined;
+  const live = new Map<string, Metadata>(listed?.map(({ metadata }) => [metadata.name, metadata]));
+  if (listed && listed.length < atMost) return live;
+  const missing = group.map(({ spec }) => spec.object.metadata).filter(({ name }) => !live.has(name));
+  await gets.map(missing, async (place) => {
+    const object = await connection.get(resource, place, { metadataOnly: true });
+    if (object) live.set(place.name, object.metadata);
+  });
+  return live;
+}
+
+function judge(subject: Wanted, live: Metadata | undefined, inClosingNamespace: boolean): Observation {
+  if (!live) return { state: 'absent' };
+  const ref = refOf(subject.spec);
+  const isRecorded = subject.uid === live.uid;
+  const isGoing = inClosingNamespace || live.deletionTimestamp !== undefined;
+  // There is nothing to adopt: the apply waits until it has gone.
+  if (isGoing && !isRecorded) return { state: 'absent' };
+  if (subject.uid === undefined) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
+  return { uid: live.uid, state: isGoing || !isRecorded ? 'drifted' : stateSince(handleIn(subject.handle), live) };
+}

@@ -1,0 +1,55 @@
+import type { Declared } from '../../../kube/index.js';
+import { objectKey } from '../../../kube/index.js';
+import { MultiMap } from '../../../model/core/index.js';
+import { contentOf } from './content.js';
+import type { Version } from './history.js';
+import { versionName } from './names.js';
+import { keysMentionedIn, withNames } from './rewrite.js';
+
+/**
+ * The name that references now have to use, by the key without the number. An object keeps its newest version while
+ * its content is the same, and a new version of one is new content for the versioned objects that name it.
+ */
+export function chooseNames(
+  versioned: Declared[],
+  history: MultiMap<Version>,
+  declaredKeys: ReadonlySet<string>,
+): Map<string, string> {
+  const newest = new Map<string, string>();
+  for (const [key, [version]] of history) {
+    // Once an object has left the file, what still names it keeps its last version, and so holds that.
+    if (version && !declaredKeys.has(key)) newest.set(key, version.applied.ref.name);
+  }
+  const nextName = ({ key, ref }: Declared): string => {
+    let number = (history.at(key)[0]?.number ?? 0) + 1;
+    while (declaredKeys.has(objectKey({ ...ref, name: versionName(ref.name, number) }))) number++;
+    return versionName(ref.name, number);
+  };
+  const referrers = new MultiMap<Declared>();
+  for (const declared of versioned) {
+    newest.set(declared.key, history.at(declared.key)[0]?.applied.ref.name ?? nextName(declared));
+    for (const key of keysMentionedIn(declared)) referrers.add(key, declared);
+  }
+
+  const names = new Map(newest);
+  for (const declared of versioned) {
+    const content = contentOf(withNames(declared, newest));
+    const same = candidatesIn(history.at(declared.key)).find(({ applied }) => contentOf(applied.object) === content);
+    names.set(declared.key, same?.applied.ref.name ?? nextName(declared));
+  }
+  // The set grows while it is walked, which carries a change up through the referrers, cycles included.
+  const changed = new Set(versioned.filter(({ key }) => names.get(key) !== newest.get(key)));
+  for (const { key } of changed) {
+    for (const referrer of referrers.at(key)) {
+      names.set(referrer.key, nextName(referrer));
+      changed.add(referrer);
+    }
+  }
+  return names;
+}
+
+/** The newest version. Where applying that failed, going back to the last good one is no change either. */
+function candidatesIn(versions: Version[]): Version[] {
+  const lastGood = versions.find(({ record }) => record.state === 'ready');
+  return versions.filter((version, index) => index === 0 || version === lastGood);
+}

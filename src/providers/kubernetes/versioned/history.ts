@@ -1,0 +1,37 @@
+import { type Declared, lastDeclared, objectKey, recordedObjects, thingOf } from '../../../kube/index.js';
+import type { ThingRecord } from '../../../model/core/index.js';
+import { MultiMap } from '../../../model/core/index.js';
+import type { ExpandContext } from '../../../model/input/index.js';
+import { observeObjects } from '../observe.js';
+import { isVersioned, parseVersionName } from './names.js';
+
+export interface Version {
+  number: number;
+  record: ThingRecord;
+  /** As it was applied, under its numbered name. */
+  applied: Declared;
+}
+
+/** The recorded versions, newest first, by the key of the object without its number. */
+export async function recordedVersions(context: ExpandContext): Promise<MultiMap<Version>> {
+  const numbered = recordedObjects(context).filter(({ ref }) => parseVersionName(ref.name));
+  const history = new MultiMap<Version>();
+  for (const applied of await lastDeclared(numbered, context)) {
+    const name = parseVersionName(applied.ref.name);
+    const record = context.recorded.get(applied.key);
+    if (!name || !record || !isVersioned(applied.object)) continue;
+    history.add(objectKey({ ...applied.ref, name: name.base }), { number: name.number, record, applied });
+  }
+  for (const versions of history.values()) versions.sort((a, b) => b.number - a.number);
+  return history;
+}
+
+/**
+ * The versions that can stay without being applied again. One whose apply failed may never succeed, and one that is
+ * gone must not come back: an old Job would run a second time.
+ */
+export async function intactVersions(versions: Version[], context: ExpandContext): Promise<Set<Version>> {
+  const ready = versions.filter(({ record }) => record.state === 'ready');
+  const observed = context.offline ? [] : await observeObjects(ready.map(({ applied }) => thingOf(applied)));
+  return new Set(ready.filter((_, index) => observed[index]?.state !== 'absent'));
+}

@@ -1,0 +1,57 @@
+import { dump } from 'js-yaml';
+import type { Declared } from '../../../kube/index.js';
+import {
+  annotationsOf,
+  DEPENDS_ON,
+  explicitReferencesOf,
+  type KubeObject,
+  objectKey,
+  parseDependency,
+  referencesOf,
+} from '../../../kube/index.js';
+
+/** A place in which an object names another. `rename` changes the object. */
+interface Mention {
+  key: string;
+  rename(name: string): void;
+}
+
+function mentionsIn(declared: Declared): Mention[] {
+  const annotations = annotationsOf(declared.object);
+  const inFields = referencesOf(declared).map(({ target, holder, field }) => ({
+    key: objectKey(target),
+    rename: (name: string) => Object.assign(holder, { [field]: name }),
+  }));
+  const explicit = explicitReferencesOf(declared).flatMap(({ annotation, value, targets }) =>
+    targets.map((target) => ({
+      key: objectKey(target),
+      rename: (name: string) =>
+        Object.assign(annotations, { [annotation]: dump({ ...value, name }, { sortKeys: true }) }),
+    })),
+  );
+  const entries = DEPENDS_ON in annotations ? String(annotations[DEPENDS_ON]).split(',') : [];
+  const dependencies = entries.flatMap((entry, index) => {
+    const target = parseDependency(entry, declared.ref.cluster);
+    const rename = (name: string): void => {
+      entries[index] = entry.slice(0, entry.lastIndexOf('/') + 1) + name;
+      annotations[DEPENDS_ON] = entries.join(',');
+    };
+    return target ? [{ key: objectKey(target), rename }] : [];
+  });
+  return [...inFields, ...explicit, ...dependencies];
+}
+
+/** The keys of the objects that this one names. */
+export const keysMentionedIn = (declared: Declared): string[] => mentionsIn(declared).map(({ key }) => key);
+
+/** The object with each name replaced that `names` has, by key. The input is left as it is. */
+export function withNames(declared: Declared, names: ReadonlyMap<string, string>): KubeObject {
+  if (!keysMentionedIn(declared).some((key) => names.has(key))) return declared.object;
+  // Not structuredClone: parts that YAML anchors share must become separate.
+  const object: KubeObject = JSON.parse(JSON.stringify(declared.object));
+  for (const { key, rename } of mentionsIn({ ...declared, object })) {
+    const name = names.get(key);
+    if (name) rename(name);
+  }
+  return object;
+}

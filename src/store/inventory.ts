@@ -1,0 +1,119 @@
+import type { ThingRecord } from '../model/core/index.js';
+import { MultiMap } from '../model/core/index.js';
+import type { InstallationState } from '../model/run/index.js';
+import { type Db, selectIn, type Tables } from './tables.js';
+
+export interface Snapshot {
+  state: InstallationState;
+  /** A plan is committed only while this is still the installation's version. */
+  version: number;
+  records: ThingRecord[];
+}
+
+/** A record that claims `key`: by having that key, that uid, or by covering it. */
+export interface StoredClaim {
+  key: string;
+  installation: string;
+  record: ThingRecord;
+}
+
+export const NEW_INSTALLATION: InstallationState = { generation: 0, exists: false, parameters: {} };
+
+function toRecord({ state, record }: Pick<Tables['items'], 'state' | 'record'>): ThingRecord {
+  const parsed: ThingRecord = JSON.parse(record);
+  parsed.state = state;
+  return parsed;
+}
+
+export async function readState(db: Db, installation: string): Promise<Omit<Snapshot, 'records'>> {
+  const row = await db.selectFrom('installations').selectAll().where('name', '=', installation).executeTakeFirst();
+  return { state: row?.state ? JSON.parse(row.state) : NEW_INSTALLATION, version: row?.version ?? 0 };
+}
+
+export async function readSnapshot(db: Db, installation: string): Promise<Snapshot> {
+  const { state, version } = await readState(db, installation);
+  const rows = await db
+    .selectFrom('items')
+    .select(['state', 'record'])
+    .where('installation', '=', installation)
+    .execute();
+  // Sorted here, since the two databases collate differently and a plan must not depend on the store.
+  return { state, version, records: rows.map(toRecord).sort((a, b) => (a.key < b.key ? -1 : 1)) };
+}
+
+export async function readRecords(db: Db, installation: string, keys: string[]): Promise<Map<string, ThingRecord>> {
+  const rows = await selectIn(keys, (chunk) =>
+    db
+      .selectFrom('items')
+      .select(['key', 'state', 'record'])
+      .where('key', 'in', chunk)
+      .where('installation', '=', installation)
+      .execute(),
+  );
+  return new Map(rows.map((row) => [row.key, toRecord(row)]));
+}
+
+export async function readRecordsOfTypes(db: Db, installation: string, types: string[]): Promise<ThingRecord[]> {
+  const rows = await selectIn(types, (chunk) =>
+    db
+      .selectFrom('items')
+      .select(['state', 'record'])
+      .where('installation', '=', installation)
+      .where('type', 'in', chunk)
+      .execute(),
+  );
+  return rows.map(toRecord);
+}
+
+export async function isEmpty(db: Db, installation: string): Promise<boolean> {
+  const any = db.selectFrom('items').select('key').where('installation', '=', installation).limit(1);
+  return !(await any.executeTakeFirst());
+}
+
+function byKey(rows: (Pick<Tables['items'], 'installation' | 'state' | 'record'> & { key: string })[]): Claims {
+  const claims: Claims = new MultiMap();
+  for (const row of rows) claims.add(row.key, { key: row.key, installation: row.installation, record: toRecord(row) });
+  return claims;
+}
+
+export type Claims = MultiMap<StoredClaim>;
+
+/** The other installations' records with these keys. */
+export async function sharers(db: Db, installation: string, keys: string[]): Promise<Claims> {
+  return byKey(
+    await selectIn(keys, (chunk) =>
+      db.selectFrom('items').selectAll().where('key', 'in', chunk).where('installation', '!=', installation).execute(),
+    ),
+  );
+}
+
+/** The records, of any installation, that cover these keys. */
+export async function coverers(db: Db, keys: string[]): Promise<Claims> {
+  return byKey(
+    await selectIn(keys, (chunk) =>
+      db
+        .selectFrom('covers')
+        .innerJoin('items', (join) =>
+          join.onRef('items.key', '=', 'covers.owner').onRef('items.installation', '=', 'covers.installation'),
+        )
+        .select(['covers.key', 'items.installation', 'items.state', 'items.record'])
+        .where('covers.key', 'in', chunk)
+        .execute(),
+    ),
+  );
+}
+
+/** The records, of any installation, that have another key than these of `installation` but the same uid. */
+export async function aliases(db: Db, installation: string, keys: string[]): Promise<Claims> {
+  return byKey(
+    await selectIn(keys, (chunk) =>
+      db
+        .selectFrom('items as own')
+        .innerJoin('items', (join) => join.onRef('items.uid', '=', 'own.uid').onRef('items.key', '!=', 'own.key'))
+        .select(['own.key', 'items.installation', 'items.state', 'items.record'])
+        .where('own.key', 'in', chunk)
+        .where('own.installation', '=', installation)
+        .execute(),
+    ),
+  );
+}

@@ -1,0 +1,78 @@
+import { sql } from 'kysely';
+import type { ThingRecord } from '../model/core/index.js';
+import type { InventoryChange } from '../model/run/index.js';
+import { chunks, type Db } from './tables.js';
+
+const EVENTS_A_PAGE = 100;
+
+/** The only code that writes the inventory's tables. */
+export async function project(tx: Db, installation: string, seq: number, change: InventoryChange): Promise<void> {
+  const { drop = [], put = [], deleting = [], state } = change;
+  for (const keys of chunks([...drop, ...put.map((record) => record.key)])) {
+    await tx.deleteFrom('covers').where('owner', 'in', keys).where('installation', '=', installation).execute();
+  }
+  for (const keys of chunks(drop)) {
+    await tx.deleteFrom('items').where('key', 'in', keys).where('installation', '=', installation).execute();
+  }
+  for (const records of chunks(put)) await putRecords(tx, installation, records);
+  for (const keys of chunks(deleting)) {
+    await tx
+      .updateTable('items')
+      .set({ state: sql.lit('deleting') })
+      .where('key', 'in', keys)
+      .where('installation', '=', installation)
+      .execute();
+  }
+  const changed = { version: seq, ...(state && { state: JSON.stringify(state) }) };
+  await tx
+    .insertInto('installations')
+    .values({ name: installation, ...changed })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet(changed))
+    .execute();
+}
+
+async function putRecords(tx: Db, installation: string, records: ThingRecord[]): Promise<void> {
+  await tx
+    .insertInto('items')
+    .values(
+      records.map(({ state, ...rest }) => ({
+        installation,
+        key: rest.key,
+        type: rest.type,
+        uid: rest.uid ?? null,
+        state,
+        record: JSON.stringify(rest),
+      })),
+    )
+    .onConflict((conflict) =>
+      conflict.columns(['key', 'installation']).doUpdateSet(({ ref }) => ({
+        uid: ref('excluded.uid'),
+        state: ref('excluded.state'),
+        record: ref('excluded.record'),
+      })),
+    )
+    .execute();
+  const covers = records.flatMap(({ key: owner, covers }) =>
+    [...new Set(covers)].map((key) => ({ key, installation, owner })),
+  );
+  for (const rows of chunks(covers)) await tx.insertInto('covers').values(rows).execute();
+}
+
+/** Throws the inventory away and derives it from the log again. */
+export async function rebuildInventory(tx: Db): Promise<void> {
+  for (const table of ['items', 'covers', 'installations'] as const) await tx.deleteFrom(table).execute();
+  for (let after = 0; ; ) {
+    const events = await tx
+      .selectFrom('events')
+      .select(['seq', 'installation', 'change'])
+      .where('seq', '>', after)
+      .orderBy('seq')
+      .limit(EVENTS_A_PAGE)
+      .execute();
+    if (events.length === 0) return;
+    for (const { seq, installation, change } of events) {
+      if (change) await project(tx, installation, seq, JSON.parse(change));
+      after = seq;
+    }
+  }
+}

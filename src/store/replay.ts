@@ -1,0 +1,97 @@
+import type { ThingRecord } from '../model/core/index.js';
+import type { InstallationState, InventoryChange } from '../model/run/index.js';
+import { canonicalJson } from '../support/index.js';
+import { NEW_INSTALLATION, readSnapshot, readState } from './inventory.js';
+import type { Db } from './tables.js';
+
+const EVENTS_A_PAGE = 100;
+
+export interface Replayed {
+  state?: InstallationState;
+  /** The last event that changed anything. */
+  version: number;
+  records: Map<string, ThingRecord>;
+}
+
+/** The changes in the log, oldest first. It takes no lock, and runs go on meanwhile. */
+export async function* changesInLog(
+  db: Db,
+  { installation, after = 0 }: { installation?: string; after?: number },
+): AsyncGenerator<{ seq: number; change: InventoryChange }> {
+  for (let last = after; ; ) {
+    const page = await db
+      .selectFrom('events')
+      .select(['seq', 'change'])
+      .$if(installation !== undefined, (query) => query.where('installation', '=', installation as string))
+      .where('seq', '>', last)
+      .where('change', 'is not', null)
+      .orderBy('seq')
+      .limit(EVENTS_A_PAGE)
+      .execute();
+    if (page.length === 0) return;
+    for (const { seq, change } of page) {
+      yield { seq, change: JSON.parse(change as string) };
+      last = seq;
+    }
+  }
+}
+
+/** An installation's inventory as the log has it after the event `upTo`. */
+export async function replay(db: Db, installation: string, upTo = Number.POSITIVE_INFINITY): Promise<Replayed> {
+  const replayed: Replayed = { version: 0, records: new Map() };
+  const { records } = replayed;
+  for await (const { seq, change } of changesInLog(db, { installation })) {
+    if (seq > upTo) break;
+    for (const key of change.drop ?? []) records.delete(key);
+    for (const record of change.put ?? []) records.set(record.key, record);
+    for (const key of change.deleting ?? []) {
+      const record = records.get(key);
+      if (record) record.state = 'deleting';
+    }
+    replayed.state = change.state ?? replayed.state;
+    replayed.version = seq;
+  }
+  return replayed;
+}
+
+export interface Difference {
+  installation: string;
+  /** Left out, the installation's own state differs. */
+  item?: string;
+  fault: 'missing from the inventory' | 'not in the log' | 'differs from the log';
+}
+
+/** Where the stored inventory is not what the log gives. */
+export async function verifyInventory(db: Db): Promise<Difference[]> {
+  const names = await db
+    .selectFrom('events')
+    .select('installation')
+    .union(db.selectFrom('items').select('installation'))
+    .union(db.selectFrom('installations').select('name as installation'))
+    .execute();
+  const differences: Difference[][] = [];
+  for (const name of names.map((row) => row.installation).sort()) differences.push(await differencesOf(db, name));
+  return differences.flat();
+}
+
+async function differencesOf(db: Db, installation: string): Promise<Difference[]> {
+  const stored = await readSnapshot(db, installation);
+  const { state = NEW_INSTALLATION, version, records } = await replay(db, installation);
+  // A run has changed it between the two reads.
+  if ((await readState(db, installation)).version !== stored.version) return differencesOf(db, installation);
+
+  const differences: Difference[] = [];
+  if (version !== stored.version || canonicalJson(state) !== canonicalJson(stored.state)) {
+    differences.push({ installation, fault: 'differs from the log' });
+  }
+  for (const record of stored.records) {
+    const logged = records.get(record.key);
+    records.delete(record.key);
+    if (canonicalJson(logged) === canonicalJson(record)) continue;
+    differences.push({ installation, item: record.name, fault: logged ? 'differs from the log' : 'not in the log' });
+  }
+  for (const { name } of records.values()) {
+    differences.push({ installation, item: name, fault: 'missing from the inventory' });
+  }
+  return differences;
+}

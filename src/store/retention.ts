@@ -1,0 +1,115 @@
+import type { InventoryChange } from '../model/run/index.js';
+import { replay } from './replay.js';
+import { OPEN_STATES } from './runs.js';
+import type { Store } from './store.js';
+import { sweepBlobs } from './sweep.js';
+import { chunks, type Db } from './tables.js';
+
+// Parts in transit, and reports that a client has yet to fetch, are known only by being recent.
+const IN_TRANSIT_MS = 86_400_000;
+
+export interface Pruned {
+  events: number;
+  runs: number;
+  blobs: number;
+}
+
+/** Removes what is older than `before` and no longer needed. It is safe beside runs, and beside itself. */
+export async function prune(store: Store, before: number, signal?: AbortSignal): Promise<Pruned> {
+  const settled = Math.min(before, Date.now() - IN_TRANSIT_MS);
+  let events = 0;
+  for (const { installation, last } of await expiredEvents(store.db, before)) {
+    signal?.throwIfAborted();
+    events += await foldEvents(store, installation, last);
+  }
+  const runs = await dropRuns(store, settled);
+  const blobs = await sweepBlobs(store, settled, signal);
+  await store.write((tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
+  return { events, runs, blobs };
+}
+
+/** For each installation, the last event that may go. An event in the outbox stays, and so do those after it. */
+async function expiredEvents(db: Db, before: number): Promise<{ installation: string; last: number }[]> {
+  // The newest event stays, since the next takes its number from it. What is appended from here on stays with it.
+  const newest = await db.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
+  return db
+    .selectFrom('events')
+    .select(({ fn }) => ['installation', fn.max('seq').as('last')])
+    .where('at', '<', before)
+    .where('seq', '<', newest?.seq ?? 0)
+    .where('type', '!=', 'inventory.checkpoint')
+    .where(({ not, exists, selectFrom }) =>
+      not(
+        exists(
+          selectFrom('outbox')
+            .innerJoin('events as waiting', 'waiting.seq', 'outbox.seq')
+            .select('outbox.seq')
+            .whereRef('waiting.installation', '=', 'events.installation')
+            .whereRef('outbox.seq', '<=', 'events.seq'),
+        ),
+      ),
+    )
+    .groupBy('installation')
+    .execute();
+}
+
+/** Replaces the events up to `last` with one checkpoint, in the place of the last that changed the inventory. */
+async function foldEvents(store: Store, installation: string, last: number): Promise<number> {
+  const count = async (db: Db): Promise<number> => {
+    const { events } = await db
+      .selectFrom('events')
+      .select(({ fn }) => fn.countAll().as('events'))
+      .where('installation', '=', installation)
+      .where('seq', '<=', last)
+      .executeTakeFirstOrThrow();
+    return Number(events);
+  };
+  const found = await count(store.db);
+  const { state, version, records } = await replay(store.db, installation, last);
+  const change = JSON.stringify({ put: [...records.values()], state } satisfies InventoryChange);
+  return store.write(async (tx) => {
+    // Another worker has folded some of them meanwhile, so the replay may have missed those.
+    if ((await count(tx)) !== found) return 0;
+    const { numDeletedRows } = await tx
+      .deleteFrom('events')
+      .where('installation', '=', installation)
+      .where('seq', '<=', last)
+      .where('seq', '!=', version)
+      .executeTakeFirstOrThrow();
+    await tx
+      .updateTable('events')
+      .set({ type: 'inventory.checkpoint', data: '{}', change })
+      .where('seq', '=', version)
+      .execute();
+    return Number(numDeletedRows);
+  });
+}
+
+/** An installation's newest run stays: it is its status, and the next ticket is counted from it. */
+async function dropRuns(store: Store, before: number): Promise<number> {
+  const expired = await store.db
+    .selectFrom('runs')
+    .select('id')
+    .where('state', 'not in', OPEN_STATES)
+    .where('updated_at', '<', before)
+    .where(({ or, eb, exists, selectFrom }) =>
+      or([
+        eb('ticket', 'is', null),
+        exists(
+          selectFrom('runs as newer')
+            .select('newer.id')
+            .whereRef('newer.installation', '=', 'runs.installation')
+            .whereRef('newer.ticket', '>', 'runs.ticket'),
+        ),
+      ]),
+    )
+    .execute();
+  const ids = expired.map(({ id }) => id);
+  for (const chunk of chunks(ids, 20)) {
+    await store.write(async (tx) => {
+      await tx.deleteFrom('steps').where('run', 'in', chunk).execute();
+      await tx.deleteFrom('runs').where('id', 'in', chunk).execute();
+    });
+  }
+  return ids.length;
+}

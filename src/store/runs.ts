@@ -1,0 +1,72 @@
+import { ApplicationFailure } from '@temporalio/common';
+import type { RunRef, RunState } from '../model/run/index.js';
+import { LEASE_LOST } from '../model/run/index.js';
+import type { Db, RunRow } from './tables.js';
+
+export const OPEN_STATES: RunState[] = ['queued', 'running', 'awaiting-approval', 'stuck'];
+
+export const leaseLost = (message: string): Error => ApplicationFailure.nonRetryable(message, LEASE_LOST);
+
+export function readRun(db: Db, id: string): Promise<RunRow | undefined> {
+  return db.selectFrom('runs').selectAll().where('id', '=', id).executeTakeFirst();
+}
+
+export async function requireRun(db: Db, id: string): Promise<RunRow> {
+  const row = await readRun(db, id);
+  if (!row) throw leaseLost('The store has no record of this run.');
+  return row;
+}
+
+export async function updateRun(tx: Db, id: string, changes: Partial<RunRow>): Promise<void> {
+  await tx
+    .updateTable('runs')
+    .set({ ...changes, updated_at: Date.now() })
+    .where('id', '=', id)
+    .execute();
+}
+
+/** The run with the highest ticket. */
+export function newestRun(db: Db, installation: string): Promise<RunRow | undefined> {
+  return db
+    .selectFrom('runs')
+    .selectAll()
+    .where('installation', '=', installation)
+    .where('ticket', 'is not', null)
+    .orderBy('ticket', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+}
+
+/** Oldest first, so that an installation's lease holder comes before the runs that queue behind it. */
+export function openRuns(db: Db, installation?: string): Promise<RunRow[]> {
+  return db
+    .selectFrom('runs')
+    .selectAll()
+    .where('state', 'in', OPEN_STATES)
+    .$if(installation !== undefined, (query) => query.where('installation', '=', installation as string))
+    .orderBy('ticket')
+    .execute();
+}
+
+export function leaseHolder(db: Db, installation: string): Promise<(RunRow & { inherited: number }) | undefined> {
+  return db
+    .selectFrom('leases')
+    .innerJoin('runs', (join) =>
+      join.onRef('runs.installation', '=', 'leases.installation').onRef('runs.ticket', '=', 'leases.ticket'),
+    )
+    .selectAll('runs')
+    .select('leases.inherited')
+    .where('leases.installation', '=', installation)
+    .executeTakeFirst();
+}
+
+/** The fence: every transaction in which a run changes the inventory starts with this. */
+export async function requireLease(tx: Db, run: RunRef): Promise<RunRow & { inherited: number }> {
+  const holder = await leaseHolder(tx, run.installation);
+  if (holder?.id === run.id) return holder;
+  throw leaseLost(`This run no longer has the lease of ${run.installation}.`);
+}
+
+export async function releaseLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {
+  await tx.deleteFrom('leases').where('installation', '=', installation).where('ticket', '=', ticket).execute();
+}

@@ -1,0 +1,93 @@
+import type { Kysely } from 'kysely';
+import type { ThingRecord } from '../model/core/index.js';
+import type { Outcome, Phase } from '../model/plan/index.js';
+import type { EventType, RunState } from '../model/run/index.js';
+
+/** Times are milliseconds since the epoch. JSON is kept as text, which both databases treat alike. */
+export interface Tables {
+  meta: { store_id: string; format: number };
+  /** The log. `data` is what people read; `change` is what the event did to the inventory. */
+  events: { seq: number; at: number; installation: string; type: EventType; data: string; change: string | null };
+  /** Events that have not reached the notification queue yet. */
+  outbox: { seq: number };
+  /** Notifications that were given up. `resend` is 1 once a person has asked to send one again. */
+  failed_deliveries: {
+    id: string;
+    target: string;
+    notice: string;
+    reason: string;
+    attempts: number;
+    failed_at: number;
+    resend: number;
+  };
+  /** One row. `moved_to` is set in a store that has been moved, and must no longer be used. */
+  upkeep: { pruned_at: number; moved_to: string | null };
+  /** Specs, values, outputs, plans and reports: packed by the keyring, under the hash of their text. */
+  blobs: { hash: string; data: Buffer; touched_at: number };
+
+  // The inventory: a projection of the log. `version` is the last event that changed it.
+  installations: { name: string; state: string | null; version: number };
+  items: {
+    installation: string;
+    key: string;
+    type: string;
+    uid: string | null;
+    state: ThingRecord['state'];
+    record: string;
+  };
+  covers: { key: string; installation: string; owner: string };
+
+  // The working state of runs.
+  runs: RunRow;
+  /** The ticket is the fencing token. `inherited` is 1 where items were passed on since the holder planned. */
+  leases: { installation: string; ticket: number; inherited: number };
+  steps: StepRow;
+  /** `keys` is a JSON list of the things that the attempt may act on until its deadline. */
+  attempts: { id: string; installation: string; ticket: number; keys: string; deadline: number };
+}
+
+export interface RunRow {
+  /** The first run id of the workflow's chain. */
+  id: string;
+  workflow_id: string;
+  installation: string;
+  /** Null where it never queued: a plan, or refused input. */
+  ticket: number | null;
+  state: RunState;
+  /** How many plans it has committed, and the hash of the last. */
+  passes: number;
+  plan: string | null;
+  finished_waves: number;
+  input: string | null;
+  /** Its last report that the plan and the steps cannot give. */
+  report: string | null;
+  updated_at: number;
+}
+
+export interface StepRow {
+  run: string;
+  pass: number;
+  phase: Phase;
+  node: number;
+  outcome: Outcome;
+  reason: string | null;
+  failures: number;
+  watch: number;
+  finalizer: string | null;
+}
+
+export type Db = Kysely<Tables>;
+
+// Well below the 32,766 values that SQLite takes in one statement.
+const ROWS_A_STATEMENT = 1000;
+
+export function* chunks<T>(list: readonly T[], size = ROWS_A_STATEMENT): Generator<T[]> {
+  for (let start = 0; start < list.length; start += size) yield list.slice(start, start + size);
+}
+
+/** The rows of one query for each chunk of `values`. */
+export async function selectIn<T, Row>(values: readonly T[], query: (chunk: T[]) => Promise<Row[]>): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const chunk of chunks(values)) rows.push(...(await query(chunk)));
+  return rows;
+}

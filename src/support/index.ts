@@ -1,0 +1,11 @@
+export { type ChartMetadata, chartMetadata, listedIn, unpackChart, type WantedChart, wantedCharts } from './chart.js';
+export { homeFolder, setting, taskQueueName } from './environment.js';
+export { freePort } from './free-port.js';
+export { canonicalJson, hashOf, hashText } from './hash.js';
+export { KeyError, Keyring } from './keyring.js';
+export { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from './kustomize-id.js';
+export { packageFile } from './package-file.js';
+export { fromParcel, packJson, toParcel, unpackJson } from './parcel.js';
+export { findProgram } from './programs.js';
+export { CONTROLS, commandLine, quote } from './shell.js';
+export { runUrl, temporalSettings } from './temporal-settings.js';

@@ -1,0 +1,4 @@
+export { killWithThisProcess } from './guard.js';
+export { readProcessFile, signalGroup } from './process-tree.js';
+export { type Attempt, runProgram, withErrorOutput } from './run-program.js';
+export { withScratchFolder } from './scratch-folder.js';

@@ -1,0 +1,96 @@
+import { stat } from 'node:fs/promises';
+import { stripVTControlCharacters } from 'node:util';
+import { PermanentError } from '../../model/core/index.js';
+import {
+  type Invocation,
+  type Limits,
+  type ProgramResult,
+  STDOUT_LIMIT_MIB,
+  stopNow,
+  TERMINATION_GRACE_MS,
+} from './messages.js';
+import { type StartedProgram, startSupervised } from './supervisor.js';
+
+export type { Invocation, ProgramResult };
+
+export interface Attempt {
+  signal: AbortSignal;
+  deadline: number;
+  onHold(listener: (until: number) => void): void;
+}
+
+/** SIGKILL comes this long before a hold lapses, so that the program is dead when the next attempt may start. */
+const HOLD_MARGIN_MS = 500;
+const QUOTED_CHARACTERS = 1000;
+
+/**
+ * Runs a program, with no shell, and settles only when it and its descendants are dead. They end with the attempt's
+ * deadline, its signal, the worker's hold on the thing, or the worker; then this throws. Any exit status is a result.
+ */
+export async function runProgram(attempt: Attempt, invocation: Invocation): Promise<ProgramResult> {
+  const { signal, deadline } = attempt;
+  signal.throwIfAborted();
+  // A short attempt does not lose most of its time to the grace period.
+  const timesOutAt = deadline - Math.min(TERMINATION_GRACE_MS, (deadline - Date.now()) / 10);
+  let heldUntil = Number.POSITIVE_INFINITY;
+  let started: StartedProgram | undefined;
+  const limits = (): Limits => {
+    const lastMoment = heldUntil - HOLD_MARGIN_MS;
+    const terminateAt = Math.min(timesOutAt, lastMoment - TERMINATION_GRACE_MS);
+    const inTime = { terminateAt, killAt: Math.min(deadline, lastMoment) };
+    return signal.aborted ? stopNow(inTime) : inTime;
+  };
+  const sendLimits = (): void => started?.limit(limits());
+  attempt.onHold((until) => {
+    heldUntil = until;
+    sendLimits();
+  });
+  started = startSupervised(invocation, limits());
+  signal.addEventListener('abort', sendLimits);
+  const outcome = await started.outcome.finally(() => signal.removeEventListener('abort', sendLimits));
+
+  const { program } = invocation;
+  switch (outcome.type) {
+    case 'exited':
+      return outcome.result;
+    case 'unstarted':
+      throw await explainNoStart(invocation, outcome.code);
+    case 'flooded':
+      throw new PermanentError(`${program} wrote more than ${STDOUT_LIMIT_MIB} MiB to standard output`);
+    case 'stopped': {
+      const why =
+        Date.now() >= timesOutAt ? 'timed out and was stopped' : 'was stopped, as its attempt was interrupted';
+      throw new Error(withErrorOutput(`${program} ${why}`, outcome.stderr));
+    }
+  }
+}
+
+/** Adds the last lines of a program's error output to a message. */
+export function withErrorOutput(message: string, stderr: string): string {
+  const text = stripVTControlCharacters(stderr).trim();
+  if (text.length <= QUOTED_CHARACTERS) return text ? `${message}: ${text}` : message;
+  // The cut falls between lines or words: the rest of a secret value that was cut in two would escape masking.
+  const end = text.slice(-QUOTED_CHARACTERS);
+  return `${message}: ... ${end.replace(end.includes('\n') ? /^.*\n/ : /^\S*\s*/, '')}`;
+}
+
+async function explainNoStart({ program, cwd }: Invocation, code?: string): Promise<Error> {
+  if (cwd !== undefined && !(await stat(cwd).catch(() => undefined))?.isDirectory()) {
+    return new PermanentError(`${program} cannot run, because the folder ${cwd} does not exist on the worker`);
+  }
+  switch (code) {
+    case 'ENOENT':
+    case 'ENOTDIR': {
+      const where = program.includes('/') ? '(or the interpreter in its #! line) was not found' : 'is not on PATH';
+      return new PermanentError(`the program ${program} ${where} on the worker`);
+    }
+    case 'EACCES':
+      return new PermanentError(`the program ${program} is not executable; give it permission with chmod +x`);
+    case 'E2BIG':
+      return new PermanentError(`the arguments of ${program} are too long for the system; pass them in a file`);
+    case 'ERR_INVALID_ARG_VALUE':
+      return new PermanentError(`${program} cannot run, because its name is empty or an argument has a NUL character`);
+    default:
+      return new Error(`${program} could not be started (${code})`);
+  }
+}

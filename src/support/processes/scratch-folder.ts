@@ -1,0 +1,31 @@
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { PermanentError } from '../../model/core/index.js';
+import { type FileBundle, fileBundleSchema } from '../../model/input/index.js';
+
+/** Writes the files into a new folder that only this user can read, and removes it once `use` has settled. */
+export async function withScratchFolder<T>(bundle: FileBundle, use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'coppice-'));
+  try {
+    for (const [path, file] of Object.entries(bundle)) await writeInside(folder, path, file);
+    return await use(folder);
+  } finally {
+    // What a program has made impossible to remove must not turn its success into a failure.
+    await rm(folder, { recursive: true, force: true }).catch(() => {});
+  }
+}
+
+async function writeInside(folder: string, path: string, { base64, executable }: FileBundle[string]): Promise<void> {
+  if (!fileBundleSchema.keyType.safeParse(path).success) {
+    throw new PermanentError(`the file ${JSON.stringify(path)} needs a relative path with forward slashes and no ".."`);
+  }
+  const target = join(folder, path);
+  try {
+    await mkdir(dirname(target), { recursive: true });
+    await writeFile(target, base64, { encoding: 'base64', flag: 'wx', mode: executable ? 0o700 : 0o600 });
+  } catch (error) {
+    if (!['EEXIST', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    throw new PermanentError(`the file ${JSON.stringify(path)} clashes with another file or folder of that name`);
+  }
+}

@@ -1,0 +1,105 @@
+import { expect, test } from 'vitest';
+import { planOffline } from '../../src/activities/plan-offline.js';
+import { read } from '../helpers/files.js';
+
+const helmfile = (releases, rest = {}) => read({ 'helmfile.yaml': { releases, ...rest } });
+const release = (name, fields = {}) => ({ name, namespace: 'web', chart: 'oci://registry.test/c', ...fields });
+
+test('a release that is removed or not installed is uninstalled in the old order (case 28)', async () => {
+  const [a, b, c] = [
+    release('a', { needs: ['b'] }),
+    release('b', { needs: ['infra/c'] }),
+    release('c', { namespace: 'infra' }),
+  ];
+  const [before, after] = await Promise.all([helmfile([a, b, c]), helmfile([b, { ...c, installed: false }])]);
+  expect(await planOffline(before.installation, after.installation, {})).toMatchObject({
+    problems: [],
+    waves: [['a'], ['c']],
+  });
+});
+
+test('needs are read from the right, and what they leave out comes from the release that has them', async () => {
+  const { installation } = await helmfile(
+    [
+      release('app', { needs: ['db', 'infra/db', 'arn:x/eu/web/db', 'main//bare', 'removed'] }),
+      release('db'),
+      release('db', { namespace: 'infra' }),
+      release('db', { kubeContext: 'arn:x/eu' }),
+      release('bare', { namespace: undefined }),
+    ],
+    { helmDefaults: { kubeContext: 'main' } },
+  );
+  expect(installation.items[0].dependsOn).toEqual(['db@web@main', 'db@infra', 'db@web@arn:x-eu', 'bare', 'removed']);
+  expect(installation.items[3].helm).toMatchObject({ release: 'db', namespace: 'web', context: 'arn:x/eu' });
+});
+
+test('charts, values and defaults become helm items', async () => {
+  const { installation, locate } = await read({
+    'helmfile.yaml': `repositories:
+  - { name: classic, url: "https://charts.test" }
+  - { name: registry, url: registry.test/charts, oci: true }
+helmDefaults: { timeout: 600, createNamespace: false }
+---
+releases:
+  - name: a
+    chart: classic/a
+    version: 1.10
+    values: [values.yaml, { image: { tag: two } }]
+    set:
+      - { name: "hosts[1].name", value: b }
+      - { name: 'labels.app\\.io/size', value: 3 }
+      - { name: ratio, value: 1.10 }
+    setString: [{ name: port, value: 80 }]
+  - { name: b, chart: registry/b, createNamespace: true }
+  - { name: c, chart: ./c }
+  - { name: d, chart: ./absent, installed: false }
+`,
+    'values.yaml': 'image: { name: a, tag: one }\nhosts: [{ name: a }]\ntls: yes',
+    'c/Chart.yaml': 'name: c\nversion: 1.0.0',
+  });
+  const [a, b, c, d] = installation.items;
+  expect(a).toMatchObject({
+    timeout: '600s',
+    helm: { chart: 'a', repo: 'https://charts.test', version: '1.10', createNamespace: false },
+  });
+  expect(a.helm.values).toEqual({
+    image: { name: 'a', tag: 'two' },
+    hosts: [{ name: 'a' }, { name: 'b' }],
+    tls: true,
+    labels: { 'app.io/size': 3 },
+    ratio: '1.10',
+    port: '80',
+  });
+  expect(b.helm).toMatchObject({ chart: 'oci://registry.test/charts/b', createNamespace: true });
+  expect([Object.keys(c.helm.chartFiles), d.when]).toEqual([['Chart.yaml'], false]);
+  expect(locate('items', 0, 'helm', 'version')).toBe('helmfile.yaml:9');
+});
+
+test.each([
+  [[release('a', { version: '{{ .Values.version }}' })], {}, /version needs helmfile's templating/],
+  [[release('a', { values: ['values.yaml.gotmpl'] })], {}, /values needs helmfile's templating/],
+  [[release('a', { values: [{ k: '{{ requiredEnv "K" }}' }] })], {}, /values needs helmfile's templating/],
+  [[release('a', { values: [{ k: 'ref+vault://k' }] })], {}, /ref\+ secret/],
+  [[release('a', { values: ['absent.yaml'] })], {}, /release "a": cannot read absent.yaml/],
+  [[release('a', { condition: 'a.enabled' })], {}, /"condition" is not supported/],
+  [[release('a', { instaled: false })], {}, /did you mean "installed"/],
+  [[release('a', { installed: 'false' })], {}, /installed must be true or false/],
+  [[release('a', { needs: ['b'] }), release('b', { namespace: 'other' })], {}, /in another namespace/],
+  [[release('a')], { helmfiles: ['more.yaml'] }, /helmfiles is not supported/],
+  [null, {}, /write "releases: \[\]"/],
+])('refuses %j %j', async (releases, rest, problem) => {
+  expect((await helmfile(releases, rest)).problems).toEqual([expect.stringMatching(problem)]);
+});
+
+test.for([
+  ['release: []', 'helmfile.yaml:3: "release" is not supported; did you mean "releases"?'],
+  [
+    'helmDefault: { kubeContext: prod }',
+    'helmfile.yaml:3: "helmDefault" is not supported; did you mean "helmDefaults"?',
+  ],
+  ['helmDefaults: { kubecontext: prod, deleteTimeout: 9 }', expect.stringMatching(/:3: .*did you mean "kubeContext"/)],
+  ['environments: { default: { kubeContext: prod } }', expect.stringMatching(/:3: .*move it to helmDefaults/)],
+  ['releases: [{ name: app }]', 'helmfile.yaml:3: release "app": chart is missing'],
+])('a second document with %s is refused', async ([text, problem]) => {
+  expect((await read({ 'helmfile.yaml': `releases: []\n---\n${text}` })).problems).toEqual([problem]);
+});

@@ -1,0 +1,197 @@
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import http from 'node:http';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { connect } from '../../src/kube/api/connect.js';
+import { proxyFromEnvironment } from '../../src/kube/api/proxy.js';
+import { kubernetes } from '../../src/providers/kubernetes/index.js';
+import { expand, itemOf, remove, stepOf, thingFor } from '../helpers/kube-steps.js';
+import { configMap } from '../helpers/kubernetes-objects.js';
+
+// What a real server cannot be made to do on demand.
+
+const folder = mkdtempSync(join(tmpdir(), 'coppice-api-'));
+const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
+const RESOURCE = { group: '', version: 'v1', kind: 'ConfigMap', plural: 'configmaps', namespaced: true };
+const NOT_FOUND = [404, { reason: 'NotFound', details: { name: 'a' } }];
+const DELETED = [200, { kind: 'Status', status: 'Success', details: { uid: 'u' } }];
+
+let clusterId: string;
+let answer: (request: http.IncomingMessage, query: URLSearchParams) => unknown[];
+let requests: string[];
+
+const server = http.createServer((request, response) => {
+  const url = new URL(request.url, 'http://server');
+  const fixed = {
+    '/api/v1': [200, { resources: [{ name: 'configmaps', kind: 'ConfigMap', namespaced: true }] }],
+    '/api/v1/namespaces/kube-system': [200, { metadata: { uid: clusterId } }],
+    '/api/v1/namespaces/default': [200, { metadata: {} }],
+  }[url.pathname];
+  if (!fixed) requests.push(`${request.method} ${url.pathname}`);
+  const [code, body, headers] = fixed ?? answer(request, url.searchParams);
+  request.resume();
+  response.writeHead(code, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
+});
+
+function writeConfig(file, { user = { token: 't' }, context = 'test', port = server.address().port } = {}) {
+  const config = {
+    'current-context': context,
+    clusters: [{ name: 'test', cluster: { server: `http://127.0.0.1:${port}` } }],
+    users: [{ name: 'test', user }],
+    contexts: [{ name: context, context: { cluster: 'test', user: 'test' } }],
+  };
+  writeFileSync(join(folder, file), JSON.stringify(config));
+  return join(folder, file);
+}
+
+const recorded = async (name = 'a') => ({
+  ...(await thingFor(configMap(name))),
+  uid: 'u',
+  handle: { resourceVersion: '5' },
+});
+
+beforeAll(() => once(server.listen(0, '127.0.0.1'), 'listening'));
+beforeEach(() => {
+  [clusterId, requests] = ['first', []];
+  vi.stubEnv('KUBECONFIG', writeConfig('config'));
+});
+afterEach(async () => {
+  await kubernetes.close();
+  vi.unstubAllEnvs();
+});
+afterAll(() => {
+  server.close();
+  rmSync(folder, { recursive: true });
+});
+
+test('deleting an untouched object takes one request', async () => {
+  answer = () => DELETED;
+  expect(await remove(await recorded())).toBe('gone');
+  expect(requests).toEqual([`DELETE ${CONFIG_MAPS}/a`]);
+});
+
+test('many objects are observed with one list, and singly where listing is forbidden', async () => {
+  const { things } = await expand([itemOf(['a', 'b', 'c'].map((name) => configMap(name)))]);
+  answer = () => [200, { items: [{ metadata: { name: 'b', uid: 'u' } }], metadata: {} }];
+  expect((await kubernetes.observe(things)).map(({ state }) => state)).toEqual(['absent', 'present', 'absent']);
+  expect(requests).toEqual([`GET ${CONFIG_MAPS}`]);
+  answer = ({ url }) => (url.includes('?') ? [403, {}] : NOT_FOUND);
+  expect((await kubernetes.observe(things)).map(({ state }) => state)).toEqual(['absent', 'absent', 'absent']);
+  answer = () => [403, {}];
+  expect((await kubernetes.observe(things)).map(({ state }) => state)).toEqual(['unknown', 'unknown', 'unknown']);
+});
+
+test.for([
+  ['Forbidden', [403, { message: 'forbidden' }], /forbidden/],
+  ['a server error', [500, { message: 'etcd is down' }], /etcd is down/],
+  ["a gateway's 404", [404, '<h1>no such route</h1>'], /no such route/],
+])('%s is not gone', async ([, reply, message]) => {
+  answer = () => reply;
+  await expect(remove(await recorded())).rejects.toThrow(message);
+});
+
+test.for([
+  ['"not found"', NOT_FOUND],
+  ['an object of that name', [200, { metadata: { name: 'a', uid: 'other' } }]],
+])('%s from another cluster at the same address is not gone', async ([, reply]) => {
+  const thing = await recorded();
+  answer = ({ method }) => {
+    clusterId = 'second';
+    return method === 'DELETE' ? [409, {}] : reply;
+  };
+  await expect(remove(thing)).rejects.toThrow(/another cluster than the recorded one, first/);
+  requests = [];
+  await expect(kubernetes.apply(stepOf(thing))).rejects.toThrow(/another cluster/);
+  expect(requests).toEqual([]);
+});
+
+test('a busy server is asked again after Retry-After', async () => {
+  const times = [];
+  answer = () => (times.push(performance.now()) === 1 ? [429, {}, { 'retry-after': '1' }] : DELETED);
+  expect(await remove(await recorded())).toBe('gone');
+  expect(times[1] - times[0]).toBeGreaterThan(900);
+});
+
+test('a list follows its pages, and starts over when its token has expired', async () => {
+  const page = (name, next?) => [200, { items: [{ metadata: { name } }], metadata: { continue: next } }];
+  const replies = [page('stale', 'one'), [410, {}], page('a', 'two'), page('b')];
+  const tokens = [];
+  answer = (_, query) => replies[tokens.push(query.get('continue')) - 1];
+  const objects = await (await connect()).list(RESOURCE, { namespace: 'default' });
+  expect(objects.map(({ metadata }) => metadata.name)).toEqual(['a', 'b']);
+  expect(tokens).toEqual([null, 'one', null, 'two']);
+});
+
+const PLUGIN = `#!/bin/sh
+test -n "$KUBERNETES_EXEC_INFO" || exit 1
+echo '{"status":{"token":"'$(cat "$TOKEN_FILE")'","expirationTimestamp":"2999-01-01T00:00:00Z"}}'`;
+
+test.for([
+  [
+    'a credential plugin',
+    { exec: { command: './plugin', env: [{ name: 'TOKEN_FILE', value: join(folder, 'token') }] } },
+  ],
+  ['a token file', { tokenFile: 'token' }],
+])('%s is read once, and again when its token is refused', async ([, user]) => {
+  writeFileSync(join(folder, 'plugin'), PLUGIN, { mode: 0o755 });
+  writeFileSync(join(folder, 'token'), 'old\n');
+  writeConfig('config', { user });
+  const thing = await recorded();
+  writeFileSync(join(folder, 'token'), 'new\n');
+  const seen = [];
+  answer = ({ headers }) => {
+    seen.push(headers.authorization);
+    return headers.authorization === 'Bearer new' ? DELETED : [401, {}];
+  };
+  expect(await remove(thing)).toBe('gone');
+  expect(seen).toEqual(['Bearer old', 'Bearer new']);
+});
+
+test('kubeconfig files merge as for kubectl, and a changed one is noticed', async () => {
+  const files = [
+    join(folder, 'missing'),
+    writeConfig('one', { context: 'one' }),
+    writeConfig('two', { context: 'two' }),
+  ];
+  vi.stubEnv('KUBECONFIG', files.join(delimiter));
+  expect([(await connect()).context, (await connect('two')).context]).toEqual(['one', 'two']);
+  writeConfig('one', { context: 'changed' });
+  expect((await connect()).context).toBe('changed');
+});
+
+test('a missing kubeconfig or context is a problem with the input', async () => {
+  const problemOf = async (more?) => (await expand([itemOf([configMap('a')], more)])).problems[0].message;
+  expect(await problemOf({ context: 'prod' })).toBe('app: the kubeconfig has no context prod. It has: test');
+  vi.stubEnv('KUBECONFIG', join(folder, 'missing'));
+  expect(await problemOf()).toMatch(/no kubeconfig at .*missing. Set KUBECONFIG/);
+});
+
+test('with only records, planning does not need the cluster, and deleting does', async () => {
+  const thing = await recorded();
+  const silent = http.createServer().on('connection', (socket) => socket.destroy());
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  writeConfig('config', { port: silent.address().port });
+  const { clusters, problems } = await expand([], { records: [thing] });
+  expect([problems, clusters]).toEqual([[], [{ id: 'first', description: 'test', isDefault: false }]]);
+  await expect(remove(thing)).rejects.toThrow(/cannot be reached/);
+  silent.close();
+});
+
+test.for([
+  ['https://api.example.com', '', 'http://proxy.test:3128'],
+  ['https://api.example.com', 'other.com, .example.com', undefined],
+  ['https://api.example.com:6443', 'example.com:6443', undefined],
+  ['https://notexample.com', 'example.com', 'http://proxy.test:3128'],
+  ['https://10.1.2.3', '10.0.0.0/8', undefined],
+  ['https://11.1.2.3', '10.0.0.0/8', 'http://proxy.test:3128'],
+  ['https://api.example.com', '*', undefined],
+  ['https://127.0.0.1:6443', '', undefined],
+  ['https://[::1]:6443', '', undefined],
+])('%s with NO_PROXY=%s goes through %s', ([address, exempt, proxy]) => {
+  vi.stubEnv('HTTPS_PROXY', 'proxy.test:3128');
+  vi.stubEnv('NO_PROXY', exempt);
+  vi.stubEnv('no_proxy', '');
+  expect(proxyFromEnvironment(new URL(address))).toBe(proxy);
+});

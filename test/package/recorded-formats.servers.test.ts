@@ -1,0 +1,87 @@
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Worker } from '@temporalio/worker';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { rebuildInventory } from '../../src/store/projection.js';
+import { packageFile } from '../../src/support/package-file.js';
+import { openConfiguredStore } from '../../src/worker/open-store.js';
+import { startCoppice } from '../helpers/coppice.js';
+import { inventoryTables } from '../helpers/inventory-tables.js';
+import { createWorld } from '../helpers/world.js';
+
+const FOLDER = packageFile('test/fixtures/format-1');
+const read = (file) => readFileSync(join(FOLDER, file), 'utf8');
+
+/** Replays each history on the built bundle, and answers with its error, if any. */
+async function replay(texts) {
+  const histories = Object.entries(texts).map(([name, text]) => ({ workflowId: name, history: JSON.parse(text) }));
+  const options = { workflowBundle: { codePath: packageFile('dist/workflow-bundle.js') } };
+  const errors = {};
+  for await (const { workflowId, error } of Worker.runReplayHistories(options, histories)) errors[workflowId] = error;
+  expect(Object.keys(errors)).toEqual(Object.keys(texts));
+  return errors;
+}
+
+describe('the histories of format 1', () => {
+  const files = readdirSync(FOLDER).filter((file) => file.endsWith('.json'));
+
+  it('replay: a clean run, a resumed one, a rollback and one that continued as new', async () => {
+    const wanted = ['clean-1', 'resumed-1', 'rollback-1', 'continued-1', 'continued-2'];
+    expect(files).toEqual(expect.arrayContaining(wanted.map((name) => `${name}.json`)));
+    const errors = await replay(Object.fromEntries(files.map((file) => [file, read(file)])));
+    expect(errors).toEqual(Object.fromEntries(files.map((file) => [file, undefined])));
+  });
+
+  it('would not replay on code that took other steps', async () => {
+    const { altered } = await replay({ altered: read('clean-1.json').replace('"runSteps"', '"readGraph"') });
+    expect(altered?.name).toBe('DeterminismViolationError');
+  });
+});
+
+describe('the store of format 1', () => {
+  const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
+  const stored = { home, databaseUrl: '' };
+  const world = createWorld();
+  let coppice;
+  beforeAll(async () => {
+    copyFileSync(join(FOLDER, 'coppice.db'), join(home, 'coppice.db'));
+    // Retention would take more of the fixture away with every day of its age.
+    coppice = await startCoppice({ worker: { ...stored, retention: 'off', providers: world.providers } });
+  });
+  afterAll(async () => {
+    await coppice?.stop();
+    rmSync(home, { recursive: true });
+  });
+
+  it('is whole: every blob opens, and the log gives the inventory', async ({ onTestFinished }) => {
+    const store = await openConfiguredStore(stored);
+    onTestFinished(() => store.db.destroy());
+    const before = await inventoryTables(store.db);
+    const blobs = await store.db.selectFrom('blobs').select('hash').execute();
+    const hashes = [...blobs.map(({ hash }) => hash), ...before.items.map(({ record }) => JSON.parse(record).spec)];
+    expect((await store.blobs.getAll(store.db, hashes)).size).toBe(blobs.length);
+    await store.write(rebuildInventory);
+    expect(await inventoryTables(store.db)).toEqual(before);
+
+    const sizes = (await coppice.client.list()).map(({ installation, items }) => [installation, items]);
+    expect(Object.fromEntries(sizes)).toEqual({ clean: 4, continued: 1, resumed: 1, rollback: 3, stuck: 3 });
+    expect(await coppice.client.history('resumed')).toContainEqual(
+      expect.objectContaining({ type: 'signal.resume', items: ['a'], sender: 'on-call' }),
+    );
+  });
+
+  it('has installations that an update leaves alone where they are unchanged, and prunes in order', async () => {
+    const w = world.of('clean');
+    const report = await coppice.apply(w.graph('b e>b g>e'));
+    expect(report).toMatchObject({ state: 'succeeded', isNew: false, create: ['g'], update: [], unchanged: 2 });
+    expect(w.takeJournal()).toEqual(['apply g', 'delete d', 'gone d', 'delete f', 'gone f']);
+    expect(await coppice.inventory('clean')).toEqual(['b', 'e', 'g']);
+  });
+
+  it('has a stuck run whose old order outlives it, though Temporal has forgotten the run', async () => {
+    const w = world.of('stuck');
+    expect(await coppice.apply(w.graph('b'))).toMatchObject({ state: 'succeeded', waves: [['a'], ['c']] });
+    expect(w.takeJournal()).toEqual(['delete a', 'gone a', 'delete c', 'gone c']);
+  });
+});

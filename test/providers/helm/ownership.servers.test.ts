@@ -1,0 +1,156 @@
+import { describe, test } from 'vitest';
+import {
+  bundleOf,
+  chartText,
+  configMap,
+  hookPod,
+  namespace,
+  release,
+  revisionsOf,
+  widget,
+  widgetCrd,
+} from '../../helpers/helm.js';
+import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
+import { mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
+
+const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
+
+useHelmServers();
+
+/** An installation in a Namespace of its name, with two ConfigMaps and a Deployment that mounts the first. */
+async function site(name, { expect }) {
+  await cluster.apply(namespace(name));
+  const ends = async (state, run) => {
+    const report = await run;
+    expect(report.state, JSON.stringify(report)).toBe(state);
+    return report;
+  };
+  return {
+    expect,
+    x: configMap(name, 'x'),
+    y: configMap(name, 'y'),
+    user: objectsIn(name).deployment('user', mounting('x'), 0),
+    chart: (objects, fields = {}) => release(name, fields.name ?? 'chart', { objects, ...fields }),
+    plain: (objects, fields = {}) => ({ name: 'plain', kubernetes: { objects }, ...fields }),
+    apply: (items, options = {}, state = 'succeeded') =>
+      ends(state, coppice.apply({ name, items }, { attempts: 1, noWait: true, ...options })),
+    destroy: () => ends('succeeded', coppice.destroy(name)),
+    existing: (...objects) => Promise.all(objects.map(cluster.exists)),
+  };
+}
+
+describe.concurrent('what a release refers to', () => {
+  test('is held by a release that is new or has changed', async (context) => {
+    const { expect, x, y, user, chart, plain, apply, existing } = await site('refers', context);
+    const held = [{ item: 'plain/ConfigMap/refers/x', reason: expect.stringContaining('chart still depends on it') }];
+    await apply([plain([x])]);
+    expect((await apply([chart([user])])).held).toEqual(held);
+    expect((await apply([chart([user, y])])).held).toEqual(held);
+    expect(await existing(x)).toEqual([true]);
+    expect((await apply([chart([y])])).held).toEqual([]);
+    expect(await existing(x)).toEqual([false]);
+  });
+
+  test('can be renamed where the release imports its name', async (context) => {
+    const { expect, x, y, chart, apply, existing } = await site('imports', context);
+    const user = objectsIn('imports').deployment('user', mounting('${{ imports.name }}'), 0);
+    const using = (object) => [
+      chart([object], { exports: { name: `ConfigMap.${object.metadata.name}.metadata.name` } }),
+      chart([user], { name: 'user', imports: ['name'] }),
+    ];
+    await apply(using(x));
+    await apply(using(y));
+    expect(await existing(x, y)).toEqual([false, true]);
+    expect(JSON.stringify((await cluster.get(user)).spec)).toContain('"configMap":{"name":"y"');
+  });
+
+  test('is held by a release that is held itself', async (context) => {
+    const { expect, x, user, chart, plain, apply, existing } = await site('protected', context);
+    await apply([plain([x]), chart([user], { onOrphan: 'protect' })]);
+    expect((await apply([])).held.map(({ item }) => item)).toEqual(['chart', 'plain/ConfigMap/protected/x']);
+    expect(await existing(x, user)).toEqual([true, true]);
+  });
+
+  test('is not dropped from a chart while a declared object refers to it', async (context) => {
+    const { expect, x, y, user, chart, plain, apply, existing } = await site('drops', context);
+    await apply([chart([x, y]), plain([user])]);
+    const { failed } = await apply([chart([y]), plain([user])], {}, 'failed');
+    expect(failed[0].reason).toContain('ConfigMap/drops/x, which plain/Deployment/drops/user still depends on');
+    expect(await existing(x)).toEqual([true]);
+    await apply([chart([x, y]), plain([user], { onOrphan: 'protect' })]);
+    await apply([chart([y])], {}, 'failed');
+    await apply([chart([y]), plain([objectsIn('drops').deployment('user', {}, 0)])]);
+    expect(await existing(x)).toEqual([false]);
+  });
+});
+
+describe.concurrent('what a release has adopted', () => {
+  test('stays after a rollback, also where the chart cannot be rendered before its CRDs exist', async (context) => {
+    const { expect, x, chart, apply, existing } = await site('unseen', context);
+    await cluster.apply(x);
+    const files = chartText('any', {}, { 'crds/widget.json': JSON.stringify(widgetCrd('unseen.test')) });
+    const own = widget('unseen.test', 'unseen', 'own');
+    const items = [chart([x, own], { helm: { chartFiles: bundleOf(files) } }), FAILING];
+    const { reason } = await apply(items, { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(reason).toContain('could not apply failing');
+    expect(await existing(x, own)).toEqual([true, false]);
+  });
+
+  test('from another item is reported by a rollback', async (context) => {
+    const { expect, x, chart, plain, apply, existing } = await site('returned', context);
+    await apply([plain([x])]);
+    const { rollback } = await apply([chart([x]), FAILING], { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(rollback.notRestored).toEqual([{ item: 'chart', reason: expect.stringContaining('ConfigMap/returned/x') }]);
+    expect(await existing(x)).toEqual([true]);
+  });
+
+  test.for(['install', 'upgrade'])('stays when the %s is rolled back', async (step, context) => {
+    const { expect, x, y, chart, apply, existing } = await site(`undone-${step}`, context);
+    await cluster.apply(x);
+    if (step === 'upgrade') await apply([chart([y])]);
+    await apply([chart([x, y]), FAILING], { adopt: true, onFailure: 'rollback' }, 'rolled-back');
+    expect(await existing(x, y)).toEqual([true, step === 'upgrade']);
+  });
+
+  test('goes with it, except for a Namespace', async (context) => {
+    const { expect, x, chart, apply, destroy, existing } = await site('adopts', context);
+    const lent = namespace('lent');
+    await Promise.all([cluster.apply(x), cluster.apply(lent)]);
+    await apply([chart([x, lent])], { adopt: true });
+    expect((await destroy()).notes.join()).toContain('leaves Namespace/lent');
+    expect(await existing(x)).toEqual([false]);
+    expect((await cluster.get(lent)).metadata.deletionTimestamp).toBeUndefined();
+  });
+});
+
+describe.concurrent('an object that two orphans have', () => {
+  test('goes although the release failed before it took it over', async (context) => {
+    const { expect, x, chart, plain, apply, destroy, existing } = await site('unfinished', context);
+    await apply([plain([x])]);
+    const invalidHook = { ...hookPod('unfinished', 'before', 'pre-install'), spec: { containers: [] } };
+    await apply([chart([x, invalidHook])], { adopt: true }, 'failed');
+    await destroy();
+    expect(await existing(x)).toEqual([false]);
+  });
+
+  test.for(['abandon', 'delete'])(
+    'follows the item that took it over, with onOrphan: %s',
+    async (onOrphan, context) => {
+      const { expect, x, y, chart, plain, apply, destroy, existing } = await site(`taken-${onOrphan}`, context);
+      await apply([chart([x, y])]);
+      expect((await apply([plain([x], { onOrphan })], { adopt: true })).held).toHaveLength(1);
+      await destroy();
+      expect(await existing(x, y)).toEqual([onOrphan === 'abandon', false]);
+    },
+  );
+
+  test('goes with the release that took it over', async (context) => {
+    const { expect, x, y, chart, apply, destroy, existing } = await site('renamed', context);
+    const made = namespace('made-by-chart');
+    await apply([chart([x, y, made])]);
+    await apply([chart([x, made], { name: 'successor' })], { adopt: true });
+    await destroy();
+    expect(await existing(x, y, made)).toEqual([false, false, false]);
+    expect(await revisionsOf(cluster, 'renamed', 'chart')).toEqual([]);
+  });
+});

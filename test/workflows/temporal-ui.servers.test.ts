@@ -1,0 +1,65 @@
+import { expect, it } from 'vitest';
+import { chromiumPath, openPage } from '../helpers/browser.js';
+import { startCoppice } from '../helpers/coppice.js';
+import { createWorld } from '../helpers/world.js';
+
+const MARKUP = '<b>2</b> *open* "sessions" [x](/y) `a` ``b`` --force _c_ | &amp; https://db.test/a \\';
+
+it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
+  test.skip(!chromiumPath && !process.env.CI, 'Chromium is not on PATH, and CHROMIUM_PATH is not set');
+  const world = createWorld();
+  const coppice = await startCoppice({ server: { ui: true }, worker: { providers: world.providers } });
+  test.onTestFinished(() => coppice.stop());
+  const opening = openPage(coppice.uiUrl, test);
+  const w = world.of('shop');
+  await coppice.apply(w.graph('web>database database>volume volume', { '*': { type: 'slow' } }));
+  w.refuse('delete', 'database', `it is in use:\n${MARKUP}`);
+  const run = await coppice.start(w.graph(''));
+  await run.wait();
+
+  const page = await opening;
+  const filter = new URLSearchParams({ query: 'CoppiceState="stuck" AND ExecutionStatus="Running"' });
+  await page.goto(`${coppice.uiUrl}/namespaces/default/workflows?${filter}`);
+  await page.getByRole('link', { name: run.workflowId }).first().waitFor();
+  await page.goto(run.url);
+  await page.getByRole('button', { name: 'Wave 2: delete database' }).waitFor();
+  await page.getByRole('button', { name: 'Stuck: see the tab User Metadata' }).waitFor();
+  await page.getByRole('tab', { name: 'User Metadata' }).click();
+
+  const details = page.frameLocator('iframe[src*="stuck"]');
+  await details.getByRole('heading', { name: 'The update of shop is stuck' }).waitFor();
+  expect(await details.locator('p', { hasText: 'Cannot delete' }).textContent()).toBe(
+    `Cannot delete database, which blocks volume.\nReason: it is in use: ${MARKUP}`,
+  );
+  expect(await details.locator('a, b, em').count()).toBe(0);
+  const rows = await details.getByRole('row').allTextContents();
+  expect(rows.map((row) => row.replace(/\s+/g, ' ').trim())).toEqual([
+    'Wave To delete Done',
+    '1 of 3 web 1 of 1',
+    '2 of 3 database 0 of 1, 1 stuck',
+    '3 of 3 volume 0 of 1',
+  ]);
+  const data = (await details.locator('pre').textContent()).trim().replace('""', '"sessions closed"');
+
+  w.mend('delete', 'database');
+  await page.getByRole('button', { name: 'More Actions' }).click();
+  await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
+  const dialog = page.getByRole('dialog', { name: 'Send a Signal' });
+  await dialog.getByRole('button', { name: 'Select a signal' }).click();
+  await dialog.getByRole('option', { name: /^resume/ }).click();
+  const editor = dialog.locator('[contenteditable=true]');
+  await editor.fill(data);
+  // Leaving the editor spreads the data over several lines, which moves the button from under a click.
+  await editor.blur();
+  await editor.getByText('],', { exact: true }).waitFor();
+  await dialog.getByRole('button', { name: 'Submit' }).click();
+  await dialog.waitFor({ state: 'hidden' });
+
+  expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
+  await page.reload();
+  await page.getByRole('main').getByText('Completed', { exact: true }).first().waitFor();
+  expect(w.present()).toEqual([]);
+  expect(await coppice.client.history('shop')).toContainEqual(
+    expect.objectContaining({ type: 'signal.resume', items: ['database'], reason: 'sessions closed' }),
+  );
+});
