@@ -1,10 +1,22 @@
 export { type Database, hasPostgresStore, openPostgres, openSqlite } from './database.js';
+export {
+  clearResends,
+  failedDeliveries,
+  type Resend,
+  readResends,
+  recordFailed,
+  settleFailed,
+} from './failed-deliveries.js';
+export { readHistory } from './history.js';
 export { Hold, Holds, LAPSE_MS } from './holds.js';
 export {
   aliases,
   type Claims,
+  countThings,
   coverers,
+  existingInstallations,
   isEmpty,
+  readInheritedRecords,
   readRecords,
   readRecordsOfTypes,
   readSnapshot,
@@ -14,13 +26,15 @@ export {
   sharers,
 } from './inventory.js';
 export { moveStore, requireNotMoved } from './move.js';
-export { clearOutbox, failedDeliveries, type OutboxEvent, readOutbox, settleFailed } from './outbox.js';
+export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
 export { Plans } from './plans.js';
 export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
-export { prune } from './retention.js';
+export { lastPrunedAt, prune } from './retention.js';
 export {
+  insertLease,
+  insertRun,
   leaseHolder,
   leaseLost,
   newestRun,
@@ -30,8 +44,11 @@ export {
   releaseLease,
   requireLease,
   requireRun,
+  runOfWorkflow,
+  setInherited,
   updateRun,
 } from './runs.js';
+export { ping, readStatistics } from './statistics.js';
 export { readStepRange, readSteps, type StepScope, type StepState, writeSteps } from './step-rows.js';
 export { openStore, type Store } from './store.js';
 export { StoreError } from './store-error.js';

@@ -1,5 +1,5 @@
 import type { ThingRecord } from '../model/core/index.js';
-import { MultiMap } from '../model/core/index.js';
+import { GROUP, MultiMap } from '../model/core/index.js';
 import type { InstallationState } from '../model/run/index.js';
 import { type Db, selectIn, type Tables } from './tables.js';
 
@@ -10,7 +10,7 @@ export interface Snapshot {
   records: ThingRecord[];
 }
 
-/** A record that claims `key`: by having that key, that uid, or by covering it. */
+/** A record that claims the thing `key`: it has the same key or uid, or it lists `key` under `covers`. */
 export interface StoredClaim {
   key: string;
   installation: string;
@@ -65,6 +65,34 @@ export async function readRecordsOfTypes(db: Db, installation: string, types: st
   return rows.map(toRecord);
 }
 
+/** The records that other installations have passed on to this one. */
+export async function readInheritedRecords(db: Db, installation: string): Promise<ThingRecord[]> {
+  const rows = await db
+    .selectFrom('items')
+    .select(['state', 'record'])
+    .where('installation', '=', installation)
+    .where('record', 'like', '%"neededBy":%')
+    .execute();
+  return rows.map(toRecord);
+}
+
+/** The names of the installations that have been created and not destroyed. */
+export async function existingInstallations(db: Db): Promise<string[]> {
+  const rows = await db.selectFrom('installations').select(['name', 'state']).execute();
+  return rows.filter(({ state }) => state && (JSON.parse(state) as InstallationState).exists).map(({ name }) => name);
+}
+
+/** The number of things in each installation's inventory. */
+export async function countThings(db: Db): Promise<Map<string, number>> {
+  const counts = await db
+    .selectFrom('items')
+    .select(({ fn }) => ['installation', fn.countAll().as('things')])
+    .where('type', '!=', GROUP)
+    .groupBy('installation')
+    .execute();
+  return new Map(counts.map(({ installation, things }) => [installation, Number(things)]));
+}
+
 export async function isEmpty(db: Db, installation: string): Promise<boolean> {
   const any = db.selectFrom('items').select('key').where('installation', '=', installation).limit(1);
   return !(await any.executeTakeFirst());
@@ -103,7 +131,7 @@ export async function coverers(db: Db, keys: string[]): Promise<Claims> {
   );
 }
 
-/** The records, of any installation, that have another key than these of `installation` but the same uid. */
+/** For each of these keys of `installation`, the records of any installation with the same uid under another key. */
 export async function aliases(db: Db, installation: string, keys: string[]): Promise<Claims> {
   return byKey(
     await selectIn(keys, (chunk) =>

@@ -28,6 +28,10 @@ export async function prune(store: Store, before: number, signal?: AbortSignal):
   return { events, runs, blobs };
 }
 
+export async function lastPrunedAt(db: Db): Promise<number> {
+  return (await db.selectFrom('upkeep').select('pruned_at').executeTakeFirstOrThrow()).pruned_at;
+}
+
 /** For each installation, the last event that may go. An event in the outbox stays, and so do those after it. */
 async function expiredEvents(db: Db, before: number): Promise<{ installation: string; last: number }[]> {
   // The newest event stays, since the next takes its number from it. What is appended from here on stays with it.

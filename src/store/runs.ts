@@ -17,6 +17,25 @@ export async function requireRun(db: Db, id: string): Promise<RunRow> {
   return row;
 }
 
+/** The latest run with this workflow id. Temporal lets an id be used again. */
+export function runOfWorkflow(db: Db, workflowId: string): Promise<RunRow | undefined> {
+  return db
+    .selectFrom('runs')
+    .selectAll()
+    .where('workflow_id', '=', workflowId)
+    .orderBy('updated_at', 'desc')
+    .executeTakeFirst();
+}
+
+/** Does nothing if the run is recorded already, so that an activity can be retried. */
+export async function insertRun(tx: Db, row: RunRow): Promise<void> {
+  await tx
+    .insertInto('runs')
+    .values(row)
+    .onConflict((conflict) => conflict.column('id').doNothing())
+    .execute();
+}
+
 export async function updateRun(tx: Db, id: string, changes: Partial<RunRow>): Promise<void> {
   await tx
     .updateTable('runs')
@@ -60,11 +79,27 @@ export function leaseHolder(db: Db, installation: string): Promise<(RunRow & { i
     .executeTakeFirst();
 }
 
-/** The fence: every transaction in which a run changes the inventory starts with this. */
+/** Throws unless the run has its installation's lease. Every transaction in which a run changes the inventory calls it. */
 export async function requireLease(tx: Db, run: RunRef): Promise<RunRow & { inherited: number }> {
   const holder = await leaseHolder(tx, run.installation);
   if (holder?.id === run.id) return holder;
   throw leaseLost(`This run no longer has the lease of ${run.installation}.`);
+}
+
+export async function insertLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {
+  await tx
+    .insertInto('leases')
+    .values({ installation, ticket: ticket as number, inherited: 0 })
+    .execute();
+}
+
+/** Notes whether the installation has inherited things that the plan of its lease holder does not know yet. */
+export async function setInherited(tx: Db, installation: string, inherited: boolean): Promise<void> {
+  await tx
+    .updateTable('leases')
+    .set({ inherited: Number(inherited) })
+    .where('installation', '=', installation)
+    .execute();
 }
 
 export async function releaseLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {

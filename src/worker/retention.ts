@@ -1,7 +1,7 @@
 import type { Logger } from '@temporalio/common';
 import { durationMs } from '../model/input/index.js';
 import type { Store } from '../store/index.js';
-import { prune } from '../store/index.js';
+import { lastPrunedAt, prune } from '../store/index.js';
 import { setting } from '../support/index.js';
 import { Chore } from './chore.js';
 import { SettingError } from './setting-error.js';
@@ -28,8 +28,7 @@ export function startPruning(store: Store, keptMs: number, logger: Logger): Chor
     everyMs: HOUR_MS,
     logger,
     async work(signal) {
-      const { pruned_at } = await store.db.selectFrom('upkeep').select('pruned_at').executeTakeFirstOrThrow();
-      if (Date.now() - pruned_at < Math.min(DAY_MS, keptMs)) return;
+      if (Date.now() - (await lastPrunedAt(store.db)) < Math.min(DAY_MS, keptMs)) return;
       const pruned = await prune(store, Date.now() - keptMs, signal);
       if (Object.values(pruned).some(Boolean)) logger.info('pruned the store', { ...pruned });
     },

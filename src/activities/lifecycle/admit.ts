@@ -3,7 +3,7 @@ import { type Json, valueAt } from '../../model/core/index.js';
 import type { Activities, Admitted, Ended } from '../../model/run/index.js';
 import { cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
-import { newestRun, readRun, requireRun } from '../../store/index.js';
+import { insertRun, newestRun, readRun, requireRun } from '../../store/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
@@ -85,7 +85,7 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: 
         input: await store.blobs.put(tx, JSON.stringify(input)),
         report: await store.blobs.put(tx, JSON.stringify(bare)),
       };
-      await tx.insertInto('runs').values(queued).execute();
+      await insertRun(tx, queued);
       if (await tryLease(store, tx, queued)) freshDrafts.set(id, draft);
       else await store.append(tx, { type: 'run.queued', installation, workflowId });
       return requireRun(tx, id);
@@ -101,11 +101,7 @@ async function endUnqueued({ store }: Runtime, request: Request, report: RunRepo
     await store.write(async (tx) => {
       const whole = await store.blobs.put(tx, JSON.stringify(report));
       const row = { ...newRow(request, ''), state: report.state, report: whole };
-      await tx
-        .insertInto('runs')
-        .values(row)
-        .onConflict((conflict) => conflict.doNothing())
-        .execute();
+      await insertRun(tx, row);
     });
   }
   return { ended };

@@ -3,7 +3,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import type { RunRef } from '../../model/run/index.js';
 import { hasEnded, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/index.js';
 import type { Db, RunRow, Store } from '../../store/index.js';
-import { leaseHolder, newestRun, requireRun, updateRun } from '../../store/index.js';
+import { insertLease, leaseHolder, newestRun, requireRun, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { liveRuns } from './end.js';
 
@@ -14,10 +14,7 @@ export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boole
   const { id, installation, workflow_id: workflowId } = row;
   const holder = await leaseHolder(tx, installation);
   if (holder) return holder.id === id;
-  await tx
-    .insertInto('leases')
-    .values({ installation, ticket: row.ticket as number, inherited: 0 })
-    .execute();
+  await insertLease(tx, row);
   await updateRun(tx, id, { state: 'running' });
   await store.append(tx, { type: 'run.started', installation, workflowId });
   return true;

@@ -1,6 +1,6 @@
 import { at, GROUP } from '../../model/core/index.js';
 import type { ApplyStep, Background, PassRef, RunRef, StoredPlan } from '../../model/run/index.js';
-import { readState, requireLease, updateRun } from '../../store/index.js';
+import { readState, requireLease, setInherited, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import type { Draft } from './draft.js';
 
@@ -45,7 +45,7 @@ export function commit(
       },
       change: { drop: [...goal.moves.keys()], put: planned.records, state: { ...draft.state, generation, oldOrders } },
     });
-    await tx.updateTable('leases').set({ inherited: 0 }).where('installation', '=', run.installation).execute();
+    await setInherited(tx, run.installation, false);
     await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0 });
     return { number, plan };
   });

@@ -1,16 +1,17 @@
 import { Context } from '@temporalio/activity';
-import { GROUP } from '../../model/core/index.js';
-import type {
-  GraphView,
-  HistoryEntry,
-  InstallationState,
-  InstallationSummary,
-  Request,
-  Requests,
-} from '../../model/run/index.js';
+import type { GraphView, HistoryEntry, InstallationSummary, Request, Requests } from '../../model/run/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
-import { newestRun, readSnapshot, readState, requireRun } from '../../store/index.js';
+import {
+  countThings,
+  existingInstallations,
+  newestRun,
+  readHistory,
+  readSnapshot,
+  readState,
+  requireRun,
+  runOfWorkflow,
+} from '../../store/index.js';
 import { liveRuns } from '../lifecycle/end.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
@@ -22,18 +23,11 @@ const live = (runtime: Runtime, installation?: string): Promise<RunRow[]> =>
 export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
   const { db } = runtime.store;
   const current = new Map((await live(runtime)).toReversed().map((row) => [row.installation, row]));
-  const stored = await db.selectFrom('installations').select(['name', 'state']).execute();
-  const existing = stored.filter(({ state }) => state && (JSON.parse(state) as InstallationState).exists);
-  const counts = await db
-    .selectFrom('items')
-    .select(({ fn }) => ['installation', fn.countAll().as('items')])
-    .where('type', '!=', GROUP)
-    .groupBy('installation')
-    .execute();
-  const itemsOf = new Map(counts.map(({ installation, items }) => [installation, Number(items)]));
+  const existing = await existingInstallations(db);
+  const itemsOf = await countThings(db);
 
   const summaries: InstallationSummary[] = [];
-  for (const installation of [...new Set([...existing.map(({ name }) => name), ...current.keys()])].sort()) {
+  for (const installation of [...new Set([...existing, ...current.keys()])].sort()) {
     const run = current.get(installation) ?? (await newestRun(db, installation));
     summaries.push({
       installation,
@@ -57,12 +51,7 @@ export async function status(runtime: Runtime, { installation }: Request<'status
 }
 
 export async function report(runtime: Runtime, { workflowId }: Request<'report'>): Promise<RunReport> {
-  const run = await runtime.store.db
-    .selectFrom('runs')
-    .selectAll()
-    .where('workflow_id', '=', workflowId)
-    .orderBy('updated_at', 'desc')
-    .executeTakeFirst();
+  const run = await runOfWorkflow(runtime.store.db, workflowId);
   if (!run) throw new Refused({ error: 'no-run', message: `the store has no run ${workflowId}` });
   if (!hasEnded(run.state)) await live(runtime, run.installation);
   return reportOfRun(runtime, await requireRun(runtime.store.db, run.id));
@@ -80,20 +69,10 @@ export async function history(
   { store }: Runtime,
   { installation, limit }: Request<'history'>,
 ): Promise<HistoryEntry[]> {
-  const events = await store.db
-    .selectFrom('events')
-    .select(['seq', 'at', 'type', 'data'])
-    .where('installation', '=', installation)
-    // These are bookkeeping, and tell of nothing that happened to a thing.
-    .where('type', 'not in', ['items.recorded', 'inventory.checkpoint'])
-    .orderBy('seq', 'desc')
-    .limit(limit)
-    .execute();
+  const events = await readHistory(store.db, installation, limit);
   if (events.length === 0 && !(await readState(store.db, installation)).state.exists)
     throw unknownInstallation(installation);
-  return events
-    .toReversed()
-    .map(({ seq, at, type, data }) => ({ seq, at: new Date(at).toISOString(), type, ...JSON.parse(data) }));
+  return events;
 }
 
 export async function graph({ store }: Runtime, { installation }: Request<'graph'>): Promise<GraphView> {

@@ -1,6 +1,6 @@
 import { GROUP, holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import type { Db, Store } from '../../store/index.js';
-import { type Claims, readRecords } from '../../store/index.js';
+import { type Claims, readInheritedRecords, readRecords, setInherited } from '../../store/index.js';
 
 interface Giver {
   store: Store;
@@ -24,20 +24,8 @@ interface Need {
 /** What the things need, directly or not, each with the keys of those that need it directly. */
 async function needsOf(tx: Db, installation: string, things: ThingRecord[]): Promise<Map<string, Need>> {
   // What this installation has inherited itself is tied to its needer from the other end.
-  const inherited = await tx
-    .selectFrom('items')
-    .select('key')
-    .where('installation', '=', installation)
-    .where('record', 'like', '%"neededBy":%')
-    .execute();
   const inheritedBy = new MultiMap<string>();
-  for (const { key, neededBy = [] } of (
-    await readRecords(
-      tx,
-      installation,
-      inherited.map(({ key }) => key),
-    )
-  ).values()) {
+  for (const { key, neededBy = [] } of await readInheritedRecords(tx, installation)) {
     for (const needer of neededBy) inheritedBy.add(needer, key);
   }
 
@@ -73,5 +61,5 @@ async function passOn({ store, installation }: Giver, tx: Db, heir: string, need
     reason: `shared items need them, and the installation ${installation} has let go of those`,
     change: { put },
   });
-  await tx.updateTable('leases').set({ inherited: 1 }).where('installation', '=', heir).execute();
+  await setInherited(tx, heir, true);
 }

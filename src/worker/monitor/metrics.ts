@@ -3,7 +3,7 @@ import type { Runtime } from '../../activities/index.js';
 import type { LogEvent } from '../../model/run/index.js';
 import { hasEnded, type RunState } from '../../model/run/index.js';
 import type { Db } from '../../store/index.js';
-import { OPEN_STATES } from '../../store/index.js';
+import { OPEN_STATES, readStatistics } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 
 const STEP_SECONDS = [0.005, 0.025, 0.1, 0.5, 2, 10, 30, 120, 600];
@@ -59,7 +59,7 @@ export class Metrics {
     const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
       new Gauge({ name: `coppice_${name}`, help, labelNames, registers: [read] });
     const [stored, ...sizes] = await Promise.all([
-      within(readStore(db)),
+      within(readStatistics(db)),
       ...queues.map((queue) => within(queue.size())),
     ]);
     gauge('store_up', 'Whether the store answered').set(stored ? 1 : 0);
@@ -78,36 +78,4 @@ export class Metrics {
     }
     return Registry.merge([read, this.#own]).metrics();
   }
-}
-
-interface Stored {
-  runs: Map<RunState, number>;
-  stuck: number;
-  outbox: number;
-  lagMs: number;
-  failed: number;
-}
-
-async function readStore(db: Db): Promise<Stored> {
-  const count = db.fn.countAll().as('count');
-  const open = db.selectFrom('runs').where('runs.state', 'in', OPEN_STATES);
-  const runs = await open.select(['state', count]).groupBy('state').execute();
-  const stuck = await open
-    .innerJoin('steps', (join) => join.onRef('steps.run', '=', 'runs.id').onRef('steps.pass', '=', 'runs.passes'))
-    .where('steps.outcome', '=', 'stuck')
-    .select(count)
-    .executeTakeFirstOrThrow();
-  const outbox = await db
-    .selectFrom('outbox')
-    .innerJoin('events', 'events.seq', 'outbox.seq')
-    .select(({ fn }) => [count, fn.min<number | null>('events.at').as('oldest')])
-    .executeTakeFirstOrThrow();
-  const failed = await db.selectFrom('failed_deliveries').select(count).executeTakeFirstOrThrow();
-  return {
-    runs: new Map(runs.map((row) => [row.state, Number(row.count)])),
-    stuck: Number(stuck.count),
-    outbox: Number(outbox.count),
-    lagMs: Math.max(0, Date.now() - (outbox.oldest ?? Date.now())),
-    failed: Number(failed.count),
-  };
 }

@@ -5,6 +5,7 @@ import type { Client } from '@temporalio/client';
 import type { State } from '@temporalio/worker';
 import { prometheusContentType } from 'prom-client';
 import type { Db } from '../../store/index.js';
+import { ping } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 import { SettingError } from '../setting-error.js';
 import type { Metrics } from './metrics.js';
@@ -25,7 +26,7 @@ interface Page {
   body: string;
 }
 
-/** Nothing where it fails or is late. */
+/** Returns undefined if the answer fails or is late. */
 const within = <T>(answer: Promise<T>): Promise<T | undefined> =>
   Promise.race([answer.catch(() => undefined), sleep(PATIENCE_MS, undefined, { ref: false })]);
 
@@ -41,12 +42,12 @@ async function pageAt(
 ): Promise<Page> {
   if (path === '/metrics')
     return { status: 200, type: prometheusContentType, body: await metrics.text(db, queues, within) };
-  // A restart mends no outage of a server, so health asks none.
+  // Restarting the worker does not mend an outage of Temporal or the store, so health does not depend on them.
   if (path === '/healthz') return verdict({ worker: workerState() !== 'FAILED' });
   if (path !== '/readyz') return { status: 404, type: 'text/plain', body: 'See /metrics, /healthz and /readyz\n' };
-  // Redis is no part of it: runs go on without.
+  // Readiness does not depend on Redis, because runs go on without it.
   const [store, temporal] = await Promise.all([
-    within(db.selectFrom('meta').select('format').execute()),
+    within(ping(db)),
     within(client.withDeadline(Date.now() + PATIENCE_MS, () => client.workflowService.getSystemInfo({}))),
   ]);
   return verdict({ worker: workerState() === 'RUNNING', store: Boolean(store), temporal: Boolean(temporal) });

@@ -1,6 +1,6 @@
 import type { Logger } from '@temporalio/common';
 import type { Store } from '../../store/index.js';
-import { clearOutbox, readOutbox } from '../../store/index.js';
+import { clearOutbox, clearResends, type Resend, readOutbox, readResends, recordFailed } from '../../store/index.js';
 import { Chore } from '../chore.js';
 import { DeliveryQueue } from './delivery-queue.js';
 import { noticeOf, type Origin } from './notice.js';
@@ -104,29 +104,12 @@ export class Notifier {
       failed_at: finishedOn ?? Date.now(),
       resend: 0,
     }));
-    await this.#store.write((tx) =>
-      tx
-        .insertInto('failed_deliveries')
-        .values(rows)
-        .onConflict((conflict) =>
-          conflict
-            .columns(['id', 'target'])
-            .doUpdateSet(({ ref }) => ({ reason: ref('excluded.reason'), failed_at: ref('excluded.failed_at') })),
-        )
-        .execute(),
-    );
+    await recordFailed(this.#store, rows);
     for (const job of jobs) await job.remove();
   }
 
-  #resends({ target }: DeliveryQueue): Promise<{ id: string; notice: string; failed_at: number }[]> {
-    return this.#store.db
-      .selectFrom('failed_deliveries')
-      .select(['id', 'notice', 'failed_at'])
-      .where('target', '=', target.name)
-      .where('resend', '=', 1)
-      .orderBy('failed_at')
-      .limit(BATCH)
-      .execute();
+  #resends({ target }: DeliveryQueue): Promise<Resend[]> {
+    return readResends(this.#store.db, target.name, BATCH);
   }
 
   async #resend(queue: DeliveryQueue): Promise<void> {
@@ -134,11 +117,6 @@ export class Notifier {
     if (rows.length === 0) return;
     this.#lastNews = Date.now();
     await queue.add(rows.map(({ notice }) => JSON.parse(notice)));
-    await this.#store.write(async (tx) => {
-      const ofTarget = tx.deleteFrom('failed_deliveries').where('target', '=', queue.target.name);
-      // A row with another time is of a new failure, which a second relay has collected meanwhile.
-      for (const { id, failed_at } of rows)
-        await ofTarget.where('id', '=', id).where('failed_at', '=', failed_at).execute();
-    });
+    await clearResends(this.#store, queue.target.name, rows);
   }
 }

@@ -1,0 +1,18 @@
+import type { HistoryEntry } from '../model/run/index.js';
+import type { Db } from './tables.js';
+
+/** An installation's last `limit` events, oldest first. */
+export async function readHistory(db: Db, installation: string, limit: number): Promise<HistoryEntry[]> {
+  const events = await db
+    .selectFrom('events')
+    .select(['seq', 'at', 'type', 'data'])
+    .where('installation', '=', installation)
+    // These two types are bookkeeping: they change records, not real things.
+    .where('type', 'not in', ['items.recorded', 'inventory.checkpoint'])
+    .orderBy('seq', 'desc')
+    .limit(limit)
+    .execute();
+  return events
+    .toReversed()
+    .map(({ seq, at, type, data }) => ({ seq, at: new Date(at).toISOString(), type, ...JSON.parse(data) }));
+}

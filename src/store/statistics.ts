@@ -1,0 +1,42 @@
+import type { RunState } from '../model/run/index.js';
+import { OPEN_STATES } from './runs.js';
+import type { Db } from './tables.js';
+
+/** What a worker's metrics say of the store. */
+export interface Statistics {
+  runs: Map<RunState, number>;
+  stuck: number;
+  outbox: number;
+  lagMs: number;
+  failed: number;
+}
+
+export async function readStatistics(db: Db): Promise<Statistics> {
+  const count = db.fn.countAll().as('count');
+  const open = db.selectFrom('runs').where('runs.state', 'in', OPEN_STATES);
+  const runs = await open.select(['state', count]).groupBy('state').execute();
+  const stuck = await open
+    .innerJoin('steps', (join) => join.onRef('steps.run', '=', 'runs.id').onRef('steps.pass', '=', 'runs.passes'))
+    .where('steps.outcome', '=', 'stuck')
+    .select(count)
+    .executeTakeFirstOrThrow();
+  const outbox = await db
+    .selectFrom('outbox')
+    .innerJoin('events', 'events.seq', 'outbox.seq')
+    .select(({ fn }) => [count, fn.min<number | null>('events.at').as('oldest')])
+    .executeTakeFirstOrThrow();
+  const failed = await db.selectFrom('failed_deliveries').select(count).executeTakeFirstOrThrow();
+  return {
+    runs: new Map(runs.map((row) => [row.state, Number(row.count)])),
+    stuck: Number(stuck.count),
+    outbox: Number(outbox.count),
+    lagMs: Math.max(0, Date.now() - (outbox.oldest ?? Date.now())),
+    failed: Number(failed.count),
+  };
+}
+
+/** Resolves to true if the store answers a query, and rejects otherwise. */
+export async function ping(db: Db): Promise<true> {
+  await db.selectFrom('meta').select('format').execute();
+  return true;
+}
