@@ -27,15 +27,19 @@ import { foundOf, handleIn, isBorrowed } from './handle.js';
 
 type ObjectStep = Step<ObjectSpec>;
 
-/** No stored object has this version, so an apply that names it can create an object but never change one. */
+/** No stored object has this resourceVersion, so an apply that sends it can create an object but not update one. */
 const ONLY_IF_ABSENT = { resourceVersion: '1' };
 
-export const applyObject = async (step: ObjectStep): Promise<Applied> => onceServed(step, await send(step));
+export const applyObject = async (step: ObjectStep): Promise<Applied> =>
+  pendingUntilServed(step, await applyOnce(step));
 
-export const awaitObjectReady = async (step: ObjectStep): Promise<Applied> => onceServed(step, await look(step));
+export const awaitObjectReady = async (step: ObjectStep): Promise<Applied> =>
+  pendingUntilServed(step, await pollReadiness(step));
 
-/** Discovery lags behind a CRD's status, and the steps that follow rely on it. */
-async function onceServed({ spec, signal }: ObjectStep, applied: Applied): Promise<Applied> {
+/**
+ * Keeps a CRD pending until discovery lists its kind. Discovery lags behind the CRD's status, and later steps use it.
+ */
+async function pendingUntilServed({ spec, signal }: ObjectStep, applied: Applied): Promise<Applied> {
   if (applied.pending || !isKind(refOf(spec), CRD)) return applied;
   const defined = definedBy(spec.object);
   const { discovery } = await connectTo(spec, signal);
@@ -44,16 +48,16 @@ async function onceServed({ spec, signal }: ObjectStep, applied: Applied): Promi
   return isServed ? applied : { ...applied, pending: 'its kind is not served yet' };
 }
 
-/** One request, unless the object is not what the inventory expects. */
-async function send(step: ObjectStep): Promise<Applied> {
+/** Applies the object. That takes one request, unless the live object is not the one that the inventory expects. */
+async function applyOnce(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
   const { namespace } = refOf(step.spec);
-  // The server lets an object in a terminating Namespace be updated, and then deletes it.
+  // The server accepts an update in a terminating Namespace, but then deletes the object. So wait for the Namespace.
   const closing = step.uid && resource.namespaced && (await whyNamespaceCloses(connection, namespace));
   if (closing) return { pending: closing };
   try {
-    return (await applyAsExpected(connection, resource, step)) ?? (await applyAfterLooking(connection, resource, step));
+    return (await applyWithoutReading(connection, resource, step)) ?? (await readThenApply(connection, resource, step));
   } catch (error) {
     if (!isNamespaceTerminating(error)) throw asPermanentIfInvalid(error);
     return {
@@ -62,13 +66,13 @@ async function send(step: ObjectStep): Promise<Applied> {
   }
 }
 
-async function look(step: ObjectStep): Promise<Applied> {
+async function pollReadiness(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
   const live = await connection.get(resource, refOf(step.spec), { signal: step.signal });
   const closing = resource.namespaced && (await whyNamespaceCloses(connection, refOf(step.spec).namespace));
-  // The apply was waiting for a deletion to end, or the object has been deleted since.
-  if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return send(step);
+  // Apply again if the first try had to wait for a deletion, or the object has been deleted since.
+  if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return applyOnce(step);
   return outcome(step, live, isBorrowed(step, live.metadata));
 }
 
@@ -83,8 +87,8 @@ async function servedResource(connection: Connection, spec: ObjectSpec): Promise
   throw new Error(`the cluster does not serve ${ref.kind} in ${spec.object.apiVersion}. ${advice}`);
 }
 
-/** Undefined if the precondition failed: the object exists unexpectedly, or is not the recorded one. */
-async function applyAsExpected(
+/** Applies without reading first. Returns undefined if the object exists unexpectedly or is not the recorded one. */
+async function applyWithoutReading(
   connection: Connection,
   resource: Resource,
   step: ObjectStep,
@@ -94,15 +98,16 @@ async function applyAsExpected(
   try {
     return outcome(step, await connection.apply(resource, object, { signal: step.signal }));
   } catch (error) {
-    // A changed uid is reported as an invalid field, and an extension server may refuse any version on a new object.
+    // The server reports a changed uid as an invalid field. An extension API server may refuse any resourceVersion on a
+    // new object.
     const mayDiffer = hasCode(error, 409, 422) || (error instanceof ApiError && /resourceVersion/i.test(error.message));
-    // An account that may only use a Namespace cannot write it.
+    // An account may be allowed to use a Namespace but not to write it, so look whether the Namespace exists.
     if (mayDiffer || (hasCode(error, 403) && resource.kind === 'Namespace')) return undefined;
     throw error;
   }
 }
 
-async function applyAfterLooking(connection: Connection, resource: Resource, step: ObjectStep): Promise<Applied> {
+async function readThenApply(connection: Connection, resource: Resource, step: ObjectStep): Promise<Applied> {
   const { spec, signal } = step;
   const live = await connection.get(resource, refOf(spec), { signal });
   if (live?.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
@@ -131,7 +136,7 @@ function outcome(step: ObjectStep, live: LiveObject, borrowed = false): Applied 
   const ref = refOf(step.spec);
   if (live.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
   const applied: Applied = foundOf(ref, live.metadata, borrowed);
-  // Objects of a CRD's kind cannot even be sent until it is established.
+  // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
   const pending = step.wait || isKind(ref, CRD) ? whyNotReady(live) : undefined;
   if (pending) return { ...applied, pending };
   if (step.exported) {
@@ -142,11 +147,12 @@ function outcome(step: ObjectStep, live: LiveObject, borrowed = false): Applied 
   return applied;
 }
 
-/** The object as a server-side apply sends it. */
+/** The request body for a server-side apply of the object. */
 export function asSent(object: KubeObject, resource: Resource, precondition: Partial<Metadata> = {}): KubeObject {
   const metadata = { ...object.metadata, ...precondition };
   if (!resource.namespaced) delete metadata.namespace;
-  // The server records no manager for an object without fields, and the manager is what shows who made it.
+  // The server records no field manager for an object without fields. An empty map of labels makes it record one, which
+  // is the proof that Coppice created the object.
   if (isBare(object)) metadata.labels = {};
   return { ...withoutStringData(object), metadata };
 }

@@ -26,8 +26,11 @@ type ObjectStep = Step<ObjectSpec>;
 
 const POD = { group: '', version: 'v1', kind: 'Pod' };
 
-/** What each workload makes. A workload is not gone while those run, for they still use what it depends on. */
-const OFFSPRING = new Map<string, GroupKind & { version: string }>([
+/**
+ * The kind that each workload's controller creates. A workload counts as gone only when those children are, because
+ * they still use its dependencies.
+ */
+const CHILD_KINDS = new Map<string, GroupKind & { version: string }>([
   ['Deployment.apps', { group: 'apps', version: 'v1', kind: 'ReplicaSet' }],
   ['CronJob.batch', { group: 'batch', version: 'v1', kind: 'Job' }],
   ['ReplicaSet.apps', POD],
@@ -49,27 +52,33 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
     if (!(error instanceof ApiError)) throw error;
     if (!hasCode(error, 404, 409)) refusal = error;
   }
-  return deleteAfterLooking(connection, step, refusal);
+  return readThenDelete(connection, step, refusal);
 }
 
 /**
- * The common case, in one request. An object that still has its recorded version has gained no marker, and a server
- * that accepts its uid is the right cluster.
+ * Deletes an unchanged object in one request, and returns whether it is gone. The preconditions replace a read: the
+ * same resourceVersion proves that nobody added a keep marker, and the same uid proves that this is the right cluster.
  */
 async function deleteUntouched(connection: Connection, { spec, uid, handle, signal }: ObjectStep): Promise<boolean> {
   const ref = refOf(spec);
   const { resourceVersion } = handleIn(handle);
-  if (!uid || !resourceVersion || isContainer(ref) || OFFSPRING.has(kindName(ref))) return false;
+  if (!uid || !resourceVersion || isContainer(ref) || CHILD_KINDS.has(kindName(ref))) return false;
   const resource = await connection.discovery.resource(ref);
   const options: DeleteOptions = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   return resource !== undefined && connection.delete(resource, ref, options, signal);
 }
 
-/** After this many, the version is left out of the precondition: an object that never rests must be deleted too. */
-const MOST_CONFLICTS = 3;
+/**
+ * After this many conflicts the resourceVersion precondition is dropped, or an object that changes constantly could
+ * never be deleted.
+ */
+const MAX_CONFLICTS = 3;
 
-/** `refusal` stands unless the object turns out to need no deleting. */
-async function deleteAfterLooking(connection: Connection, step: ObjectStep, refusal?: ApiError): Promise<Deleted> {
+/**
+ * Reads the object, then deletes it. `refusal` is the error of an earlier delete request. It is thrown unless the
+ * object turns out to be gone, terminating or marked to be kept.
+ */
+async function readThenDelete(connection: Connection, step: ObjectStep, refusal?: ApiError): Promise<Deleted> {
   const { signal, finalizer } = step;
   const ref = refOf(step.spec);
   for (let round = 0; ; round++) {
@@ -77,11 +86,11 @@ async function deleteAfterLooking(connection: Connection, step: ObjectStep, refu
     if (!found) return 'gone';
     const { resource, live } = found;
     if (!isOurs(step, live.metadata)) {
-      // Another uid under this name is no more proof than a "not found".
+      // A different uid may mean that the context now leads to another cluster, so check that before reporting "gone".
       await confirmCluster(connection, ref.cluster, signal);
       return 'gone';
     }
-    const mayGoOn = round <= MOST_CONFLICTS;
+    const mayGoOn = round <= MAX_CONFLICTS;
     if (live.metadata.deletionTimestamp) {
       if (!mayGoOn || !finalizer || !live.metadata.finalizers?.includes(finalizer))
         return { pending: whyStillThere(live) };
@@ -97,7 +106,7 @@ async function deleteAfterLooking(connection: Connection, step: ObjectStep, refu
 
     const { uid, resourceVersion } = live.metadata;
     const options: DeleteOptions = {
-      preconditions: round < MOST_CONFLICTS ? { uid, resourceVersion } : { uid },
+      preconditions: round < MAX_CONFLICTS ? { uid, resourceVersion } : { uid },
       propagationPolicy: await propagationFor(connection, found, signal),
     };
     if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409))) return 'gone';
@@ -105,25 +114,26 @@ async function deleteAfterLooking(connection: Connection, step: ObjectStep, refu
 }
 
 /**
- * Foreground keeps an object until what it made is gone. It is kept to workloads that made something: it needs the
- * garbage collector, and it would take a custom resource's children away before its operator's finalizer has run.
+ * Chooses foreground deletion, which keeps an object until its children are gone, only for workloads that have
+ * children. It needs a running garbage collector, and it would delete a custom resource's children before the
+ * operator's finalizer has run.
  */
 async function propagationFor(
   connection: Connection,
   { resource, live }: Located,
   signal?: AbortSignal,
 ): Promise<DeleteOptions['propagationPolicy']> {
-  const made = OFFSPRING.get(kindName(resource));
-  const offspring = made && (await connection.discovery.resource(made));
-  if (!offspring) return 'Background';
+  const made = CHILD_KINDS.get(kindName(resource));
+  const children = made && (await connection.discovery.resource(made));
+  if (!children) return 'Background';
   const where = { namespace: live.metadata.namespace, labelSelector: selectorOf(live), metadataOnly: true, signal };
-  const candidates = await connection.list(offspring, where).catch(ignoring(403));
+  const candidates = await connection.list(children, where).catch(ignoring(403));
   const isOwned = ({ metadata }: LiveObject): boolean =>
     metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid) === true;
   return (candidates?.some(isOwned) ?? hasBeenSeen(live)) ? 'Foreground' : 'Background';
 }
 
-/** Until its controller has reported on a workload, its status has nothing but zeros. */
+/** Whether a controller has reported on the workload. Until then its status holds only zeros. */
 const hasBeenSeen = ({ status }: LiveObject): boolean => isJsonObject(status) && Object.values(status).some(Boolean);
 
 function selectorOf(workload: LiveObject): string {

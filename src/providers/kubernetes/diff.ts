@@ -14,7 +14,7 @@ import type { Subject } from '../contract/index.js';
 import { asSent } from './apply.js';
 import { isBorrowed } from './handle.js';
 
-/** What an apply would change, by a dry run on the server. */
+/** Returns a diff of what an apply would change, from a server-side dry run. */
 export async function diffObject(subject: Subject<ObjectSpec>): Promise<string | undefined> {
   const { name, spec } = subject;
   if (importsUsedIn(spec.object).length > 0)
@@ -22,7 +22,7 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   const connection = await connectTo(spec);
   const resource = await connection.discovery.resource(refOf(spec));
   const live = (await locate(connection, refOf(spec)))?.live;
-  // Its kind or its Namespace may come with the same run.
+  // The run may create the object's CRD or Namespace first. Until then no dry run is possible, so show the manifest.
   if (!resource) return diffObjects(name, live, spec.object);
   try {
     const manager = live && isBorrowed(subject, live.metadata) ? GUEST_MANAGER : undefined;
@@ -34,7 +34,7 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   } catch (error) {
     if (hasCode(error, 404)) return diffObjects(name, live, spec.object);
     if (!(error instanceof ApiError)) throw error;
-    // The server's words may quote a value.
+    // The server's message may quote a Secret's value.
     return `${name}: the server refuses it: ${isSecret(spec.object) ? `status ${error.code}` : error.message}\n`;
   }
 }

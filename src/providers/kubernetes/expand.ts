@@ -26,7 +26,7 @@ import { versionObjects } from './versioned/index.js';
 type Item = FlatItem<KubernetesSpec>;
 type Placed = Manifest & { item: Item; target: ItemTarget };
 
-/** Makes one thing of each object. */
+/** Turns `kubernetes` items into things, one for each object, with the edges between them. */
 export async function expandItems(items: Item[], plan: ExpandContext): Promise<Expansion<ObjectSpec>> {
   const problems: Problem[] = [];
   const placed = await place(items, plan, problems);
@@ -84,8 +84,9 @@ function sharedKindNames(placed: Placed[]): Set<string> {
 }
 
 /**
- * A kind of unknown scope is taken to be namespaced. If it turns out not to be, the namespace is left out when the
- * object is applied, and its uid ties this key to the right one in the next run.
+ * Settles an object's cluster, namespace and key. A kind that the cluster does not know yet is assumed to be
+ * namespaced. If that is wrong, the apply leaves the namespace out, and the next run corrects the record by the
+ * object's uid.
  */
 function declare(
   { object: given, at, item, target }: Placed,
@@ -102,7 +103,10 @@ function declare(
   return { key: objectKey(ref), ref, object, at, item: item.path, context, ambiguous, facts };
 }
 
-/** Later copies of an object get the names that versioning gave the first, so that the engine can compare them. */
+/**
+ * Things for objects that are declared more than once. Each copy gets the versioned name of the first, so that planning
+ * sees one key twice and can compare the two.
+ */
 function repeatedThings(repeats: Declared[], firsts: Map<string, Declared>, finals: Declared[]): Thing<ObjectSpec>[] {
   if (repeats.length === 0) return [];
   const byPlace = new MultiMap<Declared>();
@@ -116,7 +120,9 @@ function repeatedThings(repeats: Declared[], firsts: Map<string, Declared>, fina
   });
 }
 
-/** A keep marker must not weaken `protect`, which also keeps what the object needs. */
+/**
+ * Lets an item's `onOrphan: protect` win over an object's keep marker, since only `protect` also holds dependencies.
+ */
 function withProtection(things: Thing<ObjectSpec>[], items: Item[]): Thing<ObjectSpec>[] {
   const guarded = new Set<string | undefined>(
     items.filter(({ onOrphan }) => onOrphan === 'protect').map(({ path }) => path),

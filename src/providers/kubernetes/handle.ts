@@ -15,15 +15,17 @@ import type { Found } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Subject } from '../contract/index.js';
 
-/** What is remembered of the live object, so that later runs need not read it. */
+/** What the inventory records about the live object, so that later runs need not read the whole object. */
 export type Handle = {
-  /** Left out where the object had a reason to be kept, so that its deletion looks at it first. */
+  /** Absent if the object has a keep marker. That makes a deletion read the object first, and see the marker. */
   resourceVersion?: string;
-  /** A digest of the fields that Coppice owns. Whoever changes or removes one takes it out of that set. */
+  /**
+   * A digest of Coppice's entry in `managedFields`. The entry changes when someone else edits or removes such a field.
+   */
   owned?: string;
-  /** A Namespace that someone else made. */
+  /** The object is a Namespace that someone else created. Coppice uses it and never deletes it. */
   borrowed?: true;
-  /** An apply set out to make the object anew, so the recorded uid may be its predecessor's. */
+  /** An apply began to create the object again, so the recorded uid may be that of the previous object. */
   replacing?: true;
 };
 
@@ -37,7 +39,10 @@ export function foundOf(ref: ObjectRef, live: Metadata, borrowed = false): Found
   return borrowed ? { uid: live.uid, handle: { ...handle, borrowed }, borrowed } : { uid: live.uid, handle };
 }
 
-/** The live object is the recorded one or, where no uid could be recorded in time, shows that Coppice made it. */
+/**
+ * Whether the live object is the recorded one. If a crash came before its uid was recorded, the field manager `coppice`
+ * is the proof.
+ */
 export function isOurs({ uid, handle }: Subject<ObjectSpec>, live: Metadata): boolean {
   if (uid === live.uid) return true;
   return (uid === undefined || handleIn(handle).replacing === true) && ownFields(live) !== undefined;
@@ -48,13 +53,17 @@ export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolea
   return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !ownFields(live);
 }
 
-/** Whether what was applied has changed since the handle was made. Others may have written other fields. */
+/**
+ * Whether the fields that Coppice applied have changed since `handle` was recorded. Returns `present` if the metadata
+ * cannot tell. Changes to other fields do not count.
+ */
 export function stateSince(handle: Handle, live: Metadata): 'current' | 'drifted' | 'present' {
   const own = appliedFields(live);
   if (handle.owned === undefined) return handle.borrowed && !own ? 'current' : 'present';
   if (!own || handle.owned !== digestOf(own)) return 'drifted';
   if (handle.resourceVersion === undefined || handle.resourceVersion === live.resourceVersion) return 'current';
-  // Times are whole seconds, so the digest can miss another installation's apply. Someone else must explain the change.
+  // The times in `managedFields` are whole seconds, so the digest can miss another installation's apply in the same
+  // second. The new resourceVersion is harmless only if another field manager wrote at least as late as Coppice.
   const isExplained = live.managedFields?.some((entry) => entry !== own && (entry.time ?? '') >= (own.time ?? ''));
   return isExplained ? 'current' : 'present';
 }

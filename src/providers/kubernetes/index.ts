@@ -22,7 +22,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   awaitReady: awaitObjectReady,
   delete: deleteObject,
   corrections: z.strictObject({ context: z.string().min(1) }),
-  // Context names differ from one kubeconfig to the next.
+  // Installations that share an object compare only its manifest, since context names differ between kubeconfigs.
   essence: ({ object }) => object,
   secrets: ({ object }) => secretsOf(object),
   close: async () => closeConnections(),

@@ -17,7 +17,10 @@ import type { Edge, Problem } from '../../model/core/index.js';
 import type { ExpandContext, Expansion } from '../../model/input/index.js';
 import { quote } from '../../model/input/index.js';
 
-/** The things for distinct objects, with all their edges. `kept` has the keys of recorded objects that stay too. */
+/**
+ * Returns a thing, with all its edges, for each of these distinct objects. `kept` lists the keys of recorded objects
+ * that are not declared and are not orphans either, such as earlier versions.
+ */
 export async function linkObjects(
   declared: Declared[],
   kinds: Map<string, KindInfo>,
@@ -48,7 +51,10 @@ function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[]
   ];
 }
 
-/** The key for each name that a dependency may use. An object of unknown scope may be named without its namespace. */
+/**
+ * Maps each key that `depends-on` may name to the key of its thing. An object whose kind has an unknown scope may be
+ * named without a namespace.
+ */
 function dependencyTargets(
   declared: Declared[],
   kinds: Map<string, KindInfo>,

@@ -26,7 +26,7 @@ export const specSchema = z.strictObject({
 
 export type KubernetesSpec = z.output<typeof specSchema>;
 
-/** A whole map may be one import. */
+/** Labels or annotations. One import may stand for the whole map. */
 const textMap = z
   .union([z.record(z.string(), z.string().nullable()), z.string().includes('${{', 'expected a map')])
   .nullish();
@@ -38,7 +38,7 @@ const objectSchema = z.object({
   ),
   kind: identityText.regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind, such as ConfigMap'),
   metadata: z.object({
-    // Kinds differ in what else they allow. This much holds for every name, since it goes into a path.
+    // Each kind has further rules for names. These hold for all kinds, because the name becomes part of a URL.
     name: identityText.regex(/^(?!\.\.?$)[^/%]+$/, 'cannot be empty, "." or "..", or hold "/" or "%"'),
     namespace: namespaceSchema.nullish(),
     labels: textMap,
@@ -46,7 +46,7 @@ const objectSchema = z.object({
   }),
 });
 
-/** Set by the server, and present in whatever was saved from a cluster. An apply that sends them is refused. */
+/** Metadata that the server sets. Manifests saved from a cluster contain it, and an apply that sends it is refused. */
 const SERVER_FIELDS = new Set([
   'uid',
   'resourceVersion',
@@ -63,10 +63,10 @@ export interface Manifest {
   at: JsonPath;
 }
 
-/** An item's valid objects, with lists opened. Adds the faults of the others to `problems`. */
+/** Returns an item's valid objects, with `List` kinds flattened. Adds the errors of invalid objects to `problems`. */
 export function manifestsOf(item: FlatItem<KubernetesSpec>, problems: Problem[]): Manifest[] {
   const manifests: Manifest[] = [];
-  // Plain manifests are the list itself.
+  // Plain manifests have no item around them, so their position has no `objects` key.
   const listAt = item.path === '' ? item.specAt : [...item.specAt, 'objects'];
   for (const { object: value, at } of item.spec.objects.flatMap((each, index) => objectsIn(each, [...listAt, index]))) {
     const { error } = objectSchema.safeParse(value);

@@ -17,13 +17,18 @@ import { foundOf, handleIn, stateSince } from './handle.js';
 
 type Wanted = Subject<ObjectSpec>;
 
-/** One request costs about as much as this many entries of a metadata list. */
+/** One GET costs about as much as this many entries in a metadata-only list. */
 const ENTRIES_PER_REQUEST = 50;
 const CONCURRENCY = 16;
-/** Planning goes on without an answer: every step looks again before it acts. */
-const PATIENCE_MS = 10_000;
+/**
+ * How long planning waits for a cluster. It can go on without an answer, because every step checks its object again.
+ */
+const TIMEOUT_MS = 10_000;
 
-/** Reads metadata only: one list for each kind and namespace, or single objects where that is cheaper. */
+/**
+ * Finds out which objects exist and which have drifted. Reads metadata only: one list for each kind and namespace, or
+ * single GETs where those are cheaper.
+ */
 export async function observeObjects(subjects: Wanted[]): Promise<Observation[]> {
   const clusters = new Map<string, Map<string, Wanted[]>>();
   for (const subject of subjects) {
@@ -47,7 +52,7 @@ type Group = [Wanted, ...Wanted[]];
 
 async function observeCluster(groups: Group[]): Promise<[Wanted, Observation][]> {
   const { spec } = (groups[0] as Group)[0];
-  const connection = await connectTo(spec, AbortSignal.timeout(PATIENCE_MS));
+  const connection = await connectTo(spec, AbortSignal.timeout(TIMEOUT_MS));
   const gets = pLimit(CONCURRENCY);
   const observed = await pLimit(CONCURRENCY).map(groups, (group) =>
     observeGroup(connection, group, gets).catch(() => []),
@@ -65,10 +70,10 @@ async function observeGroup(
   const resource = await findKind(connection, ref);
   if (!resource) return group.map((subject) => [subject, { state: 'absent' }]);
   const live = await readAll(connection, resource, group, gets);
-  const doomed = resource.namespaced && live.size > 0 && (await whyNamespaceCloses(connection, ref.namespace));
+  const isClosing = resource.namespaced && live.size > 0 && (await whyNamespaceCloses(connection, ref.namespace));
   return group.map((subject) => [
     subject,
-    judge(subject, live.get(subject.spec.object.metadata.name), Boolean(doomed)),
+    observationOf(subject, live.get(subject.spec.object.metadata.name), Boolean(isClosing)),
   ]);
 }
 
@@ -94,12 +99,12 @@ async function readAll(
   return live;
 }
 
-function judge(subject: Wanted, live: Metadata | undefined, inClosingNamespace: boolean): Observation {
+function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNamespace: boolean): Observation {
   if (!live) return { state: 'absent' };
   const ref = refOf(subject.spec);
   const isRecorded = subject.uid === live.uid;
   const isGoing = inClosingNamespace || live.deletionTimestamp !== undefined;
-  // There is nothing to adopt: the apply waits until it has gone.
+  // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
   return { uid: live.uid, state: isGoing || !isRecorded ? 'drifted' : stateSince(handleIn(subject.handle), live) };

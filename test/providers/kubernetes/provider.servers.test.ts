@@ -327,8 +327,8 @@ describe.concurrent('accounts and connections', () => {
   });
 });
 
-// Last and alone: it stops every Namespace deletion in the cluster.
-test('while an APIService is down, a Namespace waits and names it (case 16)', async () => {
+// This test runs last and alone, because its broken APIService blocks every Namespace deletion in the cluster.
+test('while an APIService is down, a Namespace waits and names it', async () => {
   const [waiting, terminating] = [await applied(namespace('waiting')), await applied(namespace('terminating'))];
   await cluster.apply(brokenApiService('down.test'));
   await cluster.awaitAnswer('/apis/down.test/v1', 503);

@@ -99,7 +99,7 @@ describe.concurrent('order', () => {
     expect(await existing([a, b, c])).toEqual([false, true, false]);
   });
 
-  test('an operator stays until its user is gone (case 1)', async () => {
+  test('an operator stays until its user is gone', async () => {
     const operator = [widgetDefinition('one.test'), objectsIn('default').deployment('operator', {}, 0)];
     const resource = widget('one.test', 'w', 'default', HOLD);
     await apply({ name: 'one', items: [item('operator', operator), item('app', [resource], ['operator'])] });
@@ -111,7 +111,7 @@ describe.concurrent('order', () => {
     expect(await existing([resource, ...operator])).toEqual([false, false, false]);
   });
 
-  test('what a survivor still names is held, and goes when it no longer does (case 8)', async () => {
+  test('what a survivor still names is held, and goes when it no longer does', async () => {
     const [a, b] = [configMap('eight-a'), configMap('eight-b')];
     const user = annotated(a, { 'config.kubernetes.io/depends-on': '/namespaces/default/ConfigMap/eight-b' });
     await apply(manifests('eight', user, b));
@@ -139,7 +139,7 @@ describe.concurrent('order', () => {
 });
 
 describe.concurrent('failures', () => {
-  test('nothing is pruned when the new objects are rejected (case 6)', async () => {
+  test('nothing is pruned when the new objects are rejected', async () => {
     const { deployment, service } = objectsIn('default');
     const old = [deployment('six-old', {}, 0), service('six-old')];
     await apply(manifests('six', ...old));
@@ -152,7 +152,7 @@ describe.concurrent('failures', () => {
     );
   });
 
-  test('what a failed apply created is pruned later (case 24)', async () => {
+  test('what a failed apply created is pruned later', async () => {
     const good = configMap('partial');
     const report = await coppice.apply({
       name: 'partial',
@@ -163,7 +163,7 @@ describe.concurrent('failures', () => {
     expect([await cluster.exists(good), await coppice.inventory('partial')]).toEqual([false, []]);
   });
 
-  test('a finalizer without a controller is named, and can be removed on the record (case 15)', async () => {
+  test('a finalizer without a controller is named, and can be removed on the record', async () => {
     const object = configMap('fifteen', 'default', HOLD);
     await apply(manifests('fifteen', object));
     const run = await coppice.start(manifests('fifteen'), IMPATIENT);
@@ -175,7 +175,7 @@ describe.concurrent('failures', () => {
     expect(JSON.stringify(await coppice.client.history('fifteen'))).toContain('its operator is gone');
   });
 
-  test('a denied deletion stays tracked, and succeeds once it is allowed (case 23)', async () => {
+  test('a denied deletion stays tracked, and succeeds once it is allowed', async () => {
     const [a, b] = [configMap('denied-a'), configMap('denied-b')];
     const admission = (kind, spec) => ({
       apiVersion: 'admissionregistration.k8s.io/v1',
@@ -216,7 +216,7 @@ describe.concurrent('failures', () => {
     expect(await existing([a, b])).toEqual([true, false]);
   });
 
-  test('an unreachable cluster is retried, and then the run pauses (case 26)', async () => {
+  test('an unreachable cluster is retried, and then the run pauses', async () => {
     const installation = manifests('relayed', namespace('relayed'));
     await apply(installation, { context: 'relayed' });
     relay.open = false;
@@ -277,7 +277,7 @@ describe.concurrent('identity and ownership', () => {
     expect(await cluster.exists(namespace('mixed'))).toBe(false);
   });
 
-  test('an object that moves to another API group is updated in place (case 30)', async () => {
+  test('an object that moves to another API group is updated in place', async () => {
     const metadata = { name: 'thirty', namespace: 'default' };
     const about = { kind: 'Pod', namespace: 'default', name: 'p' };
     const common = {
@@ -313,7 +313,7 @@ describe.concurrent('identity and ownership', () => {
     expect(await coppice.inventory('late')).toContain('app/Widget/w');
   });
 
-  test('labels prove nothing: only recorded objects are deleted (cases 33 and 34)', async () => {
+  test('labels prove nothing: only recorded objects are deleted', async () => {
     const ours = [1, 2, 3, 4].map((n) =>
       configMap(`labelled-${n}`, 'default', { metadata: { labels: { app: 'labelled' } } }),
     );
@@ -383,7 +383,7 @@ describe.concurrent('identity and ownership', () => {
 });
 
 describe('alone', () => {
-  test('ten of 3,000 objects are pruned, and the others are not touched (case 31)', async () => {
+  test('ten of 3,000 objects are pruned, and the others are not touched', async () => {
     const objects = Array.from({ length: 3000 }, (_, n) =>
       configMap(`c${n}`, 'kube-public', { data: { text: `${n} `.repeat(200) } }),
     );
@@ -393,7 +393,7 @@ describe('alone', () => {
     expect(await existing(objects.slice(0, 11))).toEqual([...Array(10).fill(false), true]);
   });
 
-  test('a Namespace waits for an unavailable APIService, and the run goes on by itself (case 16)', async () => {
+  test('a Namespace waits for an unavailable APIService, and the run goes on by itself', async () => {
     await apply(manifests('sixteen', namespace('sixteen')));
     await cluster.apply(brokenApiService('down.test'));
     await cluster.awaitAnswer('/apis/down.test/v1', 503);

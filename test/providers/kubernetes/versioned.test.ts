@@ -14,7 +14,7 @@ const referringTo = (name) => ({
 });
 const app = o.deployment('app', mounting('cm'));
 
-/** An inventory that records whatever is returned to it. A failed apply leaves new things dirty and deletes nothing. */
+/** A fake inventory that records each expansion. As in a run, a failed apply leaves new things dirty and deletes nothing. */
 function installation() {
   let recorded = new Map();
   return async (objects, { fails = false } = {}) => {

@@ -73,7 +73,7 @@ async function thingsOf(inventory: Inventory, target: ItemTarget, plan: ExpandCo
     declared.map(({ object }) => ({ object, target })),
     plan,
   );
-  // What is recorded already stays, so nothing here is an orphan.
+  // An import deletes nothing, so all recorded keys are passed as kept.
   const linked = await linkObjects(declared, kinds, [...plan.recorded.keys()], plan);
 
   const listed = new MultiMap<Edge>();
@@ -90,7 +90,7 @@ async function thingsOf(inventory: Inventory, target: ItemTarget, plan: ExpandCo
     const edges = [...(thing.edges ?? []), ...listed.at(thing.key)];
     return { ...thing, ...foundOf(refOf(thing.spec), metadata, false), edges };
   });
-  // A faulty annotation is the other tool's past, and no reason to refuse the move.
+  // An invalid annotation on a live object is only a note: it must not block the import.
   const faults = (linked.problems ?? []).map(({ message }) => message);
   const notes = [...inventory.notes, ...(linked.notes ?? []), ...faults];
   return { things, groups: linked.groups, clusters: await clustersOf([target], [], plan), notes };

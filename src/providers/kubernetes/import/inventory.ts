@@ -27,7 +27,7 @@ export interface Site {
 /** What another tool manages. */
 export interface Inventory {
   objects: LiveObject[];
-  /** Pairs among `objects`, where the tool records them. */
+  /** Which of `objects` refer to which, if the tool records that. */
   references?: { from: LiveObject; to: LiveObject }[];
   notes: string[];
 }
@@ -44,7 +44,10 @@ export const typed = (live: LiveObject, resource: Resource): LiveObject => ({
 export const mapReads = <T, R>(values: T[], read: (value: T) => Promise<R>): Promise<R[]> =>
   pLimit(PARALLEL_READS).map(values, read);
 
-/** The live object of each entry, in order. One that is gone or that a controller made is undefined, with a note. */
+/**
+ * Returns the live object of each entry, in order. Gives undefined, and adds a note, for an object that is gone or
+ * belongs to a controller.
+ */
 export async function readEntries(entries: Entry[], site: Site, notes: string[]): Promise<(LiveObject | undefined)[]> {
   const found = await mapReads(entries, async (entry) => {
     const resource = await site.connection.discovery.anyVersion(entry);

@@ -3,17 +3,17 @@ import { objectsAt } from '../../../kube/index.js';
 import { isJsonObject, type JsonObject } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 
-// kapp adds its labels to parts of a workload that can never change. An apply without them would be refused, so an
-// imported workload keeps them for as long as it is in the inventory.
+// kapp adds its labels to immutable parts of a workload, such as the selector. An apply without those labels would be
+// refused, so an imported workload keeps them for as long as it is in the inventory.
 
-/** The object that holds a set of labels, and the fields from there to the labels. */
+/** Where kapp puts labels: the path of a part of the workload, and the fields from that part to its labels. */
 const PLACES: [path: string, fields: string[]][] = [
   ['spec.selector', ['matchLabels']],
   ['spec.template', ['metadata', 'labels']],
   ['spec.volumeClaimTemplates', ['metadata', 'labels']],
 ];
 
-/** Facts that record kapp's labels on a live workload, by place. */
+/** Returns kapp's labels on a live workload, by path, for the record's facts. Returns undefined if it has none. */
 export function kappLabelFacts(live: KubeObject): JsonObject | undefined {
   if (!live.apiVersion.startsWith('apps/')) return undefined;
   const found = PLACES.flatMap(([path, fields]) => {
@@ -24,7 +24,9 @@ export function kappLabelFacts(live: KubeObject): JsonObject | undefined {
   return found.length > 0 ? { kappLabels: Object.fromEntries(found) } : undefined;
 }
 
-/** The object with the labels that were recorded when it was imported from kapp, if it was. */
+/**
+ * Adds the labels that were recorded when the object was imported from kapp. Other objects are returned as they are.
+ */
 export function withKappLabels(declared: Declared, context: ExpandContext): Declared {
   const kappLabels = context.recorded.get(declared.key)?.facts?.kappLabels;
   if (!isJsonObject(kappLabels)) return declared;

@@ -51,7 +51,10 @@ async function allKinds({ connection }: Site, notes: string[]): Promise<Resource
   return resources;
 }
 
-/** Controllers copy labels and annotations to what they make, but then the identity names another object. */
+/**
+ * Whether kapp applied this object itself. Controllers copy kapp's label to the children that they create, but a
+ * child's identity annotation then names its parent.
+ */
 function wasApplied({ metadata }: LiveObject, { group, kind }: Resource): boolean {
   const identity = metadata.annotations?.['kapp.k14s.io/identity'];
   return identity?.startsWith(`v1;${metadata.namespace ?? ''}/${group}/${kind}/${metadata.name};`) ?? false;

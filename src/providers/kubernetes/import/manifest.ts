@@ -18,7 +18,8 @@ const manifest = z.looseObject({ apiVersion: z.string(), kind: z.string(), metad
 
 /** A manifest from which the live object could be made again. */
 export function manifestOf(live: LiveObject): KubeObject {
-  // The server's defaults would pass for new content, and so for a new version.
+  // For a versioned object, use kapp's copy of the original. The live object has the server's defaults, which would
+  // look like changed content and cause a new version.
   const original = isVersioned(live)
     ? parseAs(manifest, live.metadata.annotations?.['kapp.k14s.io/original'] ?? '')
     : undefined;

@@ -7,8 +7,8 @@ import { versionName } from './names.js';
 import { keysMentionedIn, withNames } from './rewrite.js';
 
 /**
- * The name that references now have to use, by the key without the number. An object keeps its newest version while
- * its content is the same, and a new version of one is new content for the versioned objects that name it.
+ * Chooses the numbered name of each versioned object, by its key without the number. An object keeps its newest version
+ * while its content is unchanged. When it gets a new version, so do the versioned objects that refer to it.
  */
 export function chooseNames(
   versioned: Declared[],
@@ -17,7 +17,7 @@ export function chooseNames(
 ): Map<string, string> {
   const newest = new Map<string, string>();
   for (const [key, [version]] of history) {
-    // Once an object has left the file, what still names it keeps its last version, and so holds that.
+    // References to a versioned object that is no longer declared keep naming its last version, which is then held.
     if (version && !declaredKeys.has(key)) newest.set(key, version.applied.ref.name);
   }
   const nextName = ({ key, ref }: Declared): string => {
@@ -37,7 +37,7 @@ export function chooseNames(
     const same = candidatesIn(history.at(declared.key)).find(({ applied }) => contentOf(applied.object) === content);
     names.set(declared.key, same?.applied.ref.name ?? nextName(declared));
   }
-  // The set grows while it is walked, which carries a change up through the referrers, cycles included.
+  // The loop also visits what it adds to the set, so a change reaches indirect referrers. Cycles end by themselves.
   const changed = new Set(versioned.filter(({ key }) => names.get(key) !== newest.get(key)));
   for (const { key } of changed) {
     for (const referrer of referrers.at(key)) {
@@ -48,7 +48,7 @@ export function chooseNames(
   return names;
 }
 
-/** The newest version. Where applying that failed, going back to the last good one is no change either. */
+/** The versions that may be used again: the newest and, if its apply failed, the last one that became ready. */
 function candidatesIn(versions: Version[]): Version[] {
   const lastGood = versions.find(({ record }) => record.state === 'ready');
   return versions.filter((version, index) => index === 0 || version === lastGood);

@@ -5,8 +5,8 @@ import { canonicalJson } from '../../../support/index.js';
 import { KEEP_ORIGINAL, NUM_VERSIONS } from './names.js';
 
 /**
- * Equal texts mean that one version serves for both objects. The name and the settings of versioning do not count,
- * nor does the way in which a Secret is written, since an imported one is only known as the server stores it.
+ * Returns a text that is equal for two objects if they can share a version. It leaves out the name and the versioning
+ * annotations. A Secret's `stringData` counts as `data`, because an imported Secret is known only in its stored form.
  */
 export function contentOf(object: KubeObject): string {
   const { [NUM_VERSIONS]: _count, [KEEP_ORIGINAL]: _original, ...annotations } = annotationsOf(object);

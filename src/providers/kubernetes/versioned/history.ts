@@ -8,7 +8,7 @@ import { isVersioned, parseVersionName } from './names.js';
 export interface Version {
   number: number;
   record: ThingRecord;
-  /** As it was applied, under its numbered name. */
+  /** The object as it was applied, under its numbered name. */
   applied: Declared;
 }
 
@@ -27,8 +27,8 @@ export async function recordedVersions(context: ExpandContext): Promise<MultiMap
 }
 
 /**
- * The versions that can stay without being applied again. One whose apply failed may never succeed, and one that is
- * gone must not come back: an old Job would run a second time.
+ * The versions that are ready and still exist. The others must not be declared again: a failed apply may never succeed,
+ * and re-creating a deleted Job would run it a second time.
  */
 export async function intactVersions(versions: Version[], context: ExpandContext): Promise<Set<Version>> {
   const ready = versions.filter(({ record }) => record.state === 'ready');

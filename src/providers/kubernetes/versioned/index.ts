@@ -20,12 +20,12 @@ const DEFAULT_VERSIONS = 5;
 export interface Versioned {
   /** The input, with versioned objects under their numbered names and the references to them rewritten. */
   declared: Declared[];
-  /** The earlier versions that are to stay. The others are simply not declared, so the same run deletes them. */
+  /** The earlier versions to keep. Older ones are left out, which makes them orphans. */
   earlier: Thing<ObjectSpec>[];
   problems: Problem[];
 }
 
-/** kapp's versioned resources. */
+/** Implements kapp's versioned resources: an object marked `kapp.k14s.io/versioned` gets a new name when it changes. */
 export async function versionObjects(input: Declared[], context: ExpandContext): Promise<Versioned> {
   const history = await recordedVersions(context);
   const versioned = input.filter(({ object }) => isVersioned(object));
@@ -67,7 +67,7 @@ function renamed(declared: Declared, name: string): Declared {
   return { ...declared, key: objectKey(ref), ref, object, outputName: declared.ref.name };
 }
 
-/** It keeps what it really refers to, such as its Namespace, and takes no part in the order of the present. */
+/** The thing for an earlier version. It keeps only the edges that hold something, such as the one to its Namespace. */
 function earlierThing({ record, applied }: Version, { item, at, ambiguous }: Declared): Thing<ObjectSpec> {
   const edges = record.edges.filter((edge) => edge.inferred && holds(edge) && edge.until === undefined);
   return { ...thingOf({ ...applied, item, at, ambiguous, facts: record.facts }), edges };

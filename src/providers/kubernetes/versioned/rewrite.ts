@@ -10,7 +10,7 @@ import {
   referencesOf,
 } from '../../../kube/index.js';
 
-/** A place in which an object names another. `rename` changes the object. */
+/** A place in which an object refers to another. `rename` edits that place in the referring object. */
 interface Mention {
   key: string;
   rename(name: string): void;
@@ -44,7 +44,7 @@ function mentionsIn(declared: Declared): Mention[] {
 /** The keys of the objects that this one names. */
 export const keysMentionedIn = (declared: Declared): string[] => mentionsIn(declared).map(({ key }) => key);
 
-/** The object with each name replaced that `names` has, by key. The input is left as it is. */
+/** Returns the object with its references renamed as `names` says, by key. Does not change the input. */
 export function withNames(declared: Declared, names: ReadonlyMap<string, string>): KubeObject {
   if (!keysMentionedIn(declared).some((key) => names.has(key))) return declared.object;
   // Not structuredClone: parts that YAML anchors share must become separate.
