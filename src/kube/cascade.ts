@@ -23,17 +23,17 @@ import {
 export interface CascadeOptions {
   claims(keys: string[]): Promise<Claim[]>;
   signal?: AbortSignal;
-  /** This object is being deleted along with the container anyway. */
+  /** Returns true for an object that the caller deletes together with the Namespace or CRD. It is no obstacle. */
   goesWith?(key: string): boolean;
 }
 
 type Content = { key: string; ref: ObjectRef; metadata: Metadata };
 
-interface Survey {
+interface Listing {
   contents: Content[];
-  /** Kinds that cannot be read until a person changes something. */
+  /** Kinds that cannot be listed until a person acts, for example by granting the right to list them. */
   unreadable: string[];
-  /** Parts of the API that do not answer at present. */
+  /** APIs that are unavailable now. A retry may succeed. */
   down: string[];
 }
 
@@ -41,7 +41,10 @@ const MOST_NAMED = 10;
 
 export const isContainer = (ref: ObjectRef): boolean => isKind(ref, NAMESPACE) || isKind(ref, CRD);
 
-/** What stands against deleting a Namespace or a CRD now. Undefined if nothing else would go with it. */
+/**
+ * Checks that deleting a Namespace or CRD would delete nothing else of value. Returns `held` if it would or might,
+ * `pending` if the check should be repeated later, and undefined if it is safe or the object is of another kind.
+ */
 export async function checkCascade(
   connection: Connection,
   ref: ObjectRef,
@@ -49,8 +52,8 @@ export async function checkCascade(
   { claims, signal, goesWith }: CascadeOptions,
 ): Promise<{ held: string } | { pending: string } | undefined> {
   if (!isContainer(ref)) return undefined;
-  const survey = await (isKind(ref, CRD) ? surveyKind : surveyNamespace)(connection, ref, live, signal);
-  const contents = survey.contents.filter(({ key }) => !goesWith?.(key));
+  const listing = await (isKind(ref, CRD) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
+  const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
   const claimed = new Map<string, Claim>();
   for (const claim of contents.length > 0 ? await claims(contents.map(({ key }) => key)) : []) {
     if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
@@ -63,33 +66,37 @@ export async function checkCascade(
     const name = objectName(content.ref);
     if (claim?.due) due.push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
-    else if (!isLeaving(content) && !isControllerMade(content)) atRisk.push(name);
+    else if (!isDeletedByOthers(content) && !isControllerMade(content)) atRisk.push(name);
   }
-  if (atRisk.length > 0) return { held: `deleting it would also delete ${some(atRisk.sort())}` };
-  if (survey.unreadable.length > 0)
-    return { held: `it may not be empty: cannot list ${some(survey.unreadable.sort())}` };
-  if (survey.down.length > 0) return { pending: `it may not be empty: ${some(survey.down.sort())}` };
-  return due.length > 0 ? { pending: `it waits for the deletion of ${some(due.sort())}` } : undefined;
+  if (atRisk.length > 0) return { held: `deleting it would also delete ${firstNames(atRisk.sort())}` };
+  if (listing.unreadable.length > 0)
+    return { held: `it may not be empty: cannot list ${firstNames(listing.unreadable.sort())}` };
+  if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down.sort())}` };
+  return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due.sort())}` } : undefined;
 }
 
-function some(names: string[]): string {
+function firstNames(names: string[]): string {
   const more = names.length - MOST_NAMED;
   return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-/** What Coppice or Helm made, and is terminating without a claim, is a stuck deletion that a person has skipped. */
-const isLeaving = ({ metadata }: Content): boolean =>
+/**
+ * Whether someone else is already deleting the object. A terminating object that Coppice or Helm created does not
+ * count: without a claim, it is a stuck deletion that a person skipped, so it still holds its Namespace or CRD.
+ */
+const isDeletedByOthers = ({ metadata }: Content): boolean =>
   Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.['meta.helm.sh/release-name'];
 
-/** Kinds, and well-known names, that controllers write without naming an owner. */
+/** Objects that controllers create without an owner reference. */
 const OWNERLESS = /^(Lease\.coordination\.k8s\.io\/|ConfigMap\/[^/]+\/(openshift-service-ca\.crt|istio-ca-root-cert)$)/;
 
 function isControllerMade({ ref, metadata }: Content): boolean {
   if (isRecreated(ref, metadata)) return true;
-  // Applied by Coppice and claimed by nobody: it was abandoned.
+  // An object that Coppice applied and no installation claims was abandoned, so it is meant to stay.
   if (ownFields(metadata)) return false;
   if (metadata.ownerReferences?.length || OWNERLESS.test(objectName(ref, '', true))) return true;
-  // Of what the control plane makes without an owner, only these hold nothing of value. A StatefulSet's claims do.
+  // Endpoints are the only ownerless objects of the control plane that are safe to lose. A StatefulSet's
+  // PersistentVolumeClaims have no owner either, and contain data.
   return ref.kind === 'Endpoints' && metadata.managedFields?.every(isControlPlane) === true;
 }
 
@@ -98,27 +105,27 @@ const isControlPlane = ({ manager }: ManagedFields): boolean =>
 
 const isEvent = ({ group, kind }: Resource): boolean => kind === 'Event' && (group === '' || group === 'events.k8s.io');
 
-async function surveyNamespace(
+async function listNamespaceContents(
   connection: Connection,
   ref: ObjectRef,
   _: LiveObject,
   signal?: AbortSignal,
-): Promise<Survey> {
+): Promise<Listing> {
   const { resources, down } = await connection.discovery.catalogue();
   const kinds = resources.filter(
     (each) => each.namespaced && each.verbs.includes('list') && each.verbs.includes('delete') && !isEvent(each),
   );
-  const survey = await listAll(connection, kinds, { cluster: ref.cluster, namespace: ref.name, signal });
-  for (const part of down) survey.down.push(await describeOutage(connection, part, signal));
-  return survey;
+  const listing = await listAll(connection, kinds, { cluster: ref.cluster, namespace: ref.name, signal });
+  for (const part of down) listing.down.push(await describeOutage(connection, part, signal));
+  return listing;
 }
 
-async function surveyKind(
+async function listCrdContents(
   connection: Connection,
   ref: ObjectRef,
   crd: LiveObject,
   signal?: AbortSignal,
-): Promise<Survey> {
+): Promise<Listing> {
   const resource = definedBy(crd);
   if (!isTrue(crd, 'Established')) return { contents: [], unreadable: [], down: [] };
   if (!resource.version)
@@ -130,22 +137,22 @@ async function listAll(
   connection: Connection,
   kinds: Resource[],
   { cluster, ...where }: { cluster: string; namespace?: string; signal?: AbortSignal },
-): Promise<Survey> {
-  const survey: Survey = { contents: [], unreadable: [], down: [] };
+): Promise<Listing> {
+  const listing: Listing = { contents: [], unreadable: [], down: [] };
   await pLimit(8).map(kinds, async (resource) => {
     try {
       for (const { metadata } of await connection.list(resource, { ...where, metadataOnly: true })) {
         const { group, kind } = resource;
         const ref = { cluster, group, kind, namespace: metadata.namespace ?? '', name: metadata.name };
-        survey.contents.push({ key: objectKey(ref), ref, metadata });
+        listing.contents.push({ key: objectKey(ref), ref, metadata });
       }
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      if (error.code === 403) survey.unreadable.push(`${kindName(resource)} (forbidden)`);
-      else survey.down.push(`${kindName(resource)} cannot be listed (${error.message})`);
+      if (error.code === 403) listing.unreadable.push(`${kindName(resource)} (forbidden)`);
+      else listing.down.push(`${kindName(resource)} cannot be listed (${error.message})`);
     }
   });
-  return survey;
+  return listing;
 }
 
 const API_SERVICES: Resource = {

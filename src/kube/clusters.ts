@@ -7,25 +7,25 @@ import type { Target } from './object.js';
 
 const OFFLINE_CLUSTER = 'offline';
 
-/** Where an item's objects go. */
+/** The cluster and default namespace for an item's objects. */
 export interface ItemTarget extends Target {
-  /** For objects and items that name none. */
+  /** The namespace to use if neither the object nor its item names one. */
   namespace: string;
   /** The file names no context for the item, so the cluster depends on how the run was started. */
   viaDefault: boolean;
-  /** None when planning offline. */
+  /** Undefined when planning offline. */
   connection?: Connection;
 }
 
 type RecordedTarget = Target & { viaDefault?: boolean };
 type Cluster = NonNullable<Expansion<unknown>['clusters']>[number];
 
-/** A run that only deletes must start even if the cluster is silent. */
-const PATIENCE_MS = 5000;
+/** How long to wait for the default cluster. A run that only deletes must start even if the cluster does not answer. */
+const TIMEOUT_MS = 5000;
 
 const targets = new WeakMap<ExpandContext, Map<string | undefined, Promise<ItemTarget>>>();
 
-/** Asks each context's cluster for its id, once for a plan. */
+/** Resolves an item's context to a cluster. Each context is asked for its cluster's id once for each plan. */
 export function targetFor(itemContext: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
   const known = targets.get(plan) ?? new Map<string | undefined, Promise<ItemTarget>>();
   const context = itemContext ?? plan.context;
@@ -46,7 +46,10 @@ async function findTarget(context: string | undefined, plan: ExpandContext): Pro
   return { cluster, context: connection.context, namespace, viaDefault, connection };
 }
 
-/** A recorded id that still fits wins, so that keys stay the same when the account's rights grow. */
+/**
+ * Returns the cluster's id. A recorded id that still matches is preferred, so that keys do not change when the account
+ * gains the right to read kube-system.
+ */
 async function identify(connection: Connection, namespace: string, recorded: RecordedTarget[]): Promise<string> {
   const best = await connection.identity.find(namespace);
   const ids = new Set(recorded.map(({ cluster }) => cluster));
@@ -66,7 +69,10 @@ function recordedTargets(records: Iterable<ThingRecord>): RecordedTarget[] {
   return [...found.values()];
 }
 
-/** The clusters of these items and records. Never fails for a cluster that only records speak of. */
+/**
+ * Lists the clusters of the declared items and of the records. An unreachable cluster that only records use is no
+ * error.
+ */
 export async function clustersOf(
   declared: ItemTarget[],
   records: Iterable<ThingRecord>,
@@ -75,7 +81,7 @@ export async function clustersOf(
   const recorded = recordedTargets(records);
   const reached = [...declared];
   if (recorded.some(({ viaDefault }) => viaDefault) && !declared.some(({ viaDefault }) => viaDefault)) {
-    const current = abortable(targetFor(undefined, plan), AbortSignal.timeout(PATIENCE_MS), 'the default cluster');
+    const current = abortable(targetFor(undefined, plan), AbortSignal.timeout(TIMEOUT_MS), 'the default cluster');
     await current.then((target) => reached.push(target)).catch(() => undefined);
   }
   const clusters = new Map<string, Cluster>();

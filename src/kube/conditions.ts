@@ -13,7 +13,7 @@ export const conditionOf = (object: KubeObject, type: string): Condition | undef
 
 export const isTrue = (object: KubeObject, type: string): boolean => conditionOf(object, type)?.status === 'True';
 
-/** As in `Ready is False (NoBackend: nothing listens)`. */
+/** Formats a condition, for example as `Ready is False (NoBackend: nothing listens)`. */
 export function describeCondition({ type, status, reason, message }: Condition): string {
   const detail = [reason, message].filter(Boolean).join(': ');
   return `${type} is ${status}${detail && ` (${detail})`}`;

@@ -3,7 +3,7 @@ import type { Thing } from '../model/input/index.js';
 import { whyKept } from './keep.js';
 import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
 
-/** An object of the input, with its cluster and namespace settled. */
+/** An object of the input, with its cluster and namespace resolved. */
 export interface Declared {
   key: string;
   ref: ObjectRef;
@@ -14,15 +14,15 @@ export interface Declared {
   item?: string;
   /** The kubeconfig context that led to the cluster. */
   context: string;
-  /** Another group in the input has a kind of this name. */
+  /** Another API group in the input has a kind of the same name, so the object's name must include its group. */
   ambiguous?: boolean;
-  /** Its name in the item's output, where that is not `ref.name`. */
+  /** The object's name in the item's output, if that differs from `ref.name`. */
   outputName?: string;
-  /** Recorded beside the usual facts. */
+  /** Further facts to record with the object. */
   facts?: JsonObject;
 }
 
-/** The thing for an object, without edges. */
+/** Converts a declared object to a thing. The caller adds the edges. */
 export function thingOf(declared: Declared): Thing<ObjectSpec> {
   const { ref, object, at, item, context, ambiguous, outputName, facts } = declared;
   const spec = { cluster: ref.cluster, context, object };

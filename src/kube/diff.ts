@@ -2,10 +2,13 @@ import type { JsonObject } from '../model/core/index.js';
 import type { KubeObject } from './object.js';
 import { entriesOf, isSecret, withoutStringData } from './secrets.js';
 
-/** Beyond this many changed lines, finding the shortest diff takes too long. */
+/** The diff is given up beyond this many changed lines, because computing it would take too long. */
 const MOST_EDITS = 5000;
 
-/** A unified diff of what people wrote in two objects, with a Secret's values masked. Undefined if they are alike. */
+/**
+ * Returns a unified diff of two objects, or undefined if they are equal. It leaves out status and server-set metadata,
+ * and masks a Secret's values.
+ */
 export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
   // yaml is CommonJS, so once bundled it has only a default export.
   const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { default: yaml }] = await Promise.all([
@@ -21,7 +24,7 @@ export async function diffObjects(name: string, before?: KubeObject, after?: Kub
   return patch ?? `${name}: more than ${MOST_EDITS} lines change\n`;
 }
 
-/** In these, kubectl and kapp keep whole copies of the object, a Secret's values included. */
+/** The annotations in which kubectl and kapp keep a copy of the whole object, including a Secret's values. */
 const COPIES = /^(kubectl\.kubernetes\.io\/last-applied-configuration|kapp\.k14s\.io\/original.*)$/;
 
 function written({ status: _, metadata, ...rest }: KubeObject): KubeObject {

@@ -12,7 +12,7 @@ const loosely =
   (value) =>
     value.trim().toLowerCase() === wanted;
 
-/** Annotations by which other tools are told to leave an object in place, each read as its tool reads it. */
+/** The annotations that tell other tools not to delete an object. Each value is matched as that tool matches it. */
 const ANNOTATIONS = new Map<string, Matches>([
   ['kapp.k14s.io/delete-strategy', exactly('orphan')],
   ['argocd.argoproj.io/sync-options', (value) => /(^|,)\s*(Prune|Delete)=false\s*(,|$)/.test(value)],
@@ -22,14 +22,14 @@ const ANNOTATIONS = new Map<string, Matches>([
   ['landscaper.gardener.cloud/delete-without-uninstall', exactly('true')],
 ]);
 
-/** Flux takes labels and annotations alike. */
+/** Flux accepts these markers as labels or as annotations. */
 const FLUX = new Map<string, Matches>([
   ['kustomize.toolkit.fluxcd.io/prune', loosely('disabled')],
   ['kustomize.toolkit.fluxcd.io/reconcile', loosely('disabled')],
   ['kustomize.toolkit.fluxcd.io/ssa', loosely('ignore')],
 ]);
 
-/** The marker that asks for this object to be kept, as `key: value`. */
+/** Returns the object's keep marker as `key: value`, or undefined if it has none. */
 export function keepMarker({ annotations, labels }: Metadata): string | undefined {
   return markerIn(annotations, ANNOTATIONS) ?? markerIn(annotations, FLUX) ?? markerIn(labels, FLUX);
 }
@@ -42,7 +42,10 @@ function markerIn(values: Metadata['labels'], markers: Map<string, Matches>): st
 
 type Named = Omit<ObjectRef, 'cluster'>;
 
-/** Matches `Kind.group/namespace/name`, or `Kind.group/name` for a cluster-scoped object. `*` stays within a part. */
+/**
+ * Compiles patterns of the form `Kind.group/namespace/name`, or `Kind.group/name` for a cluster-scoped object. A `*`
+ * matches any text except `/`.
+ */
 function matcher(patterns: string[]): RegExp {
   const escaped = patterns.map((pattern) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '[^/]*'));
   return new RegExp(`^(?:${escaped.join('|')})$`);
@@ -73,7 +76,7 @@ const keptByUser = (ref: Named): boolean => {
   return kept.test(objectName(ref)) || kept.test(objectName(ref, '', true));
 };
 
-/** The control plane makes it again as soon as it is deleted. */
+/** Whether the control plane creates this object again as soon as it is deleted. */
 export function isRecreated(ref: Named, live?: Metadata): boolean {
   return (
     RECREATED.test(objectName(ref, '', true)) ||
@@ -83,14 +86,14 @@ export function isRecreated(ref: Named, live?: Metadata): boolean {
   );
 }
 
-/** Why this object cannot be deleted, if it cannot. */
+/** Returns the reason why the object must never be deleted, or undefined if it may be. */
 export function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
   if (SYSTEM.test(objectName(ref, '', true))) return `it is a system ${ref.kind}`;
   if (isRecreated(ref, live)) return 'the control plane would create it again';
   return keptByUser(ref) ? 'COPPICE_KUBERNETES_KEEP lists it' : undefined;
 }
 
-/** Why this object is to be abandoned and not deleted, if it is. */
+/** Returns the reason to abandon the object instead of deleting it, or undefined if there is none. */
 export function whyKept(ref: Named, metadata: Metadata): string | undefined {
   const marker = keepMarker(metadata);
   return marker ? `it is marked ${marker}` : whyUndeletable(ref, metadata);

@@ -5,13 +5,13 @@ import { definedBy } from './definition.js';
 import { CRD, type GroupKind, type KubeObject, kindName, parseApiVersion, parseObjectKey, refOf } from './object.js';
 
 export interface KindInfo {
-  /** Undefined where nothing knows yet, as for a kind that an earlier item will install. */
+  /** Undefined if the scope is unknown, as for a kind that an earlier item will install. */
   namespaced?: boolean;
-  /** The name that its CustomResourceDefinition has, if it has one. */
+  /** The name of the kind's CustomResourceDefinition, if it has one. */
   definition?: string;
 }
 
-/** For plans without a server. */
+/** The built-in cluster-scoped kinds, so that an offline plan knows them too. */
 const CLUSTER_SCOPED = new Set(
   Object.entries({
     '': ['Namespace', 'Node', 'PersistentVolume'],
@@ -38,7 +38,10 @@ const CLUSTER_SCOPED = new Set(
 
 export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
 
-/** What is known of each object's kind, by `kindKey`: from a CRD in the input, else the cluster, else the inventory. */
+/**
+ * Finds the scope and CRD of each object's kind, keyed by `kindKey`. It asks the CRDs in the input first, then the
+ * cluster, then the inventory.
+ */
 export async function learnKinds(
   objects: { object: KubeObject; target: ItemTarget }[],
   plan: ExpandContext,
@@ -69,7 +72,7 @@ export async function learnKinds(
 
 async function askCluster({ connection }: ItemTarget, of: GroupKind & { version: string }): Promise<KindInfo> {
   if (CLUSTER_SCOPED.has(kindName(of))) return { namespaced: false };
-  // A group that is down may be one that this run repairs.
+  // An unavailable API group is no error here, because this run may be the one that repairs it.
   const resource = await connection?.discovery
     .anyVersion(of)
     .catch((error: unknown) => (error instanceof ApiError ? undefined : Promise.reject(error)));

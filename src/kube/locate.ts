@@ -13,20 +13,26 @@ export interface Located {
 
 type Wanted = ObjectRef & { version?: string };
 
-/** The live object, in its recorded API version or any other. Undefined means that its own cluster confirms its absence. */
+/**
+ * Reads the live object, in its recorded API version or any other. Returns undefined only if the object is absent and
+ * the server that said so is the recorded cluster.
+ */
 export async function locate(connection: Connection, ref: Wanted, signal?: AbortSignal): Promise<Located | undefined> {
   const read = async (): Promise<Located | undefined> => {
     const resource = await abortable(findKind(connection, ref), signal, 'discovery');
     const live = resource && (await connection.get(resource, ref, { signal }));
     return resource && live && { resource, live };
   };
-  // A path that is no longer served makes the connection forget what it discovered.
+  // After a 404 for a path that is no longer served, the connection clears its discovery cache. So read once more.
   const found = await read().catch((error: unknown) => (hasCode(error, 404) ? read() : Promise.reject(error)));
   if (!found) await confirmCluster(connection, ref.cluster, signal);
   return found;
 }
 
-/** How a kind is served. Undefined only if the kind does not exist, so that no object of it can. */
+/**
+ * Finds the API resource for a kind. Returns undefined only if the kind does not exist. Throws if its CRD exists but
+ * serves no version, because objects of the kind may then still be stored.
+ */
 export async function findKind(
   connection: Connection,
   of: GroupKind & { version?: string },

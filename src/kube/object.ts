@@ -1,7 +1,10 @@
 import type { Json, JsonObject } from '../model/core/index.js';
 
 export const FIELD_MANAGER = 'coppice';
-/** Writes to a Namespace that is only used, so that the other name shows what Coppice created or adopted. */
+/**
+ * The field manager for a Namespace that Coppice uses but did not create. Fields of FIELD_MANAGER therefore prove that
+ * Coppice created or adopted an object.
+ */
 export const GUEST_MANAGER = 'coppice-guest';
 
 export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
@@ -23,10 +26,10 @@ export type Metadata = {
 
 export type KubeObject = { apiVersion: string; kind: string; metadata: Metadata; [field: string]: Json };
 
-/** As the server returns it. From a metadata-only request it has nothing but `metadata`. */
+/** An object as the server returns it. The answer to a metadata-only request has only `metadata`. */
 export type LiveObject = KubeObject & { metadata: { uid: string; resourceVersion: string } };
 
-/** The core group is ''. */
+/** A kind and its API group. The core group is ''. */
 export type GroupKind = { group: string; kind: string };
 
 /** An object's identity. A cluster-scoped object's namespace is ''. */
@@ -35,13 +38,16 @@ export type ObjectRef = GroupKind & { cluster: string; namespace: string; name: 
 /** A cluster's id, and the kubeconfig context that led to it. */
 export type Target = { cluster: string; context: string };
 
-/** What is recorded for one object. Its `metadata.namespace` is set exactly when its kind is taken to be namespaced. */
+/**
+ * The spec that the inventory records for one object. `metadata.namespace` is set if and only if the kind is assumed to
+ * be namespaced.
+ */
 export type ObjectSpec = Target & { object: KubeObject };
 
-/** Recorded in clear. `viaDefault`: the item names no context of its own. */
+/** The part of an object's record that is stored unencrypted. `viaDefault` is set if its item names no context. */
 export type ObjectFacts = ObjectRef & Target & { version: string; viaDefault?: true };
 
-/** The part before the name holds no `/`, and neither does a legal name. */
+/** An object's key in the inventory. No part of it can contain `/`, so `parseObjectKey` can split it again. */
 export const objectKey = (ref: ObjectRef): string =>
   `kubernetes:${ref.cluster}/${ref.group}/${ref.kind}/${ref.namespace}/${ref.name}`;
 
@@ -51,13 +57,15 @@ export function parseObjectKey(key: string): ObjectRef | undefined {
   return name === undefined ? undefined : { cluster, group, kind, namespace, name };
 }
 
-/** `Kind/namespace/name`, after the item's path if there is one. `withGroup` is for kinds that share their name. */
+/**
+ * An object's name in output: `[item/]Kind/namespace/name`. Pass `withGroup` where two API groups have the same kind.
+ */
 export function objectName(ref: Omit<ObjectRef, 'cluster'>, itemPath = '', withGroup = false): string {
   const kind = withGroup ? kindName(ref) : ref.kind;
   return [itemPath, kind, ref.namespace, ref.name].filter(Boolean).join('/');
 }
 
-/** `Deployment.apps`, or `ConfigMap` in the core group. */
+/** Returns a name such as `Deployment.apps`, or `ConfigMap` for the core group. */
 export const kindName = ({ group, kind }: GroupKind): string => (group ? `${kind}.${group}` : kind);
 
 export function parseApiVersion(apiVersion: string): { group: string; version: string } {

@@ -4,7 +4,10 @@ import { type KubeObject, kindName, parseApiVersion } from './object.js';
 
 type Check = (live: KubeObject) => string | undefined;
 
-/** What a live object still lacks to be ready. Throws a PermanentError if its controller has given up. */
+/**
+ * Returns the reason why an object is not ready, or undefined if it is ready. Throws a PermanentError if its controller
+ * reports that it has failed for good.
+ */
 export function whyNotReady(live: KubeObject): string | undefined {
   const observed = valueAt(live, ['status', 'observedGeneration']);
   if (typeof observed === 'number' && observed < (live.metadata.generation ?? 0)) return UNSEEN;
@@ -81,7 +84,8 @@ const job: Check = (live) => {
   return valueAt(live, ['spec', 'suspend']) ? undefined : awaiting(live, 'Complete');
 };
 
-// A claim may bind only once a Pod uses it, and that Pod is applied after it. The Pod's own readiness covers the claim.
+// An unbound PersistentVolumeClaim counts as ready: it may bind only when a Pod uses it, and that Pod is applied later
+// and is not ready without it.
 const claim: Check = (live) => (valueAt(live, ['status', 'phase']) === 'Lost' ? 'its volume is lost' : undefined);
 
 const definition: Check = (live) => {

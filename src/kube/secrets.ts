@@ -7,7 +7,7 @@ export const entriesOf = (map: Json | undefined): [string, Json][] => (isJsonObj
 
 const encode = (text: string): string => Buffer.from(text).toString('base64');
 
-/** A Secret's values, both plain and in base64. */
+/** Returns a Secret's values, both plain and in base64, so that they can be masked. Empty for other kinds. */
 export function secretsOf(object: KubeObject): string[] {
   if (!isSecret(object)) return [];
   const texts = (map: Json | undefined): string[] => entriesOf(map).map(([, value]) => String(value ?? ''));
@@ -17,7 +17,10 @@ export function secretsOf(object: KubeObject): string[] {
   ].filter(Boolean);
 }
 
-/** Server-side apply does not track `stringData`: it would neither remove a dropped key nor show a changed one. */
+/**
+ * Moves a Secret's `stringData` into `data`. Server-side apply does not track `stringData`, so it would neither remove
+ * a dropped key nor show a changed one.
+ */
 export function withoutStringData(object: KubeObject): KubeObject {
   if (!isSecret(object) || !isJsonObject(object.stringData)) return object;
   const { stringData, ...rest } = object;

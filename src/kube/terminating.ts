@@ -13,7 +13,7 @@ const EXPLAINED: Record<string, string> = {
   'customresourcecleanup.apiextensions.k8s.io': 'objects of its kind remain',
 };
 
-/** What an object whose deletion was accepted waits for. */
+/** Explains what a terminating object waits for, such as a finalizer. */
 export function whyStillThere(live: LiveObject): string {
   const reasons = (live.metadata.finalizers ?? []).map((name) =>
     Object.hasOwn(EXPLAINED, name) ? `finalizer ${name} (${EXPLAINED[name]})` : `finalizer ${name}`,
@@ -52,7 +52,10 @@ const NAMESPACES: Resource = { ...NAMESPACE, plural: 'namespaces', namespaced: f
 
 const namespaceReads = new LRUCache<string, Promise<LiveObject | undefined>>({ max: 1000, ttl: 500 });
 
-/** Why nothing can be put into this Namespace yet, if it is terminating. One read serves a burst of steps. */
+/**
+ * Returns an explanation if the Namespace is terminating, and undefined otherwise. The answer is cached for half a
+ * second, so that many steps share one request.
+ */
 export async function whyNamespaceCloses(connection: Connection, name: string): Promise<string | undefined> {
   const key = `${name}/${connection.description}`;
   let read = namespaceReads.get(key);

@@ -64,7 +64,7 @@ async function withKubelet(namespace, run, expect) {
 
 describe.concurrent('inferred order', () => {
   test.for(['waves', 'eager'])(
-    'an operator and its RBAC outlive its resources, by %s (case 2)',
+    'an operator and its RBAC outlive its resources, by %s',
     async (schedule, { expect }) => {
       const name = `operator-${schedule}`;
       const o = await inNamespace(name);
@@ -96,7 +96,7 @@ describe.concurrent('inferred order', () => {
     },
   );
 
-  test("a live webhook's backend stays until what it guards is gone (case 3)", async ({ expect }) => {
+  test("a live webhook's backend stays until what it guards is gone", async ({ expect }) => {
     const o = await inNamespace('guarded');
     const role = o.clusterRole('guarded');
     const backend = [o.service('svc', 'server'), o.deployment('server', { serviceAccountName: 'sa' })];
@@ -121,7 +121,7 @@ describe.concurrent('inferred order', () => {
     expect(await intact([...objects, webhook])).toEqual(['registered']);
   });
 
-  test('an old ConfigMap stays while the rollout fails or lasts (case 7)', async ({ expect }) => {
+  test('an old ConfigMap stays while the rollout fails or lasts', async ({ expect }) => {
     const o = await inNamespace('rollout');
     const [old, fresh] = [o.configMap('cm-aaa'), o.configMap('cm-bbb')];
     const first = await start('rollout', [old, o.deployment('app', mounting('cm-aaa'))]);

@@ -81,7 +81,7 @@ describe('deletion order', () => {
       'app | binding | role',
     ],
     [
-      'resources, then the operator, then its RBAC (case 2)',
+      'resources, then the operator, then its RBAC',
       [widget('w'), ...operatorWith(manager)],
       'w | operator | binding sa | role',
     ],

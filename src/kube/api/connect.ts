@@ -11,7 +11,10 @@ export class WrongClusterError extends Error {
 const connections = new Map<string | undefined, Promise<Connection>>();
 let stamp = '';
 
-/** The connection for a context, or for the current one, as the kubeconfig has it now. Sends no request. */
+/**
+ * Returns the cached connection for a context, or for the current one. The cache is dropped when a kubeconfig file
+ * changes. Sends no request.
+ */
 export function connect(context?: string): Promise<Connection> {
   const now = kubeconfigStamp();
   if (now !== stamp) closeConnections();
@@ -27,13 +30,14 @@ async function open(context: string | undefined): Promise<Connection> {
 }
 
 /**
- * A connection that is checked to lead to the recorded cluster: through the recorded context or, since contexts get
- * renamed, through the current one.
+ * Returns a connection that is confirmed to lead to the recorded cluster. It tries the recorded context and then, since
+ * contexts get renamed, the current one.
  */
 export async function connectTo(target: Target, signal?: AbortSignal): Promise<Connection> {
   const checked = async (context?: string): Promise<Connection> => {
     const connection = await connect(context);
-    if (!connection.identity.wasLately(target.cluster)) await confirmCluster(connection, target.cluster, signal);
+    if (!connection.identity.wasConfirmedRecently(target.cluster))
+      await confirmCluster(connection, target.cluster, signal);
     return connection;
   };
   try {
@@ -44,7 +48,10 @@ export async function connectTo(target: Target, signal?: AbortSignal): Promise<C
   }
 }
 
-/** Throws unless the server is this cluster now. Call it after a "not found", before believing that. */
+/**
+ * Throws unless the server is the given cluster. Call it before trusting a "not found", which any other cluster would
+ * answer too.
+ */
 export async function confirmCluster(connection: Connection, cluster: string, signal?: AbortSignal): Promise<void> {
   const what = `the cluster at ${connection.transport.server.origin} cannot be reached`;
   if (await abortable(connection.identity.is(cluster), signal, what)) return;

@@ -6,7 +6,7 @@ import { hasCode, isAbsence } from './errors.js';
 import { Identity } from './identity.js';
 import { type Request, Transport } from './transport.js';
 
-/** The namespace is ignored for a cluster-scoped kind. */
+/** Names one object of a kind. The namespace is ignored for a cluster-scoped kind. */
 export type Place = { namespace?: string; name: string };
 
 export interface ReadOptions {
@@ -15,7 +15,7 @@ export interface ReadOptions {
 }
 
 export interface ListOptions extends ReadOptions {
-  /** Left out or empty: all namespaces. */
+  /** If this is undefined or empty, all namespaces are listed. */
   namespace?: string;
   labelSelector?: string;
   /** Stop after the page that reaches this many objects. */
@@ -40,7 +40,7 @@ const MAX_LIST_RESTARTS = 3;
 
 const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
-/** One kubeconfig context's API server. */
+/** A client for the API server of one kubeconfig context. */
 export class Connection {
   readonly context: string;
   /** The context's default namespace. */
@@ -59,7 +59,7 @@ export class Connection {
     this.description = `${this.context} (${this.transport.server.origin})`;
   }
 
-  /** Undefined only if the server says that this object does not exist. */
+  /** Reads one object. Returns undefined only if the server says that this object does not exist. */
   async get(resource: Resource, place: Place, options: ReadOptions = {}): Promise<LiveObject | undefined> {
     const accept = options.metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
     try {
@@ -70,7 +70,9 @@ export class Connection {
     }
   }
 
-  /** One consistent snapshot. Its objects may lack `apiVersion` and `kind`. */
+  /**
+   * Lists objects as of one moment, and starts again if a page token expires. They may lack `apiVersion` and `kind`.
+   */
   async list(resource: Resource, options: ListOptions = {}): Promise<LiveObject[]> {
     for (let restarts = 0; ; restarts++) {
       try {
@@ -95,12 +97,14 @@ export class Connection {
     return this.#request({ method: 'PATCH', path, body, contentType: 'application/merge-patch+json', signal });
   }
 
-  /** True if the answer proves that the object is gone. False means only that the request was accepted. */
+  /**
+   * Requests a deletion. Returns true if the answer proves that the object is gone, and false if it was only accepted.
+   */
   async delete(resource: Resource, place: Place, options: DeleteOptions, signal?: AbortSignal): Promise<boolean> {
     const path = objectPath(resource, place);
     type Answer = { kind: string; status?: unknown; details?: { uid?: string } };
     const answer = await this.#request<Answer>({ method: 'DELETE', path, body: options, signal });
-    // While anything holds an object, the server answers with the object.
+    // If a finalizer or grace period delays the deletion, the server answers with the object instead of a Status.
     return answer.kind === 'Status' && answer.status === 'Success' && answer.details?.uid === options.preconditions.uid;
   }
 
@@ -136,7 +140,7 @@ function kindPath(resource: Resource, namespace: string | undefined): string {
 }
 
 function objectPath(resource: Resource, { namespace, name }: Place): string {
-  // Without these, the path would name a whole collection.
+  // Without a name or namespace the path would address the whole collection, and a DELETE would empty it.
   if (!name || (resource.namespaced && !namespace)) throw new Error(`a ${resource.kind} needs a name and a namespace`);
   return `${kindPath(resource, namespace)}/${encodeURIComponent(name)}`;
 }

@@ -4,19 +4,19 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import type { Dispatcher } from 'undici';
 import { hashOf } from '../../support/index.js';
 
-/** What every request to one server starts from. */
+/** The connection pool and the headers for all requests to one server. */
 export interface Credentials {
   /** Keeps connections alive. */
   pool: Dispatcher;
   headers: Record<string, string>;
-  /** Equal while the certificates are, so that open connections can be kept. */
+  /** A digest of the certificates. The pool is reused for as long as it does not change. */
   tlsDigest: string;
 }
 
-/** The server itself gives up on a request after 60 s. */
+/** These time-outs are a little longer than the 60 s after which the API server ends a request itself. */
 const TIMEOUTS = { headersTimeout: 65_000, bodyTimeout: 65_000, keepAliveTimeout: 30_000 };
 
-/** Runs the user's credential plugin if its last answer has expired. */
+/** Returns the TLS and authentication options. Runs the user's credential plugin if its last token has expired. */
 export async function requestOptionsFor(config: KubeConfig): Promise<RequestOptions> {
   const options: RequestOptions = {};
   try {

@@ -15,7 +15,7 @@ export interface Resource extends GroupKind {
 export interface Catalogue {
   /** Each kind once, in its preferred version. */
   resources: Resource[];
-  /** API versions that are registered and do not answer. What they hold is unknown. */
+  /** API versions that are registered but unavailable, so their kinds are unknown. */
   down: { group: string; version: string; reason: string }[];
 }
 
@@ -27,21 +27,21 @@ export const apiPath = (of: { group: string; version: string }): string =>
     ? `/apis/${encodeURIComponent(of.group)}/${encodeURIComponent(of.version)}`
     : `/api/${encodeURIComponent(of.version)}`;
 
-/** Which kinds a cluster serves. A kind that was found is remembered for a while; that one is missing is always a fresh answer. */
+/** Finds out which kinds a cluster serves. A kind that exists is cached for 30 s. A missing kind is never cached. */
 export class Discovery {
   readonly #known = new LRUCache<string, Resource[]>({ max: 1000, ttl: 30_000, ttlResolution: 0 });
   readonly #readers = new Map<string, () => Promise<Resource[]>>();
 
   constructor(private readonly transport: Transport) {}
 
-  /** The kind in exactly this version. Throws if its group is down. */
+  /** Returns the kind in exactly this version, or undefined if it is not served. Throws if its API is unavailable. */
   async resource(of: GroupKind & { version: string }): Promise<Resource | undefined> {
     const apiVersion = apiVersionOf(of);
     const matches = (resource: Resource): boolean => resource.kind === of.kind;
     return this.#known.get(apiVersion)?.find(matches) ?? (await this.#read(apiVersion)).find(matches);
   }
 
-  /** The kind in this version if that is still served, else in any. */
+  /** Returns the kind in this version if that is served, else in any other. Returns undefined if there is none. */
   async anyVersion(of: GroupKind & { version?: string }): Promise<Resource | undefined> {
     const version = of.version ?? (of.group ? undefined : 'v1');
     const exact = version && (await this.resource({ group: of.group, kind: of.kind, version }));
@@ -55,12 +55,12 @@ export class Discovery {
     return undefined;
   }
 
-  /** Call when the server no longer knows a path that was discovered, or a CRD has changed. */
+  /** Clears the cache. Call it when a discovered path answers 404, or when a CRD has changed. */
   forget(): void {
     this.#known.clear();
   }
 
-  /** Everything that is served now. */
+  /** Lists every kind that the cluster serves now. */
   readonly catalogue = sharedCall(async (): Promise<Catalogue> => {
     const { groups } = await this.#get<{ groups: Group[] }>('/apis');
     const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];

@@ -7,7 +7,7 @@ export type Status = {
   details?: { name?: string; kind?: string; causes?: JsonObject[] };
 };
 
-/** The server answered, and not with success. The message is the server's own. */
+/** An error response from the API server, with the server's message. */
 export class ApiError extends Error {
   override name = 'ApiError';
 
@@ -22,14 +22,17 @@ export class ApiError extends Error {
 export const hasCode = (error: unknown, ...codes: number[]): error is ApiError =>
   error instanceof ApiError && codes.includes(error.code);
 
-/** For `.catch`: turns these answers into undefined. */
+/** Returns a `.catch` handler that turns these status codes into undefined, and rethrows other errors. */
 export const ignoring =
   (...codes: number[]) =>
   (error: unknown): undefined => {
     if (!hasCode(error, ...codes)) throw error;
   };
 
-/** A proxy, or a server that no longer serves the path, says 404 too, but names no object. */
+/**
+ * Whether the error says that the object does not exist. A 404 from a proxy or for an unserved path names no object,
+ * and does not count.
+ */
 export const isAbsence = (error: unknown): boolean =>
   hasCode(error, 404) && error.status.reason === 'NotFound' && Boolean(error.status.details?.name);
 
@@ -39,7 +42,10 @@ export const isNamespaceTerminating = (error: unknown): boolean =>
 // Server-side apply reports a field that is unknown or of the wrong type as an internal error.
 const MALFORMED = /^failed to create typed patch object/;
 
-/** The same request would be refused again. Forbidden is not among these: rights and quotas come a moment late. */
+/**
+ * Wraps an error that a retry cannot fix in a PermanentError. Forbidden is retried, because new RBAC rules and quotas
+ * take a moment to apply.
+ */
 export function asPermanentIfInvalid(error: unknown): unknown {
   const invalid = hasCode(error, 400, 405, 413, 415, 422) || (hasCode(error, 500) && MALFORMED.test(error.message));
   return invalid ? new PermanentError(error.message) : error;

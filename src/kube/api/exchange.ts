@@ -6,7 +6,10 @@ export interface Answer {
   text: string;
 }
 
-/** One request and its whole answer. `pool.request` makes a stream of each answer, which costs more than the request. */
+/**
+ * Sends one request and reads the whole response. It avoids `pool.request`, whose stream for each response costs more
+ * CPU than the request itself.
+ */
 export function exchange(pool: Dispatcher, options: Dispatcher.DispatchOptions, signal?: AbortSignal): Promise<Answer> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();

@@ -11,9 +11,9 @@ import { ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';
 import type { Transport } from './transport.js';
 
-/** No Namespace's name has a dot. */
+/** The prefix of an id made from a certificate. It cannot be mistaken for a Namespace, whose name has no dot. */
 const BY_CERTIFICATE = 'root.ca:';
-/** How long an answer stands while no connection breaks. */
+/** How long a confirmed id is trusted, provided that no connection has closed meanwhile. */
 const TRUST_MS = 1000;
 
 /**
@@ -23,14 +23,14 @@ const TRUST_MS = 1000;
  */
 export class Identity {
   readonly #readers = new Map<string, () => Promise<string | undefined>>();
-  readonly #confirmed = new Map<string, { at: number; breaks: number }>();
+  readonly #confirmed = new Map<string, { at: number; disconnects: number }>();
 
   constructor(
     private readonly transport: Transport,
     private readonly config: KubeConfig,
   ) {}
 
-  /** The best id that this account can find. */
+  /** Returns the most reliable kind of id that this account is allowed to read. */
   async find(ownNamespace: string): Promise<string> {
     const id =
       (await this.#read('').catch(ignoring(403))) ??
@@ -40,15 +40,15 @@ export class Identity {
     throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
   }
 
-  /** Whether the server was this cluster a moment ago. Costs nothing when asked often. */
-  wasLately(id: string): boolean {
+  /** Whether the server was confirmed to be this cluster within the last second. Sends no request. */
+  wasConfirmedRecently(id: string): boolean {
     const last = this.#confirmed.get(id);
-    return last !== undefined && last.breaks === this.transport.breaks && Date.now() - last.at < TRUST_MS;
+    return last !== undefined && last.disconnects === this.transport.disconnects && Date.now() - last.at < TRUST_MS;
   }
 
-  /** Whether the server is this cluster, by a request that is sent after this call. */
+  /** Whether the server is this cluster. The answer comes from a request that starts after this call. */
   async is(id: string): Promise<boolean> {
-    const asked = { at: Date.now(), breaks: this.transport.breaks };
+    const asked = { at: Date.now(), disconnects: this.transport.disconnects };
     const same = (await this.#read(id.slice(0, id.lastIndexOf(':') + 1))) === id;
     if (same) this.#confirmed.set(id, asked);
     else this.#confirmed.delete(id);
@@ -73,7 +73,7 @@ export class Identity {
   async #byCertificate(): Promise<string | undefined> {
     const { server } = this.transport;
     if (server.protocol !== 'https:') return undefined;
-    // A connection of its own, since the pool does not show its sockets.
+    // This request opens its own connection, because the pool gives no access to the server's certificate.
     const options = { ...(await requestOptionsFor(this.config)), signal: sharedDeadline() };
     const [response] = (await once(get(server, options), 'response')) as [IncomingMessage];
     let certificate = (response.socket as TLSSocket).getPeerCertificate(true);

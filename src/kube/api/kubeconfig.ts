@@ -13,7 +13,7 @@ export class KubeconfigError extends Error {
 const kubeconfigPaths = (): string[] =>
   setting('KUBECONFIG')?.split(delimiter).filter(Boolean) ?? [join(homedir(), '.kube', 'config')];
 
-/** Changes whenever a kubeconfig file does. Cheap enough to ask before every step. */
+/** Returns a text that changes whenever a kubeconfig file does. It is cheap enough to call before every step. */
 export function kubeconfigStamp(): string {
   const stamp = (path: string): string => {
     const stats = statSync(path, { throwIfNoEntry: false });
@@ -23,8 +23,8 @@ export function kubeconfigStamp(): string {
 }
 
 /**
- * The kubeconfig with `context`, or its own current one, selected. Files are merged as kubectl merges them, which the
- * library does not: missing and empty ones are passed over, and the first to give a name wins.
+ * Loads the kubeconfig and selects `context`, or the current one. Unlike the library, it merges files as kubectl does:
+ * missing and empty files are skipped, and the first entry with a given name wins.
  */
 export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
   const { KubeConfig } = await import('@kubernetes/client-node');
@@ -37,7 +37,7 @@ export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
       file.loadFromFile(path);
       await completeUsers(file, path);
     } catch (error) {
-      // A parser's further lines quote the file, and with it credentials.
+      // Only the first line of the error is kept, because the others quote the file and may show credentials.
       throw new KubeconfigError(`the kubeconfig ${path} cannot be read: ${(error as Error).message.split('\n')[0]}`);
     }
     config.clusters.push(...file.clusters);

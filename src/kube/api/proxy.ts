@@ -5,7 +5,9 @@ const LOOPBACK = ['localhost', '127.0.0.0/8', '::1'];
 
 const either = (name: string): string | undefined => setting(name) ?? setting(name.toLowerCase());
 
-/** The proxy that the environment names for a server, by kubectl's rules: NO_PROXY may hold address ranges. */
+/**
+ * Returns the proxy that the environment sets for a server, or undefined. As in kubectl, NO_PROXY may list CIDR ranges.
+ */
 export function proxyFromEnvironment(server: URL): string | undefined {
   const proxy = either(server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
   const exempt = [...LOOPBACK, ...(either('NO_PROXY')?.split(',') ?? [])];

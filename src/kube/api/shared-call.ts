@@ -1,6 +1,6 @@
 /**
- * Lets many callers share calls of `load`, and still gives each an answer from a call that began after it asked.
- * One call runs at a time.
+ * Merges concurrent calls of `load` into one. No caller gets a stale result: one that arrives while `load` is running
+ * waits for the next call.
  */
 export function sharedCall<T>(load: () => Promise<T>): () => Promise<T> {
   let running: Promise<unknown> = Promise.resolve();
@@ -17,10 +17,10 @@ export function sharedCall<T>(load: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** How long a request that serves several steps may take. It cannot follow the signal of any one of them. */
+/** The time-out for a request that several steps share. One step's abort signal must not cancel it for the others. */
 export const sharedDeadline = (): AbortSignal => AbortSignal.timeout(40_000);
 
-/** Stops waiting for a shared call when the step is over. */
+/** Rejects when `signal` aborts, without cancelling `call`, which other steps may share. */
 export function abortable<T>(call: Promise<T>, signal: AbortSignal | undefined, what: string): Promise<T> {
   if (!signal) return call;
 

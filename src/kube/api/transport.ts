@@ -8,7 +8,7 @@ import { abortable } from './shared-call.js';
 
 export interface Request {
   method?: 'GET' | 'PUT' | 'PATCH' | 'DELETE';
-  /** With its query, encoded. */
+  /** The URL-encoded path, including the query. */
   path: string;
   body?: unknown;
   contentType?: string;
@@ -17,7 +17,7 @@ export interface Request {
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
-/** Long enough for a person to log in. */
+/** The time that a credential plugin gets. It is long enough for a person to log in. */
 const PLUGIN_TIMEOUT_MS = 120_000;
 const MAX_TRIES = 10;
 const MAX_RETRY_AFTER_S = 60;
@@ -25,8 +25,10 @@ const MAX_RETRY_AFTER_S = 60;
 /** Sends requests for one context over kept-alive connections. */
 export class Transport {
   readonly server: URL;
-  /** Counts the connections that have closed. After one has, another server may be at the address. */
-  breaks = 0;
+  /**
+   * The number of connections that have closed. After a reconnect, a different cluster may answer at the same address.
+   */
+  disconnects = 0;
   #config: KubeConfig;
   #credentials?: Promise<Credentials>;
   #last?: Credentials;
@@ -41,7 +43,9 @@ export class Transport {
     this.#prefix = this.server.pathname.replace(/\/$/, '');
   }
 
-  /** The answer's JSON. Waits as long as a busy server asks, and renews credentials that are refused. */
+  /**
+   * Sends a request and parses the JSON response. Retries after Retry-After, and once with new credentials after a 401.
+   */
   async request<T>(request: Request): Promise<T> {
     let renewed = false;
     for (let tries = 1; ; tries++) {
@@ -59,7 +63,7 @@ export class Transport {
     }
   }
 
-  /** Requests in flight finish, and a later one connects again. */
+  /** Closes the pool once the requests in flight have finished. A later request opens a new one. */
   close(): void {
     this.#last?.pool.close().catch(() => undefined);
     this.#last = undefined;
@@ -72,13 +76,13 @@ export class Transport {
 
   #renew(refused: boolean): Promise<Credentials> {
     const load = async (): Promise<Credentials> => {
-      // Only a new config forgets a plugin's token before it expires.
+      // The library caches a plugin's token until it expires. Reloading the kubeconfig is the only way to drop it.
       if (refused) this.#config = await loadKubeconfig(this.#config.currentContext);
       const found = credentialsFor(this.#config, this.server, this.#last);
       const next = await abortable(found, AbortSignal.timeout(PLUGIN_TIMEOUT_MS), 'the credential plugin');
       if (next.pool !== this.#last?.pool) {
         this.#last?.pool.close().catch(() => undefined);
-        next.pool.on('disconnect', () => this.breaks++);
+        next.pool.on('disconnect', () => this.disconnects++);
       }
       this.#last = next;
       this.#expiry = Date.now() + CREDENTIALS_TTL_MS;
@@ -100,10 +104,10 @@ export class Transport {
     const path = this.#prefix + request.path;
 
     try {
-      // Left to itself, undici closes the connection after a DELETE that has a body.
+      // Without `reset: false`, undici closes the connection after a DELETE that has a body.
       return await exchange(pool, { origin: this.#origin, method, path, headers, body, reset: false }, signal);
     } catch (cause) {
-      this.breaks++;
+      this.disconnects++;
       const { message, code } = cause as NodeJS.ErrnoException;
       const reason = signal?.aborted ? 'no answer in time' : message || code;
       throw new Error(`the cluster at ${this.#origin} cannot be reached: ${reason}`, { cause });
@@ -111,7 +115,10 @@ export class Transport {
   }
 }
 
-/** The server reads an apply as YAML, which refuses some characters that JSON leaves raw and takes others for line breaks. */
+/**
+ * Serializes JSON that is also valid YAML. The server parses an apply as YAML, which rejects or misreads some
+ * characters that JSON leaves unescaped.
+ */
 const asJsonAndYaml = (body: unknown): string =>
   JSON.stringify(body).replace(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,

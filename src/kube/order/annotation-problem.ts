@@ -2,7 +2,7 @@ import type { Problem } from '../../model/core/index.js';
 import type { Declared } from '../declared.js';
 import { objectName } from '../object.js';
 
-/** `fault` goes on from the annotation's key, as in "is empty. Write a name". */
+/** Builds an input error about an annotation. `fault` completes the sentence, as in "is empty. Write a name". */
 export const annotationProblem = ({ ref, item, at }: Declared, annotation: string, fault: string): Problem => ({
   message: `${objectName(ref, item)}: the annotation ${annotation} ${fault}`,
   at: at && [[...at, 'metadata', 'annotations', annotation]],

@@ -27,13 +27,16 @@ export interface ExplicitReference {
   targets: ObjectRef[];
 }
 
-/** Without a namespace, it is in the referrer's or is cluster-scoped. Only one of the two can exist. */
+/**
+ * Returns the objects that a reference may mean. Without a namespace, that is one in the referrer's namespace or a
+ * cluster-scoped one; only one of the two can exist.
+ */
 function targetsOf({ apiVersion = '', group, kind, name, namespace }: ObjectReference, from: ObjectRef): ObjectRef[] {
   const target = { cluster: from.cluster, group: group ?? parseApiVersion(apiVersion).group, kind, name };
   return [...new Set([namespace || from.namespace, ''])].map((namespace) => ({ ...target, namespace }));
 }
 
-/** What the object names with kapp's `versioned-explicit-ref`. Malformed ones go to `problems`. */
+/** Returns the references in kapp's `versioned-explicit-ref` annotations. Malformed ones are added to `problems`. */
 export function explicitReferencesOf(declared: Declared, problems: Problem[] = []): ExplicitReference[] {
   return suffixedAnnotations(declared.object, EXPLICIT_REF).flatMap(([annotation, yaml]) => {
     const value = parseAs(objectReference, yaml);
@@ -45,7 +48,7 @@ export function explicitReferencesOf(declared: Declared, problems: Problem[] = [
   });
 }
 
-/** The references that other tools write as YAML in an annotation. */
+/** Adds the edges for `versioned-explicit-ref` and `apply-time-mutation`, which name objects in YAML. */
 export function linkAnnotationReferences(declared: Declared, ordering: Ordering): void {
   const { key, ref, item, object } = declared;
   for (const { annotation, targets } of explicitReferencesOf(declared, ordering.problems)) {

@@ -14,7 +14,7 @@ import { failsClosed, interceptedBy, patternsFor } from './webhook-rules.js';
 /** A way in which an object makes the API server call a Service. */
 interface Call {
   service: ObjectRef;
-  /** As in "webhook validate.shop.test". */
+  /** What makes the call, for messages: for example "webhook validate.shop.test". */
   caller: string;
   webhook?: JsonObject;
 }
@@ -34,7 +34,10 @@ export function callsOf({ ref, object }: Declared): Call[] {
   return [];
 }
 
-/** Orders webhooks, APIServices and converting CRDs against what serves them and what they get in the way of. */
+/**
+ * Orders webhooks, APIServices and CRDs with conversion webhooks relative to their backends and to the objects whose
+ * requests they intercept.
+ */
 export function linkApiExtensions(
   objects: Declared[],
   orphans: Declared[],
@@ -67,8 +70,8 @@ function linkBackends(
       // An orphan is held only while no declared workload has taken its place behind the Service.
       const backends = declared.of(service).length > 0 ? declared.of(service) : withOrphans.of(service);
       const link: Link = { inferred: 'reference', why: `calls it through Service ${service.name} for ${what}` };
-      // Many backends become ready only after they have put their certificate into the caller, so the caller waits
-      // for its backend only where it would otherwise keep that from being created.
+      // Many backends become ready only after they have written their certificate into the webhook configuration. So
+      // the configuration waits for its backend only if it would otherwise reject the backend's creation.
       const namespaceLabels = {
         ...namespaces.get(service.namespace),
         'kubernetes.io/metadata.name': service.namespace,
@@ -90,18 +93,21 @@ function rejects(webhook: JsonObject, workload: Declared, namespace: JsonObject,
   return meets(workload.ref, workload.object) || meets({ group: '', kind: 'Pod' }, podTemplateOf(workload) ?? {});
 }
 
-/** A fail-closed webhook comes after the objects that it would reject until its backend runs, and goes before them. */
+/**
+ * Applies a fail-closed webhook after the objects that it would reject while its backend is down, and deletes it before
+ * them.
+ */
 function linkIntercepted(callers: Declared[], objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
-  const [all, prompt] = [new MultiMap<string>(), new MultiMap<string>()];
+  const [all, readyAtOnce] = [new MultiMap<string>(), new MultiMap<string>()];
   for (const declared of objects) {
     if (isWebhookConfiguration(declared.ref)) continue;
     for (const pattern of patternsFor(declared.ref, resourceOf)) {
       all.add(pattern, declared.key);
-      if (isPrompt(declared)) prompt.add(pattern, declared.key);
+      if (isReadyAtOnce(declared)) readyAtOnce.add(pattern, declared.key);
     }
   }
   const phases = [
-    { only: 'apply', operation: 'CREATE', keys: prompt, why: 'would reject it until its backend runs' },
+    { only: 'apply', operation: 'CREATE', keys: readyAtOnce, why: 'would reject it until its backend runs' },
     { only: 'delete', operation: 'DELETE', keys: all, why: 'intercepts its deletion' },
   ] as const;
   for (const caller of callers) {
@@ -116,8 +122,8 @@ function linkIntercepted(callers: Declared[], objects: Declared[], resourceOf: R
   }
 }
 
-/** Becomes ready without waiting for a Pod, which might itself be waiting for the webhook. */
-const isPrompt = (declared: Declared): boolean =>
+/** Whether the object becomes ready without waiting for a Pod. A Pod might be waiting for the webhook. */
+const isReadyAtOnce = (declared: Declared): boolean =>
   !podTemplateOf(declared) &&
   declared.ref.kind !== 'PersistentVolumeClaim' &&
   !isApiService(declared.ref) &&

@@ -13,17 +13,19 @@ export const CHANGE_RULE = 'kapp.k14s.io/change-rule';
 const RULE = /^(upsert|delete) (before|after) (upserting|deleting) (\S+)$/;
 const QUALIFIED_NAME = /^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$/;
 
-/** The objects that have one and the same rule. */
+/** One change rule, with the keys of all objects that carry it. */
 interface Rule {
   text: string;
   group: string;
   only: 'apply' | 'delete';
-  /** The rule's objects depend on the group; else the group depends on them. */
+  /** True if the rule's objects depend on the group, false if the group depends on them. */
   needsGroup: boolean;
   keys: string[];
 }
 
-/** kapp's change groups and change rules. As in kapp, a rule for one phase says nothing about the other. */
+/**
+ * Adds the edges for kapp's change groups and rules. As in kapp, a rule orders either applies or deletions, never both.
+ */
 export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
   const members = new MultiMap<string>();
   for (const declared of objects) {
@@ -40,7 +42,8 @@ export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
     const link: Link = { optional: true, only, why: `change rule "${text}"` };
     const [dependents, needed] = needsGroup ? [keys, members.at(group)] : [members.at(group), keys];
     const name = needsGroup ? `change group ${group}` : `the objects with change rule "${text}"`;
-    // An object in the group that its own rule names is not ordered against itself. Two such are a true cycle.
+    // An object may be in the group that its own rule names. It is linked directly, so that it does not depend on
+    // itself. Two such objects really form a cycle.
     const isNeeded = new Set(needed);
     const onBothSides = new Set(dependents.filter((key) => isNeeded.has(key)));
     for (const key of dependents) {
@@ -87,7 +90,10 @@ function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
   return [...rules.values()];
 }
 
-/** Fills in the placeholders. Reports a name that kapp would refuse, and returns none for it. */
+/**
+ * Returns the group's name with its placeholders filled in. If kapp would refuse the name, reports a problem and
+ * returns undefined.
+ */
 function groupName(declared: Declared, annotation: string, template: string, ordering: Ordering): string | undefined {
   const { ref, object } = declared;
   const defined = isCrd(ref) ? definedBy(object) : undefined;

@@ -16,7 +16,7 @@ function collect(value: Json | undefined, steps: string[], depth: number, found:
   else if (isJsonObject(value)) collect(value[step], steps, depth + 1, found);
 }
 
-/** Paths are constants, and splitting them anew for each object would take much of the time of inference. */
+/** A cache of split paths. Splitting them for each object would take much of the time of inference. */
 const splitPaths = new Map<string, string[]>();
 
 function stepsOf(path: string): string[] {
@@ -30,7 +30,7 @@ export const objectsAt = (root: Json | undefined, path: string): JsonObject[] =>
 export const textsAt = (root: Json | undefined, path: string): string[] =>
   valuesAt(root, path).filter((value) => typeof value === 'string');
 
-/** Empty where there is none. */
+/** Returns the first string at a dotted path, or '' if there is none. */
 export const textAt = (root: Json | undefined, path: string): string => textsAt(root, path)[0] ?? '';
 
 function metadataMap(object: JsonObject, field: string): JsonObject {

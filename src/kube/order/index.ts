@@ -11,13 +11,13 @@ import { linkLiveWebhooks } from './live-webhooks.js';
 import { Ordering } from './ordering.js';
 import { lastDeclared, type Recorded, recordedObjects } from './recorded.js';
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 type Hints = NonNullable<Expansion<unknown>['hints']>;
 
 /**
- * The order that the declared objects imply, and further order among the orphans from what is live now. `kept` has the
- * keys of recorded objects that stay without being declared.
+ * Infers the edges among the declared objects, and reads the cluster for further order among the orphans. `kept` lists
+ * recorded objects that are not declared but are no orphans, such as earlier versions of a versioned resource.
  */
 export async function orderObjects(
   declared: Declared[],
@@ -36,14 +36,17 @@ export async function orderObjects(
   return { ...inferred, hints: live.flatMap(hintsOf), notes: [...inferred.notes, ...new Set(notes)] };
 }
 
-/** Only ever adds order, so the recorded order stands where the cluster cannot be read. */
+/**
+ * Orders one cluster's orphans by live webhooks and annotations. This only adds edges, so if the cluster cannot be
+ * read, the plan uses the recorded order and gets a note.
+ */
 function orderFromLive(orphans: Recorded[], context: ExpandContext): Promise<Ordering[]> {
   const [{ ref }] = orphans as [Recorded];
   const looks = [linkLiveWebhooks, linkLiveMarkers].map(async (look) => {
     const [found, failed] = [new Ordering(`live ${ref.cluster}`), new Ordering(ref.cluster)];
     const looking = connectTo(ref).then((connection) => look(orphans, connection, context, found));
     try {
-      await abortable(looking, AbortSignal.timeout(PATIENCE_MS), 'the cluster');
+      await abortable(looking, AbortSignal.timeout(TIMEOUT_MS), 'the cluster');
       return found;
     } catch (error) {
       const note = `Context ${ref.context} could not be read, so live webhooks and annotations add no order to this plan`;

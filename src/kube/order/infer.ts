@@ -13,7 +13,7 @@ import { resourceNames } from './resource-names.js';
 import { linkSyncWaves } from './sync-waves.js';
 
 export interface InferredOrder {
-  /** By the key of the object that they start from. */
+  /** The edges, by the key of the dependent object. */
   edges: Map<string, Edge[]>;
   groups: Ordering['groups'];
   problems: Problem[];
@@ -21,8 +21,9 @@ export interface InferredOrder {
 }
 
 /**
- * The order that the objects imply, in each cluster for itself. Pure, and linear in objects plus references. An edge
- * may lead to a key that is not declared: that is how it holds an orphan. `orphans` may serve as a caller's backend.
+ * Infers the edges among the declared objects, for each cluster separately. It does no I/O, and takes time linear in
+ * objects plus references. An edge may point at a key that is not declared, which is how a reference holds an orphan.
+ * `orphans` are searched only for the workloads behind the Service of a declared webhook, APIService or CRD.
  */
 export function inferOrder(installation: string, declared: Declared[], orphans: Declared[] = []): InferredOrder {
   const orphansIn = byCluster(orphans);
@@ -54,7 +55,7 @@ export function byCluster<T extends Pick<Declared, 'ref'>>(objects: T[]): MultiM
   return clusters;
 }
 
-/** The control plane removes a token Secret whose ServiceAccount does not exist. */
+/** Makes a token Secret depend on its ServiceAccount, because the control plane deletes a token that has none. */
 function linkToken({ key, ref, object }: Declared, ordering: Ordering): void {
   const name = kindName(ref) === 'Secret' && annotationsOf(object)['kubernetes.io/service-account.name'];
   if (typeof name !== 'string') return;

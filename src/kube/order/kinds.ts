@@ -48,13 +48,16 @@ const BUILT_IN_GROUPS = new Set(
 
 export const isCustomResource = ({ group }: GroupKind): boolean => group.includes('.') && !BUILT_IN_GROUPS.has(group);
 
-/** The template of the Pods that an object runs. It goes by shape, so that a custom workload counts too. */
+/** Returns the object's Pod template, or undefined. It is recognized by its shape, so custom workloads count too. */
 export function podTemplateOf({ ref, object }: Declared): JsonObject | undefined {
   if (kindName(ref) === 'Pod') return object;
   const [template] = objectsAt(object, ref.kind === 'CronJob' ? 'spec.jobTemplate.spec.template' : 'spec.template');
   return objectsAt(template, 'spec.containers').length > 0 ? template : undefined;
 }
 
-/** A Service, or a kind of workload that is usually behind one. For choosing which recorded specs to read. */
+/**
+ * Whether the kind is a Service or a workload that may be behind one. Only the recorded specs of these kinds are
+ * loaded.
+ */
 export const mayServe = (ref: GroupKind): boolean =>
   isService(ref) || ref.group === 'apps' || ['Pod', 'ReplicationController'].includes(kindName(ref));

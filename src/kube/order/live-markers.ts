@@ -28,7 +28,7 @@ export async function linkLiveMarkers(
   if (orphans.length < 2) return;
   const places = new MultiMap<Recorded>();
   for (const orphan of orphans) places.add(`${kindName(orphan.ref)}/${orphan.ref.namespace}`, orphan);
-  // A kind that cannot be read now must not cost the others their order.
+  // A kind that cannot be read is skipped, so that the other kinds are still ordered.
   const reads = await Promise.allSettled([...places.values()].map((place) => readLive(place, connection)));
   const live = reads.flatMap((read) => (read.status === 'fulfilled' ? read.value : []));
 
@@ -39,7 +39,7 @@ export async function linkLiveMarkers(
   linkSyncWaves(live, ordering);
 }
 
-/** `orphans` are of one kind and namespace. Those that are gone already are left out. */
+/** Reads the live metadata of orphans that share one kind and namespace. Leaves out those that are gone. */
 async function readLive(orphans: Recorded[], connection: Connection): Promise<(Declared & Recorded)[]> {
   const [first] = orphans;
   const resource = first && (await connection.discovery.anyVersion(first.ref));

@@ -11,8 +11,9 @@ import { resourceNames } from './resource-names.js';
 import { failsClosed, interceptedBy, patternsFor } from './webhook-rules.js';
 
 /**
- * Controllers often register their own webhooks, which then outlive the Service that they call. Such a backend has to
- * stay until the orphans whose removal the webhook guards are gone. `orphans` are those of the connection's cluster.
+ * Delays the deletion of a Service, and of its workloads, that a webhook from outside the installation calls.
+ * Controllers often register such webhooks themselves. The backend must stay until the orphans whose deletion the
+ * webhook intercepts are gone. `orphans` are all in the connection's cluster.
  */
 export async function linkLiveWebhooks(
   orphans: Recorded[],
@@ -47,7 +48,7 @@ export async function linkLiveWebhooks(
         `${objectName(service)}, ${effect}. Delete it unless its owner does`,
     );
     if (!failsClosed(webhook)) continue;
-    // Clearing a finalizer is an update.
+    // UPDATE counts too, because removing a finalizer is an update.
     const intercepted = interceptedBy(webhook, ['DELETE', 'UPDATE']);
     const why = `needs it to answer for ${caller} of ${configuration}`;
     const backend = keysBehind(service);

@@ -5,10 +5,10 @@ import { hashOf } from '../../support/index.js';
 /** An edge without its target. */
 export type Link = Omit<Edge, 'to' | 'until'> & { why: string };
 
-/** Up to this many targets get an edge each. Any constant keeps the graph linear; a small one keeps it readable. */
+/** A set with more members than this is linked through one group node, which keeps the number of edges linear. */
 const DIRECT_TARGETS = 3;
 
-/** What the rules of this folder find, as they find it. */
+/** Collects the edges, groups, problems and notes that the inference rules produce. */
 export class Ordering {
   readonly edges = new MultiMap<Edge>();
   readonly groups: { key: string; name: string; edges: Edge[] }[] = [];
@@ -20,7 +20,7 @@ export class Ordering {
   /** `scope` makes the keys of groups unique: it names the installation and the cluster. */
   constructor(private readonly scope: string) {}
 
-  /** Of two edges that differ only in their reason, the first is kept. */
+  /** Adds an edge to each target. Of two edges that differ only in their reason, the first is kept. */
   link(from: string, targets: string[], link: Link): void {
     for (const to of targets) {
       const id = `${from} ${to} ${strengthOf(link)}`;
@@ -31,8 +31,8 @@ export class Ordering {
   }
 
   /**
-   * At most a few keys that stand for all of `members`: those themselves, or one group that leads to them. `name` is
-   * the identity of the set, which is worked out once however often it is asked for.
+   * Returns the keys to link to in order to depend on all of `members`: the members themselves if they are few, else
+   * one group node. The result is cached under `name`, so `members` is called once.
    */
   bundle(name: string, link: Link, members: () => string[]): string[] {
     const id = `${name} ${strengthOf(link)}`;

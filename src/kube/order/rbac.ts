@@ -8,13 +8,15 @@ import type { Link, Ordering } from './ordering.js';
 import type { ResourceOf } from './resource-names.js';
 import { LabelIndex } from './selectors.js';
 
-/** Clearing a finalizer takes one of these. Reading a kind, as a dashboard does, is not managing it. */
+/**
+ * An operator needs one of these verbs to remove a finalizer. A workload that only reads a kind is not its operator.
+ */
 const MANAGING_VERBS = new Set(['*', 'update', 'patch', 'delete']);
 
 const ANY = '*';
 const ANYWHERE = 'any namespace';
 
-/** Orders workloads before their permissions, and custom resources before the workloads that may manage them. */
+/** Makes workloads depend on their bindings, and custom resources on the workloads that may be their operators. */
 export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
   const bindings = objects.filter(({ ref }) => isBinding(ref));
   const grants = linkAggregatedRoles(objects, ordering);
@@ -22,7 +24,7 @@ export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: 
   linkOperators(objects, bindings, grants, resourceOf, ordering);
 }
 
-/** The names under which a binding can grant something to the account that the object acts as. */
+/** Returns the RBAC user and group names of the ServiceAccount that the object runs as. */
 function identitiesOf(declared: Declared): string[] {
   const { ref, object } = declared;
   const template = podTemplateOf(declared);

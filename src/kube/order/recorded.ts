@@ -15,7 +15,7 @@ export function recordedObjects(context: ExpandContext): Recorded[] {
     .map((record) => ({ record, ref: record.facts as ObjectFacts }));
 }
 
-/** The objects as they were last declared, in the same order. */
+/** Loads the last declared manifest of each recorded object, in the order given. */
 export async function lastDeclared(objects: Recorded[], context: ExpandContext): Promise<Declared[]> {
   if (objects.length === 0) return [];
   const specs = (await context.specsOf(objects.map(({ record }) => record))) as ObjectSpec[];

@@ -13,9 +13,9 @@ export interface Reference {
   field: string;
 }
 
-/** Where a kind of object is named. */
+/** A place in a manifest that names an object of a certain kind. */
 interface Site {
-  /** To the objects that hold the name; empty for the root. */
+  /** The dotted path to the maps that contain `field`. Empty for the root. */
   path: string;
   field: string;
   kind: string;
@@ -89,7 +89,7 @@ const SITES_BY_KIND = new Map<string, [Site, why: string][]>([
   ],
 ]);
 
-/** Every field in which the object names another by a rule of Kubernetes itself. */
+/** Returns the fields in which the object names another object, as Kubernetes itself defines them. */
 export function referencesOf(declared: Declared): Reference[] {
   const { ref, object } = declared;
   const found: Reference[] = [];
@@ -99,7 +99,7 @@ export function referencesOf(declared: Declared): Reference[] {
       if (!name) continue;
       const namespace = site.clusterScoped ? '' : ref.namespace;
       const target = { cluster: ref.cluster, group: site.group ?? '', kind: site.kind, namespace, name };
-      // `optional: true` says that the Pod does without it.
+      // A Pod starts without an `optional: true` target, so such an edge orders but does not hold an orphan.
       const inferred = holder.optional === true ? 'guess' : 'reference';
       found.push({ target, link: { inferred, why, ...(site.only && { only: site.only }) }, holder, field: site.field });
     }

@@ -6,7 +6,10 @@ import { isCrd } from './kinds.js';
 /** The plural under which RBAC rules and webhook rules name an object's kind. */
 export type ResourceOf = (ref: GroupKind) => string;
 
-/** Takes a plural from the kind's CRD where that is among the objects, and else forms it as Kubernetes' generators do. */
+/**
+ * Returns a lookup of plurals. It uses the kind's CRD if that is among `objects`, and Kubernetes' usual rules
+ * otherwise.
+ */
 export function resourceNames(objects: Declared[]): ResourceOf {
   const plurals = new Map(
     objects

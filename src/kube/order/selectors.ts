@@ -28,7 +28,7 @@ function holdsFor(expression: JsonObject, labels: JsonObject): boolean {
   }
 }
 
-/** Finds what a selector matches by looking only at the carriers of its rarest label. */
+/** An index for label selectors. A lookup checks only the entries that have the selector's rarest label. */
 export class LabelIndex<Value> {
   readonly #entries = new MultiMap<{ labels: JsonObject; value: Value }>();
 

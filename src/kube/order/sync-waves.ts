@@ -13,8 +13,8 @@ const integerIn = (value: unknown): number | undefined => (/^[+-]?\d+$/.test(`${
 const hasWave = ({ object }: Declared): boolean => SYNC_WAVE in annotationsOf(object);
 
 /**
- * Argo CD's sync waves. An item stands for an Application, so waves are binding inside one. Between items that use
- * them, they order deletion where nothing else speaks against it.
+ * Adds the edges for Argo CD's sync waves. An item corresponds to an Application, so waves are binding within an item.
+ * Between items they are only a guess about the order of deletion.
  */
 export function linkSyncWaves(objects: Declared[], ordering: Ordering): void {
   const waved = new Set(objects.filter(hasWave).map(({ item }) => item));

@@ -5,7 +5,7 @@ import type { ResourceOf } from './resource-names.js';
 
 export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
 
-/** While its backend is down, such a webhook rejects every request that it intercepts. */
+/** Whether the webhook rejects every request that it intercepts while its backend is down. */
 export const failsClosed = (webhook: JsonObject): boolean => webhook.failurePolicy !== 'Ignore';
 
 /** What a webhook intercepts on any of these operations, as `resource.group`; either part may be `*`. */
@@ -20,6 +20,6 @@ export function interceptedBy(webhook: JsonObject, operations: Operation[]): Set
   return new Set(patterns);
 }
 
-/** The patterns of `interceptedBy` that take in this kind. */
+/** Returns the `resource.group` patterns that match this kind, for comparison with `interceptedBy`. */
 export const patternsFor = (ref: GroupKind, resourceOf: ResourceOf): string[] =>
   [resourceOf(ref), '*'].flatMap((resource) => [`${resource}.${ref.group}`, `${resource}.*`]);
