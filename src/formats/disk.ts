@@ -7,13 +7,13 @@ import { type FileBundle, fileBundleSchema } from '../model/input/index.js';
 
 // The calls here are synchronous, which is several times faster for many small files than the thread pool is.
 
-/** A path as messages show it: from the working folder, where it is inside that. */
+/** Formats a path for messages: relative if it is inside the working folder, and absolute otherwise. */
 export function displayPath(path: string): string {
   const inside = relative('.', path);
   return inside.startsWith('..') ? resolve(path) : inside || '.';
 }
 
-/** Why a file could not be read, in words. */
+/** Turns a file system error into a message such as "cannot read a.yaml: permission denied". */
 export function describeFailure(error: unknown): string {
   const { errno, path, message } = error as NodeJS.ErrnoException;
   const words = errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1];
@@ -22,7 +22,7 @@ export function describeFailure(error: unknown): string {
 
 export const tooLarge = (what: string): Error => new Error(`${what} is over ${formatBytes(LIMITS.bytes)}, the limit`);
 
-/** UTF-8, or what a byte-order mark says, as in kubectl. */
+/** Decodes text as kubectl does: as UTF-8, unless a byte-order mark names another encoding. */
 export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes, 'utf-8');
 
 export interface FoundFile {
@@ -30,7 +30,9 @@ export interface FoundFile {
   stats: Stats;
 }
 
-/** The files in a folder and below, in name order. Follows links, except one that leads back to a folder above it. */
+/**
+ * Lists the files under a folder recursively, sorted by name. Follows symbolic links, except those that form a loop.
+ */
 export function* filesUnder(
   folder: string,
   skip: (path: string, isFolder: boolean) => boolean,
@@ -50,13 +52,13 @@ export function* filesUnder(
 }
 
 export interface BundleOptions {
-  /** Files and folders, relative to the folder. Left out, all of it. */
+  /** The files and folders to read, relative to the folder. The default is the whole folder. */
   paths?: string[];
-  /** Gets paths relative to the folder, with forward slashes. A skipped folder is not entered. */
+  /** Returns true to leave out a file or a whole folder. `path` is relative and has forward slashes. */
   skip?(path: string, isFolder: boolean): boolean;
 }
 
-/** Reads files to travel with an item. Throws an error whose message says what is wrong. */
+/** Reads local files into a bundle that can be sent to the worker. Throws errors that can be shown to the user. */
 export function readFileBundle(folder: string, { paths = ['.'], skip }: BundleOptions = {}): FileBundle {
   const nameOf = (path: string): string => relative(folder, path).replaceAll(sep, '/');
   const entries: [string, FileBundle[string]][] = [];

@@ -7,7 +7,7 @@ import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../s
 import { parseDocuments } from '../support/yaml/index.js';
 import { decodeText, describeFailure, displayPath, readFileBundle } from './disk.js';
 
-/** A `helm` spec with its local files in place of their paths, which are relative to `folder`. */
+/** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
 export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {
   const paths = [valuesFiles ?? []].flat().map((path) => resolve(folder, String(path)));
   if (paths.length > 0) {
@@ -26,7 +26,10 @@ export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: s
   return { ...spec, ...(files as JsonObject) };
 }
 
-/** As Helm merges values files: maps key by key, and anything else replaced. A null stays, to remove a default. */
+/**
+ * Merges values as Helm does: maps key by key, while other values are replaced. Nulls are kept: they unset chart
+ * defaults.
+ */
 export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
   const merged = new Map(Object.entries(base));
   for (const [key, value] of Object.entries(over)) {
@@ -78,8 +81,8 @@ function readChartFolder(folder: string): FileBundle {
 const PLAIN_GLOB = { dot: true, nobrace: true, noextglob: true, nonegate: true, noglobstar: true };
 
 /**
- * The last rule that matches decides. Helm's versions differ on `!`, but none keeps a file that this leaves out, and
- * `.helmignore` travels with the chart, so Helm has the last word.
+ * Returns a matcher for a `.helmignore`, in which the last matching rule wins. Helm's versions treat `!` differently, so
+ * this skips only files that all of them skip. The `.helmignore` is sent too, and Helm applies it again.
  */
 function ignoredBy(helmignore: string): (path: string, isFolder: boolean) => boolean {
   const lines = helmignore.split('\n').map((line) => line.trim());
@@ -96,7 +99,10 @@ function ignoredBy(helmignore: string): (path: string, isFolder: boolean) => boo
   };
 }
 
-/** One that is not found is left for the worker to report, since an item may declare it. */
+/**
+ * Adds the local charts named by Rancher's auto-install annotation. A missing one is no error here: an item may declare
+ * it.
+ */
 async function addSiblings(path: string, files: FileBundle, siblings: Map<string, FileBundle>): Promise<void> {
   for (const wanted of wantedCharts(chartMetadata(files))) {
     const place = placesOf(wanted, path).find((each) =>
@@ -109,7 +115,10 @@ async function addSiblings(path: string, files: FileBundle, siblings: Map<string
   }
 }
 
-/** Beside the chart, or as in Rancher's repositories: `charts/NAME/VERSION` and `assets/NAME/NAME-VERSION.tgz`. */
+/**
+ * Where to look for a chart: next to the one that wants it, or in Rancher's layout of `charts/NAME/VERSION` and
+ * `assets/NAME/NAME-VERSION.tgz`.
+ */
 function placesOf({ name, version }: WantedChart, chart: string): string[] {
   const [beside, above] = [dirname(chart), dirname(dirname(chart))];
   if (!version) return [join(beside, name)];

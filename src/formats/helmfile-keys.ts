@@ -13,7 +13,7 @@ const HARMLESS =
   'missingFileHandler description chartPath';
 const KNOWN_KEYS = `${FOLLOWED} ${HARMLESS}`.split(' ');
 
-// Charts render templates of their own in values, so there only helmfile's own words count.
+// A `{{ }}` in values may be meant for the chart's `tpl`, so only helmfile's own functions mark a helmfile template.
 const HELMFILE_TEMPLATE = /\.gotmpl"|\{\{[^{}]*(\.Environment|\.StateValues|\b(env|requiredEnv|exec|readFile) )/;
 
 const TOP_KEYS = (
@@ -24,7 +24,10 @@ const TOP_KEYS = (
 // The other defaults are many, and only tune how Helm is called.
 const FOLLOWED_DEFAULTS = ['kubeContext', 'timeout', 'createNamespace'];
 
-/** Passing over a misspelt "releases" would uninstall them, and over a context would lead to another cluster. */
+/**
+ * Refuses unknown keys. Ignoring a misspelt `releases` would uninstall them, and ignoring a context would change
+ * cluster.
+ */
 export function checkDocument(document: Part, reading: Reading): void {
   for (const field of document.children.filter(({ key }) => !TOP_KEYS.includes(key))) {
     reading.problem(`${quote(field.key)} is not supported${didYouMean(field.key, TOP_KEYS) || '; remove it'}`, field);

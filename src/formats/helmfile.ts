@@ -18,12 +18,12 @@ interface Release {
 
 const idOf = (context: string, namespace: string, name: string): string => `${context}/${namespace}/${name}`;
 
-/** The installation that the `releases` of these documents amount to. */
+/** Converts a helmfile's documents into an installation with one `helm` item for each release. */
 export async function convertHelmfile(documents: Part[], reading: Reading): Promise<JsonObject> {
   const all = (key: string): Part[] => documents.flatMap((document) => reading.list(document.get(key)));
   for (const document of documents) checkDocument(document, reading);
   const repositories = new Map(all('repositories').map((repository) => [repository.get('name').text, repository]));
-  /** The last document of the release's file that has this field decides. */
+  /** Finds a top-level field in the release's file. If several documents set it, the last one wins. */
   const ofFile = (release: Part, ...path: string[]): Part | undefined =>
     documents.findLast((document) => document.file === release.file && document.get(...path).isPresent)?.get(...path);
   const setting = (release: Part, key: string): Part | undefined =>
@@ -83,7 +83,7 @@ export async function convertHelmfile(documents: Part[], reading: Reading): Prom
   return reading.from(documents[0] as Part, { items });
 }
 
-/** A release's identity does not depend on its item's name, so a longer one is used only where two would collide. */
+/** Appends `@namespace`, then `@context`, to item names that collide. This does not change a release's identity. */
 function nameItems(releases: Release[]): void {
   for (const field of ['namespace', 'context'] as const) {
     const counts = new Map<string, number>();
@@ -131,13 +131,13 @@ async function valuesOf(release: Part, reading: Reading): Promise<JsonObject> {
   return values;
 }
 
-/** Helm's syntax for the name in `--set`: dots, `\.` for a dot, and `[0]`. */
+/** Parses a name as Helm's `--set` does: `a.b` nests, `\.` is a literal dot, and `[0]` is a list index. */
 const stepsOf = (name: string): JsonPath =>
   [...name.matchAll(/\[(\d{1,4})\]|(?:\\.|[^.[\\])+/g)].map(([step, index]) =>
     index === undefined ? step.replace(/\\(.)/g, '$1') : Number(index),
   );
 
-/** `--set` knows booleans, null and whole numbers. Anything else is text. */
+/** Converts a value as Helm's `--set` does: booleans, null and integers get their type, and the rest stays text. */
 function typed(value: Json): Json {
   if (Array.isArray(value)) return value.map(typed);
   const isTyped = typeof value === 'string' && /^(true|false|null|0|-?[1-9]\d{0,14})$/i.test(value);

@@ -16,17 +16,20 @@ interface Scope {
   depth: number;
   /** The real paths of the files that include this one. */
   including: string[];
-  /** Files that include each other several times over reach the limit on items long before they could all be read. */
+  /**
+   * Included files by path, so that each is read once. With `tally`, this stops an exponential tree of includes
+   * quickly.
+   */
   included: Map<string, { file: YamlFile; realPath: string }>;
   tally: { items: number; pathsUseParameters: boolean };
 }
 
 type Inliner = (spec: JsonObject, part: Part, scope: Scope) => Promise<JsonObject>;
 
-// The worker reports what is wrong with parameters and switches. Here they only say which files are needed.
+// Problems with parameters and `when` are ignored here, where they only select files. The worker reports them.
 const ignore = (): void => {};
 
-/** The installation with every local file of its switched-on items in place. */
+/** Reads an installation file and embeds the local files that its switched-on items refer to. */
 export async function inlineInstallation(file: YamlFile, given: JsonObject, reading: Reading): Promise<JsonObject> {
   const tally = { items: 0, pathsUseParameters: false };
   const scope = { reading, parameters: {}, path: '', depth: 0, including: [], included: new Map(), tally };
@@ -149,7 +152,7 @@ const INLINERS: Record<string, Inliner> = {
   },
 };
 
-/** An argument is text, so 0644 and 1.10 stay as they are written. */
+/** Returns a command's spec with its arguments as text, so that unquoted 0644 and 1.10 do not become numbers. */
 export function withArgumentsAsWritten(command: Part): JsonObject {
   const spec = { ...command.map };
   for (const key of ['apply', 'delete']) {
@@ -177,7 +180,7 @@ function asKubectlReads(part: Part, reading: Reading): Json {
   return reading.from(reread, reread.value as Json);
 }
 
-/** Warns of each scalar that its author may have meant as `dialect` reads it. */
+/** Warns about each unquoted scalar, such as `no` or 1.10, that `dialect` would read as a different value. */
 export function warnOfAmbiguity(part: Part, dialect: Dialect, reading: Reading): void {
   if (!part.file.parsed('kubectl').isLossy) return;
   if (typeof part.value === 'object') {

@@ -27,7 +27,10 @@ function idOf({ facts }: Node): ItemId {
   return { group, version, kind, namespace, name };
 }
 
-/** The format has no groups, so an edge to one is spelled out. A referrer keeps its target alive, so a guess is none. */
+/**
+ * Returns the objects that `object` depends on. kustomize's format has no group nodes, so an edge to a group is replaced
+ * by edges to its members. Guesses are left out, because in that format every edge keeps its target from being pruned.
+ */
 function needsOf(object: Node, nodes: Map<string, Node>): Node[] {
   const reached = new Set([object]);
   for (const node of reached) {

@@ -11,12 +11,12 @@ export const STANDARD_INPUT = 'standard input';
 
 const ASK_FOR_NOTHING = 'to remove everything, use "items: []" or destroy';
 
-// Git's own folder, and the side files of macOS and Emacs, which end in .yaml too.
+// Skips `.git`, macOS's `._*` files and Emacs's `.#*` lock files. The last two can end in .yaml.
 const isClutter = (path: string): boolean => /^\.(git$|_|#)/.test(basename(path));
 
 /**
- * The parsed files at a path or in a stream. Throws where that has nothing at all, which is what a failed renderer
- * leaves; a file of only comments is fine.
+ * Reads a file, a folder or a stream. Throws if it is empty, since that usually means that a renderer failed and applying
+ * it would prune everything. A file that has only comments is accepted.
  */
 export async function filesAt(source: string | Readable, reading: Reading): Promise<YamlFile[]> {
   const name = typeof source === 'string' ? displayPath(source) : STANDARD_INPUT;
@@ -42,7 +42,7 @@ export async function filesAt(source: string | Readable, reading: Reading): Prom
 export const noDocuments = (names: string[]): string =>
   `no documents or objects in ${names.join(', ')}; ${ASK_FOR_NOTHING}`;
 
-/** The objects of these files, with List kinds expanded. Their provider checks them further. */
+/** Returns the objects of these files, with List kinds expanded. The kubernetes provider validates them later. */
 export function objectParts(files: YamlFile[], reading: Reading): Part[] {
   return files.flatMap((file) => {
     reading.checkRepeatedKeys(file, 'kubectl');

@@ -11,17 +11,17 @@ import type { Part, YamlFile } from './yaml-file.js';
 export interface ReadOptions {
   /** The installation's name. It wins over the one in the file, and is required where the files have none. */
   name?: string;
-  /** The name where neither `name` nor the files give one. */
+  /** The name to use if neither `name` nor the files give one. */
   defaultName?: string;
-  /** What the path `-` reads. Left out, the process's standard input. */
+  /** The stream that the path `-` reads. The default is the process's standard input. */
   stdin?: Readable;
-  /** The parameter values of the run, `set` over `parameters`. They decide which files are read. */
+  /** The run's parameter values, with `set` merged over `parameters`. They can decide which files are read. */
   parameters?: Record<string, Json>;
 }
 
 /**
  * Reads files, folders and `-`: one installation file, plain manifests, Landscaper's objects or a helmfile. Throws
- * `InvalidInputError` with every problem where something cannot be read. What can be read is checked by the worker.
+ * `InvalidInputError`, with all problems, if something cannot be read. The worker validates the result later.
  */
 export async function readInstallation(paths: string[], options: ReadOptions = {}): Promise<Source> {
   const reading = new Reading();
@@ -40,7 +40,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
   if (reading.problems.length === 0) {
     return { installation: installation as Source['installation'], locate, warnings: reading.warnings };
   }
-  // No worker will see this input, so its other faults are reported from here.
+  // This input will never reach a worker, so run the worker's validation here to report all problems at once.
   const { problems } = flatten(
     { ...installation, name: 'unnamed' },
     { parameters: options.parameters ?? {} },
@@ -53,7 +53,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
   throw reading.failure();
 }
 
-/** The objects of manifests, as kubectl reads them. */
+/** Reads the Kubernetes objects of manifest files, as kubectl does. */
 export async function readDocuments(paths: string[], options: Pick<ReadOptions, 'stdin'> = {}): Promise<JsonObject[]> {
   const reading = new Reading();
   const parts = objectParts(await readAll(paths, options, reading), reading);
@@ -64,8 +64,8 @@ export async function readDocuments(paths: string[], options: Pick<ReadOptions, 
 }
 
 /**
- * A YAML or JSON map. A number such as 1.10 stays text, so that the parameter's default decides what it is. One within a
- * list or a map is a number, and `onWarning` hears of it.
+ * Reads a `--parameters` file, a YAML or JSON map. A top-level number such as 1.10 is returned as text, so that the type
+ * of the parameter's default decides. A nested one is returned as a number, with a warning.
  */
 export async function readParameters(path: string, onWarning?: (text: string) => void): Promise<JsonObject> {
   const reading = new Reading();
@@ -78,7 +78,7 @@ export async function readParameters(path: string, onWarning?: (text: string) =>
   return Object.fromEntries(values);
 }
 
-/** The fields of a corrected spec, bare or under the type's key. A command's arguments stay as they are written. */
+/** Reads the corrected spec of a stuck item, with or without the type key around it. Command arguments stay text. */
 export async function readCorrection(path: string): Promise<JsonObject> {
   const root = await readMap(path, new Reading());
   const command = root.get('command');
@@ -124,7 +124,7 @@ async function convert(
 ): Promise<JsonObject | undefined> {
   const documents = files.flatMap((file) => file.documents());
   const [first] = documents;
-  // A lone map with a name is an installation file too, whose "items" is missing or misspelt.
+  // A single map with a name counts as an installation file, so that a missing or misspelt "items" gets a clear error.
   const own =
     documents.find(isInstallation) ??
     (documents.length === 1 && first && hasNoKind(first) && first.map?.name ? first : undefined);
@@ -151,7 +151,10 @@ async function convert(
   return undefined;
 }
 
-/** Only a worker knows its types, so an item's one key that is no field is taken for one. */
+/**
+ * Guesses the item types in use, since only a worker knows its providers: an item's single unknown key counts as a
+ * type.
+ */
 function typesIn(installation: JsonObject): string[] {
   const types = new Set(['command', 'kubernetes', 'helm']);
   const lists = [installation.items];

@@ -7,10 +7,10 @@ import { quote } from '../model/input/index.js';
 import { decodeText, describeFailure, displayPath, tooLarge } from './disk.js';
 import { type Part, YamlFile } from './yaml-file.js';
 
-/** Ends a reading at once, where any other fault is noted and the reading goes on. */
+/** The input exceeds a limit. This stops reading at once, whereas other problems are collected and reading goes on. */
 export class PastLimitError extends InvalidInputError {}
 
-/** One reading of a user's files: what is wrong with them so far, and where each part of the result came from. */
+/** The state of reading a user's files: the problems and warnings so far, and the file and line behind each value. */
 export class Reading {
   readonly problems: Problem[] = [];
   readonly warnings: string[] = [];
@@ -27,7 +27,9 @@ export class Reading {
     this.warnings.push(`${part.where()}: ${message}`);
   }
 
-  /** Notes what `action` throws as a problem. One that has no place of its own gets `place`. */
+  /**
+   * Runs `action`. If it throws, records a problem (at `place`, unless the error has a location) and returns undefined.
+   */
   async attempt<T>(action: () => T | Promise<T>, place?: { subject: string; part: Part }): Promise<T | undefined> {
     try {
       return await action();
@@ -44,14 +46,17 @@ export class Reading {
     return new InvalidInputError(this.problems);
   }
 
-  /** The entries of an optional list. Taking anything else for an empty list would delete what it declares. */
+  /**
+   * Returns the entries of an optional list. Any other value is an error, since reading it as empty would prune its
+   * items.
+   */
   list(part: Part): Part[] {
     if (Array.isArray(part.value) || !part.isPresent) return part.children;
     this.problem(`${part.key}: expected a list`, part);
     return [];
   }
 
-  /** Records that `value`, and whatever in it has no origin of its own, was made from `part`. */
+  /** Records that `value` was made from `part`, so that errors about it or its fields can name the file and line. */
   from<T extends Json>(part: Part, value: T): T {
     if (typeof value === 'object' && value !== null) this.#origins.set(value, part);
     return value;
@@ -67,7 +72,7 @@ export class Reading {
     return nearest?.where();
   }
 
-  /** Counts bytes against the limit on one installation. */
+  /** Adds to the size of the input, and throws once it exceeds the limit. */
   charge(bytes: number, name: string): void {
     this.#bytes += bytes;
     if (this.#bytes > LIMITS.bytes)
@@ -106,8 +111,8 @@ export class Reading {
   }
 
   /**
-   * Reports keys that a map has twice. Kubernetes tools take the last, so in their files that is only a warning,
-   * unless it shows that a missing `---` or `-` has run two objects together.
+   * Reports duplicate map keys. In Kubernetes files the last one wins, so it is only a warning. A duplicate `metadata` or
+   * `items` is still an error: it means that a missing `---` or `-` has merged two objects.
    */
   checkRepeatedKeys(file: YamlFile, dialect: 'kubectl' | 'core'): void {
     for (const { key, lines } of file.parsed(dialect).repeated) {

@@ -9,14 +9,14 @@ import {
 import type { Dialect } from '../support/yaml/index.js';
 import { lineAt, type Outline, outlineYaml, type Parsed, parseYaml, YamlError } from '../support/yaml/index.js';
 
-/** A YAML or JSON text, parsed only as often as its readers need. */
+/** A YAML or JSON file. It is parsed on demand, at most once for each dialect. */
 export class YamlFile {
   readonly #parsed = new Map<Dialect, Parsed>();
   readonly #outlines = new Map<Dialect, Outline[]>();
 
   constructor(
     readonly text: string,
-    /** What the paths in it are relative to. */
+    /** The folder that relative paths in the file start from. */
     readonly folder: string,
     /** Turns one of its lines into `file:line`. */
     readonly where: (line: number) => string,
@@ -36,7 +36,7 @@ export class YamlFile {
     }
   }
 
-  /** Those that are not empty. */
+  /** Returns the file's documents, without the empty ones. */
   documents(dialect: Dialect = 'kubectl'): Part[] {
     return this.parsed(dialect)
       .documents.map((value, index) => new Part(this, dialect, [index], value))
@@ -50,12 +50,12 @@ export class YamlFile {
   }
 }
 
-/** A value of a file that knows where it is. One that is absent is where its nearest parent is. */
+/** A value in a YAML file, with its location. A missing value has the location of its nearest existing parent. */
 export class Part {
   constructor(
     readonly file: YamlFile,
     readonly dialect: Dialect,
-    /** Starts with the number of the document. */
+    /** The index of the document in the file, then the value's path in that document. */
     readonly path: JsonPath,
     readonly value: Json | undefined,
   ) {}
@@ -64,7 +64,7 @@ export class Part {
     return new Part(this.file, this.dialect, [...this.path, ...steps], valueAt(this.value, steps));
   }
 
-  /** The same place, read by other rules. */
+  /** Returns the value at the same path as another YAML dialect reads it, such as "1.10" instead of 1.1. */
   as(dialect: Dialect): Part {
     return new Part(this.file, dialect, this.path, valueAt(this.file.parsed(dialect).documents, this.path));
   }

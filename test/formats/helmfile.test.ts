@@ -5,7 +5,7 @@ import { read } from '../helpers/files.js';
 const helmfile = (releases, rest = {}) => read({ 'helmfile.yaml': { releases, ...rest } });
 const release = (name, fields = {}) => ({ name, namespace: 'web', chart: 'oci://registry.test/c', ...fields });
 
-test('a release that is removed or not installed is uninstalled in the old order (case 28)', async () => {
+test('a release that is removed or not installed is uninstalled in the old order', async () => {
   const [a, b, c] = [
     release('a', { needs: ['b'] }),
     release('b', { needs: ['infra/c'] }),

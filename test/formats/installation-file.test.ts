@@ -83,7 +83,7 @@ test('parameters choose the files, and those of a switched-off item need not exi
   ]);
 });
 
-test('two items of one name are refused with both places (case 12)', async () => {
+test('two items of one name are refused with both places', async () => {
   const result = await read({
     'a.yaml': 'items:\n- {name: app, helm: {chart: r/one}}\n- {name: app, helm: {chart: r/two}}',
   });

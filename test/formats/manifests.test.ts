@@ -13,7 +13,7 @@ const namesIn = ({ installation }) => installation.manifests.map(({ metadata }) 
 const manifestsIn = async (content) => (await read({ 'a.yaml': content })).installation.manifests;
 
 describe('what is read', () => {
-  test('a List kind gives its items, each with its own line (case 18)', async () => {
+  test('a List kind gives its items, each with its own line', async () => {
     const { installation, locate } = await read({ 'a.yaml': sample('lists.yaml') });
     expect(installation.manifests.slice(2, 4)).toEqual(
       ['a', 'b'].map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } })),
@@ -21,11 +21,11 @@ describe('what is read', () => {
     expect([locate('manifests', 2), locate('manifests', 3, 'metadata', 'name')]).toEqual(['a.yaml:19', 'a.yaml:20']);
   });
 
-  test('a mode with a leading zero is octal (case 19)', async () => {
+  test('a mode with a leading zero is octal', async () => {
     expect(await manifestsIn(`${configMap('a')}defaultMode: 0644`)).toMatchObject([{ defaultMode: 420 }]);
   });
 
-  test('keys that are written out override merged ones (case 20)', async () => {
+  test('keys that are written out override merged ones', async () => {
     expect((await manifestsIn(sample('lists.yaml'))).slice(0, 2)).toMatchObject([
       { kind: 'CronJob', metadata: { name: 'foo', namespace: 'jobs' }, spec: { schedule: '0 * * * *' } },
       { kind: 'CronJob', metadata: { name: 'bar', namespace: 'jobs' }, spec: { schedule: '@daily', suspend: false } },
@@ -42,7 +42,7 @@ describe('what is read', () => {
     ['as UTF-16 by PowerShell', (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le')],
     ['as big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
     ['in parts that were joined with their marks', (text) => text.replaceAll('\n---\n', '\n---\n\uFEFF')],
-  ])('a file saved %s gives the same objects (case 21)', async (_, save) => {
+  ])('a file saved %s gives the same objects', async (_, save) => {
     for (const text of [sample('layout.yaml'), sample('stream.json')]) {
       expect(await manifestsIn(save(text))).toEqual(await manifestsIn(text));
     }
@@ -92,7 +92,7 @@ describe('what is read', () => {
 });
 
 describe('what is refused', () => {
-  test('every file that cannot be parsed is named with its line, and none is skipped (case 9)', async () => {
+  test('every file that cannot be parsed is named with its line, and none is skipped', async () => {
     const files = { 'a.yaml': configMap('a'), 'b.yaml': `${configMap('b')} data: {}\n`, 'c.json': '{"a": 1\n"b": 2}' };
     expect((await read(files, { paths: ['.'] })).problems).toEqual([
       'b.yaml:5: invalid YAML: bad indentation of a mapping entry',
@@ -101,7 +101,7 @@ describe('what is refused', () => {
   });
 
   test.each(['', '\n', '---\n# nothing\n---\n', 'apiVersion: v1\nkind: List\nitems: []'])(
-    'input of %j is no way to ask for nothing (case 10)',
+    'input of %j is no way to ask for nothing',
     async (text) => {
       const piped = await read({}, { paths: ['-'], stdin: Readable.from([text]) });
       const saved = await read({ 'a.yaml': text });
@@ -109,7 +109,7 @@ describe('what is refused', () => {
     },
   );
 
-  test('an empty pipe, file or folder is refused beside sound input too (case 10)', async () => {
+  test('an empty pipe, file or folder is refused beside sound input too', async () => {
     const files = { 'a.yaml': configMap('a'), 'b.yaml': '', 'c/README': '' };
     const { problems } = await read(files, { paths: ['a.yaml', '-', 'b.yaml', 'c', 'd'], stdin: Readable.from([]) });
     expect(problems.map((problem) => problem.split(/[;:]/)[0])).toEqual([
@@ -186,13 +186,13 @@ describe('one object twice', () => {
     return { ...(await planOffline({ name: 'test', items: [] }, installation, {})), locate };
   }
 
-  test('counts once, with a warning, where the copies are identical (case 22)', async () => {
+  test('counts once, with a warning, where the copies are identical', async () => {
     const { create, notes, problems } = await planOf(`# again\n${configMap('a')}`);
     expect([create.length, problems]).toEqual([1, []]);
     expect(notes).toContainEqual(expect.stringMatching(/twice|more than once/));
   });
 
-  test('is refused with both places where they differ (case 12)', async () => {
+  test('is refused with both places where they differ', async () => {
     const { problems, locate } = await planOf(`# other\n${configMap('a')}data: { k: v }`);
     expect(problems.map(({ at }) => at.map((place) => locate(...place)))).toEqual([['a.yaml:1', 'b.yaml:2']]);
   });

@@ -7,7 +7,7 @@ import type { Part } from '../yaml-file.js';
 import { type Conversion, embedded, unsupported } from './conversion.js';
 import { itemOfEntry } from './deploy-items.js';
 
-/** An installation among its siblings. `spec` has its `imports` and `exports`. */
+/** A converted installation, with the Landscaper spec whose `imports` and `exports` link it to its siblings. */
 export interface Sibling {
   item: JsonObject;
   spec: Part;
@@ -39,7 +39,10 @@ export function linkSiblings(siblings: Sibling[], reading: Reading): JsonObject[
   });
 }
 
-/** Data and targets are separate name spaces. */
+/**
+ * Lists the names in an `imports` or `exports` field. Keys are prefixed, since a DataObject and a Target may share a
+ * name.
+ */
 function referencesIn(part: Part, reading: Reading): [key: string, part: Part][] {
   const data = reading.list(part.get('data')).map((entry) => entry.get('dataRef'));
   const targets = reading
@@ -54,7 +57,7 @@ function referencesIn(part: Part, reading: Reading): [key: string, part: Part][]
   return [...keyed('data', data), ...keyed('target', targets)];
 }
 
-/** The type and spec of an installation with these children. Without any, it is a node of the graph itself. */
+/** Returns a sub-installation with these children. An empty one becomes a no-op item, so that it stays in the graph. */
 export const containing = (items: JsonObject[]): JsonObject =>
   items.length > 0 ? { installation: { items } } : { landscaper: {} };
 
@@ -106,7 +109,7 @@ export const standIn = (execution: Part, reading: Reading): JsonObject =>
     ...unsupported(needsTemplating(execution)),
   });
 
-/** What a blueprint states outright, and the executions that would have to be rendered. */
+/** Returns the items that need no templating, and the executions that do. */
 export async function itemsOfBlueprint(
   blueprint: Part,
   conversion: Conversion,

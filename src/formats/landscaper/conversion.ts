@@ -25,7 +25,7 @@ export const policyOf = (object: Part): JsonObject =>
 /** The type and spec of an item that only Landscaper can apply. */
 export const unsupported = (why: string): JsonObject => ({ landscaper: { unsupported: why } });
 
-/** The first document of the YAML text that `host` holds. */
+/** Parses YAML that is embedded in the string `host`. Errors point at the lines of the outer file. */
 export function embedded(host: Part, text: string, reading: Reading): Part | undefined {
   const where = (line: number): string => {
     const first = host.line();

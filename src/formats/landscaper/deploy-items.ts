@@ -88,7 +88,7 @@ function timeoutOf({ text }: Part): JsonObject {
   return total > 0 ? { timeout: `${Math.min(Math.round(total), durationMs('24h'))}ms` } : {};
 }
 
-/** A string says why there is no spec. */
+/** Returns the spec of a `helm` item, or a string with the reason why the deploy item cannot be converted. */
 async function helmSpec(config: Part, reading: Reading): Promise<JsonObject | string> {
   const chart = await chartOf(config.get('chart'), reading);
   if (!chart) {

@@ -1,67 +1,81 @@
 import type { Edge, Json, JsonObject, JsonPath, OnOrphan, Problem, ThingRecord } from '../core/index.js';
 
+/** What a provider is told when it expands items into things. */
 export interface ExpandContext {
   installation: string;
-  /** `-n` and `--context`. */
+  /** The values of `-n` and `--context`. */
   namespace?: string;
   context?: string;
-  /** For `plan --from`: no server may be asked. */
+  /** True for `plan --from`, which must not contact any server. */
   offline: boolean;
   /** The installation's inventory, of all types, by key. */
   recorded: ReadonlyMap<string, ThingRecord>;
-  /** The recorded specs of these records, in order. */
+  /** Loads the spec that each of these records was last applied with, in the same order. */
   specsOf(records: ThingRecord[]): Promise<Json[]>;
 }
 
+/** One real thing that an item declares, such as a Kubernetes object or a Helm release. */
 export interface Thing<Spec> extends Found {
-  /** Unique among all types, so it starts with the type. The same key with the same spec twice is one thing. */
+  /** The thing's identity. It starts with the type, to be unique across providers. Identical duplicates count once. */
   key: string;
   name: string;
-  /** The path of the item that it is part of, whose edges and settings it takes. Left out, it stands alone. */
+  /** The path of the item that declares the thing. The thing inherits that item's edges and settings. */
   item?: string;
   spec: Spec;
   at?: JsonPath;
-  /** An edge to a key that only a record `covers` leads to that record; an inferred one that leads nowhere is dropped. */
+  /**
+   * Dependencies. An edge to a key in a record's `covers` leads to that record. An inferred edge to an unknown key is
+   * dropped.
+   */
   edges?: Edge[];
-  /** Wins over the item's. `note` says why. */
+  /** Overrides the item's `onOrphan`. `note` gives the reason, for the plan. */
   onOrphan?: OnOrphan;
   note?: string;
-  /** Stored in clear: no secret values. */
+  /** The provider's own data about the thing. It is stored unencrypted, so it must have no secret values. */
   facts?: JsonObject;
-  /** Where its output sits in the output of an item that has several things, as in `['Service', 'web']`. */
+  /** For an item with several things, the path of this thing's output in the item's, such as `['Service', 'web']`. */
   outputAt?: JsonPath;
 }
 
+/** The things, edges and problems that a provider derives from its items. */
 export interface Expansion<Spec> {
   things: Thing<Spec>[];
-  /** Nodes that stand for no real thing. Their keys must be unique to the installation. */
+  /** Graph nodes that only carry edges, such as a sync wave. No other installation may use the same key. */
   groups?: { key: string; name: string; edges: Edge[] }[];
-  /** Further order among recorded things, from what is live now. It holds nothing; other keys only pass order on. */
+  /**
+   * Extra deletion order among recorded things, seen in their live state. A hint never holds an orphan, and may lead
+   * through unrecorded keys.
+   */
   hints?: { from: string; to: string; why: string }[];
-  /** The clusters that the items and records speak of. `isDefault`: reached without naming a context. */
+  /**
+   * The clusters that the items and records refer to. `isDefault` marks the one that is used when no context is named.
+   */
   clusters?: { id: string; description: string; isDefault: boolean }[];
   problems?: Problem[];
   notes?: string[];
 }
 
+/** What a provider knows about a real thing, to be recorded in the inventory. */
 export interface Found {
-  /** Stored in clear: no secret values. */
+  /** What the provider needs to find the thing again. It is stored unencrypted, so it must have no secret values. */
   handle?: Json;
   uid?: string;
+  /** The keys of the things that this one contains, such as the objects of a Helm release. */
   covers?: string[];
-  /** It existed already and is only used, so it will never be deleted. */
+  /** The thing existed before and is used without being owned, so it is never deleted. */
   borrowed?: boolean;
 }
 
+/** One installation's record of a thing. */
 export interface Claim {
   key: string;
   installation: string;
   item: string;
-  /** The claim is an orphan's of this run, and due for deletion. */
+  /** The claiming item is an orphan that the current run will delete. */
   due: boolean;
-  /** The claim is an orphan's of this run that is to be left in place. */
+  /** The claiming item is an orphan that the current run will abandon. */
   abandoning: boolean;
-  /** What the item has recorded of itself. */
+  /** The `uid` and `handle` in the claiming item's record. */
   uid?: string;
   handle?: Json;
 }

@@ -3,7 +3,10 @@ import * as z from 'zod';
 const staysInside = (path: string): boolean =>
   !/[\\:\0]/.test(path) && path.split('/').every((part) => part !== '' && part !== '.' && part !== '..');
 
-/** Files that travel with an item, by relative path. A worker writes them into a scratch folder. */
+/**
+ * Local files that are sent to the worker in an item's spec, by relative path. The worker writes them to a scratch
+ * folder.
+ */
 export const fileBundleSchema = z.record(
   z.string().refine(staysInside, 'expected a relative path with forward slashes and no ".."'),
   z.strictObject({ base64: z.base64(), executable: z.boolean().optional() }),

@@ -4,19 +4,21 @@ import type { Json, JsonPath, OnOrphan, Problem } from '../core/index.js';
 export interface FlatItem<Spec = Json> {
   /** `parent/child`. Empty for the plain manifests of an installation that has no file of its own. */
   path: string;
-  /** A provider's type, or `installation`: then it has no spec and its children name it as their `parent`. */
+  /** A provider's type, or `installation`. A sub-installation has no spec, and is the `parent` of its children. */
   type: string;
   spec: Spec;
-  /** Where the item is in the installation's JSON, and where its spec is. */
+  /** The paths of the item and of its spec in the installation's JSON, for error messages. */
   at: JsonPath;
   specAt: JsonPath;
   parent?: string;
-  /** Its own `dependsOn` and imports. A parent's needs are not repeated on its children. */
+  /** The dependencies from the item's own `dependsOn` and `imports`. Those of its parent are not repeated here. */
   needs: Need[];
-  /** The imports that it can use, each followed down to the item, never a sub-installation, whose output has it. */
+  /**
+   * For each import, the item that produces the value (never a sub-installation) and the value's path in its output.
+   */
   imports: Record<string, { item: string; path: JsonPath }>;
   id?: string;
-  /** Former paths, those that follow from a parent's `movedFrom` included. */
+  /** The item's former paths, including those implied by a parent's `movedFrom`. */
   movedFrom: string[];
   /** These four are inherited from the parent unless the item sets them. */
   context?: string;
@@ -25,12 +27,14 @@ export interface FlatItem<Spec = Json> {
   timeoutMs?: number;
 }
 
-/** A need whose target `when` has switched off, or that is optional and undeclared, is left out. */
+/**
+ * A dependency on another item. There is none for a target that is switched off, or that is optional and undeclared.
+ */
 export interface Need {
-  /** The target's path. Where it is not declared, the inventory has to know it. */
+  /** The target's path. A target that is not declared must be in the inventory. */
   path: string;
   optional?: true;
-  /** As in "imports dbUrl". */
+  /** The reason that plans show, such as "imports dbUrl". */
   why?: string;
   at: JsonPath;
 }
@@ -39,7 +43,10 @@ export interface FlatInstallation {
   name: string;
   /** The top-level parameters in effect. */
   parameters: Record<string, Json>;
-  /** Parents come before their children. Items with problems are kept where they can be, to find further problems. */
+  /**
+   * Parents come before their children. Invalid items are kept if possible, so that later checks report their other
+   * problems.
+   */
   items: FlatItem[];
   problems: Problem[];
 }

@@ -33,20 +33,22 @@ export interface Level {
 }
 
 export interface Export {
-  /** The sibling that exports it. */
+  /** The path of the item, at this level, that exports the value. */
   by: string;
   at: JsonPath;
-  /** `off`: the item that has the value is switched off. `faulty`: a problem has been reported already. */
+  /**
+   * Where the value comes from. `off`: that item is switched off. `faulty`: it is invalid, which was reported already.
+   */
   source: { item: string; path: JsonPath } | 'off' | 'faulty';
 }
 
-/** What the first pass of `flatten` collects across levels. */
-export interface Survey {
+/** What `declareLevel` collects about the items of all levels, for `linkLevel` to use. */
+export interface ItemIndex {
   types: string[];
   problems: Problem[];
-  /** The place of every item that has a name, on or off, by path. */
+  /** For each item path, where the item is in the input. Includes items that are switched off. */
   places: Map<string, JsonPath>;
-  /** Paths that are switched off, or too faulty to keep. Depending on them is no further problem. */
+  /** The paths of items that are switched off or invalid. A dependency on one of them is dropped without an error. */
   off: Set<string>;
 }
 
@@ -54,7 +56,9 @@ export class LimitError extends Error {
   override name = 'LimitError';
 }
 
-/** Unlike a spread this allocates no spare room, which counts for paths that every item and edge keeps. */
+/**
+ * Appends steps to a path. Unlike a spread, it allocates no spare capacity, which matters with one path for each edge.
+ */
 export const below = (at: JsonPath, ...steps: JsonPath): JsonPath => at.toSpliced(at.length, 0, ...steps);
 
 export const subjectOf = (path: string): string => `item ${quote(path)}`;
@@ -63,7 +67,7 @@ export function complainer(problems: Problem[], path: string, base: JsonPath): C
   return (fault, at) => problems.push({ message: `${subjectOf(path)}: ${fault}`, at: [[...base, ...at]] });
 }
 
-/** Reports what `schema` rejects and goes on without those fields, so that one fault hides no other. */
+/** Reports the fields that `schema` rejects and returns the valid ones, so that validation can go on and find more. */
 export function parseLeniently<Schema extends z.ZodObject>(
   schema: Schema,
   value: JsonObject,
@@ -78,24 +82,24 @@ export function parseLeniently<Schema extends z.ZodObject>(
 }
 
 interface Position {
-  /** The parent's path and a slash, or nothing. */
+  /** The parent's path with a trailing slash, or "" at the top level. */
   prefix: string;
   at: JsonPath;
   depth: number;
 }
 
-/** Checks the items' own fields, applies `when`, and works out what each exports. */
-export function declareLevel(items: unknown[], parameters: JsonObject, position: Position, survey: Survey): Level {
+/** The first step of `flatten`: validates the items' common fields, applies `when` and collects the exports. */
+export function declareLevel(items: unknown[], parameters: JsonObject, position: Position, known: ItemIndex): Level {
   const level: Level = { parameters, items: [], exports: new Map() };
-  for (const [index, item] of items.entries()) declareItem(item, index, level, position, survey);
+  for (const [index, item] of items.entries()) declareItem(item, index, level, position, known);
   return level;
 }
 
 const compiledFieldsSchema = z.compile(itemFieldsSchema);
 const FIELD_NAMES = new Set(Object.keys(itemFieldsSchema.shape));
 
-function declareItem(item: unknown, index: number, level: Level, position: Position, survey: Survey): void {
-  const { problems, places } = survey;
+function declareItem(item: unknown, index: number, level: Level, position: Position, known: ItemIndex): void {
+  const { problems, places } = known;
   const at = below(position.at, index);
   if (!isJsonObject(item)) {
     problems.push({ message: `item ${position.prefix}#${index + 1}: expected a map with a name and a type`, at: [at] });
@@ -114,7 +118,7 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
     const place = { schema: itemFieldsSchema, value, at, subject: subjectOf(label) };
     for (const problem of schemaProblems(error, place)) problems.push(problem);
   });
-  const type = typeAmong(otherKeys, survey.types, complain);
+  const type = typeAmong(otherKeys, known.types, complain);
   if (fields.name === undefined) return;
 
   const path = position.prefix + fields.name;
@@ -130,28 +134,33 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
 
   const isOn = isSwitchedOn(fields.when, level.parameters, complain);
   const declared: Declared = { path, at, fields: fields as ItemFields, type: type ?? '', spec: item[type ?? ''] ?? {} };
-  if (isOn && type === SUB_INSTALLATION) declared.children = declareChildren(declared, level, position.depth, survey);
+  if (isOn && type === SUB_INSTALLATION) declared.children = declareChildren(declared, level, position.depth, known);
   const isSound = isOn && type !== undefined && (type !== SUB_INSTALLATION || declared.children !== undefined);
   if (isSound) level.items.push(declared);
-  else survey.off.add(path);
+  else known.off.add(path);
   if (fields.exports) addExports(declared, isSound ? undefined : isOn === false ? 'off' : 'faulty', level, problems);
 }
 
 function typeAmong(keys: string[], types: string[], complain: Complain): string | undefined {
   if (keys.length === 1 && types.includes(keys[0] as string)) return keys[0];
   const [type, ...further] = keys.filter((key) => types.includes(key));
-  const known = `the types are ${types.join(', ')}`;
+  const choices = `the types are ${types.join(', ')}`;
   for (const key of keys.filter((key) => !types.includes(key))) {
-    const hint = didYouMean(key, [...FIELD_NAMES, ...types]) || (type ? '' : `; ${known}`);
+    const hint = didYouMean(key, [...FIELD_NAMES, ...types]) || (type ? '' : `; ${choices}`);
     complain(`unknown key ${quote(key)}${hint}`, [key]);
   }
-  if (keys.length === 0) complain(`has no type key; ${known}`, []);
+  if (keys.length === 0) complain(`has no type key; ${choices}`, []);
   for (const key of further) complain(`has both ${type} and ${key}; an item has exactly one type key`, [key]);
   return type;
 }
 
-function declareChildren({ path, at, spec }: Declared, outer: Level, depth: number, survey: Survey): Level | undefined {
-  const { problems } = survey;
+function declareChildren(
+  { path, at, spec }: Declared,
+  outer: Level,
+  depth: number,
+  known: ItemIndex,
+): Level | undefined {
+  const { problems } = known;
   const specAt = [...at, SUB_INSTALLATION];
   const complain = complainer(problems, path, specAt);
   const refuse = (fault: string): undefined => void complain(fault, []);
@@ -187,7 +196,7 @@ function declareChildren({ path, at, spec }: Declared, outer: Level, depth: numb
     : { ...outer.parameters, ...given };
   const itemsAt = content ? [...specAt, 'content', 'items'] : [...specAt, 'items'];
   return {
-    ...declareLevel(children, inEffect, { prefix: `${path}/`, at: itemsAt, depth: depth + 1 }, survey),
+    ...declareLevel(children, inEffect, { prefix: `${path}/`, at: itemsAt, depth: depth + 1 }, known),
     context,
   };
 }
@@ -197,7 +206,7 @@ function addExports(item: Declared, absence: 'off' | 'faulty' | undefined, level
     const at = [...item.at, 'exports', name];
     const source = absence ?? sourceOf(item, parsePath(text) ?? [], complainer(problems, item.path, at));
     const other = level.exports.get(name);
-    // Items that are never on together may export one name.
+    // Two items may export the same name if at most one of them is switched on.
     if (!other || other.source === 'off') level.exports.set(name, { by: item.path, at, source });
     else if (source !== 'off') {
       const message = `${subjectOf(item.path)}: ${quote(name)} is exported by ${quote(other.by)} too; rename one`;

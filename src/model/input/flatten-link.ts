@@ -5,9 +5,9 @@ import {
   complainer,
   type Declared,
   type Export,
+  type ItemIndex,
   type Level,
   LimitError,
-  type Survey,
   subjectOf,
 } from './flatten-declare.js';
 import { durationMs } from './options.js';
@@ -15,7 +15,7 @@ import { type Complain, substituteParameters } from './parameters.js';
 import { didYouMean, quote } from './schema-problems.js';
 import { LATER } from './template.js';
 
-/** An import as an item sees it. With a `fallback`, it is optional and nothing exports it now. */
+/** A resolved import: the source of its value, or the default of an optional import that no item exports. */
 type Imported = { source: Export['source'] } | { fallback: Json };
 
 interface Parent {
@@ -23,21 +23,23 @@ interface Parent {
   imports: Map<string, Imported>;
 }
 
-/** What the second pass of `flatten` collects across levels. */
+/** The state that `linkLevel` shares across levels. */
 export interface Linking {
-  survey: Survey;
+  known: ItemIndex;
   context: string | undefined;
   items: FlatItem[];
   edges: number;
-  /** Who has claimed each former path. */
+  /** For each former path, the item whose `movedFrom` names it. */
   moves: Map<string, Declared>;
 }
 
 const TYPES_WITH_CONTEXT = ['kubernetes', 'helm'];
 
-/** Resolves dependencies and imports, hands the parents' settings down, and substitutes parameters in the specs. */
+/**
+ * The second step of `flatten`: resolves dependencies and imports, applies inherited settings and fills in parameters.
+ */
 export function linkLevel(level: Level, parent: Parent | undefined, linking: Linking): void {
-  const { survey } = linking;
+  const { known } = linking;
   const above = parent?.item;
   const prefix = above ? `${above.path}/` : '';
   for (const declared of level.items) {
@@ -49,9 +51,9 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       at,
       specAt: below(at, type),
       parent: above?.path,
-      needs: dependenciesOf(declared, prefix, survey),
+      needs: dependenciesOf(declared, prefix, known),
       imports: {},
-      // Sharing a sub-installation means sharing what is in it.
+      // Children derive their id from the parent's, so installations that share a sub-installation share its children.
       id: fields.id ?? (above?.id && `${above.id}/${fields.name}`),
       movedFrom: formerPaths(declared, above, linking),
       context: children?.context ?? above?.context ?? linking.context,
@@ -59,18 +61,18 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       attempts: fields.attempts ?? above?.attempts,
       timeoutMs: fields.timeout === undefined ? above?.timeoutMs : durationMs(fields.timeout),
     };
-    const imports = resolveImports(declared, item, level, parent, survey);
+    const imports = resolveImports(declared, item, level, parent, known);
     linking.items.push(item);
     linking.edges += item.needs.length;
     if (linking.edges > LIMITS.edges) {
       throw new LimitError(`the installation has over ${formatCount(LIMITS.edges)} edges, the limit; split it`);
     }
     if (children) linkLevel(children, { item, imports }, linking);
-    else fillSpec(item, declared.spec, level, imports, complainer(survey.problems, path, item.specAt));
+    else fillSpec(item, declared.spec, level, imports, complainer(known.problems, path, item.specAt));
   }
 }
 
-function isOff(path: string, { off }: Survey): boolean {
+function isOff(path: string, { off }: ItemIndex): boolean {
   if (off.size === 0) return false;
   for (let end = path.length; end > 0; end = path.lastIndexOf('/', end - 1)) {
     if (off.has(path.slice(0, end))) return true;
@@ -78,27 +80,27 @@ function isOff(path: string, { off }: Survey): boolean {
   return false;
 }
 
-const isDeclared = (path: string, survey: Survey): boolean => survey.places.has(path) && !survey.off.has(path);
+const isDeclared = (path: string, known: ItemIndex): boolean => known.places.has(path) && !known.off.has(path);
 
-function dependenciesOf({ fields, at }: Declared, prefix: string, survey: Survey): Need[] {
+function dependenciesOf({ fields, at }: Declared, prefix: string, known: ItemIndex): Need[] {
   const needs = (fields.dependsOn ?? []).map((entry, index): Need => {
     const place = below(at, 'dependsOn', index);
     if (typeof entry === 'string') return { path: prefix + entry, at: place };
     return { path: prefix + entry.name, ...(entry.optional && { optional: true }), at: place };
   });
-  const isEdge = ({ path, optional }: Need): boolean => (optional ? isDeclared(path, survey) : !isOff(path, survey));
+  const isEdge = ({ path, optional }: Need): boolean => (optional ? isDeclared(path, known) : !isOff(path, known));
   return needs.every(isEdge) ? needs : needs.filter(isEdge);
 }
 
 const NO_IMPORTS = new Map<string, Imported>();
 
-/** Adds the item's `imports` and their `needs`. A sibling's export wins over what the parent imports. */
+/** Fills in `item.imports` and adds a dependency on each exporter. A sibling's export wins over the parent's import. */
 function resolveImports(
   { fields, at }: Declared,
   item: FlatItem,
   level: Level,
   parent: Parent | undefined,
-  { problems }: Survey,
+  { problems }: ItemIndex,
 ): Map<string, Imported> {
   if (!fields.imports) return NO_IMPORTS;
   const imports = new Map<string, Imported>();
@@ -153,24 +155,27 @@ function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string,
   item.spec = substituteParameters(rest, level.parameters, complain, { resolve, again });
 }
 
-/** A former path is tried beside the item, then from the top. With a leading slash it is from the top only. */
-function formerPaths(declared: Declared, parent: FlatItem | undefined, { survey, moves }: Linking): string[] {
+/**
+ * Resolves `movedFrom`. A path is tried relative to the item's parent, then to the top level. `/path` means the top
+ * level only.
+ */
+function formerPaths(declared: Declared, parent: FlatItem | undefined, { known, moves }: Linking): string[] {
   const { path, at, fields } = declared;
   if (fields.movedFrom === undefined && !parent?.movedFrom.length) return [];
-  const complain = complainer(survey.problems, path, [...at, 'movedFrom']);
+  const complain = complainer(known.problems, path, [...at, 'movedFrom']);
   const inherited = parent?.movedFrom.map((former) => `${former}/${fields.name}`) ?? [];
   const parents = parent ? [parent.path, ...parent.movedFrom] : [];
   const own = [fields.movedFrom ?? []].flat().flatMap((former) => {
     const meant = former.startsWith('/')
       ? [former.slice(1)]
       : [...parents.map((above) => `${above}/${former}`), former];
-    const free = meant.filter((candidate) => !isDeclared(candidate, survey));
+    const free = meant.filter((candidate) => !isDeclared(candidate, known));
     const [nearest] = free;
     const other = nearest === undefined ? undefined : moves.get(nearest);
     if (nearest === undefined) complain(`movedFrom names ${quote(former)}, which is still declared`, []);
     else if (other && other !== declared) {
       const message = `${subjectOf(path)}: ${quote(other.path)} has moved from ${quote(former)} too; only one item can`;
-      survey.problems.push({ message, at: [other.at, at].map((place) => [...place, 'movedFrom']) });
+      known.problems.push({ message, at: [other.at, at].map((place) => [...place, 'movedFrom']) });
     } else moves.set(nearest, declared);
     return free;
   });

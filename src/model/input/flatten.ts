@@ -1,7 +1,7 @@
 import { stringify } from 'safe-stable-stringify';
 import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../core/index.js';
 import type { FlatInstallation, FlatItem } from './flat-item.js';
-import { declareLevel, LimitError, parseLeniently, type Survey } from './flatten-declare.js';
+import { declareLevel, type ItemIndex, LimitError, parseLeniently } from './flatten-declare.js';
 import { linkLevel } from './flatten-link.js';
 import { installationSchema, SUB_INSTALLATION } from './installation.js';
 import { overrideParameters } from './parameters.js';
@@ -10,13 +10,13 @@ import { schemaProblems } from './schema-problems.js';
 export interface Given {
   /** Values for the top-level parameters. A string is converted to the type of the default. */
   parameters: Record<string, Json>;
-  /** The context of items that name none. */
+  /** The kubeconfig context for items that do not set one. */
   context?: string;
 }
 
 /**
- * Checks an installation and turns it into one list of items, in time linear in its size. `types` are the providers'
- * type keys. Specs are left to their providers; undeclared dependencies and cycles, to the planner.
+ * Validates an installation and flattens its sub-installations into one list of items, in linear time. `types` are the
+ * providers' type keys. The providers validate the specs later, and the planner finds unknown dependencies and cycles.
  */
 export function flatten(installation: unknown, given: Given, types: string[]): FlatInstallation {
   const flat: FlatInstallation = { name: '', parameters: {}, items: [], problems: [] };
@@ -56,15 +56,15 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
     return flat;
   }
 
-  const survey: Survey = {
+  const known: ItemIndex = {
     types: [...new Set([...types, SUB_INSTALLATION])],
     problems,
     places: new Map(),
     off: new Set(),
   };
   try {
-    const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, survey);
-    linkLevel(top, undefined, { survey, context: given.context, items: flat.items, edges: 0, moves: new Map() });
+    const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, known);
+    linkLevel(top, undefined, { known, context: given.context, items: flat.items, edges: 0, moves: new Map() });
     return flat;
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;

@@ -64,7 +64,7 @@ export const itemFieldsSchema = z.strictObject({
 
 export type ItemFields = z.infer<typeof itemFieldsSchema>;
 
-/** Items are checked one by one, so that a fault in one hides none in another. */
+/** Each item is validated separately, so that one invalid item does not hide the problems of the others. */
 const itemsSchema = z.array(z.unknown());
 
 const fileFields = {

@@ -14,7 +14,7 @@ export const attemptsSchema = z.int().min(1).max(1000);
 
 export const optionsSchema = z.strictObject({
   mode: z.enum(['apply', 'plan', 'destroy']).default('apply'),
-  /** With mode `plan`: plan a destroy. */
+  /** With mode `plan`, shows the plan of a destroy instead of the plan of an apply. */
   destroy: z.boolean().default(false),
   /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
   parameters: z.record(z.string(), z.json()).default({}),
@@ -33,7 +33,10 @@ export const optionsSchema = z.strictObject({
   attempts: attemptsSchema.default(5),
   timeout: durationSchema.default('5m'),
   noWait: z.boolean().default(false),
-  /** Accepted so that flags can be passed on as they are. A workflow asks nothing and is always detached. */
+  /**
+   * `yes` and `detach` have no effect on the workflow. They are accepted so that callers can forward command-line
+   * flags.
+   */
   yes: z.boolean().optional(),
   detach: z.boolean().optional(),
 });

@@ -11,10 +11,10 @@ import {
 import { didYouMean, quote } from './schema-problems.js';
 import { mayHavePlaceholder, NestingError, type Placeholder, type Substitution, substitute } from './template.js';
 
-/** Takes a fault, and its place within the value that is being looked at. */
+/** Reports a problem. `at` is relative to the value that is being validated. */
 export type Complain = (fault: string, at: JsonPath) => void;
 
-/** The defaults with the given values in their place. A key such as `db.port` sets one part of a default. */
+/** Returns the defaults overridden by `given`. A dotted key, such as `db.port`, overrides one field of a default. */
 export function overrideParameters(defaults: JsonObject, given: JsonObject, complain: Complain): JsonObject {
   let parameters = defaults;
   for (const [key, value] of Object.entries(given)) {
@@ -40,7 +40,7 @@ const EXPECTED: Record<string, string> = {
 
 const typeOf = (value: Json): string => (Array.isArray(value) ? 'list' : value === null ? 'null' : typeof value);
 
-/** A command line has only text, so the default says which type is meant. */
+/** Converts text from the command line to the type of the parameter's default. Returns undefined if it does not fit. */
 function convert(text: string, fallback: Json): Json | undefined {
   if (typeof fallback === 'string' || fallback === null) return text;
   try {
@@ -59,7 +59,7 @@ function unknownParameter(parameters: JsonObject, path: JsonPath): string {
   return `unknown parameter ${quote(formatPath(path))}${hint || '; give it a default under "parameters"'}`;
 }
 
-/** Whether an item with this `when` is declared. Undefined, after complaining, where that cannot be told. */
+/** Evaluates an item's `when`. Reports a problem and returns undefined if the parameter is unknown or is no boolean. */
 export function isSwitchedOn(when: Json | undefined, parameters: JsonObject, complain: Complain): boolean | undefined {
   if (typeof when !== 'string') return when !== false;
   const isNegated = when.startsWith('not ');
@@ -74,12 +74,15 @@ export function isSwitchedOn(when: Json | undefined, parameters: JsonObject, com
   return undefined;
 }
 
-/** What becomes of `${{ imports.x }}` while parameters are substituted. */
+/** How `substituteParameters` treats `${{ imports.x }}`. */
 export interface ImportHandling extends Pick<Substitution, 'again'> {
   resolve(path: JsonPath, at: JsonPath): ReturnType<Substitution['resolve']>;
 }
 
-/** A placeholder that cannot be filled stays as text. Without `imports`, an import is one of those. */
+/**
+ * Fills in `${{ parameters.x }}`. A bad placeholder is reported and left as text. Without `imports`, an import is an
+ * error.
+ */
 export function substituteParameters(
   value: Json,
   parameters: JsonObject,

@@ -3,13 +3,13 @@ import type { z } from 'zod';
 import type { Problem } from '../core/index.js';
 import { formatPath, type Json, type JsonPath, valueAt } from '../core/index.js';
 
-/** Users' text inside a message: quoted, on one line and of bounded length. */
+/** Quotes a user's text for an error message, on one line and cut to 300 characters. */
 export const quote = (text: PropertyKey): string => JSON.stringify(String(text).slice(0, 300));
 
-// Past this many, comparing each wrong name with all of them would make reporting quadratic.
+// Comparing every misspelt name with every candidate would take quadratic time, so only the first ones are compared.
 const MOST_CANDIDATES = 200;
 
-/** `; did you mean "x"?`, or nothing where no candidate is close. */
+/** Returns `; did you mean "x"?` for the closest candidate, or "" if none is close. */
 export function didYouMean(word: PropertyKey, candidates: Iterable<string>): string {
   const typed = String(word).slice(0, 100).toLowerCase();
   let best: string | undefined;
@@ -23,7 +23,10 @@ export function didYouMean(word: PropertyKey, candidates: Iterable<string>): str
   return best === undefined ? '' : `; did you mean ${quote(best)}?`;
 }
 
-/** One problem for each fault that `schema` found in `value`, which is at `at`. Never quotes a value. */
+/**
+ * Turns a zod error into problems. `at` is the path of `value` in the input. Values are never quoted: they may be
+ * secret.
+ */
 export function schemaProblems(
   error: z.ZodError,
   { schema, value, at, subject }: { schema: z.ZodType; value: unknown; at: JsonPath; subject: string },
@@ -43,7 +46,9 @@ export function schemaProblems(
   });
 }
 
-/** Of a union's alternatives, the faults of the only one that has the value's type. */
+/**
+ * For a failed union, returns the issues of the one alternative that matches the value's type, which are more specific.
+ */
 function narrowed(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
   if (issue.code !== 'invalid_union') return [issue];
   const [fitting, ...others] = issue.errors.filter(

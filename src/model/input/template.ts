@@ -1,24 +1,26 @@
 import { formatPath, type Json, type JsonObject, type JsonPath, LIMITS, parsePath, valueAt } from '../core/index.js';
 
-// Each pair of dollar signs before the braces stands for one, so `$${{` is the text `${{`. Other tools' `${{ }}`
-// do not match, and stay as they are.
+// A doubled dollar sign is an escape: `$${{` gives the text `${{`. Only `parameters` and `imports` match, so other
+// tools' placeholders, such as `${{ github.sha }}`, are left alone.
 const PLACEHOLDER = /(?<!\$)(\$+)(\{\{\s*(parameters|imports)([.[][^{}]*)\}\})/g;
 const TO_STRING = /\|\s*string$/;
 
 export interface Placeholder {
   source: 'parameters' | 'imports';
-  /** Starts with the name of the parameter or import. Undefined where it is malformed. */
+  /** The parameter's or import's name, then the path into its value. Undefined if the placeholder is malformed. */
   path: JsonPath | undefined;
   text: string;
 }
 
-/** A resolver's answer for a placeholder that is filled in later. */
+/** `resolve` returns this to leave a placeholder in the text, for a later substitution to fill in. */
 export const LATER = Symbol('later');
 
 export interface Substitution {
-  /** `at` is the place of the string within the value. */
+  /** Returns a placeholder's value. `at` is the path of the string that contains the placeholder. */
   resolve(placeholder: Placeholder, at: JsonPath): Json | typeof LATER;
-  /** The result will be substituted again, so whatever only looks like a placeholder is escaped in it. */
+  /**
+   * Set if the result will be substituted a second time. Literal text that looks like a placeholder is then escaped.
+   */
   again?: boolean;
 }
 
@@ -26,12 +28,12 @@ export class NestingError extends Error {
   override name = 'NestingError';
 }
 
-/** Fills the placeholders in strings and keys, and never those in what it filled in. Unchanged parts are shared. */
+/** Fills in the placeholders of all strings and map keys. Inserted values are not scanned for further placeholders. */
 export function substitute(value: Json, substitution: Substitution): Json {
   return mapStrings(value, [], (text, at) => fill(text, at, substitution));
 }
 
-/** An import that has no value gives the empty string. Throws where a path leads nowhere in an import's value. */
+/** Fills in `${{ imports.x }}`. An import with no value becomes "". Throws if a value lacks the requested field. */
 export function substituteImports(spec: Json, values: Record<string, Json>): Json {
   return substitute(spec, {
     resolve({ source, path, text }) {
@@ -55,7 +57,7 @@ export function importsUsedIn(value: Json): string[] {
   return [...names];
 }
 
-/** The value that substitution turns into this one. */
+/** Escapes text that looks like a placeholder, so that substitution leaves the value as it is. */
 export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);
 
 const escapeText = (text: string): string => text.replace(PLACEHOLDER, '$1$1$2');
@@ -91,7 +93,7 @@ function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Jso
   return result + (again ? escapeText(literal) : literal);
 }
 
-/** Most values have no placeholder, and this finds that out without allocating. */
+/** A fast check that allocates nothing. Returns false only if the value certainly has no placeholder. */
 export function mayHavePlaceholder(value: Json | undefined, depth = 0): boolean {
   if (typeof value === 'string') return value.includes('${{');
   if (typeof value !== 'object' || value === null) return false;

@@ -4,17 +4,17 @@ import { subjectOf } from '../../model/input/index.js';
 import { defineProvider } from '../contract/index.js';
 
 const schema = z.strictObject({
-  /** Why only Landscaper can apply it, and what to pass instead. Left out, there is nothing to apply. */
+  /** Why Coppice cannot apply the item, and what to pass instead. Without it, the item is a no-op. */
   unsupported: z.string().optional(),
-  /** It stands for no thing, and only keeps the input from being applied. */
+  /** The item is not part of the graph. It exists only to make a run fail with the message in `unsupported`. */
   isRemark: z.boolean().optional(),
 });
 
 export type LandscaperSpec = z.infer<typeof schema>;
 
 /**
- * Stands in for a part of Landscaper's files that no other provider takes. It has its place in the graph, so that
- * `plan --from` orders it, but a run against real servers is refused unless there is nothing to apply.
+ * The provider of Landscaper items that deploy nothing or that Coppice cannot deploy. They are nodes of the graph, so
+ * `plan --from` can order them. A run against real servers is refused if any of them is `unsupported`.
  */
 export const landscaperProvider = defineProvider<LandscaperSpec>({
   type: 'landscaper',
