@@ -2,6 +2,7 @@ import type { Json, ThingRecord } from '../model/core/index.js';
 import { type OptionsInput, optionsSchema } from '../model/input/index.js';
 import type { ReconcileInput } from '../model/run/index.js';
 import { emptyReport, type RunReport } from '../model/run/index.js';
+import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';
 import { cycleProblems } from './planning/checks.js';
@@ -19,7 +20,7 @@ export const BEFORE = '--from';
  * of the second; the first has its own defaults. The place of a problem of the first starts with `BEFORE`.
  */
 export async function planOffline(before: Installation, after: Installation, given: OptionsInput): Promise<RunReport> {
-  const providers = new Map(builtInProviders({ allowCommands: true }).map((provider) => [provider.type, provider]));
+  const providers = adaptProviders(builtInProviders({ allowCommands: true }));
   const options = optionsSchema.parse({ ...given, mode: 'plan' });
   const { namespace, context } = options;
   const installation = after.name;

@@ -3,13 +3,13 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { Outcome, Phase } from '../model/plan/index.js';
 import type { RunRef } from '../model/run/index.js';
 import type { Providers } from '../providers/contract/index.js';
-import type { Holds, Plans, Store } from '../store/index.js';
+import type { Locks, Plans, Store } from '../store/index.js';
 
 /** What the activities of one worker share. */
 export interface Runtime {
   store: Store;
   providers: Providers;
-  holds: Holds;
+  locks: Locks;
   plans: Plans;
   /** Aborted when the worker begins to shut down. */
   stopping: AbortSignal;
@@ -29,7 +29,7 @@ export async function heartbeating<T>(work: () => Promise<T>, progress?: () => u
   }
 }
 
-/** The failure is retried, so that a worker with the right store can take the step. */
+/** Throws if the run began on another store. Temporal retries, so a worker with the right store can take the step. */
 export function requireSameStore({ store }: Runtime, run: RunRef): void {
   if (store.id === run.store) return;
   throw ApplicationFailure.retryable(

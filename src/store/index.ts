@@ -8,7 +8,6 @@ export {
   settleFailed,
 } from './failed-deliveries.js';
 export { readHistory } from './history.js';
-export { Hold, Holds, LAPSE_MS } from './holds.js';
 export {
   aliases,
   type Claims,
@@ -25,6 +24,7 @@ export {
   type StoredClaim,
   sharers,
 } from './inventory.js';
+export { LAPSE_MS, Lock, Locks } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
 export { Plans } from './plans.js';

@@ -2,11 +2,9 @@ import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
 import { createActivities } from '../activities/index.js';
-import { GROUP } from '../model/core/index.js';
-import { itemFieldsSchema, SUB_INSTALLATION } from '../model/input/index.js';
-import type { Provider, Providers } from '../providers/contract/index.js';
+import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
-import { Holds, Plans } from '../store/index.js';
+import { Locks, Plans } from '../store/index.js';
 import { packageFile, taskQueueName, temporalSettings } from '../support/index.js';
 import { hasWorkingRun } from './busy.js';
 import { Closers } from './closers.js';
@@ -16,25 +14,7 @@ import { openConfiguredStore } from './open-store.js';
 import type { CoppiceWorker, WorkerOptions } from './options.js';
 import { Services } from './services.js';
 
-const RESERVED_TYPES = [GROUP, SUB_INSTALLATION, ...Object.keys(itemFieldsSchema.shape)];
 const STATE_POLL_MS = 100;
-
-function indexProviders(list: Provider[]): Providers {
-  const providers = new Map<string, Provider>();
-  for (const provider of list) {
-    const { type } = provider;
-    if (!/^[A-Za-z][\w.-]*$/.test(type ?? '') || !provider.schema || !provider.apply || !provider.delete) {
-      throw new TypeError(
-        'A provider needs a type such as "tenant", a schema, apply and delete. Make it with defineProvider.',
-      );
-    }
-    if (providers.has(type) || RESERVED_TYPES.includes(type)) {
-      throw new TypeError(`The type "${type}" is taken. Give the provider another.`);
-    }
-    providers.set(type, provider);
-  }
-  return providers;
-}
 
 /** A worker that takes every step of every run on its task queue. It holds no state of its own. */
 export async function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
@@ -49,7 +29,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Coppice
 
 async function assemble(options: WorkerOptions, closers: Closers): Promise<CoppiceWorker> {
   const { logger } = closers;
-  const providers = indexProviders([...builtInProviders(options), ...(options.providers ?? [])]);
+  const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
   const services = new Services(options, logger);
   const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined });
   closers.add(() => opened.db.destroy());
@@ -58,12 +38,12 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
   const runtime: Runtime = {
     store,
     providers,
-    holds: new Holds(store),
+    locks: new Locks(store),
     plans: new Plans(store),
     stopping: stopping.signal,
     onAttempt: services.onAttempt,
   };
-  closers.add(() => runtime.holds.close());
+  closers.add(() => runtime.locks.close());
   for (const provider of providers.values()) closers.add(() => provider.close?.());
 
   const settings = temporalSettings(options);

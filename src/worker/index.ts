@@ -1,7 +1,18 @@
 export { PermanentError } from '../model/core/index.js';
 export type { Claim, ExpandContext, Expansion, Found, Thing } from '../model/input/index.js';
 export type { ActivityRequest } from '../model/run/index.js';
-export type { Applied, Deleted, Observation, Provider, Step, Subject, Use } from '../providers/contract/index.js';
+// The published `Step` has always had every member, so providers that name it keep compiling.
+export type {
+  Applied,
+  CompositeStep as Step,
+  CoreStep,
+  Deleted,
+  Observation,
+  Provider,
+  ProviderCore,
+  Subject,
+  Use,
+} from '../providers/contract/index.js';
 export { defineProvider } from '../providers/contract/index.js';
 export { createWorker } from './create-worker.js';
 export type { CoppiceWorker, WorkerOptions } from './options.js';

@@ -6,8 +6,8 @@ import { execa } from 'execa';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/model/core/limits.js';
-import { Hold, Holds } from '../../src/store/holds.js';
 import { aliases, coverers, readSnapshot, sharers } from '../../src/store/inventory.js';
+import { Lock, Locks } from '../../src/store/locks.js';
 import { STORE_FORMAT } from '../../src/store/migrations.js';
 import { clearOutbox, failedDeliveries, readOutbox, settleFailed } from '../../src/store/outbox.js';
 import { rebuildInventory } from '../../src/store/projection.js';
@@ -145,23 +145,23 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     expect(claimants(await coverers(store.db, ['pod']))).toEqual([]);
   });
 
-  test('renews a hold while its run has the lease, and fences the run once it has not', async (context) => {
+  test('renews a lock while its run has the lease, and fences the run once it has not', async (context) => {
     const store = await fresh(context);
-    const holds = new Holds(store);
-    context.onTestFinished(() => holds.close());
+    const locks = new Locks(store);
+    context.onTestFinished(() => locks.close());
     const run = { id: 'first', installation: 'shop', ticket: 1 };
     await Promise.all([addRun(store, 'first', 1), addRun(store, 'second', 2), giveLease(store, 1)]);
     expect(await requireLease(store.db, run)).toMatchObject({ ticket: 1, updated_at: 1 });
-    const hold = new Hold();
-    await store.write((tx) => holds.take(tx, hold, run, ['a']));
-    const { until } = hold;
-    await expect.poll(() => hold.until).toBeGreaterThan(until);
+    const lock = new Lock();
+    await store.write((tx) => locks.take(tx, lock, run, ['a']));
+    const { until } = lock;
+    await expect.poll(() => lock.until).toBeGreaterThan(until);
 
     await giveLease(store, 2);
     await expect(requireLease(store.db, run)).rejects.toThrow('no longer has the lease');
-    await expect.poll(() => hold.lost.aborted).toBe(true);
-    await store.write((tx) => holds.release(tx, hold));
-    expect(await holds.busyKeys(store.db)).toEqual(new Set());
+    await expect.poll(() => lock.lost.aborted).toBe(true);
+    await store.write((tx) => locks.release(tx, lock));
+    expect(await locks.busyKeys(store.db)).toEqual(new Set());
   });
 
   test('keeps the last outcome of each step', async (context) => {

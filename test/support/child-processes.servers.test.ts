@@ -10,7 +10,7 @@ const NEVER = 600_000;
 const attempt = (changes?) => ({
   signal: new AbortController().signal,
   deadline: Date.now() + NEVER,
-  onHold() {},
+  onLock() {},
   ...changes,
 });
 
@@ -23,16 +23,16 @@ function stubbornProgram(context, launcher = '') {
   return { invocation: { program: 'sh', args: ['-c', script], cwd }, pids, started };
 }
 
-/** A process that runs the program as a worker does, renewing a hold of 5 s. */
+/** A process that runs the program as a worker does, renewing a lock of 5 s. */
 function startWorker({ onTestFinished }, invocation) {
   const module = pathToFileURL(packageFile('dist/support/processes/run-program.js'));
   const code = `
     const { runProgram } = await import(${JSON.stringify(module)});
-    const onHold = (listener) => {
+    const onLock = (listener) => {
       listener(Date.now() + 5000);
       setInterval(() => listener(Date.now() + 5000), 200).unref();
     };
-    const attempt = { signal: new AbortController().signal, deadline: Date.now() + ${NEVER}, onHold };
+    const attempt = { signal: new AbortController().signal, deadline: Date.now() + ${NEVER}, onLock };
     await runProgram(attempt, ${JSON.stringify(invocation)}).catch((error) => console.log(error.message));`;
   const worker = execa(process.execPath, ['--input-type=module', '-e', code], { reject: false });
   onTestFinished(() => void worker.kill('SIGKILL'));
@@ -87,14 +87,14 @@ describe.concurrent('a program and its descendants', () => {
     context.expect(linesOf(join(cwd, 'log'))).toEqual(['started', 'tidied']);
   });
 
-  test('do not start once the hold has lapsed', async (context) => {
+  test('do not start once the lock has lapsed', async (context) => {
     const { invocation, pids } = stubbornProgram(context);
-    const running = runProgram(attempt({ onHold: (listener) => listener(Date.now() - 1) }), invocation);
+    const running = runProgram(attempt({ onLock: (listener) => listener(Date.now() - 1) }), invocation);
     await context.expect(running).rejects.toThrow('was stopped');
     context.expect(pids()).toEqual([]);
   });
 
-  test('go on for as long as the hold is renewed', async (context) => {
+  test('go on for as long as the lock is renewed', async (context) => {
     const cwd = temporaryFolder(context);
     await startWorker(context, { program: 'sh', args: ['-c', 'sleep 6; echo done > log'], cwd });
     context.expect(linesOf(join(cwd, 'log'))).toEqual(['done']);

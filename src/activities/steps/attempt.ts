@@ -3,8 +3,8 @@ import type { DeclaredThing, Json } from '../../model/core/index.js';
 import { isPermanent, PermanentError } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
-import type { Step } from '../../providers/contract/index.js';
-import type { Hold } from '../../store/index.js';
+import type { CompositeStep } from '../../providers/contract/index.js';
+import type { Lock } from '../../store/index.js';
 import { readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
 import { withFound } from './apply.js';
@@ -16,28 +16,28 @@ import { usersInside } from './users.js';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
-// Child processes are stopped this long before a hold lapses, which is no failure of their item.
+// Child processes are stopped this long before their lock expires. That does not count as a failed attempt.
 const LAPSING_MS = 3000;
 
-export interface Circumstances {
+export interface AttemptContext {
   rules: PhaseRules;
-  hold: Hold;
-  /** Aborted where the attempt should no longer wait for its target. */
-  impatience: AbortSignal;
+  lock: Lock;
+  /** Once this is aborted, the attempt returns `pending` instead of polling the provider again. */
+  stopPolling: AbortSignal;
   deadlines: Deadlines;
-  /** The texts of the turns' specs and values, by hash. */
+  /** The specs and imported values of the stage's things, by hash. */
   blobs: Map<string, Json>;
 }
 
 export const timeoutOf = (plan: StoredPlan, item: DeclaredThing | undefined): number =>
   item?.timeoutMs ?? durationMs(plan.options.timeout);
 
-/** One attempt on one thing. Answers nothing where it was cut short through no fault of the item's. */
+/** One attempt on one thing. Returns undefined if the worker stopped or lost its lock, which uses up no attempt. */
 export async function attempt(
   work: Work,
   turn: Turn,
   finalizer: string | undefined,
-  { rules, hold, impatience, deadlines, blobs }: Circumstances,
+  { rules, lock, stopPolling, deadlines, blobs }: AttemptContext,
 ): Promise<Verdict | undefined> {
   const { runtime, run, plan } = work;
   const { key, name, type, imports, exported } = turn.record;
@@ -48,20 +48,33 @@ export async function attempt(
   const { signal } = deadline;
   const listeners: ((until: number) => void)[] = [];
 
+  const onLock = (listener: (until: number) => void): void => {
+    listeners.push(listener);
+    lock.listeners.add(listener);
+    listener(lock.until);
+  };
+
   let spec: Json = null;
   let last: Verdict | undefined;
-  const told = (verdict: Verdict): Verdict => {
+  const masked = (verdict: Verdict): Verdict => {
     if (verdict.reason === undefined) return verdict;
-    const secrets = [...(stored.secrets ?? []), ...stringsIn(values), ...((spec && provider?.secrets?.(spec)) || [])];
-    return { ...verdict, reason: publicReason(verdict.reason, secrets) };
+    const secrets = [...(stored.secrets ?? []), ...stringsIn(values)];
+    try {
+      const all = [...secrets, ...stringsIn((spec && provider?.secrets?.(spec)) || [])];
+      return { ...verdict, reason: publicReason(verdict.reason, all) };
+    } catch (error) {
+      // The reason cannot be masked, so it is not shown. Any text of the spec may be a secret.
+      const reason = publicReason((error as Error).message, [...secrets, ...stringsIn(spec)]);
+      return { outcome: 'error', answer: verdict.answer, reason, permanent: true };
+    }
   };
   try {
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
 
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.5)) {
-      if (hold.isLost()) return undefined;
-      const step: Step<unknown> = {
+      if (lock.isLost()) return undefined;
+      const step: CompositeStep<unknown> = {
         key,
         name,
         spec,
@@ -79,32 +92,29 @@ export async function attempt(
         adoptRequested: plan.options.adopt,
         dirty: turn.before !== undefined && turn.before.state !== 'ready',
         exported: exported === true,
-        onHold(listener) {
-          listeners.push(listener);
-          hold.listeners.add(listener);
-          listener(hold.until);
-        },
+        onLock,
+        onHold: onLock,
         save: (found) => save(work, turn, found),
         claims: (keys) => claimsOn(work, key, keys),
         users: (keys) => usersInside(work, key, keys),
       };
       last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), deadline.expired]);
       if (last.answer) turn.record = withFound(turn.record, last.answer);
-      if (last.outcome !== 'pending' || impatience.aborted) return told(last);
-      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: impatience }).catch(() => {});
+      if (last.outcome !== 'pending' || stopPolling.aborted) return masked(last);
+      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: stopPolling }).catch(() => {});
       signal.throwIfAborted();
-      if (impatience.aborted) return told(last);
+      if (stopPolling.aborted) return masked(last);
     }
   } catch (error) {
-    if (!deadline.timedOut && (signal.aborted || hold.until - Date.now() < LAPSING_MS)) return undefined;
-    return told(failureOf(error, deadline, last));
+    if (!deadline.timedOut && (signal.aborted || lock.until - Date.now() < LAPSING_MS)) return undefined;
+    return masked(failureOf(error, deadline, last));
   } finally {
     deadlines.end(deadline);
-    for (const listener of listeners) hold.listeners.delete(listener);
+    for (const listener of listeners) lock.listeners.delete(listener);
   }
 }
 
-/** `last` is what the provider had said before, if it was still waiting for its target. */
+/** Describes a failed attempt. `last` is the provider's last `pending` result, if it gave one. */
 function failureOf(error: unknown, { timedOut, signal }: Deadline, last: Verdict | undefined): Verdict {
   const message = error instanceof Error ? error.message : String(error);
   const failure: Verdict = { outcome: 'error', answer: last?.answer };
@@ -112,7 +122,10 @@ function failureOf(error: unknown, { timedOut, signal }: Deadline, last: Verdict
   const late = (signal.reason as Error).message;
   if (last) return { ...failure, reason: `${late}: ${last.reason}`, watch: true };
   if (message.includes(late)) return { ...failure, reason: message };
-  return { ...failure, reason: (error as Error)?.name === 'AbortError' ? late : `${late}: ${message}` };
+  return {
+    ...failure,
+    reason: ((error as Error)?.cause as Error)?.name === 'AbortError' ? late : `${late}: ${message}`,
+  };
 }
 
 function resolveImports(spec: Json, values: Record<string, Json>): Json {
@@ -123,7 +136,7 @@ function resolveImports(spec: Json, values: Record<string, Json>): Json {
   }
 }
 
-async function save(work: Work, turn: Turn, found: Parameters<Step<unknown>['save']>[0]): Promise<void> {
+async function save(work: Work, turn: Turn, found: Parameters<CompositeStep<unknown>['save']>[0]): Promise<void> {
   const { runtime, run } = work;
   const keep = { ...found, borrowed: turn.record.borrowed ?? false };
   await runtime.store.write(async (tx) => {

@@ -3,14 +3,14 @@ import ms from 'ms';
 
 // How long a provider has to stop once its signal is aborted. After that the attempt has expired.
 const STOPPING_MS = 10_000;
-// The share of its timeout that a quick attempt may lose by joining a deadline that is already running.
+// A quick attempt reuses a running deadline if that shortens its timeout by no more than this fraction.
 const SHARED_FOR = 0.01;
 
 /** When an attempt has to end. */
 export class Deadline {
   readonly at: number;
   readonly signal: AbortSignal;
-  /** Rejects where the provider has not stopped in time. */
+  /** Rejects if the provider is still running STOPPING_MS after the deadline. */
   readonly expired: Promise<never>;
   timedOut = false;
   users = 0;
@@ -41,7 +41,7 @@ export class Deadline {
   }
 }
 
-/** The deadlines of the attempts that are at work. Quick ones share them: a signal and a timer cost as much as they do. */
+/** The deadlines of a stage's running attempts. Quick attempts share one, as making it costs as much as the attempt. */
 export class Deadlines {
   readonly #running = new Set<Deadline>();
   #shared: Deadline | undefined;

@@ -1,7 +1,7 @@
 import type { Json } from '../../model/core/index.js';
 
 const REASON_LIMIT = 2000;
-// Masking anything shorter would garble reasons and hide nothing worth hiding.
+// Shorter values are not masked: they occur in ordinary words, and masking them would make reasons unreadable.
 const SHORTEST_SECRET = 4;
 
 export function stringsIn(value: Json | undefined): string[] {
@@ -9,7 +9,7 @@ export function stringsIn(value: Json | undefined): string[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
-/** A provider's words as they may be shown and stored: without secrets, and of bounded length. */
+/** Makes a provider's message safe to show and store: masks the secrets, and limits its length. */
 export function publicReason(text: string, secrets: string[]): string {
   let reason = String(text).replaceAll('\0', '');
   const forms = secrets.flatMap((secret) => [secret, ...secret.split('\n'), JSON.stringify(secret).slice(1, -1)]);

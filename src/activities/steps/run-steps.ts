@@ -7,17 +7,17 @@ import type { StepsRequest } from '../../model/run/index.js';
 import { readSteps, type StepState } from '../../store/index.js';
 import { heartbeating, type Runtime } from '../runtime.js';
 import { shorten } from './reasons.js';
-import { type Signals, Stage } from './stage.js';
+import { type Interrupts, Stage } from './stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
 const WATCH_EVERY_MS = 2000;
-// So that a whole batch of reasons fits one payload.
+// The reasons of one batch share this many characters, so that they fit one Temporal payload.
 const REASONS_CHARACTERS = 400_000;
 
 /**
- * Attempts are counted in the store, not by Temporal, so that a crash or an outage of the store uses up none. A failure
- * that is to be retried is still thrown, because Temporal then does the waiting and its UI shows the reason.
+ * The activity that runs steps. The store counts their attempts, not Temporal, so that a crash or a database outage uses
+ * up none. A failure that will be retried is still thrown: Temporal then waits out the backoff and shows the reason.
  */
 export async function runSteps(runtime: Runtime, request: StepsRequest): Promise<StepResult[]> {
   const { run, pass, phase, stages, mode } = request;
@@ -33,25 +33,25 @@ export async function runSteps(runtime: Runtime, request: StepsRequest): Promise
     const [state] = (
       await readSteps(runtime.store.db, { run: run.id, pass: pass.number, phase }, stages.flat())
     ).values();
-    // Its first attempt has just failed, in a batch.
+    // The step has just failed in a batch, so back off before its second attempt.
     if (state?.outcome === 'retrying' && state.failures > 0) throw retryLater(state);
   }
 
   const states: StepState[] = [];
   let stage: Stage | undefined;
   const progress = (): object => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
-  const stopped = await withSignals(runtime, (signals) =>
+  const stopped = await withInterrupts(runtime, (interrupts) =>
     heartbeating(async () => {
       for (const nodes of stages) {
-        stage = new Stage({ runtime, run, plan }, request, nodes, signals);
+        stage = new Stage({ runtime, run, plan }, request, nodes, interrupts);
         await stage.run();
         const ended = nodes.flatMap((node) => stage?.states.get(node) ?? []);
         states.push(...ended);
         stage = undefined;
-        if (signals.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
+        if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
           break;
       }
-      return signals.stop.aborted;
+      return interrupts.stop.aborted;
     }, progress),
   );
 
@@ -68,8 +68,8 @@ export async function runSteps(runtime: Runtime, request: StepsRequest): Promise
   );
 }
 
-/** A cancellation lets the steps in flight finish. Only a worker at the end of its grace aborts them. */
-async function withSignals<T>({ stopping }: Runtime, work: (signals: Signals) => Promise<T>): Promise<T> {
+/** A cancellation lets the steps in flight finish. They are aborted only when a worker's shutdown grace period ends. */
+async function withInterrupts<T>({ stopping }: Runtime, work: (interrupts: Interrupts) => Promise<T>): Promise<T> {
   const context = Context.current();
   const [stop, abort] = [new AbortController(), new AbortController()];
   const onStop = (): void => {

@@ -7,8 +7,8 @@ import { isOver } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
 import type { Db } from '../../store/index.js';
 import {
-  Hold,
   LAPSE_MS,
+  Lock,
   leaseLost,
   readRecords,
   readSteps,
@@ -27,19 +27,23 @@ import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from '.
 const RECORD_EVERY_MS = 1000;
 const BUSY_POLL_MS = 200;
 
-export interface Signals {
-  /** Start nothing more and wait for no target, but let what is acting finish. */
+/** The two ways to end a stage early. */
+export interface Interrupts {
+  /** Start no more steps and stop polling, but let the provider calls in flight finish. */
   stop: AbortSignal;
-  /** Abort what is acting too. */
+  /** Also abort the provider calls in flight. */
   abort: AbortSignal;
 }
 
-/** Steps that wait for none of each other: one transaction records their intents, and few record their outcomes. */
+/**
+ * Steps that do not depend on each other. One transaction records all their intents and locks their things. Their
+ * outcomes are recorded in bulk: once a second, and at the end.
+ */
 export class Stage {
   readonly states = new Map<number, StepState>();
   readonly #rules: PhaseRules;
   readonly #scope: StepScope;
-  readonly #hold = new Hold();
+  readonly #lock = new Lock();
   readonly #began = Date.now();
   #known = new Map<number, StepState>();
   #unrecorded: { turn: Turn; verdict: Verdict }[] = [];
@@ -48,35 +52,35 @@ export class Stage {
     readonly work: Work,
     readonly request: StepsRequest,
     readonly nodes: number[],
-    readonly signals: Signals,
+    readonly interrupts: Interrupts,
   ) {
     this.#rules = request.phase === 'apply' ? applying : deleting;
     this.#scope = { run: work.run.id, pass: request.pass.number, phase: request.phase };
   }
 
   async run(): Promise<void> {
-    const { store, holds } = this.work.runtime;
+    const { store, locks } = this.work.runtime;
     try {
       let turns = await store.write((tx) => this.#begin(tx));
       while (!turns) {
         await sleep(BUSY_POLL_MS);
-        if (this.signals.stop.aborted) return;
+        if (this.interrupts.stop.aborted) return;
         turns = await store.write((tx) => this.#begin(tx));
       }
       if (turns.length === 0) return;
       const unstarted = await this.#act(turns);
       await store.write(async (tx) => {
         await requireLease(tx, this.work.run);
-        if (!(await holds.release(tx, this.#hold))) throw new Error('The worker lost its hold; the steps run again.');
+        if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
         await this.#record(tx, this.#unrecorded);
         await this.#withdraw(tx, unstarted);
       });
     } finally {
-      holds.stopRenewing(this.#hold);
+      locks.stopRenewing(this.#lock);
     }
   }
 
-  /** Answers nothing where it is worth waiting for another attempt to end. */
+  /** Records the intents and takes the lock. Returns undefined if the caller should wait for another attempt's lock. */
   async #begin(tx: Db): Promise<Turn[] | undefined> {
     const { runtime, run, plan } = this.work;
     const { mode, phase, finishedWaves } = this.request;
@@ -91,8 +95,8 @@ export class Stage {
       return isWanted;
     });
 
-    // A dead worker's hold lapses soon. A batch waits no longer than that, and hands on what is still busy.
-    const busy = await runtime.holds.busyKeys(tx);
+    // A batch waits only as long as a dead worker's lock can last. Then it reports the things still locked as `busy`.
+    const busy = await runtime.locks.busyKeys(tx);
     const isBusy = (node: number): boolean => busy.has(this.#rules.keyOf(plan, node));
     const waited = Date.now() - this.#began;
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
@@ -100,7 +104,7 @@ export class Stage {
     const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
-    // Only an apply can be held up, or fail, by what the inventory says.
+    // The inventory can delay or fail only an apply, so only an apply needs its timeout and attempts here.
     const declared = (node: number): DeclaredThing | undefined =>
       phase === 'apply' ? plan.applies[node]?.item : undefined;
     for (const [node, { outcome, reason }] of mode === 'solo' ? decided : []) {
@@ -112,57 +116,61 @@ export class Stage {
     const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, declared(node)));
     await this.#write(tx, states);
     const keys = turns.map(({ record }) => record.key);
-    if (keys.length > 0) await runtime.holds.take(tx, this.#hold, run, keys);
+    if (keys.length > 0) await runtime.locks.take(tx, this.#lock, run, keys);
     return turns;
   }
 
-  /** Calls the providers, and answers with the turns that it did not get to. */
+  /** Calls the providers. Returns the turns that never started, because the stage was stopped or lost its lock. */
   async #act(turns: Turn[]): Promise<Turn[]> {
-    const { store, holds, onAttempt } = this.work.runtime;
+    const { store, locks, onAttempt } = this.work.runtime;
     const { mode, phase, width } = this.request;
-    const { stop, abort } = this.signals;
+    const { stop, abort } = this.interrupts;
     const hashes = turns.flatMap(({ record }) => [record.spec, record.values]);
     const deadlines = new Deadlines();
-    const circumstances = {
+    const context = {
       rules: this.#rules,
-      hold: this.#hold,
-      impatience: mode === 'solo' ? stop : AbortSignal.abort(),
+      lock: this.#lock,
+      stopPolling: mode === 'solo' ? stop : AbortSignal.abort(),
       deadlines,
       blobs: await store.blobs.getAll<Json>(store.db, hashes),
     };
     const abortAll = (): void => deadlines.abortAll();
-    for (const signal of [abort, this.#hold.lost]) signal.addEventListener('abort', abortAll);
+    for (const signal of [abort, this.#lock.lost]) signal.addEventListener('abort', abortAll);
 
-    // What a long batch has finished is recorded as it goes, so that a crash repeats little.
+    // Finished steps are recorded while the batch runs, so that few are repeated after a crash.
     let recording = Promise.resolve();
     const recordSoFar = async (): Promise<void> => {
       const ended = [...this.#unrecorded];
       if (ended.length === 0) return;
       await store.write(async (tx) => {
         await requireLease(tx, this.work.run);
-        if (!(await holds.inForce(tx, this.#hold))) throw new Error('the hold has lapsed');
+        if (!(await locks.inForce(tx, this.#lock))) throw new Error('the lock has lapsed');
         await this.#record(tx, ended);
       });
       this.#unrecorded = this.#unrecorded.slice(ended.length);
     };
     const timer = setInterval(() => {
-      // What could not be recorded now stays on the list for the last transaction.
+      // If this write fails, the outcomes stay in #unrecorded and the stage's last transaction records them.
       recording = recording.then(recordSoFar).catch(() => {});
     }, RECORD_EVERY_MS);
 
     const unstarted: Turn[] = [];
-    await pLimit(width).map(turns, async (turn) => {
-      if (stop.aborted || this.#hold.isLost()) return unstarted.push(turn);
+    const acting = pLimit(width).map(turns, async (turn) => {
+      if (stop.aborted || this.#lock.isLost()) return unstarted.push(turn);
       const began = performance.now();
-      const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, circumstances);
+      const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, context);
       if (!verdict) return;
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });
       this.#unrecorded.push({ turn, verdict });
     });
-    clearInterval(timer);
-    abort.removeEventListener('abort', abortAll);
-    await recording;
+    try {
+      await acting;
+    } finally {
+      clearInterval(timer);
+      abort.removeEventListener('abort', abortAll);
+      await recording;
+    }
     return unstarted;
   }
 
@@ -177,7 +185,7 @@ export class Stage {
     );
   }
 
-  /** The step's new state, if it has one. An error counts against its attempts. */
+  /** The step's new state, or none if a stuck step is still stuck. An error uses up one of its attempts. */
   #judge(node: number, verdict: Verdict, item: DeclaredThing | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, permanent, watch } = verdict;

@@ -1,7 +1,7 @@
 import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
 import type { Outcome } from '../../model/plan/index.js';
 import type { EventType, InventoryChange, RunRef, StoredPlan } from '../../model/run/index.js';
-import type { Applied, Provider, Step } from '../../providers/contract/index.js';
+import type { Applied, CompositeStep, Provider } from '../../providers/contract/index.js';
 import type { Db, StepScope, StepState } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
@@ -46,7 +46,7 @@ export interface PhaseRules {
   keyOf(plan: StoredPlan, node: number): string;
   /** Checks the claims and records the intent. */
   begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>, scope: StepScope): Promise<Beginning>;
-  call(provider: Provider, step: Step<unknown>, underWay: boolean): Promise<Verdict>;
+  call(provider: Provider, step: CompositeStep<unknown>, underWay: boolean): Promise<Verdict>;
   /** Records what has become of the things. */
   end(work: Work, tx: Db, ended: { turn: Turn; verdict: Verdict; state: StepState }[]): Promise<void>;
 }

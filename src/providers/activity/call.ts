@@ -12,17 +12,17 @@ import { PermanentError } from '../../model/core/index.js';
 import { durationMs } from '../../model/input/index.js';
 import { ACTIVITY_WORKFLOW, type ActivityCall } from '../../model/run/index.js';
 import { hashOf } from '../../support/index.js';
-import type { Step } from '../contract/index.js';
+import type { CoreStep } from '../contract/index.js';
 import { type ActivitySpec, fitsPayload, TOO_LARGE } from './spec.js';
 
-// Ends a call's workflow that no worker is left to end.
+// A call's workflow times out this long after its activity, so that it ends even if every worker has died.
 const WORKFLOW_MARGIN_MS = 30_000;
 
-/** Runs one of the item's activities and gives its result. */
-export async function callActivity(step: Step<ActivitySpec>, activity: string): Promise<unknown> {
+/** Runs one of the item's activities and returns its result. */
+export async function callActivity(step: CoreStep<ActivitySpec>, activity: string): Promise<unknown> {
   const { client, info } = Context.current();
   if (!fitsPayload(step.spec.params)) throw new PermanentError(TOO_LARGE);
-  // One id for each thing: Temporal refuses a call while the one of an earlier attempt is open.
+  // The id is the same for every call on a thing, so Temporal refuses to start one while an earlier one is running.
   const workflowId = `coppice-activity-${hashOf([info.taskQueue, step.key])}`;
   const subject = `the activity ${activity} on the task queue ${step.spec.taskQueue}`;
   let own: WorkflowHandle | undefined;
@@ -31,13 +31,13 @@ export async function callActivity(step: Step<ActivitySpec>, activity: string): 
     return await resultOf(own, step.signal);
   } catch (error) {
     if (error instanceof WorkflowFailedError) throw failureOf(subject, error);
-    // Whether or not this gets through, the next attempt waits for the call to end.
+    // If the cancellation fails, the next attempt still waits for this call to end.
     await own?.cancel().catch(() => {});
     throw step.signal.aborted ? new Error(`${subject} has not answered`) : error;
   }
 }
 
-// A worker's own connection takes no AbortSignal.
+/** Waits for the workflow's result, or until `signal` is aborted. */
 function resultOf(handle: WorkflowHandle, signal: AbortSignal): Promise<unknown> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -49,7 +49,7 @@ function resultOf(handle: WorkflowHandle, signal: AbortSignal): Promise<unknown>
   });
 }
 
-function callOf({ spec, installation, name, deadline }: Step<ActivitySpec>, activity: string): ActivityCall {
+function callOf({ spec, installation, name, deadline }: CoreStep<ActivitySpec>, activity: string): ActivityCall {
   return {
     taskQueue: spec.taskQueue,
     activity,
@@ -59,11 +59,11 @@ function callOf({ spec, installation, name, deadline }: Step<ActivitySpec>, acti
   };
 }
 
-/** Where an earlier call is still open, waits for its end instead and answers nothing. */
+/** Starts the call. If an earlier call is still running, waits for it to end and returns undefined. */
 async function startInTurn(
   client: Client,
   where: { taskQueue: string; workflowId: string },
-  step: Step<ActivitySpec>,
+  step: CoreStep<ActivitySpec>,
   activity: string,
 ): Promise<WorkflowHandle | undefined> {
   const call = callOf(step, activity);

@@ -2,7 +2,7 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { PermanentError } from '../../model/core/index.js';
 import { runProgram, withErrorOutput, withScratchFolder } from '../../support/processes/index.js';
-import { defineProvider, type Provider, type Step } from '../contract/index.js';
+import { type CoreStep, defineProvider, type Provider } from '../contract/index.js';
 import { readOutput } from './output.js';
 import { asArguments, type CommandSpec, commandSchema } from './spec.js';
 
@@ -12,7 +12,7 @@ const REFUSAL =
 
 /** Items that a program creates and another removes. Exit status 0 means ready, or gone. */
 export function commandProvider({ allowCommands }: { allowCommands?: boolean }): Provider<CommandSpec> {
-  async function run(step: Step<CommandSpec>, action: 'apply' | 'delete', outputFile: string): Promise<void> {
+  async function run(step: CoreStep<CommandSpec>, action: 'apply' | 'delete', outputFile: string): Promise<void> {
     if (!allowCommands) throw new PermanentError(REFUSAL);
     const { cwd, contents } = step.spec;
     const [program = '', ...args] = asArguments(step.spec[action]);

@@ -27,6 +27,6 @@ export const commandSchema = z.strictObject({
 
 export type CommandSpec = z.infer<typeof commandSchema>;
 
-/** An imported value can be any JSON. What is not text is passed as JSON. */
+/** Turns arguments into text. A number, a boolean or an imported list or map is passed as JSON. */
 export const asArguments = (list: Json[]): string[] =>
   list.map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));

@@ -1,11 +1,4 @@
-export {
-  type Applied,
-  type Deleted,
-  defineProvider,
-  type Observation,
-  type Provider,
-  type Providers,
-  type Step,
-  type Subject,
-  type Use,
-} from './provider.js';
+export { adaptProviders, ProviderError } from './adapter.js';
+export { defineProvider, type Provider, type ProviderCore, type Providers } from './provider.js';
+export type { Applied, Deleted, Observation } from './results.js';
+export type { CompositeStep, CoreStep, Step, Subject, Use } from './step.js';

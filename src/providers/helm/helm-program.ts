@@ -38,7 +38,7 @@ export async function runHelm(attempt: Attempt, { args, input, secrets = [] }: H
 export const planningAttempt = (): Attempt => ({
   signal: AbortSignal.timeout(PLANNING_TIMEOUT_MS),
   deadline: Date.now() + PLANNING_TIMEOUT_MS,
-  onHold() {},
+  onLock() {},
 });
 
 let major: Promise<number> | undefined;

@@ -1,7 +1,7 @@
 import { objectName, whyNotReady } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { MultiMap, PermanentError } from '../../model/core/index.js';
-import type { Applied, Step } from '../contract/index.js';
+import type { Applied, CompositeStep } from '../contract/index.js';
 import {
   amend,
   exists,
@@ -19,7 +19,7 @@ import { type Survey, stayingAfterUninstall, survey } from './survey.js';
 import { upgrade } from './upgrade.js';
 import { beginWork, markFailed, save, unlock, type Work } from './work.js';
 
-export async function install(step: Step<ReleaseSpec>): Promise<Applied> {
+export async function install(step: CompositeStep<ReleaseSpec>): Promise<Applied> {
   const work = await beginWork(step, 'apply');
   const history = await readHistory(work);
   const latest = history.at(-1);
@@ -39,7 +39,7 @@ export async function install(step: Step<ReleaseSpec>): Promise<Applied> {
 }
 
 /** Unlike `install`, this does not answer a missing object with a new revision, which could go on without end. */
-export async function awaitReady(step: Step<ReleaseSpec>): Promise<Applied> {
+export async function awaitReady(step: CompositeStep<ReleaseSpec>): Promise<Applied> {
   const work = await beginWork(step, 'apply');
   const latest = (await readHistory(work)).at(-1);
   if (!latest || !isAsDeclared(latest, work.spec) || work.handle.replacing) return install(step);

@@ -1,6 +1,6 @@
 import { confirmCluster } from '../../kube/index.js';
 import type { Claim } from '../../model/input/index.js';
-import type { Deleted, Step } from '../contract/index.js';
+import type { CompositeStep, Deleted } from '../contract/index.js';
 import { uninstallArguments } from './arguments.js';
 import { runHelm } from './helm-program.js';
 import {
@@ -35,7 +35,7 @@ import { secretValues } from './secrets.js';
 import { beginWork, callFor, save, unlock, type Work } from './work.js';
 
 /** Helm runs the hooks and asks for the deletions. Coppice confirms them, and only then drops Helm's record. */
-export async function uninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
+export async function uninstall(step: CompositeStep<ReleaseSpec>): Promise<Deleted> {
   const work = await beginWork(step, 'delete');
   const history = await readHistory(work);
   // The handle is saved before Helm first runs, so without one this item has installed nothing.

@@ -1,6 +1,6 @@
 import { connectTo } from '../../kube/index.js';
 import type { Claim } from '../../model/input/index.js';
-import type { Step } from '../contract/index.js';
+import type { CompositeStep } from '../contract/index.js';
 import type { Call } from './arguments.js';
 import { checkHelmDriver } from './helm-program.js';
 import { amend, isOwnAttempt, type Revision, readContent, type Site } from './history.js';
@@ -8,7 +8,7 @@ import { type ReleaseHandle, type ReleaseSpec, releaseName } from './schema.js';
 
 /** One call of a step, with what it has found out so far. */
 export interface Work extends Site {
-  step: Step<ReleaseSpec>;
+  step: CompositeStep<ReleaseSpec>;
   phase: 'apply' | 'delete';
   handle: ReleaseHandle;
   covers: string[];
@@ -24,7 +24,7 @@ export async function reach(spec: ReleaseSpec, signal?: AbortSignal): Promise<Si
   return { spec, signal, connection: await connectTo(spec, signal) };
 }
 
-export async function beginWork(step: Step<ReleaseSpec>, phase: Work['phase']): Promise<Work> {
+export async function beginWork(step: CompositeStep<ReleaseSpec>, phase: Work['phase']): Promise<Work> {
   const handle = { ...(step.handle as ReleaseHandle | undefined) };
   const { borrowedNamespaces = [], adopted } = handle;
   const givenBack = step.isRollback && adopted?.runId === step.runId ? adopted.keys : [];

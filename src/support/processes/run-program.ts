@@ -16,33 +16,33 @@ export type { Invocation, ProgramResult };
 export interface Attempt {
   signal: AbortSignal;
   deadline: number;
-  onHold(listener: (until: number) => void): void;
+  onLock(listener: (until: number) => void): void;
 }
 
-/** SIGKILL comes this long before a hold lapses, so that the program is dead when the next attempt may start. */
-const HOLD_MARGIN_MS = 500;
+/** SIGKILL comes this long before a lock lapses, so that the program is dead when the next attempt may start. */
+const LOCK_MARGIN_MS = 500;
 const QUOTED_CHARACTERS = 1000;
 
 /**
  * Runs a program, with no shell, and settles only when it and its descendants are dead. They end with the attempt's
- * deadline, its signal, the worker's hold on the thing, or the worker; then this throws. Any exit status is a result.
+ * deadline, its signal, the worker's lock on the thing, or the worker; then this throws. Any exit status is a result.
  */
 export async function runProgram(attempt: Attempt, invocation: Invocation): Promise<ProgramResult> {
   const { signal, deadline } = attempt;
   signal.throwIfAborted();
   // A short attempt does not lose most of its time to the grace period.
   const timesOutAt = deadline - Math.min(TERMINATION_GRACE_MS, (deadline - Date.now()) / 10);
-  let heldUntil = Number.POSITIVE_INFINITY;
+  let lockedUntil = Number.POSITIVE_INFINITY;
   let started: StartedProgram | undefined;
   const limits = (): Limits => {
-    const lastMoment = heldUntil - HOLD_MARGIN_MS;
+    const lastMoment = lockedUntil - LOCK_MARGIN_MS;
     const terminateAt = Math.min(timesOutAt, lastMoment - TERMINATION_GRACE_MS);
     const inTime = { terminateAt, killAt: Math.min(deadline, lastMoment) };
     return signal.aborted ? stopNow(inTime) : inTime;
   };
   const sendLimits = (): void => started?.limit(limits());
-  attempt.onHold((until) => {
-    heldUntil = until;
+  attempt.onLock((until) => {
+    lockedUntil = until;
     sendLimits();
   });
   started = startSupervised(invocation, limits());

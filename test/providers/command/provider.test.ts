@@ -18,7 +18,7 @@ const step = (spec) => ({
   spec: { apply: ['true'], delete: ['true'], ...spec },
   signal: new AbortController().signal,
   deadline: Date.now() + 60_000,
-  onHold() {},
+  onLock() {},
 });
 const applyError = (spec) => provider.apply(step(spec)).catch((error) => error);
 

@@ -63,7 +63,7 @@ async function release(name, source = { chartFiles: bundleOf(chartText()) }) {
     installation: 'test',
     signal: AbortSignal.timeout(150_000),
     deadline: Date.now() + 150_000,
-    onHold() {},
+    onLock() {},
     wait: true,
     save: async (found) => keep(found),
     claims: async (keys) => claimed.filter(({ key }) => keys.includes(key)),

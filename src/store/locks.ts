@@ -3,19 +3,19 @@ import type { RunRef } from '../model/run/index.js';
 import type { Store } from './store.js';
 import type { Db } from './tables.js';
 
-const HOLD_MS = 8000;
+const LOCK_MS = 8000;
 const RENEW_EVERY_MS = 2000;
-// A worker stops this long before its recorded deadline, which is the room that workers' clocks have to differ.
+// A worker stops acting this long before the deadline in the store, so workers' clocks may differ by this much.
 const MARGIN_MS = 2000;
 
-/** How long a dead worker's things can stay out of reach. */
-export const LAPSE_MS = HOLD_MS + MARGIN_MS;
+/** The longest time for which a dead worker's lock keeps other attempts out. */
+export const LAPSE_MS = LOCK_MS + MARGIN_MS;
 
 /**
  * An attempt's sole right to act on some things. It is short and renewed, so that after a crash the next
  * attempt waits for seconds and not for the step's whole timeout.
  */
-export class Hold {
+export class Lock {
   readonly id = randomUUID();
   readonly listeners = new Set<(until: number) => void>();
   readonly #lost = new AbortController();
@@ -26,7 +26,7 @@ export class Hold {
     return this.#lost.signal;
   }
 
-  /** Asks the clock, since a process that wakes from a freeze runs its earlier timers before the one for the lapse. */
+  /** Reads the clock, because after a freeze other timers can fire before the one that ends this lock. */
   isLost(): boolean {
     if (Date.now() >= this.until) this.end();
     return this.lost.aborted;
@@ -42,13 +42,13 @@ export class Hold {
 
   end(): void {
     clearTimeout(this.#lapse);
-    this.#lost.abort(new Error('the worker lost its hold on the item'));
+    this.#lost.abort(new Error('the worker lost its lock on the item'));
   }
 }
 
-/** The holds of one worker, all renewed in one transaction. */
-export class Holds {
-  readonly #live = new Set<Hold>();
+/** The locks of one worker, all renewed in one transaction. */
+export class Locks {
+  readonly #live = new Set<Lock>();
   readonly #timer = setInterval(() => this.#renew(), RENEW_EVERY_MS).unref();
   #renewing = false;
 
@@ -60,34 +60,34 @@ export class Holds {
   }
 
   /** None of the keys may be busy. */
-  async take(tx: Db, hold: Hold, { installation, ticket }: RunRef, keys: string[]): Promise<void> {
-    const until = Date.now() + HOLD_MS;
+  async take(tx: Db, lock: Lock, { installation, ticket }: RunRef, keys: string[]): Promise<void> {
+    const until = Date.now() + LOCK_MS;
     await tx
       .insertInto('attempts')
-      .values({ id: hold.id, installation, ticket, keys: JSON.stringify(keys), deadline: until + MARGIN_MS })
+      .values({ id: lock.id, installation, ticket, keys: JSON.stringify(keys), deadline: until + MARGIN_MS })
       .execute();
-    hold.extend(until);
-    this.#live.add(hold);
+    lock.extend(until);
+    this.#live.add(lock);
   }
 
-  /** Whether the hold was still in force. Where it was not, another attempt may have acted since. */
-  async release(tx: Db, hold: Hold): Promise<boolean> {
-    const inForce = await this.inForce(tx, hold);
+  /** Returns false if the lock had expired, in which case another attempt may have acted on its things. */
+  async release(tx: Db, lock: Lock): Promise<boolean> {
+    const inForce = await this.inForce(tx, lock);
     await tx
       .deleteFrom('attempts')
-      .where(({ eb, or }) => or([eb('id', '=', hold.id), eb('deadline', '<=', Date.now())]))
+      .where(({ eb, or }) => or([eb('id', '=', lock.id), eb('deadline', '<=', Date.now())]))
       .execute();
     return inForce;
   }
 
-  async inForce(tx: Db, hold: Hold): Promise<boolean> {
-    const row = await tx.selectFrom('attempts').select('deadline').where('id', '=', hold.id).executeTakeFirst();
+  async inForce(tx: Db, lock: Lock): Promise<boolean> {
+    const row = await tx.selectFrom('attempts').select('deadline').where('id', '=', lock.id).executeTakeFirst();
     return row !== undefined && row.deadline > Date.now();
   }
 
-  stopRenewing(hold: Hold): void {
-    this.#live.delete(hold);
-    hold.end();
+  stopRenewing(lock: Lock): void {
+    this.#live.delete(lock);
+    lock.end();
   }
 
   close(): void {
@@ -95,29 +95,29 @@ export class Holds {
   }
 
   async #renew(): Promise<void> {
-    const holds = [...this.#live].filter((hold) => !hold.lost.aborted);
-    if (holds.length === 0 || this.#renewing) return;
+    const locks = [...this.#live].filter((lock) => !lock.lost.aborted);
+    if (locks.length === 0 || this.#renewing) return;
     this.#renewing = true;
     try {
       const { until, renewed } = await this.store.writeFirst(async (tx) => {
-        const until = Date.now() + HOLD_MS;
-        return { until, renewed: await extendAttempts(tx, holds, until + MARGIN_MS) };
+        const until = Date.now() + LOCK_MS;
+        return { until, renewed: await extendAttempts(tx, locks, until + MARGIN_MS) };
       });
-      for (const hold of holds) {
-        if (renewed.has(hold.id)) hold.extend(until);
-        else hold.end();
+      for (const lock of locks) {
+        if (renewed.has(lock.id)) lock.extend(until);
+        else lock.end();
       }
     } catch {
-      // The next round tries again. If the store stays away, the holds lapse and their steps stop.
+      // The next round tries again. If the store stays away, the locks lapse and their steps stop.
     } finally {
       this.#renewing = false;
     }
   }
 }
 
-/** Passes over attempts that have expired, and those whose run has lost its lease. */
-async function extendAttempts(tx: Db, holds: Hold[], deadline: number): Promise<Set<string>> {
-  const ids = holds.map((hold) => hold.id);
+/** Returns the ids of the renewed locks. One that has expired, or whose run has lost its lease, is not renewed. */
+async function extendAttempts(tx: Db, locks: Lock[], deadline: number): Promise<Set<string>> {
+  const ids = locks.map((lock) => lock.id);
   const rows = await tx
     .updateTable('attempts')
     .set({ deadline })

@@ -1,0 +1,27 @@
+import type { Json } from '../../model/core/index.js';
+import type { Found } from '../../model/input/index.js';
+
+export interface Applied extends Found {
+  /** What the thing still waits for, if it is not ready. */
+  pending?: string;
+  output?: Json;
+  /** The thing was already as declared. */
+  unchanged?: boolean;
+}
+
+export type Deleted =
+  | 'gone'
+  /** The deletion is under way. The text says what it waits for. */
+  | { pending: string }
+  /** Deleting the thing now would do harm. It stays in the inventory, and so do the orphans that it depends on. */
+  | { held: string }
+  /** The thing is to stay, or cannot be deleted. It leaves the inventory. */
+  | { abandoned: string };
+
+export interface Observation extends Found {
+  /**
+   * `current`: untouched since the last apply, so an unchanged spec needs no step. `drifted`: changed since then, so
+   * the plan shows an update. `present`: exists, and may have changed. `unknown`: could not be read.
+   */
+  state: 'absent' | 'present' | 'drifted' | 'current' | 'unknown';
+}
