@@ -21,7 +21,7 @@ export function cycleProblems({ items, things }: Declaration, { applies }: Plann
   });
 }
 
-/** An item that was renamed without saying so would be created and then deleted. */
+/** Refuses a rename that lacks `movedFrom`. The run would apply the new item, and then delete the same real thing. */
 export function renameProblems({ things }: Declaration, deleting: ThingRecord[]): Problem[] {
   const byFootprint = new Map<string | undefined, Declared>();
   for (const entry of things.values()) byFootprint.set(entry.formerFootprint, entry).set(entry.item.footprint, entry);
@@ -34,7 +34,7 @@ export function renameProblems({ things }: Declaration, deleting: ThingRecord[])
   });
 }
 
-/** A switched default context would move the installation to another cluster unasked. */
+/** Refuses a run whose default context leads to another cluster than last time, since that is usually a mistake. */
 export function retargetProblems(before: InstallationState['cluster'], now: InstallationState['cluster']): Problem[] {
   if (!before || !now || before.id === now.id) return [];
   const fault = `the default context leads to another cluster (${now.description}) than last time (${before.description})`;

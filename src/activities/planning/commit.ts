@@ -4,7 +4,7 @@ import { readState, requireLease, setInherited, updateRun } from '../../store/in
 import type { Runtime } from '../runtime.js';
 import type { Draft } from './draft.js';
 
-/** Records the snapshot and the plan. Answers nothing where the inventory has changed since the draft was made. */
+/** Records the snapshot and the plan. Returns undefined if the inventory has changed since the draft was made. */
 export function commit(
   { store, plans }: Runtime,
   run: RunRef,
@@ -61,7 +61,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     kind,
     generation,
     options,
-    // From here on the list has what was abandoned, not what will be.
+    // A draft lists what will be abandoned. A run lists what has been, so its list starts empty.
     report: { ...report, state: 'running', abandoned: kind === 'follow-up' ? report.abandoned : [] },
     graphs: { apply: applies.nodes, delete: deletions.nodes },
     applies: applies.actions.map((action, node): ApplyStep | null => {

@@ -10,16 +10,16 @@ export interface Declared {
   provider: Provider;
   /** The text of its spec's blob. */
   specText: string;
-  /** The items of the file that declare it: more than one where identical copies have collapsed. */
+  /** The items that declare it. There are several if identical copies were merged. */
   owners: FlatItem[];
-  /** Its footprint as records have it, where an item that it imports from is being moved. */
+  /** Its footprint as it was recorded, if a thing that it imports from is being renamed. */
   formerFootprint?: string;
 }
 
 /** The new graph. */
 export interface Declaration {
   things: Map<string, Declared>;
-  /** The things' items, then the groups. */
+  /** The graph's nodes: the things, then the groups. */
   items: DeclaredThing[];
   moves: Map<string, string>;
   hints: Hint[];

@@ -1,11 +1,12 @@
 import { at, type DeclaredThing, GROUP, isAbandoned } from '../../model/core/index.js';
+import type { Arrival } from '../../model/ownership/index.js';
 import type { Finding, Hint, OldOrder } from '../../model/plan/index.js';
 import { type Planned, plan } from '../../model/plan/index.js';
-import type { Arrival, InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
+import type { InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import type { Snapshot, Store } from '../../store/index.js';
 
-/** Where a pass wants to take the installation. */
+/** The desired state that a pass is planned for. */
 export interface Goal {
   items: DeclaredThing[];
   moves: ReadonlyMap<string, string>;
@@ -14,7 +15,7 @@ export interface Goal {
   hints: Hint[];
 }
 
-/** A plan that has changed nothing yet. */
+/** A plan that has not been committed to the store. */
 export interface Draft {
   kind: PassKind;
   options: StoredPlan['options'];
@@ -22,7 +23,7 @@ export interface Draft {
   goal: Goal;
   planned: Planned;
   report: RunReport;
-  /** What committing it records: the installation's state, and the specs that the store may lack. */
+  /** A commit writes this as the installation's state, and stores the `specs`, which are texts by hash. */
   state: Omit<InstallationState, 'generation' | 'oldOrders'>;
   specs: Map<string, string>;
 }
@@ -42,7 +43,7 @@ export function planFor(providers: Providers, snapshot: Snapshot, oldOrders: Old
   });
 }
 
-/** The plan in people's terms. */
+/** Fills the report's lists of names from the plan. */
 export function describePlan(base: RunReport, snapshot: Snapshot, goal: Goal, planned: Planned): RunReport {
   const { applies, deletions } = planned;
   const report: RunReport = { ...base, create: [], update: [], adopt: [], moved: [], abandoned: [] };

@@ -17,7 +17,7 @@ export class PlanningError extends Error {
   override name = 'PlanningError';
 }
 
-/** Runs a provider's part of planning. What can never work is a problem of the input. */
+/** Calls a provider during planning. A permanent error is added to `problems`; any other is thrown for a retry. */
 export async function consult<T>(problems: Problem[], question: () => Promise<T>): Promise<T | undefined> {
   try {
     return await question();
@@ -36,7 +36,7 @@ export interface TypedExpansion extends Expansion<unknown> {
 export const keyByPath = (type: string, installation: string, path: string): string =>
   `${type}@${installation}/${path}`;
 
-/** Has each provider check its items and turn them into things. Providers that only have records are asked too. */
+/** Has each provider check its items and turn them into things. A provider that has only orphans is called too. */
 export async function expandAll(
   providers: Runtime['providers'],
   items: FlatItem[],

@@ -48,7 +48,7 @@ export async function readInput(store: Store, raw: unknown): Promise<Input | Pro
       options: { ...options, parameters, set },
     };
   } catch (error) {
-    // A part that the store cannot give right now is worth another try; what cannot be decoded is not.
+    // A failure to read a part from the store is retried. A failure to decode the parcel is a problem of the input.
     if ('parts' in parcel && !(error instanceof KeyError)) throw error;
     return [{ message: error instanceof KeyError ? error.message : 'the input: its parcel is damaged; send it again' }];
   }

@@ -1,7 +1,7 @@
-import { at, type DeclaredThing, type Explained, GROUP, type ThingRecord } from '../../model/core/index.js';
+import { at, declarationOf, type Explained, type ThingRecord } from '../../model/core/index.js';
+import { rollbackGoal } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
-import { moveRecords } from '../../model/plan/index.js';
-import type { Arrival, Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
+import type { Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Store } from '../../store/index.js';
 import { readSnapshot, readStepRange, sharers } from '../../store/index.js';
@@ -12,14 +12,7 @@ import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './d
 const DECLARATIONS_ONLY =
   'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
 
-/** The declaration that a record stands for. */
-function itemOf(record: ThingRecord): DeclaredThing {
-  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
-  const { stuck, neverReady, latest, ...item } = rest;
-  return item;
-}
-
-/** Of the things that the run has joined, those to which it gave another spec than their sharers declare. */
+/** Finds the shared things that the update joined with `--adopt` and a different spec. A rollback cannot restore those. */
 async function overwritten(store: Store, installation: string, joined: ThingRecord[]): Promise<Explained[]> {
   const keys = joined.map(({ key }) => key);
   const shared = await sharers(store.db, installation, keys);
@@ -30,55 +23,19 @@ async function overwritten(store: Store, installation: string, joined: ThingReco
   });
 }
 
-/** A reconciliation back to the snapshot of the update. */
+/** Plans the way back to the snapshot that was taken before the update. */
 export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
   const { store, providers } = runtime;
   const { run, number, rollback } = request;
   const before = await store.blobs.get<Background>(store.db, update.background);
   const snapshot = await readSnapshot(store.db, run.installation);
-  const earlier = new Set([...before.records.map(({ key }) => key), ...before.moves.map(([, to]) => to)]);
-  const twins = new Map(before.records.map(({ footprint, name }) => [footprint, name]));
-  snapshot.records = snapshot.records.map((record) => {
-    const twin = record.footprint && !earlier.has(record.key) && twins.get(record.footprint);
-    const note =
-      record.adoptedIn === update.generation ? 'the run had adopted it' : twin && `deleting it would delete ${twin}`;
-    return note ? { ...record, onOrphan: 'abandon', note } : record;
-  });
-  const moves = new Map(before.moves.map(([from, to]) => [to, from]));
-  const current = new Map(moveRecords(snapshot.records, moves).map((record) => [record.key, record]));
   const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
   const outcomes = new Map(deletions.map(({ node, outcome }) => [at(update.orphans, node), outcome]));
+  const aim = rollbackGoal({ ...before, generation: update.generation, outcomes }, snapshot.records);
+  snapshot.records = aim.records;
+  const notRestored = [...(await overwritten(store, run.installation, aim.added)), ...aim.notRestored];
 
-  const items: DeclaredThing[] = [];
-  const findings = new Map<string, Finding>();
-  const arrivals = new Map<string, Arrival>();
-  const notRestored = await overwritten(
-    store,
-    run.installation,
-    snapshot.records.filter(({ key }) => !earlier.has(key)),
-  );
-  for (const record of before.records) {
-    const { key, name, handle, uid, covers, borrowed } = record;
-    const now = current.get(key);
-    const outcome = outcomes.get(key);
-    // A person has told Coppice to forget it meanwhile.
-    if (!now && !outcome && record.type !== GROUP) continue;
-    const wasTakenDown = !now || (now.state === 'deleting' && record.state !== 'deleting');
-    if (record.state === 'ready' || (wasTakenDown && !record.neverReady)) {
-      items.push(itemOf(record));
-      if (!now && outcome !== 'deleted') arrivals.set(key, { found: { handle, uid, covers, borrowed } });
-      continue;
-    }
-    // It was dirty before the run, so there is no state that is known to work to go back to.
-    if (now) {
-      items.push(itemOf(now.spec === record.spec ? record : now));
-      findings.set(key, 'leave');
-    }
-    if (now?.spec !== record.spec)
-      notRestored.push({ item: name, reason: 'its last step before this run had not finished' });
-  }
-
-  const goal: Goal = { items, moves, findings, arrivals, hints: [] };
+  const goal: Goal = { ...aim, hints: [] };
   const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
   planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
   const { mode, planId, clusters } = update.report;
@@ -103,12 +60,12 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   };
 }
 
-/** Deals with what other installations have passed to this one since the last plan. It applies nothing. */
+/** Plans the deletion of records that this installation has inherited from others since its last plan. */
 export async function draftFollowUp(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
   const { store, providers } = runtime;
   const declared = new Set((await store.blobs.get<Background>(store.db, last.background)).declaredKeys);
   const snapshot = await readSnapshot(store.db, run.installation);
-  const items = snapshot.records.filter(({ key }) => declared.has(key)).map(itemOf);
+  const items = snapshot.records.filter(({ key }) => declared.has(key)).map(declarationOf);
   const findings = new Map(items.map(({ key }): [string, Finding] => [key, 'leave']));
   const goal: Goal = { items, moves: new Map(), findings, arrivals: new Map(), hints: [] };
   const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);

@@ -7,7 +7,7 @@ import type { Declared } from './declared.js';
 const startsWith = (path: JsonPath, prefix: JsonPath): boolean =>
   prefix.every((step, index) => `${path[index]}` === `${step}`);
 
-/** Leads each import that a thing uses to the thing whose output has the value. Footprints depend on that. */
+/** Resolves each import to the thing that exports its value. Also sets footprints, which include those exporters. */
 export function linkImports(
   things: Map<string, Declared>,
   members: Map<string, Declared[]>,

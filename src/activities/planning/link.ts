@@ -17,8 +17,8 @@ export interface Linking {
 }
 
 /**
- * Gives each thing its edges and imports, and returns the groups. An item with several things in it, or with children,
- * gets a group that depends on them all, and they share one that depends on all that the item needs.
+ * Gives each thing its edges and imports, and returns the groups. An item with several things or children gets two
+ * groups: one that depends on all its members, and one through which the members depend on what the item needs.
  */
 export function link(linking: Linking): DeclaredThing[] {
   const { things, providerGroups, flatItems, context } = linking;
@@ -41,7 +41,7 @@ export function link(linking: Linking): DeclaredThing[] {
   for (const { item, thing } of things.values()) item.edges = resolve(item, thing.edges);
   for (const group of providerGroups) group.edges = resolve(group, group.edges);
 
-  // Named by its edges, so that an orphan keeps the needs that it had while its siblings get new ones.
+  // The group's key is a hash of its edges, so an orphan keeps its old dependencies when its siblings get new ones.
   const bundled = (edges: Edge[], name: string): Edge[] => {
     if (edges.length <= 1) return edges;
     const key = `${GROUP}#${context.installation}/${hashOf(edges)}`;
@@ -61,7 +61,7 @@ export function link(linking: Linking): DeclaredThing[] {
     }
     if (flat.parent !== undefined) wholes.get(flat.parent)?.edges.push({ to: keyOfPath.get(flat.path) as string });
     for (const { item, owners } of members.get(flat.path) ?? []) {
-      // Where one of two items that hold the same thing depends on the other, that need has to give way.
+      // Two items that declare one thing may depend on each other. As inferred edges, these cannot form a cycle error.
       const given = owners.length > 1 ? needs.map((edge): Edge => ({ ...edge, inferred: 'reference' })) : needs;
       item.edges = item.edges.concat(given);
     }
@@ -92,7 +92,7 @@ function needResolver(
   };
 }
 
-/** Leads each edge to a node: the one with its key, or the one that covers that key. A declared one goes first. */
+/** Points each edge at the node with its key, or at the release that contains that key. A declared node is preferred. */
 function edgeResolver(
   { things, context, problems }: Linking,
   groups: ReadonlyMap<string, DeclaredThing>,

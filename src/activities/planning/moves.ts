@@ -2,8 +2,8 @@ import type { ExpandContext } from '../../model/input/index.js';
 import type { Declared } from './declared.js';
 
 /**
- * The records that `movedFrom`, or a new `id` at the same path, carries over. Where a provider names the real
- * thing itself, the key never depends on the path, and a new key is a new thing.
+ * Finds renames: items with `movedFrom`, and items with a new `id` at the same path. A provider that has its own
+ * identities is left out, because its keys do not depend on the path and a new key is really a new thing.
  */
 export function findMoves(things: Map<string, Declared>, { recorded }: ExpandContext): Map<string, string> {
   const orphanAt = new Map<string, string>();
@@ -18,7 +18,7 @@ export function findMoves(things: Map<string, Declared>, { recorded }: ExpandCon
   const arriving = [...things.values()].filter(
     ({ item, provider }) => orphanAt.size > 0 && !provider.expand && !provider.identity && !recorded.has(item.key),
   );
-  // What a person has written down goes first.
+  // An explicit `movedFrom` wins over a match by path.
   const unmoved = arriving.filter((declared) => !carryOver(declared, declared.owners[0]?.movedFrom ?? []));
   for (const declared of unmoved) carryOver(declared, [declared.item.name]);
   return moves;

@@ -2,40 +2,37 @@ import type { ThingRecord } from '../../model/core/index.js';
 import { at } from '../../model/core/index.js';
 import type { Found } from '../../model/input/index.js';
 import { subjectOf } from '../../model/input/index.js';
+import { type Arrival, differentSpec, sameThing } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
-import type { Arrival } from '../../model/run/index.js';
 import type { Observation, Provider, Subject } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
 import { coverers, sharers } from '../../store/index.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
-import { importedValues, sameThing } from './specs.js';
+import { importedValues } from './specs.js';
 
-export interface Survey {
+export interface Comparison {
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
 }
-
-export const differentSpec = (installation: string): string =>
-  `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;
 
 export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
   return { key: item.key, name: item.name, spec: thing.spec, handle: record?.handle, uid: record?.uid };
 }
 
-/** Compares the declaration with the real things and with others' claims. Adds to its moves, notes and problems. */
-export async function survey(
+/** Compares the declaration with the real things and other installations' claims. Adds to its moves, notes and problems. */
+export async function compareWithWorld(
   store: Store,
   installation: string,
   declaration: Declaration,
   recorded: ReadonlyMap<string, ThingRecord>,
   adopt: boolean,
-): Promise<Survey> {
+): Promise<Comparison> {
   const { things, moves, problems, notes } = declaration;
   const carried = new Set(moves.values());
   const newcomers = [...things.values()].filter(({ item }) => !recorded.has(item.key) && !carried.has(item.key));
   const newKeys = newcomers.map(({ item }) => item.key);
-  // Read before and after the look, so that a thing which another run makes or deletes meanwhile shows its claim.
+  // Claims are read before and after observing, so that none is missed if another run creates or deletes the thing.
   const sharedBefore = await sharers(store.db, installation, newKeys);
   const observations = await observe(declaration, recorded);
   const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
@@ -106,7 +103,7 @@ async function findChanges(
   const findings = new Map<string, Finding>();
   for (const [key, { state }] of observations) {
     if (state === 'absent' || state === 'drifted') findings.set(key, state);
-    // An exported live value can have changed although nobody touched the thing.
+    // An exporter is always checked, because a live value such as its status can change without drift.
     else if (state !== 'current' || things.get(key)?.item.exported) findings.set(key, 'doubtful');
   }
   for (const [key, values] of await importedValues(store, store.db, installation, items)) {

@@ -1,16 +1,17 @@
 import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
+import { sameThing } from '../../model/ownership/index.js';
 import type { Store } from '../../store/index.js';
 import { sharers } from '../../store/index.js';
 import type { Declaration } from './declared.js';
-import { sameThing } from './specs.js';
 
 const isTwin = (a: DeclaredThing, b: DeclaredThing): boolean =>
   a.footprint ? a.footprint === b.footprint : sameThing(a, b);
 
 /**
- * Other installations know a shared thing by its key. A record that left that key would leave them as the last to
- * claim the thing, and one that took it on would lose a different thing of its own. Changes the declaration's moves.
+ * Checks renames that involve a shared key, and edits the declaration's moves and problems. Renaming a shared thing is
+ * refused: the other installations would look like its only owners, and could delete it. A new `id` with a different
+ * spec is not treated as a rename, since the old thing would then never be deleted.
  */
 export async function checkSharedMoves(
   store: Store,

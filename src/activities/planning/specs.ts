@@ -27,15 +27,13 @@ export function toBlob(value: unknown): Blob {
   return { hash: hashText(text), text };
 }
 
-export const sameThing = (a: DeclaredThing, b: DeclaredThing): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
-
 export async function specsOf(store: Store, records: ThingRecord[]): Promise<Json[]> {
   const hashes = records.map((record) => record.spec);
   const stored = await store.blobs.getAll<StoredSpec>(store.db, hashes);
   return hashes.map((hash) => (hash ? (stored.get(hash) as StoredSpec).spec : null));
 }
 
-/** By key, the values that each item with imports would get now, or why it cannot get them. */
+/** Returns, by key, the current values of each thing's imports, or why one of them has no value. */
 export async function importedValues(
   store: Store,
   db: Db,

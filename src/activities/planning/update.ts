@@ -16,7 +16,7 @@ import type { Declaration } from './declared.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
 import { consult } from './expand.js';
 import type { Input } from './input.js';
-import { subjectFor, survey } from './observe.js';
+import { compareWithWorld, subjectFor } from './observe.js';
 import { checkSharedMoves } from './shared-moves.js';
 import { specsOf } from './specs.js';
 
@@ -61,7 +61,10 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
 
   await checkSharedMoves(store, installation, declaration, recorded);
-  const goal: Goal = { ...declaration, ...(await survey(store, installation, declaration, recorded, options.adopt)) };
+  const goal: Goal = {
+    ...declaration,
+    ...(await compareWithWorld(store, installation, declaration, recorded, options.adopt)),
+  };
   const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
   const due = planned.deletions.waves.flat().map((node) => at(planned.deletions.keys, node));
   const shared = await sharers(store.db, installation, due);
@@ -70,7 +73,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   }
   const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ThingRecord);
   const cycles = cycleProblems(declaration, planned);
-  // An item that is missing only because it is invalid would look like an orphan.
+  // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];
 
   const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
@@ -111,7 +114,7 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   };
 }
 
-/** Covers all that a person agrees to: what is declared, what is written, and what goes in which order. */
+/** Hashes all that a person approves: the declaration, the applies, and the deletions with their order. */
 function planIdOf(store: string, installation: string, options: Options, goal: Goal, planned: Planned): string {
   const { applies, deletions } = planned;
   const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);

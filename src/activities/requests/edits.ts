@@ -3,6 +3,7 @@ import type { JsonObject, Problem } from '../../model/core/index.js';
 import { GROUP, listNames, pickByName, type ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { quote, subjectOf } from '../../model/input/index.js';
+import { withFound } from '../../model/ownership/index.js';
 import type { Request, Requests } from '../../model/run/index.js';
 import { waitsForPerson } from '../../model/run/index.js';
 import type { Db, RunRow } from '../../store/index.js';
@@ -15,7 +16,6 @@ import { nameProblems } from '../planning/input.js';
 import { specsOf } from '../planning/specs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { withFound } from '../steps/apply.js';
 import { passOnNeeds } from '../steps/inheritance.js';
 import { Refused, refuse, unknownInstallation } from './refused.js';
 

@@ -1,32 +1,23 @@
-import type { ThingRecord } from '../../model/core/index.js';
-import { at, withFields } from '../../model/core/index.js';
-import type { Found } from '../../model/input/index.js';
+import { at, type ThingRecord, withFields } from '../../model/core/index.js';
+import { type ApplyFacts, decideApply, recordOfApplied, sameThing } from '../../model/ownership/index.js';
 import type { ApplyStep } from '../../model/run/index.js';
-import type { Db } from '../../store/index.js';
-import { leaseHolder, readRecords, type StoredClaim, sharers } from '../../store/index.js';
+import { type Claims, type Db, leaseHolder, readRecords, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
-import { differentSpec } from '../planning/observe.js';
-import { importedValues, sameThing, toBlob } from '../planning/specs.js';
-import { type Beginning, keysOf, logItems, type PhaseRules, type Verdict, type Work } from './turn.js';
+import { importedValues, toBlob } from '../planning/specs.js';
+import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './turn.js';
 
 const stepAt = ({ plan }: Pick<Work, 'plan'>, node: number): ApplyStep => at(plan.applies, node) as ApplyStep;
 
-/** The record with what a provider has found out. An answer that names the thing also says whose it is. */
-export function withFound(record: ThingRecord, found: Found = {}): ThingRecord {
-  const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
-  const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
-  return withFields(record, { handle, uid, covers, borrowed: borrowed || undefined });
-}
-
+/** Loads the facts of each apply, and records what `decideApply` in model/ownership makes of them. */
 export const applying: PhaseRules = {
   keyOf: (plan, node) => stepAt({ plan }, node).item.key,
 
   async begin(work, tx, nodes, known) {
     const { runtime, run, plan } = work;
     const items = nodes.map((node) => stepAt(work, node).item);
-    const keys = items.map(({ key }) => key);
-    const own = await readRecords(tx, run.installation, keys);
-    const shared = await sharers(tx, run.installation, keys);
+    const own = await readRecords(tx, run.installation, keysOf(items));
+    const shared = await sharers(tx, run.installation, keysOf(items));
+    const running = await runningDeleters(tx, shared);
     const imported = await importedValues(runtime.store, tx, run.installation, items);
     const { turns, decided }: Beginning = { turns: [], decided: new Map() };
     const settled: ThingRecord[] = [];
@@ -35,43 +26,36 @@ export const applying: PhaseRules = {
     for (const node of nodes) {
       const { item, action, arrival } = stepAt(work, node);
       const before = own.get(item.key);
-      const claims = shared.at(item.key);
-      const values = imported.get(item.key);
-      if (values && 'missing' in values) {
-        decided.set(node, { outcome: 'error', permanent: true, reason: values.missing });
+      const found = imported.get(item.key);
+      const values = found && 'hash' in found ? found : undefined;
+      const facts: ApplyFacts = {
+        declared: item,
+        action,
+        record: before,
+        sharers: shared.at(item.key).map((claim) => ({ ...claim, isRunning: running.has(claim.installation) })),
+        values: values?.hash,
+        missingImport: found && 'missing' in found ? found.missing : undefined,
+        mayOverwrite: plan.options.adopt || plan.kind === 'rollback',
+        isObservable: runtime.providers.get(item.type)?.observe !== undefined,
+      };
+      const decision = decideApply(facts);
+      if ('reason' in decision) {
+        const { reason } = decision;
+        decided.set(
+          node,
+          decision.action === 'wait' ? { outcome: 'busy', reason } : { outcome: 'error', permanent: true, reason },
+        );
         continue;
       }
-      const hindrance = await awaitedDeletion(tx, claims);
-      if (hindrance) {
-        decided.set(node, hindrance);
-        continue;
-      }
+
       if (values) valueTexts.set(values.hash, values.text);
-      const twins = claims.filter(({ record }) => sameThing(record, item) && record.values === values?.hash);
-      const [claim] = claims;
-      const mayReplace = plan.options.adopt || plan.kind === 'rollback';
-      if (!before && claim && twins.length === 0 && !mayReplace) {
-        decided.set(node, { outcome: 'error', permanent: true, reason: differentSpec(claim.installation) });
-        continue;
-      }
-
-      const peer = (twins.find(({ record }) => record.state === 'ready') ?? claim)?.record;
-      const { handle, uid, covers, borrowed, output, latest } = before ?? peer ?? {};
-      const { adoptedIn, neededBy } = before ?? {};
-      const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy };
-      let record: ThingRecord = { state: 'ready', ...item, ...kept, values: values?.hash };
-      if (!before && arrival) {
-        record = { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && plan.generation };
-      }
-
-      const isCurrent = before?.state === 'ready' && before.spec === item.spec && before.values === values?.hash;
-      const joins =
-        !before && peer?.state === 'ready' && twins.length > 0 && !runtime.providers.get(item.type)?.observe;
-      if (joins || (isCurrent && (action === 'imports' || action === 'update'))) {
-        decided.set(node, { outcome: joins ? 'applied' : 'unchanged' });
+      const record = recordOfApplied(facts, arrival, plan.generation);
+      if (decision.action !== 'apply') {
+        decided.set(node, { outcome: decision.action === 'join' ? 'applied' : 'unchanged' });
         if (canonicalJson(record) !== canonicalJson(before)) settled.push(record);
         continue;
       }
+      const isShared = facts.sharers.length > 0;
       turns.push({
         node,
         before,
@@ -80,8 +64,8 @@ export const applying: PhaseRules = {
           state: 'applying',
           neverReady: before ? before.neverReady : true,
         }),
-        isShared: claims.length > 0,
-        adopt: plan.options.adopt || claims.length > 0 || arrival !== undefined,
+        isShared,
+        adopt: plan.options.adopt || isShared || arrival !== undefined,
         underWay: known.get(node)?.outcome === 'pending',
       });
     }
@@ -130,25 +114,17 @@ export const applying: PhaseRules = {
   },
 };
 
-/** A joiner waits for a deletion that is under way, and fails where that can only wait for a person. */
-async function awaitedDeletion(tx: Db, claims: StoredClaim[]): Promise<Verdict | undefined> {
-  const claim = claims.find(({ record }) => record.state === 'deleting');
-  if (!claim) return undefined;
-  const { installation, record } = claim;
-  const what = `the installation ${installation} is deleting it as ${record.name}`;
-  if (record.stuck) {
-    const reason = `${what}, and that is stuck: ${record.stuck}; resume or skip it there, then apply again`;
-    return { outcome: 'error', permanent: true, reason };
+/** Returns the installations that are deleting one of these things and have a run under way. */
+async function runningDeleters(tx: Db, shared: Claims): Promise<Set<string>> {
+  const deleting = [...shared.values()].flat().filter(({ record }) => record.state === 'deleting');
+  const running = new Set<string>();
+  for (const installation of new Set(deleting.map((claim) => claim.installation))) {
+    if (await leaseHolder(tx, installation)) running.add(installation);
   }
-  if (await leaseHolder(tx, installation)) return { outcome: 'busy', reason: what };
-  return {
-    outcome: 'error',
-    permanent: true,
-    reason: `${what}, and has not finished; run that installation again first`,
-  };
+  return running;
 }
 
-/** Whoever is last deletes the thing, so all who share it must know where and what it is. */
+/** Copies the uid, handle and spec to the other installations' records, since any of them may be the one that deletes. */
 async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[]): Promise<void> {
   const shared = await sharers(tx, run.installation, keysOf(applied));
   for (const own of applied) {
@@ -166,3 +142,5 @@ async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[
     }
   }
 }
+
+export { withFound } from '../../model/ownership/index.js';

@@ -5,14 +5,14 @@ import type { Work } from './turn.js';
 
 const nodesByPlan = new WeakMap<StoredPlan, Map<string, number>>();
 
-/** The orphan's place in the delete graph. */
+/** Returns the orphan's node in the delete graph, or undefined if `key` is not an orphan of this plan. */
 export function orphanNode(plan: StoredPlan, key: string): number | undefined {
   const nodes = nodesByPlan.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
   nodesByPlan.set(plan, nodes);
   return nodes.get(key);
 }
 
-/** The claims on these keys, other than those of the thing `ownKey`. */
+/** Returns all installations' claims on these keys, except the claims of the thing `ownKey`. */
 export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, keys: string[]): Promise<Claim[]> {
   const { db } = runtime.store;
   const { installation } = run;

@@ -1,24 +1,19 @@
-import type { ThingRecord } from '../../model/core/index.js';
-import { at, isAbandoned, PermanentError, withFields } from '../../model/core/index.js';
-import { aliases, coverers, readRecords, type StoredClaim, sharers } from '../../store/index.js';
+import { at, isAbandoned, PermanentError, type ThingRecord, withFields } from '../../model/core/index.js';
+import { decideOrphan, type RecordedClaim } from '../../model/ownership/index.js';
+import { aliases, coverers, readRecords, sharers } from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
-import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './turn.js';
+import { type Beginning, keysOf, logItems, type PhaseRules } from './turn.js';
 import { stillUsed } from './users.js';
 
-/**
- * Whether a record that covers a thing can be left with it. One whose step did not finish may never have taken the
- * thing, and an orphan would delete what was to be left in place.
- */
-const takesOver = ({ run, plan }: Work, { installation, record }: StoredClaim, isLeft = false): boolean =>
-  record.state === 'ready' &&
-  !(isLeft && installation === run.installation && orphanNode(plan, record.key) !== undefined);
+const OUTCOMES = { hold: 'held', release: 'released', abandon: 'abandoned' } as const;
 
 function toDelete(record: ThingRecord): ThingRecord {
   const { spec, imports, values } = record.latest ?? record;
   return withFields(record, { spec, imports, values, latest: undefined, state: 'deleting' });
 }
 
+/** Loads the facts of each orphan, and records what `decideOrphan` in model/ownership makes of them. */
 export const deleting: PhaseRules = {
   keyOf: (plan, node) => at(plan.orphans, node),
 
@@ -37,34 +32,33 @@ export const deleting: PhaseRules = {
     const { turns, decided }: Beginning = { turns: [], decided: new Map() };
     const released = new Map<string, ThingRecord>();
     const abandoned = new Map<string, ThingRecord>();
-    // Two orphans that are one thing must not each leave it to the other.
-    const stands = (claim: StoredClaim): boolean =>
+    // A claim that this loop has just released no longer counts, or two records of one thing would both be released.
+    const stands = (claim: RecordedClaim): boolean =>
       claim.installation !== installation || !(released.has(claim.record.key) || claim.record.key === claim.key);
+    const isOrphan = (claim: RecordedClaim): boolean =>
+      claim.installation === installation && orphanNode(plan, claim.record.key) !== undefined;
 
     for (const node of nodes) {
       const key = at(plan.orphans, node);
-      const before = own.get(key);
-      const needer = before?.neededBy?.map((other) => present.get(other)).find(Boolean);
-      const isLeft = before && (isAbandoned(before) || at(plan.graphs.delete, node).kind === 'abandon');
-      const doubtful = covered.at(key).find((cover) => !takesOver(work, cover, isLeft));
-      const claim = [shared, covered, aliased].flatMap((claims) => claims.at(key)).find(stands);
-      if (!before) {
-        decided.set(node, { outcome: 'abandoned', reason: 'it was forgotten' });
-      } else if (needer) {
-        decided.set(node, { outcome: 'held', reason: `${needer.name} still depends on it` });
-      } else if (doubtful) {
-        decided.set(node, { outcome: 'held', reason: `it is also part of ${doubtful.record.name}` });
-      } else if (claim) {
-        released.set(key, before);
-        decided.set(node, { outcome: 'released' });
-      } else if (isLeft) {
-        abandoned.set(key, before);
-        decided.set(node, { outcome: 'abandoned' });
-      } else if (used.has(key)) {
-        decided.set(node, { outcome: 'held', reason: used.get(key) });
-      } else {
-        turns.push({ node, before, record: toDelete(before), adopt: false, underWay: false });
-      }
+      const record = own.get(key);
+      const { action, reason } = decideOrphan({
+        record,
+        leaveInPlace: record !== undefined && (isAbandoned(record) || at(plan.graphs.delete, node).kind === 'abandon'),
+        neededBy: (record?.neededBy ?? []).flatMap((needer) => present.get(needer) ?? []),
+        sharers: shared.at(key),
+        coverers: covered
+          .at(key)
+          .filter(stands)
+          .map((claim) => ({ ...claim, isOrphan: isOrphan(claim) })),
+        aliases: aliased.at(key).filter(stands),
+        usedBecause: used.get(key),
+      });
+      if (action !== 'delete') decided.set(node, { outcome: OUTCOMES[action], reason });
+      if (!record) continue;
+      if (action === 'delete')
+        turns.push({ node, before: record, record: toDelete(record), adopt: false, underWay: false });
+      if (action === 'release') released.set(key, record);
+      if (action === 'abandon') abandoned.set(key, record);
     }
 
     await passOnNeeds({ store: work.runtime.store, installation }, tx, [...released.values()], shared);
@@ -72,7 +66,7 @@ export const deleting: PhaseRules = {
     await logItems(work, tx, 'items.abandoned', [...abandoned.values()], { drop: [...abandoned.keys()] });
     const starting = turns.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);
     await logItems(work, tx, 'items.deleting', starting, { deleting: keysOf(starting) });
-    // What an earlier run left stuck is under way again, so joiners may wait for it.
+    // Clearing `stuck` tells an installation that wants this thing to wait for the deletion rather than fail.
     const revised = turns
       .filter(({ node, before }) => before?.latest || (before?.stuck && !known.has(node)))
       .map(({ record }): ThingRecord => ({ ...record, stuck: undefined }));
@@ -107,7 +101,7 @@ export const deleting: PhaseRules = {
       const record = fresh.get(turn.record.key);
       if (!record) continue;
       const { outcome, reason } = state;
-      // A held thing is untouched, unless an earlier attempt had begun on it.
+      // The provider did not touch a held thing, so its record goes back to the state before this attempt.
       const now: ThingRecord =
         outcome === 'held' ? { ...record, state: turn.before?.state ?? 'ready' } : { ...record, stuck: reason };
       const type = outcome === 'held' ? 'items.held' : 'item.stuck';

@@ -7,7 +7,7 @@ interface Giver {
   installation: string;
 }
 
-/** Gives all that the released things need to the installations that still claim them, as held items. */
+/** Copies the dependencies of released things into the installations that still share those things, where they are held. */
 export async function passOnNeeds(giver: Giver, tx: Db, released: ThingRecord[], shared: Claims): Promise<void> {
   const heirs = new MultiMap<ThingRecord>();
   for (const record of released) {
@@ -21,9 +21,9 @@ interface Need {
   by: Set<string>;
 }
 
-/** What the things need, directly or not, each with the keys of those that need it directly. */
+/** Returns the direct and indirect dependencies of the things, each with the keys of its direct dependants. */
 async function needsOf(tx: Db, installation: string, things: ThingRecord[]): Promise<Map<string, Need>> {
-  // What this installation has inherited itself is tied to its needer from the other end.
+  // An inherited record has no edge that leads to it. It lists its dependants in `neededBy`.
   const inheritedBy = new MultiMap<string>();
   for (const { key, neededBy = [] } of await readInheritedRecords(tx, installation)) {
     for (const needer of neededBy) inheritedBy.add(needer, key);
@@ -48,7 +48,7 @@ async function passOn({ store, installation }: Giver, tx: Db, heir: string, need
     const had = theirs.get(key);
     const neededBy = [...new Set([...(had?.neededBy ?? []), ...by])];
     if (had) return neededBy.length === had.neededBy?.length ? [] : [{ ...had, neededBy }];
-    // The heir could never lift a protection that it did not declare.
+    // `protect` becomes `abandon`, because the receiving installation has no declaration in which to lift it.
     const onOrphan = record.onOrphan === 'protect' ? 'abandon' : record.onOrphan;
     const name = record.neededBy ? record.name : `${installation}:${record.name}`;
     return [{ ...record, name, onOrphan, neededBy, adoptedIn: undefined }];

@@ -17,7 +17,7 @@ interface User {
 const usesOf = ({ runtime }: Work, { type, handle }: ThingRecord): Use[] =>
   (handle !== undefined && runtime.providers.get(type)?.uses?.(handle)) || [];
 
-// A pass has applied everything before it deletes anything, so this is read once.
+// The users cannot change during the deletions, which come after all applies, so they are read once for a plan.
 const usersByPlan = new WeakMap<StoredPlan, MultiMap<User>>();
 
 async function allUsers(work: Work, tx: Db): Promise<MultiMap<User>> {
@@ -37,7 +37,7 @@ async function allUsers(work: Work, tx: Db): Promise<MultiMap<User>> {
   return users;
 }
 
-/** By key, why an orphan has to stay for a declared or held item whose use of it no plan could know. */
+/** Returns, by key, why an orphan must stay: a declared or held thing reported during its apply that it uses it. */
 export async function stillUsed(
   work: Work,
   tx: Db,

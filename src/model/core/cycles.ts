@@ -5,7 +5,7 @@ const [UNSEEN, ON_PATH, DONE] = [0, 1, 2];
 export interface Cycle {
   /** Its nodes in order. The edge that was dropped leads from the last to the first. */
   nodes: number[];
-  /** The rank of the edge out of each. */
+  /** The rank of the edge that leaves each of those nodes. */
   ranks: number[];
 }
 
@@ -31,7 +31,7 @@ export function breakCycles(graph: Graph, ranksOf: (node: number) => number[], o
   const dropWeakest = (start: number): void => {
     const nodes = path.slice(start);
     const ranked = nodes.map(rankOfNextEdge);
-    // Of equals the last, so that the least has to be walked again.
+    // On a tie the last edge is dropped, which leaves the shortest part of the path to walk again.
     const weakest = ranked.reduce((weak, rank, place) => (rank <= at(ranked, weak) ? place : weak), 0);
     const rotated = (list: number[]): number[] => list.slice(weakest + 1).concat(list.slice(0, weakest + 1));
     onCycle({ nodes: rotated(nodes), ranks: rotated(ranked) });

@@ -2,20 +2,21 @@
 export interface Edge {
   to: string;
   /**
-   * Left out, a person declared the edge, and a cycle of such edges is an input error. Inferred edges give way in a
-   * cycle, a guess before a reference. A guess orders but holds nothing.
+   * Undefined if a person declared the edge; a cycle of such edges is an input error. An inferred edge is dropped to
+   * break a cycle, a guess before a reference. A guess sets the order and never keeps an orphan from being deleted.
    */
   inferred?: 'reference' | 'guess';
-  /** A declared edge that holds nothing: `optional`, a sync wave, a change rule. */
+  /** A declared edge that only sets the order: an `optional` dependency, a sync wave or a change rule. */
   optional?: true;
-  /** Left out, the edge orders both phases. */
+  /** Undefined if the edge orders both applies and deletions. */
   only?: 'apply' | 'delete';
   /** Shown in plans, as in "mounts it as volume config". */
   why?: string;
-  /** The key that the edge was for, where that is of a thing inside `to`. */
+  /** The key of the object that is really needed, if `to` is the release that contains it. */
   inner?: string;
   /** On a recorded edge that the file has dropped: the last generation that declared it. */
   until?: number;
 }
 
+/** Whether the edge keeps its target from being deleted for as long as its source stays. */
 export const holds = (edge: Edge): boolean => edge.inferred !== 'guess' && !edge.optional && edge.only !== 'apply';

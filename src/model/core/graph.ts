@@ -1,13 +1,13 @@
 /** For each node, the nodes that it points at. Every function here is linear and uses no recursion. */
 export type Graph = readonly (readonly number[])[];
 
-/** Stands in a list of nodes for one that is left out. */
+/** A placeholder for a missing node in a list of nodes. */
 export const NONE = -1;
 
 /** `list[index]`, where the index is known to be in range. */
 export const at = <T>(list: ArrayLike<T>, index: number): T => list[index] as T;
 
-/** The list itself where it has no NONE: most have none, and at 100,000 nodes the copies are what takes the time. */
+/** Removes each NONE. A list without one is not copied, because copying dominates the time at 100,000 nodes. */
 export const withoutNone = (nodes: number[]): number[] =>
   nodes.includes(NONE) ? nodes.filter((node) => node !== NONE) : nodes;
 
@@ -25,7 +25,7 @@ export function inDegrees(graph: Graph): Int32Array {
   return degrees;
 }
 
-/** Each node before all that it points at. The graph must have no cycle. */
+/** Sorts each node before the nodes that it points at. The graph must have no cycle. */
 function topologicalOrder(graph: Graph): number[] {
   const waiting = inDegrees(graph);
   const order = nodesWhere(graph, (node) => waiting[node] === 0);
@@ -44,7 +44,7 @@ export function nodesWhere({ length }: ArrayLike<unknown>, test: (node: number) 
   return nodes;
 }
 
-/** The roots and all that they lead to, nearest first. Nodes marked in `seen` are passed over, and the rest get marked. */
+/** Returns the nodes reachable from the roots, breadth first. Skips nodes marked in `seen`, and marks those it finds. */
 export function reach(graph: Graph, roots: Iterable<number>, seen = new Uint8Array(graph.length)): number[] {
   const found: number[] = [];
   const visit = (node: number): void => {
@@ -57,7 +57,7 @@ export function reach(graph: Graph, roots: Iterable<number>, seen = new Uint8Arr
   return found;
 }
 
-/** The nodes on a path between two wanted ones, those included. The others order nothing. */
+/** Returns the wanted nodes and each node on a path between two of them. No other node affects their order. */
 export function nodesBetween(graph: Graph, wanted: number[]): number[] {
   const below = new Uint8Array(graph.length);
   reach(graph, wanted, below);
@@ -68,7 +68,7 @@ export function nodesBetween(graph: Graph, wanted: number[]): number[] {
   return nodesWhere(graph, (node) => below[node] && above[node]);
 }
 
-/** Turns lists of nodes into lists of their places in `kept`, leaving out the rest. */
+/** Makes a function that maps nodes to their indexes in `kept`, and drops the nodes that are not in it. */
 export function renumbering(size: number, kept: number[]): (nodes: readonly number[]) => number[] {
   const place = new Int32Array(size).fill(NONE);
   kept.forEach((node, index) => {
@@ -79,7 +79,7 @@ export function renumbering(size: number, kept: number[]): (nodes: readonly numb
 }
 
 export interface Levels {
-  /** How many counted nodes lie on the longest path to a node, itself left out. */
+  /** For each node, the number of counted nodes before it on the longest path that leads to it. */
   level: Int32Array;
   /** The node before it on that path, or NONE. */
   previous: Int32Array;

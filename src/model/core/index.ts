@@ -31,6 +31,7 @@ export { isPermanent, PermanentError } from './permanent-error.js';
 export type { Explained, Problem } from './problem.js';
 export {
   type DeclaredThing,
+  declarationOf,
   GROUP,
   hasImports,
   type ImportSource,

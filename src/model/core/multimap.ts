@@ -1,4 +1,4 @@
-/** Lists by key, in the order of insertion. */
+/** A map from a key to a list of values, in the order of insertion. */
 export class MultiMap<Value> extends Map<string, Value[]> {
   add(key: string, value: Value): void {
     const values = this.get(key);

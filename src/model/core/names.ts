@@ -1,11 +1,11 @@
-/** The name itself, then each parent's: whatever a person can call the item by. */
+/** The names that select a thing on the command line: for `a/b/c`, these are `a/b/c`, `a` and `a/b`. */
 export function namesFor(name: string): string[] {
   const names = [name];
   for (let end = name.indexOf('/'); end !== -1; end = name.indexOf('/', end + 1)) names.push(name.slice(0, end));
   return names;
 }
 
-/** The candidates that the wanted names stand for, and the names that stand for none. */
+/** Returns the candidates that the wanted names select, and the names that select none. */
 export function pickByName<T>(
   candidates: T[],
   nameOf: (candidate: T) => string,

@@ -2,7 +2,7 @@ import type { JsonPath } from './json.js';
 
 const STEP = /\.([^\s.[\]"'|]+)|\[(\d+)\]|\["([^"]*)"\]|\['([^']*)'\]/y;
 
-/** Reads `a.b[0]["odd.key"]`, and `.` as the whole value. Undefined where the text is no such path. */
+/** Reads `a.b[0]["odd.key"]`, and `.` as the whole value. Returns undefined if the text is no such path. */
 export function parsePath(text: string): JsonPath | undefined {
   if (text === '.') return [];
   const steps = /^[.[]/.test(text) ? text : `.${text}`;

@@ -1,6 +1,6 @@
 import type { JsonPath } from './json.js';
 
-/** A fault in the input, or a check that refuses it. A run that has any changes nothing. */
+/** A fault in the input, or a check that refuses the input. A run with a problem changes nothing. */
 export interface Problem {
   /** Names the item, then what is wrong, then what to do. */
   message: string;

@@ -3,28 +3,28 @@ import type { Json, JsonObject, JsonPath } from './json.js';
 
 export type OnOrphan = 'delete' | 'abandon' | 'protect';
 
-/** The type of a node that stands for no real thing. It turns all-to-all edges into a linear number. */
+/** The type of a node that stands for no real thing. With one in between, m things depend on n by m + n edges. */
 export const GROUP = 'group';
 
-/** What the file says of one real thing. Holds no secret: the spec is stored apart, sealed. */
+/** The declaration of one real thing. It contains no secret, because the spec is stored separately and sealed. */
 export interface DeclaredThing {
   /** The identity of the real thing. Installations that declare the same key share the thing. */
   key: string;
-  /** What people call it: its path in the file. */
+  /** The name shown in plans and messages: the item's path, and for an object also its kind, namespace and name. */
   name: string;
   type: string;
   edges: Edge[];
   /** The hash under which the store keeps the spec. Groups have none. */
   spec?: string;
-  /** Equal digests declare the same thing in the same way. Left out, `spec` is compared. */
+  /** A hash of the part of the spec that sharing installations must agree on. Without it, `spec` is compared. */
   digest?: string;
-  /** Equal footprints mean that deleting one item would delete the other's thing. */
+  /** A hash of what a deletion does, such as a delete command. Deleting a thing also deletes any with the same hash. */
   footprint?: string;
-  /** Left out: `delete`. */
+  /** Defaults to `delete`. */
   onOrphan?: OnOrphan;
-  /** Why `onOrphan` is what it is, where the file does not say so itself. */
+  /** The reason for `onOrphan`, if Coppice set it and the file did not. */
   note?: string;
-  /** Those that its spec uses. Left out, the spec is not substituted at all. */
+  /** The imports that the spec uses. If this is undefined, placeholders in the spec stay as text. */
   imports?: Record<string, ImportSource>;
   /** Something imports from this item, so its output has to be stored. */
   exported?: true;
@@ -45,7 +45,7 @@ export interface ImportSource {
 export interface ThingRecord extends DeclaredThing {
   /** Anything but `ready` is dirty: a step started and did not finish. */
   state: 'applying' | 'ready' | 'deleting';
-  /** No apply of it has ever been ready, so the thing may never have existed. */
+  /** No apply has ever finished, so the thing may never have existed. */
   neverReady?: true;
   /** Hashes of the imported values that the last apply used, and of its output. */
   values?: string;
@@ -60,12 +60,19 @@ export interface ThingRecord extends DeclaredThing {
   adoptedIn?: number;
   /** Used but not owned, like a Namespace that existed already. Never deleted. */
   borrowed?: true;
-  /** Keys of shared things that need this one by another installation's declaration. */
+  /** Keys of shared things that depend on this one according to an installation that used to share them. */
   neededBy?: string[];
-  /** What another installation has applied to the shared thing since, which is then what a deletion uses. */
+  /** The spec that another installation applied to this shared thing later. A deletion uses it in place of `spec`. */
   latest?: Pick<ThingRecord, 'spec' | 'imports' | 'values'>;
   /** Why its deletion is stuck. */
   stuck?: string;
 }
 
 export const isAbandoned = (record: ThingRecord): boolean => record.onOrphan === 'abandon' || record.borrowed === true;
+
+/** The declaration that a record was made from: the record without what was learnt by applying it. */
+export function declarationOf(record: ThingRecord): DeclaredThing {
+  const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
+  const { stuck, neverReady, latest, ...declared } = rest;
+  return declared;
+}

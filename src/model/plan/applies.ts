@@ -15,23 +15,23 @@ import {
   withoutNone,
 } from '../core/index.js';
 import type { Inventory } from './inventory.js';
-import type { Phase, StepNode } from './steps.js';
+import { type Phase, type StepNode, WAYPOINT } from './steps.js';
 
 /**
- * `repair` undoes someone else's change. `check` asks the provider although nothing is known to have changed; `imports`
- * does so if a value has.
+ * `repair` undoes drift. `check` calls the provider although no change is known. `imports` calls it only if an imported
+ * value turns out to have changed.
  */
 export type ApplyAction = 'create' | 'update' | 'repair' | 'check' | 'imports';
 
-/** What a look at the real thing, or at the values that it imports, has shown. */
+/** The result of observing a thing. `doubtful`: it may have changed. `leave`: do not apply it in this pass. */
 export type Finding = 'absent' | 'changed' | 'drifted' | 'doubtful' | 'leave';
 
 export interface Applies {
   nodes: StepNode[];
-  /** For each node, its place among the declared items and what is done with it. */
+  /** For each node, its index among the declared things, and its action. */
   items: number[];
   actions: (ApplyAction | null)[];
-  /** Cycles of declared edges, each as places among the declared items. */
+  /** Cycles of declared edges, each as indexes among the declared things. */
   cycles: number[][];
 }
 
@@ -73,7 +73,7 @@ export function planApplies(
     });
   };
   const needs = orderOf('apply');
-  // A cycle among delete rules would otherwise come to light only on the day of the deletion.
+  // Edges that order only deletions are checked now, or their cycle would not show until something is deleted.
   const ordersDeletionOnly = (edge: Edge): boolean => edge.only === 'delete' && !edge.inferred;
   if (cycles.length === 0 && declared.some((item) => item.edges.some(ordersDeletionOnly))) orderOf('delete');
 
@@ -89,7 +89,7 @@ export function planApplies(
   const nodes = items.map((place, node): StepNode => {
     const { name, type } = at(declared, place);
     const next = at(dependants, node);
-    return actions[place] ? { name, kind: isQuick(type) ? 'quick' : 'slow', next } : { name: '', kind: 'pass', next };
+    return actions[place] ? { name, kind: isQuick(type) ? 'quick' : 'slow', next } : { name: '', kind: WAYPOINT, next };
   });
   return { nodes, items, actions: items.map((place) => at(actions, place)), cycles };
 }

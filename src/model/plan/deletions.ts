@@ -11,7 +11,7 @@ import {
 } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import type { OldGraph } from './old-graph.js';
-import { deriveWaves, type NodeKind, type StepNode, type Waves } from './steps.js';
+import { deriveWaves, type NodeKind, type StepNode, WAYPOINT, type Waves } from './steps.js';
 
 export interface Deletions {
   nodes: StepNode[];
@@ -38,7 +38,7 @@ export function planDeletions(
     inventory.declaration[node] ? undefined : inventory.records[node];
 
   const kindOf = (node: number, orphan: ThingRecord): NodeKind => {
-    if (orphan.type === GROUP) return 'pass';
+    if (orphan.type === GROUP) return WAYPOINT;
     if (held.has(node)) return 'held';
     if (isAbandoned(orphan)) return 'abandon';
     return isQuick(orphan.type) ? 'quick' : 'slow';
@@ -46,7 +46,7 @@ export function planDeletions(
   const nodes = kept.map((node): StepNode => {
     const orphan = orphanAt(node);
     const next = renumber(at(graph, node));
-    if (!orphan) return { name: '', kind: 'pass', next };
+    if (!orphan) return { name: '', kind: WAYPOINT, next };
     const edges = at(inventory.edges, node);
     const needed = at(inventory.targets, node).filter(
       (target, place) => inventory.isOrphan(target) && holds(at(edges, place)),
@@ -83,9 +83,9 @@ export function planDeletions(
 }
 
 function explainWaits(nodes: StepNode[], { previous }: Waves, names: string[], reasons: Map<number, string>): Wait[] {
-  // The wait of each survivor too, so that a long run of them is walked once.
+  // Survivors get an entry too, so that a long chain of survivors is walked only once.
   const waits: (Wait | undefined)[] = nodes.map(() => undefined);
-  const isSurvivor = (node: number): boolean => at(nodes, node).kind === 'pass';
+  const isSurvivor = (node: number): boolean => at(nodes, node).kind === WAYPOINT;
   const explain = (node: number): void => {
     const before = at(previous, node);
     const earlier = isSurvivor(before) ? waits[before] : undefined;
@@ -121,6 +121,6 @@ export interface Wait {
   for: string;
   /** The first few survivors between the two. */
   through: string[];
-  /** The reason of an edge on that path that nobody declared by hand. */
+  /** The reason for an inferred edge on that path. */
   why?: string;
 }

@@ -2,7 +2,7 @@ import type { Options } from '../input/index.js';
 
 const MASS_DELETION_FROM = 5;
 
-/** Why a plan needs `approve`. What counts is the share of the old inventory, not the size of the new. */
+/** Returns why a plan needs `approve`, or undefined. `inventorySize` counts the things before the update. */
 export function guardReason(
   deletions: number,
   inventorySize: number,

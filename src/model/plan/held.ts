@@ -4,7 +4,7 @@ import type { Inventory } from './inventory.js';
 
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
 
-/** The orphans that have to stay, each with the reason. */
+/** Returns the orphans that must stay, each with the reason: protected ones, needed ones, and what those depend on. */
 export function heldOrphans(inventory: Inventory, declared: DeclaredThing[]): Map<number, string> {
   const held = new Map<number, string>();
   const hold = (edges: Edge[], describe: () => string): void => {
@@ -29,7 +29,7 @@ export function heldOrphans(inventory: Inventory, declared: DeclaredThing[]): Ma
     const record = at(inventory.records, node);
     if (record.footprint && !isAbandoned(record)) twins.add(record.footprint, node);
   }
-  // The map grows while it is walked, which carries a hold down through the orphans.
+  // The loop also visits the entries that it adds, so the dependencies of a held orphan are held at any depth.
   for (const node of held.keys()) {
     const { name, footprint = '' } = at(inventory.records, node);
     hold(at(inventory.edges, node), () => `${name} is held and depends on it`);

@@ -15,4 +15,5 @@ export {
   type Phase,
   type StepNode,
   type StepResult,
+  WAYPOINT,
 } from './steps.js';

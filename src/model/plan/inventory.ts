@@ -1,7 +1,7 @@
 import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
 import { at, MultiMap, NONE, nodesWhere } from '../core/index.js';
 
-/** The recorded graph, indexed once for the parts of the planner. A node is a place in `records`. */
+/** The recorded graph, indexed once for the parts of the planner. A node is an index into `records`. */
 export class Inventory {
   readonly nodeOf = new Map<string, number>();
   /** The declaration of each node, where it has one. The others are the orphans. */
@@ -9,7 +9,7 @@ export class Inventory {
   /** The record of each declared item, where it has one. */
   readonly recordOfDeclared: (ThingRecord | undefined)[];
   readonly orphans: number[];
-  /** By key, the edges that shared things have by another installation's declaration. */
+  /** For each shared thing's key, the edges that it got from an installation that used to share it. */
   readonly inheritedEdges = new MultiMap<Edge>();
   /** Each node's recorded and inherited edges. */
   readonly edges: Edge[][];
@@ -38,7 +38,7 @@ export class Inventory {
     );
   }
 
-  /** The node that each of `edges` leads to, or NONE. An update without orphans never asks. */
+  /** The target node of each edge in `edges`, or NONE. It is lazy, since an update without orphans does not need it. */
   get targets(): number[][] {
     const targetOf = ({ to }: Edge): number => this.nodeOf.get(to) ?? NONE;
     this.#targets ??= this.edges.map((edges) => edges.map(targetOf));

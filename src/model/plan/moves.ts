@@ -1,10 +1,10 @@
 import type { ThingRecord } from '../core/index.js';
 import type { OldOrder } from './old-order.js';
 
-/** From a recorded key to the key that its record is carried over to. */
+/** Maps the old key of a renamed thing to its new key. */
 export type Moves = ReadonlyMap<string, string>;
 
-/** The records as if they had always had their new keys. Those that no move touches are returned as they are. */
+/** Replaces old keys by new ones, in records and in their edges. A record with no such key is not copied. */
 export function moveRecords(records: ThingRecord[], moves: Moves): ThingRecord[] {
   if (moves.size === 0) return records;
   const moved = (key: string): string => moves.get(key) ?? key;

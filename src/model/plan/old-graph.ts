@@ -4,8 +4,8 @@ import type { Inventory } from './inventory.js';
 import type { OldOrder } from './old-order.js';
 
 /**
- * The inventory's nodes, those that only hints name, then a copy of each old order's. A copy leads to the real item
- * where that is an orphan.
+ * The graph that orders deletions. Its nodes are the inventory's, then those that only hints name, then a copy of each
+ * stored old order. The copy of a thing that is an orphan now has an edge to that orphan.
  */
 export interface OldGraph {
   graph: Graph;
@@ -16,6 +16,7 @@ export interface OldGraph {
   notes: string[];
 }
 
+/** An edge that only orders this plan's deletions. It is not recorded, and keeps nothing from being deleted. */
 export interface Hint {
   from: string;
   to: string;
@@ -28,7 +29,7 @@ export interface History {
   lastDeclared(key: string): number;
 }
 
-/** A guess gives way to anything. Otherwise the newer edge wins, and of one generation the declared one. */
+/** In a cycle the lowest rank is dropped: a guess first, then the older edge, then an inferred before a declared one. */
 function rankOf(generation: number, edge?: Edge): number {
   if (edge?.inferred === 'guess') return -1 / (generation + 2);
   return 2 * generation + (edge?.inferred ? 0 : 1);
@@ -55,7 +56,7 @@ export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generati
     return withoutNone(own.some(ordersApplyOnly) ? list.filter((_, place) => !ordersApplyOnly(at(own, place))) : list);
   });
 
-  // The ranks of the edges that are not recorded ones, which follow those in each node's list.
+  // Added edges come after the recorded edges in each node's list, and their ranks are kept here in the same order.
   const addedRanks = new Map<number, number[]>();
   const addNode = (name: string): number => {
     graph.push([]);
@@ -70,7 +71,7 @@ export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generati
     at(graph, from).push(to);
   };
 
-  // What is live now outweighs what was inferred earlier, but not what was declared.
+  // A hint comes from the live cluster, so it outranks the edges of older generations, and no edge of the last one.
   const hintRank = rankOf(generation - 1) - 0.5;
   const waypoints = new Map<string, number>();
   const hinted = (key: string): number => {

@@ -1,14 +1,14 @@
 import { at, type Graph, reach, renumbering } from '../core/index.js';
 
 /**
- * The paths that orphans had when they fell due, kept until they are gone. It is a frozen copy of the graph
- * below them, so later changes to the survivors neither cut a path nor mix two generations into a false one.
+ * A copy of the graph below some orphans, taken when they were first planned for deletion and kept until they are gone.
+ * With it, a later change to a survivor cannot cut a path between two orphans or create a path that never existed.
  */
 export interface OldOrder {
   /** The generation that first found these orphans. */
   generation: number;
   keys: string[];
-  /** These three refer to places in `keys`. */
+  /** `edges`, `due` and `held` contain indexes into `keys`. */
   edges: number[][];
   due: number[];
   /** Held orphans keep no paths. They are listed so that the age of their edges is known. */
@@ -30,7 +30,7 @@ export function freezeOrder(generation: number, keys: string[], graph: Graph, du
   };
 }
 
-/** The last generation that declared a recorded item: the one before this, unless it was an orphan then already. */
+/** Makes a function that returns the last generation that declared a recorded thing. */
 export function lastDeclaredIn(orders: OldOrder[], generation: number): (key: string) => number {
   const last = new Map<string, number>();
   for (const order of orders.toReversed()) {

@@ -10,7 +10,7 @@ import { freezeOrder, lastDeclaredIn, type OldOrder, stillNeeded } from './old-o
 import { redeclare, sameEdges } from './redeclare.js';
 
 export interface PlannerInput {
-  /** The number that this update will have. Each committed plan counts one up. */
+  /** The number of this plan. It is one more than that of the installation's last committed plan. */
   generation: number;
   recorded: ThingRecord[];
   oldOrders: OldOrder[];
@@ -27,14 +27,14 @@ export interface Planned {
   held: Explained[];
   heldGroups: string[];
   notes: string[];
-  /** What committing the plan records, before any step: these records, and these old orders in place of the former. */
+  /** The records that a commit of this plan writes before any step, and the old orders that replace the stored ones. */
   records: ThingRecord[];
   oldOrders: OldOrder[];
   /** Declared items that keep edges of an earlier generation until the applies are ready. */
   withOldEdges: string[];
 }
 
-/** What an update does, and in which order. Pure, and linear in items plus edges. */
+/** Decides what an update does, and in which order. Pure, and linear in items plus edges. */
 export function plan(input: PlannerInput): Planned {
   const { generation, declared, isQuick, moves = new Map(), findings = new Map(), hints = [] } = input;
   const inventory = new Inventory(moveRecords(input.recorded, moves), declared);

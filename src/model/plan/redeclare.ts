@@ -11,8 +11,8 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
   a.length === b.length && a.every((edge, index) => sameEdge(edge, at(b, index)));
 
 /**
- * The record as a run finds it declared, before any step: with the new settings, and with both its old and its new
- * edges. Where nothing differs it is returned as it is.
+ * Updates a survivor's record before its step: it gets the new settings, and has both its old and its new edges until
+ * it is applied. Returns the same record if nothing differs.
  */
 export function redeclare(record: ThingRecord, item: DeclaredThing, lastDeclared: number): ThingRecord {
   const { name, onOrphan, note, attempts, timeoutMs } = item;

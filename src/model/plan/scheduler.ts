@@ -14,10 +14,10 @@ import {
  * Decides which steps of a phase may start, by counting unfinished prerequisites. With `inWaves`, the earlier levels
  * are one more prerequisite. A whole phase costs time linear in its nodes plus edges.
  *
- * A result that blocks others is final for this instance. To take one back, make a new instance.
+ * A stuck or failed result cannot be undone. To retry such a step, make a new Scheduler without that result.
  */
 export class Scheduler {
-  /** What is known of each step, the holds that follow from other holds included. */
+  /** The result of each step so far, including orphans that are held because another held orphan depends on them. */
   readonly results = new Map<number, StepResult>();
   readonly #graph: Graph;
   readonly #waves: Waves;
@@ -60,7 +60,7 @@ export class Scheduler {
     return free.filter((node) => !this.#closed[node]);
   }
 
-  /** For a step that was started, or meant to be, and is not over: `take` gives it again once it is free. */
+  /** Makes `take` return an unfinished step again, as soon as its prerequisites are met. */
   offerAgain(node: number): void {
     if (this.#waitingFor[node] === 0) this.#arrived.push(node);
   }
@@ -83,8 +83,8 @@ export class Scheduler {
   }
 
   /**
-   * The whole levels that come next, for as long as each `fits`. While no step is under way, each of them may start as
-   * soon as all of the one before are done.
+   * Returns the steps of the next levels, up to the first level that `fits` rejects. If no step is running, the caller
+   * may run these levels one after another without asking again.
    */
   levelsAhead(fits: (steps: number[]) => boolean): number[][] {
     const ahead: number[][] = [];
@@ -97,7 +97,7 @@ export class Scheduler {
     return ahead;
   }
 
-  /** Counted from 1. */
+  /** Returns the number of the node's wave, counted from 1. */
   waveOf(node: number): number {
     return at(this.#waves.wavesBefore, this.#levelOf(node)) + 1;
   }
@@ -108,7 +108,7 @@ export class Scheduler {
     return at(this.#waves.wavesBefore, this.#finishedLevels);
   }
 
-  /** The unfinished steps that wait for this one, other than through nodes in `seen`. */
+  /** Returns the unfinished steps that wait for this one. Paths through nodes in `seen` are ignored. */
   stepsBehind(node: number, seen?: Uint8Array<ArrayBuffer>): number[] {
     return reach(this.#graph, at(this.#graph, node), seen).filter(
       (other) => hasStep(at(this.nodes, other)) && !this.isOver(other),
@@ -135,7 +135,7 @@ export class Scheduler {
       this.#close(node);
       this.#unfinished[this.#levelOf(node)] = at(this.#unfinished, this.#levelOf(node)) - 1;
     }
-    // A step that ends before its turn, as a held one does, passes order on only when its turn comes.
+    // A held step can end before its prerequisites have. The steps behind it must still wait for those.
     this.#arrive(nodes.filter((node) => this.#waitingFor[node] === 0));
   }
 
@@ -155,7 +155,7 @@ export class Scheduler {
     this.#finish(newlyHeld);
   }
 
-  /** Lets nodes whose prerequisites are all met take their turn, and those that need no step pass it on. */
+  /** Queues the steps whose prerequisites are met. A node with no step left to run unblocks its successors at once. */
   #arrive(nodes: number[]): void {
     for (const node of nodes) {
       const outcome = this.results.get(node)?.outcome;

@@ -3,12 +3,18 @@ import { at, levels } from '../core/index.js';
 export type Phase = 'apply' | 'delete';
 
 /**
- * `quick` and `slow` are a provider's steps, and `abandon` only edits the inventory. `held` counts as an orphan in the
- * waves but has no step. `pass` is a survivor, an unchanged item or a group: it only passes order on.
+ * A `quick` or `slow` node calls a provider, and an `abandon` node only edits the inventory. A `held` node counts as an
+ * orphan in the waves but has no step.
  */
-export type NodeKind = 'quick' | 'slow' | 'abandon' | 'held' | 'pass';
+export type NodeKind = 'quick' | 'slow' | 'abandon' | 'held' | typeof WAYPOINT;
 
-/** All that a workflow knows of an item. Nodes are referred to by their index in the phase's list. */
+/**
+ * The kind of a node that has no step and only connects the nodes around it: a survivor, an unchanged thing or a group.
+ * Stored plans and workflow histories contain the value, so it cannot change.
+ */
+export const WAYPOINT = 'pass';
+
+/** All that a workflow knows about a thing. A node is identified by its index in the phase's list. */
 export interface StepNode {
   name: string;
   kind: NodeKind;
@@ -18,9 +24,9 @@ export interface StepNode {
   holds?: number[];
 }
 
-export const hasStep = ({ kind }: StepNode): boolean => kind !== 'held' && kind !== 'pass';
+export const hasStep = ({ kind }: StepNode): boolean => kind !== 'held' && kind !== WAYPOINT;
 
-/** An item's `pending`, `busy` or `retrying` step is not over: it goes on in an activity of its own. */
+/** A `pending`, `busy` or `retrying` step has not ended. It continues in an activity of its own. */
 export type Outcome = DoneOutcome | 'held' | 'stuck' | 'failed' | 'pending' | 'busy' | 'retrying';
 type DoneOutcome = 'applied' | 'unchanged' | 'deleted' | 'released' | 'abandoned';
 
@@ -35,7 +41,7 @@ export interface StepResult {
   node: number;
   outcome: Outcome;
   reason?: string;
-  /** A stuck deletion that was waiting on its target, and may yet end by itself. */
+  /** The deletion is stuck because it timed out while the target was still working, so it may yet finish. */
   watch?: true;
 }
 
@@ -51,7 +57,7 @@ export interface Waves {
 
 export function deriveWaves(nodes: StepNode[]): Waves {
   const graph = nodes.map((node) => node.next);
-  const { level, previous } = levels(graph, (node) => at(nodes, node).kind !== 'pass');
+  const { level, previous } = levels(graph, (node) => at(nodes, node).kind !== WAYPOINT);
   const steps: number[][] = [];
   nodes.forEach((node, index) => {
     if (!hasStep(node)) return;

@@ -135,7 +135,7 @@ test.concurrent('by default an auto-installed chart stays, and the next installa
   expect([await isWhole(widgetCrd('kept')), await revisionsOf(cluster, 'kept', 'crds')]).toEqual([true, ['deployed']]);
 });
 
-test.concurrent("a release's pre-delete hook finishes while the CRDs that it uses are there (case 4)", async () => {
+test.concurrent("a release's pre-delete hook finishes while the CRDs that it uses are there", async () => {
   const hook = hookPod('hooks', 'clean-up', 'pre-delete');
   const marker = widget('hooks', 'hooks', 'marker', {
     annotations: { 'helm.sh/hook': 'pre-delete', 'helm.sh/hook-delete-policy': 'hook-succeeded' },
@@ -153,7 +153,7 @@ test.concurrent("a release's pre-delete hook finishes while the CRDs that it use
   expect(await cluster.exists(widgetCrd('hooks'))).toBe(false);
 });
 
-test.concurrent("what a release needs is untouched until the release's Pods are gone (case 5)", async () => {
+test.concurrent("what a release needs is untouched until the release's Pods are gone", async () => {
   const labels = { app: 'client' };
   const pod = { containers: [{ name: 'main', image: 'none', envFrom: [{ configMapRef: { name: 'db' } }] }] };
   const deployment = {
@@ -184,7 +184,7 @@ test.concurrent("what a release needs is untouched until the release's Pods are 
   expect(await cluster.exists(configMap('pods', 'db'))).toBe(false);
 });
 
-test.concurrent('a release that is removed from a helmfile is uninstalled, and a foreign one is left (case 28)', async () => {
+test.concurrent('a release that is removed from a helmfile is uninstalled, and a foreign one is left', async () => {
   const folder = join(cluster.folder, 'helmfile');
   const read = (...names) => {
     const releases = names.map((name) => ({

@@ -1,0 +1,14 @@
+import type { DeclaredThing, ThingRecord } from '../core/index.js';
+
+/** A record that claims the thing `key`: it has that key, has the thing's uid, or covers the key. */
+export interface RecordedClaim {
+  key: string;
+  installation: string;
+  record: ThingRecord;
+}
+
+/** Whether two declarations of one thing agree, so that their installations can share it. */
+export const sameThing = (a: DeclaredThing, b: DeclaredThing): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
+
+export const differentSpec = (installation: string): string =>
+  `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;

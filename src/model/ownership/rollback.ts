@@ -1,0 +1,99 @@
+// Decides what a rollback aims at: which things it restores, which it leaves as they are, and which it may delete.
+import { type DeclaredThing, declarationOf, type Explained, GROUP, type ThingRecord } from '../core/index.js';
+import { type Finding, moveRecords, type Outcome } from '../plan/index.js';
+import type { Arrival } from './apply.js';
+import { firstRule } from './rules.js';
+
+export interface RestoreFacts {
+  /** The thing's record in the snapshot from before the update. */
+  before: ThingRecord;
+  /** Its record now. Undefined if it has left the inventory. */
+  now: ThingRecord | undefined;
+  /** The outcome of its deletion in the update, if that step began. */
+  outcome: Outcome | undefined;
+}
+
+/** `reclaim` restores a thing that left the inventory but still exists. `leave` keeps it as it is now. */
+export interface RestoreDecision {
+  action: 'restore' | 'reclaim' | 'leave' | 'ignore';
+}
+
+export const decideRestore = firstRule<RestoreFacts, RestoreDecision>({
+  forgottenMeanwhile: ({ before, now, outcome }) =>
+    !now && !outcome && before.type !== GROUP ? { action: 'ignore' } : undefined,
+
+  // A thing that was dirty before the update has no state that is known to work.
+  dirtyBeforeTheUpdate({ before, now }) {
+    const wasTakenDown = !now || (now.state === 'deleting' && before.state !== 'deleting');
+    return before.state === 'ready' || (wasTakenDown && !before.neverReady) ? undefined : { action: 'leave' };
+  },
+
+  leftInPlaceByTheUpdate: ({ now, outcome }) => (!now && outcome !== 'deleted' ? { action: 'reclaim' } : undefined),
+
+  workedBeforeTheUpdate: () => ({ action: 'restore' }),
+});
+
+/** The update that a rollback undoes. */
+export interface Update {
+  generation: number;
+  /** The inventory before it. */
+  records: ThingRecord[];
+  moves: [from: string, to: string][];
+  /** The outcomes of its deletions, by key. */
+  outcomes: ReadonlyMap<string, Outcome>;
+}
+
+export interface RollbackGoal {
+  /** The present inventory, in which what the rollback must not delete is marked to be abandoned. */
+  records: ThingRecord[];
+  /** The things that the update brought into the inventory. */
+  added: ThingRecord[];
+  items: DeclaredThing[];
+  moves: Map<string, string>;
+  findings: Map<string, Finding>;
+  arrivals: Map<string, Arrival>;
+  notRestored: Explained[];
+}
+
+export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGoal {
+  const earlier = new Set([...update.records.map(({ key }) => key), ...update.moves.map(([, to]) => to)]);
+  const nameByFootprint = new Map(update.records.map(({ footprint, name }) => [footprint, name]));
+  const whyNotDeleted = ({ key, footprint, adoptedIn }: ThingRecord): string | undefined => {
+    if (adoptedIn === update.generation) return 'the run had adopted it';
+    const twin = footprint && !earlier.has(key) && nameByFootprint.get(footprint);
+    return twin ? `deleting it would delete ${twin}` : undefined;
+  };
+  const records = present.map((record): ThingRecord => {
+    const note = whyNotDeleted(record);
+    return note ? { ...record, onOrphan: 'abandon', note } : record;
+  });
+
+  const goal: RollbackGoal = {
+    records,
+    added: records.filter(({ key }) => !earlier.has(key)),
+    items: [],
+    moves: new Map(update.moves.map(([from, to]) => [to, from])),
+    findings: new Map(),
+    arrivals: new Map(),
+    notRestored: [],
+  };
+  const current = new Map(moveRecords(records, goal.moves).map((record) => [record.key, record]));
+  for (const before of update.records) {
+    addToGoal(goal, { before, now: current.get(before.key), outcome: update.outcomes.get(before.key) });
+  }
+  return goal;
+}
+
+function addToGoal(goal: RollbackGoal, facts: RestoreFacts): void {
+  const { before, now } = facts;
+  const { key, name, handle, uid, covers, borrowed } = before;
+  const { action } = decideRestore(facts);
+  if (action === 'restore' || action === 'reclaim') goal.items.push(declarationOf(before));
+  if (action === 'reclaim') goal.arrivals.set(key, { found: { handle, uid, covers, borrowed } });
+  if (action !== 'leave') return;
+  const isUntouched = now?.spec === before.spec;
+  if (!isUntouched) goal.notRestored.push({ item: name, reason: 'its last step before this run had not finished' });
+  if (!now) return;
+  goal.items.push(declarationOf(isUntouched ? before : now));
+  goal.findings.set(key, 'leave');
+}

@@ -1,0 +1,116 @@
+import { describe, expect, test } from 'vitest';
+import { decideApply, recordOfApplied } from '../../../src/model/ownership/apply.js';
+import { decideOrphan } from '../../../src/model/ownership/delete.js';
+import { decideRestore, rollbackGoal } from '../../../src/model/ownership/rollback.js';
+
+const record = (name, fields = {}) => ({ key: name, name, type: 't', edges: [], spec: 's', state: 'ready', ...fields });
+const claim = (fields = {}, more = {}) => ({ key: 'x', installation: 'other', record: record('y', fields), ...more });
+
+describe('an orphan', () => {
+  const alone = { record: record('x'), leaveInPlace: false, neededBy: [], sharers: [], coverers: [], aliases: [] };
+  const orphanedRelease = claim({}, { isOrphan: true });
+
+  test.for([
+    ['that nothing else claims is deleted', {}, 'lastClaim', 'delete'],
+    ['that was forgotten is left alone', { record: undefined }, 'forgotten', 'abandon'],
+    ['that a shared thing needs is held', { neededBy: [record('y')] }, 'neededBySharedThing', 'hold'],
+    [
+      'that is needed and shared is held',
+      { neededBy: [record('y')], sharers: [claim()] },
+      'neededBySharedThing',
+      'hold',
+    ],
+    [
+      'that another installation shares is released',
+      { sharers: [claim()] },
+      'sharedWithAnotherInstallation',
+      'release',
+    ],
+    [
+      'that is shared is released, though it is to be abandoned',
+      { sharers: [claim()], leaveInPlace: true },
+      'sharedWithAnotherInstallation',
+      'release',
+    ],
+    ['inside a release is left to that', { coverers: [claim()] }, 'partOfAnotherThing', 'release'],
+    ['inside an orphaned release is left to that', { coverers: [orphanedRelease] }, 'partOfAnotherThing', 'release'],
+    ['inside a dirty release is held', { coverers: [claim({ state: 'applying' })] }, 'partOfUnfinishedThing', 'hold'],
+    [
+      'that is to stay is not left to an orphaned release',
+      { coverers: [orphanedRelease], leaveInPlace: true },
+      'keptFromOrphanThatCoversIt',
+      'hold',
+    ],
+    ['with a second key is left to that', { aliases: [claim()] }, 'recordedUnderAnotherKey', 'release'],
+    ['that is to stay is abandoned', { leaveInPlace: true, usedBecause: 'y uses it' }, 'leftInPlace', 'abandon'],
+    ['that an applied thing uses is held', { usedBecause: 'y uses it' }, 'usedByAppliedThing', 'hold'],
+  ])('%s', ([, facts, rule, action]) => {
+    expect(decideOrphan({ ...alone, ...facts })).toMatchObject({ rule, action });
+  });
+});
+
+describe('a declared thing', () => {
+  const fresh = { declared: record('x'), action: 'create', sharers: [], mayOverwrite: false, isObservable: false };
+  const deleting = (fields, isRunning) => ({ sharers: [claim({ state: 'deleting', ...fields }, { isRunning })] });
+  const different = [claim({ spec: 'other' })];
+
+  test.for([
+    ['that is new is applied', {}, 'needsApply', 'apply'],
+    ['whose import has no value fails', { missingImport: 'no url' }, 'importHasNoValue', 'fail'],
+    ['that a run elsewhere is deleting waits', deleting({}, true), 'beingDeletedElsewhere', 'wait'],
+    ['whose deletion elsewhere is stuck fails', deleting({ stuck: 'denied' }, true), 'beingDeletedElsewhere', 'fail'],
+    ['whose deletion elsewhere has no run fails', deleting({}, false), 'beingDeletedElsewhere', 'fail'],
+    ['that is shared with another spec fails', { sharers: different }, 'sharedWithDifferentSpec', 'fail'],
+    ['that is shared with other values fails', { sharers: [claim()], values: 'v' }, 'sharedWithDifferentSpec', 'fail'],
+    ['that may overwrite a sharer is applied', { sharers: different, mayOverwrite: true }, 'needsApply', 'apply'],
+    ['that a sharer has applied is joined', { sharers: [claim()] }, 'appliedByAnotherInstallation', 'join'],
+    ['that a sharer left dirty is applied', { sharers: [claim({ state: 'applying' })] }, 'needsApply', 'apply'],
+    ['that is shared and observable is applied', { sharers: [claim()], isObservable: true }, 'needsApply', 'apply'],
+    ['whose imports are the same is kept', { record: record('x'), action: 'imports' }, 'alreadyAsDeclared', 'keep'],
+    ['whose imports differ is applied', { record: record('x'), action: 'imports', values: 'v' }, 'needsApply', 'apply'],
+    [
+      'that is dirty is applied',
+      { record: record('x', { state: 'applying' }), action: 'update' },
+      'needsApply',
+      'apply',
+    ],
+    ['that has drifted is applied', { record: record('x'), action: 'repair' }, 'needsApply', 'apply'],
+  ])('%s', ([, facts, rule, action]) => {
+    expect(decideApply({ ...fresh, ...facts })).toMatchObject({ rule, action });
+  });
+
+  test("that joins takes the sharer's handle, and one that is adopted remembers when", () => {
+    expect(recordOfApplied({ ...fresh, sharers: [claim({ handle: 'h' })] }, undefined, 3).handle).toBe('h');
+    expect(recordOfApplied(fresh, { adopted: true, found: { uid: 'u' } }, 3)).toMatchObject({ uid: 'u', adoptedIn: 3 });
+  });
+});
+
+describe('a rollback', () => {
+  const [ready, dirty] = [record('x'), record('x', { state: 'applying' })];
+
+  test.for([
+    ['restores what was updated', [ready, record('x', { spec: 'new' })], 'workedBeforeTheUpdate', 'restore'],
+    ['restores what was deleted', [ready, undefined, 'deleted'], 'workedBeforeTheUpdate', 'restore'],
+    ['restores a dirty thing that was deleted', [dirty, undefined, 'deleted'], 'workedBeforeTheUpdate', 'restore'],
+    ['reclaims what was abandoned', [ready, undefined, 'abandoned'], 'leftInPlaceByTheUpdate', 'reclaim'],
+    ['ignores what was forgotten', [ready, undefined], 'forgottenMeanwhile', 'ignore'],
+    ['leaves what was dirty already', [dirty, dirty], 'dirtyBeforeTheUpdate', 'leave'],
+    [
+      'does not create what never worked',
+      [{ ...dirty, neverReady: true }, undefined, 'deleted'],
+      'dirtyBeforeTheUpdate',
+      'leave',
+    ],
+  ])('%s', ([, [before, now, outcome], rule, action]) => {
+    expect(decideRestore({ before, now, outcome })).toMatchObject({ rule, action });
+  });
+
+  test('may delete what the update created, but not what it adopted or the twin of an earlier thing', () => {
+    const old = record('old', { footprint: 'f' });
+    const update = { generation: 2, records: [old], moves: [], outcomes: new Map() };
+    const present = [old, record('made'), record('adopted', { adoptedIn: 2 }), record('twin', { footprint: 'f' })];
+    const { items, records } = rollbackGoal(update, present);
+    expect(items.map(({ key }) => key)).toEqual(['old']);
+    expect(records.map(({ onOrphan }) => onOrphan)).toEqual([undefined, undefined, 'abandon', 'abandon']);
+  });
+});
