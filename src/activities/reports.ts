@@ -21,7 +21,7 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
   const deletions = await schedulerOf(store, run, pass, plan, 'delete');
   const report = withOutcomes(withOutcomes(plan.report, 'apply', applies), 'delete', deletions);
 
-  // What was only to be checked and turned out to differ.
+  // Things that the plan expected to be unchanged, and that their step had to apply after all.
   const repaired = plan.applies.flatMap((step, node) => {
     const wasChecked = step?.action === 'check' || step?.action === 'imports';
     return wasChecked && applies.results.get(node)?.outcome === 'applied' ? [step.item.name] : [];
@@ -45,7 +45,9 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
 /** A run's whole report, from the store alone. */
 export async function reportOfRun({ store, plans }: Runtime, row: RunRow): Promise<RunReport> {
   const { id, passes, plan, report, state } = row;
-  if (plan && !hasEnded(state)) return { ...(await reportOfPass(store, id, passes, await plans.get(plan))), state };
+  // A plan that awaits approval is not committed yet, so its report is the stored one.
+  if (plan && !hasEnded(state) && state !== 'awaiting-approval')
+    return { ...(await reportOfPass(store, id, passes, await plans.get(plan))), state };
   const stored = report ? await store.blobs.get<RunReport>(store.db, report) : undefined;
   return { ...(stored ?? emptyReport(row.installation, row.workflow_id, 'apply')), state };
 }

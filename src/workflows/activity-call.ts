@@ -6,7 +6,7 @@ export async function coppiceActivity(call: ActivityCall): Promise<unknown> {
   const { taskQueue, activity, timeoutMs, heartbeatTimeoutMs, request } = call;
   // Temporal takes an empty name for the workflow's own queue.
   if (!taskQueue || taskQueue === workflowInfo().taskQueue) throw ApplicationFailure.nonRetryable(OWN_QUEUE);
-  // These fields and no others, so that the argument means nothing to another Coppice's activities either.
+  // Only these fields are passed on, so a file cannot forge a request to the activities of another Coppice worker.
   const { installation, item, params } = request;
   return scheduleActivity(activity, [{ installation, item, params }], {
     taskQueue,

@@ -21,8 +21,8 @@ const HEADLINES: Record<RunState, string> = {
 };
 
 /**
- * Users' text in Markdown. Only a code span keeps it as it is: the UI's renderer knows few escapes, and curls quotes.
- * It must not start a line, where it could pass for a fence.
+ * Wraps users' text in a Markdown code span, the only form that the UI's renderer shows unchanged. Never put the result
+ * at the start of a line, where its backticks could open a code block.
  */
 function code(value: string, limit = NAME_SHOWN): string {
   const line = value.replace(/[\s\p{Cc}]+/gu, ' ').trim();
@@ -93,7 +93,7 @@ function more(total: number, what: string): string[] {
   return total > ITEMS_SHOWN ? [`And ${counted(total - ITEMS_SHOWN, `more ${what} item`)}: see **Queries**.`] : [];
 }
 
-/** In the delete phase the table says as much, where there is one. */
+/** Returns no line in the delete phase if the table of waves is shown, which has the same figures. */
 function progress(report: RunReport): string[] {
   if (!report.progress || (report.progress.phase === 'delete' && hasWholeWaves(report))) return [];
   const { phase, done, total, wave } = report.progress;

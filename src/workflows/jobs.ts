@@ -1,20 +1,14 @@
 import { at, listNames } from '../model/core/index.js';
 import type { Phase, Scheduler } from '../model/plan/index.js';
-import type { StepsRequest } from '../model/run/index.js';
+import type { Sizes, StepsRequest } from '../model/run/index.js';
 
-/** One activity's share of a phase. */
+/** The steps that one `runSteps` activity runs. */
 export interface Job extends Pick<StepsRequest, 'stages' | 'mode' | 'width'> {
   /** How much of `--concurrency` it takes up. A step that only waits for its target takes none. */
   slots: number;
 }
 
-const QUICK_BATCH = 1000;
-// Up to this many slow steps get an activity each. Beyond it, the activities would cost more than the steps.
-const SLOW_SOLOS = 32;
-const SLOW_BATCH = 250;
-const WAITING_SOLOS = 200;
-
-/** Sizes activities to the work: batches for quick steps, and one each for slow, waiting and failed ones. */
+/** Groups steps into activities: quick steps run in batches, and a slow, waiting or failed step gets one to itself. */
 export class JobQueue {
   #quick: number[] = [];
   #slow: number[] = [];
@@ -25,8 +19,9 @@ export class JobQueue {
   constructor(
     readonly scheduler: Scheduler,
     readonly concurrency: number,
-    /** A batch reports only when all of it has ended, which `--schedule eager` cannot wait for. */
+    /** Whether many slow steps may share an activity. Not with `--schedule eager`: a batch reports only at its end. */
     readonly batchesSlow: boolean,
+    readonly sizes: Sizes,
   ) {}
 
   add(node: number): void {
@@ -49,16 +44,17 @@ export class JobQueue {
       free -= width;
     };
 
-    const waitingRoom = WAITING_SOLOS - running.filter((job) => job.mode === 'solo' && job.slots === 0).length;
+    const waitingRoom =
+      this.sizes.waitingSolos - running.filter((job) => job.mode === 'solo' && job.slots === 0).length;
     for (const node of this.#waiting.splice(0, waitingRoom)) jobs.push(solo(node, 0));
-    // Failed steps wait out their backoff in their slots, so they leave half of them to the others.
+    // A failed step keeps its slot during its backoff, so half of the slots are kept for the steps that have not failed.
     const others = this.#quick.length + this.#slow.length > 0 ? Math.ceil(this.concurrency / 2) : 0;
     for (const node of this.#failed.splice(0, Math.max(0, free - others))) {
       jobs.push(solo(node, 1));
       free--;
     }
-    if (this.batchesSlow && this.#slow.length > SLOW_SOLOS && free * 2 > this.concurrency) {
-      batch([this.#slow.splice(0, SLOW_BATCH)]);
+    if (this.batchesSlow && this.#slow.length > this.sizes.slowSolos && free * 2 > this.concurrency) {
+      batch([this.#slow.splice(0, this.sizes.slowBatch)]);
     }
     for (const node of this.#slow.splice(0, free)) {
       jobs.push(solo(node, 1));
@@ -67,7 +63,7 @@ export class JobQueue {
     if (free > 0 && this.#quick.length > 0) {
       const isAlone = jobs.length === 0 && running.every((job) => job.mode === 'watch') && this.#failed.length === 0;
       const ahead = isAlone ? this.#quickLevelsAhead() : [];
-      batch(ahead.length > 1 ? this.#taken(ahead) : [this.#quick.splice(0, QUICK_BATCH)]);
+      batch(ahead.length > 1 ? this.#taken(ahead) : [this.#quick.splice(0, this.sizes.quickBatch)]);
     }
     for (const node of jobs.flatMap((job) => job.stages.flat())) this.#queued.delete(node);
     return jobs;
@@ -75,7 +71,7 @@ export class JobQueue {
 
   /** Narrow levels of quick steps share one activity, or a long chain would cost one for each link. */
   #quickLevelsAhead(): number[][] {
-    let room = QUICK_BATCH;
+    let room = this.sizes.quickBatch;
     return this.scheduler.levelsAhead((steps) => {
       room -= steps.length;
       return room >= 0 && steps.every((node) => this.#isQuick(node) && !this.scheduler.results.has(node));

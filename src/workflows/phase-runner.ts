@@ -9,19 +9,38 @@ import {
   type StepNode,
   type StepResult,
 } from '../model/plan/index.js';
-import type { GraphPage, PassRef, RunReport } from '../model/run/index.js';
-import { LEASE_LOST, withOutcomes } from '../model/run/index.js';
+import {
+  type GraphPage,
+  LEASE_LOST,
+  type PassRef,
+  type RunEvent,
+  type RunReport,
+  rollbackObjection,
+  type StuckStep,
+  withOutcomes,
+} from '../model/run/index.js';
 import { activities } from './activities.js';
+import { continueUnlessStopped } from './continue-as-new.js';
 import { type Job, JobQueue, summaryOf } from './jobs.js';
-import type { Ending, LivePhase, Run } from './run.js';
+import type { LivePhase, Run } from './run.js';
+import type { SignalDesk } from './signal-desk.js';
+
+interface PhaseOfPass {
+  run: Run;
+  desk: SignalDesk;
+  pass: PassRef;
+  phase: Phase;
+}
 
 const ACTIVE_SHOWN = 10;
-const WATCHED_AT_ONCE = 1000;
-// Describing the run is linear in its graph, so a large one is described again only every so many steps.
+// Describing the run for the UI takes time linear in its graph, so it happens at most about this often in a phase.
 const DESCRIPTIONS_A_PHASE = 50;
 
 /** Fans out the steps of one phase as activities, each as soon as the scheduler lets it start. */
 export class PhaseRunner implements LivePhase {
+  readonly run: Run;
+  readonly #desk: SignalDesk;
+  readonly #pass: PassRef;
   readonly #phase: Phase;
   readonly #jobs = new Map<Job, CancellationScope>();
   readonly #inFlight = new Set<number>();
@@ -34,57 +53,64 @@ export class PhaseRunner implements LivePhase {
   #error: unknown;
   #described = -Infinity;
 
-  static async load(run: Run, first: GraphPage | undefined): Promise<PhaseRunner> {
-    const request = { run: run.ref, pass: run.pass as PassRef, phase: run.phase };
-    const read = (from: number): Promise<GraphPage> => activities('Read the graph').readGraph({ ...request, from });
+  /** Reads the rest of the phase's graph. `first` is its first page, if the caller has it. */
+  static async load(where: PhaseOfPass, first: GraphPage | undefined): Promise<PhaseRunner> {
+    const { run, pass, phase } = where;
+    const read = (from: number): Promise<GraphPage> =>
+      activities('Read the graph').readGraph({ run: run.ref, pass, phase, from });
     const { nodes, results, total } = first ?? (await read(0));
     while (nodes.length < total) {
       const page = await read(nodes.length);
       nodes.push(...page.nodes);
       results.push(...page.results);
     }
-    run.markLoaded();
-    return new PhaseRunner(run, nodes, results);
+    run.markGraphLoaded();
+    return new PhaseRunner(where, nodes, results);
   }
 
   constructor(
-    readonly run: Run,
+    { run, desk, pass, phase }: PhaseOfPass,
     readonly nodes: StepNode[],
     known: StepResult[],
   ) {
-    this.#phase = run.phase;
+    this.run = run;
+    this.#desk = desk;
+    this.#pass = pass;
+    this.#phase = phase;
     this.#steps = nodes.filter(hasStep).length;
     this.#schedule(known);
     run.live = this;
   }
 
-  /** Answers nothing where every step is done or held. A stuck deletion is waited for, for as long as it takes. */
-  async runToEnd(): Promise<Ending | undefined> {
+  /**
+   * Returns undefined once every step is done or held, and otherwise the event that ended the phase early. It waits for
+   * a stuck deletion for as long as it takes.
+   */
+  async runToEnd(): Promise<RunEvent | undefined> {
     const { run } = this;
     for (;;) {
-      await run.settleSignals();
+      await this.#desk.settle();
       this.#absorb();
-      const { onFailure } = run.settings;
-      if (this.#blocking.size > 0 && onFailure === 'rollback' && run.next.kind === 'update') {
-        run.interruption ??= { state: 'rolled-back', reason: this.#describeBlocking() };
+      if (this.#blocking.size > 0 && run.settings.onFailure === 'rollback' && !rollbackObjection(run.state)) {
+        run.requestStop({ kind: 'roll-back', requested: false, reason: this.#describeBlocking() });
       }
-      if (run.interruption || run.isLong) {
+      if (run.state.stop || run.hasLongHistory) {
         await this.#stop(() => true);
-        if (!run.interruption) await run.continueAsNew();
-        return run.interruption;
+        if (!run.state.stop) await continueUnlessStopped(run, this.#desk);
+        return { type: 'stopped' };
       }
 
       this.#startJobs();
       const isWorking = [...this.#jobs.keys()].some(({ mode }) => mode !== 'watch');
       if (!isWorking && this.#blocking.size === 0) return undefined;
-      if (!isWorking && this.#phase === 'apply') return { state: 'failed', reason: this.#describeBlocking() };
-      await run.enter(isWorking ? 'running' : 'stuck');
+      if (!isWorking && this.#phase === 'apply') return { type: 'apply-failed', reason: this.#describeBlocking() };
+      await run.setStuck(!isWorking);
       this.#publish();
-      await condition(() => this.#finished.length > 0 || run.hasNews);
+      await condition(() => this.#finished.length > 0 || run.needsAttention);
     }
   }
 
-  stuck(): { node: number; name: string }[] {
+  stuck(): StuckStep[] {
     return this.#phase === 'delete'
       ? [...this.#blocking.keys()].map((node) => ({ node, name: this.#nameOf(node) }))
       : [];
@@ -112,7 +138,7 @@ export class PhaseRunner implements LivePhase {
       wave: waves.length > 0 ? waves.reduce((first, wave) => Math.min(first, wave)) : undefined,
       active: active.slice(0, ACTIVE_SHOWN).map((node) => this.#nameOf(node)),
     };
-    // The last stuck item may have gone by itself, which the run has yet to record.
+    // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
     return { ...withOutcomes(report, this.#phase, scheduler), state, progress };
   }
@@ -121,7 +147,7 @@ export class PhaseRunner implements LivePhase {
     const { schedule, concurrency } = this.run.settings;
     const isEager = this.#phase === 'delete' && schedule === 'eager';
     this.#scheduler = new Scheduler(this.nodes, this.#phase === 'delete' && !isEager, known);
-    this.#queue = new JobQueue(this.#scheduler, concurrency, !isEager);
+    this.#queue = new JobQueue(this.#scheduler, concurrency, !isEager, this.run.sizes);
     this.#blocking.clear();
     for (const result of known) if (blocksOthers(result.outcome)) this.#blocking.set(result.node, result);
     this.#described = -Infinity;
@@ -132,7 +158,7 @@ export class PhaseRunner implements LivePhase {
     for (const job of this.#queue.next([...this.#jobs.keys()])) this.#start(job);
     const unwatched = [...this.#blocking.values()].filter(({ node, watch }) => watch && !this.#inFlight.has(node));
     if (this.#phase === 'apply' || unwatched.length === 0) return;
-    const nodes = unwatched.slice(0, WATCHED_AT_ONCE).map(({ node }) => node);
+    const nodes = unwatched.slice(0, this.run.sizes.watchBatch).map(({ node }) => node);
     this.#start({ stages: [nodes], mode: 'watch', width: this.run.settings.concurrency, slots: 0 });
     this.#startJobs();
   }
@@ -145,7 +171,7 @@ export class PhaseRunner implements LivePhase {
     for (const node of stages.flat()) this.#inFlight.add(node);
     const request = {
       run: run.ref,
-      pass: run.pass as PassRef,
+      pass: this.#pass,
       phase: this.#phase,
       stages,
       mode,
@@ -155,7 +181,7 @@ export class PhaseRunner implements LivePhase {
     scope
       .run(() => activities(summaryOf(job, this.#phase, this.#scheduler)).runSteps(request))
       .catch((error: unknown): StepResult[] => {
-        // A job that was stopped reports nothing. What it had done is in the store, where the next one finds it.
+        // A cancelled job returns no results. They are in the store, where the next job for those steps reads them.
         const cause = error instanceof ActivityFailure ? error.cause : undefined;
         if (!scope.consideredCancelled || (cause instanceof ApplicationFailure && cause.type === LEASE_LOST))
           this.#error = error;

@@ -1,76 +1,166 @@
-import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import type { Committed, Ended, GraphPage, RunReport } from '../model/run/index.js';
-import { LEASE_LOST, type ReconcileInput } from '../model/run/index.js';
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { type Json, valueAt } from '../model/core/index.js';
+import {
+  type Carried,
+  type Committed,
+  LEASE_LOST,
+  type ReconcileInput,
+  type RunReport,
+  type StateNamed,
+} from '../model/run/index.js';
 import { activities } from './activities.js';
+import { carriedBy, continueUnlessStopped } from './continue-as-new.js';
+import { withoutNullOptions } from './nulls.js';
 import { PhaseRunner } from './phase-runner.js';
-import { type Carried, type Ending, Run } from './run.js';
+import { Run } from './run.js';
+import { SignalDesk } from './signal-desk.js';
+
+interface Context {
+  input: unknown;
+  run: Run;
+  desk: SignalDesk;
+  /** The first page of each graph of the current pass. After continuing as new, the run reads them again. */
+  firstPages?: Committed['graphs'];
+  /** The final report, once an activity has recorded it. */
+  outcome?: RunReport;
+}
 
 /**
  * Brings an installation to what its input declares:
  *
  *     take the lease -> snapshot and plan -> guard -> apply -> delete wave by wave -> record the outcome
  *
- * A rollback is one more pass through the same steps, with the snapshot as its goal.
+ * A rollback is one more pass through the same steps. model/run/transition.ts says which state follows which.
  */
 export async function reconcile(input: ReconcileInput | { carried: Carried }): Promise<RunReport> {
-  const run = new Run(input);
-  // A cancellation is heard by `run`, which lets the steps in flight end and the outcome be recorded.
+  const name = valueAt(input as unknown as Json, ['installation', 'name']);
+  const run = new Run(typeof name === 'string' ? name : '', carriedBy(input));
+  const context: Context = { input, run, desk: new SignalDesk(run) };
+  context.desk.listen();
+  // `Run` turns a cancellation into a stop request, so that the steps in flight end and the outcome is recorded.
   const report = await CancellationScope.nonCancellable(async () => {
-    let ended = run.isAdmitted ? undefined : await run.admit(input);
-    while (!ended) {
-      const ending = await runPass(run).catch(supersededIfLeaseLost);
-      if ('ended' in ending) ended = ending.ended;
-      else if (ending.state === 'rolled-back') run.beginRollback(ending);
-      else ended = await run.finish(ending);
-    }
-    return run.close(ended);
+    while (run.state.name !== 'ended') await work(context).catch((error) => endIfLeaseLost(run, error));
+    return close(context);
   });
   return resultOrFailure(report);
 }
 
-async function runPass(run: Run): Promise<Ending | Ended> {
-  if (run.state === 'queued') await takeLease(run);
-
-  const planned = await planUntilApproved(run);
-  if (!('graphs' in planned)) return planned;
-
-  if (run.phase === 'apply') {
-    const failed = await runPhase(run, planned.graphs?.apply);
-    if (failed) return failed;
-    await run.finishApplies();
+/** Does the work of the run's current state, and dispatches the event that it leads to. */
+async function work(context: Context): Promise<void> {
+  const { state } = context.run;
+  switch (state.name) {
+    case 'admitting':
+      return admit(context);
+    case 'queued':
+      return takeLease(context);
+    case 'planning':
+      return plan(context, state);
+    case 'awaiting-approval':
+      return awaitApproval(context);
+    case 'applying':
+      return apply(context, state);
+    case 'deleting':
+    case 'stuck':
+      return prune(context, state);
+    case 'finishing':
+      return finish(context, state);
   }
-  return (await runPhase(run, planned.graphs?.delete)) ?? { state: 'succeeded' };
 }
 
-async function takeLease(run: Run): Promise<void> {
-  const turn = await run.unlessInterrupted(() => activities('Wait for the run ahead').awaitLease({ run: run.ref }));
-  if (turn) run.show({ ...run.report, state: 'running', reason: undefined });
-  else run.interruption ??= { state: 'superseded', reason: 'a newer run took its place in the queue' };
+async function admit(context: Context): Promise<void> {
+  const { run, input } = context;
+  const { firstExecutionRunId: id, workflowId } = workflowInfo();
+  const answer = await run.unlessStopped(() =>
+    activities('Check the input and take the lease').admit({ input: withoutNullOptions(input), id, workflowId }),
+  );
+  if (!answer) run.dispatch({ type: 'stopped' });
+  else if ('ended' in answer) end(context, answer.ended);
+  else run.admit(answer);
 }
 
-/** A run that has continued as new within a pass has its plan already, and reads the graphs again later. */
-async function planUntilApproved(run: Run): Promise<{ graphs: Committed['graphs'] | undefined } | Ending | Ended> {
-  while (!run.pass) {
-    await run.settleSignals();
-    if (run.interruption) return run.interruption;
-    if (run.state === 'awaiting-approval') {
-      await run.waitForNews();
-      continue;
-    }
-    const planned = await run.unlessInterrupted(() =>
-      activities('Snapshot the recorded graph and plan').snapshot(run.snapshotRequest()),
-    );
-    if (!planned) continue;
-    if ('ended' in planned) return planned;
-    if ('unapproved' in planned) run.show(planned.unapproved);
-    else return { graphs: run.beginPass(planned) };
+async function takeLease({ run }: Context): Promise<void> {
+  if (await run.unlessStopped(() => activities('Wait for the run ahead').awaitLease({ run: run.ref }))) {
+    run.dispatch({ type: 'lease-taken' });
+    return run.show({ ...run.report, state: 'running', reason: undefined });
   }
-  return { graphs: undefined };
+  run.requestStop({ kind: 'supersede', reason: 'a newer run took its place in the queue' });
+  run.dispatch({ type: 'stopped' });
 }
 
-/** Applies in dependency order, or deletes wave by wave. Answers only where the pass has to stop. */
-async function runPhase(run: Run, firstPage: GraphPage | undefined): Promise<Ending | undefined> {
-  return (await PhaseRunner.load(run, firstPage)).runToEnd();
+async function plan(context: Context, { request }: StateNamed<'planning'>): Promise<void> {
+  const { run, desk } = context;
+  await desk.settle();
+  if (run.state.stop) return run.dispatch({ type: 'stopped' });
+  const answer = await run.unlessStopped(() =>
+    activities('Snapshot the recorded graph and plan').snapshot({ run: run.ref, ...request }),
+  );
+  if (!answer) return;
+  if ('ended' in answer) return end(context, answer.ended);
+  if ('unapproved' in answer) {
+    run.dispatch({ type: 'approval-needed', planId: answer.unapproved.planId });
+    return run.show(answer.unapproved);
+  }
+  const { pass, report, graphs, hasOldEdges, mayReplan = false } = answer;
+  context.firstPages = graphs;
+  run.dispatch({ type: 'plan-committed', pass, needsFinish: hasOldEdges || mayReplan });
+  run.show(report);
+}
+
+async function awaitApproval({ run, desk }: Context): Promise<void> {
+  await desk.settle();
+  if (run.state.stop) return run.dispatch({ type: 'stopped' });
+  if (run.state.name !== 'awaiting-approval') return;
+  if (run.hasLongHistory) await continueUnlessStopped(run, desk);
+  await condition(() => run.needsAttention);
+}
+
+async function apply({ run, desk, firstPages }: Context, { pass, needsFinish }: StateNamed<'applying'>): Promise<void> {
+  const runner = await PhaseRunner.load({ run, desk, pass, phase: 'apply' }, firstPages?.apply);
+  const interrupted = await runner.runToEnd();
+  if (interrupted) return run.dispatch(interrupted);
+  const next = needsFinish && (await activities('Record the new dependencies').finishApplies({ run: run.ref, pass }));
+  run.dispatch({ type: next === 'replan' ? 'replan-needed' : 'applies-done' });
+}
+
+async function prune({ run, desk, firstPages }: Context, { pass }: StateNamed<'deleting' | 'stuck'>): Promise<void> {
+  const runner = await PhaseRunner.load({ run, desk, pass, phase: 'delete' }, firstPages?.delete);
+  run.dispatch((await runner.runToEnd()) ?? { type: 'deletions-done' });
+}
+
+async function finish(context: Context, { ending, applied }: StateNamed<'finishing'>): Promise<void> {
+  const { run } = context;
+  const request = { run: run.ref, ...ending, applied, finishedWaves: run.finishedWaves };
+  const answer = await activities('Record the outcome').finish(request);
+  if (answer === 'follow-up') run.dispatch({ type: 'follow-up-needed' });
+  else end(context, answer.ended);
+}
+
+function end(context: Context, outcome: RunReport): void {
+  context.outcome = outcome;
+  context.run.dispatch({ type: 'outcome-recorded' });
+}
+
+function endIfLeaseLost(run: Run, error: unknown): void {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  if (!(cause instanceof ApplicationFailure && cause.type === LEASE_LOST)) throw error;
+  run.dispatch({ type: 'lease-lost', reason: cause.message });
+}
+
+/** Only a run that was cancelled before its admission has no recorded outcome. */
+async function close({ run, desk, outcome }: Context): Promise<RunReport> {
+  desk.dropInbox();
+  await desk.flushLog();
+  // Cleared only now: until the final report is shown, queries need the live phase's outcomes.
+  run.live = undefined;
+  run.show(outcome ?? { ...run.report, state: 'cancelled' });
+  return run.status();
 }
 
 function resultOrFailure(report: RunReport): RunReport {
@@ -78,11 +168,4 @@ function resultOrFailure(report: RunReport): RunReport {
   if (report.state === 'cancelled') throw new CancelledFailure('The run was cancelled.', [report]);
   const reason = report.problems[0]?.message ?? report.reason ?? report.state;
   throw ApplicationFailure.nonRetryable(reason, report.problems.length > 0 ? 'refused' : report.state, report);
-}
-
-function supersededIfLeaseLost(error: unknown): Ending {
-  const cause = error instanceof ActivityFailure ? error.cause : undefined;
-  if (cause instanceof ApplicationFailure && cause.type === LEASE_LOST)
-    return { state: 'superseded', reason: cause.message };
-  throw error;
 }

@@ -7,7 +7,7 @@ const { answer } = proxyActivities<Activities>({
   retry: { maximumAttempts: 4 },
 });
 
-/** A client's look at the store, or its edit of the inventory. Only workers reach the store. */
+/** Reads the store or edits the inventory for a client, which cannot reach the store itself. */
 export function coppiceRequest(request: Request): Promise<Answer> {
   return answer(request);
 }

@@ -1,56 +1,42 @@
 import { condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { counted, isJsonObject, listNames, pickByName } from '../model/core/index.js';
-import type { StepResult } from '../model/plan/index.js';
-import type { SignalRequest } from '../model/run/index.js';
+import { counted, isJsonObject } from '../model/core/index.js';
 import {
+  type Activities,
+  isWorking,
+  objectionTo,
+  pickStuck,
   SIGNAL_NAMES,
+  type Signal,
   type SignalName,
   type SignalPayload,
-  type SignalReport,
+  type SignalRequest,
   SUPERSEDE_SIGNAL,
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
 import { activities } from './activities.js';
 import { withoutNulls } from './nulls.js';
-// biome-ignore lint/suspicious/noImportCycles: the signal desk changes the run's fields
 import type { Run } from './run.js';
-
-export interface Received {
-  name: SignalName;
-  payload: SignalPayload;
-}
-
-/** What `resume` and `skip` need of the phase that is at work. */
-export interface StuckSteps {
-  stuck(): { node: number; name: string }[];
-  /** Resolves once nothing acts on a stuck step any more. */
-  stopWatching(): Promise<void>;
-  revise(results: StepResult[]): void;
-}
 
 const DESCRIPTIONS: Record<SignalName, string> = {
   resume: 'Try stuck deletions again: all, or {"items": [...]}.',
   skip: 'Leave stuck items in place and go on: {"items": [...], "reason": "..."}.',
   approve: 'Let a plan pass the guard: {"planId": "..."}.',
-  rollback: 'Bring the installation back to the snapshot.',
+  rollback: 'Undo the run.',
 };
 const UNKNOWN_SIGNAL = `there is no such signal; send one of ${SIGNAL_NAMES.join(', ')}`;
 const RECENT_SIGNALS = 20;
 
-/** Takes in signals. One that does not apply when it arrives is dropped then, and never saved for later. */
+/** Receives signals and acts on them. A signal that does not apply when it arrives is dropped, never saved for later. */
 export class SignalDesk {
+  /** The number of dropped signals that are still being written to the event log. */
   #logging = 0;
 
-  constructor(
-    readonly run: Run,
-    readonly inbox: Received[],
-    readonly recent: SignalReport[],
-  ) {}
+  constructor(readonly run: Run) {}
 
-  /** Signals that have been waiting are handled within this call, so the run must be whole by then. */
+  /** Sets the handlers. Temporal delivers the signals that it has buffered within this call. */
   listen(): void {
-    // First, so that those keep their order: a named handler would take only its own.
+    // The default handler comes first, so that buffered signals keep their order: a named one takes only its own.
     setDefaultSignalHandler((name, payload) => this.#route(name, payload));
     for (const name of SIGNAL_NAMES) {
       setHandler(defineSignal<[unknown]>(name), (payload) => this.#receive(name, payload), {
@@ -63,18 +49,22 @@ export class SignalDesk {
     });
   }
 
-  /** Acts on the signals that have come in. */
+  /** Acts on the signals in the run's inbox, oldest first. */
   async settle(): Promise<void> {
-    for (let signal = this.inbox[0]; signal; signal = this.inbox[0]) {
+    const { inbox } = this.run;
+    for (let signal = inbox[0]; signal; signal = inbox[0]) {
       await this.#act(signal);
-      this.inbox.shift();
+      inbox.shift();
     }
   }
 
-  /** Waits for the log to have every dropped signal. With `all`, those in the inbox are dropped first. */
-  async drain(all = true): Promise<void> {
-    if (all) for (const signal of this.inbox.splice(0)) this.#drop(signal, 'the run has ended');
-    await condition(() => this.#logging === 0);
+  dropInbox(): void {
+    for (const signal of this.run.inbox.splice(0)) this.#drop(signal, 'the run has ended');
+  }
+
+  /** Resolves once every dropped signal is in the event log. */
+  flushLog(): Promise<void> {
+    return condition(() => this.#logging === 0);
   }
 
   #route(given: string, payload: unknown): void {
@@ -95,46 +85,22 @@ export class SignalDesk {
     const signal = { name, payload: payload as SignalPayload };
     const objection = this.#objection(signal);
     if (objection) this.#drop(signal, objection);
-    else this.inbox.push(signal);
+    else this.run.inbox.push(signal);
   }
 
   #supersede(payload: unknown): void {
     const { run } = this;
-    // A person who has just answered goes first. The newer run asks again if this one waits again.
-    if (!run.isAdmitted || !waitsForPerson(run.state) || this.inbox.length > 0) return;
+    // A person's signal that is still in the inbox wins. The newer run sends its signal again if this run waits again.
+    if (!run.isAdmitted || !waitsForPerson(run.report.state) || run.inbox.length > 0) return;
     if (!isJsonObject(payload) || payload.run !== run.ref.id) return;
-    run.interruption ??= { state: 'superseded', reason: `the newer run ${String(payload.by)} took its place` };
+    run.requestStop({ kind: 'supersede', reason: `the newer run ${String(payload.by)} took its place` });
   }
 
-  #objection({ name, payload }: Received): string | undefined {
-    const { run } = this;
-    if (run.closing) return 'the run has ended';
-    if (run.interruption) return `the run is about to be ${run.interruption.state}`;
-    if (name === 'approve') {
-      if (run.state !== 'awaiting-approval') return `the run is ${run.state}, not awaiting approval`;
-      const { planId } = run.report;
-      return (payload.planId ?? planId) === planId ? undefined : `the plan is ${planId}, not ${payload.planId}`;
-    }
-    if (name === 'rollback') {
-      if (run.next.kind === 'rollback') return 'the run is rolling back already';
-      if (run.next.kind === 'follow-up') return 'the update is done; apply the earlier file to go back';
-      return run.pass ? undefined : 'the run has changed nothing yet; cancel it instead';
-    }
-    // A run that has just continued as new has yet to read which steps are stuck.
-    if (!run.live && run.pass && run.phase === 'delete') return undefined;
-    const { picked, unknown } = this.#stuckFor(payload);
-    if (unknown.length > 0) return `${listNames(unknown)} ${unknown.length === 1 ? 'is' : 'are'} not stuck`;
-    if (picked.length === 0) return 'nothing is stuck';
-    const isForOne = payload.spec ?? payload.packedSpec ?? payload.finalizer;
-    return isForOne && picked.length > 1 ? 'a corrected spec or a finalizer needs "items" to name one item' : undefined;
+  #objection(signal: Signal): string | undefined {
+    return objectionTo(signal, this.run.state, this.run.live?.stuck());
   }
 
-  #stuckFor({ items }: SignalPayload): { picked: { node: number; name: string }[]; unknown: string[] } {
-    const stuck = this.run.live?.stuck() ?? [];
-    return items?.length ? pickByName(stuck, ({ name }) => name, items) : { picked: stuck, unknown: [] };
-  }
-
-  async #act(signal: Received): Promise<void> {
+  async #act(signal: Signal): Promise<void> {
     const { run } = this;
     const { name, payload } = signal;
     const isForStuck = name === 'resume' || name === 'skip';
@@ -142,19 +108,22 @@ export class SignalDesk {
     const objection = this.#objection(signal);
     if (objection) return this.#drop(signal, objection);
 
-    const picked = isForStuck ? this.#stuckFor(payload).picked : [];
+    const picked = isForStuck ? pickStuck(run.live?.stuck() ?? [], payload).picked : [];
     const { planId } = run.report;
     const answer = await this.#record({
       name,
       payload: name === 'approve' ? { ...payload, planId } : payload,
-      pass: run.pass,
+      pass: isWorking(run.state) ? run.state.pass : undefined,
       nodes: picked.map(({ node }) => node),
     });
     if ('dropped' in answer) return this.#acknowledge(signal, false, answer.dropped);
 
     if (isForStuck) run.live?.revise(answer.results);
-    if (name === 'approve') run.next.approved = planId;
-    if (name === 'rollback') run.interruption ??= { state: 'rolled-back', requested: true, reason: payload.reason };
+    if (run.state.name === 'stuck') run.dispatch({ type: 'unstuck' });
+    if (name === 'approve') run.dispatch({ type: 'approved' });
+    if (name === 'rollback') {
+      run.requestStop({ kind: 'roll-back', requested: true, reason: payload.reason ?? 'a rollback was asked for' });
+    }
     run.show({ ...run.report, state: 'running' });
     const effects = {
       resume: `resumed ${counted(picked.length, 'item')}`,
@@ -165,23 +134,24 @@ export class SignalDesk {
     this.#acknowledge(signal, true, effects[name]);
   }
 
-  #drop(signal: Received, dropped: string): void {
+  #drop(signal: Signal, dropped: string): void {
     this.#acknowledge(signal, false, dropped);
     if (!this.run.isAdmitted) return;
     const { items, reason, sender } = signal.payload;
     this.#logging++;
     const logged = this.#record({ name: signal.name, payload: { items, reason, sender }, nodes: [], dropped });
-    // Logging it is a courtesy, and a failure to must not touch the run.
+    // The entry is only for people, so a failure to write it must not fail the run.
     logged.catch(() => {}).finally(() => this.#logging--);
   }
 
-  #record(request: Omit<SignalRequest, 'run'>): ReturnType<ReturnType<typeof activities>['recordSignal']> {
+  #record(request: Omit<SignalRequest, 'run'>): ReturnType<Activities['recordSignal']> {
     return activities(`Record the signal ${request.name}`).recordSignal({ run: this.run.ref, ...request });
   }
 
   #acknowledge({ name, payload }: { name: string; payload: SignalPayload }, applied: boolean, reason: string): void {
-    this.recent.push({ name, applied, reason, id: payload.id });
-    this.recent.splice(0, this.recent.length - RECENT_SIGNALS);
+    const recent = this.run.recentSignals;
+    recent.push({ name, applied, reason, id: payload.id });
+    recent.splice(0, recent.length - RECENT_SIGNALS);
     this.run.publish();
   }
 }

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { type Json, valueAt } from '../../model/core/index.js';
 import type { Activities, Admitted, Ended } from '../../model/run/index.js';
-import { cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import { CURRENT_SIZES, cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
 import { insertRun, newestRun, readRun, requireRun } from '../../store/index.js';
 import type { Draft } from '../planning/draft.js';
@@ -27,7 +27,7 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
   };
 }
 
-/** Only a valid run takes a ticket, so that a mistake never supersedes a run that is waiting. */
+/** Checks the input, plans and queues the run. Only a valid run is queued, so a mistake never supersedes a waiting run. */
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
@@ -59,6 +59,7 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   return {
     run: { id, workflowId, installation, ticket: row.ticket as number, store: store.id },
     settings: { concurrency, schedule, onFailure },
+    sizes: CURRENT_SIZES,
     searchable: await hasSearchAttributes(Context.current().client),
     report: {
       ...cutReport(report),
@@ -68,8 +69,8 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
 }
 
 /**
- * Queues the run, with the lease if that is free. Answers nothing where a later run has been admitted first, while this
- * one planned or had no worker: a higher ticket would put the older declaration over the newer.
+ * Queues the run, and gives it the lease if no other run has it. Returns undefined if a run that was started later has
+ * been queued first: queuing this one behind it would apply the older declaration over the newer.
  */
 async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: Draft): Promise<RunRow | undefined> {
   const { id, installation, workflow_id: workflowId } = row;
@@ -94,7 +95,7 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: 
   }
 }
 
-/** Keeps the whole report only where the client will have to ask for it. */
+/** Ends a run that was never queued. Its report is stored only if it was cut, so that the client can fetch the rest. */
 async function endUnqueued({ store }: Runtime, request: Request, report: RunReport): Promise<Ended> {
   const ended = cutReport(report);
   if (ended.counts || report.diffs) {

@@ -37,7 +37,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   return isOver ? { ended: cutReport(report) } : 'follow-up';
 }
 
-/** A pass that has done all it could is a success, a finished rollback, or a destroy that had to hold something. */
+/** Returns the final report. A pass that succeeded ends as `succeeded`, `rolled-back` or, for a destroy, `incomplete`. */
 function conclude(report: RunReport, { state, reason }: FinishRequest, plan: StoredPlan | undefined): RunReport {
   const { rollback, held } = report;
   if (state !== 'succeeded') return { ...report, state, reason: reason ?? report.reason };
@@ -59,7 +59,7 @@ async function cancelRequest(): Promise<{ reason?: string; sender?: string }> {
   return { reason: request?.cause || undefined, sender: request?.identity || undefined };
 }
 
-/** Drops the groups that no remaining orphan leads through, and then an installation that has been destroyed. */
+/** Drops the records of groups that no remaining orphan depends on. Marks a destroyed, empty installation as gone. */
 async function tidyInventory(store: Store, tx: Db, row: RunRow, plan: StoredPlan): Promise<void> {
   const event = { type: 'items.recorded', installation: row.installation, workflowId: row.workflow_id } as const;
   if (plan.looseGroups.length > 0) {

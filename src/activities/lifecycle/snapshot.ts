@@ -37,7 +37,8 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest): Retu
     // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
     const changed = approved === undefined ? undefined : 'the plan has changed since it was approved';
     const question = planId === approved ? undefined : (guard ?? changed);
-    if (draft.kind === 'update' && question) return askForApproval(runtime, run, { ...draft.report, guard: question });
+    const isGuarded = draft.kind === 'update' || draft.kind === 'replan';
+    if (isGuarded && question) return askForApproval(runtime, run, { ...draft.report, guard: question });
     const pass = await commit(runtime, run, number, draft);
     if (pass) return describePass(runtime, run, pass);
   }
@@ -81,7 +82,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
   };
 }
 
-/** A page of a phase's graph, with the results so far. It has `atLeast` nodes even if one has edges for several pages. */
+/** Returns a page of a phase's graph, with the results so far. The first `atLeast` nodes are included whatever their size. */
 export async function readGraph(
   { store, plans }: Runtime,
   { run, pass, phase, from }: InPass & { phase: Phase; from: number },
@@ -102,8 +103,8 @@ export async function readGraph(
   return page;
 }
 
-/** Everything applied is ready, so the edges of earlier generations can go. */
-export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<void> {
+/** Drops the edges of earlier runs from the records, now that everything applied is ready. */
+export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<'replan' | undefined> {
   const edgesOf = new Map((await plans.get(pass.plan)).finalEdges);
   await store.write(async (tx) => {
     await requireLease(tx, run);
@@ -112,4 +113,5 @@ export async function finishApplies({ store, plans }: Runtime, { run, pass }: In
     const { installation, workflowId } = run;
     await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
   });
+  return undefined;
 }

@@ -1,28 +1,21 @@
 // What workflows know of activities. Recorded histories hold these shapes, so a field is only ever added.
 import type { Options } from '../input/index.js';
 import type { Phase, StepNode, StepResult } from '../plan/index.js';
+import type { PassRef, PassRequest } from './pass.js';
 import type { RunReport, RunState } from './report.js';
 import type { SignalName, SignalPayload } from './signals.js';
+import type { Sizes } from './sizes.js';
 import type { Answer, Request } from './workflow-api.js';
 
 export interface RunRef {
-  /** The first run id of the workflow's chain. */
+  /** The workflow's first run id, which stays the same when it continues as new. */
   id: string;
   workflowId: string;
   installation: string;
+  /** The run's place in the installation's queue: a newer run has a higher ticket. */
   ticket: number;
   /** The id of the store that the run began on. */
   store: string;
-}
-
-/** A run commits one plan for its update, one for a rollback, and one whenever other installations pass it items. */
-export type PassKind = 'update' | 'rollback' | 'follow-up';
-
-export interface PassRef {
-  /** Counted from 1. */
-  number: number;
-  /** The hash of the stored plan. */
-  plan: string;
 }
 
 export type Settings = Pick<Options, 'concurrency' | 'schedule' | 'onFailure'>;
@@ -32,6 +25,8 @@ export interface Admitted {
   settings: Settings;
   /** Whether the namespace has the search attributes. */
   searchable: boolean;
+  /** Missing in runs that release 0.1 admitted. */
+  sizes?: Sizes;
   /** Its state is `queued`, or `running` where the lease was free. */
   report: RunReport;
 }
@@ -41,21 +36,17 @@ export interface Ended {
   ended: RunReport;
 }
 
-export interface SnapshotRequest {
+export interface SnapshotRequest extends PassRequest {
   run: RunRef;
-  kind: PassKind;
-  number: number;
-  /** The plan that a person has approved. */
-  approved?: string;
-  /** For a rollback: whether a person asked for it, and why it began. */
-  rollback?: { requested: boolean; reason: string };
 }
 
 export interface Committed {
   pass: PassRef;
   report: RunReport;
-  /** Whether `finishApplies` has anything to do. */
+  /** Whether records keep edges of earlier runs, which `finishApplies` has to drop. */
   hasOldEdges: boolean;
+  /** Whether `finishApplies` has to run in any case, because it may ask for a replan. */
+  mayReplan?: boolean;
   /** The first page of each phase. */
   graphs: Record<Phase, GraphPage>;
 }
@@ -91,9 +82,9 @@ export interface SignalRequest {
   pass?: PassRef;
   name: SignalName;
   payload: SignalPayload;
-  /** The stuck steps that it is meant for. */
+  /** The stuck steps that the signal names. */
   nodes: number[];
-  /** Why it does not apply. It is then only logged. */
+  /** Why the signal does not apply. If set, the signal is only logged. */
   dropped?: string;
 }
 
@@ -107,18 +98,22 @@ export interface FinishRequest {
 }
 
 export interface Activities {
-  /** Checks the input and plans. A valid run that is no mere plan gets a ticket, and the lease if that is free. */
+  /** Checks the input and plans. A valid apply or destroy is queued, and gets the lease if no other run has it. */
   admit(request: { input: unknown; id: string; workflowId: string }): Promise<Admitted | Ended>;
-  /** False where a newer run has taken a ticket. */
+  /** Waits for the lease. Returns false if a newer run has been queued meanwhile. */
   awaitLease(request: { run: RunRef }): Promise<boolean>;
   /** Snapshots the recorded graph, plans, and commits the plan unless it has to be approved first. */
   snapshot(request: SnapshotRequest): Promise<Committed | { unapproved: RunReport } | Ended>;
   readGraph(request: InPass & { phase: Phase; from: number }): Promise<GraphPage>;
   runSteps(request: StepsRequest): Promise<StepResult[]>;
-  finishApplies(request: InPass): Promise<void>;
+  /** Drops the edges of earlier runs. Returns `replan` if the applies have changed what must be deleted. */
+  finishApplies(request: InPass): Promise<'replan' | undefined>;
   recordState(request: { run: RunRef; state: RunState; finishedWaves: number }): Promise<void>;
   recordSignal(request: SignalRequest): Promise<{ results: StepResult[] } | { dropped: string }>;
-  /** Records the outcome and releases the lease, unless other installations have passed on items that need a plan. */
+  /**
+   * Records the outcome and releases the lease. Returns `follow-up` instead if other installations have handed orphans
+   * to this one, which take one more pass.
+   */
   finish(request: FinishRequest): Promise<Ended | 'follow-up'>;
   answer(request: Request): Promise<Answer>;
 }

@@ -14,7 +14,7 @@ function fitting<T>(list: T[], budget = LIST_CHARACTERS): T[] {
   return end === -1 ? list : list.slice(0, end);
 }
 
-/** The report as it travels through Temporal: long lists are cut and counted, and diffs, being specs, left out. */
+/** Returns the report for Temporal's history: long lists are cut and counted, and diffs, which show specs, are left out. */
 export function cutReport({ diffs: _, ...report }: RunReport): RunReport {
   const counts = { ...report.counts };
   const cut = <T>(name: string, list: T[]): T[] => {

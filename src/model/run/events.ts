@@ -21,9 +21,9 @@ export interface InstallationState {
   exists: boolean;
   /** A hash of each parameter's value. */
   parameters: Record<string, string>;
-  /** Where the default context led. */
+  /** The cluster of the kubeconfig's default context in the last run. */
   cluster?: { id: string; description: string };
-  /** The hash under which its old orders are stored. */
+  /** The hash of the stored `OldOrder` list: the deletion order of orphans that earlier runs did not finish. */
   oldOrders?: string;
 }
 
@@ -36,7 +36,7 @@ export interface InventoryChange {
   state?: InstallationState;
 }
 
-/** Holds names and reasons, never a spec or a value. */
+/** An entry of the event log. It has names and reasons, never a spec or a parameter's value. */
 export interface LogEvent {
   type: EventType;
   installation: string;

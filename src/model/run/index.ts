@@ -6,8 +6,6 @@ export type {
   FinishRequest,
   GraphPage,
   InPass,
-  PassKind,
-  PassRef,
   RunRef,
   Settings,
   SignalRequest,
@@ -15,9 +13,11 @@ export type {
   StepsRequest,
 } from './activities.js';
 export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE } from './activity-call.js';
+export { type Carried, fromCheckpoint, type Resumable, toCheckpoint } from './checkpoint.js';
 export { cutReport } from './cut-report.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
 export { withOutcomes } from './outcomes.js';
+export { type PassKind, type PassRef, type PassRequest, purposeOf } from './pass.js';
 export {
   emptyReport,
   hasEnded,
@@ -29,8 +29,12 @@ export {
   type Stuck,
   waitsForPerson,
 } from './report.js';
+export { objectionTo, pickStuck, type Signal, type StuckStep, stuckObjection } from './signal-rules.js';
 export { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from './signals.js';
+export { CURRENT_SIZES, DEFAULT_SIZES, type Sizes } from './sizes.js';
+export { isWorking, reportedState, type State, type StateNamed, type Stop } from './state.js';
 export type { ApplyStep, Arrival, Background, StoredPlan } from './stored-plan.js';
+export { type RunEvent, rollbackObjection, transition } from './transition.js';
 export type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
 export {
   type Answer,

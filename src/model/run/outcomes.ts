@@ -3,10 +3,10 @@ import { at } from '../core/index.js';
 import type { Outcome, Phase, Scheduler } from '../plan/index.js';
 import type { RunReport, Stuck } from './report.js';
 
-// Listing all that each stuck item blocks is quadratic. Past this many, each lists only what no other has.
+// Listing all that each stuck orphan blocks takes quadratic time. After this many, each lists only what is not yet listed.
 const EXACT_BLOCKS_FOR = 100;
 
-/** The report with what the steps of one phase have come to. */
+/** Returns the report with the outcomes of one phase's steps added. */
 export function withOutcomes(report: RunReport, phase: Phase, scheduler: Scheduler): RunReport {
   const results = [...scheduler.results.values()].sort(
     (a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node,

@@ -40,9 +40,9 @@ export interface PlanReport {
   /** In a plan, the orphans that will be left in place; in a run, those that were. */
   abandoned: string[];
   held: Explained[];
-  /** Names only, since a value may be a secret. */
+  /** The parameters whose values differ from the last run's. Names only, since a value may be a secret. */
   changedParameters: string[];
-  /** Warnings, contradictions between generations, and why something is abandoned. */
+  /** Warnings, such as why an orphan is abandoned, or where a newer dependency overrides an older one. */
   notes: string[];
   /** Why the plan needs `approve`. */
   guard?: string;
@@ -53,17 +53,17 @@ export interface Progress {
   phase: 'apply' | 'delete';
   done: number;
   total: number;
-  /** The wave at work, counted from 1. */
+  /** The wave that is being deleted, counted from 1. */
   wave?: number;
-  /** The first few items at work. */
+  /** The first few things whose steps are running. */
   active: string[];
 }
 
 export interface SignalReport {
   name: string;
-  /** False where it was dropped. */
+  /** False if the signal was dropped. */
   applied: boolean;
-  /** What it did, or why it was dropped. */
+  /** What the signal did, or why it was dropped. */
   reason: string;
   id?: string;
 }
@@ -74,7 +74,7 @@ export interface RunReport extends PlanReport {
   mode: 'apply' | 'plan' | 'destroy';
   state: RunState;
   deleted: string[];
-  /** Orphans that another claim keeps in place. */
+  /** Orphans that left this inventory and stay in place, because something else still claims them. */
   released: string[];
   stuck: Stuck[];
   /** Applies that failed. */

@@ -7,7 +7,7 @@ export interface SignalPayload {
   /** Names of stuck items. A parent's name stands for all that is in it. */
   items?: string[];
   reason?: string;
-  /** Left out, the identity that Temporal recorded for the signal. */
+  /** Defaults to the client identity that Temporal recorded for the signal. */
   sender?: string;
   /** Comes back in `lastSignal`, so that a sender can find its own. */
   id?: string;
@@ -35,7 +35,10 @@ const FIELDS: Record<keyof SignalPayload, { valid: (value: unknown) => boolean; 
   finalizer: { valid: isText, only: 'resume' },
 };
 
-/** Why `payload` is no payload for this signal. An unknown field counts: `item` for `items` would mean every item. */
+/**
+ * Returns why the payload is invalid for this signal, or undefined if it is valid. An unknown field is invalid: if a
+ * misspelt `item` were ignored, the signal would apply to every stuck item.
+ */
 export function signalFault(name: SignalName, payload: unknown): string | undefined {
   if (!isJsonObject(payload)) return 'expected a JSON object such as {"items": ["a"], "reason": "..."}';
   for (const [field, value] of Object.entries(payload)) {

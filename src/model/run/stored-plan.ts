@@ -1,8 +1,8 @@
 import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
 import type { Found, Options } from '../input/index.js';
 import type { ApplyAction, Phase, StepNode } from '../plan/index.js';
-import type { PassKind } from './activities.js';
 import type { InstallationState } from './events.js';
+import type { PassKind } from './pass.js';
 import type { RunReport } from './report.js';
 
 export interface ApplyStep {
@@ -16,14 +16,14 @@ export interface StoredPlan {
   kind: PassKind;
   generation: number;
   options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'>;
-  /** Whole, and without the outcomes of this pass. */
+  /** The plan's report, with no list cut short and without the outcomes of this pass. */
   report: RunReport;
   graphs: Record<Phase, StepNode[]>;
   /** By node of the apply graph. */
   applies: (ApplyStep | null)[];
-  /** By node of the delete graph: the orphan's key, or nothing. */
+  /** By node of the delete graph: the orphan's key, or an empty string for a survivor. */
   orphans: string[];
-  /** The nodes of orphaned groups that nothing holds. */
+  /** The delete graph's nodes for groups that are no longer declared and not held. `finish` drops their records. */
   looseGroups: number[];
   /** The edges that records are left with once the applies are ready. */
   finalEdges: [key: string, edges: Edge[]][];
@@ -31,7 +31,7 @@ export interface StoredPlan {
   background: string;
 }
 
-/** What only a later pass needs, kept apart so that steps do not load it. */
+/** The inventory before a pass, and what the pass declared. Only later passes read it, so it is stored apart. */
 export interface Background {
   state: InstallationState;
   records: ThingRecord[];

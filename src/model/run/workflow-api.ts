@@ -13,16 +13,16 @@ export const SEARCH_ATTRIBUTES = { installation: 'CoppiceInstallation', state: '
 /** The type of the failure that a step gets once its run has lost the lease. */
 export const LEASE_LOST = 'LeaseLost';
 
-/** JSON packed by the keyring, in base64: whole, or as the hashes of parts that the store keeps. */
+/** Compressed and encrypted JSON, in base64. A large one is stored in parts, and only their hashes are sent. */
 export type Parcel = { packed: string } | { parts: string[] };
 
-/** In base64 characters. One part and a little more fit a Temporal payload. */
+/** The size of a parcel's part in base64 characters. It leaves room for other fields in a Temporal payload. */
 export const PART_SIZE = 1_500_000;
 
 export interface ReconcileInput {
   installation: { name: string; [field: string]: unknown };
   options?: OptionsInput;
-  /** What the client sends in place of all that may be large or secret. `installation` then has only its name. */
+  /** The installation and its parameters, which may be large or secret. If set, `installation` has only its name. */
   parcel?: Parcel;
 }
 
@@ -32,7 +32,7 @@ export interface ParcelContent {
 }
 
 export interface StatusAnswer extends RunReport {
-  /** The last few, so that senders who overlap each find their own. */
+  /** The last few signals, so that each of several senders can find what became of its own. */
   signals?: SignalReport[];
 }
 

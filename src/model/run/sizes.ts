@@ -1,0 +1,28 @@
+/** The numbers that decide which commands a workflow issues. A run gets them at admission and keeps them. */
+export interface Sizes {
+  /** The most quick steps in one activity. */
+  quickBatch: number;
+  /** Up to this many slow steps get an activity each. Beyond it, the activities would cost more than the steps. */
+  slowSolos: number;
+  /** The most slow steps in one activity. */
+  slowBatch: number;
+  /** The most activities at once that only wait for a target. */
+  waitingSolos: number;
+  /** The most stuck steps that one activity polls. */
+  watchBatch: number;
+  /** The events after which a run continues as new: well below the 51,200 at which Temporal ends a workflow. */
+  longestHistory: number;
+}
+
+/** For runs that were admitted without sizes. Their histories replay only with these values, so never change one. */
+export const DEFAULT_SIZES: Readonly<Sizes> = {
+  quickBatch: 1000,
+  slowSolos: 32,
+  slowBatch: 250,
+  waitingSolos: 200,
+  watchBatch: 1000,
+  longestHistory: 4000,
+};
+
+/** For new runs. To tune a size, override it here. */
+export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES };

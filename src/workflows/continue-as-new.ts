@@ -1,0 +1,17 @@
+import { continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { isJsonObject } from '../model/core/index.js';
+import type { Carried } from '../model/run/index.js';
+import type { Run } from './run.js';
+import type { SignalDesk } from './signal-desk.js';
+
+/** Returns undefined unless this workflow has continued as new: a caller cannot pass `carried` to skip admission. */
+export function carriedBy(input: unknown): Carried | undefined {
+  const hasContinued = workflowInfo().continuedFromExecutionRunId !== undefined;
+  return hasContinued && isJsonObject(input) ? (input.carried as unknown as Carried | undefined) : undefined;
+}
+
+/** Call it with no step in flight. It returns only if a stop has been requested, which a new history would forget. */
+export async function continueUnlessStopped(run: Run, desk: SignalDesk): Promise<void> {
+  await desk.flushLog();
+  if (!run.state.stop) await continueAsNew({ carried: run.carry() });
+}
