@@ -40,6 +40,11 @@ const MIGRATIONS: string[][] = [
     `create table attempts (id text primary key, installation text not null, ticket integer not null,
        keys text not null, deadline double precision not null)`,
   ],
+  [
+    'alter table runs add column temporal text',
+    'alter table runs add column runner text',
+    'alter table runs add column seen_at double precision',
+  ],
 ];
 
 export const STORE_FORMAT = MIGRATIONS.length;

@@ -62,6 +62,12 @@ export interface RunRow {
   /** Its last report that the plan and the steps cannot give. */
   report: string | null;
   updated_at: number;
+  /** The id of the Temporal namespace that has its workflow. Null for a run that began under format 1. */
+  temporal?: string | null;
+  /** The job or machine whose worker admitted it, for people. */
+  runner?: string | null;
+  /** When a worker last confirmed that its workflow is open. */
+  seen_at?: number | null;
 }
 
 export interface StepRow {

@@ -1,0 +1,31 @@
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { sql } from 'kysely';
+import { expect, it } from 'vitest';
+import { openSqlite, openStore, verifyInventory } from '../../src/store/index.js';
+import { STORE_FORMAT } from '../../src/store/migrations.js';
+import { Keyring, packageFile } from '../../src/support/index.js';
+
+async function contentsOf(db) {
+  const contents = {};
+  for (const { name } of await db.introspection.getTables()) {
+    const { rows } = await sql`select * from ${sql.table(name)} order by rowid`.execute(db);
+    contents[name] = rows.map((row) => (name === 'blobs' ? { ...row, data: Buffer.from(row.data) } : row));
+  }
+  return contents;
+}
+
+it("brings a store of format 1 to today's format with every row that it had", async ({ onTestFinished }) => {
+  const folder = mkdtempSync(join(tmpdir(), 'coppice-test-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  copyFileSync(packageFile('test/fixtures/format-1/coppice.db'), join(folder, 'coppice.db'));
+  const database = await openSqlite(join(folder, 'coppice.db'));
+  const { meta, ...before } = await contentsOf(database.db);
+  expect(meta[0].format).toBe(1);
+
+  const { db } = await openStore(database, new Keyring());
+  expect(await contentsOf(db)).toMatchObject({ ...before, meta: [{ ...meta[0], format: STORE_FORMAT }] });
+  expect(await verifyInventory(db)).toEqual([]);
+  await db.destroy();
+});
