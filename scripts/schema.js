@@ -109,7 +109,7 @@ const generated = {
 export const schemas = JSON.parse(JSON.stringify(generated));
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const folder = new URL('../schema', import.meta.url);
+  const folder = new URL('../schema/', import.meta.url);
   mkdirSync(folder, { recursive: true });
   for (const [name, schema] of Object.entries(schemas)) {
     writeFileSync(new URL(name, folder), `${JSON.stringify(schema, null, 2)}\n`);

@@ -18,14 +18,15 @@ export interface Declared {
   ambiguous?: boolean;
   /** The object's name in the item's output, if that differs from `ref.name`. */
   outputName?: string;
+  settings?: ObjectSpec['settings'];
   /** Further facts to record with the object. */
   facts?: JsonObject;
 }
 
 /** Converts a declared object to a thing. The caller adds the edges. */
 export function thingOf(declared: Declared): Thing<ObjectSpec> {
-  const { ref, object, at, item, context, ambiguous, outputName, facts } = declared;
-  const spec = { cluster: ref.cluster, context, object };
+  const { ref, object, at, item, context, ambiguous, outputName, settings, facts } = declared;
+  const spec = { cluster: ref.cluster, context, object, ...(settings && { settings }) };
   const note = whyKept(ref, object.metadata);
   return {
     key: objectKey(ref),

@@ -9,6 +9,16 @@ export { type Declared, thingOf } from './declared.js';
 export { definedBy } from './definition.js';
 export { DEPENDS_ON, parseDependency } from './depends-on.js';
 export { diffObjects } from './diff.js';
+export { isAutoscaled } from './fields/autoscalers.js';
+export {
+  autoscaledKeys,
+  controlledFields,
+  type IgnoreFields,
+  ignoredFields,
+  ignoreFieldsSchema,
+  REPLICAS,
+} from './fields/controlled.js';
+export { withLiveFields, withoutFields } from './fields/pointers.js';
 export { isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
 export { findKind, type Located, locate } from './locate.js';

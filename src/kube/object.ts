@@ -8,7 +8,15 @@ export const FIELD_MANAGER = 'coppice';
 export const GUEST_MANAGER = 'coppice-guest';
 
 export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
-export type ManagedFields = { manager: string; operation: string; time?: string; fieldsV1?: JsonObject };
+export type ManagedFields = {
+  manager: string;
+  operation: string;
+  apiVersion?: string;
+  subresource?: string;
+  time?: string;
+  fieldsType?: string;
+  fieldsV1?: JsonObject;
+};
 
 export type Metadata = {
   name: string;
@@ -42,7 +50,15 @@ export type Target = { cluster: string; context: string };
  * The spec that the inventory records for one object. `metadata.namespace` is set if and only if the kind is assumed to
  * be namespaced.
  */
-export type ObjectSpec = Target & { object: KubeObject };
+export type ObjectSpec = Target & { object: KubeObject; settings?: ApplySettings };
+
+/** What the rest of the input says about how an object is applied. */
+export type ApplySettings = {
+  /** JSON pointers to the fields that `ignoreFields` or a declared autoscaler leaves to other writers. */
+  ignore?: string[];
+  /** Its item has `replace: true`. */
+  replace?: true;
+};
 
 /** The part of an object's record that is stored unencrypted. `viaDefault` is set if its item names no context. */
 export type ObjectFacts = ObjectRef & Target & { version: string; viaDefault?: true };

@@ -21,6 +21,6 @@ export async function lastDeclared(objects: Recorded[], context: ExpandContext):
   const specs = (await context.specsOf(objects.map(({ record }) => record))) as ObjectSpec[];
   return objects.map(({ record }, index) => {
     const spec = specs[index] as ObjectSpec;
-    return { key: record.key, ref: refOf(spec), object: spec.object, context: spec.context };
+    return { key: record.key, ref: refOf(spec), object: spec.object, context: spec.context, settings: spec.settings };
   });
 }

@@ -38,14 +38,14 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
     throw error;
   });
   if (target instanceof Error) return { message: `${path}: ${target.message}`, at: [item.at] };
-  const { release = path.slice(path.lastIndexOf('/') + 1), namespace = target.namespace } = source;
+  const { release = path.slice(path.lastIndexOf('/') + 1), namespace = target.namespace, ignoreFields } = source;
   const [fault] = releaseNameSchema.safeParse(release).error?.issues ?? [];
   if (fault) return { message: `${path}: ${fault.message}. Rename the item, or set release`, at: [specAt] };
   try {
     const chart = await charts.get(source);
     const { cluster, context, viaDefault } = target;
     const settings = { values: source.values ?? {}, createNamespace: source.createNamespace ?? false };
-    const spec = { cluster, context, namespace, release, ...settings };
+    const spec = { cluster, context, namespace, release, ...settings, ...(ignoreFields && { ignoreFields }) };
     return releaseOf({ name: path, item, source, chart, spec, viaDefault });
   } catch (error) {
     const chart = mask(source.chart, [passwordIn(source.chart) ?? '']);

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Target } from '../../kube/index.js';
+import { type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
@@ -29,6 +29,7 @@ export const helmSchema = z.strictObject({
   release: releaseNameSchema.optional().describe("Left out, the item's name."),
   namespace: namespaceSchema.optional(),
   createNamespace: z.boolean().optional(),
+  ignoreFields: ignoreFieldsSchema.optional(),
   values: z.record(z.string(), z.json()).nullish(),
   valuesFiles: z
     .array(z.string())
@@ -58,6 +59,7 @@ export type ReleaseSpec = Target &
     origin?: string;
     values: JsonObject;
     createNamespace: boolean;
+    ignoreFields?: IgnoreFields;
     /** No item declares it: another chart asked for it. */
     autoInstalled?: true;
   };

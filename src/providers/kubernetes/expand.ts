@@ -21,6 +21,7 @@ import { canonicalJson } from '../../support/index.js';
 import { withKappLabels } from './import/kapp-labels.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
+import { withSettings } from './settings.js';
 import { versionObjects } from './versioned/index.js';
 
 type Item = FlatItem<KubernetesSpec>;
@@ -40,7 +41,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
     else firsts.set(declared.key, declared);
   }
 
-  const versioned = await versionObjects([...firsts.values()], plan);
+  const versioned = await versionObjects(withSettings([...firsts.values()], items), plan);
   const kept = versioned.earlier.map(({ key }) => key);
   const linked = await linkObjects(versioned.declared, kinds, kept, plan);
   const things = [...linked.things, ...versioned.earlier, ...repeatedThings(repeats, firsts, versioned.declared)];

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { KubeObject } from '../../kube/index.js';
+import { ignoreFieldsSchema, type KubeObject } from '../../kube/index.js';
 import type { Json, JsonPath, Problem } from '../../model/core/index.js';
 import type { FlatItem } from '../../model/input/index.js';
 import { importsUsedIn, objectsIn, schemaProblems } from '../../model/input/index.js';
@@ -21,6 +21,7 @@ export const specSchema = z.strictObject({
     error: ({ input }) => (input === undefined ? undefined : 'expected a list of Kubernetes objects'),
   }),
   namespace: namespaceSchema.optional(),
+  ignoreFields: ignoreFieldsSchema.optional(),
   files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
 });
 

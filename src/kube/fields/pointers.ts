@@ -1,0 +1,60 @@
+import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import type { KubeObject } from '../object.js';
+
+// A field is named by a JSON pointer (RFC 6901). In addition, the step `*` stands for every entry of a list or map.
+
+const stepsOf = (pointer: string): string[] =>
+  pointer
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+
+/** Returns the object without these fields. A list entry is not removed, so that the other entries keep their index. */
+export function withoutFields(object: KubeObject, pointers: string[]): KubeObject {
+  return pointers.reduce<Json>((rest, pointer) => omit(rest, stepsOf(pointer)), object) as KubeObject;
+}
+
+function omit(value: Json, [step, ...rest]: string[]): Json {
+  const matches = (key: string | number): boolean => step === '*' || step === String(key);
+  if (step === undefined) return null;
+  if (Array.isArray(value)) return value.map((entry, index) => (matches(index) ? omit(entry, rest) : entry));
+  if (!isJsonObject(value)) return value;
+  const entries = Object.entries(value).filter(([key]) => rest.length > 0 || !matches(key));
+  return Object.fromEntries(entries.map(([key, entry]) => [key, matches(key) ? omit(entry, rest) : entry]));
+}
+
+/**
+ * Returns the object with these fields as the live object has them, so that applying it leaves them as they are. A list
+ * entry that the live object lacks is new, and stays as it is declared.
+ */
+export function withLiveFields(object: KubeObject, live: KubeObject, pointers: string[]): KubeObject {
+  return pointers.reduce<Json>((rest, pointer) => copy(rest, live, stepsOf(pointer)) ?? rest, object) as KubeObject;
+}
+
+function copy(declared: Json | undefined, live: Json | undefined, [step, ...rest]: string[]): Json | undefined {
+  if (step === undefined) return live;
+  if (Array.isArray(declared)) {
+    return declared.map((entry, index) => {
+      const twin = step === '*' || step === String(index) ? twinOf(entry, index, live) : undefined;
+      return twin === undefined ? entry : (copy(entry, twin, rest) ?? entry);
+    });
+  }
+  if (declared != null && !isJsonObject(declared)) return declared;
+  const [own, theirs] = [
+    new Map(Object.entries(declared ?? {})),
+    new Map(isJsonObject(live) ? Object.entries(live) : []),
+  ];
+  for (const key of step === '*' ? new Set([...own.keys(), ...theirs.keys()]) : [step]) {
+    const value = copy(own.get(key), theirs.get(key), rest);
+    if (value === undefined) own.delete(key);
+    else own.set(key, value);
+  }
+  return own.size > 0 || declared ? (Object.fromEntries(own) as JsonObject) : declared;
+}
+
+/** The live entry that corresponds to a declared one. Entries with a name are matched by it, since their order may differ. */
+function twinOf(entry: Json, index: number, live: Json | undefined): Json | undefined {
+  if (!Array.isArray(live)) return undefined;
+  if (!isJsonObject(entry) || entry.name === undefined) return live[index];
+  return live.find((other) => isJsonObject(other) && other.name === entry.name);
+}
