@@ -1,5 +1,4 @@
 // Records workflow histories and a store from the built code, as the fixtures that later versions are tested against.
-// Run it only for a format that is not released yet: the point of a released one's fixtures is that they stay.
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +12,9 @@ import { STORE_FORMAT } from '../dist/store/migrations.js';
 import { startTemporalServer } from '../dist/worker/embedded/temporal-server.js';
 import { createWorker, defineProvider } from '../dist/worker/index.js';
 import { inProject } from './project.js';
+import { refuseReleasedFormat } from './released-fixtures.js';
+
+refuseReleasedFormat(STORE_FORMAT);
 
 const FOLDER = inProject(`test/fixtures/format-${STORE_FORMAT}`);
 const SENDER = { sender: 'on-call', reason: 'for the fixtures' };

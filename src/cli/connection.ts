@@ -19,7 +19,7 @@ export async function openClient(): Promise<Coppice> {
   const configured = await configuredAddress();
   if (configured) return connectTo(configured);
   const { attachToStack } = await import('../worker/embedded/attach.js');
-  // The client takes a third of a second to load, which a stack that is starting can use.
+  // The client takes a third of a second to load, so it loads while the stack starts.
   const [stack, { connect }] = await Promise.all([attachToStack({ onNotice }), import('../client/connect.js')]);
   void stack.lost.then(() =>
     finish({ json: { error: LOST, problems: [] }, lines: [`error: ${LOST}`], status: EXIT.failed, isError: true }),
@@ -28,7 +28,7 @@ export async function openClient(): Promise<Coppice> {
   return connect({ address, namespace, encryptionKey, uiUrl });
 }
 
-/** The address may be that of `coppice dev`, whose worker seals with a key that the user has never seen. */
+/** If the address is that of `coppice dev`, the client uses the encryption key that this stack generated. */
 async function connectTo(address: string): Promise<Coppice> {
   const [{ connect }, { keyOfStackAt }, { temporalSettings }] = await Promise.all([
     import('../client/connect.js'),
@@ -39,7 +39,7 @@ async function connectTo(address: string): Promise<Coppice> {
   return connect({ encryptionKey: setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(address, namespace)) });
 }
 
-/** Connects while `prepare` reads the user's files. A fault in those is reported first, and without waiting. */
+/** Connects while `prepare` reads the user's files. An error in the files is thrown without waiting for the connection. */
 export async function openClientWhile<Input>(prepare: () => Promise<Input>): Promise<[Coppice, Input]> {
   const opening = openClient();
   opening.catch(() => {});

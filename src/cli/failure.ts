@@ -3,7 +3,7 @@ import { EXIT, type Outcome } from './outcome.js';
 import { renderProblems } from './render/result.js';
 import { hanging } from './render/text.js';
 
-// By name, so that telling them apart loads none of the modules that throw them.
+// The errors that exit with status 2. They are listed by name, so that the modules that define them need not be loaded.
 const REFUSALS = new Set([
   'UsageError',
   'UnknownInstallationError',
@@ -16,7 +16,7 @@ const REFUSALS = new Set([
 ]);
 const BUGS = [TypeError, ReferenceError, RangeError];
 
-/** The outcome of a command that threw. `known` is what its JSON can still say. */
+/** Returns the outcome of a command that threw. `known` has further fields for its JSON. */
 export function failure(thrown: unknown, known: object = {}): Outcome {
   if (thrown instanceof InvalidInputError) {
     const { message, problems } = thrown;

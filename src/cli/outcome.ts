@@ -4,13 +4,13 @@ import { flush, print } from './terminal.js';
 
 export const EXIT = { done: 0, failed: 1, refused: 2, waiting: 3, changes: 4 } as const;
 
-/** How a command ended. Each has exactly one, which is what keeps `--json` to one object. */
+/** The result of a command. Each command returns exactly one, so `--json` prints exactly one object. */
 export interface Outcome {
   json: object;
   lines: Line[];
-  /** Left out: 0. */
+  /** The exit status. Defaults to 0. */
   status?: number;
-  /** The lines are a complaint, and go to standard error. */
+  /** The lines describe an error, and go to standard error. */
   isError?: boolean;
 }
 
@@ -31,7 +31,7 @@ let jsonShown = false;
 export function show({ json, lines, status, isError }: Outcome): void {
   if (isError) print(process.stderr, lines);
   else if (!wantsJson || status) print(textStream(), lines);
-  // `dev` and `worker` show theirs when they are ready, and may fail later.
+  // `dev` and `worker` print their JSON when they are ready, and must not print more if they fail later.
   if (!wantsJson || jsonShown) return;
   jsonShown = true;
   print(process.stdout, JSON.stringify(json, null, 2).split('\n'));
@@ -52,7 +52,7 @@ async function showAndExit(outcome: Outcome): Promise<never> {
   process.exit(outcome.status || (loss ? EXIT.failed : EXIT.done));
 }
 
-/** Makes a commander action of a function that answers with an outcome. */
+/** Makes a commander action of a function that returns an outcome. */
 export const action =
   <Arguments extends unknown[]>(handle: (...args: Arguments) => Promise<Outcome>) =>
   async (...args: Arguments): Promise<void> =>

@@ -6,9 +6,9 @@ let answers: AsyncIterator<string> | undefined;
 
 export const canAsk = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 
-/** Anything but yes is no, the end of the input included. */
+/** Returns true only for the answer y or yes. The end of the input counts as no. */
 export async function confirm(question: string): Promise<boolean> {
-  // The terminal keeps doing the editing, so Ctrl-C stays a signal.
+  // `terminal: false` leaves line editing to the terminal, so that Ctrl-C still sends SIGINT.
   answers ??= createInterface({ input: process.stdin, terminal: false })[Symbol.asyncIterator]();
   print(process.stderr, [styled('bold', `${question} [y/N]`)], ' ');
   const answer = await answers.next();

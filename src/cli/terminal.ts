@@ -21,7 +21,7 @@ function eraseLiveLine(): void {
   liveLineShown = false;
 }
 
-/** The only way to the screen, so that no name or message can bring its own control characters. */
+/** Prints lines with their control characters escaped. All output goes through here, so no name can control the terminal. */
 export function print(stream: NodeJS.WriteStream, lines: Line[], end = '\n'): void {
   eraseLiveLine();
   if (lines.length === 0) return;
@@ -30,7 +30,7 @@ export function print(stream: NodeJS.WriteStream, lines: Line[], end = '\n'): vo
   stream.write(`${lines.map(paint).join('\n')}${end}`);
 }
 
-/** A reader that has seen enough, such as `head`, is no fault. A full disk is. */
+/** Notes write errors, such as a full disk. A pipe that its reader closed, as `head` does, is not an error. */
 export function watchStreams(): void {
   process.stderr.on('error', () => {});
   process.stdout.on('error', noteLoss);
@@ -40,7 +40,7 @@ function noteLoss(error: NodeJS.ErrnoException | null | undefined): void {
   if (error && error.code !== 'EPIPE' && error.code !== 'ERR_STREAM_DESTROYED') lostOutput ??= error;
 }
 
-/** Resolves once all output has left the process, to the error that lost some of it, if any did. */
+/** Waits until all output is written. Returns the write error, if some output was lost. */
 export async function flush(): Promise<Error | undefined> {
   eraseLiveLine();
   await new Promise((resolve) => process.stderr.write('', resolve));

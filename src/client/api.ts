@@ -26,7 +26,7 @@ export interface ClientOptions {
 }
 
 export interface CallOptions {
-  /** Ends the call, never the run. */
+  /** Aborts the call. The run goes on. */
   signal?: AbortSignal;
 }
 
@@ -57,7 +57,7 @@ export interface Run {
   wait(options?: FollowOptions): Promise<RunReport>;
   /** Resolves once the run has acted on the signal. Throws `SignalDroppedError` where it did not apply. */
   signal(name: SignalName, payload?: SignalPayload, options?: CallOptions): Promise<SignalReport>;
-  /** Asks the run to stop after the steps in flight, and resolves once it has ended. It never compensates. */
+  /** Asks the run to stop after the steps in flight, and resolves once it has ended. Nothing is rolled back. */
   cancel(note?: Pick<SignalPayload, 'reason' | 'sender'>, options?: CallOptions): Promise<RunReport>;
 }
 
@@ -72,7 +72,7 @@ export interface Coppice {
   currentRun(name: string, options?: CallOptions): Promise<Run>;
 
   list(options?: CallOptions): Promise<InstallationSummary[]>;
-  /** The current run, else the last. This and the next two throw `UnknownInstallationError`. */
+  /** The report of the current run, else of the last. Throws `UnknownInstallationError`, as `history` and `graph` do. */
   status(name: string, options?: CallOptions): Promise<RunReport>;
   /** The last `limit` events (200 if left out), oldest first. */
   history(name: string, options?: CallOptions & { limit?: number }): Promise<HistoryEntry[]>;

@@ -12,7 +12,7 @@ const WORKER_PATIENCE_MS = 15_000;
 // A workflow that no worker has touched has only its start and its first task.
 const UNTOUCHED_HISTORY = 2;
 
-/** The way to the workers. Everything a client does goes through Temporal. */
+/** Sends a client's requests to the workers, through Temporal. */
 export class Channel {
   constructor(
     readonly temporal: Client,
@@ -64,12 +64,12 @@ export class Channel {
     });
   }
 
-  /** Compressed, sealed where there is a key, and sent ahead in parts where it is large. */
+  /** Packs `content` into a parcel, encrypted if there is a key. A large one is first uploaded in parts. */
   send(content: unknown, options: CallOptions): Promise<Parcel> {
     return toParcel(packJson(this.keyring, content), (part) => this.ask('putPart', { part }, options));
   }
 
-  /** For a workflow that is of use only to a caller who waits: it is given up if no worker takes it. */
+  /** Awaits `result`. If no worker starts the workflow in time, terminates it and throws `UnavailableError`. */
   async needingWorker<T>(handle: WorkflowHandle, result: Promise<T>): Promise<T> {
     const answered = new AbortController();
     const unheard = sleep(WORKER_PATIENCE_MS, undefined, { signal: answered.signal }).then(async () => {

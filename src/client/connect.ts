@@ -63,7 +63,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
           args: [input],
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
           staticSummary: `${mode} \`${label}\``,
-          // A name that had to be changed for the label would make a wrong command.
+          // If the label differs from the name, a command with the label would not work.
           staticDetails: `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``,
         })
         .catch((error: unknown) => {

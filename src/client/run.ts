@@ -28,7 +28,7 @@ import { type Channel, rootMessage } from './channel.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;
-// Slow answers mean busy workers, and hundreds of followers would then keep them from the runs themselves.
+// Polling slows down when answers are slow, so that hundreds of followers do not take the workers' time from the runs.
 const REST_PER_ANSWER = 10;
 const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;
@@ -46,7 +46,7 @@ export class RemoteRun implements Run {
     readonly handle: WorkflowHandle,
     readonly installation: string,
     readonly url: string | undefined,
-    /** What was sent, where this client started the run. */
+    /** The run's input, if this client started it. */
     readonly source?: Source,
   ) {
     this.workflowId = handle.workflowId;
@@ -138,12 +138,12 @@ export class RemoteRun implements Run {
     });
   }
 
-  /** Only the workflow knows it; the store's report has none. */
+  /** Asks the workflow for its last signal, which the store's report lacks. */
   async lastSignal(options: CallOptions): Promise<SignalReport | undefined> {
     return (await this.#poll(options)).lastSignal;
   }
 
-  /** The report with nothing cut, and with its problems placed in the files. */
+  /** Returns the report with whole lists, and with the file and line of each problem. */
   async whole(report: RunReport, options: CallOptions, hasDiffs = false): Promise<RunReport> {
     if (!report.counts && !hasDiffs) return this.#withSource(report);
     const stored = await this.channel.ask('report', { workflowId: this.workflowId }, options);
@@ -164,7 +164,7 @@ export class RemoteRun implements Run {
     return { ...report, problems, notes: [...warnings, ...report.notes] };
   }
 
-  /** A run outlives its workers, so a query that nobody answers is news, not an error. */
+  /** Queries the run. If no worker answers, returns the last known report with that as its reason: the run is not lost. */
   async #poll(options: CallOptions, withSignals = false): Promise<StatusAnswer> {
     const { temporal, taskQueue } = this.channel;
     try {

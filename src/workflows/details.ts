@@ -60,7 +60,7 @@ export function describeRun(report: RunReport): string {
 
 function approval({ guard = '', planId }: RunReport): string[] {
   return [
-    `Nothing has changed yet: ${why(guard)}`,
+    `The plan needs approval: ${why(guard)}`,
     'To go on, choose **More Actions**, **Send a Signal**, **approve**, with the data:',
     data({ planId }),
   ];

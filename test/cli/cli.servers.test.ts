@@ -139,7 +139,7 @@ describe.concurrent('an update', () => {
     expect(shop.deleted()).toEqual(['a', 'c']);
   });
 
-  test('keeps a protected item whose declaration is gone, until it is forgotten (case 29)', async () => {
+  test('keeps a protected item whose declaration is gone, until it is forgotten', async () => {
     const shop = await installation('protect', [item('db', { onOrphan: 'protect' })]);
     expect(await shop.apply([])).toMatchObject({ exitCode: 0, json: { held: [{ item: 'db' }], deleted: [] } });
     const destroyed = await cli.json(['destroy', 'protect', '--yes']);
@@ -150,7 +150,7 @@ describe.concurrent('an update', () => {
     expect(shop.things()).toEqual(['db']);
   });
 
-  test('that removes most of the inventory waits for approval, even with --yes (case 11)', async () => {
+  test('that removes most of the inventory waits for approval, even with --yes', async () => {
     const shop = await installation('guard', several(6));
     const others = several(12).slice(6);
     const { exitCode, json, stderr } = await shop.apply(others);
@@ -178,7 +178,7 @@ describe.concurrent('a stuck deletion', () => {
     expect((await cli.run(['history', 'resume'])).stdout).toMatch(/by \S+; no longer in use/);
   });
 
-  test('is resumed with a corrected delete command (case 17)', async () => {
+  test('is resumed with a corrected delete command', async () => {
     const shop = await stuckInstallation('mend');
     const spec = cli.write('mended.yaml', 'delete: [rm, things/a]\n');
     expect(await cli.json(['resume', 'mend', 'a', '--spec', spec])).toMatchObject({ exitCode: 0 });
@@ -256,7 +256,7 @@ describe.concurrent('the question on a terminal', () => {
 });
 
 describe.concurrent('invalid input changes nothing', () => {
-  test('a file that cannot be parsed is named with its line (case 9)', async () => {
+  test('a file that cannot be parsed is named with its line', async () => {
     const shop = await installation('parse', chain);
     cli.write('parse/input/a.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: a }\n');
     cli.write('parse/input/b.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b\n labels: {}\n');
@@ -266,14 +266,14 @@ describe.concurrent('invalid input changes nothing', () => {
     expect(shop.deleted()).toEqual([]);
   });
 
-  test('empty standard input is refused (case 10)', async () => {
+  test('empty standard input is refused', async () => {
     const shop = await installation('empty', chain);
     const { exitCode, json } = await cli.json(['apply', '--name', 'empty', '-f', '-', '--yes'], { input: '' });
     expect([exitCode, json.problems.length]).toEqual([2, 1]);
     expect(shop.deleted()).toEqual([]);
   });
 
-  test('a name that is used twice is shown in both places, also with --detach (case 12)', async () => {
+  test('a name that is used twice is shown in both places, also with --detach', async () => {
     const shop = await installation('double', [item('x')]);
     // One request id, so that --detach, which waits only so long, finds the refusal there already.
     for (const flags of [[], ['--detach']]) {

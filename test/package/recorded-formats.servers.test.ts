@@ -26,8 +26,14 @@ async function replay(texts) {
 describe('the histories of format 1', () => {
   const files = readdirSync(FOLDER).filter((file) => file.endsWith('.json'));
 
-  it('replay: a clean run, a resumed one, a rollback and one that continued as new', async () => {
-    const wanted = ['clean-1', 'resumed-1', 'rollback-1', 'continued-1', 'continued-2'];
+  it('replay: runs that succeed, fail, queue, continue as new, or get a signal, a cancel or a newer run', async () => {
+    const wanted = [
+      ...['clean-1', 'eager-1', 'wide-1', 'failed-1', 'refused-1', 'compensated-1'],
+      ...['resumed-1', 'skipped-1', 'rollback-1', 'cancelled-1', 'cancelled-stuck-1', 'superseded-1', 'superseding-1'],
+      ...['queued-1', 'queued-cancelled-1', 'queued-superseded-1'],
+      // Each of these starts from the state that the released code carried when it continued as new.
+      ...['continued-2', 'continued-waiting-2', 'continued-waiting-3', 'continued-rollback-2', 'continued-rollback-3'],
+    ];
     expect(files).toEqual(expect.arrayContaining(wanted.map((name) => `${name}.json`)));
     const errors = await replay(Object.fromEntries(files.map((file) => [file, read(file)])));
     expect(errors).toEqual(Object.fromEntries(files.map((file) => [file, undefined])));

@@ -183,7 +183,7 @@ describe.concurrent('search attributes', () => {
 it.concurrent.for([
   ['within its timeout', {}, 14],
   ['long after it was called stuck', { attempts: 1, timeout: '100ms' }, 9],
-])('starts on the cluster within seconds of a slow release going %s (case 32)', async ([, options, looks], test) => {
+])('starts on the cluster within seconds of a slow release going %s', async ([, options, looks], test) => {
   const w = fresh();
   await coppice.apply(w.graph('release>cluster cluster'));
   const times = {};

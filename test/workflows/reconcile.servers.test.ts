@@ -31,7 +31,7 @@ describe.concurrent('order', () => {
     expect(await coppice.inventory(w.name)).toEqual(['b']);
   });
 
-  it('deletes nothing when an apply fails, and prunes what a failed run made (cases 6, 24)', async ({ expect }) => {
+  it('deletes nothing when an apply fails, and prunes what a failed run made', async ({ expect }) => {
     const w = fresh();
     await coppice.apply(w.graph('old'));
     w.refuse('apply', 'bad');
@@ -100,7 +100,7 @@ describe.concurrent('order', () => {
 });
 
 describe.concurrent('what stays', () => {
-  it('holds what a survivor still depends on, until a run in which nothing does (case 8)', async ({ expect }) => {
+  it('holds what a survivor still depends on, until a run in which nothing does', async ({ expect }) => {
     const w = fresh();
     await coppice.apply(w.graph('a>b b>c c'));
     expect(await coppice.apply(w.graph('a>b'))).toMatchObject({
@@ -114,9 +114,7 @@ describe.concurrent('what stays', () => {
     expect((await coppice.apply(w.graph('a'))).deleted).toEqual(['b', 'c']);
   });
 
-  it('keeps protection after its declaration is gone, until a person forgets the item (case 29)', async ({
-    expect,
-  }) => {
+  it('keeps protection after its declaration is gone, until a person forgets the item', async ({ expect }) => {
     const w = fresh();
     await coppice.apply(w.graph('db>disk disk app', { db: { onOrphan: 'protect' } }));
     const report = await coppice.destroy(w.name);

@@ -50,7 +50,7 @@ const eventsOf = async (name, prefix) =>
 const statusOf = (run) => coppice.temporal.workflow.getHandle(run.workflowId).query('status');
 
 describe.concurrent('stuck deletions', () => {
-  it('are retried, stay in the inventory, and block only what they reach (case 23)', async ({ expect }) => {
+  it('are retried, stay in the inventory, and block only what they reach', async ({ expect }) => {
     const w = await installed('a>c c x>y y');
     w.on('delete', 'a', () => Promise.reject(new Error('a policy denies it')));
     const run = await coppice.client.destroy(w.name, { attempts: 3 });
@@ -221,7 +221,7 @@ describe.concurrent('rollback', () => {
 });
 
 describe.concurrent('guards', () => {
-  it('measure the share of the old items that go, and tie approval to the plan (case 11)', async ({ expect }) => {
+  it('measure the share of the old items that go, and tie approval to the plan', async ({ expect }) => {
     const w = await installed('a b c d e f');
     const run = await coppice.start(w.graph('u v w x y z'));
     const { state, planId, guard } = await run.wait();

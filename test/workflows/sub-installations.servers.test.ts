@@ -87,7 +87,7 @@ describe.concurrent('sub-installations', () => {
     command: { apply: ['./service.sh', 'start', name], delete: ['./service.sh', 'stop', name, ...words] },
   });
 
-  test('after the import and the sub-installation are renamed, the old one goes with its recorded value (case 14)', async () => {
+  test('after the import and the sub-installation are renamed, the old one goes with its recorded value', async () => {
     const version = (number) => {
       const imports = [`t${number}`];
       const items = [service(`app${number}`, { imports }, `\${{ imports.t${number} }}`)];

@@ -5,7 +5,7 @@ import type { RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 
-/** Whether Temporal reports the run's chain closed. Its workflow id may have been used again since. */
+/** Whether the run's workflow has closed, with all its continuations. A newer workflow with the same id does not count. */
 export async function isChainClosed(client: Client, { id, workflow_id }: RunRow): Promise<boolean> {
   try {
     const { status, raw } = await client.workflow.getHandle(workflow_id).describe();
@@ -16,7 +16,7 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
   }
 }
 
-// Starts that are closer than this count as simultaneous: Temporal's hosts have a clock each.
+// Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
 const SIMULTANEOUS_MS = 1000;
 
 /** Whether the other run was started clearly later than this one. */
@@ -39,7 +39,7 @@ const RECHECK_MS = 60_000;
 const REFUSALS = [3, 7, 12];
 const searchable = new WeakMap<Client, { answer: boolean; until: number }>();
 
-/** Setting a search attribute that the namespace lacks would fail every workflow task. A query finds out harmlessly. */
+/** Whether the namespace has Coppice's search attributes. Setting one that it lacks would fail every workflow task. */
 export async function hasSearchAttributes(client: Client): Promise<boolean> {
   const known = searchable.get(client);
   if (known && known.until > Date.now()) return known.answer;
@@ -65,7 +65,7 @@ type HistoryEvent = NonNullable<
 
 const RECENT_EVENTS = 1000;
 
-/** The newest events of the current activity's workflow, newest first. Only they tell who sent a signal. */
+/** Returns the newest history events of the current activity's workflow, newest first. They name a signal's sender. */
 export async function recentEvents(): Promise<HistoryEvent[]> {
   const { client, info } = Context.current();
   const request = { namespace: info.namespace, execution: info.workflowExecution, maximumPageSize: RECENT_EVENTS };

@@ -9,10 +9,10 @@ import type { Runtime } from '../runtime.js';
 
 const PLANNING_ATTEMPTS = 4;
 
-/** Admission has to plan, and the snapshot mostly follows within milliseconds on the same worker. By run id. */
+/** The plans that `admit` made, by run id. `snapshot` mostly follows at once on the same worker, and reuses the plan. */
 export const freshDrafts = new LRUCache<string, Draft>({ ttl: 3000, ttlAutopurge: true });
 
-/** The draft, or the report of a run that cannot go on: its input is refused, or its target stays out of reach. */
+/** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
   try {
     const draft = await draftUpdate(runtime, input, workflowId);

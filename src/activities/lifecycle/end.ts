@@ -38,7 +38,7 @@ export async function endWith({ store }: Runtime, id: string, report: RunReport)
   return { ended: cutReport(report) };
 }
 
-/** The open runs, oldest first, once those whose workflow was terminated have been ended. */
+/** Returns the open runs, oldest first. A run whose workflow has closed is recorded as failed and left out. */
 export async function liveRuns(runtime: Runtime, client: Client, installation?: string): Promise<RunRow[]> {
   const live: RunRow[] = [];
   for (const row of await openRuns(runtime.store.db, installation)) {

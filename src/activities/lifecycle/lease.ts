@@ -20,7 +20,7 @@ export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boole
   return true;
 }
 
-/** Waits behind a run that is working, and supersedes one that can only wait for a person. */
+/** Polls for the lease, and asks a run that waits for a person to give it up. Returns false if a newer run is queued. */
 export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Promise<boolean> {
   const { store, stopping } = runtime;
   const context = Context.current();

@@ -3,7 +3,7 @@ import type { Db, RunRow, Store } from '../../store/index.js';
 import { requireLease, requireRun, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
-/** Logs the waves that have finished since the last call. The count rides on other activities, to cost none itself. */
+/** Logs the waves that have finished since the last call. Other activities call it, to save one activity for each wave. */
 export async function logWaves(store: Store, tx: Db, row: RunRow, plan: StoredPlan, finished: number): Promise<void> {
   if (finished <= row.finished_waves) return;
   const { waves } = plan.report;

@@ -34,7 +34,7 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
   }
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
-    // Diffs show specs. All else is names and progress, which a client without the key may read too.
+    // Only answers with diffs are encrypted, since they show specs. A client without the key can read all others.
     const hasSpecs = typeof value === 'object' && 'diffs' in value;
     if (typeof value === 'string' || (!hasSpecs && JSON.stringify(value).length < READABLE_BYTES)) {
       return { value: value as Json };

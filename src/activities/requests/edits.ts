@@ -19,7 +19,7 @@ import type { Runtime } from '../runtime.js';
 import { passOnNeeds } from '../steps/inheritance.js';
 import { Refused, refuse, unknownInstallation } from './refused.js';
 
-/** The inventory is edited only while no run works on it. */
+/** Returns the run that waits for a person, if any. Refuses the request if a run is changing the inventory. */
 async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefined> {
   const holder = await leaseHolder(tx, installation);
   if (!holder || waitsForPerson(holder.state)) return holder;
@@ -38,12 +38,12 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
     if (unknown.length > 0) {
       throw refuse(`${installation} has no item ${listNames(unknown.map(quote))}; "coppice graph" shows those it has`);
     }
-    // A group can be on other items' paths. The next run drops those that are not.
+    // Groups are kept, since other things may depend on each other through one. The next run drops the unused ones.
     const forgotten = picked.filter(({ type }) => type !== GROUP);
     const change = { drop: forgotten.map(({ key }) => key) };
     const names = forgotten.map(({ name }) => name);
     await store.append(tx, { type: 'items.forgotten', installation, items: names, reason, sender, change });
-    // After the drop, so that no heir ever deletes what is forgotten along with a shared item.
+    // This comes after the drop, so that forgotten things are not handed to another installation, which would delete them.
     await passOnNeeds({ store, installation }, tx, forgotten, await sharers(tx, installation, change.drop));
     return { forgotten, waiting };
   });
@@ -52,7 +52,7 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
   return names;
 }
 
-/** A record can be marked stuck by an earlier run, and a `skip` that names one such item is dropped as a whole. */
+/** Tells the waiting run to skip the forgotten things on which it is stuck. Naming any other would void the signal. */
 async function skipIfStuck(runtime: Runtime, run: RunRow, names: Set<string>, sender?: string): Promise<void> {
   const items = (await reportOfRun(runtime, run)).stuck.map(({ item }) => item).filter((item) => names.has(item));
   if (items.length === 0) return;

@@ -1,7 +1,7 @@
 import { quote } from '../../model/input/index.js';
 import type { Refusal } from '../../model/run/index.js';
 
-/** A request that has an answer, and the answer is no. */
+/** Thrown to refuse a request. The client gets the refusal as its answer, and the activity is not retried. */
 export class Refused extends Error {
   override name = 'Refused';
 

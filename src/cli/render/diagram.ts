@@ -2,7 +2,7 @@ import { GROUP } from '../../model/core/index.js';
 import type { GraphView, RunReport } from '../../model/run/index.js';
 import { printable } from './text.js';
 
-/** Nodes go by number, so that no name has to be a valid identifier. A node without a label is drawn as a dot. */
+/** Nodes are numbered, so that no name has to be a valid identifier. A node without a label is drawn as a dot. */
 export interface Diagram {
   title: string;
   boxes: { title?: string; nodes: { id: number; label?: string }[] }[];
@@ -33,7 +33,7 @@ export function planDiagram(plan: RunReport): Diagram {
     ['Move', plan.moved.map(({ item, from }) => `${item}, was ${from}`)],
     ['Abandon', plan.abandoned],
     ['Held', plan.held.map(({ item }) => item)],
-    // Last, so that a name that is both created and deleted stands for its deletion below.
+    // The waves come last: if a name is both created and deleted, the arrows must point at its deletion.
     ...plan.waves.map((wave, index): [string, string[]] => [`Delete, wave ${index + 1}`, wave]),
   ];
   let count = 0;

@@ -24,7 +24,7 @@ export function summarised<Entry>(entries: Entry[], total: number, render: (entr
 export const explained = (entries: Explained[], total: number, style?: Style): Line[] =>
   summarised(entries, total, ({ item, reason }) => hanging(`${item}: `, reason, style));
 
-/** Items under a heading for each item that they are part of. Names stay whole, so that they can be copied. */
+/** Lists names under a heading for each parent item. The names are not shortened, so that they can be copied. */
 export function nested(names: string[], total: number, render: (name: string) => Line): Line[] {
   const shown = names.slice(0, LIST_LIMIT);
   return [...branch(shown, 0, render), ...more(total - shown.length)];
@@ -48,7 +48,7 @@ function branch(names: string[], depth: number, render: (name: string) => Line):
   return [...own.map(render), ...branches];
 }
 
-/** The slashes of an object's own `Kind/namespace/name` are no nesting. */
+/** Returns the items that a name is nested in. The `Kind/namespace/name` of an object counts as one name. */
 const parentsOf = (name: string): string[] =>
   name
     .replace(/(^|\/)[A-Z][^/]*(\/[^/]+){1,2}$/, '$1')

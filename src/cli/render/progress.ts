@@ -1,11 +1,11 @@
 import { listNames } from '../../model/core/index.js';
 import type { RunReport } from '../../model/run/index.js';
 
-/** The part of a run's progress that changes seldom. Empty where nothing is at work. */
+/** Returns the run's stage, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
 export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
   if (state === 'queued') return reason ? `queued: ${reason}` : '';
   if (state !== 'running') return '';
-  // Outside a rollback, a running run has a reason only where it is held up.
+  // A running run has a reason only if something delays it, or if it is a rollback.
   if (reason && !rollback) return reason;
   if (!progress) return planId ? '' : 'planning';
   const ofAll = counts?.waves === undefined ? ` of ${waves.length}` : '';

@@ -11,7 +11,7 @@ import { hanging, indent, type Line, paragraphs, type Style, section, styled } f
 const HEADLINES: Record<RunState, [Style, string]> = {
   queued: ['cyan', 'is queued'],
   running: ['cyan', 'is running'],
-  'awaiting-approval': ['yellow', 'is awaiting approval, and nothing has changed yet'],
+  'awaiting-approval': ['yellow', 'is awaiting approval'],
   stuck: ['yellow', 'is stuck, and waits for you'],
   succeeded: ['green', 'succeeded'],
   incomplete: ['yellow', 'is incomplete'],
@@ -29,7 +29,7 @@ export const renderProblems = (problems: Problem[], total = problems.length): Li
   ),
 ];
 
-/** Where a run stands, and what a person can do about it. What `plan`, already on screen, says is not repeated. */
+/** Renders a run's outcome and the commands that help it on. `plan` is on screen already, so its lines are not repeated. */
 export function renderResult(report: RunReport, plan?: RunReport): Line[] {
   if (report.problems.length > 0) return renderProblems(report.problems, totalOf(report, 'problems'));
   const differs = (list: 'held' | 'abandoned'): boolean => !isDeepStrictEqual(report[list], plan?.[list]);
@@ -50,7 +50,7 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
   );
 }
 
-/** A run that has not ended comes with its plan, since that is what a person is asked to approve or to help along. */
+/** Renders `coppice status`. A run that has not ended is shown with its plan, which a person may have to approve. */
 export function renderStatus(report: RunReport, url: string | undefined): Line[] {
   const plan = report.planId && !hasEnded(report.state) ? report : undefined;
   const { lastSignal } = report;
@@ -70,7 +70,7 @@ const stuckItem = ({ item, reason, blocks }: Stuck): Line[] => [
 
 function headline(report: RunReport): Line[] {
   const [style, phrase] = HEADLINES[report.state];
-  // The lists of applies are the plan's, so they are facts only once all of it has worked.
+  // `create`, `update` and `moved` list what was planned, so they are counted only if the whole plan was carried out.
   const applied = report.state === 'succeeded' || report.state === 'rolled-back';
   const counts = tally([
     [applied ? totalOf(report, 'create') : 0, 'created'],

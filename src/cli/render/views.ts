@@ -37,7 +37,7 @@ function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntr
     .join('; ');
 }
 
-/** Each item with what it depends on. Groups are listed, since to follow them through would take quadratic room. */
+/** Lists each thing with its dependencies. Groups are listed too: expanding them could make the output quadratic. */
 export function renderGraph({ installation, items }: GraphView): Line[] {
   const names = new Map(items.map(({ key, name, type }) => [key, type === GROUP ? `(${name})` : name]));
   const lines = items.flatMap(({ key, type, edges, dirty, onOrphan }) => {

@@ -88,7 +88,7 @@ async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
       report = await (flags.detach ? follower.untilPlanned() : follower.untilRest());
     }
 
-    // A request id stays with the run that was refused, and --expect-plan allows no other plan.
+    // A request id cannot start a second run, and --expect-plan allows no other plan.
     const mayAskAgain = !flags.requestId && !flags.expectPlan;
     const planChanged = report.problems.some(({ message }) => message.includes('expect-plan'));
     if (!planChanged || !mayAskAgain) return follower.outcome({ detach: flags.detach });
@@ -96,7 +96,7 @@ async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
   }
 }
 
-/** Both questions come before the start, so that a no leaves no run behind. */
+/** Asks for confirmation, and for approval if the guard needs it. The run has not started, so a no leaves nothing behind. */
 async function agreesTo(plan: RunReport, question: string): Promise<boolean> {
   const lines = [...renderPlan(plan), ''];
   print(textStream(), lines);

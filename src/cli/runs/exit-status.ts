@@ -8,6 +8,6 @@ export function exitStatusOf({ state, problems, rollback }: RunReport): number {
   return state === 'succeeded' || (state === 'rolled-back' && rollback?.requested) ? EXIT.done : EXIT.failed;
 }
 
-/** It was refused, or ended without a plan. `--detach` waits to learn that much, so its status tells of it. */
+/** Whether the run was refused or ended without a plan. Even with `--detach`, the exit status reports that. */
 export const neverBegan = ({ state, problems, planId }: RunReport): boolean =>
   problems.length > 0 || (hasEnded(state) && !planId);

@@ -19,7 +19,7 @@ export interface FollowOptions {
   shownPlan?: RunReport;
 }
 
-/** Shows a run as it goes. From its creation on, Ctrl-C says what becomes of the run. */
+/** Prints a run's plan and progress. Once it is created, Ctrl-C prints how to follow the run again or cancel it. */
 export class Follower {
   #report: RunReport;
   #shownPlan: RunReport | undefined;
@@ -39,12 +39,12 @@ export class Follower {
     print(process.stderr, [runLink(run.workflowId, run.url), '']);
   }
 
-  /** Until the run has ended or waits for a person. */
+  /** Follows the run until it has ended or waits for a person. */
   untilRest(): Promise<RunReport> {
     return this.#follow(() => false);
   }
 
-  /** Until the input has passed its checks, or for a few seconds. */
+  /** Follows the run until its input has passed the checks, and for a few seconds at most. */
   async untilPlanned(): Promise<RunReport> {
     const patience = AbortSignal.timeout(DETACH_PATIENCE_MS);
     const isPlanned = ({ state, planId, reason }: RunReport): boolean =>
@@ -60,7 +60,7 @@ export class Follower {
     if (!detach || neverBegan(report)) return runOutcome(report, this.run.url, this.#shownPlan);
     const atWork = report.state === 'queued' || report.state === 'running';
     const lines = paragraphs(renderResult(report, this.#shownPlan), atWork ? this.#waysBack() : []);
-    // How far the run has got by now is chance, so the status does not depend on it.
+    // The exit status ignores the run's state, which depends on timing here.
     return { json: this.#json(), lines, status: EXIT.done };
   }
 
@@ -94,7 +94,7 @@ export class Follower {
 
   #waysBack(): Line[] {
     const { installation, workflowId } = this.run;
-    // `coppice cancel` means the run that is at work, which for a queued run is the one ahead of it.
+    // `coppice cancel` would cancel the run that has the lease, not this queued one.
     const cancel =
       this.#report.state === 'queued' && this.#report.reason
         ? `temporal workflow cancel --workflow-id ${quote(workflowId)}`
@@ -119,7 +119,7 @@ export function runOutcome(report: RunReport, url: string | undefined, shownPlan
   };
 }
 
-/** Follows the run that is at work. Where it has just ended, its result is the answer. */
+/** Follows the installation's current run. If there is none, returns the outcome of its last. */
 export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
   const run = await coppice.currentRun(name).catch((error) => {
     if (error instanceof NoRunError) return undefined;

@@ -31,7 +31,7 @@ export async function readInput(files: string[], flags: InputFlags & RunFlags, d
 export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>
   ({ ...parameters, ...set }) as JsonObject;
 
-/** The flags that the workflow takes, checked here so that a complaint names the flag. */
+/** Returns the workflow's options. They are validated here too, so that an error can name the flag. */
 export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {
   const { optionsSchema } = await import('../../model/input/options.js');
   const { parameters, wait, yes: _yes, detach: _detach, ...rest } = flags;

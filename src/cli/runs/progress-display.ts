@@ -18,7 +18,7 @@ export class ProgressDisplay {
 
   update(report: RunReport): void {
     this.#report = report;
-    // Other branches may go on for long, and a person can start on the cause meanwhile.
+    // A stuck orphan is printed at once, so that a person can fix the cause while unrelated deletions go on.
     const news = report.state === 'running' ? report.stuck.filter(({ item }) => !this.#stuck.has(item)) : [];
     print(
       process.stderr,
