@@ -3,6 +3,7 @@ export { Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
 export { ApiError, asPermanentIfInvalid, hasCode, ignoring, isNamespaceTerminating } from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
+export { type Change, type Watch, watchObjects } from './api/watch.js';
 export { checkCascade, isContainer } from './cascade.js';
 export { clustersOf, type ItemTarget, targetFor } from './clusters.js';
 export { type Declared, thingOf } from './declared.js';
@@ -19,6 +20,13 @@ export {
   REPLICAS,
 } from './fields/controlled.js';
 export { withLiveFields, withoutFields } from './fields/pointers.js';
+export { follow, type Seen } from './follow.js';
+export { untilGone } from './gone.js';
+export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
+export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
+export { describeFailure, logTail } from './jobs/log.js';
+export { checkJob, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
+export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
 export { findKind, type Located, locate } from './locate.js';

@@ -6,6 +6,8 @@ export const FIELD_MANAGER = 'coppice';
  * Coppice created or adopted an object.
  */
 export const GUEST_MANAGER = 'coppice-guest';
+/** The field manager for hook objects, which are created for one moment and are not in the inventory. */
+export const HOOK_MANAGER = 'coppice-hook';
 
 export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
 export type ManagedFields = {
@@ -20,6 +22,7 @@ export type ManagedFields = {
 
 export type Metadata = {
   name: string;
+  generateName?: string;
   namespace?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -28,6 +31,7 @@ export type Metadata = {
   uid?: string;
   resourceVersion?: string;
   generation?: number;
+  creationTimestamp?: string;
   deletionTimestamp?: string;
   managedFields?: ManagedFields[];
 };

@@ -6,6 +6,7 @@ import { delimiter, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { connect } from '../../src/kube/api/connect.js';
 import { proxyFromEnvironment } from '../../src/kube/api/proxy.js';
+import { watchObjects } from '../../src/kube/api/watch.js';
 import { kubernetes } from '../../src/providers/kubernetes/index.js';
 import { expand, itemOf, remove, stepOf, thingFor } from '../helpers/kube-steps.js';
 import { configMap } from '../helpers/kubernetes-objects.js';
@@ -122,6 +123,28 @@ test('a list follows its pages, and starts over when its token has expired', asy
   const objects = await (await connect()).list(RESOURCE, { namespace: 'default' });
   expect(objects.map(({ metadata }) => metadata.name)).toEqual(['a', 'b']);
   expect(tokens).toEqual([null, 'one', null, 'two']);
+});
+
+test('a watch resumes after a break, lists again after expiry, and ends when it is refused', async () => {
+  const object = (uid, resourceVersion) => ({ metadata: { uid, resourceVersion } });
+  const list = (resourceVersion, ...items) => [200, { items, metadata: { resourceVersion } }];
+  const events = (...all) => [200, all.map(([type, object]) => `${JSON.stringify({ type, object })}\n`).join('')];
+  const replies = [
+    list('1', object('a', '1'), object('b', '1')),
+    events(['ADDED', object('c', '2')], ['BOOKMARK', object('', '3')]),
+    [503, {}],
+    events(['DELETED', object('c', '4')], ['ERROR', { code: 410 }]),
+    list('9', object('b', '1'), object('d', '8')),
+    [403, { message: 'no more' }],
+  ];
+  const [versions, changes] = [[], []];
+  answer = (_, query) => replies[versions.push(query.get('resourceVersion')) - 1];
+  const selection = { namespace: 'default', signal: new AbortController().signal };
+  const report = ({ type, object }) => changes.push(`${type} ${object.metadata.uid}`);
+  const { ended } = await watchObjects(await connect(), RESOURCE, selection, report);
+  expect((await ended).message).toBe('no more');
+  expect(versions).toEqual([null, '1', '3', '3', null, '9']);
+  expect(changes).toEqual(['changed a', 'changed b', 'changed c', 'deleted c', 'missed a', 'changed d']);
 });
 
 const PLUGIN = `#!/bin/sh

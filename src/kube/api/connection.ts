@@ -18,6 +18,7 @@ export interface ListOptions extends ReadOptions {
   /** If this is undefined or empty, all namespaces are listed. */
   namespace?: string;
   labelSelector?: string;
+  fieldSelector?: string;
   /** Stop after the page that reaches this many objects. */
   atMost?: number;
 }
@@ -33,7 +34,13 @@ export interface DeleteOptions {
   propagationPolicy: 'Background' | 'Foreground';
 }
 
-type Page = { items: LiveObject[] | null; metadata: { continue?: string } };
+export interface Snapshot {
+  objects: LiveObject[];
+  /** A watch that starts from this version misses no later change. */
+  resourceVersion: string;
+}
+
+type Page = { items: LiveObject[] | null; metadata: { continue?: string; resourceVersion: string } };
 
 const PAGE_SIZE = 1000;
 const MAX_LIST_RESTARTS = 3;
@@ -74,6 +81,11 @@ export class Connection {
    * Lists objects as of one moment, and starts again if a page token expires. They may lack `apiVersion` and `kind`.
    */
   async list(resource: Resource, options: ListOptions = {}): Promise<LiveObject[]> {
+    return (await this.snapshot(resource, options)).objects;
+  }
+
+  /** Like `list`, with the version of the list. */
+  async snapshot(resource: Resource, options: ListOptions = {}): Promise<Snapshot> {
     for (let restarts = 0; ; restarts++) {
       try {
         return await this.#listPages(resource, options);
@@ -108,18 +120,20 @@ export class Connection {
     return answer.kind === 'Status' && answer.status === 'Success' && answer.details?.uid === options.preconditions.uid;
   }
 
-  async #listPages(resource: Resource, options: ListOptions): Promise<LiveObject[]> {
-    const { namespace, labelSelector, atMost = Number.POSITIVE_INFINITY, signal } = options;
+  async #listPages(resource: Resource, options: ListOptions): Promise<Snapshot> {
+    const { namespace, labelSelector, fieldSelector, atMost = Number.POSITIVE_INFINITY, signal } = options;
     const accept = options.metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined;
     const query = new URLSearchParams({
       limit: String(Math.min(PAGE_SIZE, atMost)),
       ...(labelSelector && { labelSelector }),
+      ...(fieldSelector && { fieldSelector }),
     });
     const objects: LiveObject[] = [];
     for (;;) {
       const page = await this.#request<Page>({ path: `${kindPath(resource, namespace)}?${query}`, accept, signal });
       for (const object of page.items ?? []) objects.push(object);
-      if (!page.metadata.continue || objects.length >= atMost) return objects;
+      const { resourceVersion } = page.metadata;
+      if (!page.metadata.continue || objects.length >= atMost) return { objects, resourceVersion };
       query.set('continue', page.metadata.continue);
     }
   }
@@ -134,12 +148,12 @@ export class Connection {
   }
 }
 
-function kindPath(resource: Resource, namespace: string | undefined): string {
+export function kindPath(resource: Resource, namespace: string | undefined): string {
   const scope = resource.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
   return `${apiPath(resource)}${scope}/${resource.plural}`;
 }
 
-function objectPath(resource: Resource, { namespace, name }: Place): string {
+export function objectPath(resource: Resource, { namespace, name }: Place): string {
   // Without a name or namespace the path would address the whole collection, and a DELETE would empty it.
   if (!name || (resource.namespaced && !namespace)) throw new Error(`a ${resource.kind} needs a name and a namespace`);
   return `${kindPath(resource, namespace)}/${encodeURIComponent(name)}`;

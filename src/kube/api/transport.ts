@@ -1,3 +1,4 @@
+import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { type Credentials, credentialsFor } from './credentials.js';
@@ -33,6 +34,7 @@ export class Transport {
   #credentials?: Promise<Credentials>;
   #last?: Credentials;
   #expiry = 0;
+  #closing = new AbortController();
   readonly #origin: string;
   readonly #prefix: string;
 
@@ -47,11 +49,16 @@ export class Transport {
    * Sends a request and parses the JSON response. Retries after Retry-After, and once with new credentials after a 401.
    */
   async request<T>(request: Request): Promise<T> {
+    return JSON.parse(await this.text(request)) as T;
+  }
+
+  /** Like `request`, for a response that is not JSON. */
+  async text(request: Request): Promise<string> {
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const credentials = this.#currentCredentials();
       const { code, retryAfter, text } = await this.#send(request, await credentials);
-      if (code < 300) return JSON.parse(text) as T;
+      if (code < 300) return text;
       if (code === 401 && !renewed) {
         renewed = true;
         if (this.#credentials === credentials) this.#renew(true);
@@ -63,8 +70,32 @@ export class Transport {
     }
   }
 
+  /** Sends a GET and yields each line of the response as it arrives. It does not retry. */
+  async *lines(path: string, signal: AbortSignal): AsyncGenerator<string> {
+    const credentials = this.#currentCredentials();
+    const { pool, headers } = await credentials;
+    const request = { origin: this.#origin, method: 'GET', path: this.#prefix + path, headers, signal };
+    const { statusCode, body } = await pool.request(request);
+    if (statusCode === 401 && this.#credentials === credentials) this.#renew(true);
+    if (statusCode >= 300) throw new ApiError(statusCode, statusIn(await body.text(), statusCode));
+    const decoder = new StringDecoder();
+    let unfinished = '';
+    for await (const chunk of body) {
+      const lines = (unfinished + decoder.write(chunk)).split('\n');
+      unfinished = lines.pop() ?? '';
+      yield* lines;
+    }
+  }
+
+  /** Aborted by the next `close`. Watches end on it, since they would otherwise keep the pool open. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
   /** Closes the pool once the requests in flight have finished. A later request opens a new one. */
   close(): void {
+    this.#closing.abort();
+    this.#closing = new AbortController();
     this.#last?.pool.close().catch(() => undefined);
     this.#last = undefined;
     this.#expiry = 0;

@@ -1,0 +1,66 @@
+import { randomInt } from 'node:crypto';
+import { valueAt } from '../../model/core/index.js';
+import type { Connection, Place } from '../api/connection.js';
+import type { Resource } from '../api/discovery.js';
+import { ignoring } from '../api/errors.js';
+import { CRD, HOOK_MANAGER, isKind, type KubeObject, type LiveObject, NAMESPACE, ownFields } from '../object.js';
+
+import { withoutStringData } from '../secrets.js';
+import { whyStillThere } from '../terminating.js';
+import { hookOf } from './annotations.js';
+
+const SUFFIX_CHARACTERS = 'bcdfghjklmnpqrstvwxz2456789';
+const SUFFIX_LENGTH = 5;
+const LONGEST_NAME = 63;
+
+/**
+ * Returns the hook's name, or makes one from its `generateName` as the server would. The name is chosen here so that it
+ * can be saved before the object is created.
+ */
+export function chooseName({ metadata: { name, generateName = '' } }: KubeObject): string {
+  if (name) return name;
+  const suffix = Array.from({ length: SUFFIX_LENGTH }, () => SUFFIX_CHARACTERS[randomInt(SUFFIX_CHARACTERS.length)]);
+  return generateName.slice(0, LONGEST_NAME - SUFFIX_LENGTH) + suffix.join('');
+}
+
+/** Whether a live object was created as a hook, by Coppice or by another tool. */
+export const wasHook = (live: LiveObject): boolean =>
+  hookOf(live) !== undefined || ownFields(live.metadata, HOOK_MANAGER) !== undefined;
+
+export function createHook(
+  connection: Connection,
+  resource: Resource,
+  hook: KubeObject,
+  { name, namespace }: Place,
+  signal: AbortSignal,
+): Promise<LiveObject> {
+  const metadata = { ...hook.metadata, name, namespace: resource.namespaced ? namespace : undefined };
+  const object = { ...withoutStringData(hook), metadata } as KubeObject;
+  return connection.apply(resource, object, { manager: HOOK_MANAGER, signal });
+}
+
+/** No delete policy applies to a Namespace or CRD, because deleting one would delete its contents. */
+export const mayDeleteHook = (resource: Resource): boolean => !isKind(resource, NAMESPACE) && !isKind(resource, CRD);
+
+/** Deletes the hook object with this uid. Returns what the deletion waits for, or undefined once the object is gone. */
+export async function deleteHook(
+  connection: Connection,
+  resource: Resource,
+  place: Place,
+  uid: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const read = async (): Promise<LiveObject | undefined> => {
+    const live = await connection.get(resource, place, { signal });
+    return live?.metadata.uid === uid ? live : undefined;
+  };
+  let live = await read();
+  if (live && !live.metadata.deletionTimestamp) {
+    // A Job that still runs must stay until its Pods have stopped, or its successor would run beside them.
+    const isRunning = live.kind === 'Job' && Boolean(valueAt(live, ['status', 'active']));
+    const options = { preconditions: { uid }, propagationPolicy: isRunning ? 'Foreground' : 'Background' } as const;
+    const isGone = await connection.delete(resource, place, options, signal).catch(ignoring(404, 409));
+    live = isGone ? undefined : await read();
+  }
+  return live && whyStillThere(live);
+}

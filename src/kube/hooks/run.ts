@@ -1,0 +1,180 @@
+import type { Connection, Place } from '../api/connection.js';
+import type { Resource } from '../api/discovery.js';
+import { ApiError } from '../api/errors.js';
+import { currentVersion, type Seen, startFollowing } from '../follow.js';
+import { describeFailure } from '../jobs/log.js';
+import { checkJob, runsToCompletion } from '../jobs/outcome.js';
+import { CRD, isKind, type KubeObject, kindName, objectName, refOf } from '../object.js';
+import { whyNotReady } from '../readiness.js';
+import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
+import { chooseName, createHook, deleteHook, mayDeleteHook, wasHook } from './objects.js';
+
+/** An entry without a uid records the intent to create the object. */
+type Entry = Seen & { name: string; state: 'started' | 'succeeded' | 'cleaned' };
+
+/** How far the hooks of one phase are, by hook. It is JSON, and contains no part of a manifest but names. */
+export type HookProgress = Record<string, Entry>;
+
+export interface HookRun {
+  connection: Connection;
+  phase: HookPhase;
+  /** Those that are no hooks of this phase are ignored. */
+  objects: KubeObject[];
+  dialect?: Dialect;
+  /** For objects that name no namespace. */
+  namespace: string;
+  /** What `save` was last given for this phase. Undefined starts the phase from its beginning. */
+  progress: HookProgress | undefined;
+  /** Must have stored the value durably when it resolves. */
+  save(progress: HookProgress): Promise<void>;
+  signal: AbortSignal;
+}
+
+/** A hook has failed, or cannot be created. The message names the hook and ends with its log. */
+export class HookError extends Error {
+  override name = 'HookError';
+}
+
+/**
+ * Runs the hooks of one phase, one after another, as far as it can without waiting. Returns what it waits for, and must
+ * then be called again; returns undefined when all have succeeded. After a HookError, the next call runs the failed hook
+ * again. A Job or Pod that has succeeded is never run again for the same `progress`.
+ */
+export async function runHooks(run: HookRun): Promise<string | undefined> {
+  return new HookRunner(run).advance();
+}
+
+class HookRunner {
+  readonly #hooks: { id: string; object: KubeObject }[];
+  #progress: HookProgress;
+
+  constructor(private readonly run: HookRun) {
+    const counts = new Map<string, number>();
+    this.#hooks = hooksFor(run.phase, run.objects, run.dialect).map((object) => {
+      const id = [kindName(refOf({ cluster: '', object })), object.metadata.namespace, hookName(object)].join('/');
+      // Several hooks may have the same generateName.
+      const earlier = counts.get(id) ?? 0;
+      counts.set(id, earlier + 1);
+      return { id: earlier > 0 ? `${id}/${earlier}` : id, object };
+    });
+    this.#progress = run.progress ?? {};
+  }
+
+  async advance(): Promise<string | undefined> {
+    for (const { id, object } of this.#hooks) {
+      if ((this.#progress[id]?.state ?? 'started') !== 'started') continue;
+      const waiting = await this.#runOne(id, object).catch((error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        throw new HookError(`${this.#label(id, object)}: ${error.message}`, { cause: error });
+      });
+      if (waiting) return `${this.#label(id, object)}: ${waiting}`;
+    }
+    return this.#deleteSucceeded();
+  }
+
+  async #runOne(id: string, hook: KubeObject): Promise<string | undefined> {
+    const { connection, signal } = this.run;
+    const resource = await this.#resourceOf(hook);
+    if (!resource) throw new HookError(`${this.#label(id, hook)}: the cluster does not serve it in ${hook.apiVersion}`);
+    const entry = this.#progress[id];
+    const place = this.#placeOf(hook, entry?.name ?? chooseName(hook));
+    if (!entry) {
+      const waiting = await this.#clearName(id, hook, resource, place);
+      if (waiting) return `the one from an earlier run: ${waiting}`;
+      const resourceVersion = runsToCompletion(resource) && (await currentVersion(connection, resource, place, signal));
+      await this.#record(id, { name: place.name, state: 'started', ...(resourceVersion && { resourceVersion }) });
+      return this.#create(id, hook, resource, place);
+    }
+    if (!runsToCompletion(resource)) return this.#create(id, hook, resource, place);
+
+    const job = await checkJob(connection, resource, place, entry, signal);
+    const { uid = entry.uid, resourceVersion } = job.object?.metadata ?? {};
+    if (!uid) return this.#create(id, hook, resource, place);
+    if (job.state === 'running') {
+      if (resourceVersion !== entry.resourceVersion) await this.#record(id, { ...entry, uid, resourceVersion });
+      return 'it has not finished yet';
+    }
+    if (job.state === 'succeeded') return this.#record(id, { name: place.name, uid, state: 'succeeded' });
+    const fault =
+      job.state === 'failed'
+        ? `failed: ${await describeFailure(connection, job.reason, job.object)}`
+        : 'was deleted before it was seen to finish, so its outcome is unknown';
+    const error = new HookError(`${this.#label(id, hook)} ${fault}`);
+    if (this.#has(hook, 'failed')) await deleteHook(connection, resource, place, uid, signal);
+    await this.#prepareRetry(id);
+    throw error;
+  }
+
+  /** Deletes what an earlier run of the hook left under its name. Returns what that deletion waits for. */
+  async #clearName(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
+    const { connection, signal } = this.run;
+    const live = mayDeleteHook(resource) && (await connection.get(resource, place, { signal }));
+    if (!live) return undefined;
+    if (!wasHook(live)) {
+      const advice = 'Delete that object, or give the hook another name';
+      throw new HookError(`${this.#label(id, hook)}: an object of this name exists and is not a hook. ${advice}`);
+    }
+    // An old Job can never stand for a new run, whatever its policy. Other kinds can be updated in place.
+    const mustGo = this.#has(hook, 'before-creation') || runsToCompletion(resource) || live.metadata.deletionTimestamp;
+    return mustGo ? deleteHook(connection, resource, place, live.metadata.uid, signal) : undefined;
+  }
+
+  async #create(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
+    const live = await createHook(this.run.connection, resource, hook, place, this.run.signal);
+    const { name, uid, resourceVersion } = live.metadata;
+    if (runsToCompletion(resource)) {
+      startFollowing(this.run.connection, resource, live);
+      await this.#record(id, { name, uid, resourceVersion, state: 'started' });
+      return 'it has not finished yet';
+    }
+    return (isKind(resource, CRD) && whyNotReady(live)) || this.#record(id, { name, uid, state: 'succeeded' });
+  }
+
+  /** As in Helm, `hook-succeeded` takes effect only when the phase ends, since later hooks may need the object. */
+  async #deleteSucceeded(): Promise<string | undefined> {
+    const { connection, signal } = this.run;
+    for (const { id, object } of this.#hooks.toReversed()) {
+      const entry = this.#progress[id];
+      if (entry?.state !== 'succeeded' || !entry.uid || !this.#has(object, 'succeeded')) continue;
+      const resource = await this.#resourceOf(object);
+      if (!resource || !mayDeleteHook(resource)) continue;
+      const waiting = await deleteHook(connection, resource, this.#placeOf(object, entry.name), entry.uid, signal);
+      if (waiting) return `${this.#label(id, object)}: ${waiting}`;
+      await this.#record(id, { ...entry, state: 'cleaned' });
+    }
+    return undefined;
+  }
+
+  /** Ends the phase after a failure. The retry creates again what the failed hook may need, but repeats no other Job. */
+  async #prepareRetry(failed: string): Promise<void> {
+    await this.#deleteSucceeded();
+    const kept = this.#hooks.flatMap(({ id, object }) => {
+      const entry = this.#progress[id];
+      const isRepeated = this.#has(object, 'succeeded') && !runsToCompletion(refOf({ cluster: '', object }));
+      return entry && id !== failed && !isRepeated ? [[id, entry] as const] : [];
+    });
+    await this.run.save(Object.fromEntries(kept));
+  }
+
+  async #record(id: string, entry: Entry): Promise<undefined> {
+    this.#progress = { ...this.#progress, [id]: entry };
+    await this.run.save(this.#progress);
+  }
+
+  #has(hook: KubeObject, policy: DeletePolicy): boolean {
+    return hookOf(hook, this.run.dialect)?.policies.includes(policy) === true;
+  }
+
+  #resourceOf(object: KubeObject): Promise<Resource | undefined> {
+    return this.run.connection.discovery.resource(refOf({ cluster: '', object }));
+  }
+
+  #placeOf({ metadata }: KubeObject, name: string): Place {
+    return { namespace: metadata.namespace || this.run.namespace, name };
+  }
+
+  #label(id: string, object: KubeObject): string {
+    const name = this.#progress[id]?.name ?? hookName(object);
+    return `${this.run.phase} hook ${objectName({ ...refOf({ cluster: '', object }), name })}`;
+  }
+}

@@ -1,0 +1,175 @@
+import { afterAll, beforeAll, describe, test, vi } from 'vitest';
+import { closeConnections, connect } from '../../src/kube/api/connect.js';
+import { checkJob, HookError, logTail, runHooks, untilGone, watchJobs } from '../../src/kube/index.js';
+import { JOBS } from '../../src/kube/jobs/outcome.js';
+import { startCluster } from '../helpers/cluster.js';
+import { startJobController } from '../helpers/job-controller.js';
+import { annotated, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
+
+let cluster;
+let jobs;
+let connection;
+beforeAll(async () => {
+  cluster = await startCluster({ controllers: [] });
+  vi.stubEnv('KUBECONFIG', cluster.kubeconfig);
+  jobs = startJobController(cluster);
+  connection = await connect();
+});
+afterAll(async () => {
+  closeConnections();
+  await jobs?.stop();
+  await cluster?.stop();
+  vi.unstubAllEnvs();
+});
+
+const signal = AbortSignal.timeout(300_000);
+const PATIENTLY = { timeout: 60_000 };
+
+async function inNamespace(name) {
+  const o = objectsIn(name);
+  await cluster.apply(o.namespace);
+  const job = (jobName, image = 'ok', spec = {}) => {
+    const plain = o.job(jobName, { containers: [{ name: 'main', image }] });
+    return { ...plain, spec: { ...plain.spec, ...spec } };
+  };
+  return { ...o, job };
+}
+
+const FLEETING = { ttlSecondsAfterFinished: 0 };
+
+const hook = (object, weight = 0, policy = '') =>
+  annotated(object, {
+    'helm.sh/hook': 'pre-delete',
+    'helm.sh/hook-weight': String(weight),
+    'helm.sh/hook-delete-policy': policy,
+  });
+
+/** Calls the runner as a step does, with the progress going through JSON. `onSave` may throw, to act as a crash. */
+function runner(namespace, objects, onSave = (_progress, store) => store()) {
+  let saved: string | undefined;
+  const save = async (progress) =>
+    onSave(progress, () => {
+      saved = JSON.stringify(progress);
+    });
+  const advance = () =>
+    runHooks({
+      connection,
+      phase: 'pre-delete',
+      objects,
+      namespace,
+      progress: saved && JSON.parse(saved),
+      save,
+      signal,
+    });
+  return async () => {
+    while (await advance()) await new Promise((resolve) => setTimeout(resolve, 50));
+  };
+}
+
+describe.concurrent('the outcome of a Job', () => {
+  test('a watcher sees Jobs end that are removed at once, and has the log of one that failed', async ({ expect }) => {
+    const o = await inNamespace('watched');
+    const watcher = await watchJobs(connection, 'watched', signal);
+    const all = [o.job('good', 'ok', FLEETING), o.job('bad', 'fail', FLEETING), o.job('slow', 'hang')];
+    for (const job of all) await cluster.apply(job);
+    await expect.poll(() => Promise.all(all.map(cluster.exists)), PATIENTLY).toEqual([false, false, true]);
+    const states = await Promise.all(['good', 'bad', 'slow', 'never'].map(watcher.stateOf));
+    expect(states.map(({ state }) => state)).toEqual(['succeeded', 'failed', 'running', 'unknown']);
+    expect(states[1].reason).toMatch(/BackoffLimitExceeded.*log of bad/s);
+    expect((await watcher.failures()).map(({ job }) => job.metadata.name)).toEqual(['bad']);
+    watcher.stop();
+
+    const slow = (await cluster.get(all[2])).metadata;
+    const gone = untilGone(connection, JOBS, slow, signal);
+    expect(await untilGone(connection, JOBS, { ...slow, uid: 'its predecessor' }, signal)).toBe(true);
+    expect(await untilGone(connection, JOBS, slow, AbortSignal.timeout(2000))).toBe(false);
+    await cluster.request('DELETE', '/apis/batch/v1/namespaces/watched/jobs/slow', { propagationPolicy: 'Background' });
+    expect(await gone).toBe(true);
+  });
+
+  test('it is found afterwards in the history or an Event, and is never guessed', async ({ expect }) => {
+    const o = await inNamespace('later');
+    const check = async ({ metadata }, seen = metadata) =>
+      (await checkJob(connection, JOBS, metadata, seen, signal)).state;
+    const done = await cluster.apply(o.job('done', 'ok', FLEETING));
+    const killed = await cluster.apply(o.job('killed', 'hang'));
+    await cluster.request('DELETE', '/apis/batch/v1/namespaces/later/jobs/killed', { propagationPolicy: 'Background' });
+    await expect.poll(() => cluster.exists(done), PATIENTLY).toBe(false);
+    expect([await check(done), await check(killed)]).toEqual(['succeeded', 'unknown']);
+
+    const { uid } = done.metadata;
+    expect(await check(done, { uid })).toBe('unknown');
+    const involvedObject = { kind: 'Job', namespace: 'later', name: 'done', uid };
+    await cluster.apply(o.object('v1', 'Event', 'done.1', { involvedObject, reason: 'Completed' }));
+    expect(await check(done, { uid })).toBe('succeeded');
+  });
+
+  test("a log shows no value of the Pod's Secrets", async ({ expect }) => {
+    const o = await inNamespace('masked');
+    await cluster.apply(o.secret('database', { password: 'hunter2' }));
+    const containers = [{ name: 'main', image: 'fail', envFrom: [{ secretRef: { name: 'database' } }] }];
+    const job = await cluster.apply(objectsIn('masked').job('hunter2', { containers }));
+    await expect.poll(() => logTail(connection, job), PATIENTLY).toBe('log of ***');
+  });
+});
+
+describe.concurrent('hooks', () => {
+  test('they run by weight, only in their phase, and follow their delete policies', async ({ expect }) => {
+    const o = await inNamespace('ordered');
+    const generated = withMetadata(o.job(undefined), { generateName: 'made-' });
+    const objects = [
+      hook(o.job('a-last'), 10),
+      hook(o.job('first', 'ok', FLEETING), -5),
+      hook(generated, 2, 'hook-succeeded'),
+      hook(o.account('account'), -5, 'hook-succeeded'),
+      annotated(o.job('argo'), { 'argocd.argoproj.io/hook': 'PreDelete', 'argocd.argoproj.io/sync-wave': '1' }),
+      annotated(o.job('other'), { 'helm.sh/hook': 'post-delete,test' }),
+    ];
+    const run = runner('ordered', objects);
+    await run();
+    await run();
+    const once = ['first', 'argo', expect.stringMatching(/^made-\w{5}$/), 'a-last'];
+    expect(jobs.started('ordered')).toEqual(once);
+    const left = await cluster.request('GET', '/apis/batch/v1/namespaces/ordered/jobs');
+    expect(left.body.items.map(({ metadata }) => metadata.name)).toEqual(['a-last', 'argo']);
+    expect(await cluster.exists(o.account('account'))).toBe(false);
+
+    await runner('ordered', objects)();
+    expect(jobs.started('ordered')).toEqual([...once, ...once]);
+  });
+
+  test('a failure names the hook and its log, and the retry repeats no other Job', async ({ expect }) => {
+    const o = await inNamespace('failing');
+    const objects = [hook(o.job('fine')), hook(o.job('drain', 'fail'), 1, 'hook-failed'), hook(o.job('after'), 2)];
+    const run = runner('failing', objects);
+    await expect(run()).rejects.toThrow(/^pre-delete hook Job\/failing\/drain failed: .*log of drain$/s);
+    expect(await cluster.exists(objects[1])).toBe(false);
+    objects[1] = hook(o.job('drain'), 1);
+    await run();
+    expect(jobs.started('failing')).toEqual(['fine', 'drain', 'drain', 'after']);
+  });
+
+  test.for(['before', 'after'])('a crash just %s any save runs no Job twice', async (moment, { expect }) => {
+    const namespace = `crash-${moment}`;
+    const o = await inNamespace(namespace);
+    const objects = [hook(o.job('one', 'ok', FLEETING)), hook(o.job('two'), 1, 'hook-succeeded')];
+    const crashed = new Set();
+    const run = runner(namespace, objects, (progress, store) => {
+      const point = JSON.stringify(Object.values(progress).map(({ state, uid }) => [state, Boolean(uid)]));
+      if (crashed.has(point)) return store();
+      crashed.add(point);
+      if (moment === 'after') store();
+      throw new Error('crash');
+    });
+    const attempt = () => run().catch((error) => error.message);
+    await expect.poll(attempt, { ...PATIENTLY, interval: 400 }).toBeUndefined();
+    expect(jobs.started(namespace)).toEqual(['one', 'two']);
+  });
+
+  test("someone else's object of the same name is left alone", async ({ expect }) => {
+    const o = await inNamespace('foreign');
+    const theirs = await cluster.apply(o.configMap('settings', { a: 'theirs' }));
+    await expect(runner('foreign', [hook(o.configMap('settings'))])()).rejects.toThrow(HookError);
+    expect(await cluster.get(theirs)).toEqual(theirs);
+  });
+});
