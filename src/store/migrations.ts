@@ -44,6 +44,12 @@ const MIGRATIONS: string[][] = [
     'alter table runs add column temporal text',
     'alter table runs add column runner text',
     'alter table runs add column seen_at double precision',
+    'create table sealing_keys (id text primary key)',
+    'create table restores (installation text primary key, reapply integer not null, confirm integer not null)',
+    'alter table upkeep add column restored_at double precision',
+    'alter table steps add column since double precision',
+    'alter table steps add column waiting text',
+    'alter table steps add column request text',
   ],
 ];
 

@@ -11,6 +11,8 @@ export interface StepScope {
 export interface StepState extends StepResult {
   failures: number;
   finalizer?: string;
+  /** When the step began. Only the first write of a step sets it. */
+  since?: number;
 }
 
 const inScope = (db: Db, { run, pass, phase }: StepScope) =>
@@ -42,7 +44,7 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
     await tx
       .insertInto('steps')
       .values(
-        chunk.map(({ node, outcome, reason = null, failures, watch, finalizer = null }) => ({
+        chunk.map(({ node, outcome, reason = null, failures, watch, finalizer = null, since = null }) => ({
           node,
           ...scope,
           outcome,
@@ -50,6 +52,7 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
           failures,
           watch: watch ? 1 : 0,
           finalizer,
+          since,
         })),
       )
       .onConflict((conflict) =>

@@ -1,4 +1,4 @@
-import type { Kysely } from 'kysely';
+import type { Generated, Kysely } from 'kysely';
 import type { ThingRecord } from '../model/core/index.js';
 import type { Outcome, Phase } from '../model/plan/index.js';
 import type { EventType, RunState } from '../model/run/index.js';
@@ -21,7 +21,11 @@ export interface Tables {
     resend: number;
   };
   /** One row. `moved_to` is set in a store that has been moved, and must no longer be used. */
-  upkeep: { pruned_at: number; moved_to: string | null };
+  upkeep: { pruned_at: number; moved_to: string | null; restored_at: Generated<number | null> };
+  /** The ids of the keys that blobs are sealed with. */
+  sealing_keys: { id: string };
+  /** The installations that have not caught up since the store was restored from a backup. See restores.ts. */
+  restores: { installation: string; reapply: number; confirm: number };
   /** Specs, values, outputs, plans and reports: packed by the keyring, under the hash of their text. */
   blobs: { hash: string; data: Buffer; touched_at: number };
 
@@ -70,6 +74,9 @@ export interface RunRow {
   seen_at?: number | null;
 }
 
+/** `target`: the provider has acted and waits for the thing. `step`: anything else, such as a call that goes on. */
+export type WaitKind = 'target' | 'step';
+
 export interface StepRow {
   run: string;
   pass: number;
@@ -80,6 +87,12 @@ export interface StepRow {
   failures: number;
   watch: number;
   finalizer: string | null;
+  /** When the step began. */
+  since: number | null;
+  /** Set once its long wait has been announced. */
+  waiting?: WaitKind | null;
+  /** As JSON, what a `resume` or `skip` has asked of the step while it was running. */
+  request?: string | null;
 }
 
 export type Db = Kysely<Tables>;
