@@ -1,4 +1,4 @@
-import { InvalidInputError } from '../model/core/index.js';
+import { InvalidInputError, type ProblemCode } from '../model/core/index.js';
 import { EXIT, type Outcome } from './outcome.js';
 import { renderProblems } from './render/result.js';
 import { hanging } from './render/text.js';
@@ -14,6 +14,10 @@ const REFUSALS = new Set([
   'SettingError',
   'StoreError',
 ]);
+const CODES: Record<string, ProblemCode> = {
+  UnknownInstallationError: 'unknown-installation',
+  NoRunError: 'nothing-to-do',
+};
 const BUGS = [TypeError, ReferenceError, RangeError];
 
 /** Returns the outcome of a command that threw. `known` has further fields for its JSON. */
@@ -26,8 +30,9 @@ export function failure(thrown: unknown, known: object = {}): Outcome {
   const error = thrown instanceof Error ? thrown : new Error(String(thrown));
   const message = messageWithCauses(error);
   const text = BUGS.some((kind) => error instanceof kind) ? (error.stack ?? message) : message;
+  const code = CODES[error.name];
   return {
-    json: { ...known, error: message, problems: [] },
+    json: { ...known, error: message, problems: code ? [{ code, message }] : [] },
     lines: hanging('error: ', text, 'red'),
     status: REFUSALS.has(error.name) ? EXIT.refused : EXIT.failed,
     isError: true,

@@ -30,9 +30,9 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-export type RunOptions = Omit<OptionsInput, 'mode'> &
+export type RunOptions = Omit<OptionsInput, 'mode' | 'requestHash'> &
   CallOptions & {
-    /** Starting twice with one id gives one run. */
+    /** Starting twice with one id gives one run. If the input or the options differ, the second start is refused. */
     requestId?: string;
   };
 
@@ -68,6 +68,8 @@ export interface Coppice {
   /** Resolves once Temporal has the run. Invalid input shows as its report's `problems`. */
   start(source: Source, options?: RunOptions): Promise<Run>;
   destroy(name: string, options?: RunOptions): Promise<Run>;
+  /** Attaches to a run by its workflow id, also after it has ended. Throws `NoRunError` if Temporal has no such run. */
+  run(workflowId: string, options?: CallOptions): Promise<Run>;
   /** The run that is changing the installation or waiting to. Throws `NoRunError` where there is none. */
   currentRun(name: string, options?: CallOptions): Promise<Run>;
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
 import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
-import type { Options } from '../model/input/index.js';
+import type { Options, OptionsInput } from '../model/input/index.js';
 import {
   hasEnded,
   type ParcelContent,
@@ -10,8 +10,9 @@ import {
   type ReconcileInput,
   type RunReport,
 } from '../model/run/index.js';
-import { hashText, Keyring, runUrl, setting, taskQueueName, temporalSettings } from '../support/index.js';
+import { hashOf, hashText, Keyring, runUrl, setting, taskQueueName, temporalSettings } from '../support/index.js';
 import type { ClientOptions, Coppice, RunOptions } from './api.js';
+import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel, rootMessage } from './channel.js';
 import { defaultSender, RemoteRun } from './run.js';
 
@@ -31,6 +32,14 @@ async function openTemporal(options: ClientOptions): Promise<Client> {
   }
 }
 
+/** Leaves out the options that do not change what is asked for. An option that is off counts as left out. */
+function hashOfRequest(requestId: string, content: ParcelContent, flags: OptionsInput): string {
+  const { yes, detach, diff, expectPlan, ...rest } = flags;
+  const asked = Object.entries(rest).filter(([, value]) => value !== false);
+  const { parameters, set } = content.options;
+  return hashOf([requestId, content.installation, { ...parameters, ...set }, Object.fromEntries(asked)]);
+}
+
 /** A client for Coppice's workers. It needs Temporal's address and nothing else. */
 export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
@@ -45,9 +54,10 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     const { signal, requestId, parameters, set, ...flags } = given;
     const { name } = source.installation;
     const content: ParcelContent = { installation: source.installation, options: { parameters, set } };
+    const requestHash = requestId === undefined ? undefined : hashOfRequest(requestId, content, flags);
     const input: ReconcileInput = {
       installation: { name },
-      options: { ...flags, mode },
+      options: { ...flags, mode, requestHash },
       parcel: await channel.send(content, { signal }),
     };
     const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
@@ -66,9 +76,10 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
           // If the label differs from the name, a command with the label would not work.
           staticDetails: `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``,
         })
-        .catch((error: unknown) => {
-          if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
-          throw error;
+        .catch(async (error: unknown) => {
+          if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+          await requireSameRequest(channel, workflowId, requestHash);
+          return undefined;
         }),
     );
     return new RemoteRun(channel, handle ?? temporal.workflow.getHandle(workflowId), name, urlOf(workflowId), source);
@@ -88,6 +99,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     planDestroy: (name, given) => plan({ installation: { name } }, { ...given, destroy: true }),
     start: (source, given) => start('apply', source, given),
     destroy: (name, given) => start('destroy', { installation: { name } }, given),
+    run: async (workflowId, call = {}) => runOf(await installationOfRun(channel, workflowId, call), workflowId),
     async currentRun(installation, call = {}) {
       const { workflowId } = await channel.ask('currentRun', { installation }, call);
       return runOf(installation, workflowId);

@@ -1,6 +1,6 @@
 export type { Source } from '../formats/index.js';
 export { readInstallation, readParameters } from '../formats/index.js';
-export type { Explained, Problem } from '../model/core/index.js';
+export type { Explained, Problem, ProblemCode } from '../model/core/index.js';
 export {
   CoppiceError,
   InvalidInputError,
@@ -26,3 +26,4 @@ export type {
 } from '../model/run/index.js';
 export type * from './api.js';
 export { connect } from './connect.js';
+export type * from './installation.js';

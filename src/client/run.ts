@@ -9,7 +9,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
-import { formatPath, NoRunError, SignalDroppedError } from '../model/core/index.js';
+import { formatPath, NoRunError, SignalDroppedError, withCode } from '../model/core/index.js';
 import {
   emptyReport,
   hasEnded,
@@ -159,7 +159,7 @@ export class RemoteRun implements Run {
     const { locate, warnings = [] } = this.source ?? {};
     const problems = report.problems.map((problem) => {
       const places = problem.at?.map((path) => locate?.call(this.source, path) ?? formatPath(path));
-      return { ...problem, where: [...new Set(places)].filter(Boolean) };
+      return { ...withCode(problem), where: [...new Set(places)].filter(Boolean) };
     });
     return { ...report, problems, notes: [...warnings, ...report.notes] };
   }

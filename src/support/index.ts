@@ -7,5 +7,7 @@ export { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from './
 export { packageFile } from './package-file.js';
 export { fromParcel, packJson, toParcel, unpackJson } from './parcel.js';
 export { findProgram } from './programs.js';
+export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, quote } from './shell.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
+export { workflowInput } from './workflow-input.js';

@@ -10,7 +10,7 @@ export function addChangeCommands(program: Command): void {
     .optionsGroup('Options:')
     .addOption(new Option('--destroy [NAME]', 'plan a destroy').conflicts(['from', 'set', 'parameters', 'diff']))
     .addOption(new Option('--from <PATH...>', 'compare with this old input, and use no server').conflicts('diff'))
-    .addOption(formatFlag('mermaid', 'dot'))
+    .addOption(formatFlag('markdown', 'mermaid', 'dot'))
     .option('--detailed-exitcode', 'exit with 4 where there are changes')
     .addHelpText(
       'after',

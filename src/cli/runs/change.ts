@@ -73,7 +73,7 @@ async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
     const { planId } = plan;
     if (flags.expectPlan && flags.expectPlan !== planId) {
       throw new InvalidInputError([
-        { message: `The plan is ${planId}, not ${flags.expectPlan} as --expect-plan says.` },
+        { code: 'plan-changed', message: `The plan is ${planId}, not ${flags.expectPlan} as --expect-plan says.` },
       ]);
     }
     if (!(await agreesTo(plan, change.question))) {

@@ -4,13 +4,15 @@ import { openClientWhile } from '../connection.js';
 import type { CheckFlags, InputFlags } from '../flags.js';
 import { EXIT, type Outcome, UsageError } from '../outcome.js';
 import { type DiagramFormat, planDiagram, renderDiagram } from '../render/diagram.js';
+import { renderPlanMarkdown } from '../render/markdown.js';
 import { hasChanges, renderPlan } from '../render/plan.js';
+import { textOf } from '../render/text.js';
 import { filesOf, parametersIn, readInput, readOptions, refusedAsRun } from './input.js';
 
 interface PlanFlags extends InputFlags, CheckFlags {
   destroy?: string | true;
   from?: string[];
-  format: 'text' | DiagramFormat;
+  format: 'text' | 'markdown' | DiagramFormat;
   detailedExitcode?: boolean;
 }
 
@@ -23,8 +25,12 @@ export function plan(flags: PlanFlags): Promise<Outcome> {
 function planOutcome(report: RunReport, { format, destroy, detailedExitcode }: PlanFlags): Outcome {
   if (report.problems.length > 0) throw new InvalidInputError(report.problems);
   const status = detailedExitcode && hasChanges(report) ? EXIT.changes : EXIT.done;
-  if (format === 'text')
-    return { json: report, lines: renderPlan(destroy ? { ...report, mode: 'destroy' } : report), status };
+  const shown: RunReport = destroy ? { ...report, mode: 'destroy' } : report;
+  if (format === 'text') return { json: report, lines: renderPlan(shown), status };
+  if (format === 'markdown') {
+    const lines = renderPlanMarkdown(shown);
+    return { json: { ...report, markdown: lines.map(textOf).join('\n') }, lines, status };
+  }
   const lines = renderDiagram(planDiagram(report), format);
   return { json: { ...report, diagram: lines.join('\n') }, lines, status };
 }

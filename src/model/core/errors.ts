@@ -1,4 +1,4 @@
-import type { Problem } from './problem.js';
+import { type Problem, withCode } from './problem.js';
 
 /** The base of every error that the client throws by itself. */
 export class CoppiceError extends Error {
@@ -8,9 +8,11 @@ export class CoppiceError extends Error {
 /** The input is invalid, or a check refused it. Nothing has changed. */
 export class InvalidInputError extends CoppiceError {
   override name = 'InvalidInputError';
+  readonly problems: Problem[];
 
-  constructor(readonly problems: Problem[]) {
+  constructor(problems: Problem[]) {
     super(problems.map(describeProblem).join('\n'));
+    this.problems = problems.map(withCode);
   }
 }
 

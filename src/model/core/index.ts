@@ -28,7 +28,7 @@ export { MultiMap } from './multimap.js';
 export { counted, listNames, pickByName } from './names.js';
 export { formatPath, parsePath } from './path-syntax.js';
 export { isPermanent, PermanentError } from './permanent-error.js';
-export type { Explained, Problem } from './problem.js';
+export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export {
   type DeclaredThing,
   declarationOf,

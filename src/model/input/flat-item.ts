@@ -17,6 +17,8 @@ export interface FlatItem<Spec = Json> {
    * For each import, the item that produces the value (never a sub-installation) and the value's path in its output.
    */
   imports: Record<string, { item: string; path: JsonPath }>;
+  /** Its spec has `${{ secrets.NAME }}`. */
+  usesSecrets?: true;
   id?: string;
   /** The item's former paths, including those implied by a parent's `movedFrom`. */
   movedFrom: string[];
@@ -48,5 +50,7 @@ export interface FlatInstallation {
    * problems.
    */
   items: FlatItem[];
+  /** What the top-level items export, in the form of `FlatItem.imports`. */
+  exports?: FlatItem['imports'];
   problems: Problem[];
 }

@@ -130,7 +130,12 @@ function resolveImports(
   return imports;
 }
 
-function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string, Imported>, complain: Complain): void {
+function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string, Imported>, report: Complain): void {
+  let isFaulty = false;
+  const complain: Complain = (fault, at) => {
+    isFaulty = true;
+    report(fault, at);
+  };
   let rest = spec;
   if (TYPES_WITH_CONTEXT.includes(item.type) && isJsonObject(spec) && spec.context !== undefined) {
     const { context: written, ...others } = spec;
@@ -151,8 +156,19 @@ function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string,
     }
     return LATER;
   };
-  const again = imports.size > 0 && Object.keys(item.imports).length > 0;
-  item.spec = substituteParameters(rest, level.parameters, complain, { resolve, again });
+  const resolveSecret = (name: string, at: JsonPath): typeof LATER => {
+    item.usesSecrets = true;
+    if (item.type === 'activity') {
+      complain(`uses the secret ${quote(name)}, which Temporal's history would keep; let the service read it`, at);
+    }
+    return LATER;
+  };
+  const fill = (again: boolean): Json =>
+    substituteParameters(rest, level.parameters, complain, { resolve, resolveSecret, again });
+  const hasImports = imports.size > 0 && Object.keys(item.imports).length > 0;
+  item.spec = fill(hasImports);
+  // Secrets are filled in later too, so text that only looks like a placeholder has to be escaped after all.
+  if (item.usesSecrets && !hasImports && !isFaulty) item.spec = fill(true);
 }
 
 /**

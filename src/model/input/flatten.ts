@@ -65,6 +65,11 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   try {
     const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, known);
     linkLevel(top, undefined, { known, context: given.context, items: flat.items, edges: 0, moves: new Map() });
+    for (const [name, { source }] of top.exports) {
+      if (typeof source !== 'object') continue;
+      flat.exports ??= {};
+      flat.exports[name] = source;
+    }
     return flat;
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;

@@ -16,6 +16,8 @@ export const optionsSchema = z.strictObject({
   mode: z.enum(['apply', 'plan', 'destroy']).default('apply'),
   /** With mode `plan`, shows the plan of a destroy instead of the plan of an apply. */
   destroy: z.boolean().default(false),
+  /** For a destroy: an unknown installation is a success. */
+  ignoreMissing: z.boolean().optional(),
   /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
   parameters: z.record(z.string(), z.json()).default({}),
   set: z.record(z.string(), z.json()).default({}),
@@ -33,6 +35,8 @@ export const optionsSchema = z.strictObject({
   attempts: attemptsSchema.default(5),
   timeout: durationSchema.default('5m'),
   noWait: z.boolean().default(false),
+  /** The client sets this for a run with a request id, to tell a repeated request from a conflicting one. */
+  requestHash: z.string().max(100).optional(),
   /**
    * `yes` and `detach` have no effect on the workflow. They are accepted so that callers can forward command-line
    * flags.

@@ -9,13 +9,27 @@ import {
   withValue,
 } from '../core/index.js';
 import { didYouMean, quote } from './schema-problems.js';
-import { mayHavePlaceholder, NestingError, type Placeholder, type Substitution, substitute } from './template.js';
+import {
+  mayHavePlaceholder,
+  NestingError,
+  type Placeholder,
+  type Substitution,
+  secretName,
+  secretsUsedIn,
+  substitute,
+} from './template.js';
 
 /** Reports a problem. `at` is relative to the value that is being validated. */
 export type Complain = (fault: string, at: JsonPath) => void;
 
 /** Returns the defaults overridden by `given`. A dotted key, such as `db.port`, overrides one field of a default. */
 export function overrideParameters(defaults: JsonObject, given: JsonObject, complain: Complain): JsonObject {
+  for (const [key, value] of Object.entries(defaults)) {
+    // A default is never substituted, so the placeholder itself would be used as the password.
+    if (typeof value === 'string' && secretsUsedIn(value).length > 0) {
+      complain(`the default of ${quote(key)} cannot use a secret; write the secret's placeholder in the item`, [key]);
+    }
+  }
   let parameters = defaults;
   for (const [key, value] of Object.entries(given)) {
     const path = Object.hasOwn(defaults, key) ? [key] : (parsePath(key) ?? [key]);
@@ -74,14 +88,15 @@ export function isSwitchedOn(when: Json | undefined, parameters: JsonObject, com
   return undefined;
 }
 
-/** How `substituteParameters` treats `${{ imports.x }}`. */
+/** How `substituteParameters` treats `${{ imports.x }}` and `${{ secrets.x }}`. */
 export interface ImportHandling extends Pick<Substitution, 'again'> {
   resolve(path: JsonPath, at: JsonPath): ReturnType<Substitution['resolve']>;
+  resolveSecret(name: string, at: JsonPath): ReturnType<Substitution['resolve']>;
 }
 
 /**
- * Fills in `${{ parameters.x }}`. A bad placeholder is reported and left as text. Without `imports`, an import is an
- * error.
+ * Fills in `${{ parameters.x }}`. A bad placeholder is reported and left as text. Without `imports`, an import or a
+ * secret is an error.
  */
 export function substituteParameters(
   value: Json,
@@ -92,11 +107,14 @@ export function substituteParameters(
   if (!mayHavePlaceholder(value)) return value;
   const resolve = ({ source, path, text }: Placeholder, at: JsonPath): ReturnType<Substitution['resolve']> => {
     if (path && source === 'imports' && imports) return imports.resolve(path, at);
+    const secret = source === 'secrets' ? secretName(path) : undefined;
+    if (secret && imports) return imports.resolveSecret(secret, at);
     const found = path && source === 'parameters' ? valueAt(parameters, path) : undefined;
     if (found !== undefined) return found;
-    if (!path) complain(`a placeholder is malformed; write it as \${{ ${source}.name }}`, at);
+    if (!path || (source === 'secrets' && !secret))
+      complain(`a placeholder is malformed; write it as \${{ ${source}.name }}`, at);
     else if (source === 'parameters') complain(unknownParameter(parameters, path), at);
-    else complain(`imports are invalid in ${formatPath(at) || 'this place'}, which must be known when planning`, at);
+    else complain(`${source} are invalid in ${formatPath(at) || 'this place'}, which must be known when planning`, at);
     return text;
   };
   try {

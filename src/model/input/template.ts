@@ -1,13 +1,13 @@
 import { formatPath, type Json, type JsonObject, type JsonPath, LIMITS, parsePath, valueAt } from '../core/index.js';
 
-// A doubled dollar sign is an escape: `$${{` gives the text `${{`. Only `parameters` and `imports` match, so other
+// A doubled dollar sign is an escape: `$${{` gives the text `${{`. Only Coppice's three sources match, so other
 // tools' placeholders, such as `${{ github.sha }}`, are left alone.
-const PLACEHOLDER = /(?<!\$)(\$+)(\{\{\s*(parameters|imports)([.[][^{}]*)\}\})/g;
+const PLACEHOLDER = /(?<!\$)(\$+)(\{\{\s*(parameters|imports|secrets)([.[][^{}]*)\}\})/g;
 const TO_STRING = /\|\s*string$/;
 
 export interface Placeholder {
-  source: 'parameters' | 'imports';
-  /** The parameter's or import's name, then the path into its value. Undefined if the placeholder is malformed. */
+  source: 'parameters' | 'imports' | 'secrets';
+  /** The name of the parameter, import or secret, then the path into its value. Undefined if the placeholder is malformed. */
   path: JsonPath | undefined;
   text: string;
 }
@@ -33,10 +33,23 @@ export function substitute(value: Json, substitution: Substitution): Json {
   return mapStrings(value, [], (text, at) => fill(text, at, substitution));
 }
 
-/** Fills in `${{ imports.x }}`. An import with no value becomes "". Throws if a value lacks the requested field. */
+const SECRET_PREFIX = 'secrets.';
+
+/** The key of a secret among a thing's imported values. No import has such a name, since theirs have no dots. */
+export const secretKey = (name: string): string => SECRET_PREFIX + name;
+
+/** Returns undefined unless the path is one name that can be both a variable's suffix and the name of a file. */
+export const secretName = (path: JsonPath | undefined): string | undefined =>
+  path?.length === 1 && /^\w[\w.-]{0,200}$/.test(String(path[0])) ? String(path[0]) : undefined;
+
+/**
+ * Fills in `${{ imports.x }}`, and the secrets that `values` has under their `secretKey`. An import with no value
+ * becomes "". Throws if a value lacks the requested field.
+ */
 export function substituteImports(spec: Json, values: Record<string, Json>): Json {
   return substitute(spec, {
     resolve({ source, path, text }) {
+      if (source === 'secrets') return values[secretKey(secretName(path) ?? '')] ?? text;
       if (source !== 'imports' || !path) return text;
       if (valueAt(values, path.slice(0, 1)) === undefined) return '';
       const value = valueAt(values, path);
@@ -46,16 +59,22 @@ export function substituteImports(spec: Json, values: Record<string, Json>): Jso
   });
 }
 
+/** Returns the imports in `value`, and the `secretKey` of its secrets: all that is unknown until a step runs. */
 export function importsUsedIn(value: Json): string[] {
   const names = new Set<string>();
   substitute(value, {
     resolve({ source, path }) {
       if (source === 'imports' && path) names.add(String(path[0]));
+      const secret = source === 'secrets' ? secretName(path) : undefined;
+      if (secret) names.add(secretKey(secret));
       return LATER;
     },
   });
   return [...names];
 }
+
+export const secretsUsedIn = (value: Json): string[] =>
+  importsUsedIn(value).flatMap((name) => (name.startsWith(SECRET_PREFIX) ? name.slice(SECRET_PREFIX.length) : []));
 
 /** Escapes text that looks like a placeholder, so that substitution leaves the value as it is. */
 export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);

@@ -1,3 +1,4 @@
+import { withCode } from '../core/index.js';
 import type { RunReport } from './report.js';
 
 // With every list this long, in three-byte characters, a report still fits Temporal's 2 MiB for a payload.
@@ -35,7 +36,7 @@ export function cutReport({ diffs: _, ...report }: RunReport): RunReport {
     })
     .filter((wave) => wave.length > 0);
 
-  const lists = Object.entries({ ...report, stuck })
+  const lists = Object.entries({ ...report, stuck, problems: report.problems.map(withCode) })
     .filter(([name, value]) => Array.isArray(value) && name !== 'waves')
     .map(([name, list]) => [name, cut(name, list as unknown[])]);
   const rollback = report.rollback && {

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
-import { packageFile } from '../index.js';
+import { packageFile, SECRET_VARIABLE_PREFIX } from '../index.js';
 import type { Invocation, Limits, Order, Outcome, Report } from './messages.js';
 import { ProcessTree } from './process-tree.js';
 
@@ -16,7 +16,8 @@ const WORKER_SECRETS = new Set([
   'TEMPORAL_TLS_CLIENT_KEY_DATA',
 ]);
 
-const isSecret = (name: string): boolean => WORKER_SECRETS.has(name) || name.startsWith('TEMPORAL_GRPC_META_');
+const isSecret = (name: string): boolean =>
+  WORKER_SECRETS.has(name) || name.startsWith(SECRET_VARIABLE_PREFIX) || name.startsWith('TEMPORAL_GRPC_META_');
 
 interface Pending {
   pid?: number;

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../../src/model/core/limits.js';
 import { flatten } from '../../../src/model/input/flatten.js';
+import { secretKey, secretsUsedIn, substituteImports } from '../../../src/model/input/template.js';
 
 const TYPES = ['command', 'kubernetes', 'helm'];
 const item = (name, fields = {}) => ({ name, command: {}, ...fields });
@@ -266,5 +267,39 @@ describe('imports', () => {
     expect(placed(run([cache, item('a', { imports: ['url'], command })], { cache: false }))).toEqual([
       expect.stringMatching(/exporter is switched off/),
     ]);
+  });
+});
+
+describe('secrets', () => {
+  const using = (...apply) => item('a', { command: { apply } });
+
+  test('stay placeholders until a step fills them in, and text that only looks like one stays text', () => {
+    const written = ['${{ secrets.DB }}', 'x=${{ secrets["tls.key"] }}', '$${{ secrets.DB }}', '${{ parameters.p }}'];
+    const { a } = byPath([using(...written)], { p: '' }, { p: '${{ secrets.ROOT }}' });
+    expect([a.usesSecrets, secretsUsedIn(a.spec)]).toEqual([true, ['DB', 'tls.key']]);
+    const values = {
+      [secretKey('DB')]: '${{ secrets.ROOT }}!',
+      [secretKey('tls.key')]: 'k',
+      [secretKey('ROOT')]: 'no',
+    };
+    expect(substituteImports(a.spec, values).apply).toEqual([
+      '${{ secrets.ROOT }}!',
+      'x=k',
+      '${{ secrets.DB }}',
+      '${{ secrets.ROOT }}',
+    ]);
+  });
+
+  test("are not read for a parameter's value", () => {
+    const { a } = byPath([using('${{ parameters.p }}')], { p: '' }, { p: '${{ secrets.ROOT }}' });
+    expect(a.usesSecrets).toBeUndefined();
+  });
+
+  test.each([
+    ['a path as the name', [using('${{ secrets["../key"] }}')], {}, /malformed/],
+    ['an id', [item('a', { id: '${{ secrets.DB }}' })], {}, /secrets are invalid in id/],
+    ['a default', [], { password: '${{ secrets.DB }}' }, /default of "password" cannot use a secret/],
+  ])('are refused in %s', (_, items, defaults, message) => {
+    expect(run(items, defaults).problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
   });
 });

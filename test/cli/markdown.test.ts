@@ -1,0 +1,45 @@
+import { expect, test } from 'vitest';
+import { renderPlanMarkdown } from '../../src/cli/render/markdown.js';
+import { textOf } from '../../src/cli/render/text.js';
+import { emptyReport } from '../../src/model/run/report.js';
+
+const render = (fields) =>
+  renderPlanMarkdown({ ...emptyReport('my_shop', 'run-1', 'plan'), planId: 'p1', ...fields })
+    .map(textOf)
+    .join('\n');
+
+test('a plan in Markdown has a heading, the totals and a coloured list', () => {
+  const plan = { create: ['new'], waves: [['a'], ['c']], waits: [{ item: 'c', for: 'a', through: ['b'] }] };
+  expect(render(plan).split('\n')).toEqual([
+    '### Plan for my\\_shop',
+    '',
+    '**1 to create, 2 to delete in 2 waves.**',
+    '',
+    '```diff',
+    '  Plan id  p1',
+    '',
+    'Create',
+    '+   new',
+    '',
+    'Delete',
+    '  Wave 1',
+    '-     a',
+    '  Wave 2',
+    '-     c waits for a, through b',
+    '```',
+  ]);
+});
+
+test('no name, note or diff can leave its code block', () => {
+  const hostile = '\n```\n````\n</details> @everyone';
+  const text = render({ create: [hostile], notes: [hostile], diffs: [{ item: hostile, diff: hostile }] });
+  const outside = text.replace(/^(`{5})diff\n.*?\n\1$/gms, '');
+  expect(outside).not.toMatch(/everyone|`/);
+  expect(text.match(/everyone/g)).toHaveLength(4);
+});
+
+test('a large diff is cut to fit a comment', () => {
+  const text = render({ update: ['a'], diffs: [{ item: 'a', diff: '+ a line of a manifest\n'.repeat(20_000) }] });
+  expect(text.length).toBeLessThan(65_536);
+  expect(text).toMatch(/\.\.\. and \d+ more lines\n```\n\n<\/details>$/);
+});
