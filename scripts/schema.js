@@ -51,7 +51,10 @@ const LIFTED = { kubernetes: { context }, helm: { context } };
 /** The fields of a file that the client replaces with what they name. */
 const LOCAL_FILES = {
   command: { files: paths('Stored with the item, and run from a copy.'), contents: undefined },
-  kubernetes: { files: paths('Files and folders of manifests.') },
+  kubernetes: {
+    files: paths('Files and folders of manifests.'),
+    kustomize: { description: 'A kustomization to build: a folder or a git URL.', type: 'string' },
+  },
   helm: {
     valuesFiles: paths('Merged in order, under values.'),
     version: { type: ['string', 'number'] },

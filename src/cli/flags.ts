@@ -35,6 +35,8 @@ export function addTargetFlags(command: Command): Command {
 
 export interface InputFlags extends TargetFlags {
   file?: string[];
+  kustomize?: string[];
+  environment?: string;
   name?: string;
   set?: Record<string, string>;
   parameters?: string[];
@@ -52,6 +54,8 @@ export function addInputFlags(command: Command): Command {
     .hook('preAction', refuseBarePaths)
     .optionsGroup('Input:')
     .option('-f, --file <PATH...>', 'files, folders (read recursively), or - for standard input')
+    .option('-k, --kustomize <PATH>', 'build this kustomization, a folder or a git URL (repeatable)', repeated)
+    .option('--environment <NAME>', 'the environment of a helmfile')
     .option('--name <NAME>', "the installation's name; plain manifests need it")
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);

@@ -4,6 +4,7 @@ import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from
 import { isSwitchedOn, overrideParameters, subjectOf, substituteParameters } from '../model/input/index.js';
 import type { Dialect } from '../support/yaml/index.js';
 import { displayPath, readFileBundle } from './disk.js';
+import { buildKustomization, isRemote } from './kustomize.js';
 import { filesAt, manifestsOf, noDocuments, objectParts } from './manifests.js';
 import { PastLimitError, type Reading } from './reading.js';
 import type { Part, YamlFile } from './yaml-file.js';
@@ -93,13 +94,19 @@ const INLINERS: Record<string, Inliner> = {
     return { ...spec, contents };
   },
 
-  async kubernetes({ files, ...spec }, part, scope) {
+  async kubernetes({ files, kustomize, ...spec }, part, scope) {
     const { reading } = scope;
     if (spec.objects) spec.objects = asKubectlReads(part.get('objects'), reading);
-    if (files === undefined) return spec;
-    const paths = pathsIn(part.get('files'), scope).map((path) => resolve(part.file.folder, path));
+    if (files === undefined && kustomize === undefined) return spec;
+    const inFolder = (path: string): string => resolve(part.file.folder, path);
+    const paths = files === undefined ? [] : pathsIn(part.get('files'), scope).map(inFolder);
     const problemsBefore = reading.problems.length;
     const found: Json[][] = [];
+    if (kustomize !== undefined) {
+      const location = onePath(part.get('kustomize'), scope);
+      const built = await buildKustomization(isRemote(location) ? location : inFolder(location), reading);
+      found.push(manifestsOf(objectParts([built], reading), reading));
+    }
     for (const [index, path] of paths.entries()) {
       const read = await attempt(part.get('files', index), scope, () => filesAt(path, reading));
       found.push(manifestsOf(objectParts(read ?? [], reading), reading));

@@ -4,6 +4,7 @@ import type { Readable } from 'node:stream';
 import type { Json } from '../model/core/index.js';
 import { objectsIn } from '../model/input/index.js';
 import { displayPath, filesUnder } from './disk.js';
+import { buildKustomization, kustomizationAt } from './kustomize.js';
 import type { Reading } from './reading.js';
 import { Part, type YamlFile } from './yaml-file.js';
 
@@ -15,10 +16,11 @@ const ASK_FOR_NOTHING = 'to remove everything, use "items: []" or destroy';
 const isClutter = (path: string): boolean => /^\.(git$|_|#)/.test(basename(path));
 
 /**
- * Reads a file, a folder or a stream. Throws if it is empty, since that usually means that a renderer failed and applying
- * it would prune everything. A file that has only comments is accepted.
+ * Reads a file, a folder or a stream, or builds a kustomization. Throws if it is empty, since that usually means that a
+ * renderer failed and applying it would prune everything. A file that has only comments is accepted.
  */
 export async function filesAt(source: string | Readable, reading: Reading): Promise<YamlFile[]> {
+  if (typeof source === 'string' && kustomizationAt(source)) return [await buildKustomization(source, reading)];
   const name = typeof source === 'string' ? displayPath(source) : STANDARD_INPUT;
   if (typeof source !== 'string' || !statSync(source).isDirectory()) {
     const file = await (typeof source === 'string' ? reading.readFile(source) : reading.readStream(source, name));
@@ -63,7 +65,7 @@ export function manifestsOf(parts: Part[], reading: Reading): Json[] {
   return parts.map((part) => {
     const { apiVersion, kind } = part.map ?? {};
     if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && part.map?.resources)) {
-      reading.problem('this is a kustomization; pipe the output of "kubectl kustomize" to "-f -"', part);
+      reading.problem('this is a kustomization; pass the folder of the overlay that you want, with -k', part);
     }
     return reading.from(part, part.value as Json);
   });

@@ -2,7 +2,9 @@ import type { Readable } from 'node:stream';
 import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from '../model/core/index.js';
 import { flatten, itemFieldsSchema } from '../model/input/index.js';
 import { displayPath } from './disk.js';
+import { isHelmfileTemplate, withHelmfileDefault } from './helmfile-paths.js';
 import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
+import { buildKustomization } from './kustomize.js';
 import { convertLandscaper, isLandscaper } from './landscaper/index.js';
 import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
 import { Reading } from './reading.js';
@@ -17,16 +19,22 @@ export interface ReadOptions {
   stdin?: Readable;
   /** The run's parameter values, with `set` merged over `parameters`. They can decide which files are read. */
   parameters?: Record<string, Json>;
+  /** Kustomizations to build, as folders or git URLs. Their objects are added to those of `paths`. */
+  kustomize?: string[];
+  /** The environment of a helmfile. */
+  environment?: string;
+  /** Is told when kustomize, helmfile or Helm has to be installed first. */
+  onNotice?(text: string): void;
 }
 
 /**
- * Reads files, folders and `-`: one installation file, plain manifests, Landscaper's objects or a helmfile. Throws
- * `InvalidInputError`, with all problems, if something cannot be read. The worker validates the result later.
+ * Reads files, folders and `-`: one installation file, manifests, kustomizations, Landscaper's objects or helmfiles.
+ * Throws `InvalidInputError`, with all problems, if something cannot be read. The worker validates the result later.
  */
 export async function readInstallation(paths: string[], options: ReadOptions = {}): Promise<Source> {
-  const reading = new Reading();
-  const files = await readAll(paths, options, reading);
-  const installation = await reading.attempt(() => convert(files, paths, options.parameters ?? {}, reading));
+  const reading = new Reading(options.onNotice);
+  const inputs = await readAll(paths, options, reading);
+  const installation = await reading.attempt(() => convert(inputs, paths, options, reading));
   if (!installation) throw reading.failure();
 
   installation.name = options.name ?? installation.name ?? options.defaultName ?? null;
@@ -56,7 +64,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
 /** Reads the Kubernetes objects of manifest files, as kubectl does. */
 export async function readDocuments(paths: string[], options: Pick<ReadOptions, 'stdin'> = {}): Promise<JsonObject[]> {
   const reading = new Reading();
-  const parts = objectParts(await readAll(paths, options, reading), reading);
+  const parts = objectParts((await readAll(paths, options, reading)).files, reading);
   if (parts.length === 0 && reading.problems.length === 0)
     reading.problems.push({ message: noDocuments(namesOf(paths)) });
   if (reading.problems.length > 0) throw reading.failure();
@@ -99,12 +107,26 @@ async function readMap(path: string, reading: Reading): Promise<Part> {
 
 const namesOf = (paths: string[]): string[] => paths.map((path) => (path === '-' ? STANDARD_INPUT : displayPath(path)));
 
-async function readAll(paths: string[], { stdin }: ReadOptions, reading: Reading): Promise<YamlFile[]> {
+interface Inputs {
+  files: YamlFile[];
+  /** The paths of helmfile templates, which are no YAML until helmfile has rendered them. */
+  templates: string[];
+}
+
+async function readAll(paths: string[], { stdin, kustomize }: ReadOptions, reading: Reading): Promise<Inputs> {
   const files: YamlFile[][] = [];
-  for (const path of new Set(paths)) {
-    files.push((await reading.attempt(() => filesAt(path === '-' ? (stdin ?? process.stdin) : path, reading))) ?? []);
+  const templates: string[] = [];
+  for (const given of new Set(paths)) {
+    await reading.attempt(async () => {
+      const path = given === '-' ? given : withHelmfileDefault(given);
+      if (isHelmfileTemplate(path)) templates.push(path);
+      else files.push(await filesAt(path === '-' ? (stdin ?? process.stdin) : path, reading));
+    });
   }
-  return files.flat();
+  for (const location of new Set(kustomize)) {
+    await reading.attempt(async () => files.push([await buildKustomization(location, reading)]));
+  }
+  return { files: files.flat(), templates };
 }
 
 const hasNoKind = ({ map }: Part): boolean =>
@@ -114,15 +136,25 @@ const isInstallation = (part: Part): boolean =>
   hasNoKind(part) && ['items', 'manifests', 'parameters'].some((key) => part.get(key).value !== undefined);
 
 const isHelmfile = (part: Part): boolean =>
-  hasNoKind(part) && ['releases', 'helmfiles'].some((key) => part.get(key).value !== undefined);
+  hasNoKind(part) &&
+  ['releases', 'helmfiles', 'bases', 'renderedvalues'].some((key) => part.get(key).value !== undefined);
 
 async function convert(
-  files: YamlFile[],
+  { files, templates }: Inputs,
   paths: string[],
-  parameters: JsonObject,
+  { parameters = {}, environment }: ReadOptions,
   reading: Reading,
 ): Promise<JsonObject | undefined> {
   const documents = files.flatMap((file) => file.documents());
+  if (templates.length > 0 || (documents.some(isHelmfile) && !documents.some(isInstallation))) {
+    const other = documents.find((part) => !hasNoKind(part));
+    if (other) return reading.problem('a helmfile cannot be mixed with manifests or a chart; pass it alone', other);
+    const { convertHelmfiles } = await import('./helmfile/index.js');
+    return convertHelmfiles({ files, paths: templates }, environment, reading);
+  }
+  if (environment !== undefined && reading.problems.length === 0) {
+    throw new Error('--environment selects the environment of a helmfile, and the input is none');
+  }
   const [first] = documents;
   // A single map with a name counts as an installation file, so that a missing or misspelt "items" gets a clear error.
   const own =
@@ -136,13 +168,6 @@ async function convert(
       own,
       other,
     );
-  }
-  if (documents.some(isHelmfile)) {
-    const other = documents.find((part) => !hasNoKind(part));
-    if (other) return reading.problem('a helmfile cannot be mixed with manifests or a chart; pass it alone', other);
-    for (const file of files) reading.checkRepeatedKeys(file, 'core');
-    const { convertHelmfile } = await import('./helmfile.js');
-    return convertHelmfile(documents, reading);
   }
   const parts = objectParts(files, reading);
   if (parts.some(isLandscaper)) return convertLandscaper(parts, parameters, reading);

@@ -19,6 +19,9 @@ export class Reading {
   readonly #origins = new WeakMap<object, Part>();
   #bytes = 0;
 
+  /** `onNotice` is told when a program has to be installed first. */
+  constructor(readonly onNotice?: (text: string) => void) {}
+
   problem(message: string, ...parts: Part[]): undefined {
     this.problems.push({ message, where: parts.map((part) => part.where()) });
   }
@@ -85,7 +88,7 @@ export class Reading {
     // A pipe, as from `<(helm template .)`, has no size to check beforehand.
     if (!stats.isFile()) return this.readStream(createReadStream(path), name);
     this.charge(stats.size, name);
-    return this.#decode(readFileSync(path), name, dirname(resolve(path)));
+    return this.#decode(readFileSync(path), name, resolve(path));
   }
 
   async readStream(stream: Readable, name: string): Promise<YamlFile> {
@@ -94,11 +97,11 @@ export class Reading {
       this.charge(chunk.length, name);
       chunks.push(Buffer.from(chunk));
     }
-    return this.#decode(Buffer.concat(chunks), name, resolve());
+    return this.#decode(Buffer.concat(chunks), name);
   }
 
-  #decode(bytes: Buffer, name: string, folder: string): YamlFile {
-    const file = new YamlFile(decodeText(bytes), folder, (line) => `${name}:${line}`);
+  #decode(bytes: Buffer, name: string, path?: string): YamlFile {
+    const file = new YamlFile(decodeText(bytes), path ? dirname(path) : resolve(), (line) => `${name}:${line}`, path);
     const { size, isRounded } = file.parsed('kubectl');
     this.charge(Math.max(0, size - bytes.length), name);
     const garbled = file.text.indexOf('\uFFFD');

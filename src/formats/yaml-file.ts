@@ -20,6 +20,8 @@ export class YamlFile {
     readonly folder: string,
     /** Turns one of its lines into `file:line`. */
     readonly where: (line: number) => string,
+    /** Undefined for a pipe, and for text that was embedded or generated. */
+    readonly path?: string,
   ) {}
 
   /** Throws `InvalidInputError`. */

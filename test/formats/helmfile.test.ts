@@ -76,19 +76,40 @@ releases:
 });
 
 test.each([
-  [[release('a', { version: '{{ .Values.version }}' })], {}, /version needs helmfile's templating/],
-  [[release('a', { values: ['values.yaml.gotmpl'] })], {}, /values needs helmfile's templating/],
-  [[release('a', { values: [{ k: '{{ requiredEnv "K" }}' }] })], {}, /values needs helmfile's templating/],
+  [[release('a')], { helmDefaults: { reuseValues: true } }, /helmDefaults: "reuseValues" is not supported; a release/],
+  [[release('a')], { helmDefaults: { verify: true } }, /helmDefaults: "verify" is not supported/],
+  [[release('a', { verify: true })], {}, /release "a": "verify" is not supported/],
+  [[release('a')], { repositories: [{ name: 'r', verify: true }] }, /repository "r": "verify" is not supported/],
+  [[release('a')], { helmDefaults: { args: ['--wait', '--set=k=secret'] } }, /"--set" in args is not supported; r/],
+  [[release('a')], { helmDefaults: { syncArgs: ['--wait --no-hooks'] } }, /"--no-hooks" in syncArgs/],
+  [[release('a')], { helmDefaults: { tillerless: true } }, /"tillerless" is not supported; remove it/],
+  [[release('a', { hooks: [{ events: ['presync'] }] })], {}, /"hooks" is not supported; make them command items/],
   [[release('a', { values: [{ k: 'ref+vault://k' }] })], {}, /ref\+ secret/],
   [[release('a', { values: ['absent.yaml'] })], {}, /release "a": cannot read absent.yaml/],
-  [[release('a', { condition: 'a.enabled' })], {}, /"condition" is not supported/],
   [[release('a', { instaled: false })], {}, /did you mean "installed"/],
   [[release('a', { installed: 'false' })], {}, /installed must be true or false/],
   [[release('a', { needs: ['b'] }), release('b', { namespace: 'other' })], {}, /in another namespace/],
-  [[release('a')], { helmfiles: ['more.yaml'] }, /helmfiles is not supported/],
   [null, {}, /write "releases: \[\]"/],
 ])('refuses %j %j', async (releases, rest, problem) => {
   expect((await helmfile(releases, rest)).problems).toEqual([expect.stringMatching(problem)]);
+});
+
+test("a release's context wins over the environment's, and that over the default", async () => {
+  const { installation, problems } = await helmfile([release('a'), release('b', { kubeContext: 'own' })], {
+    environments: { default: { kubeContext: 'environment' } },
+    helmDefaults: { kubeContext: 'default', verify: false, args: ['--timeout', '600s'] },
+  });
+  expect([problems, installation.items.map(({ helm }) => helm.context)]).toEqual([[], ['environment', 'own']]);
+});
+
+test('a folder is read whole if it has only helmfiles, and otherwise through its helmfile.yaml', async () => {
+  const main = 'releases: [{ name: a, chart: r/a }]';
+  const namesIn = async (files) => (await read(files, { paths: ['.'] })).installation.items.map(({ name }) => name);
+  expect(await namesIn({ 'helmfile.yaml': main, 'more.yaml': 'releases: [{ name: b, chart: r/b }]' })).toEqual([
+    'a',
+    'b',
+  ]);
+  expect(await namesIn({ 'helmfile.yaml': main, 'values.yaml': 'replicas: 2' })).toEqual(['a']);
 });
 
 test.for([
@@ -98,7 +119,6 @@ test.for([
     'helmfile.yaml:3: "helmDefault" is not supported; did you mean "helmDefaults"?',
   ],
   ['helmDefaults: { kubecontext: prod, deleteTimeout: 9 }', expect.stringMatching(/:3: .*did you mean "kubeContext"/)],
-  ['environments: { default: { kubeContext: prod } }', expect.stringMatching(/:3: .*move it to helmDefaults/)],
   ['releases: [{ name: app }]', 'helmfile.yaml:3: release "app": chart is missing'],
 ])('a second document with %s is refused', async ([text, problem]) => {
   expect((await read({ 'helmfile.yaml': `releases: []\n---\n${text}` })).problems).toEqual([problem]);

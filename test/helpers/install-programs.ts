@@ -8,6 +8,8 @@ const PROGRAMS = [
   ['kube-apiserver', 'kubernetes-server', '1.34.3'],
   ['docker-compose', 'docker-compose', '5.5.1'],
   ['helm', 'kubernetes-helm', '4.2.0'],
+  ['helmfile', 'helmfile', '1.5.2'],
+  ['kustomize', 'kustomize', '5.8.1'],
   ['kubectl', 'kubernetes-client', '1.34.3'],
 ];
 

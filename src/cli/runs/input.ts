@@ -13,8 +13,10 @@ export interface Input {
   options: OptionsInput;
 }
 
-export function filesOf({ file, parameters = [] }: InputFlags, alsoRead: string[] = []): string[] {
-  if (!file) throw new UsageError('Name the input with -f PATH: a file, a folder, or - for standard input.');
+export function filesOf({ file = [], kustomize, parameters = [] }: InputFlags, alsoRead: string[] = []): string[] {
+  if (file.length === 0 && !kustomize) {
+    throw new UsageError('Name the input with -f PATH: a file, a folder, or - for standard input.');
+  }
   if ([...file, ...parameters, ...alsoRead].filter((path) => path === '-').length > 1) {
     throw new UsageError('Standard input can be read only once, and - is given more than once.');
   }
@@ -25,7 +27,9 @@ export async function readInput(files: string[], flags: InputFlags & RunFlags, d
   const { readInstallation } = await import('../../formats/index.js');
   const options = await readOptions(flags);
   const parameters = parametersIn(options);
-  return { source: await readInstallation(files, { name: flags.name, defaultName, parameters }), options };
+  const { name, kustomize, environment } = flags;
+  const source = await readInstallation(files, { name, defaultName, parameters, kustomize, environment, onNotice });
+  return { source, options };
 }
 
 export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>

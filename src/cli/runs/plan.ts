@@ -45,7 +45,8 @@ async function makePlan(flags: PlanFlags): Promise<RunReport> {
 
 async function planDestroy(flags: PlanFlags): Promise<RunReport> {
   const named = typeof flags.destroy === 'string' ? flags.destroy : flags.name;
-  if (named === undefined && !flags.file) throw new UsageError('Name the installation: coppice plan --destroy NAME');
+  if (named === undefined && !flags.file && !flags.kustomize)
+    throw new UsageError('Name the installation: coppice plan --destroy NAME');
   const [coppice, { name, options }] = await openClientWhile(async () => ({
     name: named ?? (await readInput(filesOf(flags), flags)).source.installation.name,
     options: await readOptions(flags),
@@ -60,7 +61,11 @@ async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFl
   const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
   const { readInstallation } = await import('../../formats/index.js');
   const { name } = after.source.installation;
-  const before = await readInstallation(oldFiles, { name, parameters: Object.fromEntries(targets) });
+  const before = await readInstallation(oldFiles, {
+    name,
+    parameters: Object.fromEntries(targets),
+    environment: flags.environment,
+  });
   const { installation, locate, warnings = [] } = after.source;
   const report = await planOffline(before.installation, installation, after.options);
   const problems = report.problems.map((problem) => ({

@@ -1,0 +1,63 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import which from 'which';
+import { InvalidInputError } from '../model/core/index.js';
+import { decodeText, displayPath } from './disk.js';
+import type { Reading } from './reading.js';
+import { findTool, runTool, ToolError } from './tools.js';
+import { YamlFile } from './yaml-file.js';
+
+const FILE_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+/** The user and password in a URL, which must not reach an error message. */
+const CREDENTIALS = /\/\/[^/\s]*@/g;
+
+// Flux has a Kubernetes kind of the same name, which people also save as kustomization.yaml.
+const FLUX_OBJECT = /^apiVersion:\s*["']?\w+\.toolkit\.fluxcd\.io\//m;
+
+/** Returns the kustomization file that `path` is, or that the folder `path` has. Returns undefined if there is none. */
+export function kustomizationAt(path: string): string | undefined {
+  const isFolder = statSync(path).isDirectory();
+  const files = isFolder
+    ? FILE_NAMES.map((name) => join(path, name))
+    : FILE_NAMES.includes(basename(path))
+      ? [path]
+      : [];
+  return files.find((file) => existsSync(file) && !FLUX_OBJECT.test(decodeText(readFileSync(file))));
+}
+
+/** Whether kustomize would fetch this location with git. */
+export const isRemote = (location: string): boolean => /^(\w+:\/\/|git@|git::|github\.com\/)/.test(location);
+
+/** Builds a kustomization, given as a folder, as its file or as a git URL. Throws if the build fails or is empty. */
+export async function buildKustomization(location: string, reading: Reading): Promise<YamlFile> {
+  const file = isRemote(location) ? undefined : kustomizationAt(location);
+  if (!file && !isRemote(location)) {
+    throw new Error(`${displayPath(location)} has no kustomization.yaml; pass plain manifests as files`);
+  }
+  const name = file ? displayPath(file) : location.replace(CREDENTIALS, '//');
+  const refuse = (message: string): Error => new InvalidInputError([{ message, where: [name] }]);
+  const text = await build(file ? dirname(resolve(file)) : location, reading).catch((error: unknown) => {
+    if (!(error instanceof ToolError)) throw error;
+    const words = error.message.slice(Math.max(0, error.message.search(/^error: /im))).replace(/^error: /i, '');
+    const safe = file ? words : words.replace(CREDENTIALS, '//');
+    throw refuse(`kustomize cannot build it: ${safe.replace(/\s*\n\s*/g, ' ').slice(0, 2000)}`);
+  });
+  reading.charge(text.length, name);
+  const built = new YamlFile(text, resolve(), () => name);
+  if (built.documents().length === 0) throw refuse('it builds no objects; to remove everything, use destroy');
+  return built;
+}
+
+async function build(target: string, reading: Reading): Promise<string> {
+  const kubectl = which.sync('kustomize', { nothrow: true }) ? null : which.sync('kubectl', { nothrow: true });
+  const program = kubectl ?? (await findTool('kustomize', reading));
+  try {
+    return await runTool(program, [kubectl ? 'kustomize' : 'build', target]);
+  } catch (error) {
+    if (!(error instanceof ToolError && error.message.includes('--enable-helm'))) throw error;
+    // The kustomization has `helmCharts`. The kustomize inside kubectl may be too old to call Helm 4.
+    const [kustomize, helm] = [await findTool('kustomize', reading), await findTool('helm', reading)];
+    return runTool(kustomize, ['build', target, '--enable-helm', '--helm-command', helm]);
+  }
+}
