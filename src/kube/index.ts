@@ -1,7 +1,15 @@
 export { closeConnections, confirmCluster, connectTo } from './api/connect.js';
-export { Connection, type DeleteOptions } from './api/connection.js';
+export { type ApplyOptions, Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
-export { ApiError, asPermanentIfInvalid, hasCode, ignoring, isNamespaceTerminating } from './api/errors.js';
+export {
+  ApiError,
+  asPermanentIfInvalid,
+  briefMessage,
+  hasCode,
+  ignoring,
+  isMalformed,
+  isNamespaceTerminating,
+} from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
 export { type Change, type Watch, watchObjects } from './api/watch.js';
 export { checkCascade, isContainer } from './cascade.js';
@@ -19,16 +27,21 @@ export {
   ignoreFieldsSchema,
   REPLICAS,
 } from './fields/controlled.js';
+export { leftoverFields } from './fields/leftovers.js';
+export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
+export { afterOwnerChanges, changeOwners, hasFormerTool } from './fields/owners.js';
 export { withLiveFields, withoutFields } from './fields/pointers.js';
 export { follow, type Seen } from './follow.js';
 export { untilGone } from './gone.js';
 export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
 export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
+export { holdsData, immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
+export { whyInUse } from './live-users.js';
 export { findKind, type Located, locate } from './locate.js';
 export {
   apiVersionOf,
@@ -60,6 +73,9 @@ export { orderObjects } from './order/index.js';
 export { parseAs } from './order/parse-as.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
+export { isWorkload, propagationFor } from './propagation.js';
 export { whyNotReady } from './readiness.js';
+export { whyNotServed } from './refusals.js';
+export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';

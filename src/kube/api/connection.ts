@@ -31,7 +31,7 @@ export interface ApplyOptions {
 
 export interface DeleteOptions {
   preconditions: { uid: string; resourceVersion?: string };
-  propagationPolicy: 'Background' | 'Foreground';
+  propagationPolicy: 'Background' | 'Foreground' | 'Orphan';
 }
 
 export interface Snapshot {
@@ -101,6 +101,18 @@ export class Connection {
     const path = `${objectPath(resource, object.metadata)}?${query}`;
     const contentType = 'application/apply-patch+yaml';
     return this.#request({ method: 'PATCH', path, body: object, contentType, signal: options.signal });
+  }
+
+  /** Asks whether the server would create this object. Changes nothing. */
+  dryRunCreate(resource: Resource, object: KubeObject, signal?: AbortSignal): Promise<LiveObject> {
+    const path = `${kindPath(resource, object.metadata.namespace)}?dryRun=All`;
+    return this.#request({ method: 'POST', path, body: object, signal });
+  }
+
+  /** Asks what the server would store if this object overwrote the live one. Changes nothing. */
+  dryRunUpdate(resource: Resource, object: KubeObject, signal?: AbortSignal): Promise<LiveObject> {
+    const path = `${objectPath(resource, object.metadata)}?dryRun=All`;
+    return this.#request({ method: 'PUT', path, body: object, signal });
   }
 
   /** A JSON merge patch. */

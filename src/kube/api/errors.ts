@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../model/core/index.js';
+import type { Json, JsonObject } from '../../model/core/index.js';
 import { PermanentError } from '../../model/core/index.js';
 
 export type Status = {
@@ -42,11 +42,26 @@ export const isNamespaceTerminating = (error: unknown): boolean =>
 // Server-side apply reports a field that is unknown or of the wrong type as an internal error.
 const MALFORMED = /^failed to create typed patch object/;
 
+export const isMalformed = (error: unknown): error is ApiError => hasCode(error, 500) && MALFORMED.test(error.message);
+
+/** The message of an error's cause without the value that it quotes, which can be a whole Pod template. */
+export const withoutValue = (message: Json | undefined): string =>
+  String(message).replace(/^Invalid value: ("(?:[^"\\]|\\.)*"|[^\n]*[}\]]): /, '');
+
+const LONGEST_QUOTED = 600;
+
+/** The server's message. A long one is cut down to the fields and what is wrong with each. */
+export function briefMessage({ message, status }: ApiError): string {
+  const causes = status.details?.causes?.filter(({ field }) => field) ?? [];
+  if (message.length <= LONGEST_QUOTED || causes.length === 0) return message;
+  return `it is invalid: ${causes.map(({ field, message }) => `${field}: ${withoutValue(message)}`).join('; ')}`;
+}
+
 /**
  * Wraps an error that a retry cannot fix in a PermanentError. Forbidden is retried, because new RBAC rules and quotas
  * take a moment to apply.
  */
 export function asPermanentIfInvalid(error: unknown): unknown {
-  const invalid = hasCode(error, 400, 405, 413, 415, 422) || (hasCode(error, 500) && MALFORMED.test(error.message));
-  return invalid ? new PermanentError(error.message) : error;
+  const invalid = hasCode(error, 400, 405, 413, 415, 422) || isMalformed(error);
+  return invalid ? new PermanentError(briefMessage(error)) : error;
 }

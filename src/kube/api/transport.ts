@@ -8,7 +8,7 @@ import { loadKubeconfig } from './kubeconfig.js';
 import { abortable } from './shared-call.js';
 
 export interface Request {
-  method?: 'GET' | 'PUT' | 'PATCH' | 'DELETE';
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** The URL-encoded path, including the query. */
   path: string;
   body?: unknown;

@@ -33,6 +33,8 @@ export interface StepOptions {
   exported: boolean;
   /** A finalizer that a person has asked to remove, with `resume`. */
   finalizer?: string;
+  /** The keys that this apply may delete and create again, if it cannot update them. See `Preflight.mayReplace`. */
+  mayReplace?: string[];
 }
 
 /** For things that may exist already, or belong to someone else. */

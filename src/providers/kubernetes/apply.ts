@@ -5,12 +5,13 @@ import {
   CRD,
   connectTo,
   definedBy,
+  follow,
   GUEST_MANAGER,
   hasCode,
+  immutableFields,
   isKind,
   isNamespaceTerminating,
   isRecreated,
-  type KubeObject,
   type LiveObject,
   type Metadata,
   type ObjectSpec,
@@ -18,17 +19,20 @@ import {
   refOf,
   whyNamespaceCloses,
   whyNotReady,
+  whyNotServed,
   whyStillThere,
-  withoutStringData,
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
-import type { Applied, Step } from '../contract/index.js';
-import { foundOf, handleIn, isBorrowed } from './handle.js';
+import type { Applied, CompositeStep } from '../contract/index.js';
+import { foundOf, type History, handleIn, isBorrowed } from './handle.js';
+import { beginReplacement } from './replace.js';
+import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
+import { isBlindUpdateSafe, updateObject } from './update.js';
 
-type ObjectStep = Step<ObjectSpec>;
+type ObjectStep = CompositeStep<ObjectSpec>;
 
-/** No stored object has this resourceVersion, so an apply that sends it can create an object but not update one. */
-const ONLY_IF_ABSENT = { resourceVersion: '1' };
+/** How often an update starts again because a controller wrote the object after it was read. */
+const MAX_CONFLICTS = 8;
 
 export const applyObject = async (step: ObjectStep): Promise<Applied> =>
   pendingUntilServed(step, await applyOnce(step));
@@ -48,17 +52,21 @@ async function pendingUntilServed({ spec, signal }: ObjectStep, applied: Applied
   return isServed ? applied : { ...applied, pending: 'its kind is not served yet' };
 }
 
-/** Applies the object. That takes one request, unless the live object is not the one that the inventory expects. */
+/** Applies the object. A creation takes one request. */
 async function applyOnce(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
+  const endpoint = { connection, resource, signal: step.signal };
   const { namespace } = refOf(step.spec);
   // The server accepts an update in a terminating Namespace, but then deletes the object. So wait for the Namespace.
   const closing = step.uid && resource.namespaced && (await whyNamespaceCloses(connection, namespace));
   if (closing) return { pending: closing };
+  // This attempt may create the object and then crash.
+  if (handleIn(step.handle).refused) await step.save({ handle: {} });
   try {
-    return (await applyWithoutReading(connection, resource, step)) ?? (await readThenApply(connection, resource, step));
+    return (await applyWithoutReading(endpoint, step)) ?? (await readThenApply(endpoint, step));
   } catch (error) {
+    if (wasNeverCreated(step, error)) await step.save({ handle: { refused: true } });
     if (!isNamespaceTerminating(error)) throw asPermanentIfInvalid(error);
     return {
       pending: (await whyNamespaceCloses(connection, namespace)) ?? `its Namespace ${namespace} is terminating`,
@@ -66,37 +74,35 @@ async function applyOnce(step: ObjectStep): Promise<Applied> {
   }
 }
 
+/** Whether the server has forbidden this attempt at creating the object, and every earlier one. */
+const wasNeverCreated = ({ uid, dirty, handle }: ObjectStep, error: unknown): boolean =>
+  !uid && hasCode(error, 403) && (!dirty || handleIn(handle).refused === true);
+
 async function pollReadiness(step: ObjectStep): Promise<Applied> {
+  const { replacing, resourceVersion } = handleIn(step.handle);
+  if (replacing) return applyOnce(step);
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
-  const live = await connection.get(resource, refOf(step.spec), { signal: step.signal });
+  const live = await follow(connection, resource, refOf(step.spec), { uid: step.uid, resourceVersion }, step.signal);
   const closing = resource.namespaced && (await whyNamespaceCloses(connection, refOf(step.spec).namespace));
   // Apply again if the first try had to wait for a deletion, or the object has been deleted since.
   if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return applyOnce(step);
-  return outcome(step, live, isBorrowed(step, live.metadata));
+  return outcome(step, live, { borrowed: isBorrowed(step, live.metadata) || undefined });
 }
 
 async function servedResource(connection: Connection, spec: ObjectSpec): Promise<Resource> {
-  const ref = refOf(spec);
-  const resource = await connection.discovery.resource(ref);
+  const resource = await connection.discovery.resource(refOf(spec));
   if (resource) return resource;
-  const other = await connection.discovery.anyVersion(ref);
-  const advice = other
-    ? `It serves that kind in version ${other.version}`
-    : 'Check the spelling, or install its CRD first';
-  throw new Error(`the cluster does not serve ${ref.kind} in ${spec.object.apiVersion}. ${advice}`);
+  throw new Error(await whyNotServed(connection, refOf(spec)));
 }
 
-/** Applies without reading first. Returns undefined if the object exists unexpectedly or is not the recorded one. */
-async function applyWithoutReading(
-  connection: Connection,
-  resource: Resource,
-  step: ObjectStep,
-): Promise<Applied | undefined> {
-  if (handleIn(step.handle).borrowed) return undefined;
+/** Applies without reading first. Returns undefined if the live object has to be read after all. */
+async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
+  const { resource } = endpoint;
+  if (handleIn(step.handle).borrowed || (step.uid && !isBlindUpdateSafe(step))) return undefined;
   const object = asSent(step.spec.object, resource, step.uid ? { uid: step.uid } : ONLY_IF_ABSENT);
   try {
-    return outcome(step, await connection.apply(resource, object, { signal: step.signal }));
+    return outcome(step, await send(endpoint, object), { takenOver: true });
   } catch (error) {
     // The server reports a changed uid as an invalid field. An extension API server may refuse any resourceVersion on a
     // new object.
@@ -107,35 +113,59 @@ async function applyWithoutReading(
   }
 }
 
-async function readThenApply(connection: Connection, resource: Resource, step: ObjectStep): Promise<Applied> {
-  const { spec, signal } = step;
-  const live = await connection.get(resource, refOf(spec), { signal });
-  if (live?.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
-  if (live && isBorrowed(step, live.metadata)) {
-    const object = asSent(spec.object, resource, { uid: live.metadata.uid });
-    const idle = isBare(spec.object) && !ownFields(live.metadata, GUEST_MANAGER);
-    return outcome(
-      step,
-      idle ? live : await connection.apply(resource, object, { manager: GUEST_MANAGER, signal }),
-      true,
-    );
+async function readThenApply(endpoint: Endpoint, step: ObjectStep): Promise<Applied> {
+  const { connection, resource, signal } = endpoint;
+  const { object } = step.spec;
+  for (let round = 0; round <= MAX_CONFLICTS; round++) {
+    const live = await connection.get(resource, refOf(step.spec), { signal });
+    if (live?.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
+    if (live && isBorrowed(step, live.metadata)) return applyAsGuest(endpoint, step, live);
+    if (live && !mayTakeOver(step, live.metadata)) {
+      const story = step.uid ? 'someone else has replaced it' : 'it exists already and Coppice did not create it';
+      throw new PermanentError(`${story}. Pass --adopt to take it over`);
+    }
+    if (step.uid && step.uid !== live?.metadata.uid) {
+      const { replacedIn } = handleIn(step.handle);
+      await step.save({ uid: step.uid, handle: { replacing: true, ...(replacedIn && { replacedIn }) } });
+    }
+    if (!live)
+      return outcome(step, await send(endpoint, asSent(object, resource)), { takenOver: true, autoscaled: undefined });
+    const applied = await updateOrReplace(endpoint, step, live);
+    if (applied) return applied;
   }
-  if (live && !mayTakeOver(step, live.metadata)) {
-    const story = step.uid ? 'someone else has replaced it' : 'it exists already and Coppice did not create it';
-    throw new PermanentError(`${story}. Pass --adopt to take it over`);
+  throw new Error('it changes faster than it can be updated');
+}
+
+/** Returns undefined if the object has changed since it was read. */
+async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied | undefined> {
+  const isLeaving = async (key: string): Promise<boolean> => (await step.claims([key])).some(({ due }) => due);
+  try {
+    const updated = await updateObject(endpoint, step, live, isLeaving);
+    return updated && outcome(step, updated.live, updated.history);
+  } catch (error) {
+    const fields = immutableFields(error, step.spec.object, live);
+    if (fields.length === 0) throw error;
+    await beginReplacement(endpoint, step, live, fields);
+    return { pending: `it is being replaced, since ${fields.join(' and ')} cannot be changed in place` };
   }
-  if (step.uid && step.uid !== live?.metadata.uid) await step.save({ uid: step.uid, handle: { replacing: true } });
-  const object = asSent(spec.object, resource, live && { uid: live.metadata.uid });
-  return outcome(step, await connection.apply(resource, object, { signal }));
+}
+
+async function applyAsGuest(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied> {
+  const { object } = step.spec;
+  if (isBare(object) && !ownFields(live.metadata, GUEST_MANAGER)) return outcome(step, live, { borrowed: true });
+  const body = asSent(object, endpoint.resource, { uid: live.metadata.uid });
+  return outcome(step, await send(endpoint, body, { manager: GUEST_MANAGER }), { borrowed: true });
 }
 
 const mayTakeOver = (step: ObjectStep, live: Metadata): boolean =>
   step.adopt || step.uid === live.uid || ownFields(live) !== undefined || isRecreated(refOf(step.spec), live);
 
-function outcome(step: ObjectStep, live: LiveObject, borrowed = false): Applied {
+/** `news` is what this step adds to the history in the handle. */
+function outcome(step: ObjectStep, live: LiveObject, news: History = {}): Applied {
   const ref = refOf(step.spec);
   if (live.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
-  const applied: Applied = foundOf(ref, live.metadata, borrowed);
+  const { takenOver, autoscaled, replacedIn } = handleIn(step.handle);
+  const applied: Applied = foundOf(ref, live.metadata, { takenOver, autoscaled, replacedIn, ...news });
   // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
   const pending = step.wait || isKind(ref, CRD) ? whyNotReady(live) : undefined;
   if (pending) return { ...applied, pending };
@@ -145,19 +175,4 @@ function outcome(step: ObjectStep, live: LiveObject, borrowed = false): Applied 
   }
   if (handleIn(step.handle).resourceVersion === live.metadata.resourceVersion) applied.unchanged = true;
   return applied;
-}
-
-/** The request body for a server-side apply of the object. */
-export function asSent(object: KubeObject, resource: Resource, precondition: Partial<Metadata> = {}): KubeObject {
-  const metadata = { ...object.metadata, ...precondition };
-  if (!resource.namespaced) delete metadata.namespace;
-  // The server records no field manager for an object without fields. An empty map of labels makes it record one, which
-  // is the proof that Coppice created the object.
-  if (isBare(object)) metadata.labels = {};
-  return { ...withoutStringData(object), metadata };
-}
-
-function isBare({ apiVersion: _version, kind: _kind, metadata, status: _status, ...fields }: KubeObject): boolean {
-  const values = [...Object.values(fields), metadata.labels, metadata.annotations, metadata.finalizers];
-  return values.every((value) => value == null || (typeof value === 'object' && Object.keys(value).length === 0));
 }

@@ -4,56 +4,48 @@ import {
   checkCascade,
   confirmCluster,
   connectTo,
-  type GroupKind,
   hasCode,
   ignoring,
   isContainer,
-  kindName,
-  type LiveObject,
-  type Located,
+  isWorkload,
   locate,
   type ObjectSpec,
+  propagationFor,
   refOf,
   removeFinalizer,
+  whyInUse,
   whyKept,
   whyStillThere,
 } from '../../kube/index.js';
-import { isJsonObject, valueAt } from '../../model/core/index.js';
-import type { Deleted, Step } from '../contract/index.js';
+import type { CompositeStep, Deleted } from '../contract/index.js';
 import { handleIn, isOurs } from './handle.js';
 
-type ObjectStep = Step<ObjectSpec>;
-
-const POD = { group: '', version: 'v1', kind: 'Pod' };
-
-/**
- * The kind that each workload's controller creates. A workload counts as gone only when those children are, because
- * they still use its dependencies.
- */
-const CHILD_KINDS = new Map<string, GroupKind & { version: string }>([
-  ['Deployment.apps', { group: 'apps', version: 'v1', kind: 'ReplicaSet' }],
-  ['CronJob.batch', { group: 'batch', version: 'v1', kind: 'Job' }],
-  ['ReplicaSet.apps', POD],
-  ['StatefulSet.apps', POD],
-  ['DaemonSet.apps', POD],
-  ['Job.batch', POD],
-  ['ReplicationController', POD],
-]);
+type ObjectStep = CompositeStep<ObjectSpec>;
 
 export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   const ref = refOf(step.spec);
   const kept = handleIn(step.handle).borrowed ? 'it existed already' : whyKept(ref, step.spec.object.metadata);
   if (kept) return { abandoned: kept };
+  // The account may not be allowed to read the object either.
+  if (!step.uid && handleIn(step.handle).refused) return 'gone';
   const connection = await connectTo(step.spec, step.signal);
   let refusal: ApiError | undefined;
   try {
-    if (await deleteUntouched(connection, step)) return 'gone';
+    if (!(await whyStillUsed(connection, step)) && (await deleteUntouched(connection, step))) return 'gone';
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (!hasCode(error, 404, 409)) refusal = error;
   }
   return readThenDelete(connection, step, refusal);
 }
+
+const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string | undefined> =>
+  whyInUse(connection, refOf(step.spec), {
+    scope: `${step.runId} ${step.isRollback}`,
+    claims: (keys) => step.claims(keys),
+    templatesOnly: !step.wait,
+    signal: step.signal,
+  });
 
 /**
  * Deletes an unchanged object in one request, and returns whether it is gone. The preconditions replace a read: the
@@ -62,7 +54,7 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
 async function deleteUntouched(connection: Connection, { spec, uid, handle, signal }: ObjectStep): Promise<boolean> {
   const ref = refOf(spec);
   const { resourceVersion } = handleIn(handle);
-  if (!uid || !resourceVersion || isContainer(ref) || CHILD_KINDS.has(kindName(ref))) return false;
+  if (!uid || !resourceVersion || isContainer(ref) || isWorkload(ref)) return false;
   const resource = await connection.discovery.resource(ref);
   const options: DeleteOptions = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   return resource !== undefined && connection.delete(resource, ref, options, signal);
@@ -99,6 +91,8 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     }
     const kept = whyKept(ref, live.metadata);
     if (kept) return { abandoned: kept };
+    const used = await whyStillUsed(connection, step);
+    if (used) return { held: used };
     if (refusal) throw refusal;
     if (!mayGoOn) return { pending: 'the server accepted its deletion, but it is still there' };
     const obstacle = await checkCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
@@ -111,34 +105,4 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     };
     if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409))) return 'gone';
   }
-}
-
-/**
- * Chooses foreground deletion, which keeps an object until its children are gone, only for workloads that have
- * children. It needs a running garbage collector, and it would delete a custom resource's children before the
- * operator's finalizer has run.
- */
-async function propagationFor(
-  connection: Connection,
-  { resource, live }: Located,
-  signal?: AbortSignal,
-): Promise<DeleteOptions['propagationPolicy']> {
-  const made = CHILD_KINDS.get(kindName(resource));
-  const children = made && (await connection.discovery.resource(made));
-  if (!children) return 'Background';
-  const where = { namespace: live.metadata.namespace, labelSelector: selectorOf(live), metadataOnly: true, signal };
-  const candidates = await connection.list(children, where).catch(ignoring(403));
-  const isOwned = ({ metadata }: LiveObject): boolean =>
-    metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid) === true;
-  return (candidates?.some(isOwned) ?? hasBeenSeen(live)) ? 'Foreground' : 'Background';
-}
-
-/** Whether a controller has reported on the workload. Until then its status holds only zeros. */
-const hasBeenSeen = ({ status }: LiveObject): boolean => isJsonObject(status) && Object.values(status).some(Boolean);
-
-function selectorOf(workload: LiveObject): string {
-  const labels = valueAt(workload, ['spec', 'selector', 'matchLabels']);
-  return Object.entries(isJsonObject(labels) ? labels : {})
-    .map((label) => label.join('='))
-    .join();
 }

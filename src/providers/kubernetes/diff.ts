@@ -1,18 +1,21 @@
 import {
   ApiError,
+  briefMessage,
   connectTo,
   diffObjects,
-  GUEST_MANAGER,
   hasCode,
+  immutableFields,
   isSecret,
+  type KubeObject,
   locate,
   type ObjectSpec,
   refOf,
+  withoutStringData,
 } from '../../kube/index.js';
+import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import { importsUsedIn } from '../../model/input/index.js';
 import type { Subject } from '../contract/index.js';
-import { asSent } from './apply.js';
-import { isBorrowed } from './handle.js';
+import { dryRun } from './dry-run.js';
 
 /** Returns a diff of what an apply would change, from a server-side dry run. */
 export async function diffObject(subject: Subject<ObjectSpec>): Promise<string | undefined> {
@@ -25,16 +28,24 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   // The run may create the object's CRD or Namespace first. Until then no dry run is possible, so show the manifest.
   if (!resource) return diffObjects(name, live, spec.object);
   try {
-    const manager = live && isBorrowed(subject, live.metadata) ? GUEST_MANAGER : undefined;
-    return await diffObjects(
-      name,
-      live,
-      await connection.apply(resource, asSent(spec.object, resource), { manager, dryRun: true }),
-    );
+    return await diffObjects(name, live, await dryRun({ connection, resource }, subject, live));
   } catch (error) {
     if (hasCode(error, 404)) return diffObjects(name, live, spec.object);
     if (!(error instanceof ApiError)) throw error;
+    const fields = live ? immutableFields(error, spec.object, live) : [];
+    if (live && fields.length > 0) {
+      const diff = await diffObjects(name, live, overlay(live, withoutStringData(spec.object)) as KubeObject);
+      return `${name}: ${fields.join(' and ')} cannot be changed in place\n${diff ?? ''}`;
+    }
     // The server's message may quote a Secret's value.
-    return `${name}: the server refuses it: ${isSecret(spec.object) ? `status ${error.code}` : error.message}\n`;
+    return `${name}: the server refuses it: ${isSecret(spec.object) ? `status ${error.code}` : briefMessage(error)}\n`;
   }
+}
+
+/** The manifest on top of the live object, so that the server's defaults do not show as removed. */
+function overlay(live: Json | undefined, declared: Json): Json {
+  if (Array.isArray(declared)) return declared.map((entry, index) => overlay(valueAt(live, [index]), entry));
+  if (!isJsonObject(declared) || !isJsonObject(live)) return declared;
+  const changed = Object.entries(declared).map(([key, value]) => [key, overlay(valueAt(live, [key]), value)]);
+  return { ...live, ...Object.fromEntries(changed) };
 }

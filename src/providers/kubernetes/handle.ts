@@ -16,27 +16,39 @@ import { hashOf } from '../../support/index.js';
 import type { Subject } from '../contract/index.js';
 
 /** What the inventory records about the live object, so that later runs need not read the whole object. */
-export type Handle = {
+export type Handle = History & {
   /** Absent if the object has a keep marker. That makes a deletion read the object first, and see the marker. */
   resourceVersion?: string;
   /**
    * A digest of Coppice's entry in `managedFields`. The entry changes when someone else edits or removes such a field.
    */
   owned?: string;
-  /** The object is a Namespace that someone else created. Coppice uses it and never deletes it. */
-  borrowed?: true;
   /** An apply began to create the object again, so the recorded uid may be that of the previous object. */
   replacing?: true;
+  /** The server has forbidden every attempt to create the object, so there is nothing to delete. */
+  refused?: true;
+};
+
+/** What Coppice knows about an object that the object itself does not show. */
+export type History = {
+  /** The object is a Namespace that someone else created. Coppice uses it and never deletes it. */
+  borrowed?: true;
+  /** Coppice created the object, or has taken over the fields of the tool that deployed it before. */
+  takenOver?: true;
+  /** The last apply left the replicas to an autoscaler that the input does not declare. */
+  autoscaled?: true;
+  /** The id of the last run that replaced the object to change an immutable field. */
+  replacedIn?: string;
 };
 
 export const handleIn = (handle: Json | undefined): Handle => (handle ?? {}) as Handle;
 
-export function foundOf(ref: ObjectRef, live: Metadata, borrowed = false): Found {
-  const handle: Handle = {};
+export function foundOf(ref: ObjectRef, live: Metadata, history: History = {}): Found {
+  const handle: Handle = Object.fromEntries(Object.entries(history).filter(([, value]) => value));
   const fields = appliedFields(live);
   if (fields) handle.owned = digestOf(fields);
   if (!whyKept(ref, live)) handle.resourceVersion = live.resourceVersion;
-  return borrowed ? { uid: live.uid, handle: { ...handle, borrowed }, borrowed } : { uid: live.uid, handle };
+  return { uid: live.uid, handle, ...(history.borrowed && { borrowed: true }) };
 }
 
 /**

@@ -22,6 +22,7 @@ export const specSchema = z.strictObject({
   }),
   namespace: namespaceSchema.optional(),
   ignoreFields: ignoreFieldsSchema.optional(),
+  replace: z.boolean().optional().describe('Delete an object and create it again if an immutable field changes.'),
   files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
 });
 

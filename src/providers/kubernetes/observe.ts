@@ -4,6 +4,7 @@ import {
   confirmCluster,
   connectTo,
   findKind,
+  hasFormerTool,
   ignoring,
   isKind,
   type Metadata,
@@ -13,6 +14,7 @@ import {
   whyNamespaceCloses,
 } from '../../kube/index.js';
 import type { Observation, Subject } from '../contract/index.js';
+import { mayHaveControlledChange, stateApartFromControlled } from './drift.js';
 import { foundOf, handleIn, stateSince } from './handle.js';
 
 type Wanted = Subject<ObjectSpec>;
@@ -71,10 +73,16 @@ async function observeGroup(
   if (!resource) return group.map((subject) => [subject, { state: 'absent' }]);
   const live = await readAll(connection, resource, group, gets);
   const isClosing = resource.namespaced && live.size > 0 && (await whyNamespaceCloses(connection, ref.namespace));
-  return group.map((subject) => [
+  const observed = group.map((subject): [Wanted, Observation] => [
     subject,
     observationOf(subject, live.get(subject.spec.object.metadata.name), Boolean(isClosing)),
   ]);
+  const inDoubt = isClosing ? [] : observed.filter(([subject, seen]) => mayHaveControlledChange(subject, seen));
+  await gets.map(inDoubt, async ([subject, seen]) => {
+    const metadata = live.get(subject.spec.object.metadata.name) as Metadata;
+    seen.state = await stateApartFromControlled({ connection, resource }, subject, metadata, seen.state);
+  });
+  return observed;
 }
 
 async function readAll(
@@ -106,6 +114,12 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   const isGoing = inClosingNamespace || live.deletionTimestamp !== undefined;
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
-  if (subject.uid === undefined) return { ...foundOf(ref, live, isKind(ref, NAMESPACE)), state: 'present' };
-  return { uid: live.uid, state: isGoing || !isRecorded ? 'drifted' : stateSince(handleIn(subject.handle), live) };
+  if (subject.uid === undefined) {
+    return { ...foundOf(ref, live, { borrowed: isKind(ref, NAMESPACE) || undefined }), state: 'present' };
+  }
+  const handle = handleIn(subject.handle);
+  // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
+  const isHalfAdopted =
+    handle.owned && !handle.takenOver && !handle.borrowed && hasFormerTool({ ...subject.spec.object, metadata: live });
+  return { uid: live.uid, state: isGoing || !isRecorded || isHalfAdopted ? 'drifted' : stateSince(handle, live) };
 }

@@ -7,7 +7,9 @@ export function withSettings(objects: Declared[], items: FlatItem<KubernetesSpec
   const specs = new Map<string | undefined, KubernetesSpec>(items.map(({ path, spec }) => [path, spec]));
   const autoscaled = autoscaledKeys(objects);
   return objects.map((declared) => {
-    const ignore = ignoredFields(declared.ref, specs.get(declared.item)?.ignoreFields, autoscaled);
-    return ignore.length > 0 ? { ...declared, settings: { ignore } } : declared;
+    const { ignoreFields, replace } = specs.get(declared.item) ?? {};
+    const ignore = ignoredFields(declared.ref, ignoreFields, autoscaled);
+    if (ignore.length === 0 && !replace) return declared;
+    return { ...declared, settings: { ...(ignore.length > 0 && { ignore }), ...(replace && { replace }) } };
   });
 }

@@ -88,7 +88,7 @@ async function thingsOf(inventory: Inventory, target: ItemTarget, plan: ExpandCo
   const things = linked.things.map((thing) => {
     const { metadata } = lives.get(thing.key) as LiveObject;
     const edges = [...(thing.edges ?? []), ...listed.at(thing.key)];
-    return { ...thing, ...foundOf(refOf(thing.spec), metadata, false), edges };
+    return { ...thing, ...foundOf(refOf(thing.spec), metadata), edges };
   });
   // An invalid annotation on a live object is only a note: it must not block the import.
   const faults = (linked.problems ?? []).map(({ message }) => message);

@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from 'node:util';
+import { FIELD_MANAGER, type KubeObject, type ManagedFields } from '../object.js';
+import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
+
+// A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before
+// such an apply, Coppice rewrites the object's `managedFields`, as `kubectl apply --server-side` does.
+
+const DEPLOY_TOOL = new RegExp(
+  `^(${[
+    'kubectl(-client-side-apply|-last-applied|-create|-replace)?',
+    'helm',
+    '(helm|kustomize)-controller',
+    'argocd-(application-)?controller',
+    'kapp',
+    'kpt',
+    'tanka',
+    'fleetagent',
+    'Terraform|HashiCorp|terraform-provider-.*',
+    'pulumi-(resource-)?kubernetes.*',
+  ].join('|')})$`,
+);
+
+/** Whoever wrote one of these annotations is a deploy tool, whatever its field manager is called. */
+const SIGNATURES = [
+  'kubectl.kubernetes.io/last-applied-configuration',
+  'meta.helm.sh/release-name',
+  'kapp.k14s.io/identity',
+].map((annotation) => ['f:metadata', 'f:annotations', `f:${annotation}`]);
+
+/** These write single fields by hand, or stand for all earlier writers at once, controllers included. */
+const NO_TOOL = /^(kubectl-(annotate|edit|patch)|before-first-apply)$/;
+
+/** Flux and Argo CD also write these as controllers, under the names with which they deploy. */
+const LIFECYCLE = fieldSetOf([['f:metadata', 'f:finalizers'], ['f:metadata', 'f:ownerReferences'], ['f:status']]);
+
+const FIXED_SPEC = new Set(['Job', 'Pod', 'PersistentVolumeClaim', 'PersistentVolume']);
+
+export const fieldsOf = (entry: ManagedFields | undefined): FieldSet => (entry?.fieldsV1 ?? {}) as FieldSet;
+
+function isDeployTool(entry: ManagedFields): boolean {
+  if (entry.subresource || NO_TOOL.test(entry.manager)) return false;
+  const { manager } = entry;
+  return (
+    manager === FIELD_MANAGER || DEPLOY_TOOL.test(manager) || SIGNATURES.some((path) => has(fieldsOf(entry), path))
+  );
+}
+
+/** The fields of a former deploy tool that are now the manifest's to keep or drop. */
+function inheritedFrom(entry: ManagedFields, kind: string): FieldSet {
+  if (!isDeployTool(entry)) return {};
+  const { 'f:stringData': plain, ...fields } = difference(fieldsOf(entry), LIFECYCLE, true);
+  // `kubectl create secret` may have stored values that no manifest has ever had.
+  const isHandMade = /^kubectl-(create|replace)$/.test(entry.manager) && ['Secret', 'ConfigMap'].includes(kind);
+  if (isHandMade) return {};
+  // Removing what the tool itself added to an immutable spec would make the server refuse the apply.
+  if (FIXED_SPEC.has(kind)) return difference(fields, { 'f:spec': {} }, true);
+  return plain ? union(fields, { 'f:data': plain }) : fields;
+}
+
+export interface OwnerChanges {
+  /** Take the fields of former deploy tools, and become the sole owner of those that are shared with anyone else. */
+  takeOver?: boolean;
+  /** Fields to take from whoever has them, with all beneath them. */
+  seize?: FieldSet;
+  /** Fields to stop owning, so that they keep their values. */
+  release?: FieldSet;
+  /** The field manager that applies the object. */
+  manager?: string;
+}
+
+const isApplier = (entry: ManagedFields, manager: string): boolean =>
+  entry.manager === manager && entry.operation === 'Apply' && !entry.subresource;
+
+/** Returns the object's `managedFields` with these changes, or undefined if they change nothing. */
+export function changeOwners(live: KubeObject, changes: OwnerChanges): ManagedFields[] | undefined {
+  const { takeOver, seize = {}, release = {}, manager = FIELD_MANAGER } = changes;
+  const entries = live.metadata.managedFields ?? [];
+  const own = entries.find((entry) => isApplier(entry, manager));
+  const others = entries.filter((entry) => entry !== own);
+  const inherited = takeOver ? others.map((entry) => inheritedFrom(entry, live.kind)) : [];
+  const fields = difference([...inherited, seize].reduce(union, fieldsOf(own)), release, true);
+  const taken = takeOver ? union(fields, { 'f:stringData': fields['f:data'] ?? {} }) : {};
+  const rest = others.map((entry) =>
+    entry.subresource ? entry : { ...entry, fieldsV1: difference(difference(fieldsOf(entry), taken), seize, true) },
+  );
+  if (isDeepStrictEqual([fields, ...rest.map(fieldsOf)], [own, ...others].map(fieldsOf))) return undefined;
+  const applier = own ?? { manager, operation: 'Apply', apiVersion: live.apiVersion, fieldsType: 'FieldsV1' };
+  return [{ ...applier, fieldsV1: fields }, ...rest.filter((entry) => !isEmpty(fieldsOf(entry)))];
+}
+
+/** Whether a deploy tool other than Coppice still owns fields of the object. Needs only its kind and metadata. */
+export const hasFormerTool = ({ kind, metadata }: KubeObject): boolean =>
+  (metadata.managedFields ?? []).some(
+    (entry) => entry.manager !== FIELD_MANAGER && !isEmpty(inheritedFrom(entry, kind)),
+  );
+
+/**
+ * A dry run cannot change owners first, so its result keeps the fields that the real apply would remove. Returns that
+ * result without them. `planned` is what `changeOwners` returned.
+ */
+export function afterOwnerChanges(result: KubeObject, planned: ManagedFields[]): KubeObject {
+  const [own, ...others] = planned;
+  const applied = result.metadata.managedFields?.find((entry) => isApplier(entry, FIELD_MANAGER));
+  const identity = fieldSetOf([['f:metadata', 'f:name']]);
+  return prune(result, fieldsOf(own), [applied, ...others].map(fieldsOf).reduce(union, identity)) as KubeObject;
+}

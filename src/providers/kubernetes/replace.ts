@@ -1,0 +1,36 @@
+import {
+  checkReplacementCascade,
+  deleteReplaced,
+  immutableRefusal,
+  type LiveObject,
+  mayReplace,
+  type ObjectSpec,
+  refOf,
+  validateReplacement,
+} from '../../kube/index.js';
+import { PermanentError } from '../../model/core/index.js';
+import type { CompositeStep } from '../contract/index.js';
+import { handleIn } from './handle.js';
+import { asSent, type Endpoint } from './send.js';
+
+/**
+ * The first half of a replacement: deletes an object whose immutable `fields` have to change, if there is consent and
+ * the new object is valid. The second half is an ordinary creation, so the next attempt finishes it after a crash.
+ */
+export async function beginReplacement(
+  { connection, resource, signal }: Endpoint,
+  step: CompositeStep<ObjectSpec>,
+  live: LiveObject,
+  fields: string[],
+): Promise<void> {
+  const { object, settings } = step.spec;
+  const ref = refOf(step.spec);
+  // A rollback may delete what its own run has created.
+  const isUndoing = step.isRollback && handleIn(step.handle).replacedIn === step.runId;
+  const consent = { named: isUndoing || step.mayReplace?.includes(step.key), general: settings?.replace };
+  await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
+  if (!mayReplace(ref, object, live, consent)) throw new PermanentError(immutableRefusal(ref, fields));
+  await checkReplacementCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
+  await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });
+  await deleteReplaced(connection, { resource, live }, object, signal);
+}

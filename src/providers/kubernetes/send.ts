@@ -1,0 +1,71 @@
+import {
+  ApiError,
+  type ApplyOptions,
+  type Connection,
+  type KubeObject,
+  type LiveObject,
+  type Metadata,
+  type Resource,
+  withoutDuplicates,
+  withoutNulls,
+  withoutStringData,
+} from '../../kube/index.js';
+
+/** How one object is reached. */
+export interface Endpoint {
+  connection: Connection;
+  resource: Resource;
+  signal?: AbortSignal;
+}
+
+/** No stored object has this resourceVersion, so an apply that sends it can create an object but not update one. */
+export const ONLY_IF_ABSENT = { resourceVersion: '1' };
+
+/** The request body for a server-side apply of the object. */
+export function asSent(object: KubeObject, resource: Resource, precondition: Partial<Metadata> = {}): KubeObject {
+  const metadata = { ...object.metadata, ...precondition };
+  if (!resource.namespaced) delete metadata.namespace;
+  // The server records no field manager for an object without fields. An empty map of labels makes it record one, which
+  // is the proof that Coppice created the object.
+  if (isBare(object)) metadata.labels = {};
+  return { ...withoutStringData(object), metadata };
+}
+
+export function isBare({
+  apiVersion: _version,
+  kind: _kind,
+  metadata,
+  status: _status,
+  ...fields
+}: KubeObject): boolean {
+  const values = [...Object.values(fields), metadata.labels, metadata.annotations, metadata.finalizers];
+  return values.every((value) => value == null || (typeof value === 'object' && Object.keys(value).length === 0));
+}
+
+/** What a server-side apply refuses and `kubectl apply` accepts, and the rewrite that gets around each refusal. */
+const REWRITES: [refusal: RegExp, rewrite: (object: KubeObject) => KubeObject][] = [
+  [/duplicate entries for key/, withoutDuplicates],
+  [/Invalid value: "null"/, withoutNulls],
+];
+
+/** A server-side apply. It rewrites a manifest only after a refusal, since a custom resource may mean its nulls. */
+export async function send(
+  endpoint: Endpoint,
+  body: KubeObject,
+  options: Omit<ApplyOptions, 'signal'> = {},
+  rewrites = REWRITES,
+): Promise<LiveObject> {
+  const { connection, resource, signal } = endpoint;
+  try {
+    return await connection.apply(resource, body, { ...options, signal });
+  } catch (error) {
+    const used = rewrites.find(([refusal]) => error instanceof ApiError && refusal.test(error.message));
+    if (!used) throw error;
+    return send(
+      endpoint,
+      used[1](body),
+      options,
+      rewrites.filter((other) => other !== used),
+    );
+  }
+}
