@@ -3,7 +3,7 @@ import type { Store } from '../store/index.js';
 import { fromParcel, unpackJson } from '../support/index.js';
 
 export const putPart = (store: Store, part: string): Promise<string> =>
-  store.write((tx) => store.blobs.put(tx, JSON.stringify({ part })));
+  store.writeTransient((tx) => store.blobs.put(tx, JSON.stringify({ part })));
 
 /** Gives nothing of a blob that is no part, since the answer goes into Temporal's history in clear. */
 export async function getPart(store: Store, hash: string): Promise<string> {

@@ -1,4 +1,4 @@
-export { closeConnections, confirmCluster, connectTo } from './api/connect.js';
+export { closeConnections, confirmCluster, connect, connectTo } from './api/connect.js';
 export { type ApplyOptions, Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
 export {
@@ -7,6 +7,7 @@ export {
   briefMessage,
   hasCode,
   ignoring,
+  isAbsence,
   isMalformed,
   isNamespaceTerminating,
 } from './api/errors.js';
@@ -78,4 +79,5 @@ export { whyNotReady } from './readiness.js';
 export { whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
+export { STATE_LABEL } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';

@@ -4,15 +4,24 @@ import { Kysely, PostgresDialect, type SqliteDatabase, SqliteDialect, sql } from
 import pLimit from 'p-limit';
 import type { Db, Tables } from './tables.js';
 
+/**
+ * `shared`: other processes may write too. `exclusive`: this process has the turn, and no other can write. `read-only`: it
+ * does not have the turn, and `write` rejects.
+ */
+export type Access = 'shared' | 'exclusive' | 'read-only';
+
 export interface Database {
   db: Db;
-  /** Names it to people. Holds no password. */
+  /** Names the database in messages. It contains no password. */
   description: string;
-  /** A transaction that no other writer overlaps. Claims, tickets and the log's order all rest on that. */
+  access(): Access;
+  /** Runs a transaction that no other writer overlaps. Claims, tickets and the order of the log depend on that. */
   write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
-  /** The same, but in PostgreSQL ahead of this worker's waiting writes: for what lapses if it is late. */
+  /** Like `write`, but in PostgreSQL it skips this worker's queue of writes. Locks are renewed with it. */
   writeFirst: Database['write'];
-  /** Clears out of its files, as far as that can be done beside runs, what has been deleted or overwritten. */
+  /** Like `write`, for rows that only pass between a client and its workers. It works on a read-only store too. */
+  writeTransient: Database['write'];
+  /** Erases deleted and overwritten data from the database's files, as far as is possible while runs go on. */
   compact(): Promise<void>;
 }
 
@@ -28,7 +37,7 @@ export async function openSqlite(file: string): Promise<Database> {
     `pragma busy_timeout = ${WAIT_MS}; pragma journal_mode = wal; pragma synchronous = full; pragma cache_size = -${CACHE_KIB}`,
   );
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: sqlite as unknown as SqliteDatabase }) });
-  // Kysely's own transactions are deferred, and one of those fails at once where another process has written.
+  // Kysely's own transactions are deferred, and a deferred one fails at once if another process has written meanwhile.
   const write: Database['write'] = (work) =>
     db.connection().execute(async (tx) => {
       sqlite.exec('begin immediate');
@@ -44,15 +53,17 @@ export async function openSqlite(file: string): Promise<Database> {
     db,
     description: `SQLite ${file}`,
     compact: () => db.connection().execute(async () => void sqlite.exec('vacuum; pragma wal_checkpoint(truncate)')),
+    access: () => 'shared',
     write,
     writeFirst: write,
+    writeTransient: write,
   };
 }
 
 export async function openPostgres(url: string): Promise<Database> {
   const { default: pg } = await import('pg');
   const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: WAIT_MS, keepAlive: true });
-  // A lost connection fails the query that uses it, and that is retried. Unheard, the event would end the process.
+  // A lost connection fails the query that uses it, which is retried. Without a listener, the event would end the process.
   pool.on('error', () => {});
   pool.on('connect', (client) => client.on('error', () => {}));
   const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
@@ -70,12 +81,15 @@ export async function openPostgres(url: string): Promise<Database> {
             pg_advisory_xact_lock(${WRITERS_LOCK})`.execute(tx);
         return work(tx);
       });
+  const write: Database['write'] = (work) => inTurn(() => writeFirst(work));
   return {
     db,
     description: `PostgreSQL ${host}:${port}/${database}`,
     compact: async () => void (await sql`vacuum blobs`.execute(db)),
-    write: (work) => inTurn(() => writeFirst(work)),
+    access: () => 'shared',
+    write,
     writeFirst,
+    writeTransient: write,
   };
 }
 

@@ -1,3 +1,4 @@
+export { ClusterDatabase } from './cluster/cluster-database.js';
 export { type Database, hasPostgresStore, openPostgres, openSqlite } from './database.js';
 export {
   clearResends,
@@ -37,6 +38,7 @@ export {
   insertRun,
   leaseHolder,
   leaseLost,
+  markSeen,
   newestRun,
   OPEN_STATES,
   openRuns,

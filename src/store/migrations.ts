@@ -55,19 +55,22 @@ const MIGRATIONS: string[][] = [
 
 export const STORE_FORMAT = MIGRATIONS.length;
 
-/** Brings the store to today's format and gives its id. Call it in a transaction that excludes other writers. */
-export async function migrate(tx: Db): Promise<string> {
+export function requireKnownFormat(format: number): void {
+  if (format <= STORE_FORMAT) return;
+  throw new StoreError(
+    `The store has format ${format}, and this Coppice reads up to ${STORE_FORMAT}. Upgrade Coppice.`,
+  );
+}
+
+/** Brings the store to the format `wanted` and returns its id. Call it in a transaction that excludes other writers. */
+export async function migrate(tx: Db, wanted = STORE_FORMAT): Promise<string> {
   await sql`create table if not exists meta (store_id text not null, format integer not null)`.execute(tx);
   const found = await tx.selectFrom('meta').selectAll().executeTakeFirst();
   const { store_id, format } = found ?? { store_id: randomUUID(), format: 0 };
-  if (format > STORE_FORMAT) {
-    throw new StoreError(
-      `The store has format ${format}, and this Coppice reads up to ${STORE_FORMAT}. Upgrade Coppice.`,
-    );
-  }
-  if (format === STORE_FORMAT) return store_id;
-  for (const statement of MIGRATIONS.slice(format).flat()) await sql.raw(statement).execute(tx);
+  requireKnownFormat(format);
+  if (format === wanted) return store_id;
+  for (const statement of MIGRATIONS.slice(format, wanted).flat()) await sql.raw(statement).execute(tx);
   await tx.deleteFrom('meta').execute();
-  await tx.insertInto('meta').values({ store_id, format: STORE_FORMAT }).execute();
+  await tx.insertInto('meta').values({ store_id, format: wanted }).execute();
   return store_id;
 }

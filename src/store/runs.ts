@@ -1,7 +1,7 @@
 import { ApplicationFailure } from '@temporalio/common';
 import type { RunRef, RunState } from '../model/run/index.js';
 import { LEASE_LOST } from '../model/run/index.js';
-import type { Db, RunRow } from './tables.js';
+import { chunks, type Db, type RunRow } from './tables.js';
 
 export const OPEN_STATES: RunState[] = ['queued', 'running', 'awaiting-approval', 'stuck'];
 
@@ -42,6 +42,12 @@ export async function updateRun(tx: Db, id: string, changes: Partial<RunRow>): P
     .set({ ...changes, updated_at: Date.now() })
     .where('id', '=', id)
     .execute();
+}
+
+export async function markSeen(tx: Db, ids: string[]): Promise<void> {
+  for (const chunk of chunks(ids)) {
+    await tx.updateTable('runs').set({ seen_at: Date.now() }).where('id', 'in', chunk).execute();
+  }
 }
 
 /** The run with the highest ticket. */

@@ -14,9 +14,9 @@ export interface Store extends Database {
   append(tx: Db, event: LogEvent): Promise<void>;
 }
 
-/** Without `notifies` nothing goes into the outbox, since nothing would ever take it out. */
+/** Migrates the database. Events go into the outbox only if `notifies` is set, since otherwise nothing empties it. */
 export async function openStore(database: Database, keyring: Keyring, notifies = false): Promise<Store> {
-  const id = await database.write(migrate).catch(async (error: unknown) => {
+  const id = await database.writeTransient(migrate).catch(async (error: unknown) => {
     await database.db.destroy();
     throw error;
   });

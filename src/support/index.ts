@@ -1,5 +1,5 @@
 export { type ChartMetadata, chartMetadata, listedIn, unpackChart, type WantedChart, wantedCharts } from './chart.js';
-export { homeFolder, setting, taskQueueName } from './environment.js';
+export { homeFolder, setting, stateNamespace, taskQueueName } from './environment.js';
 export { freePort } from './free-port.js';
 export { canonicalJson, hashOf, hashText } from './hash.js';
 export { KeyError, Keyring } from './keyring.js';
@@ -7,6 +7,7 @@ export { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from './
 export { packageFile } from './package-file.js';
 export { fromParcel, packJson, toParcel, unpackJson } from './parcel.js';
 export { findProgram } from './programs.js';
+export { runnerName } from './runner.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, quote } from './shell.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';

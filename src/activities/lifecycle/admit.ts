@@ -4,11 +4,12 @@ import type { Activities, Admitted, Ended } from '../../model/run/index.js';
 import { CURRENT_SIZES, cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
 import { insertRun, newestRun, readRun, requireRun } from '../../store/index.js';
+import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { hasSearchAttributes, isOvertaken } from './chains.js';
+import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { tryLease } from './lease.js';
 
@@ -46,7 +47,8 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
     const draft = await draftOrFailure(runtime, input, workflowId);
     if (!('planned' in draft)) return endUnqueued(runtime, request, draft);
     if (input.options.mode === 'plan') return endUnqueued(runtime, request, { ...draft.report, state: 'succeeded' });
-    row = await takeTicket(runtime, newRow(request, installation), input, draft);
+    const origin = { temporal: await temporalId(Context.current().client), runner: runnerName() };
+    row = await takeTicket(runtime, { ...newRow(request, installation), ...origin }, input, draft);
     if (!row) {
       const reason = 'a run that was started later has gone ahead of it';
       const bare = emptyReport(installation, workflowId, input.options.mode);
@@ -99,7 +101,7 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: 
 async function endUnqueued({ store }: Runtime, request: Request, report: RunReport): Promise<Ended> {
   const ended = cutReport(report);
   if (ended.counts || report.diffs) {
-    await store.write(async (tx) => {
+    await store.writeTransient(async (tx) => {
       const whole = await store.blobs.put(tx, JSON.stringify(report));
       const row = { ...newRow(request, ''), state: report.state, report: whole };
       await insertRun(tx, row);

@@ -16,6 +16,12 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
   }
 }
 
+/** Returns the id of the client's namespace. It differs between Temporal servers, and changes if one loses its data. */
+export async function temporalId(client: Client): Promise<string> {
+  const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
+  return namespaceInfo?.id ?? '';
+}
+
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
 const SIMULTANEOUS_MS = 1000;
 
