@@ -27,6 +27,7 @@ COPY --from=build /app/dist dist
 COPY --from=build /app/schema schema
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/coppice
 ENV NODE_ENV=production
-USER node
+# The image's user "node". Kubernetes can check runAsNonRoot only against a number.
+USER 1000:1000
 ENTRYPOINT ["coppice"]
 CMD ["worker"]

@@ -16,6 +16,14 @@ export class KeyError extends Error {
  * with AES-256-GCM (key id, nonce, tag, ciphertext) if there is a key. The first key seals; any of them opens.
  */
 export class Keyring {
+  /** How many of a packed value's first bytes `keyIdOf` needs. */
+  static readonly HEAD_BYTES = 1 + KEY_ID_BYTES;
+
+  /** The id of the key that the value is sealed with, or undefined if it is not sealed. */
+  static keyIdOf(packed: Buffer): string | undefined {
+    return (packed[0] ?? 0) & SEALED ? packed.subarray(1, Keyring.HEAD_BYTES).toString('hex') : undefined;
+  }
+
   readonly #keys: { id: Buffer; key: Buffer }[];
 
   /** `keys` is the value of `COPPICE_ENCRYPTION_KEY`: keys in base64, separated by commas. */
@@ -27,6 +35,11 @@ export class Keyring {
       }
       return { id: hash('sha256', key, 'buffer').subarray(0, KEY_ID_BYTES), key };
     });
+  }
+
+  /** The keys' ids, which are no secret. The first key's comes first. */
+  get ids(): string[] {
+    return this.#keys.map(({ id }) => id.toString('hex'));
   }
 
   pack(text: string): Buffer {

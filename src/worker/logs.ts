@@ -55,7 +55,7 @@ export function workerLogger(): Logger {
 }
 
 export function logEvent(logger: Logger, { type, change, details, items, ...fields }: LogEvent): void {
-  const isTrouble = type === 'item.stuck' || type === 'item.failed' || type === 'run.failed';
+  const isTrouble = type === 'item.waiting' || type === 'item.stuck' || type === 'item.failed' || type === 'run.failed';
   const level = isTrouble ? 'WARN' : type.startsWith('items.') ? 'DEBUG' : 'INFO';
   logger.log(level, type, { ...details, ...fields, items: items?.slice(0, NAMES_A_LINE), count: items?.length });
 }

@@ -1,5 +1,5 @@
 import { counted, listNames } from '../model/core/index.js';
-import type { RunReport, RunState, Stuck } from '../model/run/index.js';
+import { type RunReport, type RunState, remediesFor, type Stuck } from '../model/run/index.js';
 
 // The Temporal UI shows at most 20 KB, and passes the text to its renderer in a URL.
 const ROWS_SHOWN = 10;
@@ -52,6 +52,8 @@ export function describeRun(report: RunReport): string {
       : []),
     ...(state === 'awaiting-approval' ? approval(report) : []),
     ...stuckItems(report),
+    ...waitingItems(report),
+    ...nextSteps(report),
     ...progress(report),
     ...waveTable(report),
     ...heldItems(report),
@@ -66,19 +68,32 @@ function approval({ guard = '', planId }: RunReport): string[] {
   ];
 }
 
-const stuckItem = ({ item, reason, blocks }: Stuck): string =>
-  `**Cannot delete** ${code(item)}${blocks.length > 0 ? `, which blocks ${names(blocks)}` : ''}.\nReason: ${why(reason)}`;
+const troubled = (label: string, { item, reason, blocks }: Stuck): string =>
+  `**${label}** ${code(item)}${blocks.length > 0 ? `, which blocks ${names(blocks)}` : ''}.\nReason: ${why(reason)}`;
 
-function stuckItems({ stuck, counts, rollback, state }: RunReport): string[] {
-  const [first] = stuck;
-  if (!first) return [];
-  const listed = [...stuck.slice(0, ITEMS_SHOWN).map(stuckItem), ...more(counts?.stuck ?? stuck.length, 'stuck')];
-  if (state !== 'stuck' && state !== 'running') return listed;
+const stuckItems = ({ stuck, counts }: RunReport): string[] => [
+  ...stuck.slice(0, ITEMS_SHOWN).map((entry) => troubled('Cannot delete', entry)),
+  ...more(counts?.stuck ?? stuck.length, 'stuck'),
+];
+
+const waitingItems = ({ waiting = [], counts }: RunReport): string[] => [
+  ...waiting.slice(0, ITEMS_SHOWN).map((entry) => troubled('Waiting for', entry)),
+  ...more(counts?.waiting ?? waiting.length, 'waiting'),
+];
+
+/** The signals that fit the first stuck or waiting item, each with its data. */
+function nextSteps({ stuck, waiting = [], rollback, state, progress }: RunReport): string[] {
+  const first = stuck[0] ?? waiting[0];
+  if (!first || (state !== 'stuck' && state !== 'running')) return [];
+  // The purposes are shown as Markdown, so the names in them are wrapped first.
+  const blocks = first.blocks.map((name) => code(name));
+  const remedies = remediesFor({ ...first, blocks }, stuck[0] ? 'delete' : progress?.phase);
   return [
-    ...listed,
-    'Mend the cause, then choose **More Actions**, **Send a Signal**, **resume**. Or send **skip** to leave it in ' +
-      `place${rollback ? '' : ', or **rollback** to undo the run'}. The data for one item:`,
-    data({ items: [first.item], reason: '' }),
+    'Choose **More Actions**, **Send a Signal**.',
+    ...remedies.flatMap(({ purpose, signal, payload }) =>
+      payload ? [`${purpose}, send **${signal}** with:`, data({ ...payload, reason: '' })] : [],
+    ),
+    ...(rollback ? [] : ['To undo the run, send **rollback**.']),
   ];
 }
 
@@ -95,7 +110,7 @@ function more(total: number, what: string): string[] {
 
 /** Returns no line in the delete phase if the table of waves is shown, which has the same figures. */
 function progress(report: RunReport): string[] {
-  if (!report.progress || (report.progress.phase === 'delete' && hasWholeWaves(report))) return [];
+  if (!report.progress?.total || (report.progress.phase === 'delete' && hasWholeWaves(report))) return [];
   const { phase, done, total, wave } = report.progress;
   return [`${phase === 'apply' ? 'Applied' : 'Deleted'} ${done} of ${total}${wave ? `, at wave ${wave}` : ''}.`];
 }

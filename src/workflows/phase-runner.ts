@@ -10,6 +10,7 @@ import {
   type StepResult,
 } from '../model/plan/index.js';
 import {
+  type ActivityNews,
   type GraphPage,
   LEASE_LOST,
   type PassRef,
@@ -33,6 +34,9 @@ interface PhaseOfPass {
 }
 
 const ACTIVE_SHOWN = 10;
+// Finding what a step blocks takes time linear in the graph, so it is done only for the first few waiting steps.
+const BLOCKS_FOR = 10;
+const BLOCKS_SHOWN = 50;
 // Describing the run for the UI takes time linear in its graph, so it happens at most about this often in a phase.
 const DESCRIPTIONS_A_PHASE = 50;
 
@@ -46,7 +50,12 @@ export class PhaseRunner implements LivePhase {
   readonly #inFlight = new Set<number>();
   /** Stuck deletions, or failed applies. */
   readonly #blocking = new Map<number, StepResult>();
+  /** What each long-running step waits for, as its activity has reported. */
+  readonly #waits = new Map<number, string>();
   readonly #steps: number;
+  /** Orphans that are only abandoned can come after the last wave, and count as part of it. */
+  readonly #waves: number;
+  #checkStuckNow = false;
   #scheduler!: Scheduler;
   #queue!: JobQueue;
   #finished: { job: Job; results: StepResult[] }[] = [];
@@ -79,6 +88,11 @@ export class PhaseRunner implements LivePhase {
     this.#phase = phase;
     this.#steps = nodes.filter(hasStep).length;
     this.#schedule(known);
+    this.#waves = nodes.reduce(
+      (last, { kind }, node) =>
+        kind === 'quick' || kind === 'slow' ? Math.max(last, this.#scheduler.waveOf(node)) : last,
+      0,
+    );
     run.live = this;
   }
 
@@ -90,6 +104,10 @@ export class PhaseRunner implements LivePhase {
     const { run } = this;
     for (;;) {
       await this.#desk.settle();
+      if (this.#checkStuckNow) {
+        this.#checkStuckNow = false;
+        await this.stopWatching();
+      }
       this.#absorb();
       if (this.#blocking.size > 0 && run.settings.onFailure === 'rollback' && !rollbackObjection(run.state)) {
         run.requestStop({ kind: 'roll-back', requested: false, reason: this.#describeBlocking() });
@@ -106,14 +124,22 @@ export class PhaseRunner implements LivePhase {
       if (!isWorking && this.#phase === 'apply') return { type: 'apply-failed', reason: this.#describeBlocking() };
       await run.setStuck(!isWorking);
       this.#publish();
-      await condition(() => this.#finished.length > 0 || run.needsAttention);
+      await condition(() => this.#finished.length > 0 || this.#checkStuckNow || run.needsAttention);
     }
   }
 
   stuck(): StuckStep[] {
-    return this.#phase === 'delete'
-      ? [...this.#blocking.keys()].map((node) => ({ node, name: this.#nameOf(node) }))
-      : [];
+    const stuck = this.#phase === 'delete' ? [...this.#blocking.keys()] : [];
+    return [
+      ...stuck.map((node) => ({ node, name: this.#nameOf(node) })),
+      ...this.#waiting().map(([node]) => ({ node, name: this.#nameOf(node), waitingIn: this.#phase })),
+    ];
+  }
+
+  hear({ waits, wake }: ActivityNews): void {
+    if (wake) this.#checkStuckNow = true;
+    if (waits?.pass !== this.#pass.number || waits.phase !== this.#phase) return;
+    for (const { node, reason } of waits.steps) if (this.#inFlight.has(node)) this.#waits.set(node, reason);
   }
 
   stopWatching(): Promise<void> {
@@ -122,7 +148,10 @@ export class PhaseRunner implements LivePhase {
 
   revise(results: StepResult[]): void {
     const known = new Map(this.#scheduler.results);
-    for (const result of results) known.set(result.node, result);
+    for (const result of results) {
+      known.set(result.node, result);
+      this.#waits.delete(result.node);
+    }
     this.#schedule([...known.values()]);
   }
 
@@ -135,12 +164,21 @@ export class PhaseRunner implements LivePhase {
       phase: this.#phase,
       done,
       total: this.#steps,
-      wave: waves.length > 0 ? waves.reduce((first, wave) => Math.min(first, wave)) : undefined,
+      wave:
+        waves.length > 0 ? waves.reduce((first, wave) => Math.min(first, wave), this.#waves) || undefined : undefined,
       active: active.slice(0, ACTIVE_SHOWN).map((node) => this.#nameOf(node)),
     };
     // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
-    return { ...withOutcomes(report, this.#phase, scheduler), state, progress };
+    const waiting = this.#waiting().map(([node, reason], index) => {
+      const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node).slice(0, BLOCKS_SHOWN) : [];
+      return { item: this.#nameOf(node), reason, blocks: behind.map((other) => this.#nameOf(other)) };
+    });
+    return { ...withOutcomes(report, this.#phase, scheduler), state, progress, waiting };
+  }
+
+  #waiting(): [node: number, reason: string][] {
+    return [...this.#waits].filter(([node]) => !this.#scheduler.isOver(node));
   }
 
   #schedule(known: StepResult[]): void {

@@ -3,6 +3,7 @@ import {
   CancellationScope,
   condition,
   defineQuery,
+  patched,
   setCurrentDetails,
   setHandler,
   upsertSearchAttributes,
@@ -10,6 +11,7 @@ import {
 } from '@temporalio/workflow';
 import type { StepResult } from '../model/plan/index.js';
 import {
+  type ActivityNews,
   type Admitted,
   type Carried,
   cutReport,
@@ -21,6 +23,7 @@ import {
   type RunRef,
   type RunReport,
   type RunState,
+  retryReason,
   SEARCH_ATTRIBUTES,
   type Settings,
   type Signal,
@@ -36,12 +39,15 @@ import {
 } from '../model/run/index.js';
 import { activities } from './activities.js';
 import { describeRun } from './details.js';
+import { noteRetry, onRetryEnded, retriedError } from './retried-errors.js';
 
 /** The phase whose steps are running, as signals and queries see it. */
 export interface LivePhase {
   /** Returns the report with this phase's outcomes and progress. */
   describe(report: RunReport): RunReport;
+  /** The steps that `resume` and `skip` work on. */
   stuck(): StuckStep[];
+  hear(news: ActivityNews): void;
   /** Stops the activities that poll stuck steps, and resolves once they have ended. */
   stopWatching(): Promise<void>;
   /** Replaces the known results of these steps. */
@@ -78,6 +84,7 @@ export class Run {
       description: 'The state of the run, its plan and what has become of it.',
     });
     CancellationScope.current().cancelRequested.catch(() => this.requestStop({ kind: 'cancel' }));
+    onRetryEnded(() => this.publish());
     this.publish();
   }
 
@@ -161,6 +168,13 @@ export class Run {
     ]);
   }
 
+  hear(news: ActivityNews): void {
+    if (news.retry) noteRetry(news.retry.call, news.retry.error);
+    // A worker of an earlier version ignores these, and its part of the history must replay.
+    if ((news.waits || news.wake) && patched('activity-news')) this.live?.hear(news);
+    this.publish();
+  }
+
   /** Refreshes the run's description in the Temporal UI. */
   publish(): void {
     setCurrentDetails(describeRun(this.status()));
@@ -168,7 +182,10 @@ export class Run {
 
   status(): RunReport {
     const report = this.live ? cutReport(this.live.describe(this.#report)) : (this.#carriedStatus ?? this.#report);
-    return { ...report, lastSignal: this.recentSignals.at(-1) };
+    const error = retriedError();
+    const reason = error === undefined ? report.reason : retryReason(error);
+    // A report that an earlier version recorded has no `waiting`.
+    return { ...report, reason, waiting: report.waiting ?? [], lastSignal: this.recentSignals.at(-1) };
   }
 
   /** Whether a run that is waiting has to wake up: for a signal, for a stop request, or to continue as new. */

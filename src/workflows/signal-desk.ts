@@ -3,8 +3,10 @@ import { counted, isJsonObject } from '../model/core/index.js';
 import {
   type Activities,
   isWorking,
+  NEWS_SIGNAL,
   objectionTo,
   pickStuck,
+  readNews,
   SIGNAL_NAMES,
   type Signal,
   type SignalName,
@@ -19,8 +21,8 @@ import { withoutNulls } from './nulls.js';
 import type { Run } from './run.js';
 
 const DESCRIPTIONS: Record<SignalName, string> = {
-  resume: 'Try stuck deletions again: all, or {"items": [...]}.',
-  skip: 'Leave stuck items in place and go on: {"items": [...], "reason": "..."}.',
+  resume: 'Try stuck or waiting items again: all, or {"items": [...]}.',
+  skip: 'Leave stuck or waiting items in place and go on: {"items": [...], "reason": "..."}.',
   approve: 'Let a plan pass the guard: {"planId": "..."}.',
   rollback: 'Undo the run.',
 };
@@ -71,6 +73,7 @@ export class SignalDesk {
     const name = SIGNAL_NAMES.find((known) => known === given);
     if (name) this.#receive(name, payload);
     else if (given === SUPERSEDE_SIGNAL) this.#supersede(payload);
+    else if (given === NEWS_SIGNAL) this.run.hear(readNews(payload));
     else this.#acknowledge({ name: given.slice(0, 50), payload: {} }, false, UNKNOWN_SIGNAL);
   }
 
@@ -109,12 +112,15 @@ export class SignalDesk {
     if (objection) return this.#drop(signal, objection);
 
     const picked = isForStuck ? pickStuck(run.live?.stuck() ?? [], payload).picked : [];
+    const waiting = picked.filter(({ waitingIn }) => waitingIn);
+    const phase = waiting[0]?.waitingIn;
     const { planId } = run.report;
     const answer = await this.#record({
       name,
       payload: name === 'approve' ? { ...payload, planId } : payload,
       pass: isWorking(run.state) ? run.state.pass : undefined,
-      nodes: picked.map(({ node }) => node),
+      nodes: picked.filter(({ waitingIn }) => !waitingIn).map(({ node }) => node),
+      waiting: phase && { phase, nodes: waiting.map(({ node }) => node) },
     });
     if ('dropped' in answer) return this.#acknowledge(signal, false, answer.dropped);
 

@@ -1,13 +1,14 @@
 import { listNames } from '../../model/core/index.js';
-import type { RunReport } from '../../model/run/index.js';
+import { isRetrying, type RunReport } from '../../model/run/index.js';
 
 /** Returns the run's stage, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
 export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
+  if (isRetrying({ reason })) return reason?.split('\n')[0] ?? '';
   if (state === 'queued') return reason ? `queued: ${reason}` : '';
   if (state !== 'running') return '';
   // A running run has a reason only if something delays it, or if it is a rollback.
   if (reason && !rollback) return reason;
-  if (!progress) return planId ? '' : 'planning';
+  if (!progress?.total) return planId ? '' : 'planning';
   const ofAll = counts?.waves === undefined ? ` of ${waves.length}` : '';
   const wave = progress.wave ? `, wave ${progress.wave}${ofAll}` : '';
   return `${rollback ? 'rolling back, ' : ''}${progress.phase === 'apply' ? 'applying' : `deleting${wave}`}`;
@@ -15,7 +16,7 @@ export function describeStage({ state, reason, planId, progress, waves, counts, 
 
 export function describeProgress(report: RunReport): string {
   const stage = describeStage(report);
-  if (!stage || !report.progress) return stage;
+  if (!stage || !report.progress?.total) return stage;
   const { done, total, active } = report.progress;
   const atWork =
     active.length > 0 ? `, now ${listNames(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';

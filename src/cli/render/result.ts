@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Problem } from '../../model/core/index.js';
 import { counted, describeProblem, listNames } from '../../model/core/index.js';
-import { hasEnded, type RunReport, type RunState, type Stuck } from '../../model/run/index.js';
+import { hasEnded, type RunReport, type RunState } from '../../model/run/index.js';
 import { commandLine, quote } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
-import { hanging, indent, type Line, paragraphs, type Style, section, styled } from './text.js';
+import { type NextStep, renderNextSteps, stepsForItem, troubledItem } from './remedies.js';
+import { hanging, type Line, paragraphs, type Style, section, styled } from './text.js';
 
 const HEADLINES: Record<RunState, [Style, string]> = {
   queued: ['cyan', 'is queued'],
@@ -34,6 +35,8 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
   if (report.problems.length > 0) return renderProblems(report.problems, totalOf(report, 'problems'));
   const differs = (list: 'held' | 'abandoned'): boolean => !isDeepStrictEqual(report[list], plan?.[list]);
   const known = new Set(plan?.notes);
+  // A worker of an earlier version reports no `waiting`.
+  const { waiting = [] } = report;
   return paragraphs(
     differs('abandoned') ? abandonedSection(report) : [],
     section(
@@ -44,9 +47,16 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
     notesSection(report.notes.filter((note) => !known.has(note))),
     section('Not restored', explained(report.rollback?.notRestored ?? [], report.rollback?.notRestored.length ?? 0)),
     section('Failed', explained(report.failed, totalOf(report, 'failed'), 'red')),
-    section('Stuck', summarised(report.stuck, totalOf(report, 'stuck'), stuckItem)),
+    section(
+      'Stuck',
+      summarised(report.stuck, totalOf(report, 'stuck'), (entry) => troubledItem(entry, 'red')),
+    ),
+    section(
+      'Waiting',
+      summarised(waiting, report.counts?.waiting ?? waiting.length, (entry) => troubledItem(entry, 'yellow')),
+    ),
     headline(report),
-    nextSteps(report),
+    renderNextSteps(stepsFor(report)),
   );
 }
 
@@ -62,11 +72,6 @@ export function renderStatus(report: RunReport, url: string | undefined): Line[]
 }
 
 export const runLink = (workflowId: string, url: string | undefined): Line => `Run: ${url ?? workflowId}`;
-
-const stuckItem = ({ item, reason, blocks }: Stuck): Line[] => [
-  ...hanging(`${item}: `, reason, 'red'),
-  ...indent(blocks.length > 0 ? [`blocks ${listNames(blocks)}`] : []),
-];
 
 function headline(report: RunReport): Line[] {
   const [style, phrase] = HEADLINES[report.state];
@@ -86,16 +91,20 @@ function headline(report: RunReport): Line[] {
   return [
     styled(style, `${subject} ${phrase}${detail && `: ${detail}`}.`),
     ...(report.reason ? hanging('Reason: ', report.reason) : []),
+    ...(report.skipped ? hanging('Skipped: ', listNames(report.skipped)) : []),
   ];
 }
 
-type Step = [purpose: string, command: string];
-
-function nextSteps(report: RunReport): Line[] {
-  return stepsFor(report).flatMap(([purpose, command]) => [styled('dim', `${purpose}:`), `  ${command}`]);
-}
-
-function stepsFor({ installation, state, planId, stuck, held, rollback }: RunReport): Step[] {
+function stepsFor({
+  installation,
+  state,
+  planId,
+  stuck,
+  waiting = [],
+  held,
+  rollback,
+  progress,
+}: RunReport): NextStep[] {
   const names = [installation];
   switch (state) {
     case 'awaiting-approval':
@@ -103,11 +112,13 @@ function stepsFor({ installation, state, planId, stuck, held, rollback }: RunRep
         ['To approve this plan', commandLine('approve', names, ['--plan', quote(planId)])],
         ['To drop it', commandLine('cancel', names)],
       ];
+    case 'running':
+      return [...stuck, ...waiting].slice(0, 1).flatMap((first) => stepsForItem(installation, first, progress?.phase));
     case 'stuck':
       return [
-        ['To try again, once the cause is mended', commandLine('resume', names)],
         ...stuck.slice(0, 1).flatMap((first) => stepsForItem(installation, first)),
-        ...(rollback ? [] : [['To go back to how it was before this run', commandLine('rollback', names)] as Step]),
+        ...(stuck.length > 1 ? [['To try all stuck items again', commandLine('resume', names)] as NextStep] : []),
+        ...(rollback ? [] : [['To go back to how it was before this run', commandLine('rollback', names)] as NextStep]),
         ['To stop here, and leave the rest to a later run', commandLine('cancel', names)],
       ];
     case 'incomplete':
@@ -117,12 +128,4 @@ function stepsFor({ installation, state, planId, stuck, held, rollback }: RunRep
     default:
       return [];
   }
-}
-
-function stepsForItem(installation: string, { item, reason }: Stuck): Step[] {
-  const names = [installation, item];
-  const mend: Step = /finalizer/i.test(reason)
-    ? ['To remove a finalizer whose controller is gone', commandLine('resume', names, ['--remove-finalizer', 'NAME'])]
-    : ['To try again with a corrected spec', commandLine('resume', names, ['--spec', 'FILE'])];
-  return [mend, ['To leave the item in place, untracked, and go on', commandLine('skip', names)]];
 }

@@ -1,5 +1,6 @@
 import type { RunReport } from '../../model/run/index.js';
 import { describeProgress, describeStage } from '../render/progress.js';
+import { renderNextSteps, stepsForItem } from '../render/remedies.js';
 import { hanging, linesOf } from '../render/text.js';
 import { canRedraw, print, showLiveLine } from '../terminal.js';
 
@@ -15,6 +16,7 @@ export class ProgressDisplay {
   #report: RunReport | undefined;
   #logged = { stage: '', text: '', at: 0 };
   #stuck = new Set<string>();
+  readonly #waiting = new Set<string>();
 
   update(report: RunReport): void {
     this.#report = report;
@@ -25,11 +27,23 @@ export class ProgressDisplay {
       news.slice(0, 5).flatMap(({ item, reason }) => hanging(`${item} is stuck: `, linesOf(reason)[0] ?? '', 'yellow')),
     );
     this.#stuck = new Set(report.stuck.map(({ item }) => item));
+    this.#printWaits(report);
     this.#refresh();
   }
 
   stop(): void {
     clearInterval(this.#timer);
+  }
+
+  /** Prints each long wait once, and what can be done about the first. */
+  #printWaits({ installation, waiting = [], progress }: RunReport): void {
+    const news = waiting.filter(({ item }) => !this.#waiting.has(item));
+    const first = this.#waiting.size === 0 ? news.slice(0, 1) : [];
+    for (const { item } of news) this.#waiting.add(item);
+    print(process.stderr, [
+      ...news.slice(0, 5).flatMap(({ item, reason }) => hanging(`${item} is waiting: `, reason, 'yellow')),
+      ...renderNextSteps(first.flatMap((entry) => stepsForItem(installation, entry, progress?.phase))),
+    ]);
   }
 
   #refresh(): void {

@@ -84,6 +84,8 @@ export interface SignalRequest {
   payload: SignalPayload;
   /** The stuck steps that the signal names. */
   nodes: number[];
+  /** The waiting steps that it is meant for. Their attempts are still running. */
+  waiting?: { phase: Phase; nodes: number[] };
   /** Why the signal does not apply. If set, the signal is only logged. */
   dropped?: string;
 }

@@ -7,11 +7,13 @@ export type EventType =
   | 'run.planned'
   | `run.${Exclude<RunState, 'running' | 'stuck'>}`
   | 'wave.finished'
+  | 'item.waiting'
   | 'item.stuck'
   | 'item.failed'
   | `items.${'applying' | 'applied' | 'deleting' | 'deleted' | 'released' | 'abandoned' | 'held'}`
   | `items.${'recorded' | 'inherited' | 'imported' | 'forgotten'}`
   | `signal.${SignalName | 'cancel' | 'dropped'}`
+  | 'store.restored'
   | 'inventory.checkpoint';
 
 /** What is recorded of an installation beside its items. */
@@ -50,5 +52,6 @@ export interface LogEvent {
 
 export const isNotified = (type: EventType): boolean =>
   type === 'wave.finished' ||
+  type === 'item.waiting' ||
   type === 'item.stuck' ||
   (type.startsWith('run.') && type !== 'run.queued' && type !== 'run.planned');

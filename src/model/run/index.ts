@@ -13,11 +13,13 @@ export type {
   StepsRequest,
 } from './activities.js';
 export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE } from './activity-call.js';
+export { type ActivityNews, isRetrying, NEWS_SIGNAL, readNews, retryReason } from './activity-news.js';
 export { type Carried, fromCheckpoint, type Resumable, toCheckpoint } from './checkpoint.js';
 export { cutReport } from './cut-report.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
 export { withOutcomes } from './outcomes.js';
 export { type PassKind, type PassRef, type PassRequest, purposeOf } from './pass.js';
+export { type Remedy, remediesFor, SKIPPED } from './remedies.js';
 export {
   emptyReport,
   hasEnded,

@@ -77,6 +77,10 @@ export interface RunReport extends PlanReport {
   /** Orphans that left this inventory and stay in place, because something else still claims them. */
   released: string[];
   stuck: Stuck[];
+  /** The steps that have lasted 30 s and go on, and what each waits for. */
+  waiting: Stuck[];
+  /** The items that a person has skipped. Absent if there are none. */
+  skipped?: string[];
   /** Applies that failed. */
   failed: Explained[];
   /** Not empty where the input was invalid or a check refused it. Nothing has changed then. */
@@ -112,6 +116,7 @@ export function emptyReport(installation: string, workflowId: string, mode: RunR
     released: [],
     abandoned: [],
     stuck: [],
+    waiting: [],
     held: [],
     failed: [],
     changedParameters: [],

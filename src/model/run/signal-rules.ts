@@ -1,4 +1,5 @@
 import { listNames, pickByName } from '../core/index.js';
+import type { Phase } from '../plan/index.js';
 import type { SignalName, SignalPayload } from './signals.js';
 import { reportedState, type State } from './state.js';
 import { rollbackObjection } from './transition.js';
@@ -11,6 +12,8 @@ export interface Signal {
 export interface StuckStep {
   node: number;
   name: string;
+  /** Set for a step that is not stuck yet, but has been waiting for a long time in this phase. */
+  waitingIn?: Phase;
 }
 
 const STOPPING = { cancel: 'cancelled', supersede: 'superseded', 'roll-back': 'rolled-back' } as const;
@@ -33,20 +36,28 @@ export function objectionTo(
   return stuckObjection(stuck ?? [], payload);
 }
 
-/** Returns the stuck steps that a `resume` or `skip` names (all, if it names none), and the names that match none. */
-export function pickStuck<Step extends { name: string }>(
+/**
+ * Returns the steps that a `resume` or `skip` names, and the names that match none. Without names it means all stuck
+ * steps, or the waiting ones if none is stuck.
+ */
+export function pickStuck<Step extends Omit<StuckStep, 'node'>>(
   stuck: Step[],
   { items }: SignalPayload,
 ): { picked: Step[]; unknown: string[] } {
-  return items?.length ? pickByName(stuck, ({ name }) => name, items) : { picked: stuck, unknown: [] };
+  if (items?.length) return pickByName(stuck, ({ name }) => name, items);
+  const stopped = stuck.filter(({ waitingIn }) => !waitingIn);
+  return { picked: stopped.length > 0 ? stopped : stuck, unknown: [] };
 }
 
 /** Returns why a `resume` or `skip` does not apply to these stuck steps, or undefined if it does. */
-export function stuckObjection(stuck: { name: string }[], payload: SignalPayload): string | undefined {
+export function stuckObjection(stuck: Omit<StuckStep, 'node'>[], payload: SignalPayload): string | undefined {
   const { picked, unknown } = pickStuck(stuck, payload);
   if (unknown.length > 0) return `${listNames(unknown)} ${unknown.length === 1 ? 'is' : 'are'} not stuck`;
   if (picked.length === 0) return 'nothing is stuck';
   const isForOne = payload.spec ?? payload.packedSpec ?? payload.finalizer;
+  if (isForOne && picked.some(({ waitingIn }) => waitingIn === 'apply')) {
+    return 'a corrected spec or a finalizer is only for a deletion; cancel the run and apply the corrected file';
+  }
   return isForOne && picked.length > 1 ? 'a corrected spec or a finalizer needs "items" to name one item' : undefined;
 }
 

@@ -18,9 +18,9 @@ export function commandProvider({ allowCommands }: { allowCommands?: boolean }):
     const [program = '', ...args] = asArguments(step.spec[action]);
     const env = { COPPICE_INSTALLATION: step.installation, COPPICE_ITEM: step.name, COPPICE_OUTPUT: outputFile };
     const runIn = async (folder?: string): Promise<void> => {
-      const invocation = { program, args, cwd: folder, env: { ...env, PWD: folder }, discardStdout: true };
-      const { status, stderr } = await runProgram(step, invocation);
-      if (status !== 0) throw new Error(withErrorOutput(`${program} exited with status ${status}`, stderr));
+      const invocation = { program, args, cwd: folder, env: { ...env, PWD: folder }, tailOfStdout: true };
+      const { status, stdout, stderr } = await runProgram(step, invocation);
+      if (status !== 0) throw new Error(withErrorOutput(`${program} exited with status ${status}`, stderr, stdout));
     };
     await (contents ? withScratchFolder(contents, runIn) : runIn(cwd));
   }

@@ -6,8 +6,8 @@ export interface Invocation {
   /** Added to the worker's environment, from which the worker's own secrets are removed. `undefined` unsets. */
   env?: Record<string, string | undefined>;
   input?: string;
-  /** Throw standard output away, however much there is. */
-  discardStdout?: boolean;
+  /** Keep only the end of standard output, however much there is. */
+  tailOfStdout?: boolean;
 }
 
 export interface ProgramResult {
@@ -33,7 +33,7 @@ export interface Order {
 
 export type Outcome =
   | { type: 'exited'; result: ProgramResult }
-  | { type: 'stopped'; stderr: string }
+  | { type: 'stopped'; stderr: string; stdoutTail?: string }
   | { type: 'flooded' }
   | { type: 'unstarted'; code?: string };
 

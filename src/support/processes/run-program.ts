@@ -60,18 +60,23 @@ export async function runProgram(attempt: Attempt, invocation: Invocation): Prom
     case 'stopped': {
       const why =
         Date.now() >= timesOutAt ? 'timed out and was stopped' : 'was stopped, as its attempt was interrupted';
-      throw new Error(withErrorOutput(`${program} ${why}`, outcome.stderr));
+      throw new Error(withErrorOutput(`${program} ${why}`, outcome.stderr, outcome.stdoutTail));
     }
   }
 }
 
-/** Adds the last lines of a program's error output to a message. */
-export function withErrorOutput(message: string, stderr: string): string {
-  const text = stripVTControlCharacters(stderr).trim();
-  if (text.length <= QUOTED_CHARACTERS) return text ? `${message}: ${text}` : message;
+/** Adds the last lines of a program's error output to a message, and those of its standard output if they are given. */
+export function withErrorOutput(message: string, stderr: string, stdout = ''): string {
+  const [errors, output] = [endOf(stderr, QUOTED_CHARACTERS), endOf(stdout, QUOTED_CHARACTERS * 0.75)];
+  return `${message}${errors && `: ${errors}`}${output && `\nstandard output: ${output}`}`;
+}
+
+function endOf(output: string, characters: number): string {
+  const text = stripVTControlCharacters(output).trim();
+  if (text.length <= characters) return text;
   // The cut falls between lines or words: the rest of a secret value that was cut in two would escape masking.
-  const end = text.slice(-QUOTED_CHARACTERS);
-  return `${message}: ... ${end.replace(end.includes('\n') ? /^.*\n/ : /^\S*\s*/, '')}`;
+  const end = text.slice(-characters);
+  return `... ${end.replace(end.includes('\n') ? /^.*\n/ : /^\S*\s*/, '')}`;
 }
 
 async function explainNoStart({ program, cwd }: Invocation, code?: string): Promise<Error> {

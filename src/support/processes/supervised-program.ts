@@ -5,7 +5,7 @@ import { killWithThisProcess } from './guard.js';
 import { type Invocation, type Limits, type Outcome, STDOUT_LIMIT_MIB, stopNow } from './messages.js';
 import { ProcessTree, signalGroup } from './process-tree.js';
 
-const KEPT_STDERR_CHARACTERS = 8192;
+const KEPT_CHARACTERS = 8192;
 const OUTPUT_DRAIN_MS = 250;
 
 // Reading process.env is slow enough to show in a thousand short commands.
@@ -20,6 +20,7 @@ export class SupervisedProgram {
   #stdout: Buffer[] = [];
   #stdoutBytes = 0;
   #stderr = '';
+  #keepsOnlyTail = false;
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -28,13 +29,14 @@ export class SupervisedProgram {
   /** Resolves once the program and its descendants are dead. */
   async run(invocation: Invocation, onStart: (pid: number) => void): Promise<Outcome> {
     if (Date.now() >= this.#limits.terminateAt) return { type: 'stopped', stderr: '' };
-    const { program, args, cwd, env, input, discardStdout } = invocation;
+    const { program, args, cwd, env, input, tailOfStdout = false } = invocation;
+    this.#keepsOnlyTail = tailOfStdout;
     try {
       const child = spawn(program, args, {
         cwd,
         env: { ...environment, ...env },
         detached: true,
-        stdio: [input === undefined ? 'ignore' : 'pipe', discardStdout ? 'ignore' : 'pipe', 'pipe'],
+        stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
       });
       if (child.pid === undefined) throw (await once(child, 'error'))[0];
       const outcome = this.#follow(child, child.pid);
@@ -79,9 +81,11 @@ export class SupervisedProgram {
     clearTimeout(drain);
 
     if (this.#flooded) return { type: 'flooded' };
-    if (this.#terminated) return { type: 'stopped', stderr: this.#stderr };
+    const stdout = Buffer.concat(this.#stdout).toString();
+    if (this.#terminated)
+      return { type: 'stopped', stderr: this.#stderr, stdoutTail: this.#keepsOnlyTail ? stdout : '' };
     const status = code ?? 128 + constants.signals[signal];
-    return { type: 'exited', result: { status, stdout: Buffer.concat(this.#stdout).toString(), stderr: this.#stderr } };
+    return { type: 'exited', result: { status, stdout, stderr: this.#stderr } };
   }
 
   get #flooded(): boolean {
@@ -90,12 +94,16 @@ export class SupervisedProgram {
 
   #collectOutput(child: ChildProcess): void {
     child.stdout?.on('data', (chunk: Buffer) => {
+      if (this.#keepsOnlyTail) {
+        this.#stdout = [Buffer.concat([...this.#stdout, chunk]).subarray(-KEPT_CHARACTERS)];
+        return;
+      }
       this.#stdoutBytes += chunk.length;
       if (this.#flooded) this.stop();
       else this.#stdout.push(chunk);
     });
     child.stderr?.setEncoding('utf8').on('data', (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARACTERS);
+      this.#stderr = (this.#stderr + text).slice(-KEPT_CHARACTERS);
     });
   }
 

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { request } from 'undici';
+import { type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
 import { describeError } from '../logs.js';
 import type { Notice } from './notice.js';
 import type { Target } from './settings.js';
@@ -9,6 +9,9 @@ const TIMEOUT_MS = 15_000;
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 3_600_000;
 const GONE = 410;
+
+/** Honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
+let dispatcher: Dispatcher | undefined;
 
 /** Its message never has the target's path, which is a secret in Slack's URLs. */
 export class DeliveryError extends Error {
@@ -41,9 +44,13 @@ export async function deliver(target: Target, notice: Notice): Promise<void> {
     ...basicAuthorization(target.url),
   };
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await request(target.url, { method: 'POST', headers, body, signal }).catch((error: Error) => {
-    throw new DeliveryError(`${target.url.host} did not answer: ${describeError(error)}`);
-  });
+  // Proxies commonly refuse to tunnel plain HTTP, so only HTTPS goes through a tunnel.
+  dispatcher ??= new EnvHttpProxyAgent({ proxyTunnel: false });
+  const response = await request(target.url, { method: 'POST', headers, body, signal, dispatcher }).catch(
+    (error: Error) => {
+      throw new DeliveryError(`${target.url.host} did not answer: ${describeError(error)}`);
+    },
+  );
   const { statusCode } = response;
   await response.body.dump().catch(() => {});
   if (statusCode >= 200 && statusCode < 300) return;

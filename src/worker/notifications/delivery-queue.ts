@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '@temporalio/common';
 import { type Job, Queue, UnrecoverableError, Worker } from 'bullmq';
-import { Redis } from 'ioredis';
 import { backoffMs, DeliveryError, deliver } from './deliver.js';
 import type { Notice } from './notice.js';
+import { RECONNECT_MS, type RedisConnection, type RedisServer } from './redis.js';
 import type { NotificationSettings, Target } from './settings.js';
 
-const RECONNECT_MS = 500;
-const COMMAND_TIMEOUT_MS = 5000;
 // An id is known as delivered for this long, which is what makes it harmless for two relays to add one event.
 const REMEMBERED_SECONDS = 86_400;
 // A delivery that a dead worker had begun is taken up again after about this long.
@@ -16,40 +14,40 @@ const CLOSING_MS = 20_000;
 
 export interface QueueEvents {
   onAttempt(outcome: 'delivered' | 'failed'): void;
+  onConnected(): void;
 }
 
 /** One target's BullMQ queue and its worker. A target that is slow or down holds up no other. */
 export class DeliveryQueue {
-  readonly #producer: Redis;
-  readonly #consumer: Redis;
+  readonly #producer: RedisConnection;
+  readonly #consumer: RedisConnection;
   readonly #queue: Queue<Notice>;
   readonly #worker: Worker<Notice>;
 
   constructor(
     readonly target: Target,
-    { redisUrl, attempts }: NotificationSettings,
+    redis: RedisServer,
+    { attempts }: NotificationSettings,
     storeId: string,
     readonly logger: Logger,
     readonly events: QueueEvents,
   ) {
     const name = `coppice-${storeId}-${target.name}`;
-    const retryStrategy = (): number => RECONNECT_MS;
-    // Only with this and the two `skip` options does an add fail at once while Redis is away, and work once it is back.
-    this.#producer = new Redis(redisUrl, {
-      retryStrategy,
-      enableOfflineQueue: false,
-      commandTimeout: COMMAND_TIMEOUT_MS,
-    });
+    const { prefix } = redis;
+    this.#producer = redis.producer();
+    // Without the two `skip` options, an add would wait while Redis is away, or keep failing once it is back.
     this.#queue = new Queue(name, {
       connection: this.#producer,
+      prefix,
       skipWaitingForReady: true,
       skipVersionCheck: true,
       defaultJobOptions: { attempts, backoff: { type: 'custom' }, removeOnComplete: { age: REMEMBERED_SECONDS } },
     });
-    this.#consumer = new Redis(redisUrl, { retryStrategy, maxRetriesPerRequest: null });
+    this.#consumer = redis.consumer();
     // One at a time, so that notices arrive in order for as long as none fails.
     this.#worker = new Worker(name, (job) => this.#attempt(job), {
       connection: this.#consumer,
+      prefix,
       lockDuration: LOCK_MS,
       stalledInterval: LOCK_MS / 2,
       maxStalledCount: attempts,
@@ -114,6 +112,7 @@ export class DeliveryQueue {
     this.#producer.on('ready', () => {
       if (isAway) this.logger.info('Redis is back', fields);
       isAway = false;
+      this.events.onConnected();
     });
     // These repeat the same news twice a second. Unheard, they would end the process.
     const note = (error: Error): void => this.logger.debug('an error of the notification queue', { ...fields, error });

@@ -1,6 +1,8 @@
 import type { JsonObject } from '../../model/core/index.js';
+import type { Phase } from '../../model/plan/index.js';
+import { remediesFor, type SignalName, type SignalPayload } from '../../model/run/index.js';
 import type { OutboxEvent } from '../../store/index.js';
-import { commandLine, hashOf, runUrl } from '../../support/index.js';
+import { commandLine, hashOf, quote, runUrl } from '../../support/index.js';
 import { TYPE_PREFIX } from './settings.js';
 
 // CloudEvents compares sequences as text.
@@ -22,10 +24,19 @@ export interface Notice {
     item?: string;
     reason?: string;
     url?: string;
-    /** What a person can run to let the run go on. */
+    /** The command of the first of `nextSteps`. */
     command?: string;
+    nextSteps?: NextStep[];
     details?: JsonObject;
   };
+}
+
+/** What a person can do to let the run go on: as a command, or as a signal in the Temporal UI. */
+export interface NextStep {
+  purpose: string;
+  command: string;
+  signal: SignalName;
+  payload?: SignalPayload;
 }
 
 export interface Origin {
@@ -36,7 +47,10 @@ export interface Origin {
 
 export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Origin): Notice {
   const { seq, at, type, installation, workflowId, items: [item] = [], reason, details } = event;
-  const url = workflowId && runUrl(uiUrl, namespace, workflowId);
+  const page = workflowId && runUrl(uiUrl, namespace, workflowId);
+  // Only this tab of the UI says what the run waits for, and its address needs Temporal's run id.
+  const url = page && details?.runId ? `${page}/${details.runId}/user-metadata` : page;
+  const nextSteps = nextStepsFor(event);
   return {
     specversion: '1.0',
     // With the time, since a store that is restored from a backup gives out the same numbers again.
@@ -47,11 +61,30 @@ export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Orig
     time: new Date(at).toISOString(),
     sequence: String(seq).padStart(SEQUENCE_DIGITS, '0'),
     datacontenttype: 'application/json',
-    data: { installation, workflowId, item, reason, url, command: commandFor(event), details },
+    data: { installation, workflowId, item, reason, url, command: nextSteps?.[0]?.command, nextSteps, details },
   };
 }
 
-function commandFor({ type, installation, items = [] }: OutboxEvent): string | undefined {
-  if (type === 'item.stuck') return commandLine('resume', [installation, ...items]);
-  return type === 'run.awaiting-approval' ? commandLine('approve', [installation]) : undefined;
+function nextStepsFor({
+  type,
+  installation,
+  items = [],
+  reason = '',
+  details = {},
+}: OutboxEvent): NextStep[] | undefined {
+  if (type === 'run.awaiting-approval') {
+    const payload = { planId: details.planId as string };
+    return [
+      { purpose: 'To approve the plan', command: commandLine('approve', [installation]), signal: 'approve', payload },
+    ];
+  }
+  const [item] = items;
+  if (item === undefined || (type !== 'item.stuck' && type !== 'item.waiting')) return undefined;
+  const remedies = remediesFor({ item, reason, blocks: (details.blocks as string[]) ?? [] }, details.phase as Phase);
+  return remedies.map(({ purpose, signal, flags, payload }) => ({
+    purpose,
+    command: commandLine(signal, [installation, item], flags.map(quote)),
+    signal,
+    payload,
+  }));
 }

@@ -2,8 +2,9 @@ import type { Logger } from '@temporalio/common';
 import type { Store } from '../../store/index.js';
 import { clearOutbox, clearResends, type Resend, readOutbox, readResends, recordFailed } from '../../store/index.js';
 import { Chore } from '../chore.js';
-import { DeliveryQueue } from './delivery-queue.js';
+import { DeliveryQueue, type QueueEvents } from './delivery-queue.js';
 import { noticeOf, type Origin } from './notice.js';
+import { findRedis } from './redis.js';
 import type { NotificationSettings } from './settings.js';
 
 const BATCH = 200;
@@ -27,26 +28,20 @@ export interface NotifierOptions {
  * new place before it clears the old, so a crash or a second relay can repeat a notice and never lose one.
  */
 export class Notifier {
-  readonly queues: DeliveryQueue[];
+  /** Empty until Redis has answered for the first time. */
+  readonly queues: DeliveryQueue[] = [];
   readonly #store: Store;
   readonly #origin: Origin;
   readonly #relay: Chore;
   #lastNews = Date.now();
 
-  constructor({ store, settings, namespace, logger, onAttempt }: NotifierOptions) {
+  constructor(readonly options: NotifierOptions) {
+    const { store, settings, namespace, logger } = options;
     this.#store = store;
     this.#origin = { storeId: store.id, namespace, uiUrl: settings.uiUrl };
-    this.queues = settings.targets.map((target) => {
-      if (target.name === 'webhook' && target.secrets.length === 0) {
-        logger.warn('webhooks are not signed, since COPPICE_WEBHOOK_SECRET is not set');
-      }
-      return new DeliveryQueue(target, settings, store.id, logger, {
-        onAttempt: (outcome) => {
-          if (outcome === 'delivered') this.#lastNews = Date.now();
-          onAttempt(target.name, outcome);
-        },
-      });
-    });
+    if (settings.targets.some(({ name, secrets }) => name === 'webhook' && secrets.length === 0)) {
+      logger.warn('webhooks are not signed, since COPPICE_WEBHOOK_SECRET is not set');
+    }
     const work = (signal: AbortSignal): Promise<void> => this.#relayAll(signal);
     this.#relay = new Chore({ name: 'relaying notifications', firstAfterMs: 0, everyMs: POLL_MS, logger, work });
   }
@@ -72,7 +67,23 @@ export class Notifier {
     await Promise.all(this.queues.map((queue) => queue.close()));
   }
 
+  async #openQueues(): Promise<void> {
+    const { store, settings, logger, onAttempt } = this.options;
+    const redis = await findRedis(settings.redisUrl);
+    for (const target of settings.targets) {
+      const events: QueueEvents = {
+        onConnected: () => this.#relay.runSoon(),
+        onAttempt: (outcome) => {
+          if (outcome === 'delivered') this.#lastNews = Date.now();
+          onAttempt(target.name, outcome);
+        },
+      };
+      this.queues.push(new DeliveryQueue(target, redis, settings, store.id, logger, events));
+    }
+  }
+
   async #relayAll(signal: AbortSignal): Promise<void> {
+    if (this.queues.length === 0) await this.#openQueues();
     if (!this.queues.every((queue) => queue.isConnected)) return;
     while (!signal.aborted && (await this.#relayBatch()) === BATCH);
     for (const queue of this.queues) {

@@ -5,7 +5,7 @@ import { parseUrl, SettingError } from '../setting-error.js';
 export const TYPE_PREFIX = 'coppice.';
 
 const NOTIFIED_TYPES = [
-  ...['run.started', 'run.awaiting-approval', 'wave.finished', 'item.stuck'],
+  ...['run.started', 'run.awaiting-approval', 'wave.finished', 'item.waiting', 'item.stuck'],
   ...['succeeded', 'incomplete', 'failed', 'rolled-back', 'cancelled', 'superseded'].map((state) => `run.${state}`),
 ];
 

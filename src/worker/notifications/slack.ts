@@ -1,3 +1,4 @@
+import { listNames } from '../../model/core/index.js';
 import type { Notice } from './notice.js';
 import { TYPE_PREFIX } from './settings.js';
 
@@ -8,6 +9,8 @@ const HEADLINES: Record<string, (data: Notice['data']) => string> = {
   'run.started': () => 'a run has started',
   'run.awaiting-approval': () => 'the run waits for approval',
   'wave.finished': ({ details }) => `wave ${details?.wave} of ${details?.waves} has finished`,
+  'item.waiting': ({ item, details }) =>
+    `the ${details?.phase === 'apply' ? 'apply' : 'deletion'} of ${item} is waiting`,
   'item.stuck': ({ item }) => `the deletion of ${item} is stuck`,
   'run.succeeded': () => 'the run has succeeded',
   'run.incomplete': () => 'the run has ended incomplete',
@@ -25,19 +28,28 @@ function asText(text: string): string {
 
 /** A message for an incoming webhook. Names and reasons can mention nobody and link to nothing. */
 export function slackMessage({ type, data }: Notice): object {
-  const { installation, reason, command, url } = data;
+  const { installation, reason, nextSteps = [], url, details } = data;
   const headline = `${installation}: ${HEADLINES[type.slice(TYPE_PREFIX.length)]?.(data) ?? type}`;
-  const lines = [headline, reason].flatMap((line) => (line?.trim() ? [asText(line)] : []));
+  const listed = (label: string, names: unknown): string | undefined =>
+    Array.isArray(names) && names.length > 0 ? `${label}: ${listNames(names)}` : undefined;
+  const facts = [listed('Blocks', details?.blocks), listed('Cluster', details?.clusters)];
+  const lines = [headline, reason, ...facts].flatMap((line) => (line?.trim() ? [asText(line)] : []));
   const link = url && `<${asText(url)}|Open the run>`;
-  const code = { type: 'rich_text_preformatted', elements: [{ type: 'text', text: command }] };
+  const part = (type: string, text: string): object => ({ type, elements: [{ type: 'text', text }] });
+  const steps = nextSteps.flatMap(({ purpose, command }) => [
+    part('rich_text_section', `${purpose}:`),
+    part('rich_text_preformatted', command),
+  ]);
   return {
     // For the push notice, and for receivers that know no blocks.
-    text: [...lines, command && asText(command), link].filter(Boolean).join('\n'),
+    text: [...lines, ...nextSteps.map(({ purpose, command }) => asText(`${purpose}: ${command}`)), link]
+      .filter(Boolean)
+      .join('\n'),
     mrkdwn: false,
     unfurl_links: false,
     blocks: [
       ...lines.map((text) => ({ type: 'section', text: { type: 'plain_text', text, emoji: false } })),
-      ...(command ? [{ type: 'rich_text', elements: [code] }] : []),
+      ...(steps.length > 0 ? [{ type: 'rich_text', elements: steps }] : []),
       ...(link ? [{ type: 'section', text: { type: 'mrkdwn', text: link, verbatim: true } }] : []),
     ],
   };
