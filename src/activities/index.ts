@@ -34,4 +34,5 @@ export function createActivities(runtime: Runtime): Activities {
   };
 }
 
+export { confirmRuns } from './lifecycle/live-runs.js';
 export type { Runtime } from './runtime.js';

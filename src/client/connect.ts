@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
-import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
+import { CoppiceError, InvalidInputError, NoRunError, UnavailableError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
 import {
   hasEnded,
@@ -108,7 +108,12 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     async status(installation, call = {}) {
       const report = await channel.ask('status', { installation }, call);
       if (hasEnded(report.state)) return report;
-      return { ...report, lastSignal: await runOf(installation, report.workflowId).lastSignal(call) };
+      const asking = runOf(installation, report.workflowId).lastSignal(call);
+      // The run's workflow may be in the Temporal of another runner that shares the store.
+      const lastSignal = await asking.catch((error) =>
+        error instanceof NoRunError ? undefined : Promise.reject(error),
+      );
+      return { ...report, lastSignal };
     },
     history: (installation, call = {}) =>
       channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),

@@ -44,9 +44,9 @@ export async function updateRun(tx: Db, id: string, changes: Partial<RunRow>): P
     .execute();
 }
 
-export async function markSeen(tx: Db, ids: string[]): Promise<void> {
+export async function markSeen(tx: Db, ids: string[], temporal: string): Promise<void> {
   for (const chunk of chunks(ids)) {
-    await tx.updateTable('runs').set({ seen_at: Date.now() }).where('id', 'in', chunk).execute();
+    await tx.updateTable('runs').set({ seen_at: Date.now(), temporal }).where('id', 'in', chunk).execute();
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
-import { waitsForPerson } from '../model/run/index.js';
+import { hasEnded, waitsForPerson } from '../model/run/index.js';
 import type { Store } from '../store/index.js';
-import { openRuns } from '../store/index.js';
+import { openRuns, runOfWorkflow } from '../store/index.js';
 
 /** Whether any workflow of the task queue has something to do other than wait for a person. */
 export async function hasWorkingRun(client: Client, store: Store, taskQueue: string): Promise<boolean> {
@@ -10,11 +10,17 @@ export async function hasWorkingRun(client: Client, store: Store, taskQueue: str
   );
   for await (const { workflowId, taskQueue: queue } of client.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
     if (queue !== taskQueue) continue;
-    if (!waiting.has(workflowId)) return true;
+    if (!waiting.has(workflowId) && !(await wasEndedElsewhere(store, workflowId))) return true;
     // A signal may be on its way in. The only steps of a waiting run are those that watch what is stuck.
     const { raw } = await client.workflow.getHandle(workflowId).describe();
     if (raw.pendingWorkflowTask || raw.pendingActivities?.some((pending) => pending.activityType?.name !== 'runSteps'))
       return true;
   }
   return false;
+}
+
+/** A runner with another Temporal supersedes a waiting run in the store alone, and its workflow here stays open. */
+async function wasEndedElsewhere(store: Store, workflowId: string): Promise<boolean> {
+  const row = await runOfWorkflow(store.db, workflowId);
+  return row !== undefined && hasEnded(row.state);
 }

@@ -5,7 +5,7 @@ import { hasEnded, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/inde
 import type { Db, RunRow, Store } from '../../store/index.js';
 import { insertLease, leaseHolder, newestRun, requireRun, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import { liveRuns } from './end.js';
+import { liveRuns, supersedeElsewhere } from './live-runs.js';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 1000;
@@ -34,6 +34,10 @@ export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Pr
     });
     if (turn !== undefined) return turn;
 
+    if (first?.isElsewhere && waitsForPerson(first.state)) {
+      await supersedeElsewhere(runtime, first, run.workflowId);
+      continue;
+    }
     if (first && waitsForPerson(first.state)) {
       await context.client.workflow
         .getHandle(first.workflow_id)

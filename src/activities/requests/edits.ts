@@ -8,7 +8,7 @@ import type { Request, Requests } from '../../model/run/index.js';
 import { waitsForPerson } from '../../model/run/index.js';
 import type { Db, RunRow } from '../../store/index.js';
 import { leaseHolder, readSnapshot, sharers } from '../../store/index.js';
-import { liveRuns } from '../lifecycle/end.js';
+import { liveRuns } from '../lifecycle/live-runs.js';
 import { openParcel } from '../parcels.js';
 import { assemble } from '../planning/declaration.js';
 import { consult } from '../planning/expand.js';
@@ -29,7 +29,7 @@ async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefi
 export async function forget(runtime: Runtime, request: Request<'forget'>): Promise<string[]> {
   const { store } = runtime;
   const { installation, items, reason, sender } = request;
-  await liveRuns(runtime, Context.current().client, installation);
+  const [current] = await liveRuns(runtime, Context.current().client, installation);
   const { forgotten, waiting } = await store.write(async (tx) => {
     const waiting = await waitingRun(tx, installation);
     const { state, records } = await readSnapshot(tx, installation);
@@ -48,7 +48,7 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
     return { forgotten, waiting };
   });
   const names = forgotten.map(({ name }) => name);
-  if (waiting) await skipIfStuck(runtime, waiting, new Set(names), sender);
+  if (waiting && !current?.isElsewhere) await skipIfStuck(runtime, waiting, new Set(names), sender);
   return names;
 }
 

@@ -1,7 +1,6 @@
 import { Context } from '@temporalio/activity';
 import type { GraphView, HistoryEntry, InstallationSummary, Request, Requests } from '../../model/run/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import type { RunRow } from '../../store/index.js';
 import {
   countThings,
   existingInstallations,
@@ -12,12 +11,12 @@ import {
   requireRun,
   runOfWorkflow,
 } from '../../store/index.js';
-import { liveRuns } from '../lifecycle/end.js';
+import { type LiveRun, liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { Refused, unknownInstallation } from './refused.js';
 
-const live = (runtime: Runtime, installation?: string): Promise<RunRow[]> =>
+const live = (runtime: Runtime, installation?: string): Promise<LiveRun[]> =>
   liveRuns(runtime, Context.current().client, installation);
 
 export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
@@ -32,7 +31,7 @@ export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
     summaries.push({
       installation,
       items: itemsOf.get(installation) ?? 0,
-      state: run?.state,
+      state: run && (unrecordedEnd(runtime.store, run) ?? run).state,
       workflowId: run?.workflow_id,
       updatedAt: run && new Date(run.updated_at).toISOString(),
     });
@@ -44,7 +43,7 @@ export async function status(runtime: Runtime, { installation }: Request<'status
   const { db } = runtime.store;
   const [current] = await live(runtime, installation);
   const run = current ?? (await newestRun(db, installation));
-  if (run) return reportOfRun(runtime, run);
+  if (run) return { ...(await reportOfRun(runtime, run)), ...unrecordedEnd(runtime.store, run) };
   if (!(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
   const reason = 'it was imported, and has had no run yet';
   return { ...emptyReport(installation, '', 'apply'), store: runtime.store.description, state: 'succeeded', reason };
@@ -60,7 +59,11 @@ export async function report(runtime: Runtime, { workflowId }: Request<'report'>
 export async function currentRun(runtime: Runtime, request: Request<'currentRun'>): Promise<Requests['currentRun'][1]> {
   const { installation } = request;
   const [run] = await live(runtime, installation);
-  if (run) return { workflowId: run.workflow_id, runId: run.id };
+  if (run && !run.isElsewhere) return { workflowId: run.workflow_id, runId: run.id };
+  if (run) {
+    const message = `the run of ${installation} is ${run.state}, and its workflow is in the Temporal of ${run.runner}`;
+    throw new Refused({ error: 'no-run', message });
+  }
   if (!(await readState(runtime.store.db, installation)).state.exists) throw unknownInstallation(installation);
   throw new Refused({ error: 'no-run', message: `no run of ${installation} is under way or waiting` });
 }
