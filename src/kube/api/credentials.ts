@@ -3,12 +3,13 @@ import { createSecureContext } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Dispatcher } from 'undici';
 import { hashOf } from '../../support/index.js';
+import { impersonationHeaders } from './kubeconfig-extras.js';
 
 /** The connection pool and the headers for all requests to one server. */
 export interface Credentials {
   /** Keeps connections alive. */
   pool: Dispatcher;
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   /** A digest of the certificates. The pool is reused for as long as it does not change. */
   tlsDigest: string;
 }
@@ -18,7 +19,8 @@ const TIMEOUTS = { headersTimeout: 65_000, bodyTimeout: 65_000, keepAliveTimeout
 
 /** Returns the TLS and authentication options. Runs the user's credential plugin if its last token has expired. */
 export async function requestOptionsFor(config: KubeConfig): Promise<RequestOptions> {
-  const options: RequestOptions = {};
+  // As in kubectl, the authority may be an intermediate certificate.
+  const options: RequestOptions = { allowPartialTrustChain: true, headers: { ...impersonationHeaders(config) } };
   try {
     await config.applyToHTTPSOptions(options);
   } catch (cause) {
@@ -34,6 +36,7 @@ export async function credentialsFor(config: KubeConfig, server: URL, last?: Cre
     key,
     auth,
     servername,
+    allowPartialTrustChain,
     rejectUnauthorized = true,
     headers: given,
   } = await requestOptionsFor(config);
@@ -43,7 +46,11 @@ export async function credentialsFor(config: KubeConfig, server: URL, last?: Cre
   if (last?.tlsDigest === tlsDigest) return { ...last, headers };
 
   const { Pool, ProxyAgent } = await import('undici');
-  const tls = { secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized };
+  const tls = {
+    secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain }),
+    servername,
+    rejectUnauthorized,
+  };
   const proxy = config.getCurrentCluster()?.proxyUrl;
   const pool = proxy
     ? new ProxyAgent({ ...TIMEOUTS, uri: proxy, requestTls: tls })

@@ -19,8 +19,8 @@ export interface Catalogue {
   down: { group: string; version: string; reason: string }[];
 }
 
-type ResourceList = { resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] };
-type Group = { versions: { groupVersion: string }[] };
+type ResourceList = { resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] | null }[] };
+type Group = { versions: { groupVersion: string }[] | null };
 
 export const apiPath = (of: { group: string; version: string }): string =>
   of.group
@@ -63,7 +63,10 @@ export class Discovery {
   /** Lists every kind that the cluster serves now. */
   readonly catalogue = sharedCall(async (): Promise<Catalogue> => {
     const { groups } = await this.#get<{ groups: Group[] }>('/apis');
-    const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];
+    const apiVersions = [
+      'v1',
+      ...groups.flatMap(({ versions }) => versions ?? []).map(({ groupVersion }) => groupVersion),
+    ];
     const down: Catalogue['down'] = [];
     const read = (apiVersion: string): Promise<Resource[]> =>
       this.#read(apiVersion).catch((error: unknown) => {
@@ -92,7 +95,7 @@ export class Discovery {
     });
     const resources = (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
-      .map(({ name, kind, namespaced, verbs = [] }) => ({ ...at, kind, plural: name, namespaced, verbs }));
+      .map(({ name, kind, namespaced, verbs }) => ({ ...at, kind, plural: name, namespaced, verbs: verbs ?? [] }));
     this.#known.set(apiVersion, resources);
     return resources;
   }
