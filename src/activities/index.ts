@@ -1,10 +1,11 @@
 import type { Activities, RunRef } from '../model/run/index.js';
 import { admit } from './lifecycle/admit.js';
 import { finish } from './lifecycle/finish.js';
+import { finishApplies } from './lifecycle/finish-applies.js';
 import { awaitLease } from './lifecycle/lease.js';
 import { recordState } from './lifecycle/progress.js';
 import { recordSignal } from './lifecycle/signals.js';
-import { finishApplies, readGraph, snapshot } from './lifecycle/snapshot.js';
+import { readGraph, snapshot } from './lifecycle/snapshot.js';
 import { answer } from './requests/answer.js';
 import { heartbeating, type Runtime, requireSameStore } from './runtime.js';
 import { runSteps } from './steps/run-steps.js';

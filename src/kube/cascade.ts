@@ -5,7 +5,7 @@ import type { Catalogue, Resource } from './api/discovery.js';
 import { ApiError } from './api/errors.js';
 import { conditionOf, describeCondition, isTrue } from './conditions.js';
 import { definedBy } from './definition.js';
-import { isRecreated } from './keep.js';
+import { hasKeepPolicy, isRecreated, keepMarker } from './keep.js';
 import {
   CRD,
   isKind,
@@ -18,7 +18,9 @@ import {
   objectKey,
   objectName,
   ownFields,
+  releaseKey,
 } from './object.js';
+import { livingOwnerFinder } from './owners.js';
 
 export interface CascadeOptions {
   claims(keys: string[]): Promise<Claim[]>;
@@ -55,18 +57,25 @@ export async function checkCascade(
   const listing = await (isKind(ref, CRD) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
   const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
   const claimed = new Map<string, Claim>();
-  for (const claim of contents.length > 0 ? await claims(contents.map(({ key }) => key)) : []) {
+  for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
     if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
   }
 
   const atRisk: string[] = [];
   const due: string[] = [];
+  const uids = new Set([live, ...listing.contents].map(({ metadata }) => metadata.uid));
+  const livingOwnerOf = livingOwnerFinder(connection, { uids, goesWith, claims, signal });
   for (const content of contents) {
-    const claim = claimed.get(content.key);
+    const claim = claimed.get(claimKeyOf(content));
     const name = objectName(content.ref);
-    if (claim?.due) due.push(name);
+    if (claim?.due) (isKeptBy(claim, content) ? atRisk : due).push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
-    else if (!isDeletedByOthers(content) && !isControllerMade(content)) atRisk.push(name);
+    else if (isDeletedByOthers(content) || isControllerMade(content)) continue;
+    else if (!hasOwner(content)) atRisk.push(name);
+    else {
+      const owner = await livingOwnerOf(content.ref, content.metadata);
+      if (owner) atRisk.push(`${name} (whose owner ${owner} stays)`);
+    }
   }
   if (atRisk.length > 0) return { held: `deleting it would also delete ${firstNames(atRisk.sort())}` };
   if (listing.unreadable.length > 0)
@@ -74,6 +83,20 @@ export async function checkCascade(
   if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down.sort())}` };
   return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due.sort())}` } : undefined;
 }
+
+/** Helm's record of a release is claimed by whoever claims that release. */
+function claimKeyOf({ key, ref, metadata }: Content): string {
+  const { owner, name: release } = metadata.labels ?? {};
+  const isRecord = ref.kind === 'Secret' && owner === 'helm' && ref.name.startsWith('sh.helm.release.');
+  return isRecord && release ? releaseKey({ ...ref, release }) : key;
+}
+
+/** Whether the orphan that claims the object will leave it in place. A release leaves it only for Helm's own marker. */
+const isKeptBy = ({ contains }: Claim, { metadata }: Content): boolean =>
+  contains ? hasKeepPolicy(metadata) : keepMarker(metadata) !== undefined;
+
+/** An object that Coppice applied and no installation claims was abandoned, so it stays whatever owns it. */
+const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerReferences?.length) && !ownFields(metadata);
 
 function firstNames(names: string[]): string {
   const more = names.length - MOST_NAMED;
@@ -94,7 +117,7 @@ function isControllerMade({ ref, metadata }: Content): boolean {
   if (isRecreated(ref, metadata)) return true;
   // An object that Coppice applied and no installation claims was abandoned, so it is meant to stay.
   if (ownFields(metadata)) return false;
-  if (metadata.ownerReferences?.length || OWNERLESS.test(objectName(ref, '', true))) return true;
+  if (OWNERLESS.test(objectName(ref, '', true))) return true;
   // Endpoints are the only ownerless objects of the control plane that are safe to lose. A StatefulSet's
   // PersistentVolumeClaims have no owner either, and contain data.
   return ref.kind === 'Endpoints' && metadata.managedFields?.every(isControlPlane) === true;

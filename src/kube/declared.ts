@@ -1,7 +1,18 @@
 import type { JsonObject, JsonPath } from '../model/core/index.js';
 import type { Thing } from '../model/input/index.js';
+import { definedBy } from './definition.js';
 import { whyKept } from './keep.js';
-import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
+import { kindKey } from './kinds.js';
+import {
+  CRD,
+  factsOf,
+  isKind,
+  type KubeObject,
+  type ObjectRef,
+  type ObjectSpec,
+  objectKey,
+  objectName,
+} from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
 export interface Declared {
@@ -36,6 +47,7 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     at,
     facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
+    ...(isKind(ref, CRD) && { provides: [kindKey(ref.cluster, definedBy(object))] }),
     ...(note && { onOrphan: 'abandon', note }),
   };
 }

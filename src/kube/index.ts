@@ -15,6 +15,7 @@ export { KubeconfigError } from './api/kubeconfig.js';
 export { type Change, type Watch, watchObjects } from './api/watch.js';
 export { checkCascade, isContainer } from './cascade.js';
 export { clustersOf, type ItemTarget, targetFor } from './clusters.js';
+export { lossOf } from './data-loss.js';
 export { type Declared, thingOf } from './declared.js';
 export { definedBy } from './definition.js';
 export { DEPENDS_ON, parseDependency } from './depends-on.js';
@@ -40,7 +41,7 @@ export { holdsData, immutableFields, immutableRefusal, mayReplace, namesObject }
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
-export { isRecreated, whyKept, whyUndeletable } from './keep.js';
+export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
 export { whyInUse } from './live-users.js';
 export { findKind, type Located, locate } from './locate.js';
@@ -56,6 +57,7 @@ export {
   type ManagedFields,
   type Metadata,
   NAMESPACE,
+  type ObjectFacts,
   type ObjectRef,
   type ObjectSpec,
   type OwnerReference,
@@ -65,12 +67,15 @@ export {
   parseApiVersion,
   parseObjectKey,
   refOf,
+  releaseKey,
   type Target,
 } from './object.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './order/fields.js';
 export { orderObjects } from './order/index.js';
+export { inferOrder } from './order/infer.js';
+export { isApiService, isWebhookConfiguration } from './order/kinds.js';
 export { parseAs } from './order/parse-as.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
@@ -79,5 +84,6 @@ export { whyNotReady } from './readiness.js';
 export { whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
+export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';
 export { STATE_LABEL } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';

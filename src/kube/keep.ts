@@ -1,5 +1,6 @@
 import { setting } from '../support/index.js';
 import { type Metadata, type ObjectRef, objectName } from './object.js';
+import { RESOURCE_POLICY, withoutShield } from './shield.js';
 
 type Matches = (value: string) => boolean;
 
@@ -30,9 +31,14 @@ const FLUX = new Map<string, Matches>([
 ]);
 
 /** Returns the object's keep marker as `key: value`, or undefined if it has none. */
-export function keepMarker({ annotations, labels }: Metadata): string | undefined {
+export function keepMarker(metadata: Metadata): string | undefined {
+  const { annotations, labels } = withoutShield(metadata);
   return markerIn(annotations, ANNOTATIONS) ?? markerIn(annotations, FLUX) ?? markerIn(labels, FLUX);
 }
+
+/** Whether the object has Helm's keep marker, which is the only one that an uninstall follows. */
+export const hasKeepPolicy = (metadata: Metadata): boolean =>
+  loosely('keep')(String(withoutShield(metadata).annotations?.[RESOURCE_POLICY] ?? ''));
 
 function markerIn(values: Metadata['labels'], markers: Map<string, Matches>): string | undefined {
   return Object.entries(values ?? {})

@@ -71,6 +71,10 @@ export type ObjectFacts = ObjectRef & Target & { version: string; viaDefault?: t
 export const objectKey = (ref: ObjectRef): string =>
   `kubernetes:${ref.cluster}/${ref.group}/${ref.kind}/${ref.namespace}/${ref.name}`;
 
+/** The key of a Helm release. */
+export const releaseKey = (ref: { cluster: string; namespace: string; release: string }): string =>
+  `helm:${ref.cluster}/${ref.namespace}/${ref.release}`;
+
 export function parseObjectKey(key: string): ObjectRef | undefined {
   if (!key.startsWith('kubernetes:')) return undefined;
   const [cluster = '', group = '', kind = '', namespace = '', name] = key.slice('kubernetes:'.length).split('/');

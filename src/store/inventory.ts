@@ -1,5 +1,6 @@
 import type { ThingRecord } from '../model/core/index.js';
 import { GROUP, MultiMap } from '../model/core/index.js';
+import type { RecordedClaim } from '../model/ownership/index.js';
 import type { InstallationState } from '../model/run/index.js';
 import { type Db, selectIn, type Tables } from './tables.js';
 
@@ -8,13 +9,6 @@ export interface Snapshot {
   /** A plan is committed only while this is still the installation's version. */
   version: number;
   records: ThingRecord[];
-}
-
-/** A record that claims the thing `key`: it has the same key or uid, or it lists `key` under `covers`. */
-export interface StoredClaim {
-  key: string;
-  installation: string;
-  record: ThingRecord;
 }
 
 export const NEW_INSTALLATION: InstallationState = { generation: 0, exists: false, parameters: {} };
@@ -104,7 +98,7 @@ function byKey(rows: (Pick<Tables['items'], 'installation' | 'state' | 'record'>
   return claims;
 }
 
-export type Claims = MultiMap<StoredClaim>;
+export type Claims = MultiMap<RecordedClaim>;
 
 /** The other installations' records with these keys. */
 export async function sharers(db: Db, installation: string, keys: string[]): Promise<Claims> {
@@ -117,18 +111,18 @@ export async function sharers(db: Db, installation: string, keys: string[]): Pro
 
 /** The records, of any installation, that cover these keys. */
 export async function coverers(db: Db, keys: string[]): Promise<Claims> {
-  return byKey(
-    await selectIn(keys, (chunk) =>
-      db
-        .selectFrom('covers')
-        .innerJoin('items', (join) =>
-          join.onRef('items.key', '=', 'covers.owner').onRef('items.installation', '=', 'covers.installation'),
-        )
-        .select(['covers.key', 'items.installation', 'items.state', 'items.record'])
-        .where('covers.key', 'in', chunk)
-        .execute(),
-    ),
-  );
+  const rows = await selectIn(keys, (chunk) => db.selectFrom('covers').selectAll().where('key', 'in', chunk).execute());
+  // A release's record lists thousands of keys, so it is read once and not joined to each of them.
+  const owners = new MultiMap<string>();
+  for (const { installation, owner } of rows) owners.add(installation, owner);
+  const records = new Map<string, Map<string, ThingRecord>>();
+  for (const [name, own] of owners) records.set(name, await readRecords(db, name, [...new Set(own)]));
+  const claims: Claims = new MultiMap();
+  for (const { key, installation, owner } of rows) {
+    const record = records.get(installation)?.get(owner);
+    if (record) claims.add(key, { key, installation, record });
+  }
+  return claims;
 }
 
 /** For each of these keys of `installation`, the records of any installation with the same uid under another key. */
@@ -145,3 +139,5 @@ export async function aliases(db: Db, installation: string, keys: string[]): Pro
     ),
   );
 }
+
+export type StoredClaim = RecordedClaim;

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { ThingRecord } from '../model/core/index.js';
+import { contentsOf, type ThingRecord } from '../model/core/index.js';
 import type { InventoryChange } from '../model/run/index.js';
 import { chunks, type Db } from './tables.js';
 
@@ -52,8 +52,8 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
       })),
     )
     .execute();
-  const covers = records.flatMap(({ key: owner, covers }) =>
-    [...new Set(covers)].map((key) => ({ key, installation, owner })),
+  const covers = records.flatMap((record) =>
+    [...new Set(contentsOf(record))].map((key) => ({ key, installation, owner: record.key })),
   );
   for (const rows of chunks(covers)) await tx.insertInto('covers').values(rows).execute();
 }

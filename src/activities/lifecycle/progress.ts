@@ -7,7 +7,8 @@ import type { Runtime } from '../runtime.js';
 export async function logWaves(store: Store, tx: Db, row: RunRow, plan: StoredPlan, finished: number): Promise<void> {
   if (finished <= row.finished_waves) return;
   const { waves } = plan.report;
-  for (let wave = row.finished_waves + 1; wave <= finished; wave++) {
+  // The report has no wave for orphans that are expected to be held, although they have steps.
+  for (let wave = row.finished_waves + 1; wave <= Math.min(finished, waves.length); wave++) {
     await store.append(tx, {
       type: 'wave.finished',
       installation: row.installation,

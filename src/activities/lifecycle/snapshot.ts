@@ -10,11 +10,11 @@ import type {
 } from '../../model/run/index.js';
 import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
-import { readRecords, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
+import { readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
 import type { Input } from '../planning/input.js';
-import { draftFollowUp, draftRollback } from '../planning/later-passes.js';
+import { draftFollowUp, draftReplan, draftRollback } from '../planning/later-passes.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
@@ -49,6 +49,7 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
   const { run, kind, number } = request;
   if (kind === 'rollback') return draftRollback(runtime, request, await plans.get(row.plan as string));
   if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
+  if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
   const fresh = freshDrafts.get(run.id);
   freshDrafts.delete(run.id);
   return fresh ?? draftOrFailure(runtime, await store.blobs.get<Input>(store.db, row.input as string), run.workflowId);
@@ -78,6 +79,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
     pass,
     report: cutReport(plan.report),
     hasOldEdges: plan.finalEdges.length > 0,
+    mayReplan: plan.contents && true,
     graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },
   };
 }
@@ -101,17 +103,4 @@ export async function readGraph(
     if (result) page.results.push(result);
   }
   return page;
-}
-
-/** Drops the edges of earlier runs from the records, now that everything applied is ready. */
-export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<'replan' | undefined> {
-  const edgesOf = new Map((await plans.get(pass.plan)).finalEdges);
-  await store.write(async (tx) => {
-    await requireLease(tx, run);
-    const records = await readRecords(tx, run.installation, [...edgesOf.keys()]);
-    const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));
-    const { installation, workflowId } = run;
-    await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
-  });
-  return undefined;
 }

@@ -1,5 +1,5 @@
 import type { Problem } from '../../model/core/index.js';
-import { at, GROUP, type ThingRecord } from '../../model/core/index.js';
+import { at, type ThingRecord } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import type { Planned } from '../../model/plan/index.js';
 import type { InstallationState } from '../../model/run/index.js';
@@ -40,5 +40,3 @@ export function retargetProblems(before: InstallationState['cluster'], now: Inst
   const fault = `the default context leads to another cluster (${now.description}) than last time (${before.description})`;
   return [{ message: `${fault}; switch back, or pass --allow-retarget to move the installation` }];
 }
-
-export const countThings = (records: ThingRecord[]): number => records.filter(({ type }) => type !== GROUP).length;

@@ -22,12 +22,13 @@ export function commit(
       state: snapshot.state,
       records: snapshot.records,
       declaredKeys: goal.items.map(({ key }) => key),
+      absorbed: draft.contents?.absorbed,
       moves: [...goal.moves],
     };
     await store.blobs.putAll(tx, draft.specs);
     const plan = await plans.put(
       tx,
-      toStored(draft, generation, await store.blobs.put(tx, JSON.stringify(background))),
+      toStored(draft, generation, draft.background ?? (await store.blobs.put(tx, JSON.stringify(background)))),
     );
     const oldOrders =
       planned.oldOrders.length > 0 ? await store.blobs.put(tx, JSON.stringify(planned.oldOrders)) : undefined;
@@ -71,6 +72,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     orphans: deletions.keys,
     looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),
     finalEdges: goal.items.filter(({ key }) => withOldEdges.has(key)).map(({ key, edges }) => [key, edges]),
+    contents: draft.contents,
     background,
   };
 }

@@ -10,7 +10,7 @@ import {
 } from '../../model/core/index.js';
 import type { ExpandContext, FlatInstallation, FlatItem, Thing } from '../../model/input/index.js';
 import { subjectOf } from '../../model/input/index.js';
-import type { Provider, Providers } from '../../providers/contract/index.js';
+import { type Provider, ProviderError, type Providers } from '../../providers/contract/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declaration, Declared } from './declared.js';
 import { expandAll, type TypedExpansion } from './expand.js';
@@ -40,12 +40,8 @@ export function assemble(
   const things = new Map<string, Declared>();
   for (const { provider, things: expanded } of expansions) {
     for (const thing of expanded) {
-      const declared = toDeclared(
-        provider,
-        thing,
-        thing.item === undefined ? undefined : byPath.get(thing.item),
-        secrets,
-      );
+      const owner = thing.item === undefined ? undefined : byPath.get(thing.item);
+      const declared = ProviderError.naming(thing.name, () => toDeclared(provider, thing, owner, secrets));
       const first = things.get(thing.key);
       if (first) collapse(first, declared, problems, notes);
       else things.set(thing.key, declared);
@@ -70,6 +66,7 @@ export function assemble(
     things,
     items,
     moves,
+    contents: new Map([...things].flatMap(([key, { thing }]) => (thing.covers ? [[key, thing.covers]] : []))),
     hints: expansions.flatMap((expansion) => expansion.hints ?? []),
     clusters,
     notes,

@@ -23,6 +23,8 @@ export interface Declaration {
   items: DeclaredThing[];
   moves: Map<string, string>;
   hints: Hint[];
+  /** What each release will contain, where its provider can tell. */
+  contents: Map<string, string[]>;
   clusters: NonNullable<Expansion<unknown>['clusters']>;
   notes: string[];
   problems: Problem[];

@@ -1,7 +1,15 @@
 import { at, type DeclaredThing, GROUP, isAbandoned } from '../../model/core/index.js';
+import type { ContentChange } from '../../model/input/index.js';
 import type { Arrival } from '../../model/ownership/index.js';
-import type { Finding, Hint, OldOrder } from '../../model/plan/index.js';
-import { type Planned, plan } from '../../model/plan/index.js';
+import {
+  type Contents,
+  type Finding,
+  type Hint,
+  type OldOrder,
+  type Planned,
+  type PlannerInput,
+  plan,
+} from '../../model/plan/index.js';
 import type { InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import type { Snapshot, Store } from '../../store/index.js';
@@ -13,6 +21,10 @@ export interface Goal {
   findings: ReadonlyMap<string, Finding>;
   arrivals: ReadonlyMap<string, Arrival>;
   hints: Hint[];
+  /** What each release will contain, where that is known before it is applied. */
+  contents?: Contents;
+  /** By the key of a release, what its apply does to its objects. */
+  changes?: ReadonlyMap<string, ContentChange[]>;
 }
 
 /** A plan that has not been committed to the store. */
@@ -26,15 +38,25 @@ export interface Draft {
   /** A commit writes this as the installation's state, and stores the `specs`, which are texts by hash. */
   state: Omit<InstallationState, 'generation' | 'oldOrders'>;
   specs: Map<string, string>;
+  contents?: StoredPlan['contents'];
+  /** The background of the pass that a replan continues. */
+  background?: string;
 }
 
 export async function readOldOrders(store: Store, { oldOrders }: InstallationState): Promise<OldOrder[]> {
   return oldOrders ? store.blobs.get(store.db, oldOrders) : [];
 }
 
-export function planFor(providers: Providers, snapshot: Snapshot, oldOrders: OldOrder[], goal: Goal): Planned {
+export function planFor(
+  providers: Providers,
+  snapshot: Snapshot,
+  oldOrders: OldOrder[],
+  goal: Goal,
+  more: Partial<PlannerInput> = {},
+): Planned {
   return plan({
     ...goal,
+    ...more,
     generation: snapshot.state.generation + 1,
     recorded: snapshot.records,
     oldOrders,
@@ -44,7 +66,12 @@ export function planFor(providers: Providers, snapshot: Snapshot, oldOrders: Old
 }
 
 /** Fills the report's lists of names from the plan. */
-export function describePlan(base: RunReport, snapshot: Snapshot, goal: Goal, planned: Planned): RunReport {
+export function describePlan(
+  base: RunReport,
+  snapshot: Pick<Snapshot, 'state' | 'records'>,
+  goal: Goal,
+  planned: Planned,
+): RunReport {
   const { applies, deletions } = planned;
   const report: RunReport = { ...base, create: [], update: [], adopt: [], moved: [], abandoned: [] };
   report.notes = [...base.notes, ...planned.notes];

@@ -1,13 +1,15 @@
-import { at, declarationOf, type Explained, type ThingRecord } from '../../model/core/index.js';
+import { at, counted, declarationOf, type Explained, type ThingRecord } from '../../model/core/index.js';
 import { rollbackGoal } from '../../model/ownership/index.js';
-import type { Finding } from '../../model/plan/index.js';
+import type { Finding, Outcome } from '../../model/plan/index.js';
 import type { Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
-import type { Store } from '../../store/index.js';
-import { readSnapshot, readStepRange, sharers } from '../../store/index.js';
+import { readSnapshot, readStepRange, type Snapshot, type Store, sharers } from '../../store/index.js';
+import { hashOf } from '../../support/index.js';
 import { reportOfPass } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
+import { contextFor } from './context.js';
+import { type Draft, readOldOrders } from './draft.js';
+import { type PassPlan, planPass } from './pass.js';
 
 const DECLARATIONS_ONLY =
   'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
@@ -25,18 +27,20 @@ async function overwritten(store: Store, installation: string, joined: ThingReco
 
 /** Plans the way back to the snapshot that was taken before the update. */
 export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
-  const { store, providers } = runtime;
+  const { store } = runtime;
   const { run, number, rollback } = request;
   const before = await store.blobs.get<Background>(store.db, update.background);
   const snapshot = await readSnapshot(store.db, run.installation);
   const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
-  const outcomes = new Map(deletions.map(({ node, outcome }) => [at(update.orphans, node), outcome]));
-  const aim = rollbackGoal({ ...before, generation: update.generation, outcomes }, snapshot.records);
+  const outcomes = new Map<string, Outcome>(before.absorbed?.map((key) => [key, 'released']));
+  for (const { node, outcome } of deletions) outcomes.set(at(update.orphans, node), outcome);
+  const aim = rollbackGoal({ ...before, generation: before.state.generation + 1, outcomes }, snapshot.records);
   snapshot.records = aim.records;
   const notRestored = [...(await overwritten(store, run.installation, aim.added)), ...aim.notRestored];
 
-  const goal: Goal = { ...aim, hints: [] };
-  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
+  const context = contextFor(store, run.installation, snapshot.records);
+  const pass = await planPass(runtime, context, snapshot, { ...aim, hints: [] }, run.id);
+  const { goal, planned, specs, contents } = pass;
   planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
   const { mode, planId, clusters } = update.report;
   const base: RunReport = {
@@ -54,34 +58,79 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
     snapshot,
     goal,
     planned,
-    report: describePlan(base, snapshot, goal, planned),
+    report: await pass.describe(base),
     state: { ...before.state, exists: true },
-    specs: new Map(),
+    specs,
+    contents,
   };
+}
+
+/** Plans the deletions for the declaration of the last pass once more, against the inventory as it is now. */
+async function planDeletionsAgain(runtime: Runtime, run: RunRef, last: StoredPlan): Promise<[Snapshot, PassPlan]> {
+  const { store } = runtime;
+  const background = await store.blobs.get<Background>(store.db, last.background);
+  const declared = new Set(background.declaredKeys);
+  // A rollback's decisions to abandon are not in the inventory, only in its background.
+  const marked = new Map(background.records.flatMap((each) => (each.onOrphan === 'abandon' ? [[each.key, each]] : [])));
+  const snapshot = await readSnapshot(store.db, run.installation);
+  snapshot.records = snapshot.records.map((record) => {
+    const { onOrphan, note } = marked.get(record.key) ?? {};
+    return onOrphan && !declared.has(record.key) ? { ...record, onOrphan, note } : record;
+  });
+  const items = snapshot.records.filter(({ key }) => declared.has(key)).map(declarationOf);
+  const findings = new Map(items.map(({ key }): [string, Finding] => [key, 'leave']));
+  const goal = { items, moves: new Map(), findings, arrivals: new Map(), hints: [] };
+  const context = contextFor(store, run.installation, snapshot.records);
+  return [snapshot, await planPass(runtime, context, snapshot, goal, last.report.rollback && run.id)];
 }
 
 /** Plans the deletion of records that this installation has inherited from others since its last plan. */
 export async function draftFollowUp(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
-  const { store, providers } = runtime;
-  const declared = new Set((await store.blobs.get<Background>(store.db, last.background)).declaredKeys);
-  const snapshot = await readSnapshot(store.db, run.installation);
-  const items = snapshot.records.filter(({ key }) => declared.has(key)).map(declarationOf);
-  const findings = new Map(items.map(({ key }): [string, Finding] => [key, 'leave']));
-  const goal: Goal = { items, moves: new Map(), findings, arrivals: new Map(), hints: [] };
-  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
-
-  const soFar = await reportOfPass(store, run.id, number - 1, last);
-  const { waves, waits, held, notes } = describePlan(soFar, snapshot, goal, planned);
+  const [snapshot, { goal, planned, specs, contents, describe }] = await planDeletionsAgain(runtime, run, last);
+  const soFar = await reportOfPass(runtime.store, run.id, number - 1, last);
+  const { waves, waits, held, notes } = await describe(soFar);
   const again = new Set(waves.flat());
   const earlier = soFar.waves.map((wave) => wave.filter((name) => !again.has(name))).filter((wave) => wave.length > 0);
+  const report = { ...soFar, waves: [...earlier, ...waves], waits: [...soFar.waits, ...waits], held, notes };
   return {
     kind: 'follow-up',
     options: last.options,
     snapshot,
     goal,
     planned,
-    report: { ...soFar, waves: [...earlier, ...waves], waits: [...soFar.waits, ...waits], held, notes },
+    report,
     state: snapshot.state,
-    specs: new Map(),
+    specs,
+    contents,
+  };
+}
+
+/** Replaces the deletions of the last pass, which have not begun, after its applies dropped or kept other objects than planned. */
+export async function draftReplan(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
+  const [snapshot, pass] = await planDeletionsAgain(runtime, run, last);
+  const { goal, planned, specs, contents, deleting } = pass;
+  const soFar = await reportOfPass(runtime.store, run.id, number - 1, last);
+  const { waves, waits, held, abandoned, losesData, notes } = await pass.describe(soFar);
+  const known = new Set(last.orphans);
+  const added = deleting.filter(({ key }) => !known.has(key));
+  const report: RunReport = { ...soFar, waves, waits, held, abandoned, losesData, notes: [...new Set(notes)] };
+  report.guard = undefined;
+  if (added.length > 0 && !soFar.rollback) {
+    const unconfirmed = `the applies dropped ${counted(added.length, 'object')} that the confirmed plan did not show`;
+    report.planId = hashOf([soFar.planId, waves]).slice(0, 16);
+    report.guard = pass.guard(last.options) ?? (last.options.expectPlan ? unconfirmed : undefined);
+  }
+  const { options, background } = last;
+  return {
+    kind: 'replan',
+    options,
+    snapshot,
+    goal,
+    planned,
+    report,
+    state: snapshot.state,
+    specs,
+    contents,
+    background,
   };
 }

@@ -1,6 +1,6 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import { at } from '../../model/core/index.js';
-import type { Found } from '../../model/input/index.js';
+import type { ContentChange, Found } from '../../model/input/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import { type Arrival, differentSpec, sameThing } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
@@ -14,6 +14,8 @@ import { importedValues } from './specs.js';
 export interface Comparison {
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
+  /** By the key of a release, what its apply does to its objects. */
+  changes: Map<string, ContentChange[]>;
 }
 
 export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
@@ -49,7 +51,7 @@ export async function compareWithWorld(
     const refuse = (fault: string): void => {
       problems.push({ message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
     };
-    const { state: _, ...found } = observations.get(item.key) ?? {};
+    const { state: _, changes: _changes, ...found } = observations.get(item.key) ?? {};
     const former = exists.has(item.key) ? orphanByUid.get((found as Found).uid) : undefined;
     const claims = (shared.get(item.key) ?? []).filter(({ record }) => record.state !== 'deleting');
     const [claim] = claims;
@@ -70,7 +72,12 @@ export async function compareWithWorld(
       else refuse(`it exists already, and ${whose}; pass --adopt to take it over`);
     }
   }
-  return { findings, arrivals };
+  const changes = new Map<string, ContentChange[]>();
+  for (const [key, { thing }] of things) {
+    const repairs = observations.get(key)?.changes;
+    if (thing.changes || repairs) changes.set(key, [...(thing.changes ?? []), ...(repairs ?? [])]);
+  }
+  return { findings, arrivals, changes };
 }
 
 async function observe(

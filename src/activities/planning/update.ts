@@ -1,24 +1,23 @@
 import pLimit from 'p-limit';
-import type { ThingRecord } from '../../model/core/index.js';
 import { at } from '../../model/core/index.js';
 import type { FlatInstallation, Options } from '../../model/input/index.js';
 import { flatten, quote } from '../../model/input/index.js';
 import type { Planned } from '../../model/plan/index.js';
-import { guardReason } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
-import { readSnapshot, type Snapshot, sharers } from '../../store/index.js';
+import { readSnapshot, type Snapshot } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
-import { countThings, cycleProblems, renameProblems, retargetProblems } from './checks.js';
+import { cycleProblems, renameProblems, retargetProblems } from './checks.js';
+import { contextFor } from './context.js';
 import { declare } from './declaration.js';
 import type { Declaration } from './declared.js';
-import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
+import type { Draft, Goal } from './draft.js';
 import { consult } from './expand.js';
 import type { Input } from './input.js';
 import { compareWithWorld, subjectFor } from './observe.js';
+import { planPass } from './pass.js';
 import { checkSharedMoves } from './shared-moves.js';
-import { specsOf } from './specs.js';
 
 const DIFFS_AT_ONCE = 16;
 
@@ -37,20 +36,15 @@ export function hashParameters({ name, parameters }: FlatInstallation): Record<s
 }
 
 /** Plans an update or a destroy against the inventory as it is now. Changes nothing. */
-export async function draftUpdate({ store, providers }: Runtime, input: Input, workflowId: string): Promise<Draft> {
+export async function draftUpdate(runtime: Runtime, input: Input, workflowId: string): Promise<Draft> {
+  const { store, providers } = runtime;
   const { options } = input;
   const installation = input.installation.name;
   const snapshot = await readSnapshot(store.db, installation);
-  const recorded = new Map(snapshot.records.map((record) => [record.key, record]));
+  const context = contextFor(store, installation, snapshot.records, options);
+  const { recorded } = context;
   const flat = flattenInput(providers, input);
-  const declaration = await declare(providers, flat, {
-    installation,
-    namespace: options.namespace,
-    context: options.context,
-    offline: false,
-    recorded,
-    specsOf: (records) => specsOf(store, records),
-  });
+  const declaration = await declare(providers, flat, context);
   const { problems, notes, clusters } = declaration;
   const isWhole = problems.length === 0;
   if (options.destroy && !snapshot.state.exists) {
@@ -61,17 +55,10 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
 
   await checkSharedMoves(store, installation, declaration, recorded);
-  const goal: Goal = {
-    ...declaration,
-    ...(await compareWithWorld(store, installation, declaration, recorded, options.adopt)),
-  };
-  const planned = planFor(providers, snapshot, await readOldOrders(store, snapshot.state), goal);
-  const due = planned.deletions.waves.flat().map((node) => at(planned.deletions.keys, node));
-  const shared = await sharers(store.db, installation, due);
-  for (const [key, [claim]] of shared) {
-    notes.push(`${recorded.get(key)?.name} stays for the installation ${claim?.installation}; only the claim goes.`);
-  }
-  const deleting = due.filter((key) => !shared.has(key)).map((key) => recorded.get(key) as ThingRecord);
+  const compared = await compareWithWorld(store, installation, declaration, recorded, options.adopt);
+  const { items, moves, hints, contents } = declaration;
+  const pass = await planPass(runtime, context, snapshot, { items, moves, hints, contents, ...compared });
+  const { goal, planned, deleting, specs } = pass;
   const cycles = cycleProblems(declaration, planned);
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];
@@ -85,10 +72,10 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
     notes,
     problems: [...problems, ...cycles, ...renames],
   };
-  const report = base.problems.length > 0 ? base : describePlan(base, snapshot, goal, planned);
+  const report = base.problems.length > 0 ? base : await pass.describe(base);
   if (report.problems.length === 0) {
     report.planId = planIdOf(store.id, installation, options, goal, planned);
-    report.guard = guardReason(deleting.length, countThings(snapshot.records), options);
+    report.guard = pass.guard(options);
     if (options.diff && options.mode === 'plan') report.diffs = await diffsOf(declaration, snapshot, planned, report);
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
@@ -96,17 +83,16 @@ export async function draftUpdate({ store, providers }: Runtime, input: Input, w
     report.problems.push({ message: `${fault}; look at the new plan and confirm that one` });
   }
 
-  const specs = new Map<string, string>();
   for (const { item, specText } of declaration.things.values()) {
     if (item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
   }
-  const { attempts, timeout, noWait, adopt, destroy } = options;
-  const { items, moves, findings, arrivals, hints } = goal;
+  const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan } = options;
   return {
     kind: 'update',
-    options: { attempts, timeout, noWait, adopt, destroy },
+    options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan },
     snapshot,
-    goal: { items, moves, findings, arrivals, hints },
+    goal,
+    contents: pass.contents,
     planned,
     report,
     state: { exists: true, parameters, cluster },

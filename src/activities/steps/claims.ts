@@ -1,16 +1,22 @@
 import type { Claim } from '../../model/input/index.js';
+import { describeClaim } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import { coverers, readRecords, sharers } from '../../store/index.js';
 import type { Work } from './turn.js';
 
-const nodesByPlan = new WeakMap<StoredPlan, Map<string, number>>();
+const indexes = new WeakMap<StoredPlan, { nodes: Map<string, number>; leaving: Set<string> }>();
+
+function indexOf(plan: StoredPlan): { nodes: Map<string, number>; leaving: Set<string> } {
+  const index = indexes.get(plan) ?? {
+    nodes: new Map(plan.orphans.map((orphan, node) => [orphan, node])),
+    leaving: new Set(plan.contents?.leaving),
+  };
+  indexes.set(plan, index);
+  return index;
+}
 
 /** Returns the orphan's node in the delete graph, or undefined if `key` is not an orphan of this plan. */
-export function orphanNode(plan: StoredPlan, key: string): number | undefined {
-  const nodes = nodesByPlan.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
-  nodesByPlan.set(plan, nodes);
-  return nodes.get(key);
-}
+export const orphanNode = (plan: StoredPlan, key: string): number | undefined => indexOf(plan).nodes.get(key);
 
 /** Returns all installations' claims on these keys, except the claims of the thing `ownKey`. */
 export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, keys: string[]): Promise<Claim[]> {
@@ -22,17 +28,10 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
   );
   return [...own, ...others]
     .filter(({ record }) => record.key !== ownKey)
-    .map(({ key, record, installation: claimant }) => {
-      const node = claimant === installation ? orphanNode(plan, record.key) : undefined;
+    .map((claim) => {
+      if (claim.installation !== installation) return describeClaim(claim);
+      const node = orphanNode(plan, claim.record.key);
       const kind = node === undefined ? undefined : plan.graphs.delete[node]?.kind;
-      return {
-        key,
-        installation: claimant,
-        item: record.name,
-        uid: record.uid,
-        handle: record.handle,
-        due: kind === 'quick' || kind === 'slow',
-        abandoning: kind === 'abandon',
-      };
+      return describeClaim(claim, kind, indexOf(plan).leaving.has(claim.key));
     });
 }

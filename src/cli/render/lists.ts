@@ -25,12 +25,12 @@ export const explained = (entries: Explained[], total: number, style?: Style): L
   summarised(entries, total, ({ item, reason }) => hanging(`${item}: `, reason, style));
 
 /** Lists names under a heading for each parent item. The names are not shortened, so that they can be copied. */
-export function nested(names: string[], total: number, render: (name: string) => Line): Line[] {
+export function nested(names: string[], total: number, render: (name: string) => Line | Line[]): Line[] {
   const shown = names.slice(0, LIST_LIMIT);
   return [...branch(shown, 0, render), ...more(total - shown.length)];
 }
 
-function branch(names: string[], depth: number, render: (name: string) => Line): Line[] {
+function branch(names: string[], depth: number, render: (name: string) => Line | Line[]): Line[] {
   const own: string[] = [];
   const children = new Map<string, string[]>();
   for (const name of names) {
@@ -45,7 +45,7 @@ function branch(names: string[], depth: number, render: (name: string) => Line):
     styled('dim', `in ${parent}`),
     ...indent(branch(inside, depth + 1, render)),
   ]);
-  return [...own.map(render), ...branches];
+  return [...own.flatMap(render), ...branches];
 }
 
 /** Returns the items that a name is nested in. The `Kind/namespace/name` of an object counts as one name. */

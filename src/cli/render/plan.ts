@@ -1,6 +1,6 @@
 import { counted, listNames } from '../../model/core/index.js';
 import type { Wait } from '../../model/plan/index.js';
-import type { RunReport } from '../../model/run/index.js';
+import type { ObjectChange, RunReport } from '../../model/run/index.js';
 import { explained, more, nested, summarised, totalOf } from './lists.js';
 import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, styled, table } from './text.js';
 
@@ -11,7 +11,7 @@ export function renderPlan(plan: RunReport): Line[] {
     heading(plan),
     section(
       'Create',
-      nested(plan.create, totalOf(plan, 'create'), (name) => styled('green', `+ ${name}`)),
+      nested(plan.create, totalOf(plan, 'create'), (name) => [styled('green', `+ ${name}`), ...objectsOf(plan, name)]),
     ),
     section('Update', updates(plan)),
     section(
@@ -19,6 +19,10 @@ export function renderPlan(plan: RunReport): Line[] {
       summarised(plan.moved, totalOf(plan, 'moved'), ({ item, from }) => [styled('cyan', `> ${item}, was ${from}`)]),
     ),
     section('Delete', waves(plan)),
+    section(
+      'Data that these deletions destroy',
+      explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
+    ),
     abandonedSection(plan),
     heldSection(plan),
     notesSection(plan.notes, totalOf(plan, 'notes')),
@@ -61,8 +65,36 @@ function heading(plan: RunReport): Line[] {
 
 function updates(plan: RunReport): Line[] {
   const adopted = new Set(plan.adopt);
-  return nested(plan.update, totalOf(plan, 'update'), (name) =>
-    styled('yellow', `~ ${name}${adopted.has(name) ? ' (exists already, adopted)' : ''}`),
+  const drifted = new Set(plan.drifted);
+  const why = (name: string): string =>
+    adopted.has(name) ? ' (exists already, adopted)' : drifted.has(name) ? ' (drifted: changed in the cluster)' : '';
+  return nested(plan.update, totalOf(plan, 'update'), (name) => [
+    styled('yellow', `~ ${name}${why(name)}`),
+    ...objectsOf(plan, name),
+  ]);
+}
+
+const CHANGES: Record<ObjectChange['change'], [Style, sign: string, usualDetail?: string]> = {
+  drop: ['red', '-', 'dropped from the chart'],
+  move: ['cyan', '>'],
+  repair: ['yellow', '~', 'drifted'],
+  update: ['yellow', '~'],
+  leave: ['dim', '='],
+  create: ['green', '+'],
+};
+
+/** What happens to the objects of one release, the most serious first. */
+function objectsOf({ objects = [] }: RunReport, release: string): Line[] {
+  const order = Object.keys(CHANGES);
+  const own = objects
+    .filter(({ item }) => item === release)
+    .sort((a, b) => order.indexOf(a.change) - order.indexOf(b.change));
+  return indent(
+    summarised(own, own.length, ({ object, change, detail }) => {
+      const [style, sign, usualDetail] = CHANGES[change];
+      const said = detail ?? usualDetail;
+      return [styled(style, `${sign} ${object}${said ? ` (${said})` : ''}`)];
+    }),
   );
 }
 

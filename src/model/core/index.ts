@@ -30,6 +30,7 @@ export { formatPath, parsePath } from './path-syntax.js';
 export { isPermanent, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export {
+  contentsOf,
   type DeclaredThing,
   declarationOf,
   GROUP,

@@ -56,6 +56,10 @@ export interface ThingRecord extends DeclaredThing {
   uid?: string;
   /** Keys of the things inside this one, such as a release's objects. The record claims them too. */
   covers?: string[];
+  /** Keys that an apply removed from `covers` and that no plan has looked at yet. The record still claims them. */
+  dropped?: string[];
+  /** On an object that a release has dropped: the key of that release. */
+  droppedBy?: string;
   /** The generation that took over a thing that existed already. */
   adoptedIn?: number;
   /** Used but not owned, like a Namespace that existed already. Never deleted. */
@@ -73,6 +77,10 @@ export const isAbandoned = (record: ThingRecord): boolean => record.onOrphan ===
 /** The declaration that a record was made from: the record without what was learnt by applying it. */
 export function declarationOf(record: ThingRecord): DeclaredThing {
   const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
-  const { stuck, neverReady, latest, ...declared } = rest;
+  const { stuck, neverReady, latest, dropped, droppedBy, ...declared } = rest;
   return declared;
 }
+
+/** The keys that a record claims besides its own. */
+export const contentsOf = ({ covers = [], dropped }: ThingRecord): string[] =>
+  dropped ? covers.concat(dropped) : covers;

@@ -12,6 +12,10 @@ export interface ExpandContext {
   recorded: ReadonlyMap<string, ThingRecord>;
   /** Loads the spec that each of these records was last applied with, in the same order. */
   specsOf(records: ThingRecord[]): Promise<Json[]>;
+  /** Loads the imported values that the record was last applied with, by the import's name. */
+  importsOf?(record: ThingRecord): Promise<JsonObject>;
+  /** Loads the other installations' claims on these keys. */
+  foreignClaims?(keys: string[]): Promise<Claim[]>;
 }
 
 /** One real thing that an item declares, such as a Kubernetes object or a Helm release. */
@@ -35,6 +39,20 @@ export interface Thing<Spec> extends Found {
   facts?: JsonObject;
   /** For an item with several things, the path of this thing's output in the item's, such as `['Service', 'web']`. */
   outputAt?: JsonPath;
+  /** Further keys by which an edge may name this thing, such as a kind that it defines. Such an edge only sets order. */
+  provides?: string[];
+  /** For a thing with `covers`: what its apply will do to its contents. */
+  changes?: ContentChange[];
+}
+
+/** What the apply of a release does to one object. */
+export interface ContentChange {
+  key: string;
+  /** The object's name within the release, such as `Service/shop/web`. */
+  object: string;
+  /** `repair` undoes drift. `drop` makes the object an orphan. `leave` does not touch it, and `detail` says why. */
+  change: 'create' | 'update' | 'repair' | 'drop' | 'move' | 'leave';
+  detail?: string;
 }
 
 /** The things, edges and problems that a provider derives from its items. */
@@ -46,7 +64,7 @@ export interface Expansion<Spec> {
    * Extra deletion order among recorded things, seen in their live state. A hint never holds an orphan, and may lead
    * through unrecorded keys.
    */
-  hints?: { from: string; to: string; why: string }[];
+  hints?: { from: string; to: string; why: string; inferred?: Edge['inferred'] }[];
   /**
    * The clusters that the items and records refer to. `isDefault` marks the one that is used when no context is named.
    */
@@ -62,6 +80,8 @@ export interface Found {
   uid?: string;
   /** The keys of the things that this one contains, such as the objects of a Helm release. */
   covers?: string[];
+  /** From an apply: keys that it took out of `covers` and that still exist. The next plan makes orphans of them. */
+  dropped?: string[];
   /** The thing existed before and is used without being owned, so it is never deleted. */
   borrowed?: boolean;
 }
@@ -75,6 +95,10 @@ export interface Claim {
   due: boolean;
   /** The claiming item is an orphan that the current run will abandon. */
   abandoning: boolean;
+  /** The claiming item belongs to the current run's installation and no longer declares the thing. */
+  leaving?: boolean;
+  /** The claiming item contains the thing, as a release contains an object. */
+  contains?: boolean;
   /** The `uid` and `handle` in the claiming item's record. */
   uid?: string;
   handle?: Json;

@@ -1,4 +1,4 @@
-export type { Claim, ExpandContext, Expansion, Found, Thing } from './expansion.js';
+export type { Claim, ContentChange, ExpandContext, Expansion, Found, Thing } from './expansion.js';
 export { type FileBundle, fileBundleSchema } from './file-bundle.js';
 export type { FlatInstallation, FlatItem, Need } from './flat-item.js';
 export { flatten } from './flatten.js';

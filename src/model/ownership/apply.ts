@@ -78,8 +78,8 @@ export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined,
   const { record: own, declared, values, sharers } = facts;
   const known = own ?? (agreeing(facts).find(isReady) ?? sharers[0])?.record;
   const { handle, uid, covers, borrowed, output, latest } = known ?? {};
-  const { adoptedIn, neededBy } = own ?? {};
-  const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy };
+  const { adoptedIn, neededBy, dropped } = own ?? {};
+  const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy, dropped };
   const record: ThingRecord = { state: 'ready', ...declared, ...kept, values };
   if (own || !arrival) return record;
   return { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && generation };
@@ -89,5 +89,13 @@ export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined,
 export function withFound(record: ThingRecord, found: Found = {}): ThingRecord {
   const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
   const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
-  return withFields(record, { handle, uid, covers, borrowed: borrowed || undefined });
+  const dropped = stillDropped([...(record.dropped ?? []), ...(found.dropped ?? [])], covers);
+  return withFields(record, { handle, uid, covers, dropped, borrowed: borrowed || undefined });
+}
+
+function stillDropped(keys: string[], covers: string[] | undefined): string[] | undefined {
+  if (keys.length === 0) return undefined;
+  const dropped = new Set(keys);
+  for (const key of covers ?? []) dropped.delete(key);
+  return dropped.size > 0 ? [...dropped] : undefined;
 }

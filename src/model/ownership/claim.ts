@@ -1,4 +1,6 @@
 import type { DeclaredThing, ThingRecord } from '../core/index.js';
+import type { Claim } from '../input/index.js';
+import type { NodeKind } from '../plan/index.js';
 
 /** A record that claims the thing `key`: it has that key, has the thing's uid, or covers the key. */
 export interface RecordedClaim {
@@ -12,3 +14,18 @@ export const sameThing = (a: DeclaredThing, b: DeclaredThing): boolean => (a.dig
 
 export const differentSpec = (installation: string): string =>
   `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;
+
+/** A claim as a provider sees it. `kind` is the claimant's kind of node in this run's delete graph, if it is an orphan. */
+export function describeClaim({ key, installation, record }: RecordedClaim, kind?: NodeKind, isLeaving = false): Claim {
+  return {
+    key,
+    installation,
+    item: record.name,
+    uid: record.uid,
+    handle: record.handle,
+    due: kind === 'quick' || kind === 'slow',
+    abandoning: kind === 'abandon',
+    leaving: isLeaving || kind !== undefined,
+    contains: record.key !== key,
+  };
+}

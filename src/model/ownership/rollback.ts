@@ -1,5 +1,12 @@
 // Decides what a rollback aims at: which things it restores, which it leaves as they are, and which it may delete.
-import { type DeclaredThing, declarationOf, type Explained, GROUP, type ThingRecord } from '../core/index.js';
+import {
+  type DeclaredThing,
+  declarationOf,
+  type Explained,
+  GROUP,
+  isAbandoned,
+  type ThingRecord,
+} from '../core/index.js';
 import { type Finding, moveRecords, type Outcome } from '../plan/index.js';
 import type { Arrival } from './apply.js';
 import { firstRule } from './rules.js';
@@ -38,6 +45,8 @@ export interface Update {
   generation: number;
   /** The inventory before it. */
   records: ThingRecord[];
+  /** The keys of the things that it declared. */
+  declaredKeys: string[];
   moves: [from: string, to: string][];
   /** The outcomes of its deletions, by key. */
   outcomes: ReadonlyMap<string, Outcome>;
@@ -50,6 +59,8 @@ export interface RollbackGoal {
   added: ThingRecord[];
   items: DeclaredThing[];
   moves: Map<string, string>;
+  /** The objects that each restored release contained. */
+  contents: Map<string, string[]>;
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
   notRestored: Explained[];
@@ -58,8 +69,9 @@ export interface RollbackGoal {
 export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGoal {
   const earlier = new Set([...update.records.map(({ key }) => key), ...update.moves.map(([, to]) => to)]);
   const nameByFootprint = new Map(update.records.map(({ footprint, name }) => [footprint, name]));
-  const whyNotDeleted = ({ key, footprint, adoptedIn }: ThingRecord): string | undefined => {
-    if (adoptedIn === update.generation) return 'the run had adopted it';
+  const adopted = new Set(present.flatMap(({ key, adoptedIn }) => (adoptedIn === update.generation ? key : [])));
+  const whyNotDeleted = ({ key, footprint, droppedBy }: ThingRecord): string | undefined => {
+    if (adopted.has(droppedBy ?? key)) return 'the run had adopted it';
     const twin = footprint && !earlier.has(key) && nameByFootprint.get(footprint);
     return twin ? `deleting it would delete ${twin}` : undefined;
   };
@@ -73,6 +85,7 @@ export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGo
     added: records.filter(({ key }) => !earlier.has(key)),
     items: [],
     moves: new Map(update.moves.map(([from, to]) => [to, from])),
+    contents: new Map(),
     findings: new Map(),
     arrivals: new Map(),
     notRestored: [],
@@ -81,14 +94,30 @@ export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGo
   for (const before of update.records) {
     addToGoal(goal, { before, now: current.get(before.key), outcome: update.outcomes.get(before.key) });
   }
+  for (const record of strangers(update, goal)) {
+    goal.items.push(declarationOf(record));
+    goal.findings.set(record.key, 'leave');
+  }
   return goal;
+}
+
+/** The records that are new since the snapshot although the update did not create their things, such as imported ones. */
+function strangers({ declaredKeys }: Update, { added, contents }: RollbackGoal): ThingRecord[] {
+  const explained = new Set([...declaredKeys, ...[...contents.values()].flat()]);
+  // An inherited record is deleted as soon as no shared thing needs it, by any pass.
+  const isHandled = (record: ThingRecord): boolean =>
+    record.neededBy !== undefined || (record.droppedBy !== undefined && isAbandoned(record));
+  return added.filter((record) => !explained.has(record.key) && !isHandled(record));
 }
 
 function addToGoal(goal: RollbackGoal, facts: RestoreFacts): void {
   const { before, now } = facts;
   const { key, name, handle, uid, covers, borrowed } = before;
   const { action } = decideRestore(facts);
-  if (action === 'restore' || action === 'reclaim') goal.items.push(declarationOf(before));
+  if (action === 'restore' || action === 'reclaim') {
+    goal.items.push(declarationOf(before));
+    if (covers) goal.contents.set(key, covers);
+  }
   if (action === 'reclaim') goal.arrivals.set(key, { found: { handle, uid, covers, borrowed } });
   if (action !== 'leave') return;
   const isUntouched = now?.spec === before.spec;

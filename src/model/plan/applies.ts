@@ -68,9 +68,19 @@ export function planApplies(
     const ranksOf = (place: number): number[] =>
       at(declared, place).edges.flatMap((edge) => (targetOf(edge) === NONE ? [] : RANK[edge.inferred ?? 'declared']));
     const needs = declared.map(({ edges }) => withoutNone(edges.map(targetOf)));
-    return breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
+    const unordered = new Set<string>();
+    const acyclic = breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
       if (ranks.at(-1) === RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(nodes);
+      const links = nodes.map((from, index) => ({ from, to: at(nodes, (index + 1) % nodes.length) }));
+      const edgesOf = ({ from, to }: (typeof links)[number]): Edge[] =>
+        at(declared, from).edges.filter((edge) => targetOf(edge) === to);
+      // Two releases can each need one object of the other. Either order would wait for ever, so neither waits.
+      if (!links.some((link) => edgesOf(link).some(({ inner }) => inner))) return;
+      for (const link of links)
+        if (edgesOf(link).every(({ inferred }) => inferred)) unordered.add(`${link.from} ${link.to}`);
     });
+    if (unordered.size === 0) return acyclic;
+    return acyclic.map((targets, from) => targets.filter((to) => !unordered.has(`${from} ${to}`)));
   };
   const needs = orderOf('apply');
   // Edges that order only deletions are checked now, or their cycle would not show until something is deleted.

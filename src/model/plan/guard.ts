@@ -1,12 +1,34 @@
+import { GROUP, type ThingRecord } from '../core/index.js';
 import type { Options } from '../input/index.js';
 
 const MASS_DELETION_FROM = 5;
+
+/** How many things a plan deletes, and of how many that were there before. */
+export interface DeletionCount {
+  deletions: number;
+  of: number;
+}
+
+/**
+ * Counts a plan's deletions in two ways, since either can be a mass deletion. The first counts all of them, with each
+ * release that drops objects opened up into its objects. The second counts a release as one and leaves dropped objects out.
+ */
+export function deletionCounts(deleting: ThingRecord[], inventory: ThingRecord[]): [DeletionCount, DeletionCount] {
+  const things = inventory.filter(({ type }) => type !== GROUP);
+  const dropping = new Set(deleting.map(({ droppedBy }) => droppedBy));
+  const opened = new Set(things.flatMap(({ key, covers = [] }) => (dropping.has(key) ? covers : key)));
+  const whole = (records: ThingRecord[]): number => records.filter(({ droppedBy }) => !droppedBy).length;
+  return [
+    { deletions: deleting.length, of: Math.max(opened.size, deleting.length) },
+    { deletions: whole(deleting), of: whole(things) },
+  ];
+}
 
 /** Returns why a plan needs `approve`, or undefined. `inventorySize` counts the things before the update. */
 export function guardReason(
   deletions: number,
   inventorySize: number,
-  options: Pick<Options, 'destroy' | 'allowMassDeletion' | 'maxDeletions'>,
+  options: Partial<Pick<Options, 'destroy' | 'allowMassDeletion' | 'maxDeletions'>>,
 ): string | undefined {
   if (options.maxDeletions !== undefined && deletions > options.maxDeletions) {
     const items = deletions === 1 ? 'item' : 'items';

@@ -5,11 +5,15 @@ import type { Inventory } from './inventory.js';
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
 
 /** Returns the orphans that must stay, each with the reason: protected ones, needed ones, and what those depend on. */
-export function heldOrphans(inventory: Inventory, declared: DeclaredThing[]): Map<number, string> {
+export function heldOrphans(
+  inventory: Inventory,
+  declared: DeclaredThing[],
+  forecast: ReadonlyMap<string, string> = new Map(),
+): Map<number, string> {
   const held = new Map<number, string>();
   const hold = (edges: Edge[], describe: () => string): void => {
     for (const edge of edges) {
-      const node = holds(edge) ? inventory.orphanOf(edge.to) : undefined;
+      const node = holds(edge) ? (inventory.orphanOf(edge.inner ?? edge.to) ?? inventory.orphanOf(edge.to)) : undefined;
       if (node !== undefined && !held.has(node)) held.set(node, describe() + because(edge));
     }
   };
@@ -23,6 +27,10 @@ export function heldOrphans(inventory: Inventory, declared: DeclaredThing[]): Ma
   for (const [key, edges] of inventory.inheritedEdges) {
     const item = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
     if (item) hold(edges, () => `${item.name} still depends on it`);
+  }
+  for (const [key, reason] of forecast) {
+    const node = inventory.orphanOf(key);
+    if (node !== undefined && !held.has(node)) held.set(node, reason);
   }
   const twins = new MultiMap<number>();
   for (const node of held.size > 0 ? inventory.orphans : []) {

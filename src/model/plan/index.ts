@@ -1,16 +1,18 @@
 export type { ApplyAction, Finding } from './applies.js';
+export { type ContentMove, type Contents, type ContentsDiff, compareContents, settleContents } from './contents.js';
 export type { Wait } from './deletions.js';
-export { guardReason } from './guard.js';
+export { deletionCounts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';
 export type { Hint } from './old-graph.js';
 export type { OldOrder } from './old-order.js';
-export { type Planned, plan } from './planner.js';
+export { type Planned, type PlannerInput, plan } from './planner.js';
 export { Scheduler } from './scheduler.js';
 export {
   blocksOthers,
   hasStep,
   isDone,
   isOver,
+  type NodeKind,
   type Outcome,
   type Phase,
   type StepNode,

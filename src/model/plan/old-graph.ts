@@ -9,6 +9,8 @@ import type { OldOrder } from './old-order.js';
  */
 export interface OldGraph {
   graph: Graph;
+  /** The keys of the inventory's nodes and of those that only hints name. The copies have none. */
+  keys: string[];
   /** Empty for a group, and for a copy of an item that is gone. */
   names: string[];
   /** The edges that have a reason. */
@@ -21,6 +23,8 @@ export interface Hint {
   from: string;
   to: string;
   why: string;
+  /** Set if it was inferred from the objects of releases. It then ranks as a recorded edge of that kind does. */
+  inferred?: Edge['inferred'];
 }
 
 export interface History {
@@ -30,7 +34,7 @@ export interface History {
 }
 
 /** In a cycle the lowest rank is dropped: a guess first, then the older edge, then an inferred before a declared one. */
-function rankOf(generation: number, edge?: Edge): number {
+function rankOf(generation: number, edge?: Pick<Edge, 'inferred'>): number {
   if (edge?.inferred === 'guess') return -1 / (generation + 2);
   return 2 * generation + (edge?.inferred ? 0 : 1);
 }
@@ -74,14 +78,16 @@ export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generati
   // A hint comes from the live cluster, so it outranks the edges of older generations, and no edge of the last one.
   const hintRank = rankOf(generation - 1) - 0.5;
   const waypoints = new Map<string, number>();
+  const keys = records.map(({ key }) => key);
   const hinted = (key: string): number => {
-    const node = inventory.nodeOf.get(key) ?? waypoints.get(key) ?? addNode('');
-    waypoints.set(key, node);
-    return node;
+    const known = inventory.nodeOf.get(key) ?? waypoints.get(key);
+    if (known !== undefined) return known;
+    waypoints.set(key, keys.push(key) - 1);
+    return addNode('');
   };
   for (const hint of hints) {
     const [from, to] = [hinted(hint.from), hinted(hint.to)];
-    addEdge(from, to, hintRank);
+    addEdge(from, to, hint.inferred ? rankOf(generation - 1, hint) : hintRank);
     reasons.push({ from, to, why: hint.why });
   }
 
@@ -115,5 +121,5 @@ export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generati
       `Two generations contradict each other: the newer order, ${named[0]} before ${named.at(-1)}, wins over the older.`,
     );
   });
-  return { graph: acyclic, names, reasons, notes: [...notes] };
+  return { graph: acyclic, keys, names, reasons, notes: [...notes] };
 }

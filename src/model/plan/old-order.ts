@@ -16,7 +16,7 @@ export interface OldOrder {
 }
 
 export function freezeOrder(generation: number, keys: string[], graph: Graph, due: number[], held: number[]): OldOrder {
-  // Nodes that have no key belong to earlier orders, or to hints.
+  // Nodes that have no key are copies from earlier orders, which are stored already.
   const seen = new Uint8Array(graph.length).fill(1, keys.length);
   const below = reach(graph, due, seen);
   const kept = below.concat(held.filter((node) => !seen[node]));

@@ -1,6 +1,7 @@
 import type { Explained } from '../core/index.js';
-import { at, type DeclaredThing, GROUP, type ThingRecord } from '../core/index.js';
+import { at, type DeclaredThing, declarationOf, GROUP, type ThingRecord } from '../core/index.js';
 import { type Applies, type Finding, planApplies } from './applies.js';
+import { followContents, withDropped } from './contents.js';
 import { type Deletions, planDeletions } from './deletions.js';
 import { heldOrphans } from './held.js';
 import { Inventory } from './inventory.js';
@@ -19,6 +20,12 @@ export interface PlannerInput {
   moves?: Moves;
   findings?: ReadonlyMap<string, Finding>;
   hints?: Hint[];
+  /** The records of the objects that releases drop, and all keys that were looked for to find them. */
+  dropped?: { records: ThingRecord[]; examined: string[] };
+  /** The keys of recorded objects that a declared release takes over. They are not orphans. */
+  absorbed?: string[];
+  /** By key, why a provider expects that an orphan cannot be deleted safely. */
+  forecastHolds?: ReadonlyMap<string, string>;
 }
 
 export interface Planned {
@@ -36,16 +43,19 @@ export interface Planned {
 
 /** Decides what an update does, and in which order. Pure, and linear in items plus edges. */
 export function plan(input: PlannerInput): Planned {
-  const { generation, declared, isQuick, moves = new Map(), findings = new Map(), hints = [] } = input;
-  const inventory = new Inventory(moveRecords(input.recorded, moves), declared);
+  const { generation, isQuick, moves = new Map(), hints = [], dropped } = input;
+  const moved = moveRecords(input.recorded, moves);
+  const recorded = followContents(withDropped(moved, dropped?.records ?? [], dropped?.examined ?? []));
+  const { declared, findings } = withAbsorbed(input, recorded);
+  const inventory = new Inventory(recorded, declared);
   const allOrders = moveOrders(input.oldOrders, moves);
   const lastDeclared = lastDeclaredIn(allOrders, generation);
   const orders = stillNeeded(allOrders, (key) => inventory.orphanOf(key) !== undefined);
-  const held = heldOrphans(inventory, declared);
+  const held = heldOrphans(inventory, declared, input.forecastHolds);
   const old: OldGraph =
     inventory.orphans.length > 0
       ? oldGraph(inventory, hints, { orders, generation, lastDeclared })
-      : { graph: [], names: [], reasons: [], notes: [] };
+      : { graph: [], keys: [], names: [], reasons: [], notes: [] };
 
   const records: ThingRecord[] = [];
   const withOldEdges: string[] = [];
@@ -77,6 +87,20 @@ export function plan(input: PlannerInput): Planned {
   };
 }
 
+/** An absorbed object counts as a survivor that is not applied and needs nothing. */
+function withAbsorbed(
+  { declared, findings = new Map(), absorbed = [] }: PlannerInput,
+  records: ThingRecord[],
+): { declared: DeclaredThing[]; findings: ReadonlyMap<string, Finding> } {
+  if (absorbed.length === 0) return { declared, findings };
+  const keys = new Set(absorbed);
+  const things = records.filter(({ key }) => keys.has(key)).map((record) => ({ ...declarationOf(record), edges: [] }));
+  return {
+    declared: [...declared, ...things],
+    findings: new Map([...findings, ...absorbed.map((key): [string, Finding] => [key, 'leave'])]),
+  };
+}
+
 function orderOfNewOrphans(
   inventory: Inventory,
   old: OldGraph,
@@ -87,7 +111,7 @@ function orderOfNewOrphans(
   const keysOf = (list: 'due' | 'held'): Set<string> =>
     new Set(orders.flatMap((order) => order[list].map((node) => at(order.keys, node))));
   const [wasDue, wasHeld] = [keysOf('due'), keysOf('held')];
-  const keys = inventory.records.map((record) => record.key);
+  const { keys } = old;
   const fresh = inventory.orphans.filter(
     (node) => at(inventory.records, node).type !== GROUP && !wasDue.has(at(keys, node)),
   );

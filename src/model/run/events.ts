@@ -11,7 +11,7 @@ export type EventType =
   | 'item.stuck'
   | 'item.failed'
   | `items.${'applying' | 'applied' | 'deleting' | 'deleted' | 'released' | 'abandoned' | 'held'}`
-  | `items.${'recorded' | 'inherited' | 'imported' | 'forgotten'}`
+  | `items.${'recorded' | 'moved' | 'inherited' | 'imported' | 'forgotten'}`
   | `signal.${SignalName | 'cancel' | 'dropped'}`
   | 'store.restored'
   | 'inventory.checkpoint';

@@ -23,6 +23,7 @@ export { type Remedy, remediesFor, SKIPPED } from './remedies.js';
 export {
   emptyReport,
   hasEnded,
+  type ObjectChange,
   type PlanReport,
   type Progress,
   type RunReport,
@@ -35,7 +36,7 @@ export { objectionTo, pickStuck, type Signal, type StuckStep, stuckObjection } f
 export { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from './signals.js';
 export { CURRENT_SIZES, DEFAULT_SIZES, type Sizes } from './sizes.js';
 export { isWorking, reportedState, type State, type StateNamed, type Stop } from './state.js';
-export type { ApplyStep, Arrival, Background, StoredPlan } from './stored-plan.js';
+export type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 export { type RunEvent, rollbackObjection, transition } from './transition.js';
 export type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
 export {

@@ -21,6 +21,11 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
 
   if (phase === 'apply') return { ...report, failed: reasons('failed') };
 
+  // A plan also lists as held what it only expects to be. The outcome of that orphan's step replaces the expectation.
+  const decided = new Set(report.held.length > 0 ? results.map(({ node }) => nameOf(node)) : []);
+  const deleted = new Set(report.held.length > 0 ? names('deleted') : []);
+  const unexpected = report.held.map(({ item }) => item).filter((item) => deleted.has(item));
+
   const listed = new Uint8Array(scheduler.nodes.length);
   const stuck = explained('stuck').map(({ node, item, reason }, index): Stuck => {
     const unlisted = scheduler.stepsBehind(node, listed);
@@ -31,7 +36,8 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
     deleted: [...report.deleted, ...names('deleted')],
     released: [...report.released, ...names('released')],
     abandoned: [...report.abandoned, ...names('abandoned')],
-    held: [...report.held, ...reasons('held')],
+    held: [...report.held.filter(({ item }) => !decided.has(item)), ...reasons('held')],
+    waves: unexpected.length > 0 ? [...report.waves, unexpected] : report.waves,
     stuck,
   };
 }

@@ -1,4 +1,5 @@
 import type { Explained, Problem } from '../core/index.js';
+import type { ContentChange } from '../input/index.js';
 import type { Wait } from '../plan/index.js';
 
 export type RunState =
@@ -21,6 +22,9 @@ export interface Stuck extends Explained {
   blocks: string[];
 }
 
+/** What happens to one object of the release `item`. */
+export type ObjectChange = { item: string } & Omit<ContentChange, 'key'>;
+
 /** What a run will do. Items appear by name. */
 export interface PlanReport {
   installation: string;
@@ -34,6 +38,12 @@ export interface PlanReport {
   update: string[];
   adopt: string[];
   moved: { item: string; from: string }[];
+  /** The things in `create` and `update` that someone has changed or deleted in the cluster. */
+  drifted?: string[];
+  /** What happens to the objects of the releases in `create` and `update`. */
+  objects?: ObjectChange[];
+  /** The deletions that destroy data, and what that data is. */
+  losesData?: Explained[];
   unchanged: number;
   waves: string[][];
   waits: Wait[];
@@ -109,6 +119,9 @@ export function emptyReport(installation: string, workflowId: string, mode: RunR
     update: [],
     adopt: [],
     moved: [],
+    drifted: [],
+    objects: [],
+    losesData: [],
     unchanged: 0,
     waves: [],
     waits: [],

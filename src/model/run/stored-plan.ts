@@ -1,5 +1,6 @@
 import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
-import type { Found, Options } from '../input/index.js';
+import type { Options } from '../input/index.js';
+import type { Arrival } from '../ownership/index.js';
 import type { ApplyAction, Phase, StepNode } from '../plan/index.js';
 import type { InstallationState } from './events.js';
 import type { PassKind } from './pass.js';
@@ -15,7 +16,8 @@ export interface ApplyStep {
 export interface StoredPlan {
   kind: PassKind;
   generation: number;
-  options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'>;
+  options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'> &
+    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan'>>;
   /** The plan's report, with no list cut short and without the outcomes of this pass. */
   report: RunReport;
   graphs: Record<Phase, StepNode[]>;
@@ -27,7 +29,12 @@ export interface StoredPlan {
   looseGroups: number[];
   /** The edges that records are left with once the applies are ready. */
   finalEdges: [key: string, edges: Edge[]][];
-  /** The hash of its `Background`. */
+  /**
+   * Set if the applies may change what releases contain. `leaving` has the keys that their holder no longer declares,
+   * and `absorbed` those among them that have a record of their own and go into a release.
+   */
+  contents?: { leaving: string[]; absorbed: string[] };
+  /** The hash of its `Background`. A replan keeps that of the pass that it continues. */
   background: string;
 }
 
@@ -36,12 +43,7 @@ export interface Background {
   state: InstallationState;
   records: ThingRecord[];
   declaredKeys: string[];
+  /** The keys of the records that were to go into a release. */
+  absorbed?: string[];
   moves: [from: string, to: string][];
-}
-
-/** How a thing that exists already enters the inventory. */
-export interface Arrival {
-  /** Nobody claimed it, and `--adopt` takes it over. */
-  adopted?: true;
-  found: Found;
 }

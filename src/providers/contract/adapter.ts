@@ -28,6 +28,8 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   discover: 'query',
   observe: 'query',
   diff: 'query',
+  forecast: 'query',
+  detach: 'query',
   close: 'query',
 };
 

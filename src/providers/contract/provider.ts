@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import type { Json, JsonObject } from '../../model/core/index.js';
+import type { Json, JsonObject, ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../model/input/index.js';
+import type { Detached, DetachRequest, Forecast, ForecastContext } from './planning.js';
 import type { Applied, Deleted, Observation } from './results.js';
 import type { CompositeStep, Subject, Use } from './step.js';
 
@@ -61,6 +62,8 @@ export interface ObservesThings<ThingSpec> {
   observe?(things: Subject<ThingSpec>[]): Promise<Observation[]>;
   /** What an apply would change, as a unified diff without secret values. */
   diff?(thing: Subject<ThingSpec>): Promise<string | undefined>;
+  /** Predicts the deletion of these orphans. It may leave out those of which there is nothing to say. */
+  forecast?(orphans: ThingRecord[], context: ForecastContext): Promise<Forecast[]>;
 }
 
 /** For specs that can differ and still mean the same thing. */
@@ -80,6 +83,8 @@ export interface HasSecrets<ThingSpec> {
 export interface ContainsThings {
   /** What the contents referred to at the last apply. Such an orphan is held for as long as this thing stays. */
   uses?(handle: Json): Use[];
+  /** Describes dropped contents as things, so that a plan can treat them as orphans. Called when a plan has orphans. */
+  detach?(request: DetachRequest, context: ExpandContext): Promise<Detached>;
 }
 
 /** How a worker runs the provider. */

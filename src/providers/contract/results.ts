@@ -1,5 +1,5 @@
 import type { Json } from '../../model/core/index.js';
-import type { Found } from '../../model/input/index.js';
+import type { ContentChange, Found } from '../../model/input/index.js';
 
 export interface Applied extends Found {
   /** What the thing still waits for, if it is not ready. */
@@ -24,4 +24,6 @@ export interface Observation extends Found {
    * the plan shows an update. `present`: exists, and may have changed. `unknown`: could not be read.
    */
   state: 'absent' | 'present' | 'drifted' | 'current' | 'unknown';
+  /** For a drifted thing with `covers`: the contents that its apply will repair. */
+  changes?: ContentChange[];
 }

@@ -6,6 +6,7 @@ import { applyObject, awaitObjectReady } from './apply.js';
 import { deleteObject } from './delete.js';
 import { diffObject } from './diff.js';
 import { expandItems } from './expand.js';
+import { forecastObjects } from './forecast.js';
 import { discoverObjects } from './import/index.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import { observeObjects } from './observe.js';
@@ -18,6 +19,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   discover: discoverObjects,
   observe: observeObjects,
   diff: diffObject,
+  forecast: forecastObjects,
   apply: applyObject,
   awaitReady: awaitObjectReady,
   delete: deleteObject,

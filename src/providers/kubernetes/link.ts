@@ -45,10 +45,12 @@ function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[]
     name
       ? [{ to: objectKey({ cluster: ref.cluster, group, kind, namespace: '', name }), inferred: 'reference', why }]
       : [];
-  return [
-    ...edgeTo(NAMESPACE, ref.namespace, 'is in that Namespace'),
-    ...edgeTo(CRD, kinds.get(kindKey(ref.cluster, ref))?.definition, 'is of the kind that it defines'),
-  ];
+  const { namespaced, definition } = kinds.get(kindKey(ref.cluster, ref)) ?? {};
+  const why = 'is of the kind that it defines';
+  // A kind that nothing knows yet may come with a release of the same run.
+  const awaited: Edge[] =
+    namespaced === undefined ? [{ to: kindKey(ref.cluster, ref), inferred: 'reference', why }] : [];
+  return [...edgeTo(NAMESPACE, ref.namespace, 'is in that Namespace'), ...edgeTo(CRD, definition, why), ...awaited];
 }
 
 /**

@@ -107,10 +107,25 @@ describe('a rollback', () => {
 
   test('may delete what the update created, but not what it adopted or the twin of an earlier thing', () => {
     const old = record('old', { footprint: 'f' });
-    const update = { generation: 2, records: [old], moves: [], outcomes: new Map() };
+    const update = {
+      generation: 2,
+      records: [old],
+      declaredKeys: ['made', 'adopted', 'twin'],
+      moves: [],
+      outcomes: new Map(),
+    };
     const present = [old, record('made'), record('adopted', { adoptedIn: 2 }), record('twin', { footprint: 'f' })];
     const { items, records } = rollbackGoal(update, present);
     expect(items.map(({ key }) => key)).toEqual(['old']);
     expect(records.map(({ onOrphan }) => onOrphan)).toEqual([undefined, undefined, 'abandon', 'abandon']);
+  });
+
+  test('leaves what was imported meanwhile, and takes back what a restored release contained', () => {
+    const release = record('release', { covers: ['inner'] });
+    const update = { generation: 2, records: [release], declaredKeys: ['release'], moves: [], outcomes: new Map() };
+    const present = [release, record('imported'), record('inner', { droppedBy: 'release' })];
+    const { items, findings, contents } = rollbackGoal(update, present);
+    expect(items.map(({ key }) => key)).toEqual(['release', 'imported']);
+    expect([[...findings], [...contents]]).toEqual([[['imported', 'leave']], [['release', ['inner']]]]);
   });
 });
