@@ -41,6 +41,7 @@ export interface InputFlags extends TargetFlags {
   set?: Record<string, string>;
   parameters?: string[];
   diff?: boolean;
+  replace?: string[];
 }
 
 function refuseBarePaths({ args: [first] }: Command): void {
@@ -59,7 +60,9 @@ export function addInputFlags(command: Command): Command {
     .option('--name <NAME>', "the installation's name; plain manifests need it")
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);
-  return addTargetFlags(command).option('--diff', 'show what each update changes');
+  return addTargetFlags(command)
+    .option('--diff', 'show what each update changes')
+    .option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)', repeated);
 }
 
 export interface CheckFlags {

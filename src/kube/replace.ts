@@ -1,11 +1,11 @@
 import { isJsonObject, PermanentError, valueAt } from '../model/core/index.js';
+import { addressesOf, withoutNodePorts } from './addresses.js';
 import type { Connection } from './api/connection.js';
 import { hasCode, ignoring } from './api/errors.js';
 import { type CascadeOptions, checkCascade } from './cascade.js';
 import { withoutDuplicates } from './fields/lenient.js';
 import type { Located } from './locate.js';
 import { type KubeObject, kindName, type LiveObject, type ObjectRef } from './object.js';
-import { objectsAt } from './order/fields.js';
 import { PODS } from './pods.js';
 import { childrenOf, propagationFor } from './propagation.js';
 
@@ -20,22 +20,12 @@ export async function validateReplacement(
   signal?: AbortSignal,
 ): Promise<void> {
   const { uid: _uid, resourceVersion: _version, ...metadata } = object.metadata;
-  const body = withoutDuplicates({ ...object, metadata });
-  if (kindName(resource) === 'Service') releaseAddresses(body, live);
+  const body = withoutNodePorts(withoutDuplicates({ ...object, metadata }), addressesOf(live));
   await connection.dryRunCreate(resource, body, signal).catch((error: unknown) => {
     // A quota still counts the old object.
     const isValid = hasCode(error, 409) || (hasCode(error, 403) && error.message.includes('exceeded quota'));
     if (!isValid) throw error;
   });
-}
-
-/** Removes the node ports that the old Service has from a copy of the new one. The server would call them taken. */
-function releaseAddresses(service: KubeObject, live: LiveObject): void {
-  const taken = new Set(objectsAt(live, 'spec.ports').map(({ nodePort }) => nodePort));
-  for (const port of objectsAt(service, 'spec.ports')) if (taken.has(port.nodePort)) delete port.nodePort;
-  for (const spec of objectsAt(service, 'spec')) {
-    if (spec.healthCheckNodePort === valueAt(live, ['spec', 'healthCheckNodePort'])) delete spec.healthCheckNodePort;
-  }
 }
 
 /** Throws unless deleting the object would take nothing else of value with it. */

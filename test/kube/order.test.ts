@@ -297,7 +297,7 @@ describe('annotations that are wrong', () => {
 
   test('what cannot be followed is noted', () => {
     const rule = (text) => inferred(kapp(o.configMap('a'), { 'change-rule': text })).notes;
-    expect(rule('upsert after deleting g')).toEqual([expect.stringContaining('is ignored')]);
+    expect(rule('upsert after deleting g')).toEqual([]);
     expect(rule('delete after upserting g')).toEqual([]);
     expect(inferred(wave(o.configMap('a'), 'first')).notes).toEqual([expect.stringContaining('in wave 0')]);
   });

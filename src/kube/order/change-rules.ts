@@ -1,11 +1,11 @@
 import { MultiMap } from '../../model/core/index.js';
 import type { Declared } from '../declared.js';
 import { definedBy } from '../definition.js';
-import { kindName, objectName } from '../object.js';
+import { type KubeObject, kindName } from '../object.js';
 import { annotationProblem } from './annotation-problem.js';
 import { annotationsOf, suffixedAnnotations } from './fields.js';
 import { isBinding, isCrd, isNamespace, isRole } from './kinds.js';
-import type { Link, Ordering } from './ordering.js';
+import { type Link, Ordering } from './ordering.js';
 
 export const CHANGE_GROUP = 'kapp.k14s.io/change-group';
 export const CHANGE_RULE = 'kapp.k14s.io/change-rule';
@@ -20,6 +20,8 @@ interface Rule {
   only: 'apply' | 'delete';
   /** True if the rule's objects depend on the group, false if the group depends on them. */
   needsGroup: boolean;
+  /** The rule orders an apply against a deletion. */
+  isAcrossPhases: boolean;
   keys: string[];
 }
 
@@ -28,17 +30,13 @@ interface Rule {
  */
 export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
   const members = new MultiMap<string>();
-  for (const declared of objects) {
-    for (const [annotation, value] of suffixedAnnotations(declared.object, CHANGE_GROUP)) {
-      const group = groupName(declared, annotation, value, ordering);
-      if (group) members.add(group, declared.key);
-    }
-  }
+  for (const declared of objects) for (const group of groupsOf(declared, ordering)) members.add(group, declared.key);
   const rules = rulesOf(objects, ordering);
   if (rules.length === 0) return;
   for (const declared of objects) for (const group of defaultGroupsOf(declared)) members.add(group, declared.key);
 
-  for (const { text, group, only, needsGroup, keys } of rules) {
+  for (const { text, group, only, needsGroup, isAcrossPhases, keys } of rules) {
+    if (isAcrossPhases) continue;
     const link: Link = { optional: true, only, why: `change rule "${text}"` };
     const [dependents, needed] = needsGroup ? [keys, members.at(group)] : [members.at(group), keys];
     const name = needsGroup ? `change group ${group}` : `the objects with change rule "${text}"`;
@@ -52,6 +50,41 @@ export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
     }
   }
 }
+
+export const hasChangeAnnotations = (object: KubeObject): boolean =>
+  [CHANGE_RULE, CHANGE_GROUP].some((key) => suffixedAnnotations(object, key).length > 0);
+
+/**
+ * Finds the orphans that have to go before an apply: by `upsert after deleting` on an applied object, or by
+ * `delete before upserting` on the orphan. Each orphan is paired with one applied object for each rule. The other two
+ * rules across the phases are met anyway, since deletions follow the applies.
+ */
+export function deletionsBeforeUpserts(
+  applied: Declared[],
+  orphans: Declared[],
+): { upserted: string; deleted: string; why: string }[] {
+  // Faulty annotations were reported when the objects were linked.
+  const unused = new Ordering('');
+  const pairs = (withRules: Declared[], phase: Rule['only'], others: Declared[]) => {
+    const rules = rulesOf(withRules, unused).filter(
+      (rule) => rule.isAcrossPhases && rule.needsGroup && rule.only === phase,
+    );
+    const members = new MultiMap<string>();
+    for (const other of rules.length > 0 ? others : []) {
+      for (const group of [...groupsOf(other, unused), ...defaultGroupsOf(other)]) members.add(group, other.key);
+    }
+    return rules.flatMap(({ text, group, keys }) => {
+      const [[upserted], gone] = phase === 'apply' ? [keys, members.at(group)] : [members.at(group), keys];
+      return upserted ? gone.map((deleted) => ({ upserted, deleted, why: `waits by the change rule "${text}"` })) : [];
+    });
+  };
+  return [...pairs(applied, 'apply', orphans), ...pairs(orphans, 'delete', applied)];
+}
+
+const groupsOf = (declared: Declared, ordering: Ordering): string[] =>
+  suffixedAnnotations(declared.object, CHANGE_GROUP).flatMap(
+    ([annotation, value]) => groupName(declared, annotation, value, ordering) ?? [],
+  );
 
 function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
   const rules = new Map<string, Rule>();
@@ -67,20 +100,12 @@ function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
       if (!group) continue;
       const text = `${action} ${timing} ${other} ${group}`;
       const needsGroup = (action === 'upsert') === (timing === 'after');
-      if ((action === 'upsert') !== (other === 'upserting')) {
-        // Every apply precedes every deletion, so a rule across the phases is either met already or cannot be.
-        const reason = 'Coppice deletes only after everything is applied';
-        if (needsGroup)
-          ordering.notes.push(
-            `${objectName(declared.ref, declared.item)}: change rule "${text}" is ignored: ${reason}`,
-          );
-        continue;
-      }
       const rule = rules.get(text) ?? {
         text,
         group,
         only: action === 'upsert' ? 'apply' : 'delete',
         needsGroup,
+        isAcrossPhases: (action === 'upsert') !== (other === 'upserting'),
         keys: [],
       };
       if (rule.keys.at(-1) !== declared.key) rule.keys.push(declared.key);

@@ -22,6 +22,8 @@ export interface FlatItem<Spec = Json> {
   id?: string;
   /** The item's former paths, including those implied by a parent's `movedFrom`. */
   movedFrom: string[];
+  /** The paths that its own and its parents' `deleteFirst` may mean. */
+  deleteFirst?: string[];
   /** These four are inherited from the parent unless the item sets them. */
   context?: string;
   onOrphan?: OnOrphan;

@@ -56,6 +56,7 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       // Children derive their id from the parent's, so installations that share a sub-installation share its children.
       id: fields.id ?? (above?.id && `${above.id}/${fields.name}`),
       movedFrom: formerPaths(declared, above, linking),
+      deleteFirst: pathsDeletedFirst(declared, above, known),
       context: children?.context ?? above?.context ?? linking.context,
       onOrphan: fields.onOrphan ?? above?.onOrphan,
       attempts: fields.attempts ?? above?.attempts,
@@ -169,6 +170,23 @@ function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string,
   item.spec = fill(hasImports);
   // Secrets are filled in later too, so text that only looks like a placeholder has to be escaped after all.
   if (item.usesSecrets && !hasImports && !isFaulty) item.spec = fill(true);
+}
+
+/** Resolves `deleteFirst`. A name may be a sibling's, that of an object of the item itself, or a path from the top. */
+function pathsDeletedFirst(
+  { path, at, fields }: Declared,
+  parent: FlatItem | undefined,
+  known: Linking['known'],
+): string[] | undefined {
+  if (!fields.deleteFirst) return parent?.deleteFirst;
+  const complain = complainer(known.problems, path, [...at, 'deleteFirst']);
+  const own = fields.deleteFirst.flatMap((name, index) => {
+    const nearest = name.startsWith('/') ? name.slice(1) : [parent?.path, name].filter(Boolean).join('/');
+    if (isDeclared(nearest, known)) complain(`deleteFirst names ${quote(name)}, which is still declared`, [index]);
+    if (name.startsWith('/')) return [nearest];
+    return [nearest, `${path}/${name}`, name].filter((meant) => !isDeclared(meant, known));
+  });
+  return [...new Set([...own, ...(parent?.deleteFirst ?? [])])];
 }
 
 /**

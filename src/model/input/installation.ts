@@ -58,6 +58,10 @@ export const itemFieldsSchema = z.strictObject({
     .union([itemPathSchema, z.array(itemPathSchema)], 'expected a former path, or a list of them')
     .optional()
     .describe('Its former path, whose record it takes over.'),
+  deleteFirst: z
+    .array(z.string().min(1))
+    .optional()
+    .describe('Orphans that have to be gone before it is applied: their paths, or their names in the plan.'),
   attempts: attemptsSchema.optional().describe('How often a step is tried.'),
   timeout: durationSchema.optional().describe('The longest that one attempt may take, such as 30s.'),
 });

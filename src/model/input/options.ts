@@ -28,6 +28,8 @@ export const optionsSchema = z.strictObject({
   maxDeletions: z.int().min(0).optional(),
   expectPlan: z.string().min(1).optional(),
   adopt: z.boolean().default(false),
+  /** Objects that may be deleted and created again to change an immutable field. */
+  replace: z.array(z.string().min(1)).optional(),
   allowRetarget: z.boolean().default(false),
   onFailure: z.enum(['pause', 'rollback']).default('pause'),
   schedule: z.enum(['waves', 'eager']).default('waves'),

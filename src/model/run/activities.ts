@@ -47,6 +47,8 @@ export interface Committed {
   hasOldEdges: boolean;
   /** Whether `finishApplies` has to run in any case, because it may ask for a replan. */
   mayReplan?: boolean;
+  /** Whether some orphans are deleted before the applies. */
+  deletesFirst?: boolean;
   /** The first page of each phase. */
   graphs: Record<Phase, GraphPage>;
 }

@@ -15,6 +15,8 @@ export interface Checkpoint {
   phase: Phase;
   /** The state's `needsFinish`. */
   hasOldEdges: boolean;
+  /** The state's `beforeApplies`. */
+  beforeApplies?: { needsFinish: boolean };
 }
 
 /** The input with which a run continues as new. The outcomes of its steps are in the store. */
@@ -34,13 +36,14 @@ export function toCheckpoint(state: Resumable): Checkpoint {
     pass: isWorking(state) ? state.pass : undefined,
     phase: state.name === 'deleting' || state.name === 'stuck' ? 'delete' : 'apply',
     hasOldEdges: state.name === 'applying' && state.needsFinish,
+    beforeApplies: 'beforeApplies' in state ? state.beforeApplies : undefined,
   };
 }
 
 /** `report` is the one that the run carried beside its checkpoint. */
 export function fromCheckpoint(checkpoint: Checkpoint, report: Pick<RunReport, 'state' | 'planId'>): Resumable {
-  const { next: request, pass, phase, hasOldEdges } = checkpoint;
+  const { next: request, pass, phase, hasOldEdges, beforeApplies } = checkpoint;
   if (!pass) return { name: 'awaiting-approval', request, planId: report.planId };
   if (phase === 'apply') return { name: 'applying', request, pass, needsFinish: hasOldEdges };
-  return { name: report.state === 'stuck' ? 'stuck' : 'deleting', request, pass };
+  return { name: report.state === 'stuck' ? 'stuck' : 'deleting', request, pass, beforeApplies };
 }

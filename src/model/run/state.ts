@@ -19,6 +19,11 @@ interface InPass {
   pass: PassRef;
 }
 
+interface Deleting extends InPass {
+  /** Set while the run deletes the orphans that go first. It holds the fields of the `applying` state that follows. */
+  beforeApplies?: { needsFinish: boolean };
+}
+
 /** Where a run is. Only `transition` makes one state of another; docs/architecture.md has the diagram. */
 export type State = { stop?: Stop } & (
   | { name: 'admitting' }
@@ -27,8 +32,8 @@ export type State = { stop?: Stop } & (
   | { name: 'awaiting-approval'; request: PassRequest; planId: string }
   /** `needsFinish`: the `finishApplies` activity has to run after the applies. */
   | ({ name: 'applying'; needsFinish: boolean } & InPass)
-  | ({ name: 'deleting' } & InPass)
-  | ({ name: 'stuck' } & InPass)
+  | ({ name: 'deleting' } & Deleting)
+  | ({ name: 'stuck' } & Deleting)
   /** The outcome is being recorded. `applied`: the last pass got past its applies. */
   | { name: 'finishing'; ending: Ending; applied: boolean; passes: number }
   | { name: 'ended' }

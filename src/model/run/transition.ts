@@ -7,7 +7,7 @@ export type RunEvent =
   | { type: 'lease-taken' }
   | { type: 'approval-needed'; planId: string }
   | { type: 'approved' }
-  | { type: 'plan-committed'; pass: PassRef; needsFinish: boolean }
+  | { type: 'plan-committed'; pass: PassRef; needsFinish: boolean; deletesFirst?: boolean }
   | { type: 'applies-done' }
   | { type: 'replan-needed' }
   | { type: 'apply-failed'; reason: string }
@@ -43,7 +43,9 @@ function advance(state: State, event: RunEvent): State | undefined {
       const { request } = state;
       if (event.type === 'approval-needed') return { name: 'awaiting-approval', request, planId: event.planId };
       if (event.type === 'plan-committed') {
-        return { name: 'applying', request, pass: event.pass, needsFinish: event.needsFinish };
+        const { pass, needsFinish } = event;
+        if (event.deletesFirst) return { name: 'deleting', request, pass, beforeApplies: { needsFinish } };
+        return { name: 'applying', request, pass, needsFinish };
       }
       return event.type === 'outcome-recorded' ? { name: 'ended' } : undefined;
     }
@@ -59,7 +61,12 @@ function advance(state: State, event: RunEvent): State | undefined {
     case 'stuck':
       if (event.type === 'got-stuck') return { ...state, name: 'stuck' };
       if (event.type === 'unstuck') return { ...state, name: 'deleting' };
-      return event.type === 'deletions-done' ? finishing(state, { state: 'succeeded' }) : undefined;
+      if (!state.beforeApplies) {
+        return event.type === 'deletions-done' ? finishing(state, { state: 'succeeded' }) : undefined;
+      }
+      if (event.type === 'apply-failed') return finishing(state, { state: 'failed', reason: event.reason });
+      if (event.type !== 'deletions-done') return undefined;
+      return { name: 'applying', request: state.request, pass: state.pass, ...state.beforeApplies };
     case 'finishing':
       if (event.type === 'follow-up-needed') return planning({ kind: 'follow-up', number: state.passes + 1 });
       return event.type === 'outcome-recorded' ? { name: 'ended' } : undefined;
@@ -105,7 +112,7 @@ function replanOf(request: PassRequest): PassRequest {
 
 function finishing(state: State, ending: Ending): State | undefined {
   if (state.name !== 'queued' && !('request' in state)) return undefined;
-  const applied = state.name === 'deleting' || state.name === 'stuck';
+  const applied = (state.name === 'deleting' || state.name === 'stuck') && !state.beforeApplies;
   return { name: 'finishing', ending, applied, passes: committedPasses(state) };
 }
 

@@ -138,6 +138,26 @@ it.each([
   expect(through(STATES.stuck, request(first), request(second)).stop).toEqual(STOPS[winner]);
 });
 
+describe('deleting first', () => {
+  const first = transition(STATES.planning, { ...EVENTS['plan-committed'], deletesFirst: true });
+  const stuck = transition(first, EVENTS['got-stuck']);
+
+  it('comes before the applies, which the usual deletions follow', () => {
+    expect(first.name).toBe('deleting');
+    expect(through(stuck, EVENTS.unstuck, EVENTS['deletions-done'])).toEqual(STATES.applying);
+  });
+
+  it('ends without having applied if it fails or is cancelled, and can be rolled back', () => {
+    expect(transition(first, EVENTS['apply-failed'])).toEqual(TABLE.applying['apply-failed']);
+    expect(stopBy(stuck, 'cancel')).toEqual(finishing(cancelled, false, 1));
+    expect(stopBy(stuck, 'roll-back')).toEqual(rollingBack(2));
+  });
+
+  it('goes on after continuing as new', () => {
+    expect(fromCheckpoint(JSON.parse(JSON.stringify(toCheckpoint(stuck))), { state: 'stuck' })).toEqual(stuck);
+  });
+});
+
 describe('a replan', () => {
   const commit = (number) => ({ type: 'plan-committed', pass: { number, plan: 'hash' }, needsFinish: true });
   const rollback = { name: 'rollback', payload: {} };
