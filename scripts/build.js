@@ -3,6 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { installDependencies } from './install.js';
+import { withEmptySourceMap } from './library-patches.js';
 import { hashFiles, inProject, readIfThere } from './project.js';
 
 const TOOLS = ['scripts', 'package.json', 'package-lock.json', 'tsconfig.json'];
@@ -51,7 +52,5 @@ async function bundleWorkflows() {
     payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
     logger: new DefaultLogger('WARN'),
   });
-  // The code reads as its source does, and the map is two thirds of what each worker would load. The SDK insists on one.
-  const noMap = btoa(JSON.stringify({ version: 3, file: BUNDLE, sources: [], names: [], mappings: '' }));
-  return code.replace(/(\n\/\/# sourceMappingURL=data:[^\n]*base64,)[\w+/=]*\s*$/, `$1${noMap}`);
+  return withEmptySourceMap(code, BUNDLE);
 }

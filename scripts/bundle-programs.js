@@ -4,11 +4,13 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { slimMessageTypes } from './library-patches.js';
 import { inProject } from './project.js';
+import { skipBarrels } from './skip-barrels.js';
 
 // A CommonJS package among these has only a default export where it is imported lazily.
 const BUNDLED_LIBRARIES =
-  /^(@temporalio\/|(commander|env-paths|fastest-levenshtein|get-port|js-yaml|kysely|lru-cache|ms|p-limit|pino|safe-stable-stringify|which|yaml|zod)($|\/))/;
+  /^(@temporalio\/|(commander|env-paths|fastest-levenshtein|get-port|js-yaml|kysely|lru-cache|ms|p-limit|pino|safe-stable-stringify|which|zod)($|\/))/;
 // What the SDK needs only to bundle workflows.
 const SDK_EXTERNALS = ['@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
 const SDK = 'node_modules/@temporalio/worker/lib';
@@ -24,20 +26,6 @@ const leaveOthersOut = {
       path: join('@temporalio/core-bridge', path),
       external: true,
     }));
-  },
-};
-
-// Each process and thread builds all of Temporal's message types when it starts. Those for managing a Temporal Cloud
-// account are a third of them, and JSON is parsed faster than code.
-const slimMessageTypes = {
-  name: 'slim-message-types',
-  setup({ onLoad }) {
-    onLoad({ filter: /@temporalio\/proto\/protos\/json-module\.js$/ }, ({ path }) => {
-      const { nested } = createRequire(path)(path).toJSON();
-      delete nested.temporal.nested.api.nested.cloud;
-      const types = `JSON.parse(${JSON.stringify(JSON.stringify(nested))})`;
-      return { contents: `module.exports = new (require('protobufjs/light').Root)().addJSON(${types});` };
-    });
   },
 };
 
@@ -63,7 +51,7 @@ export async function bundlePrograms() {
     platform: 'node',
     target: 'node20',
     external: SDK_EXTERNALS,
-    plugins: [leaveOthersOut, slimMessageTypes],
+    plugins: [leaveOthersOut, skipBarrels, slimMessageTypes],
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },

@@ -4,19 +4,16 @@ import { entriesOf, isSecret, withoutStringData } from './secrets.js';
 
 /** The diff is given up beyond this many changed lines, because computing it would take too long. */
 const MOST_EDITS = 5000;
+const YAML_STYLE = { sortKeys: true, lineWidth: -1, noRefs: true, skipInvalid: true, quotingType: '"' } as const;
 
 /**
  * Returns a unified diff of two objects, or undefined if they are equal. It leaves out status and server-set metadata,
  * and masks a Secret's values.
  */
 export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
-  // yaml is CommonJS, so once bundled it has only a default export.
-  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { default: yaml }] = await Promise.all([
-    import('diff'),
-    import('yaml'),
-  ]);
+  const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { dump }] = await Promise.all([import('diff'), import('js-yaml')]);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
-    object ? yaml.stringify(masked(written(object), other, side), { sortMapEntries: true, lineWidth: 0 }) : '';
+    object ? dump(masked(written(object), other, side), YAML_STYLE) : '';
   const [from, to] = [text(before, after, 'before'), text(after, before, 'after')];
   if (from === to) return undefined;
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: from && to ? MOST_EDITS : undefined };

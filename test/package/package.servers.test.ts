@@ -15,7 +15,7 @@ describe.concurrent('the package', { timeout: 600_000 }, () => {
     const project = temporaryFolder(context);
     await installInto(project, await makeSource(temporaryFolder(context)));
     const installed = join(project, 'node_modules/coppice');
-    expect(readdirSync(installed)).toEqual(expect.arrayContaining(['LICENSE', 'dist', 'schema']));
+    expect(readdirSync(installed)).toEqual(expect.arrayContaining(['LICENSE', 'dist', 'docs', 'schema']));
 
     const stack = embeddedHome(context, { bin: join(project, 'node_modules/.bin/coppice') });
     await stack.json(stack.apply([journalled('c'), journalled('b', ['c']), journalled('a', ['b'])]));

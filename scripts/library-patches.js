@@ -1,0 +1,41 @@
+// The two places where the build changes what a library supplies. Each throws if an upgrade keeps it from applying. The
+// gains are medians of CPU time, measured with and without the patch on Temporal's SDK 1.28.
+import { createRequire } from 'node:module';
+
+/**
+ * An esbuild plugin that drops the message types for managing a Temporal Cloud account, and loads the rest from JSON.
+ * Every process and thread builds these types when it starts. Loading the client takes 0.39 s in place of 0.49 s.
+ */
+export const slimMessageTypes = {
+  name: 'slim-message-types',
+  setup({ onLoad, onEnd }) {
+    let hasApplied = false;
+    onLoad({ filter: /@temporalio\/proto\/protos\/json-module\.js$/ }, ({ path }) => {
+      const { nested } = createRequire(path)(path).toJSON();
+      hasApplied = 'cloud' in nested.temporal.nested.api.nested;
+      delete nested.temporal.nested.api.nested.cloud;
+      const types = `JSON.parse(${JSON.stringify(JSON.stringify(nested))})`;
+      return { contents: `module.exports = new (require('protobufjs/light').Root)().addJSON(${types});` };
+    });
+    onEnd(() => {
+      if (!hasApplied) throw outdated('slimMessageTypes');
+    });
+  },
+};
+
+const SOURCE_MAP = /(\n\/\/# sourceMappingURL=data:[^\n]*base64,)[\w+/=]*\s*$/;
+
+/**
+ * Empties the workflow bundle's source map, which is two thirds of the bundle. The SDK requires one, but the code is not
+ * minified and needs none. A worker's first workflow takes 0.33 s in place of 0.45 s, and 24 MB less memory.
+ */
+export function withEmptySourceMap(code, file) {
+  if (!SOURCE_MAP.test(code)) throw outdated('withEmptySourceMap');
+  return code.replace(
+    SOURCE_MAP,
+    `$1${btoa(JSON.stringify({ version: 3, file, sources: [], names: [], mappings: '' }))}`,
+  );
+}
+
+const outdated = (patch) =>
+  new Error(`${patch} no longer applies to Temporal's SDK. Update it in scripts/library-patches.js, or remove it.`);
