@@ -65,7 +65,7 @@ const LOCAL_FILES = {
 
 function definitions(isFile) {
   const specs = {};
-  for (const { type, schema } of builtInProviders({ allowCommands: true })) {
+  for (const { type, schema } of builtInProviders({ allowCommands: true }).filter(({ internal }) => !internal)) {
     specs[type] = withProperties(templated(convert(schema)), { ...LIFTED[type], ...(isFile && LOCAL_FILES[type]) });
   }
   if (isFile) specs.kubernetes.required = undefined;

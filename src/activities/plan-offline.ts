@@ -22,13 +22,14 @@ export const BEFORE = '--from';
 export async function planOffline(before: Installation, after: Installation, given: OptionsInput): Promise<RunReport> {
   const providers = adaptProviders(builtInProviders({ allowCommands: true }));
   const options = optionsSchema.parse({ ...given, mode: 'plan' });
-  const { namespace, context } = options;
+  const { namespace, context, createNamespace } = options;
   const installation = after.name;
   const declareOn = async (records: ThingRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
     const declaration = await declare(providers, flat, {
       installation,
       namespace,
       context,
+      createNamespace,
       offline: true,
       recorded: new Map(records.map((record) => [record.key, record])),
       specsOf: async (wanted) => wanted.map(({ key }) => old?.things.get(key)?.thing.spec as Json),

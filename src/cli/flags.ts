@@ -34,6 +34,7 @@ export function addTargetFlags(command: Command): Command {
 }
 
 export interface InputFlags extends TargetFlags {
+  createNamespace?: boolean;
   file?: string[];
   kustomize?: string[];
   environment?: string;
@@ -58,6 +59,7 @@ export function addInputFlags(command: Command): Command {
     .option('-k, --kustomize <PATH>', 'build this kustomization, a folder or a git URL (repeatable)', repeated)
     .option('--environment <NAME>', 'the environment of a helmfile')
     .option('--name <NAME>', "the installation's name; plain manifests need it")
+    .option('--create-namespace', 'create missing Namespaces, which then stay')
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);
   return addTargetFlags(command)

@@ -8,6 +8,7 @@ import { definedBy } from './definition.js';
 import { hasKeepPolicy, isRecreated, keepMarker } from './keep.js';
 import {
   CRD,
+  HOOK_MANAGER,
   isKind,
   kindName,
   type LiveObject,
@@ -21,6 +22,7 @@ import {
   releaseKey,
 } from './object.js';
 import { livingOwnerFinder } from './owners.js';
+import { platformObjectsAmong } from './platform.js';
 
 export interface CascadeOptions {
   claims(keys: string[]): Promise<Claim[]>;
@@ -65,12 +67,14 @@ export async function checkCascade(
   const due: string[] = [];
   const uids = new Set([live, ...listing.contents].map(({ metadata }) => metadata.uid));
   const livingOwnerOf = livingOwnerFinder(connection, { uids, goesWith, claims, signal });
+  const isPlatforms = platformObjectsAmong(listing.contents);
   for (const content of contents) {
     const claim = claimed.get(claimKeyOf(content));
     const name = objectName(content.ref);
     if (claim?.due) (isKeptBy(claim, content) ? atRisk : due).push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
-    else if (isDeletedByOthers(content) || isControllerMade(content)) continue;
+    else if (isDeletedByOthers(content) || isControllerMade(content, isPlatforms)) continue;
+    else if (isKind(ref, NAMESPACE) && isHookLeftover(content)) continue;
     else if (!hasOwner(content)) atRisk.push(name);
     else {
       const owner = await livingOwnerOf(content.ref, content.metadata);
@@ -110,14 +114,16 @@ function firstNames(names: string[]): string {
 const isDeletedByOthers = ({ metadata }: Content): boolean =>
   Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.['meta.helm.sh/release-name'];
 
-/** Objects that controllers create without an owner reference. */
-const OWNERLESS = /^(Lease\.coordination\.k8s\.io\/|ConfigMap\/[^/]+\/(openshift-service-ca\.crt|istio-ca-root-cert)$)/;
+/** What a hook left behind is of no use once nothing else is in the Namespace, unless it has data or is to be kept. */
+const isHookLeftover = ({ ref, metadata }: Content): boolean =>
+  ownFields(metadata, HOOK_MANAGER) !== undefined && ref.kind !== 'PersistentVolumeClaim' && !keepMarker(metadata);
 
-function isControllerMade({ ref, metadata }: Content): boolean {
+function isControllerMade(content: Content, isPlatforms: (content: Content) => boolean): boolean {
+  const { ref, metadata } = content;
   if (isRecreated(ref, metadata)) return true;
   // An object that Coppice applied and no installation claims was abandoned, so it is meant to stay.
   if (ownFields(metadata)) return false;
-  if (OWNERLESS.test(objectName(ref, '', true))) return true;
+  if (isPlatforms(content)) return true;
   // Endpoints are the only ownerless objects of the control plane that are safe to lose. A StatefulSet's
   // PersistentVolumeClaims have no owner either, and contain data.
   return ref.kind === 'Endpoints' && metadata.managedFields?.every(isControlPlane) === true;

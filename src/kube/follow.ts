@@ -107,9 +107,12 @@ export async function finalState(
   // With a uid the deletion is certain to be in the history, and the wait only covers a server whose cache lags.
   const request = { resourceVersion, seconds: uid ? 5 : 1, signal };
   const events = eventsSince(connection, resource, { namespace, fieldSelector: named(name) }, request);
+  let wanted = uid;
   try {
     for await (const { type, object } of events) {
-      if (type === 'DELETED' && (!uid || uid === object.metadata.uid)) return object;
+      // Without a uid, the wanted object is the first one created since, and not a predecessor that was still going.
+      if (type === 'ADDED') wanted ??= object.metadata.uid;
+      if (type === 'DELETED' && wanted === object.metadata.uid) return object;
     }
   } catch (error) {
     ignoring(403, 405, 410, 504)(error);

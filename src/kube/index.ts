@@ -33,13 +33,15 @@ export { leftoverFields } from './fields/leftovers.js';
 export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
 export { afterOwnerChanges, changeOwners, hasFormerTool } from './fields/owners.js';
 export { withLiveFields, withoutFields } from './fields/pointers.js';
-export { follow, type Seen } from './follow.js';
+export { currentVersion, follow, type Seen } from './follow.js';
+export { annotationWarnings } from './foreign-annotations.js';
 export { untilGone } from './gone.js';
 export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
+export { deleteHook } from './hooks/objects.js';
 export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
 export { holdsData, immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 export { describeFailure, logTail } from './jobs/log.js';
-export { checkJob, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
+export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
@@ -50,6 +52,7 @@ export {
   CRD,
   type GroupKind,
   GUEST_MANAGER,
+  HOOK_MANAGER,
   isKind,
   type KubeObject,
   kindName,
@@ -75,7 +78,7 @@ export { explicitReferencesOf } from './order/annotation-references.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './order/fields.js';
 export { orderObjects } from './order/index.js';
 export { inferOrder } from './order/infer.js';
-export { isApiService, isWebhookConfiguration } from './order/kinds.js';
+export { isApiService, isWebhookConfiguration, podTemplateOf } from './order/kinds.js';
 export { parseAs } from './order/parse-as.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
@@ -87,3 +90,4 @@ export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js'
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';
 export { STATE_LABEL } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';
+export { whyPodIsNotReady } from './unready-pod.js';

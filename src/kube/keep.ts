@@ -1,5 +1,5 @@
-import { setting } from '../support/index.js';
-import { type Metadata, type ObjectRef, objectName } from './object.js';
+import { type Metadata, objectName } from './object.js';
+import { isListedIn, matcher, type Named } from './patterns.js';
 import { RESOURCE_POLICY, withoutShield } from './shield.js';
 
 type Matches = (value: string) => boolean;
@@ -46,17 +46,6 @@ function markerIn(values: Metadata['labels'], markers: Map<string, Matches>): st
     ?.join(': ');
 }
 
-type Named = Omit<ObjectRef, 'cluster'>;
-
-/**
- * Compiles patterns of the form `Kind.group/namespace/name`, or `Kind.group/name` for a cluster-scoped object. A `*`
- * matches any text except `/`.
- */
-function matcher(patterns: string[]): RegExp {
-  const escaped = patterns.map((pattern) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '[^/]*'));
-  return new RegExp(`^(?:${escaped.join('|')})$`);
-}
-
 const SYSTEM = matcher([
   'Namespace/default',
   'Namespace/kube-system',
@@ -75,13 +64,6 @@ const RECREATED = matcher([
   'ServiceCIDR.networking.k8s.io/kubernetes',
 ]);
 
-const keptByUser = (ref: Named): boolean => {
-  const patterns = setting('COPPICE_KUBERNETES_KEEP')?.split(',');
-  if (!patterns) return false;
-  const kept = matcher(patterns.map((pattern) => pattern.trim()));
-  return kept.test(objectName(ref)) || kept.test(objectName(ref, '', true));
-};
-
 /** Whether the control plane creates this object again as soon as it is deleted. */
 export function isRecreated(ref: Named, live?: Metadata): boolean {
   return (
@@ -96,7 +78,7 @@ export function isRecreated(ref: Named, live?: Metadata): boolean {
 export function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
   if (SYSTEM.test(objectName(ref, '', true))) return `it is a system ${ref.kind}`;
   if (isRecreated(ref, live)) return 'the control plane would create it again';
-  return keptByUser(ref) ? 'COPPICE_KUBERNETES_KEEP lists it' : undefined;
+  return isListedIn('COPPICE_KUBERNETES_KEEP', ref) ? 'COPPICE_KUBERNETES_KEEP lists it' : undefined;
 }
 
 /** Returns the reason to abandon the object instead of deleting it, or undefined if there is none. */

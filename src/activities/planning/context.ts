@@ -9,12 +9,13 @@ export function contextFor(
   store: Store,
   installation: string,
   records: ThingRecord[],
-  { namespace, context }: Pick<ExpandContext, 'namespace' | 'context'> = {},
+  { namespace, context, createNamespace }: Pick<ExpandContext, 'namespace' | 'context' | 'createNamespace'> = {},
 ): ExpandContext {
   return {
     installation,
     namespace,
     context,
+    createNamespace,
     offline: false,
     recorded: new Map(records.map((record) => [record.key, record])),
     specsOf: (wanted) => specsOf(store, wanted),

@@ -68,9 +68,20 @@ export async function expandAll(
       async () => provider.expand?.(valid, context) ?? oneThingEach(provider, valid, context.installation),
     );
     for (const problem of expansion?.problems ?? []) problems.push(problem);
-    if (expansion) expansions.push({ ...expansion, provider });
+    if (expansion) expansions.push(...byProvider({ ...expansion, provider }, providers));
   }
   return expansions;
+}
+
+/** Gives the things that name a `type` of their own to that provider. */
+function byProvider(expansion: TypedExpansion, providers: Runtime['providers']): TypedExpansion[] {
+  const others = new MultiMap<Thing<unknown>>();
+  for (const thing of expansion.things) if (thing.type) others.add(thing.type, thing);
+  if (others.size === 0) return [expansion];
+  return [
+    { ...expansion, things: expansion.things.filter(({ type }) => !type) },
+    ...[...others].map(([type, things]) => ({ things, provider: providers.get(type) as Provider })),
+  ];
 }
 
 function validated({ schema }: Provider, item: FlatItem, problems: Problem[]): FlatItem<unknown>[] {

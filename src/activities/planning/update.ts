@@ -24,7 +24,8 @@ const DIFFS_AT_ONCE = 16;
 export function flattenInput(providers: Providers, { installation, options }: Input): FlatInstallation {
   if (options.destroy) return { name: installation.name, parameters: {}, items: [], problems: [] };
   const given = { parameters: { ...options.parameters, ...options.set }, context: options.context };
-  return flatten(installation, given, [...providers.keys()]);
+  const types = [...providers.values()].filter(({ internal }) => !internal).map(({ type }) => type);
+  return flatten(installation, given, types);
 }
 
 export function changedParameters(before: Record<string, string>, now: Record<string, string>): string[] {

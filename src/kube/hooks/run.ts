@@ -4,13 +4,13 @@ import { ApiError } from '../api/errors.js';
 import { currentVersion, type Seen, startFollowing } from '../follow.js';
 import { describeFailure } from '../jobs/log.js';
 import { checkJob, runsToCompletion } from '../jobs/outcome.js';
-import { CRD, isKind, type KubeObject, kindName, objectName, refOf } from '../object.js';
+import { CRD, isKind, type KubeObject, kindName, type ObjectRef, objectName, refOf } from '../object.js';
 import { whyNotReady } from '../readiness.js';
 import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
 import { chooseName, createHook, deleteHook, mayDeleteHook, wasHook } from './objects.js';
 
 /** An entry without a uid records the intent to create the object. */
-type Entry = Seen & { name: string; state: 'started' | 'succeeded' | 'cleaned' };
+type Entry = Seen & { ref: Omit<ObjectRef, 'cluster'>; state: 'started' | 'succeeded' | 'cleaned' };
 
 /** How far the hooks of one phase are, by hook. It is JSON, and contains no part of a manifest but names. */
 export type HookProgress = Record<string, Entry>;
@@ -77,12 +77,14 @@ class HookRunner {
     const resource = await this.#resourceOf(hook);
     if (!resource) throw new HookError(`${this.#label(id, hook)}: the cluster does not serve it in ${hook.apiVersion}`);
     const entry = this.#progress[id];
-    const place = this.#placeOf(hook, entry?.name ?? chooseName(hook));
+    const place = this.#placeOf(hook, entry?.ref.name ?? chooseName(hook));
     if (!entry) {
       const waiting = await this.#clearName(id, hook, resource, place);
       if (waiting) return `the one from an earlier run: ${waiting}`;
       const resourceVersion = runsToCompletion(resource) && (await currentVersion(connection, resource, place, signal));
-      await this.#record(id, { name: place.name, state: 'started', ...(resourceVersion && { resourceVersion }) });
+      const { group, kind, namespaced } = resource;
+      const ref = { group, kind, namespace: (namespaced && place.namespace) || '', name: place.name };
+      await this.#record(id, { ref, state: 'started', ...(resourceVersion && { resourceVersion }) });
       return this.#create(id, hook, resource, place);
     }
     if (!runsToCompletion(resource)) return this.#create(id, hook, resource, place);
@@ -91,10 +93,10 @@ class HookRunner {
     const { uid = entry.uid, resourceVersion } = job.object?.metadata ?? {};
     if (!uid) return this.#create(id, hook, resource, place);
     if (job.state === 'running') {
-      if (resourceVersion !== entry.resourceVersion) await this.#record(id, { ...entry, uid, resourceVersion });
+      if (resourceVersion !== entry.resourceVersion) await this.#record(id, { uid, resourceVersion });
       return 'it has not finished yet';
     }
-    if (job.state === 'succeeded') return this.#record(id, { name: place.name, uid, state: 'succeeded' });
+    if (job.state === 'succeeded') return this.#record(id, { uid, state: 'succeeded' });
     const fault =
       job.state === 'failed'
         ? `failed: ${await describeFailure(connection, job.reason, job.object)}`
@@ -121,13 +123,13 @@ class HookRunner {
 
   async #create(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
     const live = await createHook(this.run.connection, resource, hook, place, this.run.signal);
-    const { name, uid, resourceVersion } = live.metadata;
+    const { uid, resourceVersion } = live.metadata;
     if (runsToCompletion(resource)) {
       startFollowing(this.run.connection, resource, live);
-      await this.#record(id, { name, uid, resourceVersion, state: 'started' });
+      await this.#record(id, { uid, resourceVersion });
       return 'it has not finished yet';
     }
-    return (isKind(resource, CRD) && whyNotReady(live)) || this.#record(id, { name, uid, state: 'succeeded' });
+    return (isKind(resource, CRD) && whyNotReady(live)) || this.#record(id, { uid, state: 'succeeded' });
   }
 
   /** As in Helm, `hook-succeeded` takes effect only when the phase ends, since later hooks may need the object. */
@@ -138,9 +140,9 @@ class HookRunner {
       if (entry?.state !== 'succeeded' || !entry.uid || !this.#has(object, 'succeeded')) continue;
       const resource = await this.#resourceOf(object);
       if (!resource || !mayDeleteHook(resource)) continue;
-      const waiting = await deleteHook(connection, resource, this.#placeOf(object, entry.name), entry.uid, signal);
+      const waiting = await deleteHook(connection, resource, entry.ref, entry.uid, signal);
       if (waiting) return `${this.#label(id, object)}: ${waiting}`;
-      await this.#record(id, { ...entry, state: 'cleaned' });
+      await this.#record(id, { state: 'cleaned' });
     }
     return undefined;
   }
@@ -156,8 +158,8 @@ class HookRunner {
     await this.run.save(Object.fromEntries(kept));
   }
 
-  async #record(id: string, entry: Entry): Promise<undefined> {
-    this.#progress = { ...this.#progress, [id]: entry };
+  async #record(id: string, change: Partial<Entry>): Promise<undefined> {
+    this.#progress = { ...this.#progress, [id]: { ...this.#progress[id], ...change } as Entry };
     await this.run.save(this.#progress);
   }
 
@@ -174,7 +176,7 @@ class HookRunner {
   }
 
   #label(id: string, object: KubeObject): string {
-    const name = this.#progress[id]?.name ?? hookName(object);
+    const name = this.#progress[id]?.ref.name ?? hookName(object);
     return `${this.run.phase} hook ${objectName({ ...refOf({ cluster: '', object }), name })}`;
   }
 }

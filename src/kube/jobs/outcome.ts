@@ -1,8 +1,8 @@
 import { valueAt } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
-import { ignoring } from '../api/errors.js';
 import { conditionOf, describeCondition, isTrue } from '../conditions.js';
+import { eventsAbout } from '../events.js';
 import { finalState, follow, type Seen, stopFollowing } from '../follow.js';
 import { type GroupKind, type KubeObject, kindName, type LiveObject } from '../object.js';
 
@@ -10,10 +10,10 @@ export type JobOutcome = { state: 'succeeded' } | { state: 'failed'; reason: str
 
 export type JobState =
   /** `object` is the last state that was seen. It is undefined if only an Event tells of the outcome. */
-  | (JobOutcome & { object?: LiveObject })
-  | { state: 'running'; object: LiveObject }
+  | (JobOutcome & { exists: boolean; object?: LiveObject })
+  | { state: 'running'; exists: true; object: LiveObject }
   /** The Job does not exist, and nothing shows that it finished. */
-  | { state: 'unknown'; object?: LiveObject };
+  | { state: 'unknown'; exists: false; object?: LiveObject };
 
 export const JOBS: Resource = {
   group: 'batch',
@@ -23,7 +23,6 @@ export const JOBS: Resource = {
   namespaced: true,
   verbs: [],
 };
-const EVENTS: Resource = { group: '', version: 'v1', kind: 'Event', plural: 'events', namespaced: true, verbs: [] };
 
 /** Whether a hook of this kind is waited for until it ends. */
 export const runsToCompletion = (kind: GroupKind): boolean =>
@@ -57,9 +56,9 @@ export async function checkJob(
   const exists = live !== undefined && (!seen.uid || seen.uid === live.metadata.uid);
   const object = exists ? live : await finalState(connection, resource, place, seen, signal);
   const outcome = object ? outcomeOf(object) : await outcomeInEvents(connection, place.namespace, seen.uid, signal);
-  if (exists && !outcome) return { state: 'running', object: live };
+  if (exists && !outcome) return { state: 'running', exists, object: live };
   if (seen.uid) stopFollowing(seen.uid);
-  return outcome ? { ...outcome, object } : { state: 'unknown', object };
+  return outcome ? { ...outcome, exists, object } : { state: 'unknown', exists: false, object };
 }
 
 const FAILURE_EVENTS = [
@@ -71,15 +70,14 @@ const FAILURE_EVENTS = [
 ];
 
 /** The Job controller reports each outcome in an Event, which outlives the Job by about an hour. */
-export async function outcomeInEvents(
+async function outcomeInEvents(
   connection: Connection,
   namespace: string | undefined,
   uid: string | undefined,
   signal?: AbortSignal,
 ): Promise<JobOutcome | undefined> {
   if (!uid) return undefined;
-  const selection = { namespace, fieldSelector: `involvedObject.uid=${uid}`, signal };
-  for (const { reason, message } of (await connection.list(EVENTS, selection).catch(ignoring(403))) ?? []) {
+  for (const { reason, message } of await eventsAbout(connection, namespace, uid, signal)) {
     if (reason === 'Completed') return { state: 'succeeded' };
     if (FAILURE_EVENTS.includes(String(reason))) return { state: 'failed', reason: `${reason}: ${message}` };
   }

@@ -44,10 +44,10 @@ export async function watchJobs(connection: Connection, namespace: string, signa
     const live = await connection.get(JOBS, { namespace, name }, { signal });
     const object = live ?? newest.get(name);
     const outcome = object && outcomeOf(object);
-    if (live && !outcome) return { state: 'running', object: live };
+    if (live && !outcome) return { state: 'running', exists: true, object: live };
     const seen = object?.metadata ?? { resourceVersion: watch?.startedAt };
     const found = outcome
-      ? { ...outcome, object }
+      ? { ...outcome, exists: live !== undefined, object }
       : await checkJob(connection, JOBS, { namespace, name }, seen, signal);
     if (found.state !== 'failed') return found;
     const described = failed.get(found.object?.metadata.uid ?? '')?.reason;

@@ -6,6 +6,8 @@ export interface ExpandContext {
   /** The values of `-n` and `--context`. */
   namespace?: string;
   context?: string;
+  /** `--create-namespace` was given. */
+  createNamespace?: boolean;
   /** True for `plan --from`, which must not contact any server. */
   offline: boolean;
   /** The installation's inventory, of all types, by key. */
@@ -23,6 +25,8 @@ export interface Thing<Spec> extends Found {
   /** The thing's identity. It starts with the type, to be unique across providers. Identical duplicates count once. */
   key: string;
   name: string;
+  /** The type of the internal provider that acts on the thing, if that is not the one that expanded it. */
+  type?: string;
   /** The path of the item that declares the thing. The thing inherits that item's edges and settings. */
   item?: string;
   spec: Spec;

@@ -23,6 +23,8 @@ export const optionsSchema = z.strictObject({
   set: z.record(z.string(), z.json()).default({}),
   namespace: z.string().min(1).optional(),
   context: z.string().min(1).optional(),
+  /** For the items that do not set `createNamespace` themselves. */
+  createNamespace: z.boolean().optional(),
   diff: z.boolean().default(false),
   allowMassDeletion: z.boolean().default(false),
   maxDeletions: z.int().min(0).optional(),

@@ -15,6 +15,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   schema: 'data',
   corrections: 'data',
   quick: 'data',
+  internal: 'data',
   refusal: 'data',
   identity: 'pure',
   essence: 'pure',

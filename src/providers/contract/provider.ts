@@ -50,6 +50,8 @@ export interface WaitsForReadiness<ThingSpec> {
 export interface ExpandsItems<Spec, ThingSpec> {
   /** Replaces `identity`: turns all items of this type into things, with the edges that can be inferred. */
   expand?(items: FlatItem<Spec>[], context: ExpandContext): Promise<Expansion<ThingSpec>>;
+  /** No item can have this type. Another provider's `expand` makes its things, and names it in their `type`. */
+  internal?: boolean;
   /** Finds the things that another tool manages, for `coppice import`. */
   discover?(source: JsonObject, context: ExpandContext): Promise<Expansion<ThingSpec>>;
   /** The fields of a recorded spec that `resume` may correct. For a provider without `expand`, `schema` decides. */

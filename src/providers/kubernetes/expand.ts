@@ -1,4 +1,5 @@
 import {
+  annotationWarnings,
   clustersOf,
   type Declared,
   type ItemTarget,
@@ -18,6 +19,10 @@ import type { Problem } from '../../model/core/index.js';
 import { MultiMap } from '../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem, Thing } from '../../model/input/index.js';
 import { canonicalJson } from '../../support/index.js';
+import { createdNamespaces } from './created-namespaces.js';
+import { withHookSets } from './hooks/link.js';
+import { HOOKS_TYPE } from './hooks/spec.js';
+import { forInference, nameOf, splitHooks } from './hooks/split.js';
 import { withKappLabels } from './import/kapp-labels.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
@@ -27,7 +32,7 @@ import { versionObjects } from './versioned/index.js';
 type Item = FlatItem<KubernetesSpec>;
 type Placed = Manifest & { item: Item; target: ItemTarget };
 
-/** Turns `kubernetes` items into things, one for each object, with the edges between them. */
+/** Turns `kubernetes` items into things, one for each object or set of hooks, with the edges between them. */
 export async function expandItems(items: Item[], plan: ExpandContext): Promise<Expansion<ObjectSpec>> {
   const problems: Problem[] = [];
   const placed = await place(items, plan, problems);
@@ -35,21 +40,31 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const ambiguous = sharedKindNames(placed);
   const firsts = new Map<string, Declared>();
   const repeats: Declared[] = [];
-  for (const each of placed) {
-    const declared = withKappLabels(declare(each, kinds, ambiguous.has(each.object.kind)), plan);
+  const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
+  const { ordinary, hooks, notes } = splitHooks(all, plan);
+  for (const each of ordinary) {
+    const declared = withKappLabels(each, plan);
     if (firsts.has(declared.key)) repeats.push(declared);
     else firsts.set(declared.key, declared);
   }
 
   const versioned = await versionObjects(withSettings([...firsts.values()], items), plan);
   const kept = versioned.earlier.map(({ key }) => key);
-  const linked = await linkObjects(versioned.declared, kinds, kept, plan);
-  const things = [...linked.things, ...versioned.earlier, ...repeatedThings(repeats, firsts, versioned.declared)];
-  const records = [...plan.recorded.values()].filter(({ type }) => type === 'kubernetes');
+  const inferred = await linkObjects([...versioned.declared, ...hooks.map(forInference)], kinds, kept, plan);
+  const linked = await withHookSets(inferred, hooks, versioned.declared, items, plan);
+  const namespaces = await createdNamespaces([...ordinary, ...hooks], items, plan);
+  const things = [
+    ...namespaces,
+    ...linked.things,
+    ...versioned.earlier,
+    ...repeatedThings(repeats, firsts, versioned.declared),
+  ];
+  const records = [...plan.recorded.values()].filter(({ type }) => type === 'kubernetes' || type === HOOKS_TYPE);
   return {
     ...linked,
     things: withProtection(things, items),
     clusters: await clustersOf([...new Set(placed.map(({ target }) => target))], records, plan),
+    notes: [...annotationWarnings(all, nameOf), ...notes, ...(linked.notes ?? [])],
     problems: [...problems, ...versioned.problems, ...(linked.problems ?? [])],
   };
 }

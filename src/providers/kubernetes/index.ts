@@ -8,8 +8,12 @@ import { diffObject } from './diff.js';
 import { expandItems } from './expand.js';
 import { forecastObjects } from './forecast.js';
 import { discoverObjects } from './import/index.js';
+import { observingJobs, runningJobsOnce } from './jobs.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import { observeObjects } from './observe.js';
+import { namingUnreadyPods } from './unready-pods.js';
+
+export { kubernetesHooks } from './hooks/provider.js';
 
 export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   type: 'kubernetes',
@@ -17,11 +21,11 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   quick: true,
   expand: expandItems,
   discover: discoverObjects,
-  observe: observeObjects,
+  observe: observingJobs(observeObjects),
   diff: diffObject,
   forecast: forecastObjects,
-  apply: applyObject,
-  awaitReady: awaitObjectReady,
+  apply: runningJobsOnce(applyObject),
+  awaitReady: runningJobsOnce(namingUnreadyPods(awaitObjectReady)),
   delete: deleteObject,
   corrections: z.strictObject({ context: z.string().min(1) }),
   // Installations that share an object compare only its manifest, since context names differ between kubeconfigs.

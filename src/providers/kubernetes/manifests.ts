@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { ignoreFieldsSchema, type KubeObject } from '../../kube/index.js';
-import type { Json, JsonPath, Problem } from '../../model/core/index.js';
+import { hookOf, ignoreFieldsSchema, type KubeObject } from '../../kube/index.js';
+import { isJsonObject, type Json, type JsonPath, type Problem } from '../../model/core/index.js';
 import type { FlatItem } from '../../model/input/index.js';
 import { importsUsedIn, objectsIn, schemaProblems } from '../../model/input/index.js';
 
@@ -21,6 +21,7 @@ export const specSchema = z.strictObject({
     error: ({ input }) => (input === undefined ? undefined : 'expected a list of Kubernetes objects'),
   }),
   namespace: namespaceSchema.optional(),
+  createNamespace: z.boolean().optional().describe('Create the Namespaces that the objects need. They then stay.'),
   ignoreFields: ignoreFieldsSchema.optional(),
   replace: z.boolean().optional().describe('Delete an object and create it again if an immutable field changes.'),
   files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
@@ -71,11 +72,18 @@ export function manifestsOf(item: FlatItem<KubernetesSpec>, problems: Problem[])
   // Plain manifests have no item around them, so their position has no `objects` key.
   const listAt = item.path === '' ? item.specAt : [...item.specAt, 'objects'];
   for (const { object: value, at } of item.spec.objects.flatMap((each, index) => objectsIn(each, [...listAt, index]))) {
-    const { error } = objectSchema.safeParse(value);
+    const { error } = objectSchema.safeParse(withHookName(value));
     if (!error) manifests.push({ object: withoutServerFields(value as KubeObject), at });
     else problems.push(...schemaProblems(error, { schema: objectSchema, value, at, subject: subjectOf(item, value) }));
   }
   return manifests;
+}
+
+/** Only a hook may leave its name to `generateName`, since any other object has to be found again by its name. */
+function withHookName(value: Json): Json {
+  const metadata = isJsonObject(value) && value.metadata;
+  if (!isJsonObject(metadata) || metadata.name || !hookOf(value as KubeObject)) return value;
+  return { ...(value as KubeObject), metadata: { ...metadata, name: metadata.generateName ?? null } };
 }
 
 function subjectOf(item: FlatItem<KubernetesSpec>, value: Json): string {

@@ -1,0 +1,18 @@
+import * as z from 'zod';
+import { secretsOf } from '../../../kube/index.js';
+import { defineProvider } from '../../contract/index.js';
+import { applyHookSet } from './apply.js';
+import { deleteHookSet } from './delete.js';
+import { HOOKS_TYPE, type HookSetSpec } from './spec.js';
+
+/** Acts on the hook sets that the `kubernetes` provider finds among an item's manifests. */
+export const kubernetesHooks = defineProvider<never, HookSetSpec>({
+  type: HOOKS_TYPE,
+  internal: true,
+  schema: z.never(),
+  expand: async () => ({ things: [] }),
+  apply: applyHookSet,
+  delete: deleteHookSet,
+  corrections: z.strictObject({ context: z.string().min(1) }),
+  secrets: ({ hooks }) => hooks.flatMap(secretsOf),
+});

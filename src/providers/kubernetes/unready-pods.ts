@@ -1,0 +1,20 @@
+import { connectTo, type ObjectSpec, whyPodIsNotReady } from '../../kube/index.js';
+import { isPermanent, PermanentError } from '../../model/core/index.js';
+import type { Applied, CompositeStep } from '../contract/index.js';
+
+type Await = (step: CompositeStep<ObjectSpec>) => Promise<Applied>;
+
+/** Wraps `awaitReady`, so that the reason for a wait or a failed rollout names a Pod that is not ready. */
+export const namingUnreadyPods =
+  (awaitReady: Await): Await =>
+  async (step) => {
+    const withPod = async (reason: string): Promise<string> => {
+      const pod = await whyPodIsNotReady(await connectTo(step.spec, step.signal), step.spec.object, step.signal);
+      return pod ? `${reason}: ${pod}` : reason;
+    };
+    const applied = await awaitReady(step).catch(async (error: Error) => {
+      throw isPermanent(error) ? new PermanentError(await withPod(error.message)) : error;
+    });
+    // Without a uid, the object waits for its predecessor or its Namespace to be deleted, and not for its own Pods.
+    return applied.pending && applied.uid ? { ...applied, pending: await withPod(applied.pending) } : applied;
+  };
