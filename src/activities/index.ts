@@ -1,39 +1,67 @@
-import type { Activities, RunRef } from '../model/run/index.js';
+import type { Activities, Ended, RunRef } from '../model/run/index.js';
+import { leaseLost } from '../store/index.js';
 import { admit } from './lifecycle/admit.js';
 import { finish } from './lifecycle/finish.js';
 import { finishApplies } from './lifecycle/finish-applies.js';
+import { failRun, nameIn } from './lifecycle/give-up.js';
 import { awaitLease } from './lifecycle/lease.js';
 import { recordState } from './lifecycle/progress.js';
 import { recordSignal } from './lifecycle/signals.js';
 import { readGraph, snapshot } from './lifecycle/snapshot.js';
 import { answer } from './requests/answer.js';
-import { heartbeating, type Runtime, requireSameStore } from './runtime.js';
+import { ActivityAttempt } from './retries.js';
+import { type Runtime, requireSameStore } from './runtime.js';
 import { runSteps } from './steps/run-steps.js';
 
+// An input that ends its worker must not be handed to worker after worker. A later plan has passed admission once.
+const MOST_INTERRUPTED_ADMISSIONS = 2;
+const MOST_INTERRUPTED_PLANS = 4;
+
 export function createActivities(runtime: Runtime): Activities {
+  const end = (run: RunRef, reason: string): Promise<Ended> => failRun(runtime, run, reason);
+  /** The workflow takes the loss of its lease as the end, and then reads the outcome that `end` has recorded. */
+  const endAndThrow = async (run: RunRef, reason: string): Promise<never> => {
+    await end(run, reason);
+    throw leaseLost(reason);
+  };
   const ofRun =
-    <Request extends { run: RunRef }, Result>(activity: (runtime: Runtime, request: Request) => Promise<Result>) =>
-    async (request: Request): Promise<Result> => {
-      requireSameStore(runtime, request.run);
-      return heartbeating(() => activity(runtime, request));
+    <Request extends { run: RunRef }, Result>(
+      activity: (runtime: Runtime, request: Request, attempt: ActivityAttempt) => Promise<Result>,
+      giveUp: (run: RunRef, reason: string) => Promise<NoInfer<Result>> = endAndThrow,
+      mostInterruptions?: number,
+    ) =>
+    (request: Request, call?: number): Promise<Result> => {
+      const attempt = new ActivityAttempt(call);
+      const work = async (): Promise<Result> => {
+        requireSameStore(runtime, request.run);
+        return activity(runtime, request, attempt);
+      };
+      return attempt.run(work, { giveUp: (reason) => giveUp(request.run, reason), mostInterruptions });
     };
   return {
-    admit: (request) => heartbeating(() => admit(runtime, request)),
-    answer: (request) => heartbeating(() => answer(runtime, request)),
+    admit: (request, call?: number) =>
+      new ActivityAttempt(call).run(() => admit(runtime, request), {
+        giveUp: (reason) =>
+          failRun(runtime, { ...request, installation: nameIn(request.input) }, `nothing was changed: ${reason}`),
+        mostInterruptions: MOST_INTERRUPTED_ADMISSIONS,
+      }),
+    answer: (request) =>
+      new ActivityAttempt(undefined).run(() => answer(runtime, request), {
+        giveUp: async (message) => ({ problems: [{ message }] }),
+        mostInterruptions: MOST_INTERRUPTED_ADMISSIONS,
+      }),
     awaitLease: ofRun(awaitLease),
-    snapshot: ofRun(snapshot),
-    readGraph: ofRun(readGraph),
+    snapshot: ofRun(snapshot, end, MOST_INTERRUPTED_PLANS),
+    readGraph: ofRun((_, request) => readGraph(runtime, request)),
+    runSteps: ofRun(runSteps),
     finishApplies: ofRun(finishApplies),
     recordState: ofRun(recordState),
-    recordSignal: ofRun(recordSignal),
-    finish: ofRun(finish),
-    // It heartbeats by itself, with its progress.
-    async runSteps(request) {
-      requireSameStore(runtime, request.run);
-      return runSteps(runtime, request);
-    },
+    recordSignal: ofRun(recordSignal, async (_, dropped) => ({ dropped })),
+    finish: ofRun(finish, end),
   };
 }
 
 export { confirmRuns } from './lifecycle/live-runs.js';
+export { declareRestored, RestoreDetector } from './lifecycle/restore.js';
 export type { Runtime } from './runtime.js';
+export { Watches } from './watches.js';

@@ -11,6 +11,14 @@ export async function getPart(store: Store, hash: string): Promise<string> {
   return part;
 }
 
+export const joinParcel = (store: Store, parcel: Parcel): Promise<string> =>
+  fromParcel(parcel, (hash) => getPart(store, hash));
+
 export async function openParcel<T>(store: Store, parcel: Parcel): Promise<T> {
-  return unpackJson(store.blobs.keyring, await fromParcel(parcel, (hash) => getPart(store, hash)));
+  return unpackJson(store.blobs.keyring, await joinParcel(store, parcel));
 }
+
+/** The refusal of a worker that requires sealed input. */
+export const NOT_SEALED =
+  'this worker runs only what is sealed with its key. Use the coppice command with the same COPPICE_HOME, or a ' +
+  'current client with the same COPPICE_ENCRYPTION_KEY. For plain JSON, run "coppice dev"';

@@ -1,8 +1,8 @@
 import { hasStep, isDone, type Phase, Scheduler } from '../model/plan/index.js';
 import type { StoredPlan } from '../model/run/index.js';
-import { emptyReport, hasEnded, type RunReport, withOutcomes } from '../model/run/index.js';
+import { emptyReport, hasEnded, type RunReport, SKIPPED, withOutcomes } from '../model/run/index.js';
 import type { RunRow, Store } from '../store/index.js';
-import { readStepRange } from '../store/index.js';
+import { isUnreadable, readStepRange } from '../store/index.js';
 import type { Runtime } from './runtime.js';
 
 export async function schedulerOf(
@@ -33,8 +33,12 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
     const { outcome, reason = 'the rollback did not get to it' } = applies.results.get(node) ?? {};
     return hasStep(step) && !isDone(outcome) ? [{ item: step.name, reason }] : [];
   });
+  const skipped = [applies, deletions].flatMap(({ nodes, results }) =>
+    [...results.values()].flatMap(({ node, reason }) => (reason === SKIPPED ? (nodes[node]?.name ?? []) : [])),
+  );
   return {
     ...report,
+    ...(skipped.length > 0 && { skipped: [...(report.skipped ?? []), ...skipped] }),
     update: [...report.update, ...repaired],
     unchanged: report.unchanged - repaired.length,
     notes: [...report.notes, ...notes],
@@ -42,8 +46,18 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
   };
 }
 
-/** A run's whole report, from the store alone. */
-export async function reportOfRun({ store, plans }: Runtime, row: RunRow): Promise<RunReport> {
+/** A run's whole report, from the store alone. If that cannot be read, the report says so: other runs must not fail. */
+export async function reportOfRun(runtime: Runtime, row: RunRow): Promise<RunReport> {
+  const bare = emptyReport(row.installation, row.workflow_id, 'apply');
+  try {
+    return { ...bare, ...(await readReport(runtime, row)) };
+  } catch (error) {
+    if (!isUnreadable(error)) throw error;
+    return { ...bare, state: row.state, reason: `its report cannot be read: ${error.message}` };
+  }
+}
+
+async function readReport({ store, plans }: Runtime, row: RunRow): Promise<RunReport> {
   const { id, passes, plan, report, state } = row;
   // A plan that awaits approval is not committed yet, so its report is the stored one.
   if (plan && !hasEnded(state) && state !== 'awaiting-approval')

@@ -1,9 +1,10 @@
-import { Context } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Outcome, Phase } from '../model/plan/index.js';
 import type { RunRef } from '../model/run/index.js';
 import type { Providers } from '../providers/contract/index.js';
 import type { Locks, Plans, Store } from '../store/index.js';
+import type { Watches } from './watches.js';
 
 /** What the activities of one worker share. */
 export interface Runtime {
@@ -11,22 +12,16 @@ export interface Runtime {
   providers: Providers;
   locks: Locks;
   plans: Plans;
+  watches: Watches;
+  /** Marks the store as restored if Temporal knows of runs that it lacks. */
+  restores: { check(client: Client, taskQueue: string): Promise<void> };
+  /** Refuse every start, edit and corrected spec that is not sealed with one of the worker's keys. */
+  requireSealed: boolean;
+  /** How long a step may last before the run says what it waits for. */
+  announceAfterMs: number;
   /** Aborted when the worker begins to shut down. */
   stopping: AbortSignal;
   onAttempt?(attempt: { type: string; phase: Phase; outcome: Outcome; milliseconds: number }): void;
-}
-
-const HEARTBEAT_EVERY_MS = 1000;
-
-/** Heartbeats while `work` runs, so that Temporal soon notices a dead worker and can deliver a cancellation. */
-export async function heartbeating<T>(work: () => Promise<T>, progress?: () => unknown): Promise<T> {
-  const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(progress?.()), HEARTBEAT_EVERY_MS);
-  try {
-    return await work();
-  } finally {
-    clearInterval(timer);
-  }
 }
 
 /** Throws if the run began on another store. Temporal retries, so a worker with the right store can take the step. */

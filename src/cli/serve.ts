@@ -8,32 +8,48 @@ import { collectGarbageSooner } from '../worker/heap.js';
 import { configuredAddress, onNotice } from './connection.js';
 import { type Outcome, onStop, show, UsageError } from './outcome.js';
 
+const SEALED_ONLY = 'It runs only what the coppice command has sealed with its key, and refuses plain JSON.';
+const OPEN_TO_ALL =
+  'It takes plain JSON, so every user of this machine can run commands as you through that port. ' +
+  'To refuse that, pass --require-sealed.';
 const STOPPED: Outcome = { json: { ready: false }, lines: ['Stopped.'] };
 
-export async function dev({ port }: { port?: number }): Promise<Outcome> {
+export async function dev({ port, requireSealed }: { port?: number; requireSealed?: boolean }): Promise<Outcome> {
   const { runStack } = await import('../worker/embedded/stack.js');
   // The stack has a server to stop, and listens for the signals itself.
   onStop(undefined);
   await runStack({
     port,
+    requireSealed,
     onNotice,
-    onReady: ({ address, uiUrl }) =>
+    onReady: ({ address, uiUrl }, requiresSealed) =>
       show({
-        json: { ready: true, address, uiUrl },
-        lines: [`Coppice is ready. The UI is at ${uiUrl} and Temporal at ${address}. Ctrl-C stops it.`],
+        json: { ready: true, address, uiUrl, requiresSealed },
+        lines: [
+          `Coppice is ready. The UI is at ${uiUrl} and Temporal at ${address}. Ctrl-C stops it.`,
+          requiresSealed ? SEALED_ONLY : OPEN_TO_ALL,
+        ],
       }),
   });
   return STOPPED;
 }
 
-export async function worker(flags: { allowCommands?: boolean; provider?: string[] }): Promise<Outcome> {
+export async function worker(flags: {
+  allowCommands?: boolean;
+  requireSealed?: boolean;
+  provider?: string[];
+}): Promise<Outcome> {
   const address = await configuredAddress();
   if (!address) {
     throw new UsageError('A worker needs a Temporal server. Set TEMPORAL_ADDRESS, or run "coppice dev" to get both.');
   }
   const providers = (await Promise.all((flags.provider ?? []).map(loadProviders))).flat();
   const { createWorker } = await import('../worker/index.js');
-  const running = await createWorker({ allowCommands: flags.allowCommands, providers }).catch((error) => {
+  const running = await createWorker({
+    allowCommands: flags.allowCommands,
+    requireSealed: flags.requireSealed,
+    providers,
+  }).catch((error) => {
     throw error instanceof TypeError && flags.provider ? new UsageError(`--provider: ${error.message}`) : error;
   });
   collectGarbageSooner();

@@ -1,22 +1,34 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { counted } from '../model/core/index.js';
 import type { Store } from '../store/index.js';
-import { type Difference, moveStore, prune, rebuildInventory, reseal, verifyInventory } from '../store/index.js';
+import {
+  type Difference,
+  moveStore,
+  prune,
+  readKeyIds,
+  rebuildInventory,
+  removeKeyIds,
+  reseal,
+  verifyInventory,
+} from '../store/index.js';
 import { homeFolder, setting } from '../support/index.js';
-import { encryptionKeyOf } from '../worker/embedded/home.js';
+import { keyFile, readLocalKey } from '../worker/embedded/home.js';
 import { configuredPostgres, openConfiguredStore } from '../worker/open-store.js';
 import type { WorkerOptions } from '../worker/options.js';
 import { retentionMs } from '../worker/retention.js';
 import { EXIT, type Outcome, UsageError } from './outcome.js';
 import { indent, type Line } from './render/text.js';
 
-const ownKeyFile = (): string => join(homeFolder(), 'encryption.key');
+const ownKeyFile = (): string => keyFile(homeFolder());
 
 /** Runs `work` on the workers' store, with the embedded stack's own key too where there is one. */
-export async function withStore<T>(work: (store: Store) => Promise<T>, options: WorkerOptions = {}): Promise<T> {
-  const encryptionKey = existsSync(ownKeyFile()) ? encryptionKeyOf(homeFolder()) : undefined;
-  const store = await openConfiguredStore({ encryptionKey, ...options }, { mustExist: true });
+export async function withStore<T>(
+  work: (store: Store) => Promise<T>,
+  options: WorkerOptions = {},
+  mayLackKeys = false,
+): Promise<T> {
+  const localKey = readLocalKey(homeFolder());
+  const store = await openConfiguredStore({ localKey, ...options }, { mustExist: true, mayLackKeys });
   return work(store).finally(() => store.db.destroy());
 }
 
@@ -65,6 +77,37 @@ export async function resealAll(): Promise<Outcome> {
     const lines = [`Sealed ${counted(blobs, 'stored value')} in ${store.description} with the first key.`];
     return { json: { store: store.description, blobs }, lines };
   });
+}
+
+export const restored = (): Promise<Outcome> =>
+  withStore(async (store) => {
+    const { declareRestored } = await import('../activities/index.js');
+    const installations = await declareRestored(store, 'a person said so');
+    const lines = [
+      `${counted(installations.length, 'installation')} in ${store.description} may be behind.`,
+      'Apply the current file of each with --adopt. Its first deletions will need approval: before you give it,',
+      'apply every installation that may have come to share those things since the backup.',
+    ];
+    return { json: { store: store.description, installations }, lines };
+  });
+
+export function forgetKey(id: string): Promise<Outcome> {
+  const forget = async (store: Store): Promise<Outcome> => {
+    const known = await readKeyIds(store.db);
+    if (!known.includes(id)) {
+      throw new UsageError(`The store has no key with this id. It has ${known.join(', ') || 'none'}.`);
+    }
+    if (store.blobs.keyring.ids.includes(id)) {
+      throw new UsageError('This key is not lost. To retire it, run "coppice store reseal" with another key first.');
+    }
+    await store.write((tx) => removeKeyIds(tx, [id]));
+    const lines = [
+      `Workers now start without the key ${id}. What it sealed cannot be read, so those things cannot be deleted.`,
+      'Remove them from the inventory with "coppice forget", and take over what you still declare with --adopt.',
+    ];
+    return { json: { store: store.description, key: id }, lines };
+  };
+  return withStore(forget, {}, true);
 }
 
 export async function move(): Promise<Outcome> {

@@ -5,7 +5,7 @@ import { type Client, ServiceError, WorkflowFailedError, type WorkflowHandle } f
 import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from '../model/core/index.js';
 import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
 import type { Keyring } from '../support/index.js';
-import { fromParcel, packJson, toParcel, unpackJson } from '../support/index.js';
+import { fromParcel, hashOfClearInput, packJson, toParcel, unpackJson } from '../support/index.js';
 import type { CallOptions } from './api.js';
 
 const WORKER_PATIENCE_MS = 15_000;
@@ -43,10 +43,14 @@ export class Channel {
     options: CallOptions,
   ): Promise<Requests[Kind][1]> {
     return this.call(options, async () => {
+      const workflowId = `coppice-${kind}-${randomUUID()}`;
+      const fields = { kind, ...request };
+      const seal =
+        this.keyring.ids.length > 0 ? packJson(this.keyring, hashOfClearInput(workflowId, fields)) : undefined;
       const handle = await this.temporal.workflow.start(REQUEST_WORKFLOW, {
-        workflowId: `coppice-${kind}-${randomUUID()}`,
+        workflowId,
         taskQueue: this.taskQueue,
-        args: [{ kind, ...request }],
+        args: [{ ...fields, seal }],
         workflowExecutionTimeout: '15 minutes',
       });
       const answer = await this.needingWorker<Answer>(handle, handle.result()).catch((error: unknown) => {

@@ -1,24 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
-import { CoppiceError, InvalidInputError, NoRunError, UnavailableError } from '../model/core/index.js';
+import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
+import { type ParcelContent, RECONCILE_WORKFLOW, type ReconcileInput, type RunReport } from '../model/run/index.js';
 import {
-  hasEnded,
-  type ParcelContent,
-  RECONCILE_WORKFLOW,
-  type ReconcileInput,
-  type RunReport,
-} from '../model/run/index.js';
-import { hashOf, hashText, Keyring, runUrl, setting, taskQueueName, temporalSettings } from '../support/index.js';
+  hashOf,
+  hashOfClearInput,
+  hashText,
+  Keyring,
+  runUrl,
+  setting,
+  taskQueueName,
+  temporalSettings,
+} from '../support/index.js';
 import type { ClientOptions, Coppice, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel, rootMessage } from './channel.js';
 import { defaultSender, RemoteRun } from './run.js';
+import { labelOf, readStatus, workflowIdOf } from './status.js';
 
 const HISTORY_LIMIT = 200;
-// Temporal on PostgreSQL takes ids of up to 255 bytes.
-const NAME_IN_ID = 100;
 
 async function openTemporal(options: ClientOptions): Promise<Client> {
   const { namespace, connection } = temporalSettings(options);
@@ -55,16 +57,11 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     const { name } = source.installation;
     const content: ParcelContent = { installation: source.installation, options: { parameters, set } };
     const requestHash = requestId === undefined ? undefined : hashOfRequest(requestId, content, flags);
-    const input: ReconcileInput = {
-      installation: { name },
-      options: { ...flags, mode, requestHash },
-      parcel: await channel.send(content, { signal }),
-    };
     const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
-    const label = String(name)
-      .slice(0, NAME_IN_ID)
-      .replace(/[^\w.-]/g, '_');
-    const workflowId = `coppice-${label}-${unique}`;
+    const [label, workflowId] = [labelOf(name), workflowIdOf(name, unique)];
+    const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
+    const sealed: ParcelContent = { ...content, sentWith: hashOfClearInput(workflowId, inClear) };
+    const input: ReconcileInput = { ...inClear, parcel: await channel.send(sealed, { signal }) };
     const handle = await channel.call({ signal }, () =>
       temporal.workflow
         .start(RECONCILE_WORKFLOW, {
@@ -105,16 +102,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
       return runOf(installation, workflowId);
     },
     list: (call = {}) => channel.ask('list', {}, call),
-    async status(installation, call = {}) {
-      const report = await channel.ask('status', { installation }, call);
-      if (hasEnded(report.state)) return report;
-      const asking = runOf(installation, report.workflowId).lastSignal(call);
-      // The run's workflow may be in the Temporal of another runner that shares the store.
-      const lastSignal = await asking.catch((error) =>
-        error instanceof NoRunError ? undefined : Promise.reject(error),
-      );
-      return { ...report, lastSignal };
-    },
+    status: (installation, call = {}) => readStatus(channel, installation, call),
     history: (installation, call = {}) =>
       channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
     graph: (installation, call = {}) => channel.ask('graph', { installation }, call),

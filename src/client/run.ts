@@ -63,7 +63,7 @@ export class RemoteRun implements Run {
       for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
         const rest = Math.min(LONGEST_REST_MS, Math.max(pause, answerMs * REST_PER_ANSWER));
         const due = Date.now() + rest;
-        const polled = sleep(rest, undefined, options).then(() => this.#poll(options));
+        const polled = sleep(rest, undefined, options).then(() => this.poll(options));
         const report = await Promise.race([result, polled]);
         answerMs = Date.now() - due;
         if (hasEnded(report.state) || (waitsForPerson(report.state) && !throughWaits)) {
@@ -97,7 +97,7 @@ export class RemoteRun implements Run {
         throw error instanceof WorkflowNotFoundError ? new NoRunError(`The run ${this.workflowId} has ended.`) : error;
       });
     for (;;) {
-      const { signals = [], state } = await this.#poll(options, true);
+      const { signals = [], state } = await this.poll(options, true);
       const own = signals.findLast((signal) => signal.id === id);
       if (own?.applied) return own;
       if (own || hasEnded(state))
@@ -138,11 +138,6 @@ export class RemoteRun implements Run {
     });
   }
 
-  /** Asks the workflow for its last signal, which the store's report lacks. */
-  async lastSignal(options: CallOptions): Promise<SignalReport | undefined> {
-    return (await this.#poll(options)).lastSignal;
-  }
-
   /** Returns the report with whole lists, and with the file and line of each problem. */
   async whole(report: RunReport, options: CallOptions, hasDiffs = false): Promise<RunReport> {
     if (!report.counts && !hasDiffs) return this.#withSource(report);
@@ -151,6 +146,7 @@ export class RemoteRun implements Run {
       ...stored,
       state: report.state,
       progress: report.progress,
+      waiting: report.waiting,
       lastSignal: report.lastSignal,
     });
   }
@@ -165,7 +161,7 @@ export class RemoteRun implements Run {
   }
 
   /** Queries the run. If no worker answers, returns the last known report with that as its reason: the run is not lost. */
-  async #poll(options: CallOptions, withSignals = false): Promise<StatusAnswer> {
+  async poll(options: CallOptions, withSignals = false): Promise<StatusAnswer> {
     const { temporal, taskQueue } = this.channel;
     try {
       const query = (): Promise<StatusAnswer> => this.handle.query(STATUS_QUERY);

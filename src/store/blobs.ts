@@ -1,10 +1,17 @@
-import type { Keyring } from '../support/index.js';
-import { hashText } from '../support/index.js';
+import { hashText, KeyError, Keyring } from '../support/index.js';
+import { addKeyIds } from './keys.js';
+import { UnreadableError } from './store-error.js';
 import { chunks, type Db, selectIn } from './tables.js';
+
+const IN_CLEAR = new Keyring();
 
 /** Content-addressed text: everything that may hold a secret, or that is too large for an event. */
 export class Blobs {
-  constructor(readonly keyring: Keyring) {}
+  /** Any key of `keyring` opens. Its first key seals, unless `seals` is false. */
+  constructor(
+    readonly keyring: Keyring,
+    readonly seals = true,
+  ) {}
 
   async put(tx: Db, text: string): Promise<string> {
     const hash = hashText(text);
@@ -14,11 +21,16 @@ export class Blobs {
 
   async putAll(tx: Db, texts: ReadonlyMap<string, string>): Promise<void> {
     const touched_at = Date.now();
+    const keyring = this.seals ? this.keyring : IN_CLEAR;
+    if (texts.size > 0) await addKeyIds(tx, keyring.ids.slice(0, 1));
     for (const chunk of chunks([...texts])) {
       await tx
         .insertInto('blobs')
-        .values(chunk.map(([hash, text]) => ({ hash, data: this.keyring.pack(text), touched_at })))
-        .onConflict((conflict) => conflict.column('hash').doUpdateSet({ touched_at }))
+        .values(chunk.map(([hash, text]) => ({ hash, data: keyring.pack(text), touched_at })))
+        // Writing the data again mends a blob that is damaged, or whose key is lost.
+        .onConflict((conflict) =>
+          conflict.column('hash').doUpdateSet(({ ref }) => ({ touched_at, data: ref('excluded.data') })),
+        )
         .execute();
     }
   }
@@ -33,9 +45,18 @@ export class Blobs {
     const rows = await selectIn(wanted, (chunk) =>
       db.selectFrom('blobs').select(['hash', 'data']).where('hash', 'in', chunk).execute(),
     );
-    const found = new Map(rows.map(({ hash, data }) => [hash, JSON.parse(this.keyring.unpack(Buffer.from(data)))]));
+    const found = new Map(rows.map(({ hash, data }) => [hash, this.#open(hash, data) as T]));
     const missing = wanted.find((hash) => !found.has(hash));
-    if (missing) throw new Error(`The store has lost the blob ${missing}. Restore it from a backup.`);
+    if (missing) throw new UnreadableError(`The store has lost the blob ${missing}. Restore it from a backup.`);
     return found;
+  }
+
+  #open(hash: string, data: Buffer): unknown {
+    try {
+      return JSON.parse(this.keyring.unpack(Buffer.from(data)));
+    } catch (error) {
+      if (error instanceof KeyError) throw error;
+      throw new UnreadableError(`The blob ${hash} in the store is damaged. Restore it from a backup.`);
+    }
   }
 }

@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Kysely, PostgresDialect, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
 import pLimit from 'p-limit';
+import { endSilentConnections } from './silence.js';
 import type { Db, Tables } from './tables.js';
 
 /**
@@ -26,6 +27,7 @@ export interface Database {
 }
 
 const WAIT_MS = 30_000;
+const CONNECT_MS = 8000;
 const CACHE_KIB = 65_536;
 const WRITERS_LOCK = 0x636f7070;
 
@@ -62,12 +64,16 @@ export async function openSqlite(file: string): Promise<Database> {
 
 export async function openPostgres(url: string): Promise<Database> {
   const { default: pg } = await import('pg');
-  const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: WAIT_MS, keepAlive: true });
+  const pool = new pg.Pool({ connectionString: url, keepAlive: true, connectionTimeoutMillis: CONNECT_MS });
   // A lost connection fails the query that uses it, which is retried. Without a listener, the event would end the process.
   pool.on('error', () => {});
   pool.on('connect', (client) => client.on('error', () => {}));
   const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
   const { host, port, database } = new pg.Client(url);
+  const description = `PostgreSQL ${host}:${port}/${database}`;
+  const newClient = (timeoutMs: number) =>
+    new pg.Client({ connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs });
+  endSilentConnections(pool, newClient, description);
   // Writers that queued in the database would each tie up a connection, and starve the readers.
   const inTurn = pLimit(2);
   const writeFirst: Database['write'] = (work) =>
@@ -84,7 +90,7 @@ export async function openPostgres(url: string): Promise<Database> {
   const write: Database['write'] = (work) => inTurn(() => writeFirst(work));
   return {
     db,
-    description: `PostgreSQL ${host}:${port}/${database}`,
+    description,
     compact: async () => void (await sql`vacuum blobs`.execute(db)),
     access: () => 'shared',
     write,

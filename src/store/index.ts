@@ -22,9 +22,9 @@ export {
   readSnapshot,
   readState,
   type Snapshot,
-  type StoredClaim,
   sharers,
 } from './inventory.js';
+export { type KeyUse, readKeyIds, removeKeyIds } from './keys.js';
 export { LAPSE_MS, Lock, Locks } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
@@ -32,6 +32,7 @@ export { Plans } from './plans.js';
 export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
+export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
 export { lastPrunedAt, prune } from './retention.js';
 export {
   insertLease,
@@ -51,7 +52,16 @@ export {
   updateRun,
 } from './runs.js';
 export { ping, readStatistics } from './statistics.js';
-export { readStepRange, readSteps, type StepScope, type StepState, writeSteps } from './step-rows.js';
+export {
+  markWaiting,
+  readStepRange,
+  readSteps,
+  type StepRequest,
+  type StepScope,
+  type StepState,
+  setRequests,
+  writeSteps,
+} from './step-rows.js';
 export { openStore, type Store } from './store.js';
-export { StoreError } from './store-error.js';
+export { isUnreadable, refusesData, StoreError } from './store-error.js';
 export type { Db, RunRow } from './tables.js';

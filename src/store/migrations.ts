@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
+import { addKeyIds, keyIdsInUse } from './keys.js';
 import { StoreError } from './store-error.js';
 import type { Db } from './tables.js';
 
@@ -70,6 +71,8 @@ export async function migrate(tx: Db, wanted = STORE_FORMAT): Promise<string> {
   requireKnownFormat(format);
   if (format === wanted) return store_id;
   for (const statement of MIGRATIONS.slice(format, wanted).flat()) await sql.raw(statement).execute(tx);
+  // Format 1 did not list the keys that its blobs are sealed with.
+  if (format === 1) await addKeyIds(tx, await keyIdsInUse(tx));
   await tx.deleteFrom('meta').execute();
   await tx.insertInto('meta').values({ store_id, format: wanted }).execute();
   return store_id;

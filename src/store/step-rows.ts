@@ -1,5 +1,5 @@
-import type { Phase, StepResult } from '../model/plan/index.js';
-import { chunks, type Db, type StepRow, selectIn } from './tables.js';
+import { isOver, type Phase, type StepResult } from '../model/plan/index.js';
+import { chunks, type Db, type StepRow, selectIn, type WaitKind } from './tables.js';
 
 /** One phase of one committed plan of a run. */
 export interface StepScope {
@@ -11,14 +11,21 @@ export interface StepScope {
 export interface StepState extends StepResult {
   failures: number;
   finalizer?: string;
-  /** When the step began. Only the first write of a step sets it. */
+  /** When the step began, or was last resumed after being stuck. */
   since?: number;
+  /** Set once the step has been announced as waiting. Only `markWaiting` writes it. */
+  waiting?: WaitKind;
+  /** Only `setRequests` writes it. */
+  request?: StepRequest;
 }
+
+/** The state that a person's `resume` or `skip` gives a step, as soon as its running attempt has stopped. */
+export type StepRequest = Omit<StepState, 'node' | 'since' | 'waiting' | 'request'>;
 
 const inScope = (db: Db, { run, pass, phase }: StepScope) =>
   db.selectFrom('steps').selectAll().where('run', '=', run).where('pass', '=', pass).where('phase', '=', phase);
 
-function toState({ node, outcome, reason, failures, watch, finalizer }: StepRow): StepState {
+function toState({ node, outcome, reason, failures, watch, finalizer, since, waiting, request }: StepRow): StepState {
   return {
     node,
     outcome,
@@ -26,6 +33,9 @@ function toState({ node, outcome, reason, failures, watch, finalizer }: StepRow)
     reason: reason ?? undefined,
     watch: watch ? true : undefined,
     finalizer: finalizer ?? undefined,
+    since: since ?? undefined,
+    waiting: waiting ?? undefined,
+    request: request ? JSON.parse(request) : undefined,
   };
 }
 
@@ -62,8 +72,49 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
           failures: ref('excluded.failures'),
           watch: ref('excluded.watch'),
           finalizer: ref('excluded.finalizer'),
+          since: ref('excluded.since'),
         })),
       )
+      .execute();
+  }
+}
+
+/** Marks steps as waiting for a long time. Returns those that were not marked before. */
+export async function markWaiting(
+  tx: Db,
+  scope: StepScope,
+  marks: { node: number; since: number; waiting: WaitKind }[],
+): Promise<Set<number>> {
+  const nodes = marks.map(({ node }) => node);
+  const known = await readSteps(tx, scope, nodes);
+  // A step has no row until its first attempt has ended.
+  const unrecorded = marks.filter(({ node }) => !known.has(node));
+  await writeSteps(
+    tx,
+    scope,
+    unrecorded.map(({ node, since }) => ({ node, since, outcome: 'retrying', failures: 0 })),
+  );
+  for (const { node, waiting } of marks) await update(tx, scope, [node], { waiting });
+  return new Set(nodes.filter((node) => !known.get(node)?.waiting && !isOver(known.get(node)?.outcome)));
+}
+
+/** Sets or clears what a person has asked of running steps. Writing their outcomes leaves it as it is. */
+export function setRequests(
+  tx: Db,
+  scope: StepScope,
+  nodes: number[],
+  request: StepRequest | undefined,
+): Promise<void> {
+  return update(tx, scope, nodes, { request: request ? JSON.stringify(request) : null });
+}
+
+async function update(tx: Db, scope: StepScope, nodes: number[], changes: Partial<StepRow>): Promise<void> {
+  for (const chunk of chunks(nodes)) {
+    await tx
+      .updateTable('steps')
+      .set(changes)
+      .where((where) => where.and(scope))
+      .where('node', 'in', chunk)
       .execute();
   }
 }

@@ -2,6 +2,7 @@ import { isNotified, type LogEvent } from '../model/run/index.js';
 import type { Keyring } from '../support/index.js';
 import { Blobs } from './blobs.js';
 import type { Database } from './database.js';
+import { checkKeys, type KeyUse } from './keys.js';
 import { migrate } from './migrations.js';
 import { project } from './projection.js';
 import type { Db } from './tables.js';
@@ -15,15 +16,24 @@ export interface Store extends Database {
 }
 
 /** Migrates the database. Events go into the outbox only if `notifies` is set, since otherwise nothing empties it. */
-export async function openStore(database: Database, keyring: Keyring, notifies = false): Promise<Store> {
-  const id = await database.writeTransient(migrate).catch(async (error: unknown) => {
+export async function openStore(
+  database: Database,
+  keyring: Keyring,
+  notifies = false,
+  keyUse: KeyUse = { seals: true },
+): Promise<Store> {
+  const open = async (tx: Db) => ({
+    id: await migrate(tx),
+    seals: await checkKeys(tx, keyring, keyUse, database.description),
+  });
+  const { id, seals } = await database.writeTransient(open).catch(async (error: unknown) => {
     await database.db.destroy();
     throw error;
   });
   return {
     ...database,
     id,
-    blobs: new Blobs(keyring),
+    blobs: new Blobs(keyring, seals),
     async append(tx, { type, installation, change, ...data }) {
       const { seq } = await tx
         .insertInto('events')

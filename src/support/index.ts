@@ -8,6 +8,7 @@ export { packageFile } from './package-file.js';
 export { fromParcel, packJson, toParcel, unpackJson } from './parcel.js';
 export { findProgram } from './programs.js';
 export { runnerName } from './runner.js';
+export { hashOfClearInput, isSealed } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, quote } from './shell.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';

@@ -1,7 +1,7 @@
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
-import { createActivities } from '../activities/index.js';
+import { createActivities, RestoreDetector, Watches } from '../activities/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import { Locks, Plans } from '../store/index.js';
@@ -13,6 +13,7 @@ import { observedStore } from './observed-store.js';
 import { openConfiguredStore } from './open-store.js';
 import type { CoppiceWorker, WorkerOptions } from './options.js';
 import { Services } from './services.js';
+import { durationSetting, SettingError } from './setting-error.js';
 
 const STATE_POLL_MS = 100;
 
@@ -30,9 +31,16 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Coppice
 async function assemble(options: WorkerOptions, closers: Closers): Promise<CoppiceWorker> {
   const { logger } = closers;
   const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
+  const announceAfterMs = durationSetting('COPPICE_ANNOUNCE_AFTER', options.announceAfter, '30s');
   const services = new Services(options, logger);
   const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined });
   closers.add(() => opened.db.destroy());
+  const { keyring, seals } = opened.blobs;
+  const requireSealed = options.requireSealed === true;
+  if (requireSealed && keyring.ids.length === 0) {
+    throw new SettingError('--require-sealed needs a key. Set COPPICE_ENCRYPTION_KEY for the workers and the clients.');
+  }
+  if (!seals) logger.warn('specs and their secrets are stored in clear, since COPPICE_ENCRYPTION_KEY is not set');
   const store = observedStore(opened, services.onEvent);
   const stopping = new AbortController();
   const runtime: Runtime = {
@@ -40,11 +48,16 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
     providers,
     locks: new Locks(store),
     plans: new Plans(store),
+    watches: new Watches(),
+    restores: new RestoreDetector(store),
+    requireSealed,
+    announceAfterMs,
     stopping: stopping.signal,
     onAttempt: services.onAttempt,
   };
   closers.add(() => runtime.locks.close());
   for (const provider of providers.values()) closers.add(() => provider.close?.());
+  closers.add(() => runtime.watches.close());
 
   const settings = temporalSettings(options);
   const { namespace } = settings;
@@ -55,6 +68,8 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
   let worker: Worker | undefined;
   // Before the SDK's worker is made, since that one can only be closed by running it.
   await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
+  // Before any step, since a run in flight must not go on with a restored store. Admission checks again if this fails.
+  const restoreCheck = runtime.restores.check(client, taskQueue).catch(() => {});
   const made = await Worker.create({
     connection,
     namespace,
@@ -70,6 +85,7 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
     shutdownGraceTime: '20 seconds',
   });
   worker = made;
+  await restoreCheck;
 
   function shutdown(): void {
     if (!stopping.signal.aborted) logger.info('the worker is stopping');
@@ -79,6 +95,8 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
   return {
     async run() {
       logger.info('the worker has started', { taskQueue, namespace, store: store.description });
+      // If this fails, the stuck runs still check by themselves within minutes.
+      runtime.watches.wakeStuckRuns(client, store).catch(() => {});
       // The SDK handles SIGINT and SIGTERM itself, and tells activities only when their grace is over.
       const watch = setInterval(() => {
         if (stopping.signal.aborted || made.getState() !== 'RUNNING') shutdown();

@@ -10,7 +10,7 @@ import {
   type Store,
   StoreError,
 } from '../store/index.js';
-import { homeFolder, Keyring, setting } from '../support/index.js';
+import { homeFolder, KeyError, Keyring, setting } from '../support/index.js';
 import type { WorkerOptions } from './options.js';
 import { SettingError } from './setting-error.js';
 
@@ -33,9 +33,10 @@ const noStore = (place: string): StoreError =>
 
 export async function openConfiguredStore(
   options: WorkerOptions,
-  { notifies = false, mustExist = false } = {},
+  { notifies = false, mustExist = false, mayLackKeys = false } = {},
 ): Promise<Store> {
-  const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
+  const sharedKeys = options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY');
+  const keyring = new Keyring([sharedKeys, options.localKey].join());
   const home = options.home ?? homeFolder();
   const file = join(home, 'coppice.db');
   const postgres = await configuredPostgres(options);
@@ -43,11 +44,31 @@ export async function openConfiguredStore(
   const database = postgres ?? (await openSqlite(file));
   try {
     if (mustExist && postgres && !(await hasPostgresStore(database.db))) throw noStore(database.description);
-    const store = await openStore(database, keyring, notifies);
+    const isShared = postgres !== undefined;
+    const keyUse = { seals: !mustExist, isFirstKeyLocal: isShared && !sharedKeys, mayLackKeys };
+    const store = await openStore(database, keyring, notifies, keyUse);
     await requireNotMoved(store);
     return store;
   } catch (error) {
     await database.db.destroy();
-    throw error instanceof StoreError ? error : new Error(`${database.description} cannot be opened`, { cause: error });
+    if (error instanceof StoreError || error instanceof KeyError) throw error;
+    throw certificateError(database, error) ?? new Error(`${database.description} cannot be opened`, { cause: error });
   }
+}
+
+const UNKNOWN_AUTHORITY = /SELF_SIGNED_CERT|UNABLE_TO_VERIFY_LEAF_SIGNATURE|UNABLE_TO_GET_ISSUER_CERT/;
+
+/** psql accepts any certificate under sslmode=require, so a URL that works there can fail here. */
+function certificateError({ description }: Database, error: unknown): SettingError | undefined {
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  const advice = UNKNOWN_AUTHORITY.test(code)
+    ? 'Add sslrootcert=FILE to COPPICE_DATABASE_URL, where FILE has the certificate of the authority that signed it'
+    : code === 'ERR_TLS_CERT_ALTNAME_INVALID'
+      ? 'Put a host name that the certificate has into COPPICE_DATABASE_URL'
+      : undefined;
+  if (!advice) return undefined;
+  return new SettingError(
+    `The certificate of ${description} cannot be verified (${message}). ` +
+      `Unlike psql, Coppice verifies it under sslmode=require too. ${advice}.`,
+  );
 }

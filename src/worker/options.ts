@@ -16,6 +16,10 @@ export interface WorkerOptions {
   databaseUrl?: string;
   home?: string;
   encryptionKey?: string;
+  /** Refuse every start, edit and corrected spec that is not sealed with one of the keys. */
+  requireSealed?: boolean;
+  /** The embedded stack's own key, which no other machine has. It follows the keys of `encryptionKey`. */
+  localKey?: string;
   /** The address of the Temporal UI, for links in notifications. */
   uiUrl?: string;
   redisUrl?: string;
@@ -30,6 +34,8 @@ export interface WorkerOptions {
   deliveryAttempts?: number;
   /** `HOST:PORT`, or a port on loopback, for metrics, health and readiness. Left out, nothing listens. */
   monitorAddress?: string;
+  /** How long a step may last before the run says what it waits for, such as `30s`. */
+  announceAfter?: string;
   /** How long history is kept, such as `90d`, or `off` for ever. */
   retention?: string;
 }

@@ -130,10 +130,10 @@ Stuck
 The update of shop is stuck, and waits for you: 1 deleted.
 
 To try again, once the cause is mended:
-  coppice resume shop
+  coppice resume shop 'Role/it'\\''s mine'
 To try again with a corrected spec:
   coppice resume shop 'Role/it'\\''s mine' --spec FILE
-To leave the item in place, untracked, and go on:
+To leave the item in place, untracked, and go on to delete item0, item1, item2, item3, item4 and 2 more:
   coppice skip shop 'Role/it'\\''s mine'
 To go back to how it was before this run:
   coppice rollback shop
@@ -143,7 +143,9 @@ To stop here, and leave the rest to a later run:
 
   test('offers to remove a finalizer where one is the cause', () => {
     const stuck = [{ item: 'x', reason: 'waits for the finalizer a.test/b', blocks: [] }];
-    expect(screen(renderResult(report({ state: 'stuck', stuck })))).toContain('resume shop x --remove-finalizer NAME');
+    expect(screen(renderResult(report({ state: 'stuck', stuck })))).toContain(
+      'resume shop x --remove-finalizer a.test/b',
+    );
   });
 
   test('does not count planned applies as done when the run failed', () => {

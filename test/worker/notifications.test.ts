@@ -41,7 +41,7 @@ describe('settings', () => {
 describe('notices', () => {
   test('the example in the docs is what is sent', () => {
     const { id, ...example } = JSON.parse(examplesIn('notifications.md', 'json')[0]);
-    const { installation, workflowId, item, reason } = example.data;
+    const { installation, workflowId, item, reason, details } = example.data;
     const event = {
       seq: 42,
       at: Date.parse(example.time),
@@ -50,6 +50,7 @@ describe('notices', () => {
       workflowId,
       items: [item],
       reason,
+      details,
     };
     const notice = noticeOf(event, { ...origin, storeId: example.source.replace('urn:uuid:', '') });
     expect(notice).toEqual({ ...example, id: expect.stringMatching(/^evt_[0-9a-f]{32}$/) });
@@ -71,7 +72,7 @@ describe('notices', () => {
     const { text, mrkdwn, blocks } = slackMessage(stuck('shop', '<!channel>', '<http://127.0.0.1|see> & *this*'));
     const link = '<http://127.0.0.1:8233/namespaces/default/workflows/a%7Cb%3Ec|Open the run>';
     expect([mrkdwn, text.match(/<[^>]*>/g)]).toEqual([false, [link]]);
-    expect(blocks.map((block) => block.text ?? block.elements[0].elements[0])).toMatchObject([
+    expect(blocks.map((block) => block.text ?? block.elements[1].elements[0])).toMatchObject([
       { type: 'plain_text', text: 'shop: the deletion of &lt;!channel&gt; is stuck' },
       { type: 'plain_text', text: '&lt;http://127.0.0.1|see&gt; &amp; *this*' },
       { type: 'text', text: "coppice resume shop '<!channel>'" },

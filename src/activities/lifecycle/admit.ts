@@ -1,9 +1,8 @@
 import { Context } from '@temporalio/activity';
-import { type Json, valueAt } from '../../model/core/index.js';
 import type { Activities, Admitted, Ended } from '../../model/run/index.js';
 import { CURRENT_SIZES, cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
-import { insertRun, newestRun, readRun, requireRun } from '../../store/index.js';
+import { insertRun, newestRun, readRun, requireRun, runOfWorkflow } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
@@ -11,6 +10,7 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
+import { nameIn } from './give-up.js';
 import { tryLease } from './lease.js';
 
 type Request = Parameters<Activities['admit']>[0];
@@ -32,11 +32,11 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
+  const { client, info } = Context.current();
 
-  const input = await readInput(store, request.input);
+  const input = await readInput(runtime, request.input, info.workflowExecution?.workflowId ?? '');
   if (Array.isArray(input)) {
-    const name = valueAt(request.input as Json, ['installation', 'name']);
-    const report = emptyReport(typeof name === 'string' ? name.slice(0, 253) : '', workflowId, 'apply');
+    const report = emptyReport(nameIn(request.input), workflowId, 'apply');
     return endUnqueued(runtime, request, { ...report, state: 'failed', problems: input });
   }
   const installation = input.installation.name;
@@ -44,10 +44,15 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   let row = await readRun(store.db, id);
   let report = row && (await reportOfRun(runtime, row));
   if (!row || !report) {
+    if (runtime.requireSealed && (await runOfWorkflow(store.db, workflowId))) {
+      const problems = [{ message: 'this sealed input has been run already, and is good for one run only' }];
+      return { ended: { ...emptyReport(installation, workflowId, input.options.mode), state: 'failed', problems } };
+    }
+    await runtime.restores.check(client, info.taskQueue);
     const draft = await draftOrFailure(runtime, input, workflowId);
     if (!('planned' in draft)) return endUnqueued(runtime, request, draft);
     if (input.options.mode === 'plan') return endUnqueued(runtime, request, { ...draft.report, state: 'succeeded' });
-    const origin = { temporal: await temporalId(Context.current().client), runner: runnerName() };
+    const origin = { temporal: await temporalId(client), runner: runnerName() };
     row = await takeTicket(runtime, { ...newRow(request, installation), ...origin }, input, draft);
     if (!row) {
       const reason = 'a run that was started later has gone ahead of it';
@@ -62,7 +67,7 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
     run: { id, workflowId, installation, ticket: row.ticket as number, store: store.id },
     settings: { concurrency, schedule, onFailure },
     sizes: CURRENT_SIZES,
-    searchable: await hasSearchAttributes(Context.current().client),
+    searchable: await hasSearchAttributes(client),
     report: {
       ...cutReport(report),
       reason: row.state === 'queued' ? 'another run is changing the installation' : undefined,

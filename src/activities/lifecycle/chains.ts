@@ -41,8 +41,13 @@ export async function isOvertaken(client: Client, own: RunRow, other: RunRow): P
 }
 
 const RECHECK_MS = 60_000;
-// gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNIMPLEMENTED. Any other failure says nothing about the attributes.
+// gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and UNIMPLEMENTED.
 const REFUSALS = [3, 7, 12];
+
+/** Whether Temporal has refused a request, as opposed to failing to answer it. */
+export const isRefusal = (error: Error): boolean =>
+  [error, error.cause].some((cause) => isGrpcServiceError(cause) && REFUSALS.includes(cause.code));
+
 const searchable = new WeakMap<Client, { answer: boolean; until: number }>();
 
 /** Whether the namespace has Coppice's search attributes. Setting one that it lacks would fail every workflow task. */
@@ -55,7 +60,7 @@ export async function hasSearchAttributes(client: Client): Promise<boolean> {
   const answer = await client.workflow.count(query).then(
     () => true,
     (error: Error) => {
-      if (isGrpcServiceError(error.cause) && REFUSALS.includes(error.cause.code)) return false;
+      if (isRefusal(error)) return false;
       throw error;
     },
   );

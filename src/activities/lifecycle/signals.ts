@@ -1,10 +1,19 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import { at, isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
 import { schemaProblems } from '../../model/input/index.js';
-import { isDone } from '../../model/plan/index.js';
-import type { Activities, SignalRequest } from '../../model/run/index.js';
-import { readRecords, readSteps, requireLease, type StepState, updateRun, writeSteps } from '../../store/index.js';
-import { unpackJson } from '../../support/index.js';
+import { isDone, isOver, type Phase } from '../../model/plan/index.js';
+import { type Activities, type SignalRequest, SKIPPED } from '../../model/run/index.js';
+import {
+  readRecords,
+  readSteps,
+  requireLease,
+  type StepRequest,
+  type StepState,
+  setRequests,
+  updateRun,
+  writeSteps,
+} from '../../store/index.js';
+import { isSealed, unpackJson } from '../../support/index.js';
 import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
 import type { Runtime } from '../runtime.js';
 import { recentEvents } from './chains.js';
@@ -12,14 +21,16 @@ import { recentEvents } from './chains.js';
 /** Logs a signal and, where it applies, makes its changes in the same transaction. */
 export async function recordSignal(runtime: Runtime, request: SignalRequest): ReturnType<Activities['recordSignal']> {
   const { store, plans } = runtime;
-  const { run, pass, name, payload, nodes } = request;
+  const { run, pass, name, payload, nodes, waiting } = request;
   const { installation, workflowId } = run;
   const plan = pass && (await plans.get(pass.plan));
   const keyOf = (node: number): string => at(plan?.orphans ?? [], node);
   const event = { installation, workflowId, reason: payload.reason, sender: payload.sender ?? (await senderOf(name)) };
 
-  const corrected = request.dropped === undefined ? await correctedSpec(runtime, request, nodes.map(keyOf)) : undefined;
-  const dropped = request.dropped ?? (typeof corrected === 'string' ? corrected : undefined);
+  const deletions = waiting?.phase === 'delete' ? [...nodes, ...waiting.nodes] : nodes;
+  const objection = request.dropped ?? (await waitingObjection(runtime, request));
+  const corrected = objection === undefined ? await correctedSpec(runtime, request, deletions.map(keyOf)) : undefined;
+  const dropped = objection ?? (typeof corrected === 'string' ? corrected : undefined);
   if (dropped !== undefined) {
     const details = { signal: name, dropped };
     await store.write((tx) => store.append(tx, { ...event, type: 'signal.dropped', items: payload.items, details }));
@@ -31,29 +42,49 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
     const scope = { run: run.id, pass: pass?.number ?? 0, phase: 'delete' } as const;
     const known = await readSteps(tx, scope, nodes);
     const stuck = nodes.filter((node) => !isDone(known.get(node)?.outcome));
-    const records = [...(await readRecords(tx, installation, stuck.map(keyOf))).values()];
+    // A waiting step's record stays until its attempt has stopped, so it changes here only for a corrected spec.
+    const changing = corrected ? deletions.filter((node) => !isDone(known.get(node)?.outcome)) : stuck;
+    const records = [...(await readRecords(tx, installation, changing.map(keyOf))).values()];
     const spec = typeof corrected === 'object' ? await store.blobs.put(tx, corrected.text) : undefined;
     const resumed = records.map((record): ThingRecord => ({ ...record, spec: spec ?? record.spec, stuck: undefined }));
     const changes = { skip: { drop: records.map(({ key }) => key) }, resume: { put: resumed } };
     const { finalizer, planId } = payload;
+    const items = [
+      ...nodes.map((node) => at(plan?.graphs.delete ?? [], node).name),
+      ...(waiting?.nodes.map((node) => at(plan?.graphs[waiting.phase] ?? [], node).name) ?? []),
+    ];
     await store.append(tx, {
       ...event,
       type: `signal.${name}`,
-      items: plan && nodes.length > 0 ? nodes.map((node) => at(plan.graphs.delete, node).name) : undefined,
+      items: items.length > 0 ? items : undefined,
       details: { ...(finalizer && { finalizer }), ...(planId && { planId }), ...(spec && { correctedSpec: true }) },
       change: name === 'skip' || name === 'resume' ? changes[name] : undefined,
     });
-    const changed = stuck.map(
-      (node): StepState =>
-        name === 'skip'
-          ? { node, failures: 0, outcome: 'abandoned', reason: 'it was skipped' }
-          : { node, failures: 0, outcome: 'retrying', finalizer },
-    );
+    const stateAfter = (phase: Phase): StepRequest =>
+      name === 'skip'
+        ? { failures: 0, outcome: phase === 'apply' ? 'applied' : 'abandoned', reason: SKIPPED }
+        : { failures: 0, outcome: 'retrying', finalizer };
+    const changed = stuck.map((node): StepState => ({ node, ...stateAfter('delete') }));
+    if (waiting) await setRequests(tx, { ...scope, phase: waiting.phase }, waiting.nodes, stateAfter(waiting.phase));
     await writeSteps(tx, scope, changed);
     await updateRun(tx, run.id, { state: 'running' });
     for (const state of changed) known.set(state.node, state);
     return { results: [...known.values()].map(({ node, outcome }) => ({ node, outcome })) };
   });
+}
+
+/** Returns why the signal cannot act on the waiting steps that it names, or undefined if it can. */
+async function waitingObjection({ store }: Runtime, request: SignalRequest): Promise<string | undefined> {
+  const { run, pass, name, payload, waiting } = request;
+  if (!waiting || !pass) return undefined;
+  const scope = { run: run.id, pass: pass.number, phase: waiting.phase };
+  const states = [...(await readSteps(store.db, scope, waiting.nodes)).values()];
+  if (states.some(({ outcome }) => isOver(outcome))) return 'the wait has just ended; look at the status again';
+  if (states.every((state) => state.waiting === 'target')) return undefined;
+  if (name === 'skip' && waiting.phase === 'apply') {
+    return 'only a wait for readiness can be skipped, and the apply itself has not finished; cancel the run instead';
+  }
+  return payload.items?.length ? undefined : 'nothing is stuck; to stop a running step and start it again, name it';
 }
 
 async function senderOf(name: string): Promise<string | undefined> {
@@ -63,11 +94,14 @@ async function senderOf(name: string): Promise<string | undefined> {
 
 /** The item's recorded spec with the signal's corrections, or why they cannot be made. */
 async function correctedSpec(
-  { store, providers }: Runtime,
+  { store, providers, requireSealed }: Runtime,
   { run, payload }: SignalRequest,
   keys: string[],
 ): Promise<Blob | string | undefined> {
   if (!payload.spec && !payload.packedSpec) return undefined;
+  if (requireSealed && !isSealed(payload.packedSpec ?? '')) {
+    return 'this worker takes only a spec that is sealed with its key; send it with "coppice resume --spec"';
+  }
   let given: Json | undefined;
   try {
     given = payload.packedSpec ? unpackJson<Json>(store.blobs.keyring, payload.packedSpec) : payload.spec;

@@ -2,14 +2,17 @@ import * as z from 'zod';
 import type { Problem } from '../../model/core/index.js';
 import { installationSchema, type Options, optionsSchema, schemaProblems } from '../../model/input/index.js';
 import type { ParcelContent, ReconcileInput } from '../../model/run/index.js';
-import type { Store } from '../../store/index.js';
-import { KeyError } from '../../support/index.js';
-import { openParcel } from '../parcels.js';
+import { isUnreadable } from '../../store/index.js';
+import { hashOfClearInput, isSealed, KeyError, unpackJson } from '../../support/index.js';
+import { joinParcel, NOT_SEALED } from '../parcels.js';
+import type { Runtime } from '../runtime.js';
 
 export interface Input {
   installation: ReconcileInput['installation'];
   /** `destroy` is true in mode `destroy` too. */
   options: Options;
+  /** It came unsealed, so Temporal's history has it in clear. */
+  wasInClear?: true;
 }
 
 const envelopeSchema = z.strictObject({
@@ -26,7 +29,11 @@ function check(schema: z.ZodType, value: unknown): Problem[] {
 }
 
 /** The workflow's input with its parcel opened. The items are checked later, when they are flattened. */
-export async function readInput(store: Store, raw: unknown): Promise<Input | Problem[]> {
+export async function readInput(
+  { store, requireSealed }: Runtime,
+  raw: unknown,
+  workflowId: string,
+): Promise<Input | Problem[]> {
   const parsed = envelopeSchema.safeParse(raw);
   if (!parsed.success) {
     const problems = schemaProblems(parsed.error, { schema: envelopeSchema, value: raw, at: [], subject: 'the input' });
@@ -39,17 +46,20 @@ export async function readInput(store: Store, raw: unknown): Promise<Input | Pro
     return [{ message: 'the input: "destroy" goes with the mode "plan"; to destroy, pass the mode "destroy"' }];
   }
   options.destroy ||= options.mode === 'destroy';
-  if (!parcel) return { installation, options };
+  if (!parcel) return requireSealed ? [{ message: NOT_SEALED }] : { installation, options, wasInClear: true };
+  // A failure to reach the store is retried. A part that is missing, or a parcel that does not decode, is a problem.
+  const packed = await joinParcel(store, parcel).catch((error) => (isUnreadable(error) ? '' : Promise.reject(error)));
   try {
-    const content = await openParcel<ParcelContent>(store, parcel);
+    const content = unpackJson<ParcelContent>(store.blobs.keyring, packed);
+    const sentWith = (): string => hashOfClearInput(workflowId, { ...(raw as object), parcel: undefined });
+    if (requireSealed && !(isSealed(packed) && content.sentWith === sentWith())) return [{ message: NOT_SEALED }];
     const { parameters, set } = optionsSchema.parse(content.options);
     return {
       installation: { ...content.installation, name: installation.name },
       options: { ...options, parameters, set },
+      ...(!isSealed(packed) && { wasInClear: true }),
     };
   } catch (error) {
-    // A failure to read a part from the store is retried. A failure to decode the parcel is a problem of the input.
-    if ('parts' in parcel && !(error instanceof KeyError)) throw error;
     return [{ message: error instanceof KeyError ? error.message : 'the input: its parcel is damaged; send it again' }];
   }
 }

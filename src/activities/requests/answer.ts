@@ -1,7 +1,8 @@
+import { Context } from '@temporalio/activity';
 import type { Json } from '../../model/core/index.js';
 import type { Answer, Request, RequestKind, Requests } from '../../model/run/index.js';
-import { KeyError, Keyring, packJson, toParcel } from '../../support/index.js';
-import { getPart, putPart } from '../parcels.js';
+import { hashOfClearInput, isSealed, KeyError, Keyring, packJson, toParcel, unpackJson } from '../../support/index.js';
+import { getPart, NOT_SEALED, putPart } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';
 import { forget, importItems } from './edits.js';
@@ -23,6 +24,9 @@ const HANDLERS: Handlers = {
   getPart: ({ store }, { hash }) => getPart(store, hash),
 };
 
+/** These only read names and reasons, which Temporal's history shows anyway. Any other request may need a seal. */
+const OPEN_TO_ALL: RequestKind[] = ['list', 'status', 'report', 'currentRun', 'history', 'graph', 'getPart'];
+
 const READABLE_BYTES = 100_000;
 const IN_CLEAR = new Keyring();
 
@@ -31,6 +35,9 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
     return {
       problems: [{ message: 'the workers do not know this request; upgrade them to the version of the client' }],
     };
+  }
+  if (runtime.requireSealed && !OPEN_TO_ALL.includes(request.kind) && !hasValidSeal(runtime, request)) {
+    return { problems: [{ message: NOT_SEALED }] };
   }
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
@@ -45,5 +52,14 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
     if (error instanceof Refused) return error.refusal;
     if (error instanceof KeyError || error instanceof PlanningError) return { problems: [{ message: error.message }] };
     throw error;
+  }
+}
+
+function hasValidSeal({ store }: Runtime, { seal, ...fields }: Request): boolean {
+  const workflowId = Context.current().info.workflowExecution?.workflowId ?? '';
+  try {
+    return isSealed(seal ?? '') && unpackJson(store.blobs.keyring, seal ?? '') === hashOfClearInput(workflowId, fields);
+  } catch {
+    return false;
   }
 }

@@ -2,20 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DeclaredThing, Json } from '../../model/core/index.js';
 import { isPermanent, PermanentError } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
+import { withFound } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
-import type { CompositeStep } from '../../providers/contract/index.js';
+import type { CompositeStep, Provider } from '../../providers/contract/index.js';
 import type { Lock } from '../../store/index.js';
 import { readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
-import { withFound } from './apply.js';
 import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { publicReason, stringsIn } from './reasons.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 import { usersInside } from './users.js';
+import type { Waits } from './waits.js';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
+const LONGEST_COSTLY_POLL_MS = 30_000;
 // Child processes are stopped this long before their lock expires. That does not count as a failed attempt.
 const LAPSING_MS = 3000;
 
@@ -27,6 +29,7 @@ export interface AttemptContext {
   deadlines: Deadlines;
   /** The specs and imported values of the stage's things, by hash. */
   blobs: Map<string, Json>;
+  waits: Waits;
 }
 
 export const timeoutOf = (plan: StoredPlan, item: DeclaredThing | undefined): number =>
@@ -37,7 +40,7 @@ export async function attempt(
   work: Work,
   turn: Turn,
   finalizer: string | undefined,
-  { rules, lock, stopPolling, deadlines, blobs }: AttemptContext,
+  { rules, lock, stopPolling, deadlines, blobs, waits }: AttemptContext,
 ): Promise<Verdict | undefined> {
   const { runtime, run, plan } = work;
   const { key, name, type, imports, exported } = turn.record;
@@ -54,8 +57,11 @@ export async function attempt(
     listener(lock.until);
   };
 
+  waits.onRequest(turn.node, () => deadline.abort());
+
   let spec: Json = null;
   let last: Verdict | undefined;
+  let interrupted: AbortSignal | undefined;
   const masked = (verdict: Verdict): Verdict => {
     if (verdict.reason === undefined) return verdict;
     const secrets = [...(stored.secrets ?? []), ...stringsIn(values)];
@@ -72,7 +78,7 @@ export async function attempt(
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
 
-    for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.5)) {
+    for (let pause = FIRST_POLL_MS; ; pause = Math.min(longestPause(provider, waits.since(turn.node)), pause * 1.5)) {
       if (lock.isLost()) return undefined;
       const step: CompositeStep<unknown> = {
         key,
@@ -85,7 +91,7 @@ export async function attempt(
         covers: turn.record.covers ?? [],
         installation: run.installation,
         runId: run.id,
-        isRollback: plan.kind === 'rollback',
+        isRollback: plan.report.rollback !== undefined,
         signal,
         wait: !plan.options.noWait,
         adopt: turn.adopt,
@@ -101,17 +107,26 @@ export async function attempt(
       last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), deadline.expired]);
       if (last.answer) turn.record = withFound(turn.record, last.answer);
       if (last.outcome !== 'pending' || stopPolling.aborted) return masked(last);
-      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: stopPolling }).catch(() => {});
+      waits.note(turn.node, masked(last));
+      interrupted ??= AbortSignal.any([stopPolling, signal]);
+      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: interrupted }).catch(() => {});
       signal.throwIfAborted();
       if (stopPolling.aborted) return masked(last);
     }
   } catch (error) {
-    if (!deadline.timedOut && (signal.aborted || lock.until - Date.now() < LAPSING_MS)) return undefined;
+    if (!deadline.timedOut && (signal.aborted || lock.until - Date.now() < LAPSING_MS)) return last && masked(last);
     return masked(failureOf(error, deadline, last));
   } finally {
+    waits.onRequest(turn.node, undefined);
     deadlines.end(deadline);
     for (const listener of listeners) lock.listeners.delete(listener);
   }
+}
+
+/** A provider that cannot observe is polled by acting again, which can start a workflow, so its polls slow down further. */
+function longestPause(provider: Provider, since = Date.now()): number {
+  if (provider.observe) return LONGEST_POLL_MS;
+  return Math.min(LONGEST_COSTLY_POLL_MS, Math.max(LONGEST_POLL_MS, (Date.now() - since) / 10));
 }
 
 /** Describes a failed attempt. `last` is the provider's last `pending` result, if it gave one. */

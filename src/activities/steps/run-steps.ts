@@ -5,13 +5,14 @@ import { at } from '../../model/core/index.js';
 import { isDone, isOver, type StepResult } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
 import { readSteps, type StepState } from '../../store/index.js';
-import { heartbeating, type Runtime } from '../runtime.js';
+import { type ActivityAttempt, STEP_FAILED, STILL_STUCK } from '../retries.js';
+import type { Runtime } from '../runtime.js';
+import { checkPauseMs } from '../watches.js';
 import { shorten } from './reasons.js';
-import { type Interrupts, Stage } from './stage.js';
+import { type Interrupts, Stage, type StageListeners } from './stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
-const WATCH_EVERY_MS = 2000;
 // The reasons of one batch share this many characters, so that they fit one Temporal payload.
 const REASONS_CHARACTERS = 400_000;
 
@@ -19,48 +20,60 @@ const REASONS_CHARACTERS = 400_000;
  * The activity that runs steps. The store counts their attempts, not Temporal, so that a crash or a database outage uses
  * up none. A failure that will be retried is still thrown: Temporal then waits out the backoff and shows the reason.
  */
-export async function runSteps(runtime: Runtime, request: StepsRequest): Promise<StepResult[]> {
+export async function runSteps(
+  runtime: Runtime,
+  request: StepsRequest,
+  attempt: ActivityAttempt,
+): Promise<StepResult[]> {
   const { run, pass, phase, stages, mode } = request;
+  const { info } = Context.current();
+  if (mode !== 'watch') await attempt.showInterruptions();
   const plan = await runtime.plans.get(pass.plan);
   const retryLater = ({ node, reason, failures }: StepState): ApplicationFailure =>
     ApplicationFailure.create({
       message: `${at(plan.graphs[phase], node).name}: ${reason}`,
-      type: 'StepFailed',
+      type: STEP_FAILED,
       category: ApplicationFailureCategory.BENIGN,
       nextRetryDelay: Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)),
     });
-  if (mode === 'solo' && Context.current().info.attempt === 1) {
+  if (mode === 'solo' && info.attempt === 1) {
     const [state] = (
       await readSteps(runtime.store.db, { run: run.id, pass: pass.number, phase }, stages.flat())
     ).values();
     // The step has just failed in a batch, so back off before its second attempt.
-    if (state?.outcome === 'retrying' && state.failures > 0) throw retryLater(state);
+    if (state?.outcome === 'retrying' && state.failures > 0 && !state.request) throw retryLater(state);
   }
 
   const states: StepState[] = [];
   let stage: Stage | undefined;
-  const progress = (): object => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
-  const stopped = await withInterrupts(runtime, (interrupts) =>
-    heartbeating(async () => {
-      for (const nodes of stages) {
-        stage = new Stage({ runtime, run, plan }, request, nodes, interrupts);
-        await stage.run();
-        const ended = nodes.flatMap((node) => stage?.states.get(node) ?? []);
-        states.push(...ended);
-        stage = undefined;
-        if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
-          break;
-      }
-      return interrupts.stop.aborted;
-    }, progress),
-  );
+  attempt.progress = () => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
+  const listeners: StageListeners = {
+    onBegun: () => attempt.recovered(),
+  };
+  const stopped = await withInterrupts(runtime, async (interrupts) => {
+    for (const nodes of stages) {
+      stage = new Stage({ runtime, run, plan }, request, nodes, interrupts, listeners);
+      await stage.run();
+      const ended = nodes.flatMap((node) => stage?.states.get(node) ?? []);
+      states.push(...ended);
+      stage = undefined;
+      if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
+        break;
+    }
+    return interrupts.stop.aborted;
+  });
 
   const [first] = states;
   if (mode === 'solo' && first?.outcome === 'retrying' && !stopped) throw retryLater(first);
   if (mode === 'watch' && !first && !stopped) {
     const message = 'Still waiting. The run goes on by itself once one of these is gone.';
     const category = ApplicationFailureCategory.BENIGN;
-    throw ApplicationFailure.create({ message, type: 'StillStuck', category, nextRetryDelay: WATCH_EVERY_MS });
+    throw ApplicationFailure.create({
+      message,
+      type: STILL_STUCK,
+      category,
+      nextRetryDelay: checkPauseMs(info.attempt),
+    });
   }
   const room = REASONS_CHARACTERS / states.filter(({ reason }) => reason).length;
   return states.map(({ node, outcome, reason, watch }) =>

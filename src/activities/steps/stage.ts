@@ -22,10 +22,13 @@ import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
+import { carryOutRequests } from './requests.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
+import { Waits } from './waits.js';
 
 const RECORD_EVERY_MS = 1000;
 const BUSY_POLL_MS = 200;
+const LOCKED = 'another attempt, perhaps of another installation, is acting on it';
 
 /** The two ways to end a stage early. */
 export interface Interrupts {
@@ -33,6 +36,11 @@ export interface Interrupts {
   stop: AbortSignal;
   /** Also abort the provider calls in flight. */
   abort: AbortSignal;
+}
+
+export interface StageListeners {
+  /** Called once the stage has written to the store. */
+  onBegun(): void;
 }
 
 /**
@@ -44,6 +52,7 @@ export class Stage {
   readonly #rules: PhaseRules;
   readonly #scope: StepScope;
   readonly #lock = new Lock();
+  readonly #waits: Waits;
   readonly #began = Date.now();
   #known = new Map<number, StepState>();
   #unrecorded: { turn: Turn; verdict: Verdict }[] = [];
@@ -53,15 +62,18 @@ export class Stage {
     readonly request: StepsRequest,
     readonly nodes: number[],
     readonly interrupts: Interrupts,
+    readonly listeners: StageListeners,
   ) {
     this.#rules = request.phase === 'apply' ? applying : deleting;
     this.#scope = { run: work.run.id, pass: request.pass.number, phase: request.phase };
+    this.#waits = new Waits(work, this.#scope);
   }
 
   async run(): Promise<void> {
     const { store, locks } = this.work.runtime;
     try {
       let turns = await store.write((tx) => this.#begin(tx));
+      this.listeners.onBegun();
       while (!turns) {
         await sleep(BUSY_POLL_MS);
         if (this.interrupts.stop.aborted) return;
@@ -77,6 +89,7 @@ export class Stage {
       });
     } finally {
       locks.stopRenewing(this.#lock);
+      await this.#waits.close();
     }
   }
 
@@ -88,17 +101,23 @@ export class Stage {
     if (row.passes !== this.#scope.pass) throw leaseLost('The run has a later plan than the one of this step.');
     await logWaves(runtime.store, tx, row, plan, finishedWaves);
     this.#known = await readSteps(tx, this.#scope, this.nodes);
+    const busy = await runtime.locks.busyKeys(tx);
+    const isBusy = (node: number): boolean => busy.has(this.#rules.keyOf(plan, node));
+    const asked = [...this.#known.values()].filter(
+      ({ node, outcome, request }) => request && !isOver(outcome) && !isBusy(node),
+    );
+    for (const state of await carryOutRequests(this.work, tx, this.#scope, asked)) this.#known.set(state.node, state);
     const wanted = this.nodes.filter((node) => {
       const state = this.#known.get(node);
       const isWanted = mode === 'watch' ? state?.outcome === 'stuck' : !isOver(state?.outcome);
       if (state && !isWanted) this.states.set(node, state);
+      if (!isWanted) this.#waits.end(node);
       return isWanted;
     });
 
     // A batch waits only as long as a dead worker's lock can last. Then it reports the things still locked as `busy`.
-    const busy = await runtime.locks.busyKeys(tx);
-    const isBusy = (node: number): boolean => busy.has(this.#rules.keyOf(plan, node));
     const waited = Date.now() - this.#began;
+    if (mode === 'solo') for (const node of wanted.filter(isBusy)) this.#noteBusy(node, LOCKED);
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
     const free = wanted.filter((node) => !isBusy(node));
     const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
@@ -109,6 +128,7 @@ export class Stage {
       phase === 'apply' ? plan.applies[node]?.item : undefined;
     for (const [node, { outcome, reason }] of mode === 'solo' ? decided : []) {
       if (outcome !== 'busy') continue;
+      this.#noteBusy(node, reason);
       const timeout = timeoutOf(plan, declared(node));
       if (waited < timeout) return undefined;
       decided.set(node, { outcome: 'error', reason: `timed out after ${ms(timeout)}: ${reason}` });
@@ -118,6 +138,11 @@ export class Stage {
     const keys = turns.map(({ record }) => record.key);
     if (keys.length > 0) await runtime.locks.take(tx, this.#lock, run, keys);
     return turns;
+  }
+
+  #noteBusy(node: number, reason: string | undefined): void {
+    this.#waits.begin(node, this.#known.get(node));
+    this.#waits.note(node, { outcome: 'busy', reason });
   }
 
   /** Calls the providers. Returns the turns that never started, because the stage was stopped or lost its lock. */
@@ -132,6 +157,7 @@ export class Stage {
       lock: this.#lock,
       stopPolling: mode === 'solo' ? stop : AbortSignal.abort(),
       deadlines,
+      waits: this.#waits,
       blobs: await store.blobs.getAll<Json>(store.db, hashes),
     };
     const abortAll = (): void => deadlines.abortAll();
@@ -158,8 +184,10 @@ export class Stage {
     const acting = pLimit(width).map(turns, async (turn) => {
       if (stop.aborted || this.#lock.isLost()) return unstarted.push(turn);
       const began = performance.now();
+      if (mode !== 'watch') this.#waits.begin(turn.node, this.#known.get(turn.node));
       const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, context);
       if (!verdict) return;
+      this.#waits.note(turn.node, verdict);
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });
       this.#unrecorded.push({ turn, verdict });
@@ -175,9 +203,14 @@ export class Stage {
   }
 
   async #record(tx: Db, verdicts: { turn: Turn; verdict: Verdict }[]): Promise<void> {
-    const ended = verdicts.flatMap(({ turn, verdict }) =>
-      this.#judge(turn.node, verdict, turn.record).map((state) => ({ turn, verdict, state })),
-    );
+    const announced = verdicts.map(({ turn }) => turn.node).filter(this.#waits.isAnnounced);
+    const latest = await readSteps(tx, this.#scope, announced);
+    // A step does not fail or get stuck with a person's request unanswered. Its next attempt carries the request out.
+    const ended = verdicts
+      .filter(({ turn, verdict }) => verdict.outcome !== 'error' || !latest.get(turn.node)?.request)
+      .flatMap(({ turn, verdict }) =>
+        this.#judge(turn.node, verdict, turn.record).map((state) => ({ turn, verdict, state })),
+      );
     await this.#rules.end(this.work, tx, ended);
     await this.#write(
       tx,
@@ -189,11 +222,12 @@ export class Stage {
   #judge(node: number, verdict: Verdict, item: DeclaredThing | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, permanent, watch } = verdict;
+    const since = this.#waits.since(node);
     if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
-    if (outcome !== 'error') return [{ node, outcome, reason, failures, finalizer }];
+    if (outcome !== 'error') return [{ node, outcome, reason, failures, finalizer, since }];
     const isLast = permanent || failures + 1 >= (item?.attempts ?? this.work.plan.options.attempts);
     const final = this.request.phase === 'apply' ? 'failed' : 'stuck';
-    return [{ node, outcome: isLast ? final : 'retrying', reason, failures: failures + 1, finalizer, watch }];
+    return [{ node, outcome: isLast ? final : 'retrying', reason, failures: failures + 1, finalizer, watch, since }];
   }
 
   async #write(tx: Db, states: StepState[]): Promise<void> {
@@ -201,6 +235,7 @@ export class Stage {
     await writeSteps(tx, this.#scope, states);
     for (const state of states) {
       this.states.set(state.node, state);
+      if (isOver(state.outcome)) this.#waits.end(state.node);
       if (state.outcome !== 'failed' && state.outcome !== 'retrying') continue;
       await runtime.store.append(tx, {
         type: 'item.failed',

@@ -41,6 +41,18 @@ function addStoreCommands(store: Command): void {
     .action(action(async () => (await load()).resealAll()));
 
   store
+    .command('restored')
+    .description('tell a store that it was restored from a backup, before workers use it')
+    .addHelpText('after', examples('store restored'))
+    .action(action(async () => (await load()).restored()));
+
+  store
+    .command('forget-key <ID>')
+    .description('let workers start without a key that is lost; what it sealed stays unreadable')
+    .addHelpText('after', examples('store forget-key 1a2b3c4d'))
+    .action(action(async (id) => (await load()).forgetKey(id)));
+
+  store
     .command('move')
     .description('move the SQLite store of COPPICE_HOME into the empty database of COPPICE_DATABASE_URL')
     .addHelpText('after', examples('store move'))

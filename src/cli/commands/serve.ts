@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 import { examples, repeated, wholeNumber } from '../flags.js';
 import { action } from '../outcome.js';
 
+const REQUIRE_SEALED = 'refuse plain JSON: run only what a client has sealed with the encryption key';
+
 export function addServeCommands(program: Command): void {
   program.commandsGroup('Serve:');
 
@@ -9,6 +11,7 @@ export function addServeCommands(program: Command): void {
     .command('dev')
     .description('run the embedded stack in the foreground')
     .option('--port <N>', "Temporal's port; by default a free one", wholeNumber(1, 65_535))
+    .option('--require-sealed', REQUIRE_SEALED)
     .addHelpText('after', examples('dev --port 7233'))
     .action(action(async (flags) => (await import('../serve.js')).dev(flags)));
 
@@ -16,6 +19,7 @@ export function addServeCommands(program: Command): void {
     .command('worker')
     .description('run a worker against an existing Temporal')
     .option('--allow-commands', 'run command items; whoever can start a workflow can then run programs here')
+    .option('--require-sealed', REQUIRE_SEALED)
     .option('--provider <MODULE>', 'load item types from the default export of this module (repeatable)', repeated)
     .addHelpText('after', examples('worker --allow-commands --provider ./tenant-provider.js'))
     .action(action(async (flags) => (await import('../serve.js')).worker(flags)));

@@ -29,6 +29,8 @@ export interface ReconcileInput {
 export interface ParcelContent {
   installation: ReconcileInput['installation'];
   options: Pick<OptionsInput, 'parameters' | 'set'>;
+  /** The hash of the workflow's id and of the rest of its input. Release 0.1 sent none. */
+  sentWith?: string;
 }
 
 export interface StatusAnswer extends RunReport {
@@ -59,7 +61,11 @@ export interface Requests {
 }
 
 export type RequestKind = keyof Requests;
-export type Request<Kind extends RequestKind = RequestKind> = { kind: Kind } & Requests[Kind][0];
+export type Request<Kind extends RequestKind = RequestKind> = Requests[Kind][0] & {
+  kind: Kind;
+  /** From a client with a key: the sealed hash of the workflow's id and of the other fields. */
+  seal?: string;
+};
 
 export type Refusal = { error: 'unknown-installation' | 'no-run'; message: string } | { problems: Problem[] };
 

@@ -6,6 +6,7 @@ import {
   readFileSync,
   realpathSync,
   renameSync,
+  rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
@@ -40,16 +41,20 @@ export function prepareHome(): string {
   }
 }
 
-/** COPPICE_ENCRYPTION_KEY, else the home's own key. That one stays in the list, to open what it has sealed. */
-export function encryptionKeyOf(home: string): string {
-  const file = join(home, 'encryption.key');
-  const configured = setting('COPPICE_ENCRYPTION_KEY');
-  if (!existsSync(file)) {
-    if (configured) return configured;
-    replaceFile(file, `${randomBytes(32).toString('base64')}\n`);
-  }
-  const own = readFileSync(file, 'utf8').trim();
-  return configured ? `${configured},${own}` : own;
+export const keyFile = (home: string): string => join(home, 'encryption.key');
+
+/** The home's own key, or undefined if it has none. */
+export const readLocalKey = (home: string): string | undefined =>
+  existsSync(keyFile(home)) ? readFileSync(keyFile(home), 'utf8').trim() : undefined;
+
+/**
+ * The home's own key. A new one is made only if there is no COPPICE_ENCRYPTION_KEY. `discardIfNew` is for when the store
+ * turns out to be sealed with another: a wrong key in the place of a lost one would hide the loss.
+ */
+export function localKeyOf(home: string): { localKey?: string; discardIfNew(): void } {
+  const isNew = !readLocalKey(home) && !setting('COPPICE_ENCRYPTION_KEY');
+  if (isNew) replaceFile(keyFile(home), `${randomBytes(32).toString('base64')}\n`);
+  return { localKey: readLocalKey(home), discardIfNew: () => isNew && rmSync(keyFile(home), { force: true }) };
 }
 
 /** A crash leaves the old content or the new, never a part. */

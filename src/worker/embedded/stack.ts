@@ -8,7 +8,9 @@ import { asStackError, StackError } from './stack-error.js';
 export interface StackOptions {
   /** Temporal's port. Left out, the one of last time, or a free one. */
   port?: number;
-  onReady(stack: StackAddress): void;
+  /** Refuse input that is not sealed with the stack's key, as a background stack always does. */
+  requireSealed?: boolean;
+  onReady(stack: StackAddress, requiresSealed: boolean): void;
   /** Hears of what takes long, such as installing Temporal. */
   onNotice?(text: string): void;
 }
@@ -38,6 +40,6 @@ async function keepRunning(home: string, rival: Visit, { port, onReady }: StackO
     );
   }
   checkSettings(home, rival.settings);
-  onReady(rival.stack);
+  onReady(rival.stack, true);
   await rival.closed;
 }

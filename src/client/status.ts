@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NoRunError } from '../model/core/index.js';
+import { hasEnded, isRetrying, RECONCILE_WORKFLOW, type RunReport } from '../model/run/index.js';
+import type { CallOptions } from './api.js';
+import type { Channel } from './channel.js';
+import { RemoteRun } from './run.js';
+
+// Temporal on PostgreSQL takes ids of up to 255 bytes.
+const NAME_IN_ID = 100;
+const ID_PREFIX = 'coppice-';
+const STORE_PATIENCE_MS = 2000;
+const MOST_QUERIED = 20;
+
+/** The installation's name as it appears in the ids of its workflows. */
+export const labelOf = (installation: string): string =>
+  String(installation)
+    .slice(0, NAME_IN_ID)
+    .replace(/[^\w.-]/g, '_');
+
+export const workflowIdOf = (installation: string, unique: string): string =>
+  `${ID_PREFIX}${labelOf(installation)}-${unique}`;
+
+/**
+ * The store's report of the installation's current or last run, with what only its workflow knows. If the store is down
+ * or full, it may not know of the run at all, so a workflow that is retrying an error answers in its place.
+ */
+export async function readStatus(channel: Channel, installation: string, call: CallOptions): Promise<RunReport> {
+  const done = new AbortController();
+  const options = { signal: call.signal ? AbortSignal.any([call.signal, done.signal]) : done.signal };
+  try {
+    const stored = channel.ask('status', { installation }, options);
+    const late = sleep(STORE_PATIENCE_MS, undefined, options);
+    const early = await Promise.race([stored, late]).catch(() => undefined);
+    const retrying = early && !hasEnded(early.state) ? undefined : await findRetrying(channel, installation, options);
+    if (retrying) return retrying;
+    const report = await stored;
+    return hasEnded(report.state) ? report : await withLiveFields(channel, report, options);
+  } finally {
+    done.abort();
+  }
+}
+
+const ask = (channel: Channel, workflowId: string, options: CallOptions): Promise<RunReport> =>
+  new RemoteRun(channel, channel.temporal.workflow.getHandle(workflowId), '', undefined).poll(options);
+
+async function withLiveFields(channel: Channel, report: RunReport, options: CallOptions): Promise<RunReport> {
+  try {
+    const live = await ask(channel, report.workflowId, options);
+    const { lastSignal, waiting, progress } = live;
+    return { ...report, lastSignal, waiting, progress, reason: isRetrying(live) ? live.reason : report.reason };
+  } catch (error) {
+    // The run's workflow may be in the Temporal of another runner that shares the store.
+    if (error instanceof NoRunError) return report;
+    throw error;
+  }
+}
+
+/** Returns undefined if no run of the installation is retrying an error, or if Temporal will not list its workflows. */
+async function findRetrying(
+  channel: Channel,
+  installation: string,
+  options: CallOptions,
+): Promise<RunReport | undefined> {
+  const ids: string[] = [];
+  const list = async (): Promise<void> => {
+    const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
+    for await (const { workflowId, taskQueue } of channel.temporal.workflow.list({ query })) {
+      // A run that was started without this client can have any id.
+      const mayBeIt = workflowId.startsWith(workflowIdOf(installation, '')) || !workflowId.startsWith(ID_PREFIX);
+      if (mayBeIt && taskQueue === channel.taskQueue && ids.push(workflowId) === MOST_QUERIED) return;
+    }
+  };
+  await channel.call(options, list).catch(() => {});
+  const reports = await Promise.all(ids.map((id) => ask(channel, id, options).catch(() => undefined)));
+  return reports.find((report) => report?.installation === installation && isRetrying(report));
+}
