@@ -1,6 +1,7 @@
 import { type Metadata, objectName } from './object.js';
 import { isListedIn, matcher, type Named } from './patterns.js';
 import { RESOURCE_POLICY, withoutShield } from './shield.js';
+import { holdsState } from './state.js';
 
 type Matches = (value: string) => boolean;
 
@@ -77,6 +78,7 @@ export function isRecreated(ref: Named, live?: Metadata): boolean {
 /** Returns the reason why the object must never be deleted, or undefined if it may be. */
 export function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
   if (SYSTEM.test(objectName(ref, '', true))) return `it is a system ${ref.kind}`;
+  if (holdsState(ref, live)) return "it holds Coppice's store";
   if (isRecreated(ref, live)) return 'the control plane would create it again';
   return isListedIn('COPPICE_KUBERNETES_KEEP', ref) ? 'COPPICE_KUBERNETES_KEEP lists it' : undefined;
 }

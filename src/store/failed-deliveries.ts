@@ -10,7 +10,7 @@ export interface FailedDelivery {
   reason: string;
   attempts: number;
   failedAt: string;
-  /** It waits for a worker to send it again. */
+  /** Whether a person has asked for it to be sent again, and no worker has done so yet. */
   resending: boolean;
 }
 

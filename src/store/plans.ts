@@ -5,11 +5,11 @@ import type { Db } from './tables.js';
 
 const CACHED_NODES = 400_000;
 
-/** Committed plans never change, so each worker keeps those that it is working on. */
+/** A worker's cache of committed plans, which never change. */
 export class Plans {
   readonly #cache = new LRUCache<string, StoredPlan>({
     maxSize: CACHED_NODES,
-    // Capped, so that even the largest plan is kept.
+    // The size is capped, since the cache would refuse a plan that is larger than itself.
     sizeCalculation: ({ applies, orphans }) => Math.min(CACHED_NODES, 100 + applies.length + orphans.length),
     fetchMethod: (hash) => this.store.blobs.get<StoredPlan>(this.store.db, hash),
     ignoreFetchAbort: true,
@@ -17,7 +17,7 @@ export class Plans {
 
   constructor(readonly store: Store) {}
 
-  /** Not for use in a transaction. */
+  /** Do not call it inside a transaction: on SQLite it would wait for the connection that the transaction has. */
   get(hash: string): Promise<StoredPlan> {
     return this.#cache.forceFetch(hash);
   }

@@ -8,12 +8,12 @@ const EVENTS_A_PAGE = 100;
 
 export interface Replayed {
   state?: InstallationState;
-  /** The last event that changed anything. */
+  /** The number of the last event that changed the inventory. */
   version: number;
   records: Map<string, ThingRecord>;
 }
 
-/** The changes in the log, oldest first. It takes no lock, and runs go on meanwhile. */
+/** Yields the log's changes to the inventory, oldest first. It takes no lock, so runs can go on meanwhile. */
 export async function* changesInLog(
   db: Db,
   { installation, after = 0 }: { installation?: string; after?: number },
@@ -36,7 +36,7 @@ export async function* changesInLog(
   }
 }
 
-/** An installation's inventory as the log has it after the event `upTo`. */
+/** Derives an installation's inventory from the log, up to and including the event `upTo`. */
 export async function replay(db: Db, installation: string, upTo = Number.POSITIVE_INFINITY): Promise<Replayed> {
   const replayed: Replayed = { version: 0, records: new Map() };
   const { records } = replayed;
@@ -56,12 +56,12 @@ export async function replay(db: Db, installation: string, upTo = Number.POSITIV
 
 export interface Difference {
   installation: string;
-  /** Left out, the installation's own state differs. */
+  /** Undefined if the difference is in the installation's own state, and not in an item. */
   item?: string;
   fault: 'missing from the inventory' | 'not in the log' | 'differs from the log';
 }
 
-/** Where the stored inventory is not what the log gives. */
+/** Returns the differences between the stored inventory and the one that the log gives. */
 export async function verifyInventory(db: Db): Promise<Difference[]> {
   const names = await db
     .selectFrom('events')
@@ -77,7 +77,7 @@ export async function verifyInventory(db: Db): Promise<Difference[]> {
 async function differencesOf(db: Db, installation: string): Promise<Difference[]> {
   const stored = await readSnapshot(db, installation);
   const { state = NEW_INSTALLATION, version, records } = await replay(db, installation);
-  // A run has changed it between the two reads.
+  // A run has changed the inventory between the two reads, so they cannot be compared.
   if ((await readState(db, installation)).version !== stored.version) return differencesOf(db, installation);
 
   const differences: Difference[] = [];

@@ -5,7 +5,7 @@ import type { Store } from './store.js';
 import { sweepBlobs } from './sweep.js';
 import { chunks, type Db } from './tables.js';
 
-// Parts in transit, and reports that a client has yet to fetch, are known only by being recent.
+// Nothing refers to a part of an input in transit, or to a report that a client has yet to fetch. Only their age protects them.
 const IN_TRANSIT_MS = 86_400_000;
 
 export interface Pruned {
@@ -14,16 +14,27 @@ export interface Pruned {
   blobs: number;
 }
 
-/** Removes what is older than `before` and no longer needed. It is safe beside runs, and beside itself. */
-export async function prune(store: Store, before: number, signal?: AbortSignal): Promise<Pruned> {
+/** Removes what is older than `before` and no longer needed. Runs, and other calls of it, may go on meanwhile. */
+export function prune(store: Store, before: number, signal?: AbortSignal): Promise<Pruned> {
   const settled = Math.min(before, Date.now() - IN_TRANSIT_MS);
+  return pruneBefore(store, { events: before, runs: settled, blobs: settled }, signal);
+}
+
+/** Prunes a store in which no run works and no other process writes, so that unneeded blobs go at once, and compacts it. */
+export async function tidy(store: Store, before: number): Promise<Pruned> {
+  const pruned = await pruneBefore(store, { events: before, runs: before, blobs: Date.now() + 1 });
+  await store.compact();
+  return pruned;
+}
+
+async function pruneBefore(store: Store, before: Record<keyof Pruned, number>, signal?: AbortSignal): Promise<Pruned> {
   let events = 0;
-  for (const { installation, last } of await expiredEvents(store.db, before)) {
+  for (const { installation, last } of await expiredEvents(store.db, before.events)) {
     signal?.throwIfAborted();
     events += await foldEvents(store, installation, last);
   }
-  const runs = await dropRuns(store, settled);
-  const blobs = await sweepBlobs(store, settled, signal);
+  const runs = await dropRuns(store, before.runs);
+  const blobs = await sweepBlobs(store, before.blobs, signal);
   await store.write((tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
   return { events, runs, blobs };
 }
@@ -34,7 +45,7 @@ export async function lastPrunedAt(db: Db): Promise<number> {
 
 /** For each installation, the last event that may go. An event in the outbox stays, and so do those after it. */
 async function expiredEvents(db: Db, before: number): Promise<{ installation: string; last: number }[]> {
-  // The newest event stays, since the next takes its number from it. What is appended from here on stays with it.
+  // The newest event stays, because the next event's number is counted from it.
   const newest = await db.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
   return db
     .selectFrom('events')
@@ -57,7 +68,7 @@ async function expiredEvents(db: Db, before: number): Promise<{ installation: st
     .execute();
 }
 
-/** Replaces the events up to `last` with one checkpoint, in the place of the last that changed the inventory. */
+/** Replaces the events up to `last` with one checkpoint, which takes the number of the last that changed the inventory. */
 async function foldEvents(store: Store, installation: string, last: number): Promise<number> {
   const count = async (db: Db): Promise<number> => {
     const { events } = await db
@@ -89,7 +100,7 @@ async function foldEvents(store: Store, installation: string, last: number): Pro
   });
 }
 
-/** An installation's newest run stays: it is its status, and the next ticket is counted from it. */
+/** Deletes ended runs. An installation's newest run stays, because `status` shows it and the next ticket follows its own. */
 async function dropRuns(store: Store, before: number): Promise<number> {
   const expired = await store.db
     .selectFrom('runs')

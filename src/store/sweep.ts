@@ -1,4 +1,4 @@
-import type { Background, InventoryChange, StoredPlan } from '../model/run/index.js';
+import type { StoredPlan } from '../model/run/index.js';
 import { hasEnded } from '../model/run/index.js';
 import { changesInLog } from './replay.js';
 import type { Store } from './store.js';
@@ -7,8 +7,8 @@ import { chunks, type Db } from './tables.js';
 const BLOBS_A_TRANSACTION = 1000;
 
 /**
- * The blobs that nothing is known to need. The log names all that the inventory does, and also what a step in flight
- * may still put back. Runs add what they would need to go on or to roll back.
+ * The candidates for deletion. A blob is needed if the log names it, which covers the inventory and what a step in flight
+ * may put back, or if an open run would need it to go on or to roll back.
  */
 class Unneeded {
   readonly #readPlans = new Set<string>();
@@ -19,7 +19,7 @@ class Unneeded {
     readonly hashes: Set<string>,
   ) {}
 
-  /** Strikes out what has come to be needed since the last call. */
+  /** Removes the blobs that have become needed since the last call. */
   async update(db: Db): Promise<void> {
     for await (const { seq, change } of changesInLog(db, { after: this.#readUpTo })) {
       this.#keepNamedIn(change);
@@ -33,17 +33,14 @@ class Unneeded {
   }
 
   async #keepPlan(db: Db, hash: string): Promise<void> {
-    const { applies, background } = await this.store.blobs.get<StoredPlan>(db, hash);
-    const { state, records } = await this.store.blobs.get<Background>(db, background);
-    this.#keep(hash, background);
-    for (const step of applies) this.#keep(step?.item.spec);
-    this.#keepNamedIn({ state, put: records });
+    const plan = await this.store.blobs.get<StoredPlan>(db, hash);
+    this.#keepNamedIn([hash, plan, await this.store.blobs.get(db, plan.background)]);
     this.#readPlans.add(hash);
   }
 
-  #keepNamedIn({ put = [], state }: InventoryChange): void {
-    for (const { spec, values, output, latest } of put) this.#keep(spec, values, output, latest?.spec, latest?.values);
-    this.#keep(state?.oldOrders);
+  /** Keeps every hash in the value, whatever its field, so that a new field cannot lose its blob. */
+  #keepNamedIn(value: unknown): void {
+    for (const [hash] of JSON.stringify(value).matchAll(/(?<=")[\da-f]{32}(?=")/g)) this.hashes.delete(hash);
   }
 
   #keep(...hashes: (string | null | undefined)[]): void {

@@ -43,7 +43,7 @@ export interface Tables {
 
   // The working state of runs.
   runs: RunRow;
-  /** The ticket is the fencing token. `inherited` is 1 where items were passed on since the holder planned. */
+  /** The ticket is the fencing token. `inherited` is 1 if the installation has inherited things since its run planned. */
   leases: { installation: string; ticket: number; inherited: number };
   steps: StepRow;
   /** `keys` is a JSON list of the things that the attempt may act on until its deadline. */
@@ -55,15 +55,15 @@ export interface RunRow {
   id: string;
   workflow_id: string;
   installation: string;
-  /** Null where it never queued: a plan, or refused input. */
+  /** The run's place in its installation's queue. Null for a plan or refused input, which are never queued. */
   ticket: number | null;
   state: RunState;
-  /** How many plans it has committed, and the hash of the last. */
+  /** How many plans the run has committed. `plan` is the hash of the last one. */
   passes: number;
   plan: string | null;
   finished_waves: number;
   input: string | null;
-  /** Its last report that the plan and the steps cannot give. */
+  /** The hash of the run's report, for the states in which it cannot be computed from the plan and the steps. */
   report: string | null;
   updated_at: number;
   /** The id of the Temporal namespace that has its workflow. Null for a run that began under format 1. */
@@ -104,7 +104,7 @@ export function* chunks<T>(list: readonly T[], size = ROWS_A_STATEMENT): Generat
   for (let start = 0; start < list.length; start += size) yield list.slice(start, start + size);
 }
 
-/** The rows of one query for each chunk of `values`. */
+/** Runs the query for each chunk of `values`, and returns all rows. */
 export async function selectIn<T, Row>(values: readonly T[], query: (chunk: T[]) => Promise<Row[]>): Promise<Row[]> {
   const rows: Row[] = [];
   for (const chunk of chunks(values)) rows.push(...(await query(chunk)));

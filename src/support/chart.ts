@@ -36,7 +36,7 @@ export const listedIn = (chart: ChartMetadata, annotation: string): string[] =>
 
 export interface WantedChart {
   name: string;
-  /** Left out: the newest. */
+  /** Undefined for the newest version. */
   version?: string;
 }
 
@@ -50,7 +50,7 @@ export function wantedCharts(chart: ChartMetadata): WantedChart[] {
   });
 }
 
-/** The files of a packaged chart. Unlike the archive's bytes, they are the same each time that it is packaged. */
+/** Returns the files of a packaged chart. Unlike the archive's bytes, they do not change when it is packaged again. */
 export async function unpackChart(archive: Buffer): Promise<FileBundle> {
   const { Parser } = await import('tar');
   const files: FileBundle = {};

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import getPort from 'get-port';
 
-// Below the ports that the system hands out by itself, any of which another socket can get before a server binds it.
+// The range is below the system's ephemeral ports, which an outgoing connection could take before the server binds.
 const [LOWEST, ABOVE_HIGHEST] = [12_000, 32_000];
 const CANDIDATES = 50;
 

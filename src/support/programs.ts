@@ -37,7 +37,7 @@ export async function findProgram(
   return join(prefix, 'bin', program);
 }
 
-// Written last, so that an interrupted install is not taken for a whole one.
+// This file is written last, so that an interrupted install does not count as complete.
 const installedMark = (prefix: string): string => join(prefix, '.installed');
 
 async function install(

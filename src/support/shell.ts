@@ -1,4 +1,4 @@
-/** What could move the cursor, start a new line or reverse the reading order. A tab does none of these. */
+/** The characters that could move a terminal's cursor, start a new line or reverse the reading order. */
 export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 const bytesOf = (character: string): string =>
@@ -6,7 +6,7 @@ const bytesOf = (character: string): string =>
     .toString('hex')
     .replace(/../g, (byte) => `\\x${byte}`);
 
-/** One word for a POSIX shell, on one line. */
+/** Quotes text as one word for a shell. The result has no line break. */
 export function quote(word: string): string {
   if (/^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word)) return word;
   if (word.search(CONTROLS) < 0) return `'${word.replaceAll("'", "'\\''")}'`;

@@ -15,7 +15,7 @@ function loadSettings(): ClientConnectConfig {
   }
 }
 
-/** Temporal's standard variables and profile, under what the caller has given. */
+/** Reads Temporal's standard variables and profile. The given address and namespace override them. */
 export function temporalSettings(given: { address?: string; namespace?: string }): TemporalSettings {
   const { namespace, connectionOptions } = loadSettings();
   return {

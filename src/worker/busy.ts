@@ -11,7 +11,7 @@ export async function hasWorkingRun(client: Client, store: Store, taskQueue: str
   for await (const { workflowId, taskQueue: queue } of client.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
     if (queue !== taskQueue) continue;
     if (!waiting.has(workflowId) && !(await wasEndedElsewhere(store, workflowId))) return true;
-    // A signal may be on its way in. The only steps of a waiting run are those that watch what is stuck.
+    // A waiting run is busy if it is handling a signal. Its `runSteps` activities only poll stuck things, and do not count.
     const { raw } = await client.workflow.getHandle(workflowId).describe();
     if (raw.pendingWorkflowTask || raw.pendingActivities?.some((pending) => pending.activityType?.name !== 'runSteps'))
       return true;

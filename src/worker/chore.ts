@@ -9,7 +9,7 @@ export interface ChoreOptions {
   work(signal: AbortSignal): Promise<void>;
 }
 
-/** Background work that is done again and again, never twice at once. A spell of failures is logged once. */
+/** Background work that repeats, and never overlaps itself. Of several failures in a row, only the first is logged. */
 export class Chore {
   readonly #stopping = new AbortController();
   #timer: NodeJS.Timeout;

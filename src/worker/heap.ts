@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * For a process that is nothing but a worker. V8 would let the heap grow to four times what a large plan needed before
- * it collects again. Call it once the worker is made, since a changed flag makes Node.js compile its own modules anew.
+ * Keeps V8 from letting the heap grow to four times its live size after a large plan. It affects the whole process. Call
+ * it after the worker is created, because a changed flag makes Node.js compile its own modules again.
  */
 export const collectGarbageSooner = (): void => setFlagsFromString('--heap-growing-percent=80');

@@ -1,7 +1,7 @@
 import type { LogEvent } from '../model/run/index.js';
 import type { Db, Store } from '../store/index.js';
 
-/** The same store, which tells `listener` of each event that it appends, once that is committed. */
+/** Wraps a store so that `listener` is called with each appended event, after its transaction has committed. */
 export function observedStore(store: Store, listener: (event: LogEvent) => void): Store {
   const appended = new WeakMap<Db, LogEvent[]>();
   return {

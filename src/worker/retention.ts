@@ -9,10 +9,10 @@ import { SettingError } from './setting-error.js';
 const DEFAULT_RETENTION = '90d';
 const DAY_MS = 86_400_000;
 const HOUR_MS = 3_600_000;
-// Soon enough for an embedded stack that lives for one command, and after the start that the command waits for.
-const FIRST_LOOK_MS = 3000;
+// The first check comes after the worker's start, but before an embedded stack that serves one command has exited.
+const FIRST_CHECK_MS = 3000;
 
-/** In milliseconds, and nothing for `off`. `source` names where `given` is from. */
+/** Returns how long history is kept, or undefined for `off`. `source` names the setting in an error. */
 export function retentionMs(given?: string, source = 'COPPICE_RETENTION'): number | undefined {
   const text = given ?? setting('COPPICE_RETENTION') ?? DEFAULT_RETENTION;
   if (text === 'off') return undefined;
@@ -20,14 +20,15 @@ export function retentionMs(given?: string, source = 'COPPICE_RETENTION'): numbe
   throw new SettingError(`${source} must be a duration such as 90d or 12h, or off`);
 }
 
-/** Prunes about once a day. The store has the time of the last, so that any number of workers share the work. */
+/** Prunes about once a day. The store records when it was last pruned, so only one of several workers does it. */
 export function startPruning(store: Store, keptMs: number, logger: Logger): Chore {
   return new Chore({
     name: 'pruning the store',
-    firstAfterMs: FIRST_LOOK_MS,
+    firstAfterMs: FIRST_CHECK_MS,
     everyMs: HOUR_MS,
     logger,
     async work(signal) {
+      if (store.access() === 'read-only') return;
       if (Date.now() - (await lastPrunedAt(store.db)) < Math.min(DAY_MS, keptMs)) return;
       const pruned = await prune(store, Date.now() - keptMs, signal);
       if (Object.values(pruned).some(Boolean)) logger.info('pruned the store', { ...pruned });

@@ -13,7 +13,7 @@ import { type NotificationSettings, notificationSettings } from './notifications
 import type { WorkerOptions } from './options.js';
 import { retentionMs, startPruning } from './retention.js';
 
-/** What a worker does beside taking steps. No run waits for any of it, and what is not configured is not loaded. */
+/** A worker's notifications, metrics and pruning. No run waits for them, and each is loaded only if it is configured. */
 export class Services {
   readonly notifications: NotificationSettings | undefined;
   readonly #monitorAddress: string | undefined;

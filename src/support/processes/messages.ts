@@ -1,7 +1,7 @@
 export interface Invocation {
   program: string;
   args: string[];
-  /** Left out, the worker's folder. */
+  /** The working folder. Defaults to the worker's. */
   cwd?: string;
   /** Added to the worker's environment, from which the worker's own secrets are removed. `undefined` unsets. */
   env?: Record<string, string | undefined>;
@@ -11,10 +11,10 @@ export interface Invocation {
 }
 
 export interface ProgramResult {
-  /** As a shell has it: 128 plus the signal's number where a signal ended the program. */
+  /** The exit status or, as in a shell, 128 plus the number of the signal that ended the program. */
   status: number;
   stdout: string;
-  /** The end of it. */
+  /** The last part of the program's error output. */
   stderr: string;
 }
 
@@ -24,7 +24,7 @@ export interface Limits {
   killAt: number;
 }
 
-/** From the worker to its supervisor: the first for an id starts the program, and later ones move its limits. */
+/** A message from the worker to a supervisor. The first with an id starts the program, and later ones move its limits. */
 export interface Order {
   id: number;
   limits: Limits;

@@ -21,13 +21,13 @@ export class ProcessTree {
     this.#sessions = new Set([leader]);
   }
 
-  /** Answers whether anything was there to get the signal. */
+  /** Returns false if no process was left to get the signal. */
   signal(signal: NodeJS.Signals): boolean {
     const groups = process.platform === 'linux' ? this.#livingGroups() : [this.#leader];
     return groups.filter((group) => signalGroup(group, signal)).length > 0;
   }
 
-  /** Resolves once all of them are dead. */
+  /** Resolves once the process and all its descendants are dead. */
   async kill(): Promise<void> {
     while (this.signal('SIGKILL')) await sleep(10);
   }
@@ -55,7 +55,7 @@ export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean 
   }
 }
 
-/** A file of Linux's /proc, or nothing where the process has ended. */
+/** Reads a process's file in Linux's /proc. Returns empty text if the process has ended. */
 export function readProcessFile(pid: number | string, name: 'stat' | 'cmdline'): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, 'utf8');

@@ -30,7 +30,7 @@ const QUOTED_CHARACTERS = 1000;
 export async function runProgram(attempt: Attempt, invocation: Invocation): Promise<ProgramResult> {
   const { signal, deadline } = attempt;
   signal.throwIfAborted();
-  // A short attempt does not lose most of its time to the grace period.
+  // The grace period shrinks with the timeout, so that it does not take most of a short attempt's time.
   const timesOutAt = deadline - Math.min(TERMINATION_GRACE_MS, (deadline - Date.now()) / 10);
   let lockedUntil = Number.POSITIVE_INFINITY;
   let started: StartedProgram | undefined;

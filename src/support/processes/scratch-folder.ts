@@ -11,7 +11,7 @@ export async function withScratchFolder<T>(bundle: FileBundle, use: (folder: str
     for (const [path, file] of Object.entries(bundle)) await writeInside(folder, path, file);
     return await use(folder);
   } finally {
-    // What a program has made impossible to remove must not turn its success into a failure.
+    // A program may leave files that cannot be removed. That must not make its step fail.
     await rm(folder, { recursive: true, force: true }).catch(() => {});
   }
 }

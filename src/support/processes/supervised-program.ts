@@ -11,7 +11,7 @@ const OUTPUT_DRAIN_MS = 250;
 // Reading process.env is slow enough to show in a thousand short commands.
 const environment = { ...process.env };
 
-/** One program, inside the supervisor, held to its limits. */
+/** A program that the supervisor runs, and kills at its time limits. */
 export class SupervisedProgram {
   #limits: Limits;
   #tree?: ProcessTree;

@@ -30,7 +30,7 @@ export interface StartedProgram {
   limit(limits: Limits): void;
 }
 
-// A supervisor stands still while a program loads, so a burst of programs is spread over several.
+// Starting a program blocks its supervisor, so many programs at once are spread over several supervisors.
 const MOST_SUPERVISORS = Math.min(availableParallelism(), 4);
 const CROWDED_FROM = 12;
 

@@ -37,7 +37,7 @@ function kubectlNumber(text: string): number | undefined {
   return sign === '-' ? 0 - value : value;
 }
 
-/** What a parse came across. Parsing is synchronous, so one record serves all, and the schemas are built once. */
+/** Flags that the schemas set during a parse. Parsing is synchronous, so all parses can share them and the schemas. */
 const seen = { isLossy: false, isRounded: false };
 const schemas: Partial<Record<Dialect, Schema>> = {};
 

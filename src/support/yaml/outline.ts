@@ -18,7 +18,7 @@ export function outliner(documents: Outline[]): (event: EventType, state: State)
     }
     const node = open.pop() as Outline;
     node.value = state.result;
-    // The parser first tries a value as the key of a map, and reports it twice where it is none.
+    // js-yaml first tries to read a value as a map's key, and reports the value twice if it is not one.
     const [first] = node.children;
     (open.at(-1)?.children ?? documents).push(first && first.value === node.value ? first : node);
   };

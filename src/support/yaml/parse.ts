@@ -21,9 +21,9 @@ export interface Parsed {
   documents: Json[];
   /** Keys that a map has twice. The last value is the one in `documents`. */
   repeated: RepeatedKey[];
-  /** False where every dialect gives these documents. */
+  /** Whether another dialect could read the text differently. */
   isLossy: boolean;
-  /** It has an integer that a JavaScript number cannot hold exactly. */
+  /** Whether the text has an integer that a JavaScript number cannot hold exactly. */
   isRounded: boolean;
   /** About the length of the documents as JSON. */
   size: number;
@@ -49,7 +49,7 @@ export function parseYaml(text: string, dialect: Dialect = 'kubectl'): Parsed {
   return { ...result, ...seen, size };
 }
 
-/** Lines cost time and memory to keep, so they come from a second parse, made only when one is asked for. */
+/** Parses the text again, with line numbers. Keeping those costs time and memory, so the first parse does not. */
 export const outlineYaml = (text: string, dialect: Dialect): Outline[] =>
   parseWith(dialect, (schema) => outline(text, schema)).result;
 
@@ -79,7 +79,7 @@ const TOO_DEEP = `lists and maps are nested over ${LIMITS.nesting} deep, the lim
 const TOO_MANY = `aliases add over ${formatCount(LIMITS.aliasExpansion)} values, the limit`;
 const TEMPLATE = 'this looks like a template; render it first, or put the text in quotes';
 
-/** What a line near a fault may have, and the advice that follows from it. */
+/** Patterns that explain a syntax error on or just before its line, each with its advice. */
 const CAUSES: [RegExp, string][] = [
   [/^(<{7} |={7}$)/, 'the file has a merge conflict'],
   [/^```/, 'remove the ``` lines'],

@@ -49,7 +49,7 @@ export class Metrics {
     this.#deliveries.inc({ target, outcome });
   }
 
-  /** In Prometheus's text format. What cannot be read now is left out, and never given as 0. */
+  /** Returns the metrics in Prometheus's text format. A gauge that cannot be read is left out, and never given as 0. */
   async text(
     db: Db,
     queues: DeliveryQueue[],

@@ -13,7 +13,7 @@ const GONE = 410;
 /** Honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
 let dispatcher: Dispatcher | undefined;
 
-/** Its message never has the target's path, which is a secret in Slack's URLs. */
+/** A failed attempt to deliver. The message never has the URL's path, which for Slack is a secret. */
 export class DeliveryError extends Error {
   override name = 'DeliveryError';
 
@@ -58,7 +58,7 @@ export async function deliver(target: Target, notice: Notice): Promise<void> {
   throw new DeliveryError(`${target.url.host} answered ${statusCode}`, statusCode === GONE, retryAfter);
 }
 
-/** As Standard Webhooks has them. */
+/** Returns the headers that the Standard Webhooks specification defines. */
 function webhookHeaders({ secrets }: Target, id: string, body: string): Record<string, string> {
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signatures = secrets.map(

@@ -6,7 +6,7 @@ import type { Notice } from './notice.js';
 import { RECONNECT_MS, type RedisConnection, type RedisServer } from './redis.js';
 import type { NotificationSettings, Target } from './settings.js';
 
-// An id is known as delivered for this long, which is what makes it harmless for two relays to add one event.
+// Redis remembers a delivered id for this long, so an event that two workers relay is sent only once.
 const REMEMBERED_SECONDS = 86_400;
 // A delivery that a dead worker had begun is taken up again after about this long.
 const LOCK_MS = 10_000;
@@ -75,7 +75,7 @@ export class DeliveryQueue {
     return this.#queue.getJobCountByTypes('waiting', 'active', 'delayed');
   }
 
-  /** Whether anything is being sent, will be by then, or has failed and is not on the store's list yet. */
+  /** Whether a delivery is in flight, is due before the given time, or has failed and is not recorded in the store yet. */
   async hasWorkBefore(time: number): Promise<boolean> {
     if ((await this.#queue.getJobCountByTypes('waiting', 'active', 'failed')) > 0) return true;
     const [next] = await this.#queue.getDelayed(0, 0);
@@ -114,7 +114,7 @@ export class DeliveryQueue {
       isAway = false;
       this.events.onConnected();
     });
-    // These repeat the same news twice a second. Unheard, they would end the process.
+    // While Redis is down, these errors repeat twice a second. Without a listener they would end the process.
     const note = (error: Error): void => this.logger.debug('an error of the notification queue', { ...fields, error });
     this.#consumer.on('error', note);
     this.#queue.on('error', note);

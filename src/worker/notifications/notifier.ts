@@ -8,11 +8,11 @@ import { findRedis } from './redis.js';
 import type { NotificationSettings } from './settings.js';
 
 const BATCH = 200;
-// For what other workers have appended and then died over. A worker's own events wake it at once.
+// Polling finds the events of workers that died before relaying them. A worker's own events wake it at once.
 const POLL_MS = 1000;
 /** A retry that is due within this time keeps an embedded stack up. */
 const SOON_MS = 5000;
-/** But only for this long after the last event or delivery. */
+/** Notifications keep an embedded stack up for at most this long after the last event or delivery. */
 const PATIENCE_MS = 20_000;
 
 export interface NotifierOptions {
@@ -46,14 +46,14 @@ export class Notifier {
     this.#relay = new Chore({ name: 'relaying notifications', firstAfterMs: 0, everyMs: POLL_MS, logger, work });
   }
 
-  /** There is a new event in the outbox. */
+  /** Call it when there is a new event in the outbox. */
   wake(): void {
     this.#lastNews = Date.now();
     this.#relay.runSoon();
   }
 
   async isBusy(): Promise<boolean> {
-    if (Date.now() - this.#lastNews > PATIENCE_MS) return false;
+    if (Date.now() - this.#lastNews > PATIENCE_MS || this.#store.access() === 'read-only') return false;
     if ((await readOutbox(this.#store.db, 1)).length > 0) return true;
     for (const queue of this.queues) {
       if ((await this.#resends(queue)).length > 0) return true;
@@ -84,7 +84,8 @@ export class Notifier {
 
   async #relayAll(signal: AbortSignal): Promise<void> {
     if (this.queues.length === 0) await this.#openQueues();
-    if (!this.queues.every((queue) => queue.isConnected)) return;
+    // Without the turn the outbox cannot be cleared, and the job that has the turn sends its events.
+    if (this.#store.access() === 'read-only' || !this.queues.every((queue) => queue.isConnected)) return;
     while (!signal.aborted && (await this.#relayBatch()) === BATCH);
     for (const queue of this.queues) {
       await this.#collectFailed(queue);

@@ -9,15 +9,15 @@ const NOTIFIED_TYPES = [
   ...['succeeded', 'incomplete', 'failed', 'rolled-back', 'cancelled', 'superseded'].map((state) => `run.${state}`),
 ];
 
-// With the backoff, these last for about a day.
+// With the backoff, this many attempts take about a day.
 const DEFAULT_ATTEMPTS = 40;
 
 export interface Target {
   name: 'webhook' | 'slack';
   url: URL;
-  /** The event types that it takes. */
+  /** The event types that are sent to this target. */
   types: Set<string>;
-  /** Each of them signs. */
+  /** A delivery has one signature for each of these secrets. */
   secrets: Buffer[];
 }
 
@@ -28,7 +28,7 @@ export interface NotificationSettings {
   uiUrl?: string;
 }
 
-/** Nothing where no target is set. Targets come from here only, never from the input of a run. */
+/** Returns undefined if no target is set. Targets come only from the worker's settings, never from a run's input. */
 export function notificationSettings(options: WorkerOptions): NotificationSettings | undefined {
   const targets = [
     target('webhook', options.webhookUrl, options.webhookEvents, secretsOf(options)),

@@ -41,7 +41,7 @@ export function slackMessage({ type, data }: Notice): object {
     part('rich_text_preformatted', command),
   ]);
   return {
-    // For the push notice, and for receivers that know no blocks.
+    // This text is for push notifications, and for receivers that cannot show blocks.
     text: [...lines, ...nextSteps.map(({ purpose, command }) => asText(`${purpose}: ${command}`)), link]
       .filter(Boolean)
       .join('\n'),
