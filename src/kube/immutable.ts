@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, valueAt } from '../model/core/index.js';
 import { ApiError, withoutValue } from './api/errors.js';
 import { conditionOf } from './conditions.js';
+import { lossOf } from './data-loss.js';
 import { type KubeObject, kindName, type ObjectRef, objectName } from './object.js';
 import { isBinding } from './order/kinds.js';
 
@@ -51,16 +52,6 @@ function isPartOf(declared: Json, live: Json | undefined): boolean {
   return Object.entries(declared).every(([key, value]) => isPartOf(value, valueAt(live, [key])));
 }
 
-const WITH_DATA = new Set([
-  'PersistentVolumeClaim',
-  'PersistentVolume',
-  'Namespace',
-  'CustomResourceDefinition.apiextensions.k8s.io',
-]);
-
-/** Whether deleting an object of this kind loses data that no manifest can restore. */
-export const holdsData = (ref: Pick<ObjectRef, 'group' | 'kind'>): boolean => WITH_DATA.has(kindName(ref));
-
 /** Whether the manifest has the marker by which Flux, kapp or Argo CD is allowed to delete and re-create it. */
 function hasReplaceMarker({ metadata: { annotations = {}, labels = {} } }: KubeObject): boolean {
   const flux = 'kustomize.toolkit.fluxcd.io/force';
@@ -84,15 +75,15 @@ export interface Consent {
 /** Whether an object may be deleted and created again to change an immutable field. */
 export function mayReplace(ref: ObjectRef, object: KubeObject, live: KubeObject, consent: Consent): boolean {
   if (consent.named) return true;
-  if (holdsData(ref)) return false;
+  if (lossOf(ref)) return false;
   return consent.general || hasReplaceMarker(object) || isBinding(ref) || isFinishedJob(ref, live);
 }
 
 /** The refusal of an immutable change, with the way out. `hasSetting` says whether its item can have `replace: true`. */
 export function immutableRefusal(ref: ObjectRef, fields: string[], hasSetting = true): string {
   const flag = `pass --replace ${objectName(ref)}`;
-  const wayOut = holdsData(ref)
-    ? `To delete it with its data and create it again, ${flag}`
+  const wayOut = lossOf(ref)
+    ? `To delete it, with ${lossOf(ref)}, and create it again, ${flag}`
     : `To delete it and create it again, ${flag}${hasSetting ? ' or give its item replace: true' : ''}`;
   return `${fields.join(' and ')} cannot be changed in place. ${wayOut}`;
 }

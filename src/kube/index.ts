@@ -1,3 +1,4 @@
+export { addressesOf, addressHolders, withoutNodePorts } from './addresses.js';
 export { closeConnections, confirmCluster, connect, connectTo } from './api/connect.js';
 export { type ApplyOptions, Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
@@ -8,10 +9,12 @@ export {
   hasCode,
   ignoring,
   isAbsence,
+  isAddressTaken,
   isMalformed,
   isNamespaceTerminating,
 } from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
+export { abortable } from './api/shared-call.js';
 export { type Change, type Watch, watchObjects } from './api/watch.js';
 export { checkCascade, isContainer } from './cascade.js';
 export { clustersOf, type ItemTarget, targetFor } from './clusters.js';
@@ -39,13 +42,13 @@ export { untilGone } from './gone.js';
 export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
 export { deleteHook } from './hooks/objects.js';
 export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
-export { holdsData, immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
+export { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
-export { whyInUse } from './live-users.js';
+export { mayBeInUse, whyInUse } from './live-users.js';
 export { findKind, type Located, locate } from './locate.js';
 export {
   apiVersionOf,
@@ -75,16 +78,17 @@ export {
 } from './object.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
+export { deletionsBeforeUpserts, hasChangeAnnotations } from './order/change-rules.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './order/fields.js';
 export { orderObjects } from './order/index.js';
 export { inferOrder } from './order/infer.js';
-export { isApiService, isWebhookConfiguration, podTemplateOf } from './order/kinds.js';
+export { isApiService, isCustomResource, isWebhookConfiguration, podTemplateOf } from './order/kinds.js';
 export { parseAs } from './order/parse-as.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
 export { isWorkload, propagationFor } from './propagation.js';
 export { whyNotReady } from './readiness.js';
-export { whyNotServed } from './refusals.js';
+export { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';

@@ -7,6 +7,7 @@ import { ignoring } from './api/errors.js';
 import { sharedDeadline } from './api/shared-call.js';
 import { isTrue } from './conditions.js';
 import {
+  type GroupKind,
   kindName,
   type LiveObject,
   type Metadata,
@@ -50,10 +51,14 @@ const USER_KINDS = new Map<string, Resource[]>([
   ],
 ]);
 
+export const mayBeInUse = (kind: GroupKind): boolean => USER_KINDS.has(kindName(kind));
+
 export interface UserSearch {
   /** Searches with the same scope, such as the deletions of one run, share their lists for a few seconds. */
   scope: string;
   claims(keys: string[]): Promise<Claim[]>;
+  /** The applies are still to come, so this installation's objects count as the manifests have them, not as they are. */
+  beforeAppliesOf?: string;
   /** Workloads may be in the middle of a rollout, so only their templates count and their Pods do not. */
   templatesOnly?: boolean;
   signal?: AbortSignal;
@@ -90,7 +95,9 @@ export async function whyInUse(
   const scope = `${search.scope} ${ref.cluster} ${connection.context}`;
   const lists = scopes.get(scope) ?? { indexes: new Map(), namespaces: new Set() };
   if (lists.indexes.size === 0) scopes.set(scope, lists);
-  for (const index of await Promise.all(kinds.map((kind) => indexFor(connection, kind, ref, lists)))) {
+  const indexes = kinds.map((kind) => indexFor(connection, kind, ref, lists));
+  await Promise.allSettled(indexes);
+  for (const index of await Promise.all(indexes)) {
     for (const user of index?.at(key) ?? []) {
       // The list may be some seconds old.
       const live = await connection.get(user.resource, user, { signal: search.signal }).catch(ignoring(403));
@@ -173,7 +180,10 @@ async function isLeaving(
   const key = objectKey(refTo(orphan.cluster, resource, metadata));
   if (metadata.deletionTimestamp || key === objectKey(orphan)) return true;
   const claims = await search.claims([key]);
-  if (claims.length > 0) return claims.every(({ due }) => due);
+  if (claims.length > 0)
+    return claims.every(
+      ({ due, abandoning, installation }) => due || (installation === search.beforeAppliesOf && !abandoning),
+    );
   const owner = controllerOf(metadata);
   if (!owner || depth === MAX_OWNER_DEPTH) return false;
   const ownerKind = await connection.discovery.anyVersion({ ...parseApiVersion(owner.apiVersion), kind: owner.kind });

@@ -2,12 +2,14 @@ import { ActivityFailure, ApplicationFailure, CancellationScope, condition } fro
 import { at, listNames } from '../model/core/index.js';
 import {
   blocksOthers,
+  hasFirstStage,
   hasStep,
   isDone,
   type Phase,
   Scheduler,
   type StepNode,
   type StepResult,
+  stageOf,
 } from '../model/plan/index.js';
 import {
   type ActivityNews,
@@ -31,6 +33,8 @@ interface PhaseOfPass {
   desk: SignalDesk;
   pass: PassRef;
   phase: Phase;
+  /** For deletions: whether they are those before the applies, or the usual ones after them. */
+  stage?: 'first' | 'last';
 }
 
 const ACTIVE_SHOWN = 10;
@@ -46,6 +50,8 @@ export class PhaseRunner implements LivePhase {
   readonly #desk: SignalDesk;
   readonly #pass: PassRef;
   readonly #phase: Phase;
+  /** The waves that progress and history count are those after the applies. */
+  readonly #countsWaves: boolean;
   readonly #jobs = new Map<Job, CancellationScope>();
   readonly #inFlight = new Set<number>();
   /** Stuck deletions, or failed applies. */
@@ -64,7 +70,7 @@ export class PhaseRunner implements LivePhase {
 
   /** Reads the rest of the phase's graph. `first` is its first page, if the caller has it. */
   static async load(where: PhaseOfPass, first: GraphPage | undefined): Promise<PhaseRunner> {
-    const { run, pass, phase } = where;
+    const { run, pass, phase, stage = 'last' } = where;
     const read = (from: number): Promise<GraphPage> =>
       activities('Read the graph').readGraph({ run: run.ref, pass, phase, from });
     const { nodes, results, total } = first ?? (await read(0));
@@ -74,11 +80,17 @@ export class PhaseRunner implements LivePhase {
       results.push(...page.results);
     }
     run.markGraphLoaded();
-    return new PhaseRunner(where, nodes, results);
+    if (!hasFirstStage(nodes)) return new PhaseRunner(where, nodes, results);
+    const own = stageOf(nodes, stage);
+    return new PhaseRunner(
+      where,
+      own,
+      results.filter(({ node }) => hasStep(at(own, node))),
+    );
   }
 
   constructor(
-    { run, desk, pass, phase }: PhaseOfPass,
+    { run, desk, pass, phase, stage }: PhaseOfPass,
     readonly nodes: StepNode[],
     known: StepResult[],
   ) {
@@ -86,6 +98,7 @@ export class PhaseRunner implements LivePhase {
     this.#desk = desk;
     this.#pass = pass;
     this.#phase = phase;
+    this.#countsWaves = phase === 'delete' && stage !== 'first';
     this.#steps = nodes.filter(hasStep).length;
     this.#schedule(known);
     this.#waves = nodes.reduce(
@@ -158,7 +171,7 @@ export class PhaseRunner implements LivePhase {
   describe(report: RunReport): RunReport {
     const scheduler = this.#scheduler;
     const active = [...this.#jobs.keys()].flatMap(({ mode, stages }) => (mode === 'watch' ? [] : (stages[0] ?? [])));
-    const waves = this.#phase === 'delete' ? active.map((node) => scheduler.waveOf(node)) : [];
+    const waves = this.#countsWaves ? active.map((node) => scheduler.waveOf(node)) : [];
     const done = [...scheduler.results.values()].filter(({ outcome }) => isDone(outcome) || outcome === 'held').length;
     const progress = {
       phase: this.#phase,
@@ -174,7 +187,11 @@ export class PhaseRunner implements LivePhase {
       const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node).slice(0, BLOCKS_SHOWN) : [];
       return { item: this.#nameOf(node), reason, blocks: behind.map((other) => this.#nameOf(other)) };
     });
-    return { ...withOutcomes(report, this.#phase, scheduler), state, progress, waiting };
+    return { ...this.addOutcomes(report), state, progress, waiting };
+  }
+
+  addOutcomes(report: RunReport): RunReport {
+    return withOutcomes(report, this.#phase, this.#scheduler);
   }
 
   #waiting(): [node: number, reason: string][] {
@@ -245,7 +262,7 @@ export class PhaseRunner implements LivePhase {
       }
       for (const node of nodes) if (!this.#scheduler.isOver(node)) this.#scheduler.offerAgain(node);
     }
-    if (this.#phase === 'delete') this.run.finishedWaves = this.#scheduler.finishedWaves;
+    if (this.#countsWaves) this.run.finishedWaves = this.#scheduler.finishedWaves;
   }
 
   async #stop(applies: (job: Job) => boolean): Promise<void> {

@@ -10,6 +10,7 @@ import { type Json, valueAt } from '../model/core/index.js';
 import {
   type Carried,
   type Committed,
+  cutReport,
   LEASE_LOST,
   type ReconcileInput,
   type RunReport,
@@ -68,7 +69,7 @@ async function work(context: Context): Promise<void> {
       return apply(context, state);
     case 'deleting':
     case 'stuck':
-      return prune(context, state);
+      return state.beforeApplies ? deleteFirst(context, state) : prune(context, state);
     case 'finishing':
       return finish(context, state);
   }
@@ -107,9 +108,9 @@ async function plan(context: Context, { request }: StateNamed<'planning'>): Prom
     run.dispatch({ type: 'approval-needed', planId: answer.unapproved.planId });
     return run.show(answer.unapproved);
   }
-  const { pass, report, graphs, hasOldEdges, mayReplan = false } = answer;
+  const { pass, report, graphs, hasOldEdges, mayReplan = false, deletesFirst } = answer;
   context.firstPages = graphs;
-  run.dispatch({ type: 'plan-committed', pass, needsFinish: hasOldEdges || mayReplan });
+  run.dispatch({ type: 'plan-committed', pass, needsFinish: hasOldEdges || mayReplan, deletesFirst });
   run.show(report);
 }
 
@@ -119,6 +120,22 @@ async function awaitApproval({ run, desk }: Context): Promise<void> {
   if (run.state.name !== 'awaiting-approval') return;
   if (run.hasLongHistory) await continueUnlessStopped(run, desk);
   await condition(() => run.needsAttention);
+}
+
+/** Deletes the orphans that are in the way of an apply. If one of them has to stay, nothing is applied. */
+async function deleteFirst(
+  { run, desk, firstPages }: Context,
+  { pass }: StateNamed<'deleting' | 'stuck'>,
+): Promise<void> {
+  const runner = await PhaseRunner.load({ run, desk, pass, phase: 'delete', stage: 'first' }, firstPages?.delete);
+  const interrupted = await runner.runToEnd();
+  if (interrupted) return run.dispatch(interrupted);
+  await run.setStuck(false);
+  const [held] = runner.addOutcomes({ ...run.report, held: [] }).held;
+  run.live = undefined;
+  run.show(cutReport(runner.addOutcomes(run.report)));
+  if (!held) return run.dispatch({ type: 'deletions-done' });
+  run.dispatch({ type: 'apply-failed', reason: `${held.item} has to be deleted first, but is held: ${held.reason}` });
 }
 
 async function apply({ run, desk, firstPages }: Context, { pass, needsFinish }: StateNamed<'applying'>): Promise<void> {

@@ -22,9 +22,13 @@ const DELETED = [200, { kind: 'Status', status: 'Success', details: { uid: 'u' }
 let clusterId: string;
 let answer: (request: http.IncomingMessage, query: URLSearchParams) => unknown[];
 let requests: string[];
+/** The kinds that were listed to find the users of an orphan. */
+let searches: string[];
 
 const server = http.createServer((request, response) => {
   const url = new URL(request.url, 'http://server');
+  const searched = /\/(\w*jobs|\w+sets|deployments|pods)$/.exec(url.pathname)?.[1];
+  if (searched) return searches.push(searched) && response.end('{"items":[],"metadata":{}}');
   const fixed = {
     '/api/v1': [200, { resources: [{ name: 'configmaps', kind: 'ConfigMap', namespaced: true }] }],
     '/api/v1/namespaces/kube-system': [200, { metadata: { uid: clusterId } }],
@@ -55,7 +59,7 @@ const recorded = async (name = 'a') => ({
 
 beforeAll(() => once(server.listen(0, '127.0.0.1'), 'listening'));
 beforeEach(() => {
-  [clusterId, requests] = ['first', []];
+  [clusterId, requests, searches] = ['first', [], []];
   vi.stubEnv('KUBECONFIG', writeConfig('config'));
 });
 afterEach(async () => {
@@ -67,10 +71,11 @@ afterAll(() => {
   rmSync(folder, { recursive: true });
 });
 
-test('deleting an untouched object takes one request', async () => {
+test('deleting untouched objects takes one request each, after one search for their users', async () => {
   answer = () => DELETED;
-  expect(await remove(await recorded())).toBe('gone');
-  expect(requests).toEqual([`DELETE ${CONFIG_MAPS}/a`]);
+  for (const name of ['a', 'b']) expect(await remove(await recorded(name), { runId: 'counted' })).toBe('gone');
+  expect(requests).toEqual([`DELETE ${CONFIG_MAPS}/a`, `DELETE ${CONFIG_MAPS}/b`]);
+  expect(searches.sort()).toEqual(['cronjobs', 'daemonsets', 'deployments', 'jobs', 'pods', 'statefulsets']);
 });
 
 test('many objects are observed with one list, and singly where listing is forbidden', async () => {

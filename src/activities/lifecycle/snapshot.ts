@@ -1,4 +1,4 @@
-import type { Phase } from '../../model/plan/index.js';
+import { hasFirstStage, type Phase } from '../../model/plan/index.js';
 import type {
   Activities,
   Committed,
@@ -80,6 +80,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
     report: cutReport(plan.report),
     hasOldEdges: plan.finalEdges.length > 0,
     mayReplan: plan.contents && true,
+    deletesFirst: hasFirstStage(plan.graphs.delete) || undefined,
     graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },
   };
 }

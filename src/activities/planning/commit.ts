@@ -43,6 +43,7 @@ export function commit(
         update: report.update.length,
         delete: planned.deletions.waves.flat().length,
         waves: planned.deletions.waves.length,
+        ...(report.replace?.length && { replace: report.replace }),
       },
       change: { drop: [...goal.moves.keys()], put: planned.records, state: { ...draft.state, generation, oldOrders } },
     });
@@ -67,7 +68,9 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     graphs: { apply: applies.nodes, delete: deletions.nodes },
     applies: applies.actions.map((action, node): ApplyStep | null => {
       const item = at(goal.items, at(applies.items, node));
-      return action && { item, action, arrival: goal.arrivals.get(item.key) };
+      return (
+        action && { item, action, arrival: goal.arrivals.get(item.key), mayReplace: draft.mayReplace?.get(item.key) }
+      );
     }),
     orphans: deletions.keys,
     looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),

@@ -96,6 +96,7 @@ function toDeclared(
         : undefined,
     onOrphan: onOrphan === 'delete' ? undefined : onOrphan,
     note: thing.note,
+    deleteFirst: owner?.deleteFirst,
     attempts: owner?.attempts,
     timeoutMs: owner?.timeoutMs,
     facts: thing.facts,

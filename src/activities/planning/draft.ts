@@ -1,14 +1,16 @@
-import { at, type DeclaredThing, GROUP, isAbandoned } from '../../model/core/index.js';
-import type { ContentChange } from '../../model/input/index.js';
+import { at, type DeclaredThing, GROUP, isAbandoned, type Problem } from '../../model/core/index.js';
+import { type ContentChange, subjectOf } from '../../model/input/index.js';
 import type { Arrival } from '../../model/ownership/index.js';
 import {
   type Contents,
   type Finding,
   type Hint,
+  hasFirstStage,
   type OldOrder,
   type Planned,
   type PlannerInput,
   plan,
+  wavesOf,
 } from '../../model/plan/index.js';
 import type { InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
@@ -25,6 +27,8 @@ export interface Goal {
   contents?: Contents;
   /** By the key of a release, what its apply does to its objects. */
   changes?: ReadonlyMap<string, ContentChange[]>;
+  /** The goal is an earlier declaration. */
+  isRollback?: boolean;
 }
 
 /** A plan that has not been committed to the store. */
@@ -39,6 +43,8 @@ export interface Draft {
   state: Omit<InstallationState, 'generation' | 'oldOrders'>;
   specs: Map<string, string>;
   contents?: StoredPlan['contents'];
+  /** By the key of a thing, the keys that its step may replace. */
+  mayReplace?: ReadonlyMap<string, string[]>;
   /** The background of the pass that a replan continues. */
   background?: string;
 }
@@ -98,12 +104,27 @@ export function describePlan(
     report.abandoned.push(name);
     report.notes.push(`${name} is left in place: ${reason}.`);
   });
+  const namesIn = (waves: number[][]): string[][] =>
+    waves.map((wave) => wave.map((node) => at(deletions.nodes, node).name));
+  const hasFirst = hasFirstStage(deletions.nodes);
+  // The rollback of a run under way cannot be refused. Its apply fails instead.
+  const conflicts = base.rollback ? [] : planned.conflicts.map((conflict) => conflictProblem(conflict, planned));
   return {
     ...report,
+    problems: [...report.problems, ...conflicts],
+    deleteFirst: hasFirst ? namesIn(wavesOf(deletions.nodes, 'first')) : [],
     isNew: !snapshot.state.exists,
     unchanged: things - report.create.length - report.update.length,
-    waves: deletions.waves.map((wave) => wave.map((node) => at(deletions.nodes, node).name)),
+    waves: namesIn(hasFirst ? wavesOf(deletions.nodes, 'last') : deletions.waves),
     waits: deletions.waits,
     held: planned.held,
+  };
+}
+
+function conflictProblem({ orphan, waiting }: Planned['conflicts'][number], { held }: Planned): Problem {
+  const reason = held.find(({ item }) => item === orphan)?.reason;
+  return {
+    code: 'apply-refused',
+    message: `${subjectOf(waiting)}: ${orphan} has to be deleted first, but is held: ${reason}`,
   };
 }

@@ -1,4 +1,4 @@
-import { at, counted, declarationOf, type Explained, type ThingRecord } from '../../model/core/index.js';
+import { at, counted, declarationOf, type Explained, type ThingRecord, valueAt } from '../../model/core/index.js';
 import { rollbackGoal } from '../../model/ownership/index.js';
 import type { Finding, Outcome } from '../../model/plan/index.js';
 import type { Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
@@ -25,6 +25,12 @@ async function overwritten(store: Store, installation: string, joined: ThingReco
   });
 }
 
+/** The planned replacements that the run has begun. Its rollback replaces these again. */
+function replacedBy(run: RunRef, { report }: StoredPlan, records: ThingRecord[]): string[] {
+  const begun = records.filter(({ handle }) => valueAt(handle, ['replacedIn']) === run.id);
+  return (report.replace ?? []).filter((name) => begun.some((record) => `${name}/`.startsWith(`${record.name}/`)));
+}
+
 /** Plans the way back to the snapshot that was taken before the update. */
 export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
   const { store } = runtime;
@@ -33,13 +39,16 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const snapshot = await readSnapshot(store.db, run.installation);
   const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
   const outcomes = new Map<string, Outcome>(before.absorbed?.map((key) => [key, 'released']));
+  // A pass before a replan may have deleted orphans first.
+  const deletedEarlier = new Set(update.report.deleted);
+  for (const { key, name } of before.records) if (deletedEarlier.has(name)) outcomes.set(key, 'deleted');
   for (const { node, outcome } of deletions) outcomes.set(at(update.orphans, node), outcome);
   const aim = rollbackGoal({ ...before, generation: before.state.generation + 1, outcomes }, snapshot.records);
   snapshot.records = aim.records;
   const notRestored = [...(await overwritten(store, run.installation, aim.added)), ...aim.notRestored];
 
   const context = contextFor(store, run.installation, snapshot.records);
-  const pass = await planPass(runtime, context, snapshot, { ...aim, hints: [] }, run.id);
+  const pass = await planPass(runtime, context, snapshot, { ...aim, hints: [], isRollback: true }, run.id);
   const { goal, planned, specs, contents } = pass;
   planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
   const { mode, planId, clusters } = update.report;
@@ -49,6 +58,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
     clusters,
     store: store.description,
     notes: [DECLARATIONS_ONLY],
+    replace: replacedBy(run, update, snapshot.records),
     reason: rollback?.reason,
     rollback: { requested: rollback?.requested ?? false, notRestored },
   };

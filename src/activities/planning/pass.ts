@@ -12,6 +12,8 @@ import { afterApplies, forecast } from './forecast.js';
 export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'specs' | 'contents'> {
   /** The orphans that the pass may really delete: those in its waves that no other installation shares. */
   deleting: ThingRecord[];
+  /** The inventory, with the objects that releases drop. */
+  records: ThingRecord[];
   /** Returns why the deletions need approval, or undefined. */
   guard(options: Parameters<typeof guardReason>[2]): string | undefined;
   /** Fills the report's lists of names from the plan. */
@@ -83,6 +85,7 @@ export async function planPass(
     specs: dropped.specs,
     contents: changesContents ? ({ leaving: diff.leaving, absorbed } satisfies StoredPlan['contents']) : undefined,
     deleting,
+    records,
     guard: (options) =>
       deletionCounts(deleting, records)
         .map(({ deletions, of }) => guardReason(deletions, of, options))

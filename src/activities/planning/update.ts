@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { at } from '../../model/core/index.js';
 import type { FlatInstallation, Options } from '../../model/input/index.js';
 import { flatten, quote } from '../../model/input/index.js';
-import type { Planned } from '../../model/plan/index.js';
+import { isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import { readSnapshot, type Snapshot } from '../../store/index.js';
@@ -17,6 +17,7 @@ import { consult } from './expand.js';
 import type { Input } from './input.js';
 import { compareWithWorld, subjectFor } from './observe.js';
 import { planPass } from './pass.js';
+import { preflight, withReplacements } from './preflight.js';
 import { checkSharedMoves } from './shared-moves.js';
 
 const DIFFS_AT_ONCE = 16;
@@ -42,7 +43,8 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
   const { options } = input;
   const installation = input.installation.name;
   const snapshot = await readSnapshot(store.db, installation);
-  const context = contextFor(store, installation, snapshot.records, options);
+  const namespace = options.namespace ?? snapshot.state.namespace;
+  const context = contextFor(store, installation, snapshot.records, { ...options, namespace });
   const { recorded } = context;
   const flat = flattenInput(providers, input);
   const declaration = await declare(providers, flat, context);
@@ -58,9 +60,14 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
   await checkSharedMoves(store, installation, declaration, recorded);
   const compared = await compareWithWorld(store, installation, declaration, recorded, options.adopt);
   const { items, moves, hints, contents } = declaration;
-  const pass = await planPass(runtime, context, snapshot, { items, moves, hints, contents, ...compared });
+  const wanted: Goal = { items, moves, hints, contents, ...compared };
+  let pass = await planPass(runtime, context, snapshot, wanted);
+  const cycles = cycleProblems(declaration, pass.planned);
+  const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback: false };
+  // With an item missing from the declaration, the objects that need it would be refused too.
+  const expected = isWhole && cycles.length === 0 ? await preflight(declaration, pass, context, wishes) : undefined;
+  if (expected?.needsReplan) pass = await planPass(runtime, context, snapshot, wanted);
   const { goal, planned, deleting, specs } = pass;
-  const cycles = cycleProblems(declaration, planned);
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];
 
@@ -70,12 +77,12 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
     store: store.description,
     clusters: [...new Set(clusters.map(({ description }) => description))],
     changedParameters: snapshot.state.exists ? changedParameters(snapshot.state.parameters, parameters) : [],
-    notes,
-    problems: [...problems, ...cycles, ...renames],
+    notes: [...notes, ...(expected?.notes ?? [])],
+    problems: [...problems, ...cycles, ...renames, ...(expected?.problems ?? [])],
   };
-  const report = base.problems.length > 0 ? base : await pass.describe(base);
+  const report = base.problems.length > 0 ? base : withReplacements(await pass.describe(base), expected);
   if (report.problems.length === 0) {
-    report.planId = planIdOf(store.id, installation, options, goal, planned);
+    report.planId = planIdOf(store.id, installation, options, goal, planned, report);
     report.guard = pass.guard(options);
     if (options.diff && options.mode === 'plan') report.diffs = await diffsOf(declaration, snapshot, planned, report);
   }
@@ -96,24 +103,34 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
     contents: pass.contents,
     planned,
     report,
-    state: { exists: true, parameters, cluster },
+    mayReplace: expected?.mayReplace,
+    state: { exists: true, parameters, cluster, namespace },
     specs,
   };
 }
 
 /** Hashes all that a person approves: the declaration, the applies, and the deletions with their order. */
-function planIdOf(store: string, installation: string, options: Options, goal: Goal, planned: Planned): string {
+function planIdOf(
+  store: string,
+  installation: string,
+  options: Options,
+  goal: Goal,
+  planned: Planned,
+  { replace = [], deleteFirst = [] }: RunReport,
+): string {
   const { applies, deletions } = planned;
   const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);
   const writes = applies.items.flatMap((place, node) => {
     const action = applies.actions[node];
-    return action === 'create' || action === 'update' || action === 'repair' ? [[place, action]] : [];
+    return isWrite(action) ? [[place, action]] : [];
   });
   const orphans = deletions.keys.flatMap((key, node) => (key ? [[key, at(deletions.nodes, node).kind]] : []));
   const waves = deletions.waves.map((wave) => wave.map((node) => deletions.keys[node]));
   const adopted = [...goal.arrivals.keys()];
   const parts = [store, installation, options.destroy, declared, writes, adopted, [...goal.moves], orphans, waves];
-  return hashText(JSON.stringify(parts)).slice(0, 16);
+  // Left out where empty, so that a plan which release 0.1 made keeps its id.
+  const early = replace.length + deleteFirst.length > 0 ? [replace, deleteFirst] : [];
+  return hashText(JSON.stringify([...parts, ...early])).slice(0, 16);
 }
 
 async function diffsOf(

@@ -12,7 +12,7 @@ import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { publicReason, stringsIn } from './reasons.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
-import { usersInside } from './users.js';
+import { isDeletedFirst, usersInside } from './users.js';
 import type { Waits } from './waits.js';
 
 const FIRST_POLL_MS = 50;
@@ -90,6 +90,8 @@ export async function attempt(
         uid: turn.record.uid,
         covers: turn.record.covers ?? [],
         installation: run.installation,
+        mayReplace: plan.applies[turn.node]?.item.key === key ? plan.applies[turn.node]?.mayReplace : undefined,
+        beforeApplies: isDeletedFirst(plan, key),
         runId: run.id,
         isRollback: plan.report.rollback !== undefined,
         signal,

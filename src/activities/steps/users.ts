@@ -14,6 +14,9 @@ interface User {
   node: number | undefined;
 }
 
+export const isDeletedFirst = (plan: StoredPlan, key: string): boolean =>
+  plan.graphs.delete[orphanNode(plan, key) ?? -1]?.first === true;
+
 const usesOf = ({ runtime }: Work, { type, handle }: ThingRecord): Use[] =>
   (handle !== undefined && runtime.providers.get(type)?.uses?.(handle)) || [];
 
@@ -44,6 +47,8 @@ export async function stillUsed(
   scope: StepScope,
   orphans: ThingRecord[],
 ): Promise<Map<string, string>> {
+  // Before the applies, what the declared things have reported is about to change.
+  if (orphans.every(({ key }) => isDeletedFirst(work.plan, key))) return new Map();
   const users = await allUsers(work, tx);
   if (users.size === 0) return new Map();
   const uses = orphans.flatMap(({ key, covers = [] }) =>

@@ -4,12 +4,12 @@ import { hanging, indent, type Line, type Style, styled } from './text.js';
 
 const LIST_LIMIT = 30;
 
-type ListName = { [Field in keyof RunReport]-?: RunReport[Field] extends unknown[] ? Field : never }[keyof RunReport];
+type Lists = Required<RunReport>;
+type ListName = { [Field in keyof Lists]: Lists[Field] extends unknown[] ? Field : never }[keyof Lists];
 
-/** The length of a list before any cut. For `waves`, the number of items in them. */
+/** The length of a list before any cut. For a list of waves, the number of items in them. */
 export function totalOf(report: RunReport, list: ListName): number {
-  const present = list === 'waves' ? report.waves.reduce((sum, wave) => sum + wave.length, 0) : report[list].length;
-  return report.counts?.[list] ?? present;
+  return report.counts?.[list] ?? report[list]?.flat().length ?? 0;
 }
 
 export const more = (hidden: number, what = 'more'): Line[] =>

@@ -9,16 +9,21 @@ const WAVE_LIMIT = 20;
 export function renderPlan(plan: RunReport): Line[] {
   return paragraphs(
     heading(plan),
+    section('Delete first, before anything is applied', waves(plan, 'deleteFirst')),
     section(
       'Create',
       nested(plan.create, totalOf(plan, 'create'), (name) => [styled('green', `+ ${name}`), ...objectsOf(plan, name)]),
     ),
     section('Update', updates(plan)),
     section(
+      'Replace (delete and create again, because an immutable field changes)',
+      nested(plan.replace ?? [], totalOf(plan, 'replace'), (name) => styled('red', `-/+ ${name}`)),
+    ),
+    section(
       'Move',
       summarised(plan.moved, totalOf(plan, 'moved'), ({ item, from }) => [styled('cyan', `> ${item}, was ${from}`)]),
     ),
-    section('Delete', waves(plan)),
+    section('Delete', waves(plan, 'waves')),
     section(
       'Data that these deletions destroy',
       explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
@@ -26,10 +31,13 @@ export function renderPlan(plan: RunReport): Line[] {
     abandonedSection(plan),
     heldSection(plan),
     notesSection(plan.notes, totalOf(plan, 'notes')),
-    ...(plan.diffs ?? []).map(({ item, diff }) => section(`Diff of ${item}`, linesOf(diff).map(diffLine))),
+    renderDiffs(plan.diffs ?? []),
     [summary(plan), ...(plan.guard ? hanging('Needs approval: ', plan.guard, 'yellow') : [])],
   );
 }
+
+export const renderDiffs = (diffs: NonNullable<RunReport['diffs']>): Line[] =>
+  paragraphs(...diffs.map(({ item, diff }) => section(`Diff of ${item}`, linesOf(diff).map(diffLine))));
 
 export const hasChanges = (plan: RunReport): boolean =>
   (['create', 'update', 'moved', 'waves', 'abandoned'] as const).some((list) => totalOf(plan, list) > 0);
@@ -98,15 +106,15 @@ function objectsOf({ objects = [] }: RunReport, release: string): Line[] {
   );
 }
 
-function waves(plan: RunReport): Line[] {
+function waves(plan: RunReport, list: 'deleteFirst' | 'waves'): Line[] {
   const waits = new Map(plan.waits.map((wait) => [wait.item, wait]));
-  const shown = plan.waves.slice(0, WAVE_LIMIT);
+  const shown = (plan[list] ?? []).slice(0, WAVE_LIMIT);
   const inShown = shown.reduce((sum, wave) => sum + wave.length, 0);
   const lines = shown.flatMap((wave, index) => [
     `Wave ${index + 1}`,
     ...indent(nested(wave, wave.length, (name) => styled('red', `- ${name}${whyItWaits(waits.get(name))}`))),
   ]);
-  return [...lines, ...more(totalOf(plan, 'waves') - inShown, 'more to delete')];
+  return [...lines, ...more(totalOf(plan, list) - inShown, 'more to delete')];
 }
 
 function whyItWaits(wait: Wait | undefined): string {
@@ -126,8 +134,10 @@ function summary(plan: RunReport): Line {
   // A cut report does not say how many waves there are.
   const inWaves = plan.counts?.waves === undefined ? ` in ${counted(plan.waves.length, 'wave')}` : '';
   const counts = tally([
+    [totalOf(plan, 'deleteFirst'), 'to delete first'],
     [totalOf(plan, 'create'), 'to create'],
     [totalOf(plan, 'update'), 'to update'],
+    [totalOf(plan, 'replace'), 'to replace'],
     [totalOf(plan, 'moved'), 'to move'],
     [totalOf(plan, 'waves'), `to delete${inWaves}`],
     [totalOf(plan, 'abandoned'), 'to abandon'],

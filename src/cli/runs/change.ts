@@ -7,7 +7,7 @@ import type { InputFlags, RunFlags } from '../flags.js';
 import { EXIT, type Outcome, textStream, UsageError, whenInterrupted } from '../outcome.js';
 import { canAsk, confirm } from '../prompt.js';
 import { totalOf } from '../render/lists.js';
-import { renderPlan } from '../render/plan.js';
+import { renderDiffs, renderPlan } from '../render/plan.js';
 import { styled } from '../render/text.js';
 import { print } from '../terminal.js';
 import { Follower } from './follow.js';
@@ -59,11 +59,15 @@ function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
   throw new UsageError(`${cause}, so Coppice cannot ask. Add --yes to go ahead, or use "coppice plan" to look first.`);
 }
 
-async function carryOut(flags: RunFlags, change: Change): Promise<Outcome> {
+async function carryOut(flags: InputFlags & RunFlags, change: Change): Promise<Outcome> {
   if (!flags.yes) return askThenRun(flags, change);
+  // A run's own report has no diffs, because they would put specs into Temporal's history.
+  const diffs = flags.diff ? (await change.plan()).diffs : undefined;
+  if (diffs?.length) print(textStream(), [...renderDiffs(diffs), '']);
   const follower = await start(change, { requestId: flags.requestId });
   await (flags.detach ? follower.untilPlanned() : follower.untilRest());
-  return follower.outcome({ detach: flags.detach });
+  const outcome = follower.outcome({ detach: flags.detach });
+  return diffs ? { ...outcome, json: { ...outcome.json, diffs } } : outcome;
 }
 
 async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
@@ -102,7 +106,7 @@ async function agreesTo(plan: RunReport, question: string): Promise<boolean> {
   print(textStream(), lines);
   if (!textStream().isTTY) print(process.stderr, lines);
   if (!(await confirm(question))) return false;
-  const deletions = counted(totalOf(plan, 'waves'), 'item');
+  const deletions = counted(totalOf(plan, 'deleteFirst') + totalOf(plan, 'waves'), 'item');
   return !plan.guard || confirm(`This plan needs approval. Really delete ${deletions} of ${plan.installation}?`);
 }
 

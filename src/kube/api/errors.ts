@@ -42,6 +42,10 @@ export const isNamespaceTerminating = (error: unknown): boolean =>
 // Server-side apply reports a field that is unknown or of the wrong type as an internal error.
 const MALFORMED = /^failed to create typed patch object/;
 
+/** Whether a Service asks for a node port or cluster IP that another one has, and may yet give up. */
+export const isAddressTaken = (error: unknown): boolean =>
+  hasCode(error, 422) && /already allocated/.test(error.message);
+
 export const isMalformed = (error: unknown): error is ApiError => hasCode(error, 500) && MALFORMED.test(error.message);
 
 /** The message of an error's cause without the value that it quotes, which can be a whole Pod template. */
@@ -63,5 +67,5 @@ export function briefMessage({ message, status }: ApiError): string {
  */
 export function asPermanentIfInvalid(error: unknown): unknown {
   const invalid = hasCode(error, 400, 405, 413, 415, 422) || isMalformed(error);
-  return invalid ? new PermanentError(briefMessage(error)) : error;
+  return invalid && !isAddressTaken(error) ? new PermanentError(briefMessage(error)) : error;
 }

@@ -37,8 +37,12 @@ const FIXED_SPEC = new Set(['Job', 'Pod', 'PersistentVolumeClaim', 'PersistentVo
 
 export const fieldsOf = (entry: ManagedFields | undefined): FieldSet => (entry?.fieldsV1 ?? {}) as FieldSet;
 
+/** The writers of `status` and `scale`, and the managers by which Coppice shields an object from Helm. */
+const isUntouchable = ({ manager, subresource }: ManagedFields): boolean =>
+  Boolean(subresource) || manager.startsWith('coppice-shield');
+
 function isDeployTool(entry: ManagedFields): boolean {
-  if (entry.subresource || NO_TOOL.test(entry.manager)) return false;
+  if (isUntouchable(entry) || NO_TOOL.test(entry.manager)) return false;
   const { manager } = entry;
   return (
     manager === FIELD_MANAGER || DEPLOY_TOOL.test(manager) || SIGNATURES.some((path) => has(fieldsOf(entry), path))
@@ -81,7 +85,7 @@ export function changeOwners(live: KubeObject, changes: OwnerChanges): ManagedFi
   const fields = difference([...inherited, seize].reduce(union, fieldsOf(own)), release, true);
   const taken = takeOver ? union(fields, { 'f:stringData': fields['f:data'] ?? {} }) : {};
   const rest = others.map((entry) =>
-    entry.subresource ? entry : { ...entry, fieldsV1: difference(difference(fieldsOf(entry), taken), seize, true) },
+    isUntouchable(entry) ? entry : { ...entry, fieldsV1: difference(difference(fieldsOf(entry), taken), seize, true) },
   );
   if (isDeepStrictEqual([fields, ...rest.map(fieldsOf)], [own, ...others].map(fieldsOf))) return undefined;
   const applier = own ?? { manager, operation: 'Apply', apiVersion: live.apiVersion, fieldsType: 'FieldsV1' };

@@ -7,6 +7,7 @@ export type ProblemCode =
   | 'unknown-revision'
   | 'missing-secret'
   | 'needs-adopt'
+  | 'apply-refused'
   | 'cluster-changed'
   | 'plan-changed'
   | 'request-conflict'

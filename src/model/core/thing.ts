@@ -28,6 +28,8 @@ export interface DeclaredThing {
   imports?: Record<string, ImportSource>;
   /** Something imports from this item, so its output has to be stored. */
   exported?: true;
+  /** The names of orphans, or of items above them, that have to be gone before the thing is applied. */
+  deleteFirst?: string[];
   attempts?: number;
   timeoutMs?: number;
   /** The provider's own description of the thing, such as its kind and cluster. */

@@ -103,3 +103,7 @@ export function planApplies(
   });
   return { nodes, items, actions: items.map((place) => at(actions, place)), cycles };
 }
+
+/** Whether the plan expects this action to change the thing. */
+export const isWrite = (action: ApplyAction | null | undefined): boolean =>
+  action === 'create' || action === 'update' || action === 'repair';

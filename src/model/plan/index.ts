@@ -1,5 +1,6 @@
-export type { ApplyAction, Finding } from './applies.js';
+export { type ApplyAction, type Finding, isWrite } from './applies.js';
 export { type ContentMove, type Contents, type ContentsDiff, compareContents, settleContents } from './contents.js';
+export { type FirstDeletions, hasFirstStage, planFirstDeletions, stageOf, wavesOf } from './delete-first.js';
 export type { Wait } from './deletions.js';
 export { deletionCounts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';

@@ -1,7 +1,8 @@
 import type { Explained } from '../core/index.js';
 import { at, type DeclaredThing, declarationOf, GROUP, type ThingRecord } from '../core/index.js';
-import { type Applies, type Finding, planApplies } from './applies.js';
+import { type Applies, type Finding, isWrite, planApplies } from './applies.js';
 import { followContents, withDropped } from './contents.js';
+import { type FirstDeletions, planFirstDeletions } from './delete-first.js';
 import { type Deletions, planDeletions } from './deletions.js';
 import { heldOrphans } from './held.js';
 import { Inventory } from './inventory.js';
@@ -26,11 +27,15 @@ export interface PlannerInput {
   absorbed?: string[];
   /** By key, why a provider expects that an orphan cannot be deleted safely. */
   forecastHolds?: ReadonlyMap<string, string>;
+  /** The update returns to an earlier declaration. */
+  isRollback?: boolean;
 }
 
 export interface Planned {
   applies: Applies;
   deletions: Deletions;
+  /** The orphans that have to go before an apply and cannot. A plan that has any must be refused. */
+  conflicts: FirstDeletions['conflicts'];
   held: Explained[];
   heldGroups: string[];
   notes: string[];
@@ -69,9 +74,14 @@ export function plan(input: PlannerInput): Planned {
     if (item.type === GROUP && !inventory.nodeOf.has(item.key)) records.push({ ...item, state: 'ready' });
   }
 
+  const applies = planApplies(inventory, declared, findings, isQuick);
+  const deletions = planDeletions(inventory, old, held, isQuick);
+  const written = applies.items.flatMap((place, node) => (isWrite(applies.actions[node]) ? at(declared, place) : []));
+  const { nodes, conflicts } = planFirstDeletions(deletions, written, inventory.records, input.isRollback === true);
   return {
-    applies: planApplies(inventory, declared, findings, isQuick),
-    deletions: planDeletions(inventory, old, held, isQuick),
+    applies,
+    deletions: { ...deletions, nodes },
+    conflicts,
     held: [...held].flatMap(([node, reason]) => {
       const { type, name } = at(inventory.records, node);
       return type === GROUP ? [] : [{ item: name, reason }];

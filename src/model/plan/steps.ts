@@ -22,6 +22,8 @@ export interface StepNode {
   next: number[];
   /** The orphans that have to stay if this one does. */
   holds?: number[];
+  /** The orphan is deleted before the applies. */
+  first?: true;
 }
 
 export const hasStep = ({ kind }: StepNode): boolean => kind !== 'held' && kind !== WAYPOINT;

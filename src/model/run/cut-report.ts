@@ -27,17 +27,19 @@ export function cutReport({ diffs: _, ...report }: RunReport): RunReport {
   if (blocked > BLOCKS_SHOWN) counts.blocks = blocked;
   const stuck = report.stuck.map((entry) => ({ ...entry, blocks: entry.blocks.slice(0, BLOCKS_SHOWN) }));
 
-  let room = cut('waves', report.waves.flat()).length;
-  const waves = report.waves
-    .map((wave) => {
-      const kept = wave.slice(0, room);
-      room -= kept.length;
-      return kept;
-    })
-    .filter((wave) => wave.length > 0);
+  const cutWaves = (name: string, all: string[][]): string[][] => {
+    let room = cut(name, all.flat()).length;
+    return all
+      .map((wave) => {
+        const kept = wave.slice(0, room);
+        room -= kept.length;
+        return kept;
+      })
+      .filter((wave) => wave.length > 0);
+  };
 
   const lists = Object.entries({ ...report, stuck, problems: report.problems.map(withCode) })
-    .filter(([name, value]) => Array.isArray(value) && name !== 'waves')
+    .filter(([name, value]) => Array.isArray(value) && name !== 'waves' && name !== 'deleteFirst')
     .map(([name, list]) => [name, cut(name, list as unknown[])]);
   const rollback = report.rollback && {
     ...report.rollback,
@@ -46,7 +48,8 @@ export function cutReport({ diffs: _, ...report }: RunReport): RunReport {
   return {
     ...report,
     ...Object.fromEntries(lists),
-    waves,
+    waves: cutWaves('waves', report.waves),
+    ...(report.deleteFirst && { deleteFirst: cutWaves('deleteFirst', report.deleteFirst) }),
     ...(rollback && { rollback }),
     ...(Object.keys(counts).length > 0 && { counts }),
   };

@@ -25,6 +25,8 @@ export interface InstallationState {
   parameters: Record<string, string>;
   /** The cluster of the kubeconfig's default context in the last run. */
   cluster?: { id: string; description: string };
+  /** The last `-n` that was given. It holds until another one is. */
+  namespace?: string;
   /** The hash of the stored `OldOrder` list: the deletion order of orphans that earlier runs did not finish. */
   oldOrders?: string;
 }

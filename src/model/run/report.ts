@@ -37,6 +37,8 @@ export interface PlanReport {
   /** Includes `adopt`. */
   update: string[];
   adopt: string[];
+  /** What is deleted and created again, because an immutable field changes. `update` includes these. */
+  replace?: string[];
   moved: { item: string; from: string }[];
   /** The things in `create` and `update` that someone has changed or deleted in the cluster. */
   drifted?: string[];
@@ -45,6 +47,8 @@ export interface PlanReport {
   /** The deletions that destroy data, and what that data is. */
   losesData?: Explained[];
   unchanged: number;
+  /** The waves of orphans that are deleted before the applies. `waves` does not include them. */
+  deleteFirst?: string[][];
   waves: string[][];
   waits: Wait[];
   /** In a plan, the orphans that will be left in place; in a run, those that were. */
@@ -118,6 +122,8 @@ export function emptyReport(installation: string, workflowId: string, mode: RunR
     create: [],
     update: [],
     adopt: [],
+    replace: [],
+    deleteFirst: [],
     moved: [],
     drifted: [],
     objects: [],

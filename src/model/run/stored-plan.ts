@@ -10,6 +10,8 @@ export interface ApplyStep {
   item: DeclaredThing;
   action: ApplyAction;
   arrival?: Arrival;
+  /** The keys that the step has consent to delete and create again. */
+  mayReplace?: string[];
 }
 
 /** A committed plan: what the steps of one pass need. A workflow carries only its hash. */

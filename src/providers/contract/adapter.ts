@@ -29,6 +29,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   discover: 'query',
   observe: 'query',
   diff: 'query',
+  preflight: 'query',
   forecast: 'query',
   detach: 'query',
   close: 'query',

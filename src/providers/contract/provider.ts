@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Json, JsonObject, ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../model/input/index.js';
 import type { Detached, DetachRequest, Forecast, ForecastContext } from './planning.js';
+import type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 import type { Applied, Deleted, Observation } from './results.js';
 import type { CompositeStep, Subject, Use } from './step.js';
 
@@ -64,6 +65,8 @@ export interface ObservesThings<ThingSpec> {
   observe?(things: Subject<ThingSpec>[]): Promise<Observation[]>;
   /** What an apply would change, as a unified diff without secret values. */
   diff?(thing: Subject<ThingSpec>): Promise<string | undefined>;
+  /** Predicts the creation or update of these things. It may leave out those of which there is nothing to say. */
+  preflight?(things: PlannedApply<ThingSpec>[], context: PreflightContext): Promise<Preflight[]>;
   /** Predicts the deletion of these orphans. It may leave out those of which there is nothing to say. */
   forecast?(orphans: ThingRecord[], context: ForecastContext): Promise<Forecast[]>;
 }

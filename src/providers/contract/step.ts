@@ -35,6 +35,8 @@ export interface StepOptions {
   finalizer?: string;
   /** The keys that this apply may delete and create again, if it cannot update them. See `Preflight.mayReplace`. */
   mayReplace?: string[];
+  /** This deletion comes before the applies, so the installation's other things still have their old specs. */
+  beforeApplies?: boolean;
 }
 
 /** For things that may exist already, or belong to someone else. */

@@ -41,7 +41,8 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
 
 const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string | undefined> =>
   whyInUse(connection, refOf(step.spec), {
-    scope: `${step.runId} ${step.isRollback}`,
+    scope: `${step.runId} ${step.isRollback} ${step.beforeApplies}`,
+    beforeAppliesOf: step.beforeApplies ? step.installation : undefined,
     claims: (keys) => step.claims(keys),
     templatesOnly: !step.wait,
     signal: step.signal,

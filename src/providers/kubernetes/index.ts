@@ -11,6 +11,7 @@ import { discoverObjects } from './import/index.js';
 import { observingJobs, runningJobsOnce } from './jobs.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import { observeObjects } from './observe.js';
+import { preflightObjects } from './preflight.js';
 import { namingUnreadyPods } from './unready-pods.js';
 
 export { kubernetesHooks } from './hooks/provider.js';
@@ -23,6 +24,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   discover: discoverObjects,
   observe: observingJobs(observeObjects),
   diff: diffObject,
+  preflight: preflightObjects,
   forecast: forecastObjects,
   apply: runningJobsOnce(applyObject),
   awaitReady: runningJobsOnce(namingUnreadyPods(awaitObjectReady)),

@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ApiError,
   type ApplyOptions,
   type Connection,
+  isAddressTaken,
   type KubeObject,
   type LiveObject,
   type Metadata,
@@ -48,11 +50,28 @@ const REWRITES: [refusal: RegExp, rewrite: (object: KubeObject) => KubeObject][]
   [/Invalid value: "null"/, withoutNulls],
 ];
 
-/** A server-side apply. It rewrites a manifest only after a refusal, since a custom resource may mean its nulls. */
-export async function send(
+type SendOptions = Omit<ApplyOptions, 'signal'>;
+
+const ADDRESS_TRIES = 8;
+const ADDRESS_PAUSE_MS = 250;
+
+/** A server-side apply. It waits a moment for an address that a Service of the same batch may be giving up. */
+export async function send(endpoint: Endpoint, body: KubeObject, options: SendOptions = {}): Promise<LiveObject> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await sendLeniently(endpoint, body, options);
+    } catch (error) {
+      if (options.dryRun || !isAddressTaken(error) || tries === ADDRESS_TRIES) throw error;
+      await sleep(ADDRESS_PAUSE_MS, undefined, { signal: endpoint.signal });
+    }
+  }
+}
+
+/** Rewrites a manifest only after a refusal, since a custom resource may mean its nulls. */
+async function sendLeniently(
   endpoint: Endpoint,
   body: KubeObject,
-  options: Omit<ApplyOptions, 'signal'> = {},
+  options: SendOptions,
   rewrites = REWRITES,
 ): Promise<LiveObject> {
   const { connection, resource, signal } = endpoint;
@@ -61,7 +80,7 @@ export async function send(
   } catch (error) {
     const used = rewrites.find(([refusal]) => error instanceof ApiError && refusal.test(error.message));
     if (!used) throw error;
-    return send(
+    return sendLeniently(
       endpoint,
       used[1](body),
       options,

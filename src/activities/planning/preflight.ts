@@ -1,0 +1,115 @@
+import { at, isAbandoned, MultiMap, type Problem, reach, type ThingRecord } from '../../model/core/index.js';
+import { type ExpandContext, subjectOf } from '../../model/input/index.js';
+import { hasFirstStage, isWrite } from '../../model/plan/index.js';
+import type { RunReport } from '../../model/run/index.js';
+import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
+import { publicReason, stringsIn } from '../steps/reasons.js';
+import type { Declaration, Declared } from './declared.js';
+import { consult } from './expand.js';
+import { subjectFor } from './observe.js';
+import type { PassPlan } from './pass.js';
+import type { StoredSpec } from './specs.js';
+
+/** What the providers expect of a plan's applies. */
+export interface Expectations {
+  problems: Problem[];
+  notes: string[];
+  replace: NonNullable<Preflight['replace']>;
+  /** By the key of a thing, the keys that its step may replace. */
+  mayReplace: Map<string, string[]>;
+  /** Orphans were added to the `deleteFirst` of declared things, so the pass has to be planned again. */
+  needsReplan: boolean;
+}
+
+type Wishes = Pick<PreflightContext, 'thorough' | 'replace' | 'isRollback'>;
+
+/** Asks the providers what the plan's creations and updates would do. Changes nothing in the world. */
+export async function preflight(
+  { things }: Declaration,
+  { goal, planned, records }: PassPlan,
+  { recorded, specsOf }: ExpandContext,
+  wishes: Wishes,
+): Promise<Expectations> {
+  const { applies, deletions } = planned;
+  const keys = applies.items.map((place) => at(goal.items, place).key);
+  const changing = [...keys.keys()].filter((node) => isWrite(applies.actions[node]));
+  const byProvider = new Map<Provider, PlannedApply<unknown>[]>();
+  for (const declared of changing.flatMap((node) => things.get(at(keys, node)) ?? [])) {
+    const { provider, item } = declared;
+    if (!provider.preflight) continue;
+    const subject = {
+      ...goal.arrivals.get(item.key)?.found,
+      ...definedIn(subjectFor(declared, recorded.get(item.key))),
+    };
+    if (!byProvider.has(provider)) byProvider.set(provider, []);
+    byProvider.get(provider)?.push({ ...subject, isNew: goal.findings.get(item.key) === 'absent' });
+  }
+
+  const orphanKeys = new Set(byProvider.size > 0 ? deletions.keys : []);
+  const orphans = records.filter((record) => orphanKeys.has(record.key) && !isAbandoned(record));
+  const graph = applies.nodes.map(({ next }) => next);
+  const context: PreflightContext = {
+    ...wishes,
+    changing: new Set(changing.map((node) => at(keys, node))),
+    following(isCause) {
+      const causes = [...keys.keys()].filter((node) => applies.actions[node] && isCause(at(keys, node)));
+      const followers = reach(
+        graph,
+        causes.flatMap((node) => at(graph, node)),
+      );
+      return new Set(followers.map((node) => at(keys, node)));
+    },
+    orphans,
+    deletesFirst: hasFirstStage(deletions.nodes),
+    specsOf,
+  };
+
+  const found: Expectations = { problems: [], notes: [], replace: [], mayReplace: new Map(), needsReplan: false };
+  const orphanOf = new Map(orphans.map((record) => [record.key, record]));
+  const warnings = new MultiMap<string>();
+  for (const [provider, subjects] of byProvider) {
+    for (const answer of (await consult(found.problems, async () => provider.preflight?.(subjects, context))) ?? []) {
+      const declared = things.get(answer.key) as Declared;
+      if (answer.warning) warnings.add(masked(declared, answer.warning), declared.item.name);
+      absorb(found, declared, answer, orphanOf);
+    }
+  }
+  for (const [warning, [first, ...others]] of warnings) {
+    found.notes.push(`${first}${others.length > 0 ? ` and ${others.length} more` : ''}: ${warning}.`);
+  }
+  if (wishes.replace.length > 0 && found.mayReplace.size === 0) {
+    found.notes.push('--replace has no effect: this plan changes no immutable field of an object that it names.');
+  }
+  return found;
+}
+
+export function withReplacements(report: RunReport, expected: Expectations | undefined): RunReport {
+  const { replace = [] } = expected ?? {};
+  const losses = replace.flatMap(({ name, losesData }) => (losesData ? { item: name, reason: losesData } : []));
+  return { ...report, replace: replace.map(({ name }) => name), losesData: [...losses, ...(report.losesData ?? [])] };
+}
+
+const definedIn = <T extends object>(fields: T): T =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+
+function absorb(found: Expectations, declared: Declared, answer: Preflight, orphans: Map<string, ThingRecord>): void {
+  const { item, thing } = declared;
+  if (answer.refusal) {
+    const message = `${subjectOf(item.name)}: ${masked(declared, answer.refusal)}`;
+    found.problems.push({ code: 'apply-refused', message, at: thing.at && [thing.at] });
+  }
+  found.replace.push(...(answer.replace ?? []));
+  if (answer.mayReplace) found.mayReplace.set(item.key, answer.mayReplace);
+  for (const { key, why } of answer.deleteFirst ?? []) {
+    const name = orphans.get(key)?.name;
+    if (!name) continue;
+    item.deleteFirst = [...(item.deleteFirst ?? []), name];
+    found.notes.push(`${name} is deleted first, because ${item.name} ${why}.`);
+    found.needsReplan = true;
+  }
+}
+
+function masked({ provider, thing, specText }: Declared, text: string): string {
+  const { secrets = [] } = JSON.parse(specText) as StoredSpec;
+  return publicReason(text, [...secrets, ...stringsIn(provider.secrets?.(thing.spec) ?? [])]);
+}

@@ -1,0 +1,87 @@
+import { at, type DeclaredThing, GROUP, MultiMap, reach, reverse, type ThingRecord } from '../core/index.js';
+import type { Deletions } from './deletions.js';
+import { deriveWaves, hasStep, type StepNode } from './steps.js';
+
+// Orphans are normally deleted after all applies. One that is in the way of an apply is deleted before them instead.
+
+/** Indexes things by their name and by the path of each item above them, since `deleteFirst` may name either. */
+function byPath(things: DeclaredThing[]): MultiMap<DeclaredThing> {
+  const index = new MultiMap<DeclaredThing>();
+  for (const thing of things) {
+    const parts = thing.name.split('/');
+    for (const depth of parts.keys()) index.add(parts.slice(0, depth + 1).join('/'), thing);
+  }
+  return index;
+}
+
+/**
+ * Returns, by the key of each orphan that an applied thing names in `deleteFirst`, the name of that thing. A rollback
+ * also reverses earlier runs: an orphan that took the place of a thing is deleted before that thing comes back.
+ */
+function orphansInTheWay(applied: DeclaredThing[], orphans: DeclaredThing[], isRollback: boolean): Map<string, string> {
+  const found = new Map<string, string>();
+  const asking = applied.filter(({ deleteFirst }) => deleteFirst);
+  const orphansAt = byPath(asking.length > 0 ? orphans : []);
+  for (const { name, deleteFirst = [] } of asking) {
+    for (const path of deleteFirst) {
+      for (const { key } of orphansAt.at(path)) found.set(key, name);
+      // All objects of an item have its `deleteFirst`, and one of them is enough.
+      orphansAt.delete(path);
+    }
+  }
+  const displacing = isRollback ? orphans.filter(({ deleteFirst }) => deleteFirst) : [];
+  const appliedAt = byPath(displacing.length > 0 ? applied : []);
+  for (const { key, deleteFirst = [] } of displacing) {
+    const [displaced] = deleteFirst.flatMap((path) => appliedAt.at(path)[0] ?? []);
+    if (displaced) found.set(key, displaced.name);
+  }
+  return found;
+}
+
+export interface FirstDeletions {
+  /** The delete graph, in which the orphans that go before the applies are marked `first`. */
+  nodes: StepNode[];
+  /** The orphans that would have to go first and are held, each with the name of the thing that waits for it. */
+  conflicts: { orphan: string; waiting: string }[];
+}
+
+/**
+ * Marks the orphans that are in the way of the `applied` things, and with them every orphan that the old graph deletes
+ * before them. `records` must include those of the orphans.
+ */
+export function planFirstDeletions(
+  { nodes, keys }: Pick<Deletions, 'nodes' | 'keys'>,
+  applied: DeclaredThing[],
+  records: ThingRecord[],
+  isRollback: boolean,
+): FirstDeletions {
+  if (!isRollback && !applied.some(({ deleteFirst }) => deleteFirst)) return { nodes, conflicts: [] };
+  const nodeOf = new Map(keys.map((key, node) => [key, node]));
+  const orphans = records.filter(({ key, type }) => nodeOf.has(key) && type !== GROUP);
+  const inTheWay = [...orphansInTheWay(applied, orphans, isRollback)].map(([key, waiting]) => ({
+    node: nodeOf.get(key) as number,
+    waiting,
+  }));
+  const isHeld = ({ node }: { node: number }): boolean => at(nodes, node).kind === 'held';
+  const roots = inTheWay.filter((each) => !isHeld(each)).map(({ node }) => node);
+  const earlier = new Set(reach(reverse(nodes.map(({ next }) => next)), roots));
+  return {
+    nodes: nodes.map((node, index) => (earlier.has(index) && hasStep(node) ? { ...node, first: true } : node)),
+    conflicts: inTheWay.filter(isHeld).map(({ node, waiting }) => ({ orphan: at(nodes, node).name, waiting })),
+  };
+}
+
+/** The delete graph of one stage: that before the applies, or that after them. The other stage's nodes only pass on order. */
+export function stageOf(nodes: StepNode[], stage: 'first' | 'last'): StepNode[] {
+  const isOfStage = (node: StepNode): boolean => (node.first === true) === (stage === 'first');
+  return nodes.map((node) => (isOfStage(node) ? node : { name: '', kind: 'pass', next: node.next }));
+}
+
+/** The nodes that one stage deletes, wave by wave. */
+export function wavesOf(nodes: StepNode[], stage: 'first' | 'last'): number[][] {
+  return deriveWaves(stageOf(nodes, stage))
+    .steps.map((steps) => steps.filter((node) => at(nodes, node).kind !== 'abandon'))
+    .filter((wave) => wave.length > 0);
+}
+
+export const hasFirstStage = (nodes: StepNode[]): boolean => nodes.some(({ first }) => first);

@@ -1,0 +1,72 @@
+import {
+  addressesOf,
+  addressHolders,
+  connectTo,
+  type Declared,
+  deletionsBeforeUpserts,
+  hasChangeAnnotations,
+  type ObjectSpec,
+  parseObjectKey,
+  refOf,
+} from '../../kube/index.js';
+import { MultiMap } from '../../model/core/index.js';
+import type { PlannedApply, PreflightContext } from '../contract/index.js';
+
+/** An orphan that has to be gone before an object is applied. `address` is what the object takes from it. */
+export type Blocker = { key: string; why: string; address?: string };
+
+/** Finds each object's blockers, by its key: from Services' addresses, and from kapp's change rules. */
+export async function findBlockers(
+  applies: PlannedApply<ObjectSpec>[],
+  context: PreflightContext,
+): Promise<MultiMap<Blocker>> {
+  const blockers = new MultiMap<Blocker>();
+  if (context.orphans.length === 0) return blockers;
+  const holderOf = addressFinder(context);
+  for (const { key, spec } of applies) {
+    for (const address of addressesOf(spec.object)) {
+      const holder = await holderOf(spec, address);
+      if (holder) blockers.add(key, { key: holder, why: `takes its ${address}`, address });
+    }
+  }
+
+  if (!applies.some(({ spec }) => hasChangeAnnotations(spec.object))) return blockers;
+  const records = context.orphans.filter(({ type }) => type === 'kubernetes');
+  const specs = (await context.specsOf(records)) as ObjectSpec[];
+  const declared = (key: string, spec: ObjectSpec): Declared => ({ key, ref: refOf(spec), ...spec });
+  const pairs = deletionsBeforeUpserts(
+    applies.map(({ key, spec }) => declared(key, spec)),
+    records.map(({ key }, index) => declared(key, specs[index] as ObjectSpec)),
+  );
+  for (const { upserted, deleted, why } of pairs) blockers.add(upserted, { key: deleted, why });
+  return blockers;
+}
+
+/**
+ * Returns a function that gives the key of the orphan that has an address now: a Service, or a release with such a
+ * Service. The live Services count, since the server may have chosen their addresses.
+ */
+export function addressFinder({
+  orphans,
+  changing,
+}: PreflightContext): (
+  target: Pick<ObjectSpec, 'cluster' | 'context'>,
+  address: string,
+) => Promise<string | undefined> {
+  const byCluster = new Map<string, Promise<Map<string, string>>>();
+  const read = async (target: Pick<ObjectSpec, 'cluster' | 'context'>): Promise<Map<string, string>> => {
+    const orphanOf = new Map(orphans.flatMap(({ key, covers = [] }) => [...covers, key].map((each) => [each, key])));
+    // A Service that moves out of an orphaned release keeps its addresses.
+    const services = [...orphanOf.keys()]
+      .filter((key) => !changing.has(key))
+      .flatMap((key) => parseObjectKey(key) ?? [])
+      .filter(({ cluster, group, kind }) => cluster === target.cluster && group === '' && kind === 'Service');
+    const holders = await addressHolders(await connectTo(target), services);
+    return new Map([...holders].map(([address, key]) => [address, orphanOf.get(key) ?? key]));
+  };
+  return async (target, address) => {
+    const holders = byCluster.get(target.cluster) ?? read(target);
+    byCluster.set(target.cluster, holders);
+    return (await holders).get(address);
+  };
+}
