@@ -61,15 +61,16 @@ async function site(context, common = {}) {
 describe.concurrent('the store', () => {
   test('a run in flight goes on after a move to PostgreSQL, a backup and its restore', async (context) => {
     const { expect } = context;
-    const { cli, home, client, startWorker, stuckRun, w } = await site(context, { encryptionKey: newKey() });
+    const encryptionKey = newKey();
+    const { cli, home, client, startWorker, stuckRun, w } = await site(context, { encryptionKey });
     const first = await startWorker();
     const run = await stuckRun(w);
     const history = await client.history(w.name);
     await first.stop();
-    const leftOpen = await openConfiguredStore({ home });
+    const leftOpen = await openConfiguredStore({ home, encryptionKey });
     context.onTestFinished(() => leftOpen.db.destroy());
 
-    const env = { COPPICE_DATABASE_URL: await postgres.newDatabase() };
+    const env = { COPPICE_DATABASE_URL: await postgres.newDatabase(), COPPICE_ENCRYPTION_KEY: encryptionKey };
     expect(await cli.json(['store', 'move'], { env })).toMatchObject({ exitCode: 0, json: { rows: { items: 3 } } });
     const write = leftOpen.write((tx) => leftOpen.append(tx, { type: 'items.recorded', installation: w.name }));
     await expect(write).rejects.toThrow('has been moved to PostgreSQL');
@@ -130,7 +131,7 @@ describe.concurrent('the store', () => {
       0,
     );
 
-    const store = await openConfiguredStore({ home });
+    const store = await openConfiguredStore({ home, encryptionKey: key });
     context.onTestFinished(() => store.db.destroy());
     for (const [table, column] of [
       ['events', 'at'],
@@ -153,7 +154,7 @@ describe.concurrent('the store', () => {
     expect([w.present(), w.valueOf('x')]).toEqual([['a', 'b', 'c', 'x'], 'first']);
     const env = { COPPICE_ENCRYPTION_KEY: key };
     expect((await cli.json(['store', 'prune', '--older-than', '0s'], { env })).json.events).toBeGreaterThan(0);
-    expect(await cli.json(['store', 'verify'])).toMatchObject({ exitCode: 0, json: { differences: [] } });
+    expect(await cli.json(['store', 'verify'], { env })).toMatchObject({ exitCode: 0, json: { differences: [] } });
   });
 });
 

@@ -3,7 +3,7 @@ import {
   type DeclaredThing,
   formatCount,
   GROUP,
-  isJsonObject,
+  isStorable,
   type Json,
   LIMITS,
   type OnOrphan,
@@ -16,6 +16,7 @@ import type { Declaration, Declared } from './declared.js';
 import { expandAll, type TypedExpansion } from './expand.js';
 import { link } from './link.js';
 import { findMoves } from './moves.js';
+import { keepRecordedSpecs, secretParameters } from './secret-values.js';
 import { type StoredSpec, toBlob } from './specs.js';
 
 export async function declare(
@@ -24,22 +25,29 @@ export async function declare(
   context: ExpandContext,
 ): Promise<Declaration> {
   const problems = [...flat.problems];
-  return assemble(await expandAll(providers, flat.items, context, problems), flat, context, problems);
+  const declaration = assemble(await expandAll(providers, flat.items, context, problems), flat, context, problems);
+  await keepRecordedSpecs(declaration, context);
+  return declaration;
 }
 
 /** Joins what the providers have made of the items into one graph. */
 export function assemble(
   expansions: TypedExpansion[],
-  flat: Pick<FlatInstallation, 'items' | 'parameters'>,
+  flat: Pick<FlatInstallation, 'items' | 'parameters' | 'innerParameters'>,
   context: ExpandContext,
   problems: Problem[],
 ): Declaration {
   const notes = expansions.flatMap((expansion) => expansion.notes ?? []);
   const byPath = new Map(flat.items.map((item) => [item.path, item]));
-  const secrets = secretValues(flat.parameters);
+  const secrets = secretParameters(flat);
   const things = new Map<string, Declared>();
   for (const { provider, things: expanded } of expansions) {
     for (const thing of expanded) {
+      // It is left out, since even a query for its key would fail.
+      if (!isStorable(thing.key) || thing.covers?.some((key) => !isStorable(key))) {
+        problems.push({ ...unstorable(thing), at: thing.at && [thing.at] });
+        continue;
+      }
       const owner = thing.item === undefined ? undefined : byPath.get(thing.item);
       const declared = ProviderError.naming(thing.name, () => toDeclared(provider, thing, owner, secrets));
       const first = things.get(thing.key);
@@ -61,6 +69,7 @@ export function assemble(
     const fault = `its path or identity is over ${formatCount(LIMITS.keyBytes)} bytes, the limit; shorten it`;
     problems.push({ message: `${subjectOf(name)}: ${fault}` });
   }
+  for (const group of groups) if (!isStorable(group.key)) problems.push(unstorable(group));
   const clusters = expansions.flatMap((expansion) => expansion.clusters ?? []);
   return {
     things,
@@ -73,6 +82,10 @@ export function assemble(
     problems,
   };
 }
+
+const unstorable = ({ name }: { name: string }): Problem => ({
+  message: `item ${JSON.stringify(name)}: its name or identity has a NUL character or half of a Unicode surrogate pair; remove that`,
+});
 
 function toDeclared(
   provider: Provider,
@@ -121,14 +134,4 @@ function collapse(first: Declared, copy: Declared, problems: Problem[], notes: s
     first.item.onOrphan = copy.item.onOrphan;
     first.item.note = copy.item.note;
   }
-}
-
-const SECRET_NAME = /pass|secret|token|key|credential/i;
-
-/** The strings under any parameter or field whose name suggests a secret. */
-function secretValues(value: Json, isSecret = false): string[] {
-  if (typeof value === 'string') return isSecret && value !== '' ? [value] : [];
-  if (Array.isArray(value)) return value.flatMap((entry) => secretValues(entry, isSecret));
-  if (!isJsonObject(value)) return [];
-  return Object.entries(value).flatMap(([name, entry]) => secretValues(entry, isSecret || SECRET_NAME.test(name)));
 }

@@ -2,7 +2,7 @@ import { at, type ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { compareContents, deletionCounts, guardReason, type Planned } from '../../model/plan/index.js';
 import type { RunReport, StoredPlan } from '../../model/run/index.js';
-import { type Snapshot, sharers } from '../../store/index.js';
+import { readBehind, type Snapshot, sharers } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { describeContents } from './describe-contents.js';
 import { type Draft, describePlan, type Goal, planFor, readOldOrders } from './draft.js';
@@ -53,6 +53,7 @@ export async function planPass(
     due.map(({ key }) => key),
   );
   const deleting = due.filter(({ key }) => !shared.has(key));
+  const isUnconfirmed = deleting.length > 0 && (await readBehind(store.db, context.installation)).confirm;
   const stepping = planned.applies.items.filter((_, node) => planned.applies.actions[node]);
   const changesContents =
     diff.moves.length > 0 || stepping.some((place) => providers.get(at(items, place).type)?.detach);
@@ -87,12 +88,18 @@ export async function planPass(
     deleting,
     records,
     guard: (options) =>
-      deletionCounts(deleting, records)
-        .map(({ deletions, of }) => guardReason(deletions, of, options))
-        .find(Boolean),
+      isUnconfirmed
+        ? RESTORED
+        : deletionCounts(deleting, records)
+            .map(({ deletions, of }) => guardReason(deletions, of, options))
+            .find(Boolean),
     describe,
   };
 }
+
+const RESTORED =
+  'the store was restored from a backup, and does not know what other installations have come to share since; ' +
+  'apply those first if they may use what this plan deletes';
 
 const CHECKED_AGAIN =
   'What is held for the sake of objects in the cluster is checked again in its turn, and deleted if they have gone by then.';

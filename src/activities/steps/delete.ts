@@ -5,6 +5,7 @@ import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
 import { type Beginning, keysOf, logItems, type PhaseRules } from './turn.js';
 import { stillUsed } from './users.js';
+import { troubleDetails } from './waits.js';
 
 const OUTCOMES = { hold: 'held', release: 'released', abandon: 'abandoned' } as const;
 
@@ -111,6 +112,7 @@ export const deleting: PhaseRules = {
         workflowId,
         items: [record.name],
         reason,
+        details: outcome === 'held' ? undefined : troubleDetails(work, 'delete', turn.node),
         change: { put: [now] },
       });
     }

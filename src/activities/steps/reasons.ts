@@ -11,12 +11,16 @@ export function stringsIn(value: Json | undefined): string[] {
 
 /** Makes a provider's message safe to show and store: masks the secrets, and limits its length. */
 export function publicReason(text: string, secrets: string[]): string {
-  let reason = String(text).replaceAll('\0', '');
+  return shorten(maskSecrets(String(text).replaceAll('\0', ''), secrets), REASON_LIMIT);
+}
+
+export function maskSecrets(text: string, secrets: string[]): string {
+  let masked = text;
   const forms = secrets.flatMap((secret) => [secret, ...secret.split('\n'), JSON.stringify(secret).slice(1, -1)]);
   for (const form of [...new Set(forms)].sort((a, b) => b.length - a.length)) {
-    if (form.trim().length >= SHORTEST_SECRET) reason = reason.replaceAll(form.trim(), '***');
+    if (form.trim().length >= SHORTEST_SECRET) masked = masked.replaceAll(form.trim(), '***');
   }
-  return shorten(reason, REASON_LIMIT);
+  return masked;
 }
 
 /** Keeps both ends: the start says what failed, and the end of a program's output says why. */

@@ -13,6 +13,8 @@ import { type Interrupts, Stage, type StageListeners } from './stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
+// Many stuck things go within seconds, and the first checks find that out without a watch.
+const WATCH_FROM_CHECK = 3;
 // The reasons of one batch share this many characters, so that they fit one Temporal payload.
 const REASONS_CHARACTERS = 400_000;
 
@@ -26,7 +28,7 @@ export async function runSteps(
   attempt: ActivityAttempt,
 ): Promise<StepResult[]> {
   const { run, pass, phase, stages, mode } = request;
-  const { info } = Context.current();
+  const { client, info } = Context.current();
   if (mode !== 'watch') await attempt.showInterruptions();
   const plan = await runtime.plans.get(pass.plan);
   const retryLater = ({ node, reason, failures }: StepState): ApplicationFailure =>
@@ -49,6 +51,11 @@ export async function runSteps(
   attempt.progress = () => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
   const listeners: StageListeners = {
     onBegun: () => attempt.recovered(),
+    onStillPending(type, thing) {
+      const watch = runtime.providers.get(type)?.watch;
+      if (!watch || info.attempt < WATCH_FROM_CHECK) return;
+      runtime.watches.keep(client, run.workflowId, thing.key, (signal) => watch(thing, signal));
+    },
   };
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import pLimit from 'p-limit';
 import type { DeclaredThing, Json } from '../../model/core/index.js';
-import { at } from '../../model/core/index.js';
+import { at, valueAt } from '../../model/core/index.js';
 import { isOver } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
+import type { Subject } from '../../providers/contract/index.js';
 import type { Db } from '../../store/index.js';
 import {
   LAPSE_MS,
@@ -41,6 +42,8 @@ export interface Interrupts {
 export interface StageListeners {
   /** Called once the stage has written to the store. */
   onBegun(): void;
+  /** Called for a stuck thing that is still pending. */
+  onStillPending(type: string, thing: Subject<unknown>): void;
 }
 
 /**
@@ -188,6 +191,11 @@ export class Stage {
       const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, context);
       if (!verdict) return;
       this.#waits.note(turn.node, verdict);
+      if (mode === 'watch' && verdict.outcome === 'pending') {
+        const { type, key, name, handle, uid, spec: hash = '' } = turn.record;
+        const spec = valueAt(context.blobs.get(hash), ['spec']);
+        this.listeners.onStillPending(type, { key, name, spec, handle, uid });
+      }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });
       this.#unrecorded.push({ turn, verdict });

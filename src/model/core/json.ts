@@ -16,3 +16,6 @@ export function valueAt(root: Json | undefined, path: JsonPath): Json | undefine
   }
   return value;
 }
+
+/** PostgreSQL refuses NUL in text, and both databases store every lone surrogate as the same character. */
+export const isStorable = (text: string): boolean => !/[\0\p{Cs}]/u.test(text);

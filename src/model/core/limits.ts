@@ -8,6 +8,8 @@ export const LIMITS = {
   edges: 2_000_000,
   /** All the files of one installation, with their aliases expanded. */
   bytes: 256 * MIB,
+  /** What placeholders add to one installation, or imports to one spec. */
+  substitutedBytes: 64 * MIB,
   /** The parameters of one sub-installation, as JSON. */
   parameterBytes: 4 * MIB,
   /** What identifies one item. With the installation's name, it has to fit an entry of a PostgreSQL index. */

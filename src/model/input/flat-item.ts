@@ -1,4 +1,4 @@
-import type { Json, JsonPath, OnOrphan, Problem } from '../core/index.js';
+import type { Json, JsonObject, JsonPath, OnOrphan, Problem } from '../core/index.js';
 
 /** A declared item of the file, with parameters substituted. `${{ imports.x }}` is still in its spec. */
 export interface FlatItem<Spec = Json> {
@@ -52,6 +52,8 @@ export interface FlatInstallation {
    * problems.
    */
   items: FlatItem[];
+  /** The values and defaults of the sub-installations' parameters. */
+  innerParameters?: JsonObject[];
   /** What the top-level items export, in the form of `FlatItem.imports`. */
   exports?: FlatItem['imports'];
   problems: Problem[];

@@ -10,6 +10,7 @@ import {
   parsePath,
   TOO_MANY_ITEMS,
 } from '../core/index.js';
+import type { Budget } from './budget.js';
 import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
 import { type Complain, isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 import { didYouMean, quote, schemaProblems } from './schema-problems.js';
@@ -50,6 +51,8 @@ export interface ItemIndex {
   places: Map<string, JsonPath>;
   /** The paths of items that are switched off or invalid. A dependency on one of them is dropped without an error. */
   off: Set<string>;
+  budget: Budget;
+  innerParameters: JsonObject[];
 }
 
 export class LimitError extends Error {
@@ -113,7 +116,7 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
   }
   const label = position.prefix + (typeof item.name === 'string' ? item.name : `#${index + 1}`);
   const complain = complainer(problems, label, at);
-  const value = substituteParameters(written, level.parameters, complain) as JsonObject;
+  const value = substituteParameters(written, level.parameters, complain, undefined, known.budget) as JsonObject;
   const fields = parseLeniently(compiledFieldsSchema, value, (error) => {
     const place = { schema: itemFieldsSchema, value, at, subject: subjectOf(label) };
     for (const problem of schemaProblems(error, place)) problems.push(problem);
@@ -169,7 +172,7 @@ function declareChildren(
     return refuse(`sub-installations are nested over ${LIMITS.installationDepth} deep, the limit`);
   }
   const { items: inline, content: included, ...settings } = spec;
-  const own = substituteParameters(settings, outer.parameters, complain) as JsonObject;
+  const own = substituteParameters(settings, outer.parameters, complain, undefined, known.budget) as JsonObject;
   const value = { ...own, items: inline, content: included } as JsonObject;
   const { file, content, items, parameters, context } = parseLeniently(subInstallationSchema, value, (error) => {
     const place = { schema: subInstallationSchema, value, at: specAt, subject: subjectOf(path) };
@@ -187,6 +190,8 @@ function declareChildren(
   }
   const children = content?.items ?? items;
   if (!children) return undefined;
+  known.innerParameters.push(given, (content?.parameters ?? {}) as JsonObject);
+  if (!content) known.budget.spendEntries(Object.keys(outer.parameters).length);
   const inEffect = content
     ? overrideParameters(
         (content.parameters ?? {}) as JsonObject,

@@ -1,4 +1,5 @@
 import { formatCount, isJsonObject, type Json, type JsonPath, LIMITS, valueAt } from '../core/index.js';
+import type { Budget } from './budget.js';
 import type { FlatItem, Need } from './flat-item.js';
 import {
   below,
@@ -69,7 +70,7 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       throw new LimitError(`the installation has over ${formatCount(LIMITS.edges)} edges, the limit; split it`);
     }
     if (children) linkLevel(children, { item, imports }, linking);
-    else fillSpec(item, declared.spec, level, imports, complainer(known.problems, path, item.specAt));
+    else fillSpec(item, declared.spec, level, imports, complainer(known.problems, path, item.specAt), known.budget);
   }
 }
 
@@ -131,7 +132,14 @@ function resolveImports(
   return imports;
 }
 
-function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string, Imported>, report: Complain): void {
+function fillSpec(
+  item: FlatItem,
+  spec: Json,
+  level: Level,
+  imports: Map<string, Imported>,
+  report: Complain,
+  budget: Budget,
+): void {
   let isFaulty = false;
   const complain: Complain = (fault, at) => {
     isFaulty = true;
@@ -140,7 +148,9 @@ function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string,
   let rest = spec;
   if (TYPES_WITH_CONTEXT.includes(item.type) && isJsonObject(spec) && spec.context !== undefined) {
     const { context: written, ...others } = spec;
-    const context = valueAt(substituteParameters({ context: written }, level.parameters, complain), ['context']);
+    const context = valueAt(substituteParameters({ context: written }, level.parameters, complain, undefined, budget), [
+      'context',
+    ]);
     if (typeof context === 'string' && context !== '') item.context = context;
     else complain('context: expected the name of a kubeconfig context', ['context']);
     rest = others;
@@ -165,7 +175,7 @@ function fillSpec(item: FlatItem, spec: Json, level: Level, imports: Map<string,
     return LATER;
   };
   const fill = (again: boolean): Json =>
-    substituteParameters(rest, level.parameters, complain, { resolve, resolveSecret, again });
+    substituteParameters(rest, level.parameters, complain, { resolve, resolveSecret, again }, budget);
   const hasImports = imports.size > 0 && Object.keys(item.imports).length > 0;
   item.spec = fill(hasImports);
   // Secrets are filled in later too, so text that only looks like a placeholder has to be escaped after all.

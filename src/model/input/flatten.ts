@@ -1,5 +1,6 @@
 import { stringify } from 'safe-stable-stringify';
 import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../core/index.js';
+import { Budget, BudgetError } from './budget.js';
 import type { FlatInstallation, FlatItem } from './flat-item.js';
 import { declareLevel, type ItemIndex, LimitError, parseLeniently } from './flatten-declare.js';
 import { linkLevel } from './flatten-link.js';
@@ -61,9 +62,12 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
     problems,
     places: new Map(),
     off: new Set(),
+    budget: new Budget(),
+    innerParameters: [],
   };
   try {
     const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, known);
+    if (known.innerParameters.length > 0) flat.innerParameters = known.innerParameters;
     linkLevel(top, undefined, { known, context: given.context, items: flat.items, edges: 0, moves: new Map() });
     for (const [name, { source }] of top.exports) {
       if (typeof source !== 'object') continue;
@@ -72,9 +76,10 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
     }
     return flat;
   } catch (error) {
-    if (!(error instanceof LimitError)) throw error;
+    if (!(error instanceof LimitError || error instanceof BudgetError)) throw error;
     flat.items = [];
-    return refuse(error.message);
+    // The item that used up the budget may have reported it already.
+    return problems.at(-1)?.message.endsWith(error.message) ? flat : refuse(error.message);
   }
 }
 

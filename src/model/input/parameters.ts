@@ -8,6 +8,7 @@ import {
   valueAt,
   withValue,
 } from '../core/index.js';
+import { type Budget, BudgetError } from './budget.js';
 import { didYouMean, quote } from './schema-problems.js';
 import {
   mayHavePlaceholder,
@@ -103,6 +104,7 @@ export function substituteParameters(
   parameters: JsonObject,
   complain: Complain,
   imports?: ImportHandling,
+  budget?: Budget,
 ): Json {
   if (!mayHavePlaceholder(value)) return value;
   const resolve = ({ source, path, text }: Placeholder, at: JsonPath): ReturnType<Substitution['resolve']> => {
@@ -118,10 +120,12 @@ export function substituteParameters(
     return text;
   };
   try {
-    return substitute(value, { resolve, again: imports?.again });
+    return substitute(value, { resolve, again: imports?.again, budget });
   } catch (error) {
-    if (!(error instanceof NestingError)) throw error;
+    if (!(error instanceof NestingError || error instanceof BudgetError)) throw error;
     complain(error.message, []);
+    // A shared budget that is used up would fail every further item too.
+    if (budget && error instanceof BudgetError) throw error;
     return {};
   }
 }

@@ -1,4 +1,5 @@
 import { formatPath, type Json, type JsonObject, type JsonPath, LIMITS, parsePath, valueAt } from '../core/index.js';
+import { Budget } from './budget.js';
 
 // A doubled dollar sign is an escape: `$${{` gives the text `${{`. Only Coppice's three sources match, so other
 // tools' placeholders, such as `${{ github.sha }}`, are left alone.
@@ -22,6 +23,8 @@ export interface Substitution {
    * Set if the result will be substituted a second time. Literal text that looks like a placeholder is then escaped.
    */
   again?: boolean;
+  /** Pays for the inserted values. By default, this substitution has a budget of its own. */
+  budget?: Budget;
 }
 
 export class NestingError extends Error {
@@ -30,7 +33,15 @@ export class NestingError extends Error {
 
 /** Fills in the placeholders of all strings and map keys. Inserted values are not scanned for further placeholders. */
 export function substitute(value: Json, substitution: Substitution): Json {
-  return mapStrings(value, [], (text, at) => fill(text, at, substitution));
+  let { budget } = substitution;
+  const resolve: Substitution['resolve'] = (placeholder, at) => {
+    const found = substitution.resolve(placeholder, at);
+    if (found === LATER) return found;
+    budget ??= new Budget();
+    budget.spend(found);
+    return found;
+  };
+  return mapStrings(value, [], (text, at) => fill(text, at, { resolve, again: substitution.again }));
 }
 
 const SECRET_PREFIX = 'secrets.';

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { GROUP, isPermanent } from '../../model/core/index.js';
+import { GROUP, isJsonObject, isPermanent, isStorable, PermanentError } from '../../model/core/index.js';
 import { itemFieldsSchema, SUB_INSTALLATION, subjectOf } from '../../model/input/index.js';
 import type { Provider, Providers } from './provider.js';
 
@@ -29,6 +29,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   discover: 'query',
   observe: 'query',
   diff: 'query',
+  watch: 'query',
   preflight: 'query',
   forecast: 'query',
   detach: 'query',
@@ -109,7 +110,9 @@ function pure(type: string, member: string, call: Call): Call {
 function asynchronous(type: string, member: string, call: Call, kind: string): Call {
   return async (...args) => {
     try {
-      return await call(...args);
+      const result = await call(...args);
+      if (kind === 'step') requireStorable(type, member, result);
+      return result;
     } catch (error) {
       const item = (args[0] as { name?: string } | undefined)?.name;
       const permanent = isPermanent(error);
@@ -120,6 +123,21 @@ function asynchronous(type: string, member: string, call: Call, kind: string): C
       throw new ProviderError(message, type, item, permanent, error);
     }
   };
+}
+
+/** A result that the store refuses would fail the whole batch of steps, and name none of them. */
+function requireStorable(type: string, member: string, result: unknown): void {
+  if (!isJsonObject(result)) return;
+  const refuse = (what: string): Error => new PermanentError(`the ${type} provider's ${member} returned ${what}`);
+  const { uid, covers, handle } = result;
+  if (![uid ?? [], covers ?? []].flat().every((key) => isStorable(String(key)))) {
+    throw refuse('a uid or a key with a NUL character or invalid Unicode');
+  }
+  try {
+    JSON.stringify(handle);
+  } catch {
+    throw refuse('a handle that is not JSON');
+  }
 }
 
 const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError];

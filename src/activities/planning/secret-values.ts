@@ -1,0 +1,106 @@
+import { isJsonObject, type Json, type ThingRecord } from '../../model/core/index.js';
+import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../model/input/index.js';
+import { sameThing } from '../../model/ownership/index.js';
+import type { Store } from '../../store/index.js';
+import { canonicalJson } from '../../support/index.js';
+import { maskSecrets, stringsIn } from '../steps/reasons.js';
+import type { Declaration, Declared } from './declared.js';
+import type { Input } from './input.js';
+import type { StoredSpec } from './specs.js';
+
+const SECRET_NAME = /pass|secret|token|key|credential/i;
+
+/** The values of the parameters and fields whose name suggests a secret, those of sub-installations included. */
+export function secretParameters(flat: Pick<FlatInstallation, 'parameters' | 'innerParameters'>): string[] {
+  const secrets = new Set<string>();
+  const collect = (value: Json, isSecret: boolean): void => {
+    if (Array.isArray(value)) for (const entry of value) collect(entry, isSecret);
+    else if (isJsonObject(value))
+      for (const name in value) collect(value[name] as Json, isSecret || SECRET_NAME.test(name));
+    else if (isSecret && typeof value === 'string' && value !== '') secrets.add(value);
+    // A PIN is a secret. A key size or a count of passes is not, and masking it would hide every such number.
+    else if (isSecret && typeof value === 'number' && value >= 10_000) secrets.add(String(value));
+  };
+  collect([flat.parameters, ...(flat.innerParameters ?? [])], false);
+  return [...secrets];
+}
+
+/**
+ * A spec is stored with the secret values that occur in it, so its hash also changes with the parameters alone. That is
+ * no change of the thing, so such a thing keeps the spec that is recorded for it.
+ */
+export async function keepRecordedSpecs({ things }: Declaration, { recorded, specsOf }: ExpandContext): Promise<void> {
+  const pairs: [Declared, ThingRecord][] = [];
+  for (const [key, declared] of things) {
+    const record = recorded.get(key);
+    if (record?.spec && record.spec !== declared.item.spec && sameThing(record, declared.item))
+      pairs.push([declared, record]);
+  }
+  if (pairs.length === 0) return;
+  const specs = await specsOf(pairs.map(([, record]) => record));
+  for (const [index, [{ item, thing }, record]] of pairs.entries()) {
+    if (canonicalJson(specs[index]) === canonicalJson(thing.spec)) item.spec = record.spec;
+  }
+}
+
+/** Masks the secret parameters in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
+export async function maskDiff(
+  store: Store,
+  diff: string,
+  record: ThingRecord | undefined,
+  parameters: string[],
+): Promise<string> {
+  const blobs = await store.blobs.getAll<Json>(store.db, [record?.spec, record?.values]);
+  const before = blobs.get(record?.spec ?? '') as StoredSpec | undefined;
+  if (record && before && secretsUsedIn(before.spec).length > 0) {
+    return `${record.name}: no diff, since it would show the secrets of its last apply\n`;
+  }
+  const secrets = [...parameters, ...(before?.secrets ?? []), ...stringsIn(blobs.get(record?.values ?? ''))];
+  return secrets.length > 0 ? maskInDiff(diff, secrets) : diff;
+}
+
+/** The start of a diff's line, up to its value: `key: `, `key=`, or a list's `- `. */
+const FIELD = /^.(\s*(?:- )?[^\s:=]+(?:: |=)|\s*- )/;
+
+/** Also masks the removed value of each field that now has a secret: it is the old secret, even if Coppice never saw it. */
+export function maskInDiff(diff: string, secrets: string[]): string {
+  const whole = new Set(secrets.flatMap((secret) => [secret, `"${secret}"`]));
+  const forms = secrets.flatMap((secret) => [
+    secret,
+    secret.replaceAll("'", "''"),
+    Buffer.from(secret).toString('base64'),
+  ]);
+  const fieldOf = (line: string): string | undefined => FIELD.exec(line)?.[1];
+  const maskValue = (line: string, isSecret: (field: string, value: string) => boolean): string => {
+    const field = fieldOf(line);
+    return field !== undefined && isSecret(field, line.slice(1 + field.length)) ? `${line[0]}${field}***` : line;
+  };
+  const maskHunk = (hunk: string): string => {
+    // A value that is too short to be masked everywhere is masked where it stands alone.
+    const lines = maskSecrets(hunk, forms)
+      .split('\n')
+      .map((line) => maskValue(line, (_, value) => whole.has(value)));
+    const fields = new Set(lines.filter((line) => line.startsWith('+') && line.includes('***')).map(fieldOf));
+    const isOld = (field: string, value: string): boolean => fields.has(field) && !value.includes('***');
+    return lines.map((line) => (line.startsWith('-') ? maskValue(line, isOld) : line)).join('\n');
+  };
+  const [header = '', ...hunks] = diff.split(/^(?=@@ )/m);
+  return hunks.length > 0 ? header + hunks.map(maskHunk).join('') : maskSecrets(diff, forms);
+}
+
+/** Says where the input's secrets end up in clear. Returns no note if it has none, or if they are sealed all the way. */
+export function exposureNotes(store: Store, input: Input, { things }: Declaration, parameters: string[]): string[] {
+  const { keyring, seals } = store.blobs;
+  if (seals && !input.wasInClear) return [];
+  const hasSecret = ({ provider, thing }: Declared): boolean => Boolean(provider.secrets?.(thing.spec)?.length);
+  if (parameters.length === 0 && ![...things.values()].some(hasSecret)) return [];
+  if (seals) {
+    return [
+      "The input has secrets and was sent in clear, so whoever can read Temporal's history can read them. " +
+        "Give the client the workers' COPPICE_ENCRYPTION_KEY.",
+    ];
+  }
+  const places = input.wasInClear ? "the store and Temporal's history keep" : 'the store keeps';
+  const who = keyring.ids.length > 0 ? 'everywhere that uses this store' : 'for the workers and the clients';
+  return [`The input has secrets, and ${places} them in clear. Set COPPICE_ENCRYPTION_KEY ${who}.`];
+}
