@@ -49,11 +49,12 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
 /** A run's whole report, from the store alone. If that cannot be read, the report says so: other runs must not fail. */
 export async function reportOfRun(runtime: Runtime, row: RunRow): Promise<RunReport> {
   const bare = emptyReport(row.installation, row.workflow_id, 'apply');
+  const revision = row.ticket ?? undefined;
   try {
-    return { ...bare, ...(await readReport(runtime, row)) };
+    return { ...bare, ...(await readReport(runtime, row)), revision };
   } catch (error) {
     if (!isUnreadable(error)) throw error;
-    return { ...bare, state: row.state, reason: `its report cannot be read: ${error.message}` };
+    return { ...bare, revision, state: row.state, reason: `its report cannot be read: ${error.message}` };
   }
 }
 

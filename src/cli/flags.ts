@@ -62,9 +62,7 @@ export function addInputFlags(command: Command): Command {
     .option('--create-namespace', 'create missing Namespaces, which then stay')
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);
-  return addTargetFlags(command)
-    .option('--diff', 'show what each update changes')
-    .option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)', repeated);
+  return addTargetFlags(command).option('--diff', 'show what each update changes').addOption(replaceFlag());
 }
 
 export interface CheckFlags {
@@ -121,5 +119,10 @@ export function addRunFlags(command: Command): Command {
 
 export const formatFlag = (...formats: string[]): Option =>
   new Option('--format <FORMAT>', 'how to print it').choices(['text', ...formats]).default('text');
+
+export const replaceFlag = (): Option =>
+  new Option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)').argParser(
+    repeated,
+  );
 
 export const reasonFlag = (): Option => new Option('--reason <TEXT>', 'why, for the history');

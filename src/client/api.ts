@@ -6,6 +6,7 @@ import type {
   GraphView,
   HistoryEntry,
   InstallationSummary,
+  RevisionSummary,
   RunReport,
   SignalName,
   SignalPayload,
@@ -30,10 +31,22 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-export type RunOptions = Omit<OptionsInput, 'mode' | 'requestHash'> &
+export type RunOptions = Omit<OptionsInput, 'mode' | 'requestHash' | 'fromRevision'> &
   CallOptions & {
     /** Starting twice with one id gives one run. If the input or the options differ, the second start is refused. */
     requestId?: string;
+  };
+
+export type ResumeOptions = RunOptions & {
+  /** The signal that the new run stands for, and its payload. The default is `resume`. */
+  action?: 'resume' | 'skip' | 'approve';
+  payload?: SignalPayload;
+};
+
+export type RollbackOptions = RunOptions &
+  EditNote & {
+    /** The number of the revision. The default is the last one before the newest that succeeded. */
+    to?: number;
   };
 
 export interface FollowOptions extends CallOptions {
@@ -68,6 +81,13 @@ export interface Coppice {
   /** Resolves once Temporal has the run. Invalid input shows as its report's `problems`. */
   start(source: Source, options?: RunOptions): Promise<Run>;
   destroy(name: string, options?: RunOptions): Promise<Run>;
+  /** Starts a run that finishes the newest revision. To help a run that is under way, signal it. */
+  resume(name: string, options?: ResumeOptions): Promise<Run>;
+  /** Starts a run that returns to an earlier revision. */
+  rollback(name: string, options?: RollbackOptions): Promise<Run>;
+  planRollback(name: string, options?: RollbackOptions): Promise<RunReport>;
+  /** Cancels a waiting run whose workflow is in another Temporal, such as that of an earlier CI job. */
+  cancelElsewhere(name: string, options?: CallOptions & EditNote): Promise<RunReport>;
   /** Attaches to a run by its workflow id, also after it has ended. Throws `NoRunError` if Temporal has no such run. */
   run(workflowId: string, options?: CallOptions): Promise<Run>;
   /** The run that is changing the installation or waiting to. Throws `NoRunError` where there is none. */
@@ -79,6 +99,10 @@ export interface Coppice {
   /** The last `limit` events (200 if left out), oldest first. */
   history(name: string, options?: CallOptions & { limit?: number }): Promise<HistoryEntry[]>;
   graph(name: string, options?: CallOptions): Promise<GraphView>;
+  /** Oldest first. */
+  revisions(name: string, options?: CallOptions): Promise<RevisionSummary[]>;
+  /** The values that the top-level items export, by name. With encryption, the client needs the workers' key. */
+  outputs(name: string, options?: CallOptions): Promise<JsonObject>;
 
   /** Drops items from the inventory and leaves the real things. Resolves to their names. */
   forget(name: string, items: string[], options?: CallOptions & EditNote): Promise<string[]>;

@@ -3,7 +3,16 @@ import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@tempo
 import type { Source } from '../formats/index.js';
 import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
-import { type ParcelContent, RECONCILE_WORKFLOW, type ReconcileInput, type RunReport } from '../model/run/index.js';
+import {
+  labelOf,
+  type ParcelContent,
+  RECONCILE_WORKFLOW,
+  type ReconcileInput,
+  type RunReport,
+  type SignalName,
+  type SignalPayload,
+  workflowIdOf,
+} from '../model/run/index.js';
 import {
   hashOf,
   hashOfClearInput,
@@ -14,11 +23,13 @@ import {
   taskQueueName,
   temporalSettings,
 } from '../support/index.js';
-import type { ClientOptions, Coppice, RunOptions } from './api.js';
+import type { ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel, rootMessage } from './channel.js';
-import { defaultSender, RemoteRun } from './run.js';
-import { labelOf, readStatus, workflowIdOf } from './status.js';
+import { defaultSender, packPayload, RemoteRun } from './run.js';
+import { readStatus } from './status.js';
+
+type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
 
 const HISTORY_LIMIT = 200;
 
@@ -36,8 +47,9 @@ async function openTemporal(options: ClientOptions): Promise<Client> {
 
 /** Leaves out the options that do not change what is asked for. An option that is off counts as left out. */
 function hashOfRequest(requestId: string, content: ParcelContent, flags: OptionsInput): string {
-  const { yes, detach, diff, expectPlan, ...rest } = flags;
-  const asked = Object.entries(rest).filter(([, value]) => value !== false);
+  const { yes, detach, diff, expectPlan, fromRevision, ...rest } = flags;
+  const { action, to, payload } = fromRevision ?? {};
+  const asked = Object.entries({ ...rest, action, to, items: payload?.items }).filter(([, value]) => value !== false);
   const { parameters, set } = content.options;
   return hashOf([requestId, content.installation, { ...parameters, ...set }, Object.fromEntries(asked)]);
 }
@@ -52,7 +64,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   const runOf = (installation: string, workflowId: string): RemoteRun =>
     new RemoteRun(channel, temporal.workflow.getHandle(workflowId), installation, urlOf(workflowId));
 
-  async function start(mode: Options['mode'], source: Source, given: RunOptions = {}): Promise<RemoteRun> {
+  async function start(mode: Options['mode'], source: Source, given: StartOptions = {}): Promise<RemoteRun> {
     const { signal, requestId, parameters, set, ...flags } = given;
     const { name } = source.installation;
     const content: ParcelContent = { installation: source.installation, options: { parameters, set } };
@@ -82,7 +94,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     return new RemoteRun(channel, handle ?? temporal.workflow.getHandle(workflowId), name, urlOf(workflowId), source);
   }
 
-  async function plan(source: Source, given: RunOptions = {}): Promise<RunReport> {
+  async function plan(source: Source, given: StartOptions = {}): Promise<RunReport> {
     const run = await start('plan', source, given);
     const result = await channel.needingWorker(run.handle, run.result(given));
     const report = await run.whole(result, given, given.diff === true && result.state === 'succeeded');
@@ -91,11 +103,27 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     return report;
   }
 
+  const fromRevision = (action: SignalName, payload: SignalPayload, to?: number): StartOptions => ({
+    fromRevision: { action, to, payload: packPayload(keyring, payload) },
+  });
+  const toRollBack = ({ to, reason, sender, ...given }: RollbackOptions = {}): StartOptions => ({
+    ...given,
+    ...fromRevision('rollback', { reason, sender }, to),
+  });
+
   return {
     plan,
     planDestroy: (name, given) => plan({ installation: { name } }, { ...given, destroy: true }),
     start: (source, given) => start('apply', source, given),
     destroy: (name, given) => start('destroy', { installation: { name } }, given),
+    resume: (name, { action = 'resume', payload = {}, ...given } = {}) =>
+      start('apply', { installation: { name } }, { ...given, ...fromRevision(action, payload) }),
+    planRollback: (name, given) => plan({ installation: { name } }, toRollBack(given)),
+    rollback: (name, given) => start('apply', { installation: { name } }, toRollBack(given)),
+    cancelElsewhere: (installation, { signal, reason, sender = defaultSender() } = {}) =>
+      channel.ask('cancelElsewhere', { installation, reason, sender }, { signal }),
+    revisions: (installation, call = {}) => channel.ask('revisions', { installation }, call),
+    outputs: async (installation, call = {}) => (await channel.ask('outputs', { installation }, call)).outputs,
     run: async (workflowId, call = {}) => runOf(await installationOfRun(channel, workflowId, call), workflowId),
     async currentRun(installation, call = {}) {
       const { workflowId } = await channel.ask('currentRun', { installation }, call);

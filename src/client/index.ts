@@ -17,6 +17,7 @@ export type {
   InstallationSummary,
   PlanReport,
   Progress,
+  RevisionSummary,
   RunReport,
   RunState,
   SignalName,

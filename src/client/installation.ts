@@ -19,6 +19,8 @@ export interface CommandSpec {
 export interface KubernetesSpec {
   objects: object[];
   namespace?: string;
+  createNamespace?: boolean;
+  replace?: boolean;
   context?: string;
   ignoreFields?: IgnoreFields;
 }

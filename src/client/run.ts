@@ -9,7 +9,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
-import { formatPath, NoRunError, SignalDroppedError, withCode } from '../model/core/index.js';
+import { formatPath, type JsonObject, NoRunError, SignalDroppedError, withCode } from '../model/core/index.js';
 import {
   emptyReport,
   hasEnded,
@@ -22,7 +22,7 @@ import {
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
-import { packJson } from '../support/index.js';
+import { type Keyring, packJson } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import { type Channel, rootMessage } from './channel.js';
 
@@ -36,6 +36,11 @@ const QUERY_PATIENCE_MS = 10_000;
 
 export const defaultSender = (): string =>
   `${process.env.USER ?? process.env.LOGNAME ?? `uid-${process.getuid?.()}`}@${hostname()}`;
+
+/** Returns the payload as it is sent: with a sender, with its spec encrypted, and without undefined fields. */
+export function packPayload(keyring: Keyring, { spec, sender = defaultSender(), ...rest }: SignalPayload): JsonObject {
+  return JSON.parse(JSON.stringify({ sender, packedSpec: spec && packJson(keyring, spec), ...rest }));
+}
 
 export class RemoteRun implements Run {
   readonly workflowId: string;
@@ -86,9 +91,8 @@ export class RemoteRun implements Run {
   }
 
   async signal(name: SignalName, given: SignalPayload = {}, options: CallOptions = {}): Promise<SignalReport> {
-    const { spec, sender = defaultSender(), id = randomUUID(), ...rest } = given;
-    const packedSpec = spec && packJson(this.channel.keyring, spec);
-    const payload = JSON.parse(JSON.stringify({ sender, id, packedSpec, ...rest }));
+    const { id = randomUUID() } = given;
+    const payload = packPayload(this.channel.keyring, { ...given, id });
     const fault = signalFault(name, payload);
     if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
     await this.channel

@@ -1,24 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NoRunError } from '../model/core/index.js';
-import { hasEnded, isRetrying, RECONCILE_WORKFLOW, type RunReport } from '../model/run/index.js';
+import { hasEnded, isRetrying, mayBeRunOf, RECONCILE_WORKFLOW, type RunReport } from '../model/run/index.js';
 import type { CallOptions } from './api.js';
 import type { Channel } from './channel.js';
 import { RemoteRun } from './run.js';
 
-// Temporal on PostgreSQL takes ids of up to 255 bytes.
-const NAME_IN_ID = 100;
-const ID_PREFIX = 'coppice-';
 const STORE_PATIENCE_MS = 2000;
 const MOST_QUERIED = 20;
-
-/** The installation's name as it appears in the ids of its workflows. */
-export const labelOf = (installation: string): string =>
-  String(installation)
-    .slice(0, NAME_IN_ID)
-    .replace(/[^\w.-]/g, '_');
-
-export const workflowIdOf = (installation: string, unique: string): string =>
-  `${ID_PREFIX}${labelOf(installation)}-${unique}`;
 
 /**
  * The store's report of the installation's current or last run, with what only its workflow knows. If the store is down
@@ -65,9 +53,12 @@ async function findRetrying(
   const list = async (): Promise<void> => {
     const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
     for await (const { workflowId, taskQueue } of channel.temporal.workflow.list({ query })) {
-      // A run that was started without this client can have any id.
-      const mayBeIt = workflowId.startsWith(workflowIdOf(installation, '')) || !workflowId.startsWith(ID_PREFIX);
-      if (mayBeIt && taskQueue === channel.taskQueue && ids.push(workflowId) === MOST_QUERIED) return;
+      if (
+        mayBeRunOf(installation, workflowId) &&
+        taskQueue === channel.taskQueue &&
+        ids.push(workflowId) === MOST_QUERIED
+      )
+        return;
     }
   };
   await channel.call(options, list).catch(() => {});

@@ -44,6 +44,7 @@ const MIGRATIONS: string[][] = [
   [
     'alter table runs add column temporal text',
     'alter table runs add column runner text',
+    'alter table runs add column revision text',
     'alter table runs add column seen_at double precision',
     'create table sealing_keys (id text primary key)',
     'create table restores (installation text primary key, reapply integer not null, confirm integer not null)',

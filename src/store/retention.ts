@@ -1,5 +1,6 @@
-import type { InventoryChange } from '../model/run/index.js';
+import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
 import { replay } from './replay.js';
+import { readRevisions } from './revisions.js';
 import { OPEN_STATES } from './runs.js';
 import type { Store } from './store.js';
 import { sweepBlobs } from './sweep.js';
@@ -100,11 +101,14 @@ async function foldEvents(store: Store, installation: string, last: number): Pro
   });
 }
 
-/** Deletes ended runs. An installation's newest run stays, because `status` shows it and the next ticket follows its own. */
+/**
+ * Deletes ended runs. An installation's newest run stays, because `status` shows it and the next ticket follows its own.
+ * Its last success stays for `rollback`.
+ */
 async function dropRuns(store: Store, before: number): Promise<number> {
   const expired = await store.db
     .selectFrom('runs')
-    .select('id')
+    .select(['id', 'installation', 'ticket'])
     .where('state', 'not in', OPEN_STATES)
     .where('updated_at', '<', before)
     .where(({ or, eb, exists, selectFrom }) =>
@@ -119,7 +123,13 @@ async function dropRuns(store: Store, before: number): Promise<number> {
       ]),
     )
     .execute();
-  const ids = expired.map(({ id }) => id);
+  const kept = new Map<string, number[]>();
+  for (const installation of new Set(expired.map((run) => run.installation))) {
+    kept.set(installation, revisionsToKeep(await readRevisions(store.db, installation)));
+  }
+  const ids = expired.flatMap(({ id, installation, ticket }) =>
+    kept.get(installation)?.includes(ticket ?? 0) ? [] : id,
+  );
   for (const chunk of chunks(ids, 20)) {
     await store.write(async (tx) => {
       await tx.deleteFrom('steps').where('run', 'in', chunk).execute();

@@ -72,6 +72,8 @@ export interface RunRow {
   runner?: string | null;
   /** When a worker last confirmed that its workflow is open. */
   seen_at?: number | null;
+  /** Its `RevisionFacts` as JSON. Null if it never queued, or began under format 1. */
+  revision?: string | null;
 }
 
 /** `target`: the provider has acted and waits for the thing. `step`: anything else, such as a call that goes on. */

@@ -185,7 +185,13 @@ export class Run {
     const error = retriedError();
     const reason = error === undefined ? report.reason : retryReason(error);
     // A report that an earlier version recorded has no `waiting`.
-    return { ...report, reason, waiting: report.waiting ?? [], lastSignal: this.recentSignals.at(-1) };
+    return {
+      ...report,
+      reason,
+      waiting: report.waiting ?? [],
+      revision: this.#admitted?.run.ticket ?? report.revision,
+      lastSignal: this.recentSignals.at(-1),
+    };
   }
 
   /** Whether a run that is waiting has to wake up: for a signal, for a stop request, or to continue as new. */

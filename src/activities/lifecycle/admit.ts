@@ -1,4 +1,5 @@
 import { Context } from '@temporalio/activity';
+import type { Problem } from '../../model/core/index.js';
 import type { Activities, Admitted, Ended } from '../../model/run/index.js';
 import { CURRENT_SIZES, cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
@@ -10,8 +11,10 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
+import { awaitEarlierApplies } from './earlier-runs.js';
 import { nameIn } from './give-up.js';
 import { tryLease } from './lease.js';
+import { factsOfInput, repeatedRequest, resolveRevision } from './revisions.js';
 
 type Request = Parameters<Activities['admit']>[0];
 
@@ -34,33 +37,18 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   const { id, workflowId } = request;
   const { client, info } = Context.current();
 
-  const input = await readInput(runtime, request.input, info.workflowExecution?.workflowId ?? '');
-  if (Array.isArray(input)) {
-    const report = emptyReport(nameIn(request.input), workflowId, 'apply');
-    return endUnqueued(runtime, request, { ...report, state: 'failed', problems: input });
-  }
-  const installation = input.installation.name;
+  const sent = await readInput(runtime, request.input, info.workflowExecution?.workflowId ?? '');
+  if (Array.isArray(sent)) return endUnqueued(runtime, request, refusal(request, 'apply', sent));
+  const installation = sent.installation.name;
 
-  let row = await readRun(store.db, id);
-  let report = row && (await reportOfRun(runtime, row));
-  if (!row || !report) {
-    if (runtime.requireSealed && (await runOfWorkflow(store.db, workflowId))) {
-      const problems = [{ message: 'this sealed input has been run already, and is good for one run only' }];
-      return { ended: { ...emptyReport(installation, workflowId, input.options.mode), state: 'failed', problems } };
-    }
-    await runtime.restores.check(client, info.taskQueue);
-    const draft = await draftOrFailure(runtime, input, workflowId);
-    if (!('planned' in draft)) return endUnqueued(runtime, request, draft);
-    if (input.options.mode === 'plan') return endUnqueued(runtime, request, { ...draft.report, state: 'succeeded' });
-    const origin = { temporal: await temporalId(client), runner: runnerName() };
-    row = await takeTicket(runtime, { ...newRow(request, installation), ...origin }, input, draft);
-    if (!row) {
-      const reason = 'a run that was started later has gone ahead of it';
-      const bare = emptyReport(installation, workflowId, input.options.mode);
-      return endUnqueued(runtime, request, { ...bare, state: 'superseded', reason });
-    }
-    report = await reportOfRun(runtime, row);
-  }
+  // A retry of this activity finds the run queued already.
+  const known = await readRun(store.db, id);
+  const queued = known
+    ? { row: known, input: known.input ? await store.blobs.get<Input>(store.db, known.input) : sent }
+    : await planAndQueue(runtime, request, sent);
+  if (!('row' in queued)) return endUnqueued(runtime, request, queued);
+  const { row, input } = queued;
+  const report = await reportOfRun(runtime, row);
   if (hasEnded(row.state)) return { ended: cutReport(report) };
   const { concurrency, schedule, onFailure } = input.options;
   return {
@@ -73,6 +61,54 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
       reason: row.state === 'queued' ? 'another run is changing the installation' : undefined,
     },
   };
+}
+
+const refusal = ({ input, workflowId }: Request, mode: RunReport['mode'], problems: Problem[]): RunReport => ({
+  ...emptyReport(nameIn(input), workflowId, mode),
+  state: 'failed',
+  problems,
+});
+
+/** Returns the final report instead if the run is refused, is only a plan, or has nothing to do. */
+async function planAndQueue(
+  runtime: Runtime,
+  request: Request,
+  sent: Input,
+): Promise<{ row: RunRow; input: Input } | RunReport> {
+  const { workflowId } = request;
+  const { client, info } = Context.current();
+  const { name } = sent.installation;
+  const repeated = await repeatedRequest(runtime, sent, workflowId);
+  if (repeated) return Array.isArray(repeated) ? refusal(request, sent.options.mode, repeated) : repeated;
+  if (runtime.requireSealed && (await runOfWorkflow(runtime.store.db, workflowId))) {
+    return refusal(request, sent.options.mode, [
+      { message: 'this sealed input has been run already, and is good for one run only' },
+    ]);
+  }
+  await runtime.restores.check(client, info.taskQueue);
+
+  const input = await resolveRevision(runtime, sent);
+  if (Array.isArray(input)) return refusal(request, sent.options.mode, input);
+  const { mode, destroy } = input.options;
+  const hasRunAhead = mode === 'destroy' && (await awaitEarlierApplies(runtime, name));
+  // The run ahead may be the one that creates the installation, or may fail to.
+  if (hasRunAhead) input.options.ignoreMissing = true;
+
+  const draft = await draftOrFailure(runtime, input, workflowId);
+  if (!('planned' in draft)) return draft;
+  if (destroy && draft.report.isNew && !hasRunAhead) {
+    return { ...draft.report, state: 'succeeded', isNew: false, reason: 'there is no such installation' };
+  }
+  if (mode === 'plan') return { ...draft.report, state: 'succeeded' };
+  const facts = {
+    temporal: await temporalId(client),
+    runner: runnerName(),
+    revision: JSON.stringify(factsOfInput(input)),
+  };
+  const row = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, draft);
+  if (row) return { row, input };
+  const reason = 'a run that was started later has gone ahead of it';
+  return { ...emptyReport(name, workflowId, mode), state: 'superseded', reason };
 }
 
 /**

@@ -4,7 +4,7 @@ import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Draft } from '../planning/draft.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Input } from '../planning/input.js';
-import { draftUpdate } from '../planning/update.js';
+import { draftRun } from '../planning/restore.js';
 import type { Runtime } from '../runtime.js';
 
 const PLANNING_ATTEMPTS = 4;
@@ -15,7 +15,7 @@ export const freshDrafts = new LRUCache<string, Draft>({ ttl: 3000, ttlAutopurge
 /** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
   try {
-    const draft = await draftUpdate(runtime, input, workflowId);
+    const draft = await draftRun(runtime, input, workflowId);
     return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
   } catch (error) {
     const attempts = Math.min(PLANNING_ATTEMPTS, input.options.attempts);

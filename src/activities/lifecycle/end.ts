@@ -25,7 +25,7 @@ export async function endRun(store: Store, tx: Db, row: RunRow, report: RunRepor
       ),
     },
   });
-  await updateRun(tx, row.id, { state, input: null, report: await store.blobs.put(tx, JSON.stringify(report)) });
+  await updateRun(tx, row.id, { state, report: await store.blobs.put(tx, JSON.stringify(report)) });
   await releaseLease(tx, row);
   if (state === 'succeeded') await catchUp(tx, row.installation, report.deleted.length > 0);
 }

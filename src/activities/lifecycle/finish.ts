@@ -3,12 +3,13 @@ import { isDone } from '../../model/plan/index.js';
 import type { Ended, FinishRequest, StoredPlan } from '../../model/run/index.js';
 import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { Db, RunRow, Store } from '../../store/index.js';
-import { isEmpty, leaseHolder, readState, readStepRange, requireRun } from '../../store/index.js';
+import { factsOf, isEmpty, leaseHolder, readState, readStepRange, requireRun } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { recentEvents } from './chains.js';
 import { endRun } from './end.js';
 import { logWaves } from './progress.js';
+import { aimOf } from './revisions.js';
 
 export async function finish(runtime: Runtime, request: FinishRequest): Promise<Ended | 'follow-up'> {
   const { store, plans } = runtime;
@@ -17,7 +18,11 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   const soFar = await reportOfRun(runtime, row);
   if (hasEnded(row.state)) return { ended: cutReport(soFar) };
   const plan = row.plan ? await plans.get(row.plan) : undefined;
-  const report = conclude(soFar, request, plan);
+  let report = conclude(soFar, request, plan);
+  if (report.state === 'rolled-back' && factsOf(row).undone && (await aimOf(runtime, row)) === 'unsound-snapshot') {
+    const shortfall = 'its own changes were undone, but no earlier revision that succeeded is there to return to';
+    report = { ...report, state: 'failed', reason: `${report.reason}; ${shortfall}` };
+  }
   const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
   const { installation, workflowId } = run;
 

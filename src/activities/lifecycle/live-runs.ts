@@ -59,6 +59,10 @@ export async function supersedeElsewhere(runtime: Runtime, row: RunRow, by: stri
   await endIf(runtime, row, ending, (_, { state }) => waitsForPerson(state));
 }
 
+/** Cancels a run of another Temporal if it waits for a person. Returns whether it has ended. */
+export const cancelIfWaiting = (runtime: Runtime, row: RunRow, reason: string | undefined): Promise<boolean> =>
+  endIf(runtime, row, { state: 'cancelled', reason }, (_, { state }) => waitsForPerson(state));
+
 /** Notes in the store that this Temporal's working runs are alive, and ends those whose workflow has closed. */
 export async function confirmRuns(runtime: Runtime, client: Client): Promise<void> {
   const { store } = runtime;

@@ -29,7 +29,8 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
 
   const deletions = waiting?.phase === 'delete' ? [...nodes, ...waiting.nodes] : nodes;
   const objection = request.dropped ?? (await waitingObjection(runtime, request));
-  const corrected = objection === undefined ? await correctedSpec(runtime, request, deletions.map(keyOf)) : undefined;
+  const corrected =
+    objection === undefined ? await correctedSpec(runtime, installation, payload, deletions.map(keyOf)) : undefined;
   const dropped = objection ?? (typeof corrected === 'string' ? corrected : undefined);
   if (dropped !== undefined) {
     const details = { signal: name, dropped };
@@ -93,9 +94,10 @@ async function senderOf(name: string): Promise<string | undefined> {
 }
 
 /** The item's recorded spec with the signal's corrections, or why they cannot be made. */
-async function correctedSpec(
+export async function correctedSpec(
   { store, providers, requireSealed }: Runtime,
-  { run, payload }: SignalRequest,
+  installation: string,
+  payload: SignalRequest['payload'],
   keys: string[],
 ): Promise<Blob | string | undefined> {
   if (!payload.spec && !payload.packedSpec) return undefined;
@@ -108,7 +110,7 @@ async function correctedSpec(
   } catch (error) {
     return `its spec cannot be read: ${error instanceof SyntaxError ? 'it is not JSON' : (error as Error).message}`;
   }
-  const [record] = (await readRecords(store.db, run.installation, keys)).values();
+  const [record] = (await readRecords(store.db, installation, keys)).values();
   const provider = record && providers.get(record.type);
   if (!record?.spec || !provider || !isJsonObject(given)) return 'its spec is no map of fields of a recorded item';
   const stored = await store.blobs.get<StoredSpec>(store.db, record.spec);

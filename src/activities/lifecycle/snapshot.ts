@@ -19,35 +19,45 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { endWith } from './end.js';
+import { actOnOrigin, draftRollbackToRevision, originOf } from './revisions.js';
 
 // Two pages and a report have to fit one payload.
 const PAGE_BYTES = 500_000;
 const NODES_A_PAGE = 10_000;
 
 export async function snapshot(runtime: Runtime, request: SnapshotRequest): ReturnType<Activities['snapshot']> {
-  const { run, number, approved } = request;
+  const { run, number } = request;
   for (;;) {
     const row = await requireRun(runtime.store.db, run.id);
     if (hasEnded(row.state)) return { ended: cutReport(await reportOfRun(runtime, row)) };
-    if (row.passes >= number) return describePass(runtime, run, { number, plan: row.plan as string });
+    const origin = number === 1 ? await originOf(runtime, row) : undefined;
+    const begin = async (pass: PassRef): Promise<Committed> => {
+      if (origin) await actOnOrigin(runtime, { run, pass }, origin);
+      return describePass(runtime, run, pass);
+    };
+    if (row.passes >= number) return begin({ number, plan: row.plan as string });
 
     const draft = await draftPass(runtime, request, row);
     if (!('planned' in draft)) return endWith(runtime, run.id, draft);
     const { guard, planId } = draft.report;
+    const approved = request.approved ?? origin?.payload.planId;
     // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
     const changed = approved === undefined ? undefined : 'the plan has changed since it was approved';
     const question = planId === approved ? undefined : (guard ?? changed);
     const isGuarded = draft.kind === 'update' || draft.kind === 'replan';
     if (isGuarded && question) return askForApproval(runtime, run, { ...draft.report, guard: question });
     const pass = await commit(runtime, run, number, draft);
-    if (pass) return describePass(runtime, run, pass);
+    if (pass) return begin(pass);
   }
 }
 
 async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow): Promise<Draft | RunReport> {
   const { store, plans } = runtime;
   const { run, kind, number } = request;
-  if (kind === 'rollback') return draftRollback(runtime, request, await plans.get(row.plan as string));
+  if (kind === 'rollback') {
+    const toRevision = await draftRollbackToRevision(runtime, request, row);
+    return toRevision ?? draftRollback(runtime, request, await plans.get(row.plan as string));
+  }
   if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
   if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
   const fresh = freshDrafts.get(run.id);

@@ -38,5 +38,7 @@ export function renameProblems({ things }: Declaration, deleting: ThingRecord[])
 export function retargetProblems(before: InstallationState['cluster'], now: InstallationState['cluster']): Problem[] {
   if (!before || !now || before.id === now.id) return [];
   const fault = `the default context leads to another cluster (${now.description}) than last time (${before.description})`;
-  return [{ message: `${fault}; switch back, or pass --allow-retarget to move the installation` }];
+  return [
+    { code: 'cluster-changed', message: `${fault}; switch back, or pass --allow-retarget to move the installation` },
+  ];
 }

@@ -1,6 +1,6 @@
 import { at, GROUP } from '../../model/core/index.js';
 import type { ApplyStep, Background, PassRef, RunRef, StoredPlan } from '../../model/run/index.js';
-import { readState, requireLease, setInherited, updateRun } from '../../store/index.js';
+import { notePass, readState, requireLease, setInherited, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import type { Draft } from './draft.js';
 
@@ -49,6 +49,12 @@ export function commit(
     });
     await setInherited(tx, run.installation, false);
     await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0 });
+    await notePass(tx, run.id, {
+      generation,
+      moves: goal.moves,
+      namespace: draft.state.namespace,
+      isRollback: draft.kind === 'rollback',
+    });
     return { number, plan };
   });
 }

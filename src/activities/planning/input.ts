@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Problem } from '../../model/core/index.js';
 import { installationSchema, type Options, optionsSchema, schemaProblems } from '../../model/input/index.js';
-import type { ParcelContent, ReconcileInput } from '../../model/run/index.js';
+import type { ParcelContent, ReconcileInput, RevisionFacts, SignalName, SignalPayload } from '../../model/run/index.js';
 import { isUnreadable } from '../../store/index.js';
 import { hashOfClearInput, isSealed, KeyError, unpackJson } from '../../support/index.js';
 import { joinParcel, NOT_SEALED } from '../parcels.js';
@@ -13,6 +13,17 @@ export interface Input {
   options: Options;
   /** It came unsealed, so Temporal's history has it in clear. */
   wasInClear?: true;
+  origin?: Origin;
+}
+
+/** Why a run has the declaration of an earlier revision. */
+export interface Origin extends Pick<RevisionFacts, 'resumes' | 'restores'> {
+  action: SignalName;
+  payload: SignalPayload;
+  /** The keys of the stuck orphans that the payload names. */
+  named?: string[];
+  /** The keys of the orphans that this run, or one that it goes on with, was told to skip. */
+  skips?: string[];
 }
 
 const envelopeSchema = z.strictObject({

@@ -11,7 +11,7 @@ import { contextFor } from './context.js';
 import { type Draft, readOldOrders } from './draft.js';
 import { type PassPlan, planPass } from './pass.js';
 
-const DECLARATIONS_ONLY =
+export const DECLARATIONS_ONLY =
   'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
 
 /** Finds the shared things that the update joined with `--adopt` and a different spec. A rollback cannot restore those. */

@@ -1,6 +1,6 @@
 import type { ImportSource, Json, JsonPath, Problem } from '../../model/core/index.js';
-import { formatPath } from '../../model/core/index.js';
-import { importsUsedIn, subjectOf } from '../../model/input/index.js';
+import { formatPath, MultiMap } from '../../model/core/index.js';
+import { type FlatInstallation, importsUsedIn, subjectOf } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declared } from './declared.js';
 
@@ -53,4 +53,21 @@ export function linkImports(
     const former = imported.map((source) => source && { ...source, key: formerKeys.get(source.key) ?? source.key });
     declared.formerFootprint = hashOf([item.type, footprint, former]);
   }
+}
+
+/** Resolves the top-level exports, for `coppice outputs`. One whose path names no single thing is left out. */
+export function linkExports(
+  things: Map<string, Declared>,
+  { exports }: FlatInstallation,
+): Record<string, ImportSource> | undefined {
+  if (!exports) return undefined;
+  const members = new MultiMap<Declared>();
+  for (const declared of things.values()) for (const { path } of declared.owners) members.add(path, declared);
+  const sources = Object.entries(exports).flatMap(([name, { item, path }]): [string, ImportSource][] => {
+    const [exporter, rival] = members.at(item).filter(({ thing }) => startsWith(path, thing.outputAt ?? []));
+    if (!exporter || rival) return [];
+    exporter.item.exported = true;
+    return [[name, { key: exporter.item.key, path: path.slice(exporter.thing.outputAt?.length) }]];
+  });
+  return Object.fromEntries(sources);
 }

@@ -49,7 +49,7 @@ export async function compareWithWorld(
   const exists = new Set(existing);
   for (const { item, thing } of newcomers) {
     const refuse = (fault: string): void => {
-      problems.push({ message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
+      problems.push({ code: 'needs-adopt', message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
     };
     const { state: _, changes: _changes, ...found } = observations.get(item.key) ?? {};
     const former = exists.has(item.key) ? orphanByUid.get((found as Found).uid) : undefined;

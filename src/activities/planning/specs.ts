@@ -6,9 +6,10 @@ import {
   type ThingRecord,
   valueAt,
 } from '../../model/core/index.js';
+import { secretKey } from '../../model/input/index.js';
 import type { Db, Store } from '../../store/index.js';
 import { readRecords } from '../../store/index.js';
-import { canonicalJson, hashText } from '../../support/index.js';
+import { canonicalJson, hashText, readSecret } from '../../support/index.js';
 
 /** The blob that `DeclaredThing.spec` names. */
 export interface StoredSpec {
@@ -33,14 +34,14 @@ export async function specsOf(store: Store, records: ThingRecord[]): Promise<Jso
   return hashes.map((hash) => (hash ? (stored.get(hash) as StoredSpec).spec : null));
 }
 
-/** Returns, by key, the current values of each thing's imports, or why one of them has no value. */
+/** Returns, by key, the current values of each thing's imports and the hashes of its secrets, or why one of them has no value. */
 export async function importedValues(
   store: Store,
   db: Db,
   installation: string,
   items: DeclaredThing[],
 ): Promise<Map<string, Blob | { missing: string }>> {
-  const importers = items.filter(hasImports);
+  const importers = items.filter((item) => hasImports(item) || item.secrets);
   const sources = new Set(importers.flatMap((item) => Object.values(item.imports ?? {}).map(({ key }) => key)));
   const exporters = await readRecords(db, installation, [...sources]);
   const outputs = await store.blobs.getAll<Json>(
@@ -57,6 +58,12 @@ export async function importedValues(
         return { missing: `the import ${name} has no value: ${lacks}; correct the path in its exports` };
       }
       values.push([name, value]);
+    }
+    for (const name of item.secrets ?? []) {
+      const secret = readSecret(name);
+      if ('missing' in secret) return secret;
+      // A hash is enough to notice a new value. The step reads the value itself.
+      values.push([secretKey(name), hashText(JSON.stringify([store.id, name, secret.value]))]);
     }
     return toBlob(Object.fromEntries(values));
   };

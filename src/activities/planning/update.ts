@@ -7,6 +7,7 @@ import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import { readSnapshot, type Snapshot } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
+import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
 import { cycleProblems, renameProblems, retargetProblems } from './checks.js';
 import { contextFor } from './context.js';
@@ -15,6 +16,8 @@ import type { Declaration } from './declared.js';
 import type { Draft, Goal } from './draft.js';
 import { consult } from './expand.js';
 import type { Input } from './input.js';
+import { linkExports } from './link-imports.js';
+import { linkSecrets } from './link-secrets.js';
 import { compareWithWorld, subjectFor } from './observe.js';
 import { planPass } from './pass.js';
 import { preflight, withReplacements } from './preflight.js';
@@ -37,22 +40,30 @@ export function hashParameters({ name, parameters }: FlatInstallation): Record<s
   return Object.fromEntries(Object.entries(parameters).map(([key, value]) => [key, hashOf([name, key, value])]));
 }
 
-/** Plans an update or a destroy against the inventory as it is now. Changes nothing. */
-export async function draftUpdate(runtime: Runtime, input: Input, workflowId: string): Promise<Draft> {
+/** Plans an update or a destroy against the inventory as it is now. Changes nothing. `amend` may add moves and mark orphans to be abandoned. */
+export async function draftUpdate(
+  runtime: Runtime,
+  input: Input,
+  workflowId: string,
+  amend?: (snapshot: Snapshot, declaration: Declaration) => void,
+): Promise<Draft> {
   const { store, providers } = runtime;
   const { options } = input;
   const installation = input.installation.name;
   const snapshot = await readSnapshot(store.db, installation);
-  const namespace = options.namespace ?? snapshot.state.namespace;
+  const isRollback = input.origin?.restores !== undefined;
+  const namespace = isRollback ? options.namespace : (options.namespace ?? snapshot.state.namespace);
   const context = contextFor(store, installation, snapshot.records, { ...options, namespace });
   const { recorded } = context;
   const flat = flattenInput(providers, input);
   const declaration = await declare(providers, flat, context);
+  amend?.(snapshot, declaration);
+  const exports = linkExports(declaration.things, flat);
   const { problems, notes, clusters } = declaration;
   const isWhole = problems.length === 0;
-  if (options.destroy && !snapshot.state.exists) {
-    problems.push({ message: `there is no installation ${quote(installation)}; "coppice list" shows those there are` });
-  }
+  linkSecrets(declaration);
+  if (options.destroy && !snapshot.state.exists && !options.ignoreMissing)
+    problems.push(unknownInstallationProblem(installation));
   const here = clusters.find((cluster) => cluster.isDefault);
   const cluster = here ? { id: here.id, description: here.description } : snapshot.state.cluster;
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
@@ -60,10 +71,10 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
   await checkSharedMoves(store, installation, declaration, recorded);
   const compared = await compareWithWorld(store, installation, declaration, recorded, options.adopt);
   const { items, moves, hints, contents } = declaration;
-  const wanted: Goal = { items, moves, hints, contents, ...compared };
+  const wanted: Goal = { items, moves, hints, contents, isRollback, ...compared };
   let pass = await planPass(runtime, context, snapshot, wanted);
   const cycles = cycleProblems(declaration, pass.planned);
-  const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback: false };
+  const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback };
   // With an item missing from the declaration, the objects that need it would be refused too.
   const expected = isWhole && cycles.length === 0 ? await preflight(declaration, pass, context, wishes) : undefined;
   if (expected?.needsReplan) pass = await planPass(runtime, context, snapshot, wanted);
@@ -88,7 +99,7 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
     const fault = `the plan is now ${report.planId}, and --expect-plan asked for ${quote(options.expectPlan)}`;
-    report.problems.push({ message: `${fault}; look at the new plan and confirm that one` });
+    report.problems.push({ code: 'plan-changed', message: `${fault}; look at the new plan and confirm that one` });
   }
 
   for (const { item, specText } of declaration.things.values()) {
@@ -104,7 +115,7 @@ export async function draftUpdate(runtime: Runtime, input: Input, workflowId: st
     planned,
     report,
     mayReplace: expected?.mayReplace,
-    state: { exists: true, parameters, cluster, namespace },
+    state: { exists: true, parameters, cluster, namespace, exports },
     specs,
   };
 }

@@ -8,6 +8,7 @@ import type { Runtime } from '../runtime.js';
 import { forget, importItems } from './edits.js';
 import { currentRun, graph, history, list, report, status } from './looks.js';
 import { Refused } from './refused.js';
+import { cancelElsewhere, outputs, revisions } from './revisions.js';
 
 type Handlers = { [Kind in RequestKind]: (runtime: Runtime, request: Request<Kind>) => Promise<Requests[Kind][1]> };
 
@@ -18,6 +19,9 @@ const HANDLERS: Handlers = {
   currentRun,
   history,
   graph,
+  revisions,
+  outputs,
+  cancelElsewhere,
   forget,
   import: importItems,
   putPart: ({ store }, { part }) => putPart(store, part),
@@ -25,7 +29,16 @@ const HANDLERS: Handlers = {
 };
 
 /** These only read names and reasons, which Temporal's history shows anyway. Any other request may need a seal. */
-const OPEN_TO_ALL: RequestKind[] = ['list', 'status', 'report', 'currentRun', 'history', 'graph', 'getPart'];
+const OPEN_TO_ALL: RequestKind[] = [
+  'list',
+  'status',
+  'report',
+  'currentRun',
+  'history',
+  'graph',
+  'revisions',
+  'getPart',
+];
 
 const READABLE_BYTES = 100_000;
 const IN_CLEAR = new Keyring();
@@ -41,8 +54,8 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
   }
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
-    // Only answers with diffs are encrypted, since they show specs. A client without the key can read all others.
-    const hasSpecs = typeof value === 'object' && 'diffs' in value;
+    // Only answers with diffs or outputs are encrypted, since they show values. A client without the key can read all others.
+    const hasSpecs = typeof value === 'object' && ('diffs' in value || 'outputs' in value);
     if (typeof value === 'string' || (!hasSpecs && JSON.stringify(value).length < READABLE_BYTES)) {
       return { value: value as Json };
     }

@@ -23,7 +23,7 @@ import { Refused, refuse, unknownInstallation } from './refused.js';
 async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefined> {
   const holder = await leaseHolder(tx, installation);
   if (!holder || waitsForPerson(holder.state)) return holder;
-  throw refuse(`a run is changing ${installation}; wait until it has ended or is stuck, or cancel it`);
+  throw refuse(`a run is changing ${installation}; wait until it has ended or is stuck, or cancel it`, 'run-under-way');
 }
 
 export async function forget(runtime: Runtime, request: Request<'forget'>): Promise<string[]> {
@@ -103,7 +103,11 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     const things = items.flatMap(({ key }) => declaration.things.get(key) ?? []);
     await store.blobs.putAll(tx, new Map(things.map(({ item, specText }) => [item.spec as string, specText])));
     const put = items.map(
-      (item): ThingRecord => withFound({ ...item, state: 'ready' }, declaration.things.get(item.key)?.thing),
+      (item): ThingRecord =>
+        withFound(
+          { ...item, state: 'ready', adoptedIn: state.generation + 1 },
+          declaration.things.get(item.key)?.thing,
+        ),
     );
     const here = declaration.clusters.find(({ isDefault }) => isDefault);
     const cluster = state.cluster ?? (here && { id: here.id, description: here.description });

@@ -1,3 +1,4 @@
+import type { Problem } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import type { Refusal } from '../../model/run/index.js';
 
@@ -10,10 +11,13 @@ export class Refused extends Error {
   }
 }
 
-export const refuse = (message: string): Refused => new Refused({ problems: [{ message }] });
+export const refuse = (message: string, code?: Problem['code']): Refused =>
+  new Refused({ problems: [{ code, message }] });
+
+export const unknownInstallationProblem = (name: string): Problem => ({
+  code: 'unknown-installation',
+  message: `there is no installation ${quote(name)}; "coppice list" shows those there are`,
+});
 
 export const unknownInstallation = (name: string): Refused =>
-  new Refused({
-    error: 'unknown-installation',
-    message: `there is no installation ${quote(name)}; "coppice list" shows those there are`,
-  });
+  new Refused({ error: 'unknown-installation', message: unknownInstallationProblem(name).message });

@@ -11,6 +11,7 @@ import type { StoredSpec } from '../planning/specs.js';
 import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { publicReason, stringsIn } from './reasons.js';
+import { withSecrets } from './secrets.js';
 import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 import { isDeletedFirst, usersInside } from './users.js';
 import type { Waits } from './waits.js';
@@ -46,7 +47,7 @@ export async function attempt(
   const { key, name, type, imports, exported } = turn.record;
   const provider = runtime.providers.get(type);
   const stored = blobs.get(turn.record.spec ?? '') as unknown as StoredSpec;
-  const values = (blobs.get(turn.record.values ?? '') ?? {}) as Record<string, Json>;
+  let values = (blobs.get(turn.record.values ?? '') ?? {}) as Record<string, Json>;
   const deadline = deadlines.begin(timeoutOf(plan, turn.record), provider?.quick === true);
   const { signal } = deadline;
   const listeners: ((until: number) => void)[] = [];
@@ -76,6 +77,7 @@ export async function attempt(
   };
   try {
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
+    values = withSecrets(values, turn.record, provider, stored.spec);
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
 
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(longestPause(provider, waits.since(turn.node)), pause * 1.5)) {

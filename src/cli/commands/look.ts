@@ -28,6 +28,18 @@ export function addLookCommands(program: Command): void {
     .action(action(history));
 
   program
+    .command('revisions <NAME>')
+    .description('list the revisions, oldest first')
+    .addHelpText('after', examples('revisions shop'))
+    .action(action(revisions));
+
+  program
+    .command('outputs <NAME>')
+    .description('show the values that the top-level items export')
+    .addHelpText('after', examples('outputs shop', 'outputs shop --json | jq -r .outputs.url'))
+    .action(action(outputs));
+
+  program
     .command('graph <NAME>')
     .description('show the recorded items and what each depends on')
     .addOption(formatFlag('mermaid', 'dot', 'kustomize'))
@@ -54,6 +66,18 @@ async function history(name: string, { limit }: { limit?: number }): Promise<Out
   const events = await (await openClient()).history(name, { limit });
   const { renderHistory } = await import('../render/views.js');
   return { json: { installation: name, events }, lines: renderHistory(events) };
+}
+
+async function revisions(name: string): Promise<Outcome> {
+  const revisions = await (await openClient()).revisions(name);
+  const { renderRevisions } = await import('../render/views.js');
+  return { json: { installation: name, revisions }, lines: renderRevisions(revisions) };
+}
+
+async function outputs(name: string): Promise<Outcome> {
+  const outputs = await (await openClient()).outputs(name);
+  const { renderOutputs } = await import('../render/views.js');
+  return { json: { installation: name, outputs }, lines: renderOutputs(outputs) };
 }
 
 async function graph(name: string, { format }: { format: 'text' | 'kustomize' | DiagramFormat }): Promise<Outcome> {

@@ -1,17 +1,17 @@
 import type { Command } from 'commander';
-import { examples, reasonFlag } from '../flags.js';
+import { addCheckFlags, examples, reasonFlag, replaceFlag, wholeNumber } from '../flags.js';
 import { action } from '../outcome.js';
 
 const load = (): Promise<typeof import('../runs/signal.js')> => import('../runs/signal.js');
 
 export function addSignalCommands(program: Command): void {
-  program.commandsGroup('Help a run that waits:');
+  program.commandsGroup('Help a run that waits or has failed:');
   const add = (usage: string, description: string): Command =>
     program.command(usage).description(description).addOption(reasonFlag());
   const addSignal = (usage: string, description: string): Command =>
     add(usage, description).option('--detach', 'do not follow the run afterwards');
 
-  addSignal('resume <NAME> [ITEM...]', 'try stuck items again; all of them if none is named')
+  addSignal('resume <NAME> [ITEM...]', 'try stuck items again, or finish the newest revision')
     .option('--spec <FILE>', "for one item: YAML or JSON with fields that replace those of the item's recorded spec")
     .option('--remove-finalizer <FINALIZER>', 'for one item: remove this finalizer from its object')
     .addHelpText(
@@ -29,9 +29,13 @@ export function addSignalCommands(program: Command): void {
     .addHelpText('after', examples('approve shop --plan 3f9c2a71d0b84e65'))
     .action(action(async (name, flags) => (await load()).send('approve', name, { planId: flags.plan }, flags)));
 
-  addSignal('rollback <NAME>', 'go back to the declarations from before the run; data is not restored')
-    .addHelpText('after', examples('rollback shop'))
-    .action(action(async (name, flags) => (await load()).send('rollback', name, {}, flags)));
+  const rollback = addSignal('rollback <NAME>', 'go back to the last revision that succeeded; data is not restored')
+    .option('--to <N>', 'go back to this revision', wholeNumber(1))
+    .option('-y, --yes', 'do not ask; required to start a new run without a terminal');
+  addCheckFlags(rollback)
+    .addOption(replaceFlag())
+    .addHelpText('after', examples('rollback shop', 'rollback shop --to 3 --yes'))
+    .action(action(async (name, flags) => (await import('../runs/rollback.js')).rollback(name, flags)));
 
   add('cancel <NAME>', 'stop a run after its steps in flight, and undo nothing')
     .addHelpText('after', examples('cancel shop --reason "wrong branch"'))

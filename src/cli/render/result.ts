@@ -87,9 +87,11 @@ function headline(report: RunReport): Line[] {
     [totalOf(report, 'held'), 'held'],
   ]);
   const detail = report.state === 'running' ? describeProgress(report) : counts;
-  const subject = `The ${report.mode === 'destroy' ? 'destroy' : 'update'} of ${report.installation}`;
+  const target = report.state === 'rolled-back' && report.rollback?.to ? ` to revision ${report.rollback.to}` : '';
+  const isRollback = report.rollback && report.state !== 'rolled-back';
+  const subject = `The ${isRollback ? 'rollback' : report.mode === 'destroy' ? 'destroy' : 'update'} of ${report.installation}`;
   return [
-    styled(style, `${subject} ${phrase}${detail && `: ${detail}`}.`),
+    styled(style, `${subject} ${phrase}${target}${detail && `: ${detail}`}.`),
     ...(report.reason ? hanging('Reason: ', report.reason) : []),
     ...(report.skipped ? hanging('Skipped: ', listNames(report.skipped)) : []),
   ];
@@ -104,6 +106,7 @@ function stepsFor({
   held,
   rollback,
   progress,
+  revision,
 }: RunReport): NextStep[] {
   const names = [installation];
   switch (state) {
@@ -120,6 +123,14 @@ function stepsFor({
         ...(stuck.length > 1 ? [['To try all stuck items again', commandLine('resume', names)] as NextStep] : []),
         ...(rollback ? [] : [['To go back to how it was before this run', commandLine('rollback', names)] as NextStep]),
         ['To stop here, and leave the rest to a later run', commandLine('cancel', names)],
+      ];
+    case 'failed':
+      if (!revision) return [];
+      return [
+        ['To try again', commandLine('resume', names)],
+        ...(revision > 1
+          ? [['To go back to the last revision that succeeded', commandLine('rollback', names)] as NextStep]
+          : []),
       ];
     case 'incomplete':
       return held

@@ -1,5 +1,5 @@
-import { counted, GROUP, listNames } from '../../model/core/index.js';
-import type { GraphView, HistoryEntry, InstallationSummary } from '../../model/run/index.js';
+import { counted, GROUP, type JsonObject, listNames } from '../../model/core/index.js';
+import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } from '../../model/run/index.js';
 import { indent, type Line, styled, table } from './text.js';
 
 function withHeader(header: string[], rows: string[][]): Line[] {
@@ -19,6 +19,27 @@ export function renderList(installations: InstallationSummary[]): Line[] {
       toTheSecond(updatedAt),
     ]),
   );
+}
+
+export function renderRevisions(revisions: RevisionSummary[]): Line[] {
+  const details = ({ mode, resumes, restores }: RevisionSummary): string =>
+    [mode === 'destroy' && mode, resumes && `goes on with ${resumes}`, restores && `returns to ${restores}`]
+      .filter(Boolean)
+      .join(', ');
+  return withHeader(
+    ['REVISION', 'STATE', 'UPDATED', 'DETAILS'],
+    revisions.map((each) => [String(each.number), each.state, toTheSecond(each.updatedAt), details(each)]),
+  );
+}
+
+export function renderOutputs(outputs: JsonObject): Line[] {
+  const rows = Object.entries(outputs).map(([name, value]) => [
+    name,
+    typeof value === 'string' ? value : JSON.stringify(value),
+  ]);
+  if (rows.length === 0)
+    return ['No outputs. They come from the "exports" of top-level items, once those are applied.'];
+  return withHeader(['NAME', 'VALUE'], rows);
 }
 
 export function renderHistory(events: HistoryEntry[]): Line[] {

@@ -13,7 +13,7 @@ import { print } from '../terminal.js';
 import { Follower } from './follow.js';
 import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
 
-/** What `apply` and `destroy` differ in. */
+/** What `apply`, `destroy` and `rollback` differ in. */
 interface Change {
   name: string;
   question: string;
@@ -59,7 +59,7 @@ function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
   throw new UsageError(`${cause}, so Coppice cannot ask. Add --yes to go ahead, or use "coppice plan" to look first.`);
 }
 
-async function carryOut(flags: InputFlags & RunFlags, change: Change): Promise<Outcome> {
+export async function carryOut(flags: InputFlags & RunFlags, change: Change): Promise<Outcome> {
   if (!flags.yes) return askThenRun(flags, change);
   // A run's own report has no diffs, because they would put specs into Temporal's history.
   const diffs = flags.diff ? (await change.plan()).diffs : undefined;
@@ -94,7 +94,7 @@ async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
 
     // A request id cannot start a second run, and --expect-plan allows no other plan.
     const mayAskAgain = !flags.requestId && !flags.expectPlan;
-    const planChanged = report.problems.some(({ message }) => message.includes('expect-plan'));
+    const planChanged = report.problems.some(({ code }) => code === 'plan-changed');
     if (!planChanged || !mayAskAgain) return follower.outcome({ detach: flags.detach });
     print(process.stderr, [styled('yellow', 'The plan has changed since you saw it, so nothing was done.'), '']);
   }

@@ -119,12 +119,16 @@ export function runOutcome(report: RunReport, url: string | undefined, shownPlan
   };
 }
 
-/** Follows the installation's current run. If there is none, returns the outcome of its last. */
-export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
-  const run = await coppice.currentRun(name).catch((error) => {
+/** Returns undefined if this Temporal has no open run of the installation. */
+export const runUnderWay = (coppice: Coppice, name: string): Promise<Run | undefined> =>
+  coppice.currentRun(name).catch((error) => {
     if (error instanceof NoRunError) return undefined;
     throw error;
   });
+
+/** Follows the installation's current run. If there is none, returns the outcome of its last. */
+export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
+  const run = await runUnderWay(coppice, name);
   if (!run) {
     const last = await coppice.status(name);
     return runOutcome(last, last.workflowId ? coppice.urlOf(last.workflowId) : undefined);

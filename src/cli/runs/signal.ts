@@ -1,4 +1,4 @@
-import type { Run } from '../../client/index.js';
+import type { Coppice, Run } from '../../client/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { SignalDroppedError } from '../../model/core/index.js';
 import type { SignalName, SignalPayload } from '../../model/run/index.js';
@@ -9,9 +9,9 @@ import { EXIT, type Outcome, UsageError, whenInterrupted } from '../outcome.js';
 import { runLink } from '../render/result.js';
 import { hanging } from '../render/text.js';
 import { print } from '../terminal.js';
-import { Follower, runOutcome } from './follow.js';
+import { Follower, runOutcome, runUnderWay } from './follow.js';
 
-interface SignalFlags {
+export interface SignalFlags {
   reason?: string;
   detach?: boolean;
 }
@@ -39,29 +39,47 @@ async function readSpec(file: string): Promise<JsonObject> {
   return readCorrection(file);
 }
 
+/** Signals the run under way. If there is none, starts a run that goes on with the newest revision. */
 export async function send(
-  signal: SignalName,
+  signal: Exclude<SignalName, 'rollback'>,
   name: string,
   payload: SignalPayload,
   flags: SignalFlags,
 ): Promise<Outcome> {
   const coppice = await openClient();
-  const run = await coppice.currentRun(name);
+  const run = await runUnderWay(coppice, name);
+  if (run) return signalRun(coppice, run, signal, payload, flags);
+  const started = await coppice.resume(name, { action: signal, payload: { ...payload, reason: flags.reason } });
+  return follow(new Follower(started, { showsPlan: true }), flags);
+}
+
+export async function signalRun(
+  coppice: Coppice,
+  run: Run,
+  signal: SignalName,
+  payload: SignalPayload,
+  flags: SignalFlags,
+): Promise<Outcome> {
   warnIfInterrupted(run, `The run may have received ${signal}.`);
   try {
     const { reason } = await run.signal(signal, { ...payload, reason: flags.reason });
     print(process.stderr, hanging(`${signal}: `, reason));
   } catch (error) {
-    if (error instanceof SignalDroppedError) return failure(error, await coppice.status(name));
+    if (error instanceof SignalDroppedError) return failure(error, await coppice.status(run.installation));
     throw error;
   }
-  const follower = new Follower(run);
+  return follow(new Follower(run), flags);
+}
+
+async function follow(follower: Follower, flags: SignalFlags): Promise<Outcome> {
   await (flags.detach ? follower.untilPlanned() : follower.untilRest());
   return follower.outcome(flags);
 }
 
 export async function cancel(name: string, { reason }: SignalFlags): Promise<Outcome> {
-  const run = await (await openClient()).currentRun(name);
+  const coppice = await openClient();
+  const run = await runUnderWay(coppice, name);
+  if (!run) return { ...runOutcome(await coppice.cancelElsewhere(name, { reason }), undefined), status: EXIT.done };
   warnIfInterrupted(run, 'If the run has received the request, it stops once its steps in flight have ended.');
   print(process.stderr, [runLink(run.workflowId, run.url), 'Cancelling. Steps in flight end first.']);
   const report = await run.cancel({ reason });

@@ -26,6 +26,8 @@ export interface DeclaredThing {
   note?: string;
   /** The imports that the spec uses. If this is undefined, placeholders in the spec stay as text. */
   imports?: Record<string, ImportSource>;
+  /** The names of the secrets that the spec uses. Their values are read when a step runs. */
+  secrets?: string[];
   /** Something imports from this item, so its output has to be stored. */
   exported?: true;
   /** The names of orphans, or of items above them, that have to be gone before the thing is applied. */

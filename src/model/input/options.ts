@@ -39,6 +39,14 @@ export const optionsSchema = z.strictObject({
   attempts: attemptsSchema.default(5),
   timeout: durationSchema.default('5m'),
   noWait: z.boolean().default(false),
+  /** Takes the declaration from a revision, in place of the input. `payload` is that of the signal of the same name. */
+  fromRevision: z
+    .strictObject({
+      action: z.enum(['resume', 'skip', 'approve', 'rollback']),
+      to: z.int().min(1).optional(),
+      payload: z.record(z.string(), z.json()).optional(),
+    })
+    .optional(),
   /** The client sets this for a run with a request id, to tell a repeated request from a conflicting one. */
   requestHash: z.string().max(100).optional(),
   /**

@@ -1,4 +1,4 @@
-import type { JsonObject, ThingRecord } from '../core/index.js';
+import type { ImportSource, JsonObject, ThingRecord } from '../core/index.js';
 import type { RunState } from './report.js';
 import type { SignalName } from './signals.js';
 
@@ -27,6 +27,8 @@ export interface InstallationState {
   cluster?: { id: string; description: string };
   /** The last `-n` that was given. It holds until another one is. */
   namespace?: string;
+  /** Where the value of each top-level export is. */
+  exports?: Record<string, ImportSource>;
   /** The hash of the stored `OldOrder` list: the deletion order of orphans that earlier runs did not finish. */
   oldOrders?: string;
 }

@@ -32,16 +32,27 @@ export {
   type Stuck,
   waitsForPerson,
 } from './report.js';
+export {
+  aimOfRollback,
+  formerKeys,
+  type Revision,
+  type RevisionFacts,
+  revisionsToKeep,
+  revisionToRestore,
+  revisionToResume,
+} from './revisions.js';
 export { objectionTo, pickStuck, type Signal, type StuckStep, stuckObjection } from './signal-rules.js';
 export { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from './signals.js';
 export { CURRENT_SIZES, DEFAULT_SIZES, type Sizes } from './sizes.js';
 export { isWorking, reportedState, type State, type StateNamed, type Stop } from './state.js';
 export type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 export { type RunEvent, rollbackObjection, transition } from './transition.js';
-export type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
+export type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } from './views.js';
 export {
   type Answer,
   LEASE_LOST,
+  labelOf,
+  mayBeRunOf,
   PART_SIZE,
   type Parcel,
   type ParcelContent,
@@ -56,4 +67,5 @@ export {
   STATUS_QUERY,
   type StatusAnswer,
   SUPERSEDE_SIGNAL,
+  workflowIdOf,
 } from './workflow-api.js';

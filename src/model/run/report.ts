@@ -87,6 +87,8 @@ export interface RunReport extends PlanReport {
   workflowId: string;
   mode: 'apply' | 'plan' | 'destroy';
   state: RunState;
+  /** The number of the run's revision. A plan and a refused run have none. */
+  revision?: number;
   deleted: string[];
   /** Orphans that left this inventory and stay in place, because something else still claims them. */
   released: string[];
@@ -102,8 +104,8 @@ export interface RunReport extends PlanReport {
   /** Why the run is queued, or ended as it did. */
   reason?: string;
   progress?: Progress;
-  /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. */
-  rollback?: { requested: boolean; notRestored: Explained[] };
+  /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. `to` is a revision. */
+  rollback?: { requested: boolean; notRestored: Explained[]; to?: number };
   lastSignal?: SignalReport;
   /** The full length of each list that was cut to fit a Temporal payload. `waves` counts items. */
   counts?: Record<string, number>;

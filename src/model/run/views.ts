@@ -10,6 +10,18 @@ export interface InstallationSummary {
   updatedAt?: string;
 }
 
+export interface RevisionSummary {
+  number: number;
+  /** The state of its run. */
+  state: RunState;
+  mode?: 'apply' | 'destroy';
+  /** The revision that it goes on with, and the one that it returns to. */
+  resumes?: number;
+  restores?: number;
+  workflowId: string;
+  updatedAt: string;
+}
+
 export interface HistoryEntry {
   seq: number;
   at: string;

@@ -1,7 +1,7 @@
 import type { JsonObject, Problem } from '../core/index.js';
 import type { OptionsInput } from '../input/index.js';
 import type { RunReport, SignalReport } from './report.js';
-import type { GraphView, HistoryEntry, InstallationSummary } from './views.js';
+import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } from './views.js';
 
 export const RECONCILE_WORKFLOW = 'reconcile';
 export const REQUEST_WORKFLOW = 'coppiceRequest';
@@ -9,6 +9,23 @@ export const STATUS_QUERY = 'status';
 /** Sent by a queued run to the one that holds the lease and can only wait for a person. */
 export const SUPERSEDE_SIGNAL = 'supersede';
 export const SEARCH_ATTRIBUTES = { installation: 'CoppiceInstallation', state: 'CoppiceState' } as const;
+
+const ID_PREFIX = 'coppice-';
+// Temporal on PostgreSQL takes ids of up to 255 bytes.
+const NAME_IN_ID = 100;
+
+/** The installation's name as it appears in the ids of its workflows. */
+export const labelOf = (installation: string): string =>
+  String(installation)
+    .slice(0, NAME_IN_ID)
+    .replace(/[^\w.-]/g, '_');
+
+export const workflowIdOf = (installation: string, unique: string): string =>
+  `${ID_PREFIX}${labelOf(installation)}-${unique}`;
+
+/** Whether the workflow may be a run of the installation. A run that was started without the client can have any id. */
+export const mayBeRunOf = (installation: string, workflowId: string): boolean =>
+  workflowId.startsWith(workflowIdOf(installation, '')) || !workflowId.startsWith(ID_PREFIX);
 
 /** The type of the failure that a step gets once its run has lost the lease. */
 export const LEASE_LOST = 'LeaseLost';
@@ -51,6 +68,10 @@ export interface Requests {
   currentRun: [{ installation: string }, { workflowId: string; runId: string }];
   history: [{ installation: string; limit: number }, HistoryEntry[]];
   graph: [{ installation: string }, GraphView];
+  revisions: [{ installation: string }, RevisionSummary[]];
+  outputs: [{ installation: string }, { outputs: JsonObject }];
+  /** Ends a run of another Temporal that waits for a person. */
+  cancelElsewhere: [{ installation: string } & Note, RunReport];
   forget: [{ installation: string; items: string[] } & Note, string[]];
   import: [
     { installation: string; type: string; source: Parcel; namespace?: string; context?: string } & Note,

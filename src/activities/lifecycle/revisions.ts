@@ -1,0 +1,191 @@
+import { Context } from '@temporalio/activity';
+import { at, type Problem, REQUEST_CONFLICT } from '../../model/core/index.js';
+import { type Options, optionsSchema } from '../../model/input/index.js';
+import { hasStep } from '../../model/plan/index.js';
+import {
+  aimOfRollback,
+  hasEnded,
+  type InPass,
+  pickStuck,
+  type RevisionFacts,
+  type RunReport,
+  revisionToRestore,
+  revisionToResume,
+  type SignalPayload,
+  type SnapshotRequest,
+  signalFault,
+  stuckObjection,
+  waitsForPerson,
+} from '../../model/run/index.js';
+import type { RunRow, StoredRevision } from '../../store/index.js';
+import { factsOf, readRevisions, readSnapshot, runOfWorkflow } from '../../store/index.js';
+import type { Draft } from '../planning/draft.js';
+import type { Input, Origin } from '../planning/input.js';
+import { reportOfRun } from '../reports.js';
+import { unknownInstallationProblem } from '../requests/refused.js';
+import type { Runtime } from '../runtime.js';
+import { draftOrFailure } from './drafts.js';
+import { liveRuns } from './live-runs.js';
+import { correctedSpec, recordSignal } from './signals.js';
+
+const DEFAULTS: Record<string, unknown> = optionsSchema.parse({});
+
+export function factsOfInput({ options, origin }: Input): RevisionFacts {
+  const mode = options.destroy ? 'destroy' : 'apply';
+  return { mode, request: options.requestHash, resumes: origin?.resumes, restores: origin?.restores };
+}
+
+/** Replaces the input of a run that has `fromRevision` with that revision's. Returns other inputs unchanged. */
+export async function resolveRevision(runtime: Runtime, input: Input): Promise<Input | Problem[]> {
+  const { fromRevision, mode, ...options } = input.options;
+  if (!fromRevision) return input;
+  const { action, to } = fromRevision;
+  const payload = (fromRevision.payload ?? {}) as SignalPayload;
+  const fault = signalFault(action, payload);
+  if (fault) return [{ message: `the input: ${fault}` }];
+
+  const { name } = input.installation;
+  const [working] = (await liveRuns(runtime, Context.current().client, name)).filter(
+    ({ state }) => !waitsForPerson(state),
+  );
+  if (working && mode !== 'plan' && to === undefined) {
+    return [
+      { code: 'run-under-way', message: `a run of ${name} is under way on ${working.runner}; wait until it has ended` },
+    ];
+  }
+  const revisions = await readRevisions(runtime.store.db, name);
+  const { state, records } = await readSnapshot(runtime.store.db, name);
+  if (revisions.length === 0 && !state.exists) return [unknownInstallationProblem(name)];
+  const choice = action === 'rollback' ? revisionToRestore(revisions, to) : revisionToResume(revisions, name);
+  if (!('source' in choice)) return [choice];
+  const { source, resumes, restores } = choice;
+  const stored = await inputOf(runtime, source as StoredRevision);
+  const isSameRun = source.number === resumes;
+  const origin: Origin = { action, payload, resumes, restores };
+
+  const stuck = records.filter((record) => record.stuck !== undefined);
+  const objection = await objectionTo(runtime, origin, revisions.at(-1) as StoredRevision, stuck);
+  if (objection) return [{ code: 'nothing-to-do', message: `${action} does not apply: ${objection}` }];
+  if (namesItems(payload)) origin.named = pickStuck(stuck, payload).picked.map(({ key }) => key);
+  const corrected = await correctedSpec(runtime, name, payload, origin.named ?? []);
+  if (typeof corrected === 'string') return [{ message: `${action} does not apply: ${corrected}` }];
+  const earlierSkips = (isSameRun && stored.origin?.skips) || [];
+  origin.skips = earlierSkips.filter((key) => !origin.named?.includes(key));
+  if (action === 'skip') origin.skips.push(...(origin.named ?? []));
+
+  const given = Object.entries(options).filter(([key, value]) => !isDefault(key, value));
+  const inherited = isSameRun ? optionsToResume(stored.options, source.hasBegun) : optionsToRestore(stored.options);
+  const merged = { ...inherited, ...Object.fromEntries(given), ...(mode === 'plan' && { mode }) };
+  return { installation: stored.installation, options: merged, origin };
+}
+
+const isDefault = (key: string, value: unknown): boolean => JSON.stringify(value) === JSON.stringify(DEFAULTS[key]);
+
+/** Whether the payload is about stuck orphans, as opposed to only saying who sent it and why. */
+const namesItems = ({ reason, sender, id, planId, items, ...corrections }: SignalPayload): boolean =>
+  Boolean(items?.length) || Object.keys(corrections).length > 0;
+
+const inputOf = ({ store }: Runtime, { row }: StoredRevision): Promise<Input> =>
+  store.blobs.get<Input>(store.db, row.input as string);
+
+/** Also fills in the plan that an `approve` means. */
+async function objectionTo(
+  runtime: Runtime,
+  { action, payload }: Origin,
+  newest: StoredRevision,
+  stuck: { name: string }[],
+): Promise<string | undefined> {
+  if (action === 'approve') {
+    if (newest.state !== 'awaiting-approval') return `revision ${newest.number} is ${newest.state}`;
+    const { planId } = await reportOfRun(runtime, newest.row);
+    payload.planId ??= planId;
+    return payload.planId === planId ? undefined : `the plan is ${planId}, not ${payload.planId}`;
+  }
+  return namesItems(payload) ? stuckObjection(stuck, payload) : undefined;
+}
+
+/** A revision that has begun has used up its consent to move to another cluster. */
+function optionsToResume({ expectPlan, requestHash, ...options }: Options, hasBegun: boolean): Options {
+  return { ...options, allowRetarget: options.allowRetarget && !hasBegun };
+}
+
+/** What a person agreed to for the old run is no consent for this one. */
+function optionsToRestore(options: Options): Options {
+  const { adopt, allowMassDeletion, onFailure, replace } = DEFAULTS as Options;
+  return { ...optionsToResume(options, true), adopt, allowMassDeletion, onFailure, replace };
+}
+
+/** Returns undefined for a run that has a declaration of its own. */
+export async function originOf({ store }: Runtime, row: RunRow): Promise<Origin | undefined> {
+  const { resumes, restores } = factsOf(row);
+  if (resumes === undefined && restores === undefined) return undefined;
+  return (await store.blobs.get<Input>(store.db, row.input as string)).origin;
+}
+
+/** Does what the signal would have done to the earlier run, before the first step of the new one. */
+export async function actOnOrigin(runtime: Runtime, { run, pass }: InPass, origin: Origin): Promise<void> {
+  const { orphans, graphs } = await runtime.plans.get(pass.plan);
+  const named = new Set(origin.named);
+  const nodes = orphans.flatMap((key, node) => (named.has(key) && hasStep(at(graphs.delete, node)) ? node : []));
+  await recordSignal(runtime, { run, pass, name: origin.action, payload: origin.payload, nodes });
+}
+
+/**
+ * Plans a run's own rollback if it has to go further back than its snapshot. Returns undefined if the snapshot is the
+ * aim, and the report of a failed run if the revision cannot be planned.
+ */
+export async function draftRollbackToRevision(
+  runtime: Runtime,
+  { run, rollback }: SnapshotRequest,
+  row: RunRow,
+): Promise<Draft | RunReport | undefined> {
+  const aim = await aimOf(runtime, row);
+  if (typeof aim === 'string') return undefined;
+  const [soFar, stored, plan] = [
+    await reportOfRun(runtime, row),
+    await inputOf(runtime, aim),
+    await runtime.plans.get(row.plan as string),
+  ];
+  const options = { ...optionsToRestore(stored.options), ...plan.options, adopt: false, destroy: false };
+  const origin: Origin = { action: 'rollback', payload: {}, restores: aim.number };
+  const draft = await draftOrFailure(runtime, { installation: stored.installation, options, origin }, run.workflowId);
+  if (!('planned' in draft)) {
+    const cause = draft.problems[0]?.message ?? draft.reason;
+    return {
+      ...soFar,
+      state: 'failed',
+      reason: `${rollback?.reason}; cannot return to revision ${aim.number}: ${cause}`,
+    };
+  }
+  const { report } = draft;
+  const undo = { requested: rollback?.requested ?? false, notRestored: [], to: aim.number };
+  const { mode } = soFar;
+  return {
+    ...draft,
+    kind: 'rollback',
+    report: { ...report, mode, guard: undefined, reason: rollback?.reason, rollback: undo },
+  };
+}
+
+/** What the run's own rollback aims at. A run that release 0.1 admitted goes back to its snapshot, as it would have. */
+export async function aimOf(
+  { store }: Runtime,
+  row: RunRow,
+): Promise<'snapshot' | 'unsound-snapshot' | StoredRevision> {
+  if (!row.revision) return 'snapshot';
+  const earlier = (await readRevisions(store.db, row.installation)).filter(({ number }) => number < (row.ticket ?? 0));
+  return aimOfRollback(earlier) as Awaited<ReturnType<typeof aimOf>>;
+}
+
+/** Answers a request id whose run has ended and which this Temporal does not know. Returns undefined for a new request. */
+export async function repeatedRequest(
+  runtime: Runtime,
+  { options }: Input,
+  workflowId: string,
+): Promise<RunReport | Problem[] | undefined> {
+  const earlier = options.requestHash && (await runOfWorkflow(runtime.store.db, workflowId));
+  const request = earlier && factsOf(earlier).request;
+  if (!earlier || !request) return undefined;
+  if (request !== options.requestHash) return [REQUEST_CONFLICT];
+  return hasEnded(earlier.state) ? reportOfRun(runtime, earlier) : undefined;
+}

@@ -1,0 +1,23 @@
+import type { Json } from '../../model/core/index.js';
+import { secretsUsedIn, subjectOf } from '../../model/input/index.js';
+import { readSecret } from '../../support/index.js';
+import type { Declaration } from './declared.js';
+
+/** Notes the secrets that each thing uses, and adds a problem for each one that this worker lacks. */
+export function linkSecrets({ things, problems }: Declaration): void {
+  const checked = new Set<string>();
+  for (const { item, thing, owners } of things.values()) {
+    if (!owners[0]?.usesSecrets) continue;
+    // The spec is escaped for a second substitution, which happens only for a thing that has `imports`.
+    item.imports ??= {};
+    const names = secretsUsedIn(thing.spec as Json);
+    if (names.length > 0) item.secrets = names;
+    for (const name of names.filter((name) => !checked.has(name))) {
+      checked.add(name);
+      const secret = readSecret(name);
+      if ('value' in secret) continue;
+      const message = `${subjectOf(item.name)}: ${secret.missing}`;
+      problems.push({ code: 'missing-secret', message, at: thing.at && [thing.at] });
+    }
+  }
+}

@@ -1,0 +1,106 @@
+// A revision is a run that passed its checks, with its declaration. Its number is the run's ticket.
+import type { Problem } from '../core/index.js';
+import type { RunState } from './report.js';
+
+/** What the store keeps of a revision beside its run's state and input. */
+export interface RevisionFacts {
+  mode: 'apply' | 'destroy';
+  /** The hash of the client's request, if it had a request id. */
+  request?: string;
+  /** The revision that this one goes on with. */
+  resumes?: number;
+  /** The revision that this one returns to. */
+  restores?: number;
+  /** The generation of its last committed plan. Undefined if it has changed nothing. */
+  generation?: number;
+  /** The default namespace that it was planned with, which may have come from an earlier run. */
+  namespace?: string;
+  /** The records that it gave a new key, in order. */
+  moves?: [from: string, to: string][];
+  /** The run began to roll itself back, so its own declaration is no longer the goal. */
+  undone?: true;
+}
+
+export interface Revision extends Partial<RevisionFacts> {
+  number: number;
+  state: RunState;
+  /** Whether it committed a plan. */
+  hasBegun: boolean;
+  /** False for the runs of release 0.1, which did not keep their input. */
+  hasDeclaration: boolean;
+}
+
+/** Whether the installation reached this revision's declaration. A destroy that had to hold something got as far as it can. */
+export const hasSucceeded = ({ state, restores, undone }: Revision): boolean =>
+  state === 'succeeded' || state === 'incomplete' || (state === 'rolled-back' && restores !== undefined && !undone);
+
+/** Where a new run takes its declaration from. All lists of revisions in this file are oldest first. */
+export interface Choice extends Pick<RevisionFacts, 'resumes' | 'restores'> {
+  source: Revision;
+}
+
+/** For `resume`, `skip` and `approve` with no run under way: the newest revision, unless nothing is left to do. */
+export function revisionToResume(revisions: Revision[], installation: string): Choice | Problem {
+  const newest = revisions.at(-1);
+  if (!newest || newest.state === 'succeeded' || newest.state === 'rolled-back') {
+    const last = newest ? `, and the newest revision, ${newest.number}, has ended as ${newest.state}` : '';
+    return { code: 'nothing-to-do', message: `no run of ${installation} is under way or waiting${last}` };
+  }
+  const choice = newest.undone ? revisionToRestore(revisions) : usable(newest, { restores: newest.restores });
+  return 'source' in choice ? { ...choice, resumes: newest.number } : choice;
+}
+
+/** For `rollback` as a new run: revision `to`, or else the last one before the newest that succeeded. */
+export function revisionToRestore(revisions: Revision[], to?: number): Choice | Problem {
+  const source =
+    to === undefined ? revisions.slice(0, -1).findLast(hasSucceeded) : revisions.find(({ number }) => number === to);
+  if (!source) {
+    const fault = to === undefined ? 'no earlier revision has succeeded' : `there is no revision ${to}`;
+    return { code: 'unknown-revision', message: `${fault}; "coppice revisions" shows those there are` };
+  }
+  if (source.mode === 'destroy') {
+    const advice = 'use "coppice destroy", or name another revision with --to';
+    return { code: 'unknown-revision', message: `revision ${source.number} is a destroy; ${advice}` };
+  }
+  return usable(source, { restores: source.number });
+}
+
+function usable(source: Revision, rest: Omit<Choice, 'source'>): Choice | Problem {
+  if (source.hasDeclaration) return { source, ...rest };
+  const fault = `revision ${source.number} is from a version of Coppice that did not keep declarations`;
+  return { code: 'unknown-revision', message: `${fault}; apply its file again` };
+}
+
+/**
+ * What a run that rolls itself back aims at, given the revisions before it.
+ * - `snapshot`: the inventory from before the run is what last succeeded.
+ * - A revision: runs have changed the installation and not finished since this one succeeded.
+ * - `unsound-snapshot`: the same, but there is no revision to return to. Only this run's changes can be undone.
+ */
+export function aimOfRollback(earlier: Revision[]): 'snapshot' | 'unsound-snapshot' | Revision {
+  const last = earlier.findLast(({ hasBegun }) => hasBegun);
+  if (!last || hasSucceeded(last) || last.state === 'rolled-back') return 'snapshot';
+  const target = earlier.findLast(hasSucceeded);
+  return target?.hasDeclaration && target.mode === 'apply' ? target : 'unsound-snapshot';
+}
+
+/** Maps the key that a record has now to the key that it had before these revisions moved it. */
+export function formerKeys(later: Revision[]): Map<string, string> {
+  const former = new Map<string, string>();
+  for (const [from, to] of later.flatMap(({ moves = [] }) => moves)) {
+    former.set(to, former.get(from) ?? from);
+    former.delete(from);
+  }
+  return former;
+}
+
+/** The numbers of the revisions that outlive the retention: a rollback to the last success needs them. */
+export function revisionsToKeep(revisions: Revision[]): number[] {
+  const at = revisions.findLastIndex(hasSucceeded);
+  if (at === -1 || revisions[at]?.mode !== 'apply') return [];
+  const isNeeded = (revision: Revision, index: number): boolean => index === 0 || Boolean(revision.moves?.length);
+  return revisions
+    .slice(at)
+    .filter(isNeeded)
+    .map(({ number }) => number);
+}
