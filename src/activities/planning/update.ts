@@ -5,7 +5,7 @@ import { flatten, quote } from '../../model/input/index.js';
 import { isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
-import { readSnapshot, type Snapshot } from '../../store/index.js';
+import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
@@ -21,6 +21,7 @@ import { linkSecrets } from './link-secrets.js';
 import { compareWithWorld, subjectFor } from './observe.js';
 import { planPass } from './pass.js';
 import { preflight, withReplacements } from './preflight.js';
+import { exposureNotes, maskDiff, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
 
 const DIFFS_AT_ONCE = 16;
@@ -72,6 +73,8 @@ export async function draftUpdate(
   const compared = await compareWithWorld(store, installation, declaration, recorded, options.adopt);
   const { items, moves, hints, contents } = declaration;
   const wanted: Goal = { items, moves, hints, contents, isRollback, ...compared };
+  if ((await readBehind(store.db, installation)).reapply)
+    wanted.findings = withUnobservable(wanted.findings, declaration);
   let pass = await planPass(runtime, context, snapshot, wanted);
   const cycles = cycleProblems(declaration, pass.planned);
   const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback };
@@ -82,20 +85,22 @@ export async function draftUpdate(
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];
 
+  const secrets = secretParameters(flat);
   const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
   const base: RunReport = {
     ...emptyReport(installation, workflowId, options.mode),
     store: store.description,
     clusters: [...new Set(clusters.map(({ description }) => description))],
     changedParameters: snapshot.state.exists ? changedParameters(snapshot.state.parameters, parameters) : [],
-    notes: [...notes, ...(expected?.notes ?? [])],
+    notes: [...notes, ...(expected?.notes ?? []), ...exposureNotes(store, input, declaration, secrets)],
     problems: [...problems, ...cycles, ...renames, ...(expected?.problems ?? [])],
   };
   const report = base.problems.length > 0 ? base : withReplacements(await pass.describe(base), expected);
   if (report.problems.length === 0) {
     report.planId = planIdOf(store.id, installation, options, goal, planned, report);
     report.guard = pass.guard(options);
-    if (options.diff && options.mode === 'plan') report.diffs = await diffsOf(declaration, snapshot, planned, report);
+    if (options.diff && options.mode === 'plan')
+      report.diffs = await diffsOf(store, declaration, snapshot, planned, report, secrets);
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
     const fault = `the plan is now ${report.planId}, and --expect-plan asked for ${quote(options.expectPlan)}`;
@@ -118,6 +123,12 @@ export async function draftUpdate(
     state: { exists: true, parameters, cluster, namespace, exports },
     specs,
   };
+}
+
+/** After a restore, a thing that cannot be observed may have been deleted since the backup, so it is applied again. */
+function withUnobservable(findings: Goal['findings'], { things }: Declaration): Goal['findings'] {
+  const unobservable = [...things].filter(([, { provider }]) => !provider.observe);
+  return new Map([...findings, ...unobservable.map(([key]) => [key, 'changed'] as const)]);
 }
 
 /** Hashes all that a person approves: the declaration, the applies, and the deletions with their order. */
@@ -145,19 +156,22 @@ function planIdOf(
 }
 
 async function diffsOf(
+  store: Store,
   { things, items }: Declaration,
   { records }: Snapshot,
   { applies }: Planned,
   report: RunReport,
+  secrets: string[],
 ): Promise<RunReport['diffs']> {
   const recorded = new Map(records.map((record) => [record.key, record]));
   const stepping = applies.items.filter((_, node) => applies.actions[node]);
   const diffs = await pLimit(DIFFS_AT_ONCE).map(stepping, async (place) => {
     const declared = things.get(at(items, place).key);
     if (!declared) return [];
-    const subject = subjectFor(declared, recorded.get(declared.item.key));
+    const record = recorded.get(declared.item.key);
+    const subject = subjectFor(declared, record);
     const diff = await consult(report.problems, async () => declared.provider.diff?.(subject));
-    return diff ? [{ item: subject.name, diff }] : [];
+    return diff ? [{ item: subject.name, diff: await maskDiff(store, diff, record, secrets) }] : [];
   });
   return diffs.flat();
 }
