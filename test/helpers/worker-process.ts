@@ -6,10 +6,10 @@ import { join } from 'node:path';
 const FROZEN_IN_WORKFLOW = /async hook stack has become corrupted/;
 
 /** A worker in a process of its own, which a test can kill or freeze. It has the `quick` provider of the journal. */
-export function startWorkerProcess(options) {
+export function startWorkerProcess(options, kubeconfig = join(options.home, 'no-kubeconfig')) {
   const child = fork(join(import.meta.dirname, 'chaos/worker.js'), [JSON.stringify(options)], {
     execArgv: [],
-    env: { ...process.env, KUBECONFIG: join(options.home, 'no-kubeconfig') },
+    env: { ...process.env, KUBECONFIG: kubeconfig },
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
   });
   let errors = '';

@@ -189,7 +189,7 @@ describe.concurrent('versioned resources', () => {
     await update({ good: 'a' });
     expect(await update({ 'no spaces in keys': 'a' })).toMatchObject({ state: 'failed' });
     expect(await update({ good: 'b' })).toMatchObject(SUCCEEDED);
-    expect(await versionsOf(o)).toEqual(['cm-ver-1', 'cm-ver-3']);
+    expect(await versionsOf(o)).toEqual(['cm-ver-1', 'cm-ver-2']);
   });
 });
 

@@ -66,6 +66,11 @@ export class Outlook {
     return this.#context.changing.has(objectKey({ ...kind, cluster: ref.cluster, namespace: '', name }));
   }
 
+  /** Whether an earlier step may install the object's kind. Even a ConfigMap can make an operator do that. */
+  mayGainKind(key: string): boolean {
+    return this.#follows(key, 'kind', (earlier) => parseObjectKey(earlier)?.kind !== NAMESPACE.kind);
+  }
+
   /** Whether a release, a command, a workload or a custom resource is applied before this object. */
   followsActive(key: string): boolean {
     return this.#follows(key, 'active', isActive);

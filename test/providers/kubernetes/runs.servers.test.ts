@@ -145,7 +145,7 @@ describe.concurrent('failures', () => {
     await apply(manifests('six', ...old));
     const report = await coppice.apply(manifests('six', deployment('six-new', {}, -1), service('6-new')));
     expect(report).toMatchObject({ state: 'failed', deleted: [] });
-    expect(report.failed[0].reason).toContain('is invalid');
+    expect(report.problems[0].message).toContain('is invalid');
     expect(await existing(old)).toEqual([true, true]);
     expect(await coppice.inventory('six')).toEqual(
       expect.arrayContaining(['Deployment/default/six-old', 'Service/default/six-old']),
@@ -154,10 +154,9 @@ describe.concurrent('failures', () => {
 
   test('what a failed apply created is pruned later', async () => {
     const good = configMap('partial');
-    const report = await coppice.apply({
-      name: 'partial',
-      items: [item('a', [good]), item('b', [configMap('BAD')], ['a'])],
-    });
+    const neverReady = objectsIn('default').deployment('partial');
+    const items = [item('a', [good]), item('b', [neverReady], ['a'])];
+    const report = await coppice.apply({ name: 'partial', items }, IMPATIENT);
     expect([report.state, await cluster.exists(good)]).toEqual(['failed', true]);
     await apply(manifests('partial'));
     expect([await cluster.exists(good), await coppice.inventory('partial')]).toEqual([false, []]);
