@@ -1,0 +1,6 @@
+apiVersion: v2
+name: coppice-worker
+description: Coppice's workers, for an existing Temporal and PostgreSQL
+type: application
+version: 0.1.0
+appVersion: 0.1.0
