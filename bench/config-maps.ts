@@ -8,7 +8,7 @@ import { assertGoneInOrder, layers, median, ROUNDS, range, seconds, sideBySide, 
 const CONNECTIONS = 32;
 const pathIn = (namespace) => `/api/v1/namespaces/${namespace}/configmaps`;
 
-const manifestOf = (namespace, { name, needs }) => ({
+export const manifestOf = (namespace, { name, needs }) => ({
   apiVersion: 'v1',
   kind: 'ConfigMap',
   metadata: {
@@ -42,7 +42,7 @@ export async function deletionsFromNow(cluster, namespace) {
   };
 }
 
-async function prune(cluster, cli, items) {
+export async function prune(cluster, cli, items) {
   const survivor = manifestOf('pruned', { name: 'survivor', needs: [] });
   const list = (objects) => ({ apiVersion: 'v1', kind: 'List', items: objects });
   await cli.apply(

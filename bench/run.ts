@@ -1,5 +1,6 @@
 // npm run bench [-- NAME...]. docs/performance.md has the method and the figures.
 
+import { clusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { chain, pruneConfigMaps } from './config-maps.js';
 import { installations } from './installations.js';
@@ -12,6 +13,7 @@ const BENCHMARKS = {
   planner,
   'prune-10000': pruneConfigMaps(10_000, 1.4),
   'prune-1000': pruneConfigMaps(1000, 2),
+  'cluster-store': clusterStore,
   commands,
   releases,
   chain,
@@ -43,7 +45,7 @@ for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) {
     const isMet = ours / theirs <= target;
     if (!isMet) process.exitCode = 1;
     console.log(
-      `| ${[work, shown(ours), against, shown(theirs), (ours / theirs).toFixed(2), target, isMet ? 'yes' : 'no'].join(' | ')} |`,
+      `| ${[work, shown(ours), against, shown(theirs), (ours / theirs).toFixed(2), Number(target.toFixed(2)), isMet ? 'yes' : 'no'].join(' | ')} |`,
     );
   }
 }

@@ -61,7 +61,7 @@ export function createActivities(runtime: Runtime): Activities {
   };
 }
 
-export { confirmRuns } from './lifecycle/live-runs.js';
+export { confirmRuns, liveRuns } from './lifecycle/live-runs.js';
 export { declareRestored, RestoreDetector } from './lifecycle/restore.js';
 export type { Runtime } from './runtime.js';
 export { Watches } from './watches.js';

@@ -5,7 +5,7 @@ import { table } from './render/text.js';
 import { withStore } from './store.js';
 
 export async function list(): Promise<Outcome> {
-  const failed = await withStore(({ db }) => failedDeliveries(db));
+  const failed = await withStore(({ db }) => failedDeliveries(db), { looks: true });
   if (failed.length === 0) return { json: { failed }, lines: ['No delivery has failed.'] };
   const rows = failed.map(({ id, target, type, installation, failedAt, reason, resending }) => {
     return [id, target, type, installation, failedAt, resending ? `${reason}; to be sent again` : reason];

@@ -37,6 +37,13 @@ export function show({ json, lines, status, isError }: Outcome): void {
   print(process.stdout, JSON.stringify(json, null, 2).split('\n'));
 }
 
+let cleanUp: (() => Promise<unknown>) | undefined;
+
+/** Has `work` awaited after the outcome is shown, unless the command was interrupted. */
+export function beforeExit(work: () => Promise<unknown>): void {
+  cleanUp = work;
+}
+
 let finishing: Promise<never> | undefined;
 
 /** Shows the outcome and exits, without waiting for connections to close. Only the first call counts. */
@@ -49,6 +56,7 @@ async function showAndExit(outcome: Outcome): Promise<never> {
   show(outcome);
   const loss = await flush();
   if (loss) print(process.stderr, [`error: the output could not be written: ${loss.message}`]);
+  await cleanUp?.();
   process.exit(outcome.status || (loss ? EXIT.failed : EXIT.done));
 }
 
@@ -76,6 +84,7 @@ export function whenInterrupted(describe: () => Pick<Outcome, 'json' | 'lines'>)
     const status = 128 + constants.signals[signal];
     // Output that nobody reads would keep the first `finish` waiting for ever.
     if (finishing) process.exit(status);
+    cleanUp = undefined;
     const { json, lines } = describe();
     void finish({ json: { ...json, error: 'Interrupted' }, lines: ['', ...lines], status, isError: true });
   });

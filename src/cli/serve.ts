@@ -3,9 +3,10 @@ import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Provider } from '../providers/contract/index.js';
-import { taskQueueName } from '../support/index.js';
-import { collectGarbageSooner } from '../worker/heap.js';
-import { configuredAddress, onNotice } from './connection.js';
+import { taskQueueName, temporalSettings } from '../support/index.js';
+import { runStack } from '../worker/embedded/index.js';
+import { collectGarbageSooner } from '../worker/internal.js';
+import { onNotice } from './connection.js';
 import { type Outcome, onStop, show, UsageError } from './outcome.js';
 
 const SEALED_ONLY = 'It runs only what the coppice command has sealed with its key, and refuses plain JSON.';
@@ -15,7 +16,6 @@ const OPEN_TO_ALL =
 const STOPPED: Outcome = { json: { ready: false }, lines: ['Stopped.'] };
 
 export async function dev({ port, requireSealed }: { port?: number; requireSealed?: boolean }): Promise<Outcome> {
-  const { runStack } = await import('../worker/embedded/stack.js');
   // The stack has a server to stop, and listens for the signals itself.
   onStop(undefined);
   await runStack({
@@ -39,7 +39,7 @@ export async function worker(flags: {
   requireSealed?: boolean;
   provider?: string[];
 }): Promise<Outcome> {
-  const address = await configuredAddress();
+  const { address } = temporalSettings({}).connection;
   if (!address) {
     throw new UsageError('A worker needs a Temporal server. Set TEMPORAL_ADDRESS, or run "coppice dev" to get both.');
   }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { counted } from '../model/core/index.js';
-import type { Store } from '../store/index.js';
 import {
+  ClusterDatabase,
+  type Database,
   type Difference,
   moveStore,
   prune,
@@ -9,44 +10,75 @@ import {
   rebuildInventory,
   removeKeyIds,
   reseal,
+  type Store,
+  tidy,
   verifyInventory,
 } from '../store/index.js';
-import { homeFolder, setting } from '../support/index.js';
-import { keyFile, readLocalKey } from '../worker/embedded/home.js';
-import { configuredPostgres, openConfiguredStore } from '../worker/open-store.js';
-import type { WorkerOptions } from '../worker/options.js';
-import { retentionMs } from '../worker/retention.js';
+import { homeFolder, Keyring, setting, stateNamespace } from '../support/index.js';
+import {
+  configuredPlace,
+  keyFile,
+  openConfiguredStore,
+  openDatabase,
+  type Place,
+  readLocalKey,
+  retentionMs,
+} from '../worker/internal.js';
+import { onNotice } from './connection.js';
 import { EXIT, type Outcome, UsageError } from './outcome.js';
 import { indent, type Line } from './render/text.js';
 
 const ownKeyFile = (): string => keyFile(homeFolder());
 
-/** Runs `work` on the workers' store, with the embedded stack's own key too where there is one. */
-export async function withStore<T>(
-  work: (store: Store) => Promise<T>,
-  options: WorkerOptions = {},
-  mayLackKeys = false,
+interface StoreUse {
+  place?: Place;
+  /** The work only reads, and so needs no turn in a cluster. */
+  looks?: boolean;
+  mayLackKeys?: boolean;
+}
+
+/** Runs `work` on the workers' store, with the embedded stack's own key too if there is one. */
+export async function withStore<T>(work: (store: Store) => Promise<T>, use: StoreUse = {}): Promise<T> {
+  const { place = configuredPlace(), looks, mayLackKeys } = use;
+  const options = { localKey: readLocalKey(homeFolder()) };
+  return using(await openDatabase(place, {}, true), looks, async (database) =>
+    work(await openConfiguredStore(options, { database, mustExist: true, mayLackKeys })),
+  );
+}
+
+async function using<T>(
+  database: Database,
+  looks: boolean | undefined,
+  work: (database: Database) => Promise<T>,
 ): Promise<T> {
-  const localKey = readLocalKey(homeFolder());
-  const store = await openConfiguredStore({ localKey, ...options }, { mustExist: true, mayLackKeys });
-  return work(store).finally(() => store.db.destroy());
+  const cluster = database instanceof ClusterDatabase && !looks ? database : undefined;
+  try {
+    await cluster?.takeTurn({ onNotice });
+    return await work(database);
+  } finally {
+    await cluster?.endTurn();
+    await database.db.destroy();
+  }
 }
 
 const listed = (differences: Difference[]): Line[] =>
   indent(differences.map(({ installation, item, fault }) => `${installation}: ${item ?? 'its state'}: ${fault}`));
 
 export const verify = (): Promise<Outcome> =>
-  withStore(async ({ db, description }) => {
-    const differences = await verifyInventory(db);
-    const json = { store: description, differences };
-    if (differences.length === 0) return { json, lines: [`The inventory in ${description} equals its log.`] };
-    const heading = `The inventory in ${description} differs from its log:`;
-    return {
-      json,
-      lines: [heading, ...listed(differences), 'Mend it with: coppice store rebuild'],
-      status: EXIT.failed,
-    };
-  });
+  withStore(
+    async ({ db, description }) => {
+      const differences = await verifyInventory(db);
+      const json = { store: description, differences };
+      if (differences.length === 0) return { json, lines: [`The inventory in ${description} equals its log.`] };
+      const heading = `The inventory in ${description} differs from its log:`;
+      return {
+        json,
+        lines: [heading, ...listed(differences), 'Mend it with: coppice store rebuild'],
+        status: EXIT.failed,
+      };
+    },
+    { looks: true },
+  );
 
 export const rebuild = (): Promise<Outcome> =>
   withStore(async (store) => {
@@ -61,7 +93,7 @@ export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<O
   const keptMs = retentionMs(olderThan, olderThan === undefined ? undefined : '--older-than');
   if (keptMs === undefined) throw new UsageError('Retention is off. Say what is old, as in --older-than 90d.');
   return withStore(async (store) => {
-    const pruned = await prune(store, Date.now() - keptMs);
+    const pruned = await (store.access() === 'exclusive' ? tidy : prune)(store, Date.now() - keptMs);
     const { events, runs, blobs } = pruned;
     const what = `${counted(events, 'event')}, ${counted(runs, 'run')} and ${counted(blobs, 'stored value')}`;
     return { json: { store: store.description, ...pruned }, lines: [`Removed ${what} from ${store.description}.`] };
@@ -107,20 +139,42 @@ export function forgetKey(id: string): Promise<Outcome> {
     ];
     return { json: { store: store.description, key: id }, lines };
   };
-  return withStore(forget, {}, true);
+  return withStore(forget, { mayLackKeys: true });
 }
 
-export async function move(): Promise<Outcome> {
-  const to = await configuredPostgres({});
-  if (!to) throw new UsageError('Set COPPICE_DATABASE_URL to the PostgreSQL database to move into.');
-  const moveFrom = async (from: Store): Promise<Outcome> => {
-    const rows = await moveStore(from, to);
+const NEXT_STEP: Record<Place, string> = {
+  home: 'Unset COPPICE_STATE_NAMESPACE and COPPICE_DATABASE_URL to use it.',
+  cluster: 'Give every job this COPPICE_STATE_NAMESPACE, and no COPPICE_DATABASE_URL.',
+  postgres: 'Start the workers with this COPPICE_DATABASE_URL.',
+};
+
+export async function move(flags: { from?: Place; to?: Place }): Promise<Outcome> {
+  const variables = { postgres: setting('COPPICE_DATABASE_URL'), cluster: stateNamespace() };
+  const named = (['postgres', 'cluster'] as const).filter((place) => variables[place]);
+  const to = flags.to ?? named.find((place) => place !== flags.from) ?? (flags.from && 'home');
+  const from = flags.from ?? named.find((place) => place !== to) ?? 'home';
+  if (!to || from === to || [from, to].some((place) => place !== 'home' && !variables[place])) {
+    throw new UsageError(
+      'Set COPPICE_DATABASE_URL or COPPICE_STATE_NAMESPACE to the place to move into. ' +
+        'To move out of that place, add --to home.',
+    );
+  }
+  // No runner has the home's own key, so in a cluster the store is sealed with the shared key or with none.
+  const keyring = to === 'cluster' ? new Keyring(setting('COPPICE_ENCRYPTION_KEY')) : undefined;
+  const moveInto = async (source: Store, target: Database): Promise<Outcome> => {
+    const rows = await moveStore(source, target, keyring);
+    if (to === 'cluster') await target.compact();
     const what = `${counted(rows.items ?? 0, 'item')} and ${counted(rows.events ?? 0, 'event')}`;
-    const keyAdvice = existsSync(ownKeyFile()) ? [`Workers need the key in ${ownKeyFile()} too.`] : [];
+    const needsKey = from === 'home' && to === 'postgres' && existsSync(ownKeyFile());
     return {
-      json: { from: from.description, to: to.description, rows },
-      lines: [`Moved ${what} to ${to.description}. Start the workers with this COPPICE_DATABASE_URL.`, ...keyAdvice],
+      json: { from: source.description, to: target.description, rows },
+      lines: [
+        `Moved ${what} to ${target.description}. ${NEXT_STEP[to]}`,
+        ...(needsKey ? [`Workers need the key in ${ownKeyFile()} too.`] : []),
+      ],
     };
   };
-  return withStore(moveFrom, { databaseUrl: '' }).finally(() => to.db.destroy());
+  const moveFrom = async (source: Store): Promise<Outcome> =>
+    using(await openDatabase(to), false, (target) => moveInto(source, target));
+  return withStore(moveFrom, { place: from });
 }

@@ -92,6 +92,6 @@ export { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';
-export { STATE_LABEL } from './state.js';
+export { STATE_LABEL, STATE_NAME } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';
 export { whyPodIsNotReady } from './unready-pod.js';

@@ -12,6 +12,7 @@ import type { Db, Tables } from './tables.js';
 export type Access = 'shared' | 'exclusive' | 'read-only';
 
 export interface Database {
+  kind: 'sqlite' | 'postgres' | 'cluster';
   db: Db;
   /** Names the database in messages. It contains no password. */
   description: string;
@@ -52,6 +53,7 @@ export async function openSqlite(file: string): Promise<Database> {
       }
     });
   return {
+    kind: 'sqlite',
     db,
     description: `SQLite ${file}`,
     compact: () => db.connection().execute(async () => void sqlite.exec('vacuum; pragma wal_checkpoint(truncate)')),
@@ -89,6 +91,7 @@ export async function openPostgres(url: string): Promise<Database> {
       });
   const write: Database['write'] = (work) => inTurn(() => writeFirst(work));
   return {
+    kind: 'postgres',
     db,
     description,
     compact: async () => void (await sql`vacuum blobs`.execute(db)),

@@ -24,7 +24,7 @@ export {
   type Snapshot,
   sharers,
 } from './inventory.js';
-export { type KeyUse, readKeyIds, removeKeyIds } from './keys.js';
+export { checkKeys, type KeyUse, readKeyIds, removeKeyIds } from './keys.js';
 export { LAPSE_MS, Lock, Locks } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
@@ -33,7 +33,7 @@ export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
 export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
-export { lastPrunedAt, prune } from './retention.js';
+export { lastPrunedAt, prune, tidy } from './retention.js';
 export { factsOf, notePass, readRevisions, type StoredRevision } from './revisions.js';
 export {
   insertLease,

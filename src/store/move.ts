@@ -1,67 +1,120 @@
 import { sql } from 'kysely';
+import { Keyring } from '../support/index.js';
 import { type Database, hasPostgresStore } from './database.js';
+import { addKeyIds, readKeyIds, removeKeyIds } from './keys.js';
 import { migrate } from './migrations.js';
 import type { Store } from './store.js';
 import { StoreError } from './store-error.js';
-import type { Db } from './tables.js';
+import { chunks, type Db } from './tables.js';
 
 const ROWS_A_PAGE = 200;
+const WRITES = ['insert', 'update', 'delete'];
+
+type Row = Record<string, unknown>;
 
 /**
- * Copies a SQLite store into a PostgreSQL database, with its id, so that runs in flight go on there. Two stores with
- * one id must never both be written, so the old one takes no write from then on, even from a worker that has it open.
+ * Copies a store into another database, with its id, so that runs in flight can go on there. Two stores with one id must
+ * never both be written, so the old one refuses writes from then on. With `keyring`, the blobs are packed with that one.
  */
-export function moveStore(from: Store, to: Database): Promise<Record<string, number>> {
+export function moveStore(from: Store, to: Database, keyring?: Keyring): Promise<Record<string, number>> {
+  const convertBlob = (row: Row): Row => {
+    // SQLite returns bytes as an ArrayBuffer, which no driver takes as bytes.
+    const data = Buffer.from(row.data as ArrayBuffer);
+    const keyId = Keyring.keyIdOf(data);
+    const isReadable = !keyId || from.blobs.keyring.ids.includes(keyId);
+    return { ...row, data: keyring && isReadable ? keyring.pack(from.blobs.keyring.unpack(data)) : data };
+  };
   return from.write(async (source) => {
-    const tables = (await source.introspection.getTables()).map(({ name }) => name);
-    const copied = await to.write(async (target) => {
-      if (await hasPostgresStore(target)) {
-        throw new StoreError(`${to.description} has a store already. Move into a database that no worker has used.`);
+    const counts: Record<string, number> = {};
+    await to.write(async (target) => {
+      await prepareTarget(to, target);
+      // A PostgreSQL database may have other tables too, and at least one of the two is not PostgreSQL.
+      for (const table of await tablesOf(to.kind === 'postgres' ? source : target)) {
+        await sql`delete from ${sql.table(table)}`.execute(target);
+        counts[table] = 0;
+        for await (const rows of pagesOf(from, source, table)) {
+          const values = table === 'blobs' ? rows.map(convertBlob) : rows;
+          await target
+            .insertInto(table as 'meta')
+            .values(values as never)
+            .execute();
+          counts[table] += rows.length;
+        }
       }
-      await migrate(target);
-      const counts: Record<string, number> = {};
-      for (const table of tables) counts[table] = await copyTable(source, target, table);
-      return counts;
+      if (!keyring) return;
+      await removeKeyIds(target, await readKeyIds(target));
+      await addKeyIds(target, keyring.ids.slice(0, 1));
     });
     await source.updateTable('upkeep').set({ moved_to: to.description }).execute();
-    for (const table of tables) await refuseWrites(source, table, movedMessage(from, to.description));
-    return copied;
+    for (const table of Object.keys(counts))
+      await refuseWrites(from, source, table, movedMessage(from, to.description));
+    return counts;
   });
 }
 
-const movedMessage = ({ description }: Store, target: string): string =>
-  `The store in ${description} has been moved to ${target}. Set COPPICE_DATABASE_URL to that.`;
-
-export async function requireNotMoved(store: Store): Promise<void> {
-  const { moved_to } = await store.db.selectFrom('upkeep').select('moved_to').executeTakeFirstOrThrow();
-  if (moved_to) throw new StoreError(movedMessage(store, moved_to));
+function movedMessage({ description }: Database, target: string): string {
+  const advice = target.startsWith('PostgreSQL')
+    ? 'Set COPPICE_DATABASE_URL to that'
+    : target.startsWith('SQLite')
+      ? 'Set COPPICE_HOME to its folder, and unset COPPICE_STATE_NAMESPACE and COPPICE_DATABASE_URL'
+      : 'Set COPPICE_STATE_NAMESPACE to that, and unset COPPICE_DATABASE_URL';
+  return `The store in ${description} has been moved to ${target}. ${advice}.`;
 }
 
-async function copyTable(source: Db, target: Db, name: string): Promise<number> {
-  const table = sql.table(name);
-  await sql`delete from ${table}`.execute(target);
-  for (let after = 0, count = 0; ; ) {
-    const { rows } = await sql<{ position: number }>`
-      select rowid as position, * from ${table} where rowid > ${after} order by rowid limit ${ROWS_A_PAGE}
-    `.execute(source);
-    const last = rows.at(-1);
-    if (!last) return count;
-    const values = rows.map(({ position, ...row }) => (name === 'blobs' ? withBuffer(row) : row));
-    await target
-      .insertInto(name as 'meta')
-      .values(values as never)
-      .execute();
-    after = last.position;
-    count += rows.length;
+const movedTo = async (db: Db): Promise<string | null> =>
+  (await db.selectFrom('upkeep').select('moved_to').executeTakeFirstOrThrow()).moved_to;
+
+export async function requireNotMoved(database: Database): Promise<void> {
+  const target = await movedTo(database.db);
+  if (target) throw new StoreError(movedMessage(database, target));
+}
+
+const tablesOf = async (db: Db): Promise<string[]> => (await db.introspection.getTables()).map(({ name }) => name);
+
+/** The target may have a store that has been moved away or, unless workers may have it open, one that is empty. */
+async function prepareTarget({ kind, description }: Database, tx: Db): Promise<void> {
+  const isUsedPostgres = kind === 'postgres' && (await hasPostgresStore(tx));
+  await allowWrites(kind, tx);
+  await migrate(tx);
+  if (await movedTo(tx)) return;
+  if (isUsedPostgres || (await tx.selectFrom('events').select('seq').limit(1).executeTakeFirst())) {
+    throw new StoreError(`${description} has a store already. Move into a place that Coppice has not used.`);
   }
 }
 
-// SQLite gives bytes as an ArrayBuffer, which the PostgreSQL driver would send as JSON.
-const withBuffer = (row: { data?: unknown }): object => ({ ...row, data: Buffer.from(row.data as ArrayBuffer) });
+async function* pagesOf({ kind }: Database, db: Db, name: string): AsyncGenerator<Row[]> {
+  const table = sql.table(name);
+  if (kind === 'postgres') return yield* chunks((await sql<Row>`select * from ${table}`.execute(db)).rows, ROWS_A_PAGE);
+  for (let after = 0; ; ) {
+    const { rows } = await sql<{ position: number }>`
+      select rowid as position, * from ${table} where rowid > ${after} order by rowid limit ${ROWS_A_PAGE}
+    `.execute(db);
+    const last = rows.at(-1);
+    if (!last) return;
+    yield rows.map(({ position, ...row }) => row);
+    after = last.position;
+  }
+}
 
-async function refuseWrites(db: Db, table: string, message: string): Promise<void> {
-  for (const write of ['insert', 'update', 'delete']) {
-    await sql`create trigger ${sql.id(`moved_${table}_${write}`)} before ${sql.raw(write)} on ${sql.table(table)}
-      begin select raise(abort, ${sql.lit(message)}); end`.execute(db);
+/** Stops a worker that still has the old store open. In a cluster, every job checks `moved_to` when it takes the turn. */
+async function refuseWrites({ kind }: Database, tx: Db, name: string, message: string): Promise<void> {
+  const table = sql.table(name);
+  if (kind === 'postgres')
+    await sql`alter table ${table} add constraint store_moved check (false) not valid`.execute(tx);
+  for (const write of kind === 'sqlite' ? WRITES : []) {
+    await sql`create trigger ${sql.id(`moved_${name}_${write}`)} before ${sql.raw(write)} on ${table}
+      begin select raise(abort, ${sql.lit(message)}); end`.execute(tx);
+  }
+}
+
+/** Undoes `refuseWrites`, if it was done. */
+async function allowWrites(kind: Database['kind'], tx: Db): Promise<void> {
+  if (kind === 'postgres') {
+    const { rows } = await sql<{ name: string }>`select conrelid::regclass::text as name from pg_constraint
+      where conname = 'store_moved' and pg_table_is_visible(conrelid)`.execute(tx);
+    for (const { name } of rows) await sql`alter table ${sql.table(name)} drop constraint store_moved`.execute(tx);
+  }
+  for (const name of kind === 'sqlite' ? await tablesOf(tx) : []) {
+    for (const write of WRITES) await sql`drop trigger if exists ${sql.id(`moved_${name}_${write}`)}`.execute(tx);
   }
 }

@@ -1,4 +1,5 @@
 import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
+import { existingInstallations, isEmpty } from './inventory.js';
 import { replay } from './replay.js';
 import { readRevisions } from './revisions.js';
 import { OPEN_STATES } from './runs.js';
@@ -9,6 +10,9 @@ import { chunks, type Db } from './tables.js';
 // Nothing refers to a part of an input in transit, or to a report that a client has yet to fetch. Only their age protects them.
 const IN_TRANSIT_MS = 86_400_000;
 
+/** Each run keeps its whole input, and a cluster is no place for thousands. `tidy` keeps this many of an installation. */
+const MOST_RUNS = 50;
+
 export interface Pruned {
   events: number;
   runs: number;
@@ -18,23 +22,28 @@ export interface Pruned {
 /** Removes what is older than `before` and no longer needed. Runs, and other calls of it, may go on meanwhile. */
 export function prune(store: Store, before: number, signal?: AbortSignal): Promise<Pruned> {
   const settled = Math.min(before, Date.now() - IN_TRANSIT_MS);
-  return pruneBefore(store, { events: before, runs: settled, blobs: settled }, signal);
+  return pruneBefore(store, { events: before, runs: settled, blobs: settled }, { signal });
 }
 
 /** Prunes a store in which no run works and no other process writes, so that unneeded blobs go at once, and compacts it. */
 export async function tidy(store: Store, before: number): Promise<Pruned> {
-  const pruned = await pruneBefore(store, { events: before, runs: before, blobs: Date.now() + 1 });
+  const pruned = await pruneBefore(store, { events: before, runs: before, blobs: Date.now() + 1 }, { isIdle: true });
   await store.compact();
   return pruned;
 }
 
-async function pruneBefore(store: Store, before: Record<keyof Pruned, number>, signal?: AbortSignal): Promise<Pruned> {
+async function pruneBefore(
+  store: Store,
+  before: Record<keyof Pruned, number>,
+  { signal, isIdle }: { signal?: AbortSignal; isIdle?: boolean },
+): Promise<Pruned> {
   let events = 0;
   for (const { installation, last } of await expiredEvents(store.db, before.events)) {
     signal?.throwIfAborted();
     events += await foldEvents(store, installation, last);
   }
-  const runs = await dropRuns(store, before.runs);
+  let runs = await dropRuns(store, before.runs, isIdle && before.runs > 0 ? MOST_RUNS : undefined);
+  if (isIdle) runs += await dropDestroyed(store, before.runs);
   const blobs = await sweepBlobs(store, before.blobs, signal);
   await store.write((tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
   return { events, runs, blobs };
@@ -105,23 +114,21 @@ async function foldEvents(store: Store, installation: string, last: number): Pro
  * Deletes ended runs. An installation's newest run stays, because `status` shows it and the next ticket follows its own.
  * Its last success stays for `rollback`.
  */
-async function dropRuns(store: Store, before: number): Promise<number> {
+async function dropRuns(store: Store, before: number, most = 2 ** 30): Promise<number> {
   const expired = await store.db
     .selectFrom('runs')
     .select(['id', 'installation', 'ticket'])
     .where('state', 'not in', OPEN_STATES)
-    .where('updated_at', '<', before)
-    .where(({ or, eb, exists, selectFrom }) =>
-      or([
-        eb('ticket', 'is', null),
+    .where(({ and, or, eb, exists, selectFrom }) => {
+      const hasNewer = (count: number) =>
         exists(
           selectFrom('runs as newer')
             .select('newer.id')
             .whereRef('newer.installation', '=', 'runs.installation')
-            .whereRef('newer.ticket', '>', 'runs.ticket'),
-        ),
-      ]),
-    )
+            .where('newer.ticket', '>=', eb('runs.ticket', '+', count)),
+        );
+      return or([and([eb('updated_at', '<', before), or([eb('ticket', 'is', null), hasNewer(1)])]), hasNewer(most)]);
+    })
     .execute();
   const kept = new Map<string, number[]>();
   for (const installation of new Set(expired.map((run) => run.installation))) {
@@ -137,4 +144,32 @@ async function dropRuns(store: Store, before: number): Promise<number> {
     });
   }
   return ids.length;
+}
+
+/** Deletes all trace of destroyed installations whose history has expired, such as old previews. Returns their runs' number. */
+function dropDestroyed(store: Store, before: number): Promise<number> {
+  return store.write(async (tx) => {
+    const recentRuns = tx
+      .selectFrom('runs')
+      .select('installation')
+      .where(({ or, eb }) => or([eb('updated_at', '>=', before), eb('state', 'in', OPEN_STATES)]));
+    const unfolded = tx.selectFrom('events').select('installation').where('type', '!=', 'inventory.checkpoint');
+    const quiet = await tx
+      .selectFrom('installations')
+      .select('name')
+      .where('name', 'not in', recentRuns)
+      .where('name', 'not in', unfolded)
+      .execute();
+    const existing = new Set(await existingInstallations(tx));
+    let runs = 0;
+    for (const { name } of quiet) {
+      if (existing.has(name) || !(await isEmpty(tx, name))) continue;
+      const ids = tx.selectFrom('runs').select('id').where('installation', '=', name);
+      await tx.deleteFrom('steps').where('run', 'in', ids).execute();
+      runs += Number((await tx.deleteFrom('runs').where('id', 'in', ids).executeTakeFirstOrThrow()).numDeletedRows);
+      await tx.deleteFrom('events').where('installation', '=', name).execute();
+      await tx.deleteFrom('installations').where('name', '=', name).execute();
+    }
+    return runs;
+  });
 }

@@ -26,10 +26,7 @@ export async function openStore(
     id: await migrate(tx),
     seals: await checkKeys(tx, keyring, keyUse, database.description),
   });
-  const { id, seals } = await database.writeTransient(open).catch(async (error: unknown) => {
-    await database.db.destroy();
-    throw error;
-  });
+  const { id, seals } = await database.writeTransient(open);
   return {
     ...database,
     id,

@@ -1,12 +1,14 @@
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
-import { createActivities, RestoreDetector, Watches } from '../activities/index.js';
+import { confirmRuns, createActivities, liveRuns, RestoreDetector, Watches } from '../activities/index.js';
+import { waitsForPerson } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
-import { Locks, Plans } from '../store/index.js';
+import { checkKeys, type Database, Locks, Plans, requireNotMoved } from '../store/index.js';
 import { packageFile, taskQueueName, temporalSettings } from '../support/index.js';
 import { hasWorkingRun } from './busy.js';
+import { Chore } from './chore.js';
 import { Closers } from './closers.js';
 import { workerLogger } from './logs.js';
 import { observedStore } from './observed-store.js';
@@ -16,25 +18,41 @@ import { Services } from './services.js';
 import { durationSetting, SettingError } from './setting-error.js';
 
 const STATE_POLL_MS = 100;
+const CONFIRM_EVERY_MS = 4000;
+
+/** What the embedded stack needs of its worker to take turns on a store in a cluster. */
+export interface StackWorker extends CoppiceWorker {
+  /** Throws if another job has moved the store, or sealed it with a key that this worker lacks. */
+  checkStore(): Promise<void>;
+  /** Whether the store has a run of this worker's Temporal that is queued or working. */
+  hasRunAtWork(): Promise<boolean>;
+  isNotifying(): Promise<boolean>;
+  /** Applies the retention and compacts the store. No run may be at work. */
+  tidyStore(): Promise<void>;
+}
 
 /** A worker that takes every step of every run on its task queue. It holds no state of its own. */
-export async function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
+export function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
+  return createStackWorker(options);
+}
+
+export async function createStackWorker(options: WorkerOptions, database?: Database): Promise<StackWorker> {
   const closers = new Closers(workerLogger());
   try {
-    return await assemble(options, closers);
+    return await assemble(options, closers, database);
   } catch (error) {
     await closers.closeAll();
     throw error;
   }
 }
 
-async function assemble(options: WorkerOptions, closers: Closers): Promise<CoppiceWorker> {
+async function assemble(options: WorkerOptions, closers: Closers, database?: Database): Promise<StackWorker> {
   const { logger } = closers;
   const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
   const announceAfterMs = durationSetting('COPPICE_ANNOUNCE_AFTER', options.announceAfter, '30s');
   const services = new Services(options, logger);
-  const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined });
-  closers.add(() => opened.db.destroy());
+  const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined, database });
+  if (!database) closers.add(() => opened.db.destroy());
   const { keyring, seals } = opened.blobs;
   const requireSealed = options.requireSealed === true;
   if (requireSealed && keyring.ids.length === 0) {
@@ -66,7 +84,7 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
   closers.add(() => connection.close());
   const client = new Client({ connection, namespace });
   let worker: Worker | undefined;
-  // Before the SDK's worker is made, since that one can only be closed by running it.
+  // The services start first. If they failed later, the SDK's worker could not be closed without running it.
   await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
   // Before any step, since a run in flight must not go on with a restored store. Admission checks again if this fails.
   const restoreCheck = runtime.restores.check(client, taskQueue).catch(() => {});
@@ -86,6 +104,9 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
   });
   worker = made;
   await restoreCheck;
+  const work = (): Promise<void> => confirmRuns(runtime, client);
+  const confirming = new Chore({ name: 'confirming runs', firstAfterMs: 0, everyMs: CONFIRM_EVERY_MS, logger, work });
+  closers.add(() => confirming.stop());
 
   function shutdown(): void {
     if (!stopping.signal.aborted) logger.info('the worker is stopping');
@@ -109,7 +130,14 @@ async function assemble(options: WorkerOptions, closers: Closers): Promise<Coppi
       }
     },
     shutdown,
-    // In this order, since a run that ends between the two looks leaves a notification.
+    // Runs are checked first, since a run that ends between the two checks leaves a notification.
     isBusy: async () => (await hasWorkingRun(client, store, taskQueue)) || services.isBusy(),
+    async checkStore() {
+      await requireNotMoved(store);
+      await checkKeys(store.db, keyring, {}, store.description);
+    },
+    hasRunAtWork: async () => (await liveRuns(runtime, client)).some(({ state }) => !waitsForPerson(state)),
+    isNotifying: () => services.isBusy(),
+    tidyStore: () => services.tidy(store),
   };
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  ClusterDatabase,
   type Database,
   hasPostgresStore,
   openPostgres,
@@ -10,7 +11,7 @@ import {
   type Store,
   StoreError,
 } from '../store/index.js';
-import { homeFolder, KeyError, Keyring, setting } from '../support/index.js';
+import { homeFolder, KeyError, Keyring, setting, stateNamespace } from '../support/index.js';
 import type { WorkerOptions } from './options.js';
 import { SettingError } from './setting-error.js';
 
@@ -18,9 +19,35 @@ const URL_FORM =
   'COPPICE_DATABASE_URL must be a URL such as postgres://user:password@host:5432/coppice. ' +
   'A password with signs such as # or / has to be percent-encoded, or given in PGPASSWORD.';
 
-export async function configuredPostgres(options: WorkerOptions): Promise<Database | undefined> {
-  const url = options.databaseUrl ?? setting('COPPICE_DATABASE_URL');
-  if (!url) return undefined;
+export type Place = 'home' | 'cluster' | 'postgres';
+
+const databaseUrl = (options: WorkerOptions): string => options.databaseUrl ?? setting('COPPICE_DATABASE_URL') ?? '';
+const sqliteFile = (options: WorkerOptions): string => join(options.home ?? homeFolder(), 'coppice.db');
+
+/** Where the settings say that the store is. */
+export function configuredPlace(options: WorkerOptions = {}): Place {
+  if (!databaseUrl(options)) return stateNamespace() ? 'cluster' : 'home';
+  if (!stateNamespace()) return 'postgres';
+  throw new SettingError('COPPICE_DATABASE_URL and COPPICE_STATE_NAMESPACE each name a store. Set only one of them.');
+}
+
+export async function openCluster(): Promise<ClusterDatabase> {
+  const namespace = stateNamespace() ?? '';
+  if (/^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/.test(namespace)) return ClusterDatabase.open(namespace);
+  throw new SettingError('COPPICE_STATE_NAMESPACE must be the name of a Namespace, such as coppice.');
+}
+
+export async function openDatabase(place: Place, options: WorkerOptions = {}, mustExist = false): Promise<Database> {
+  if (place === 'home') {
+    if (mustExist && !existsSync(sqliteFile(options))) throw noStore(options.home ?? homeFolder());
+    return openSqlite(sqliteFile(options));
+  }
+  if (place === 'cluster') {
+    const cluster = await openCluster();
+    if (mustExist && !cluster.exists) throw noStore(cluster.description);
+    return cluster;
+  }
+  const url = databaseUrl(options);
   if (!/^postgres(ql)?:\/\//.test(url)) throw new SettingError(URL_FORM);
   // The rest is for the driver to judge, since it also takes forms with a socket in place of the host.
   return openPostgres(url).catch((error: NodeJS.ErrnoException) => {
@@ -29,28 +56,38 @@ export async function configuredPostgres(options: WorkerOptions): Promise<Databa
 }
 
 const noStore = (place: string): StoreError =>
-  new StoreError(`${place} has no store. Use the COPPICE_DATABASE_URL or COPPICE_HOME of the workers.`);
+  new StoreError(
+    `${place} has no store. Use the workers' COPPICE_DATABASE_URL, COPPICE_STATE_NAMESPACE or COPPICE_HOME.`,
+  );
+
+interface Opening {
+  notifies?: boolean;
+  mustExist?: boolean;
+  mayLackKeys?: boolean;
+  /** By default, the one that the settings name. A store in a cluster has to be given, since its caller takes the turns. */
+  database?: Database;
+}
 
 export async function openConfiguredStore(
   options: WorkerOptions,
-  { notifies = false, mustExist = false, mayLackKeys = false } = {},
+  { notifies = false, mustExist = false, mayLackKeys = false, database: given }: Opening = {},
 ): Promise<Store> {
   const sharedKeys = options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY');
   const keyring = new Keyring([sharedKeys, options.localKey].join());
-  const home = options.home ?? homeFolder();
-  const file = join(home, 'coppice.db');
-  const postgres = await configuredPostgres(options);
-  if (mustExist && !postgres && !existsSync(file)) throw noStore(home);
-  const database = postgres ?? (await openSqlite(file));
+  if (!given && configuredPlace(options) === 'cluster') {
+    throw new SettingError('COPPICE_STATE_NAMESPACE is for the embedded stack. Give a worker COPPICE_DATABASE_URL.');
+  }
+  const database = given ?? (await openDatabase(configuredPlace(options), options, mustExist));
   try {
-    if (mustExist && postgres && !(await hasPostgresStore(database.db))) throw noStore(database.description);
-    const isShared = postgres !== undefined;
+    if (mustExist && database.kind === 'postgres' && !(await hasPostgresStore(database.db)))
+      throw noStore(database.description);
+    const isShared = database.kind !== 'sqlite';
     const keyUse = { seals: !mustExist, isFirstKeyLocal: isShared && !sharedKeys, mayLackKeys };
     const store = await openStore(database, keyring, notifies, keyUse);
     await requireNotMoved(store);
     return store;
   } catch (error) {
-    await database.db.destroy();
+    if (!given) await database.db.destroy();
     if (error instanceof StoreError || error instanceof KeyError) throw error;
     throw certificateError(database, error) ?? new Error(`${database.description} cannot be opened`, { cause: error });
   }

@@ -3,7 +3,7 @@ import type { Logger } from '@temporalio/common';
 import type { State } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
 import { isNotified, type LogEvent } from '../model/run/index.js';
-import type { Store } from '../store/index.js';
+import { type Store, tidy } from '../store/index.js';
 import { setting } from '../support/index.js';
 import type { Closers } from './closers.js';
 import { logEvent } from './logs.js';
@@ -65,6 +65,10 @@ export class Services {
   };
 
   readonly onAttempt: Runtime['onAttempt'] = (attempt) => this.#metrics?.onStep(attempt);
+
+  async tidy(store: Store): Promise<void> {
+    await tidy(store, this.#retentionMs === undefined ? 0 : Date.now() - this.#retentionMs);
+  }
 
   async isBusy(): Promise<boolean> {
     return (await this.#notifier?.isBusy()) ?? false;

@@ -4,6 +4,7 @@ import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
 import { findPostgres } from './postgres.js';
 
 const PROGRAMS = [
+  ['actionlint', 'actionlint', '1.7.12'],
   ['etcd', 'etcd', '3.4.16'],
   ['kube-apiserver', 'kubernetes-server', '1.34.3'],
   ['docker-compose', 'docker-compose', '5.5.1'],

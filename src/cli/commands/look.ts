@@ -48,13 +48,13 @@ export function addLookCommands(program: Command): void {
 }
 
 async function list(): Promise<Outcome> {
-  const installations = await (await openClient()).list();
+  const installations = await (await openClient('look')).list();
   const { renderList } = await import('../render/views.js');
   return { json: { installations }, lines: renderList(installations) };
 }
 
 async function status(name: string, { follow }: { follow?: boolean }): Promise<Outcome> {
-  const coppice = await openClient();
+  const coppice = await openClient('look');
   if (follow) return (await import('../runs/follow.js')).followCurrent(coppice, name);
   const report = await coppice.status(name);
   const url = report.workflowId ? coppice.urlOf(report.workflowId) : undefined;
@@ -63,25 +63,25 @@ async function status(name: string, { follow }: { follow?: boolean }): Promise<O
 }
 
 async function history(name: string, { limit }: { limit?: number }): Promise<Outcome> {
-  const events = await (await openClient()).history(name, { limit });
+  const events = await (await openClient('look')).history(name, { limit });
   const { renderHistory } = await import('../render/views.js');
   return { json: { installation: name, events }, lines: renderHistory(events) };
 }
 
 async function revisions(name: string): Promise<Outcome> {
-  const revisions = await (await openClient()).revisions(name);
+  const revisions = await (await openClient('look')).revisions(name);
   const { renderRevisions } = await import('../render/views.js');
   return { json: { installation: name, revisions }, lines: renderRevisions(revisions) };
 }
 
 async function outputs(name: string): Promise<Outcome> {
-  const outputs = await (await openClient()).outputs(name);
+  const outputs = await (await openClient('look')).outputs(name);
   const { renderOutputs } = await import('../render/views.js');
   return { json: { installation: name, outputs }, lines: renderOutputs(outputs) };
 }
 
 async function graph(name: string, { format }: { format: 'text' | 'kustomize' | DiagramFormat }): Promise<Outcome> {
-  const view = await (await openClient()).graph(name);
+  const view = await (await openClient('look')).graph(name);
   if (format === 'text') return { json: view, lines: (await import('../render/views.js')).renderGraph(view) };
   if (format === 'kustomize') {
     const manifest = (await import('../../formats/index.js')).exportKustomizeInventory(view);

@@ -1,9 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples } from '../flags.js';
 import { action } from '../outcome.js';
 
+const PLACES = ['home', 'cluster', 'postgres'];
 const NEEDS_STORE = `
-These commands open the store itself. Run them with the workers' COPPICE_DATABASE_URL or COPPICE_HOME.`;
+These commands open the store itself. Run them with the workers' COPPICE_DATABASE_URL,
+COPPICE_STATE_NAMESPACE or COPPICE_HOME.`;
 
 export function addOperateCommands(program: Command): void {
   program.commandsGroup('Operate:');
@@ -54,9 +56,11 @@ function addStoreCommands(store: Command): void {
 
   store
     .command('move')
-    .description('move the SQLite store of COPPICE_HOME into the empty database of COPPICE_DATABASE_URL')
-    .addHelpText('after', examples('store move'))
-    .action(action(async () => (await load()).move()));
+    .description('move the store between COPPICE_HOME, COPPICE_STATE_NAMESPACE and COPPICE_DATABASE_URL')
+    .addOption(new Option('--from <PLACE>', 'where the store is').choices(PLACES))
+    .addOption(new Option('--to <PLACE>', 'where it goes; by default where a variable points').choices(PLACES))
+    .addHelpText('after', examples('store move', 'store move --to home'))
+    .action(action(async (flags) => (await load()).move(flags)));
 }
 
 function addNotificationCommands(notifications: Command): void {

@@ -37,7 +37,7 @@ export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>
 
 /** Returns the workflow's options. They are validated here too, so that an error can name the flag. */
 export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {
-  const { optionsSchema } = await import('../../model/input/options.js');
+  const { optionsSchema } = await import('./options-schema.js');
   const { parameters, wait, yes: _yes, detach: _detach, ...rest } = flags;
   const given = Object.entries(rest).filter(([name]) => name in optionsSchema.shape && name !== 'destroy');
   const options: OptionsInput = {

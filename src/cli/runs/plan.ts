@@ -39,7 +39,7 @@ async function makePlan(flags: PlanFlags): Promise<RunReport> {
   if (flags.destroy !== undefined) return planDestroy(flags);
   const files = filesOf(flags, flags.from);
   if (flags.from) return planBetween(flags.from, files, flags);
-  const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags));
+  const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags), 'look');
   return coppice.plan(source, options);
 }
 
@@ -47,10 +47,13 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
   const named = typeof flags.destroy === 'string' ? flags.destroy : flags.name;
   if (named === undefined && !flags.file && !flags.kustomize)
     throw new UsageError('Name the installation: coppice plan --destroy NAME');
-  const [coppice, { name, options }] = await openClientWhile(async () => ({
-    name: named ?? (await readInput(filesOf(flags), flags)).source.installation.name,
-    options: await readOptions(flags),
-  }));
+  const [coppice, { name, options }] = await openClientWhile(
+    async () => ({
+      name: named ?? (await readInput(filesOf(flags), flags)).source.installation.name,
+      options: await readOptions(flags),
+    }),
+    'look',
+  );
   return coppice.planDestroy(name, options);
 }
 

@@ -29,6 +29,7 @@ interface Write {
  * are in the journal.
  */
 export class ClusterDatabase implements Database {
+  readonly kind = 'cluster';
   readonly db: Db;
   readonly description: string;
   /** Resolves if a turn is lost. No write is taken from then on. */

@@ -5,10 +5,10 @@ import { randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import pLimit from 'p-limit';
-import { ignoring, STATE_LABEL } from '../../kube/index.js';
+import { ignoring, STATE_LABEL, STATE_NAME } from '../../kube/index.js';
 import { STORE_FORMAT } from '../migrations.js';
 import { StoreError } from '../store-error.js';
-import { type Secret, STATE_NAME, type StateNamespace } from './namespace.js';
+import type { Secret, StateNamespace } from './namespace.js';
 import { HAS_STATE } from './turn.js';
 
 /** A Secret holds at most 1 MiB. */

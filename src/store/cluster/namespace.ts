@@ -1,8 +1,5 @@
-import { type Connection, isAbsence, STATE_LABEL } from '../../kube/index.js';
+import { type Connection, isAbsence, STATE_LABEL, STATE_NAME } from '../../kube/index.js';
 import { StoreError } from '../store-error.js';
-
-/** The name of the head Secret and of the Lease, and the prefix of the segments' names. */
-export const STATE_NAME = 'coppice-state';
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';

@@ -2,18 +2,16 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageFile } from '../../support/index.js';
-import { type StackAddress, type Visit, visit } from './channel.js';
+import { type StackAddress, type Use, type Visit, visit } from './channel.js';
 import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';
 import { asStackError, StackError } from './stack-error.js';
 
-export { StackError };
-
 export interface AttachedStack extends StackAddress {
-  /** Resolves if the stack ends before `release`. */
-  lost: Promise<void>;
-  /** Lets the stack exit once it has nothing to do. Until then, this process stays alive too. */
-  release(): void;
+  /** Resolves if the stack ends before `release`, with its reason if it gave one. */
+  lost: Promise<string | undefined>;
+  /** Resolves once the stack has given back a turn in the cluster that it no longer needs. */
+  release(): Promise<unknown>;
 }
 
 /** What a starting stack tells the command that started it. */
@@ -24,7 +22,7 @@ const MOST_CRASHES = 2;
 const SLOW_START_MS = 30_000;
 
 /** Uses the stack of COPPICE_HOME, and starts it in the background if it is not running. */
-export async function attachToStack({ onNotice }: { onNotice?(text: string): void } = {}): Promise<AttachedStack> {
+export async function attachToStack(use: Use, onNotice: (text: string) => void): Promise<AttachedStack> {
   const home = prepareHome();
   const environment = environmentHash();
   let launched: ChildProcess | undefined;
@@ -34,22 +32,26 @@ export async function attachToStack({ onNotice }: { onNotice?(text: string): voi
     startInBackground(home, environment)
       .on('message', (message: LaunchMessage) => {
         if ('failure' in message) failure = new StackError(message.failure);
-        else onNotice?.(message.notice);
+        else onNotice(message.notice);
       })
       .on('error', (error) => {
         failure = asStackError(error);
       })
       .on('close', (status) => {
-        // Status 0 is a stack that found another one running, which may be gone again by now.
+        // A stack exits with 0 if it finds another one running. That one may have stopped since, so the loop tries again.
         launched = undefined;
         if (status === 0 || ++crashes < MOST_CRASHES) return;
         failure ??= new StackError(`The embedded stack ended while it was starting. See ${logFile(home)}.`);
       });
 
-  const slow = setTimeout(() => onNotice?.(`Still waiting for the embedded stack of ${home}.`), SLOW_START_MS);
+  const slow = setTimeout(() => onNotice(`Still waiting for the embedded stack of ${home}.`), SLOW_START_MS);
+  const onStackNotice = (text: string): void => {
+    clearTimeout(slow);
+    onNotice(text);
+  };
   try {
     for (; !failure; await sleep(20)) {
-      const found = await visit(home, { environment });
+      const found = await visit(home, { environment, use }, onStackNotice);
       if (found) return attachTo(home, found);
       if (!failure) launched ??= launch();
     }
@@ -61,19 +63,19 @@ export async function attachToStack({ onNotice }: { onNotice?(text: string): voi
   }
 }
 
-function attachTo(home: string, { stack, settings, closed, leave }: Visit): AttachedStack {
-  let released = false;
-  const release = (): void => {
-    released = true;
-    leave();
-  };
+function attachTo(home: string, { stack, settings, closed, leave, sayGoodbye }: Visit): AttachedStack {
   try {
     checkSettings(home, settings);
   } catch (error) {
-    release();
+    leave();
     throw error;
   }
-  return { ...stack, release, lost: new Promise((resolve) => closed.then(() => released || resolve())) };
+  let released = false;
+  const release = async (): Promise<void> => {
+    released = true;
+    if (settings.stateNamespace) await sayGoodbye();
+  };
+  return { ...stack, release, lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))) };
 }
 
 function startInBackground(home: string, environment: string): ChildProcess {

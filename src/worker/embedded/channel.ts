@@ -1,5 +1,5 @@
-// Commands and the stack talk over a socket in the private home: one line of JSON each way. The connection then stays
-// open for as long as the command needs the stack, so a command that is killed lets go of it too.
+// Commands and the stack exchange lines of JSON over a socket in the private home. The connection stays open for as long
+// as the command needs the stack, so the stack also notices when a command is killed.
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
@@ -15,22 +15,32 @@ export interface StackAddress {
   encryptionKey: string;
 }
 
-/** From a command. An idle stack that was started in another environment hangs up and exits, to make way. */
+/** Whether a command only reads the store or may write to it. In a cluster, only the second needs the turn. */
+export type Use = 'look' | 'change';
+
+/** A command's first message. */
 export interface Hello {
-  /** Left out by a command that takes the stack as it is. */
+  /** The hash of the command's environment. An idle stack with another one exits, so that the command can start its own. */
   environment?: string;
+  use?: Use;
 }
+
+/** After a goodbye, the stack gives back a turn that it no longer needs, and then closes the connection. */
+export type CommandMessage = Hello | { goodbye: true };
+export type StackMessage = Welcome | { notice: string } | { failure: string };
 
 export interface Welcome {
   stack: StackAddress;
   settings: Settings;
-  /** It is `coppice dev`. */
+  /** Whether the stack is `coppice dev`. */
   foreground: boolean;
 }
 
 export interface Visit extends Welcome {
-  closed: Promise<void>;
+  /** Resolves when the connection closes, with the stack's reason if it gave one. */
+  closed: Promise<string | undefined>;
   leave(): void;
+  sayGoodbye(): Promise<unknown>;
 }
 
 const SOCKET_NAME = 'stack.sock';
@@ -39,7 +49,7 @@ const ANSWER_TIMEOUT_MINUTES = 10;
 
 export const socketFile = (home: string): string => join(home, SOCKET_NAME);
 
-/** Only for the holder of the home's lock: a socket that is there already is a dead stack's. */
+/** Call it only with the home's lock: it removes an existing socket file as the leftover of a dead stack. */
 export async function listen(home: string, onClient: (socket: Socket) => void): Promise<Server> {
   rmSync(socketFile(home), { force: true });
   const server = createServer((socket) => onClient(socket.on('error', () => {})));
@@ -47,7 +57,7 @@ export async function listen(home: string, onClient: (socket: Socket) => void): 
   return server;
 }
 
-/** Nothing where no stack listens. */
+/** Returns undefined if no stack listens. */
 export function dial(home: string): Promise<Socket | undefined> {
   return withSocketPath(home, (path) => {
     const socket = connect(path).on('error', () => {});
@@ -58,35 +68,50 @@ export function dial(home: string): Promise<Socket | undefined> {
   });
 }
 
-/** Waits until the stack is ready. Nothing where there is none, or it is on its way out. */
-export async function visit(home: string, hello: Hello): Promise<Visit | undefined> {
+/** Waits until the stack is ready for the command. Returns undefined if there is no stack, or it is shutting down. */
+export async function visit(home: string, hello: Hello, onNotice?: (text: string) => void): Promise<Visit | undefined> {
   const socket = await dial(home);
   if (!socket) return undefined;
-  const closed = new Promise<void>((resolve) => socket.once('close', () => resolve()));
+  let failure: string | undefined;
+  const closed = new Promise<string | undefined>((resolve) => socket.once('close', () => resolve(failure)));
   const leave = (): void => void socket.destroy();
-  send(socket, hello);
-  let silent = false;
   socket.setTimeout(ANSWER_TIMEOUT_MINUTES * 60_000, () => {
-    silent = true;
+    failure = `The embedded stack for ${home} does not answer. Is its process suspended?`;
     leave();
   });
-  const welcome = await receive<Welcome>(socket);
+  const welcome = await new Promise<Welcome | undefined>((resolve) => {
+    onMessage<StackMessage>(socket, (message) => {
+      if ('notice' in message) onNotice?.(message.notice);
+      else if ('failure' in message) failure = message.failure;
+      else resolve(message);
+    });
+    void closed.then(() => resolve(undefined));
+    send(socket, hello);
+  });
   socket.setTimeout(0);
-  if (silent) throw new StackError(`The embedded stack for ${home} does not answer. Is its process suspended?`);
-  return welcome && { ...welcome, closed, leave };
+  if (!welcome && failure) throw new StackError(failure);
+  const sayGoodbye = (): Promise<unknown> => {
+    send(socket, { goodbye: true });
+    return closed;
+  };
+  return welcome && { ...welcome, closed, leave, sayGoodbye };
 }
 
-export const send = (socket: Socket, message: Hello | Welcome): void =>
+export const send = (socket: Socket, message: CommandMessage | StackMessage): void =>
   void socket.write(`${JSON.stringify(message)}\n`);
 
-/** Nothing where the other side hangs up first. */
-export function receive<T extends Hello | Welcome>(socket: Socket): Promise<T | undefined> {
-  return new Promise<string>((resolve, reject) => {
-    createInterface(socket).once('line', resolve).on('error', reject);
-    socket.once('close', reject);
-  })
-    .then(JSON.parse)
-    .catch(() => undefined);
+/** Calls `listener` with each message. A line that is not JSON closes the connection. */
+export function onMessage<Message>(socket: Socket, listener: (message: Message) => void): void {
+  const onLine = (line: string): void => {
+    try {
+      listener(JSON.parse(line));
+    } catch {
+      socket.destroy();
+    }
+  };
+  createInterface(socket)
+    .on('line', onLine)
+    .on('error', () => {});
 }
 
 // The system limits the length of a socket's path, so a long home is reached through a short link.

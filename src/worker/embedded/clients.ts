@@ -1,10 +1,18 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Hello, receive, send, type Welcome } from './channel.js';
+import { type CommandMessage, type Hello, onMessage, send, type Use, type Welcome } from './channel.js';
+
+export interface Guest {
+  /** Aborted when the command's connection closes. */
+  signal: AbortSignal;
+  onNotice(text: string): void;
+}
 
 export interface Host {
   /** Waits until the stack can be used. */
   welcome(): Promise<Welcome>;
+  /** Waits until the store is ready for this use. Returns what to do when the command says goodbye. */
+  enter(use: Use | undefined, guest: Guest): Promise<() => Promise<void>>;
   isBusy(): Promise<boolean>;
   /** The hash of the environment that a background stack was started in. */
   environment?: string;
@@ -27,20 +35,39 @@ export class Clients {
     this.#host = host;
   }
 
-  async admit(socket: Socket): Promise<void> {
+  admit(socket: Socket): void {
     if (this.#closed || this.#makingWay) return void socket.destroy();
     this.#sockets.add(socket);
+    const gone = new AbortController();
     socket.on('close', () => {
       this.#sockets.delete(socket);
       this.#neededAt = Date.now();
+      gone.abort();
     });
-    const hello = await receive<Hello>(socket);
-    const welcome = await this.#host.welcome().catch(() => undefined);
-    if (!hello || !welcome) return void socket.destroy();
-    const { environment } = this.#host;
-    const unsuitable = environment !== undefined && environment !== (hello.environment ?? environment);
-    if (unsuitable && (await this.#hasNothingBut(socket))) this.#makingWay = true;
-    else send(socket, welcome);
+    let onGoodbye: (() => Promise<void>) | undefined;
+    onMessage<CommandMessage>(socket, async (message) => {
+      try {
+        if ('goodbye' in message) await onGoodbye?.().finally(() => socket.destroy());
+        else onGoodbye = await this.#greet(socket, message, gone.signal);
+      } catch (error) {
+        hangUp(socket, (error as Error).message);
+      }
+    });
+  }
+
+  async #greet(socket: Socket, hello: Hello, signal: AbortSignal): Promise<(() => Promise<void>) | undefined> {
+    const host = this.#host;
+    const welcoming = host.welcome().catch(() => undefined);
+    const unsuitable = host.environment !== undefined && host.environment !== (hello.environment ?? host.environment);
+    if (unsuitable && (await welcoming) && (await this.#hasNothingBut(socket))) {
+      this.#makingWay = true;
+      return undefined;
+    }
+    const onGoodbye = await host.enter(hello.use, { signal, onNotice: (notice) => send(socket, { notice }) });
+    const welcome = await welcoming;
+    if (welcome) send(socket, welcome);
+    else socket.destroy();
+    return onGoodbye;
   }
 
   async #hasNothingBut(socket: Socket): Promise<boolean> {
@@ -61,13 +88,18 @@ export class Clients {
       const unused = (): boolean => this.#sockets.size === 0 && Date.now() - this.#neededAt >= LINGER_MS;
       if (!unused()) continue;
       if (await this.#host.isBusy()) this.#neededAt = Date.now();
-      // A command may have come while the worker was asked.
+      // A command may have connected while `isBusy` ran.
       this.#makingWay ||= unused();
     }
   }
 
-  close(): void {
+  close(failure?: string): void {
     this.#closed = true;
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.#sockets) hangUp(socket, failure);
   }
+}
+
+function hangUp(socket: Socket, failure?: string): void {
+  if (failure) send(socket, { failure });
+  socket.destroySoon();
 }

@@ -11,22 +11,24 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { homeFolder, setting } from '../../support/index.js';
+import { homeFolder, setting, stateNamespace } from '../../support/index.js';
 import { StackError } from './stack-error.js';
 
 const STICKY_BIT = 0o1000;
 
 export const logFile = (home: string): string => join(home, 'stack.log');
 
-/** The stack's folder, made if need be, and private. */
+/** Returns the stack's folder, after creating it if need be and making it private. */
 export function prepareHome(): string {
   if (process.platform === 'win32') {
     throw new StackError('The embedded stack needs Linux or macOS. Use WSL, or set TEMPORAL_ADDRESS.');
   }
-  if (!['false', '0', undefined].includes(setting('CI')) && !setting('COPPICE_HOME')) {
+  const isStoreKept = setting('COPPICE_HOME') ?? stateNamespace() ?? setting('COPPICE_DATABASE_URL');
+  if (!['false', '0', undefined].includes(setting('CI')) && !isStoreKept) {
     throw new StackError(
       'CI is set, and an inventory that is lost with the job would leave orphans behind. ' +
-        'Set TEMPORAL_ADDRESS, or set COPPICE_HOME to a folder that is kept between jobs.',
+        'Set COPPICE_STATE_NAMESPACE to keep it in the cluster, set TEMPORAL_ADDRESS, ' +
+        'or set COPPICE_HOME to a folder that is kept between jobs.',
     );
   }
   const home = homeFolder();
@@ -41,6 +43,8 @@ export function prepareHome(): string {
   }
 }
 
+const newKey = (): string => randomBytes(32).toString('base64');
+
 export const keyFile = (home: string): string => join(home, 'encryption.key');
 
 /** The home's own key, or undefined if it has none. */
@@ -52,8 +56,10 @@ export const readLocalKey = (home: string): string | undefined =>
  * turns out to be sealed with another: a wrong key in the place of a lost one would hide the loss.
  */
 export function localKeyOf(home: string): { localKey?: string; discardIfNew(): void } {
+  // With the store in a cluster, the key seals only what passes through Temporal's memory, and is not saved.
+  if (stateNamespace()) return { localKey: newKey(), discardIfNew() {} };
   const isNew = !readLocalKey(home) && !setting('COPPICE_ENCRYPTION_KEY');
-  if (isNew) replaceFile(keyFile(home), `${randomBytes(32).toString('base64')}\n`);
+  if (isNew) replaceFile(keyFile(home), `${newKey()}\n`);
   return { localKey: readLocalKey(home), discardIfNew: () => isNew && rmSync(keyFile(home), { force: true }) };
 }
 

@@ -1,15 +1,15 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Database from 'libsql';
 
 /**
- * Waits until this process is the home's only stack, or until `findRival` finds the one that is. The lock is SQLite's,
- * which is the system's file lock: unlike a lock file, it is free the moment that its holder dies.
+ * Polls for the home's lock, until this process has it or `findRival` finds the stack that has it. It is a SQLite lock, and
+ * so a file lock of the system: unlike a lock file, it is freed as soon as its holder dies.
  */
 export async function lockHome<Rival>(
   home: string,
   findRival: () => Promise<Rival | undefined>,
 ): Promise<{ unlock(): void; rival?: never } | { unlock?: never; rival: Rival }> {
+  const { default: Database } = await import('libsql');
   const database = new Database(join(home, 'stack.lock'), { timeout: 0 });
   for (;;) {
     try {

@@ -6,14 +6,14 @@ import { lockHome } from './lock.js';
 import { serve } from './serve.js';
 import { asStackError } from './stack-error.js';
 
-// The command may be gone by now, and then nobody needs to be told.
+// Sending fails if the command has exited, which does not matter.
 const tell = (message: LaunchMessage): Promise<unknown> =>
   new Promise((resolve) => process.send?.(message, resolve) ?? resolve(undefined));
 
 try {
   const home = prepareHome();
   const { unlock } = await lockHome(home, () => dial(home));
-  // The folder of the command that happened to come first must stay free to be removed or unmounted.
+  // The stack leaves the command's working folder, so that the folder can be removed or unmounted.
   process.chdir(home);
   if (unlock) await serve(home, { environment: process.argv[2], onNotice: (notice) => tell({ notice }) });
   unlock?.();

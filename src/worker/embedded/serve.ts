@@ -1,12 +1,15 @@
 import { existsSync } from 'node:fs';
-import { KeyError, setting } from '../../support/index.js';
+import type { ClusterDatabase, Database } from '../../store/index.js';
+import { KeyError, setting, stateNamespace } from '../../support/index.js';
+import type { StackWorker } from '../create-worker.js';
 import { collectGarbageSooner } from '../heap.js';
-import type { CoppiceWorker } from '../options.js';
 import { listen, type StackAddress, socketFile, type Welcome } from './channel.js';
 import { Clients } from './clients.js';
 import { localKeyOf } from './home.js';
 import { type Servers, type ServersOptions, startServers } from './servers.js';
 import { currentSettings } from './settings.js';
+import { asStackError, StackError } from './stack-error.js';
+import { Turns } from './turns.js';
 
 export interface ServeOptions extends ServersOptions {
   /** Given for a background stack, which exits by itself: the hash of the environment that it was started in. */
@@ -17,14 +20,16 @@ export interface ServeOptions extends ServersOptions {
 
 interface Parts {
   servers: Servers;
-  worker: CoppiceWorker;
+  worker: StackWorker;
   stack: StackAddress;
 }
 
 /** Runs the stack of a home whose lock this process holds, until its worker is told to stop. */
 export async function serve(home: string, options: ServeOptions): Promise<void> {
   const { environment } = options;
-  const starting = startParts(home, options);
+  const opening = openStoreInCluster();
+  const starting = startParts(home, options, opening);
+  const turning = opening.then((cluster) => cluster && new Turns(cluster, async () => (await starting).worker));
   const clients = new Clients({
     environment,
     async welcome(): Promise<Welcome> {
@@ -32,27 +37,47 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
       await servers.ready();
       return { stack, settings: currentSettings(), foreground: environment === undefined };
     },
-    // Work cannot be ruled out while the worker cannot tell, but there is none to finish once the home is removed.
-    isBusy: async () => existsSync(socketFile(home)) && (await starting).worker.isBusy().catch(() => true),
+    enter: async (use, guest) => (await turning)?.enter(use, guest) ?? (async () => {}),
+    async isBusy() {
+      // A store in the home goes with the home, and without the turn no run can go on.
+      const cluster = await opening;
+      if (cluster ? cluster.access() === 'read-only' : !existsSync(socketFile(home))) return false;
+      return (await starting).worker.isBusy().catch(() => true);
+    },
   });
   const listening = listen(home, (socket) => clients.admit(socket));
+  let failure: string | undefined;
   try {
-    const [{ servers, worker, stack }] = await Promise.all([starting, listening]);
+    const [{ servers, worker, stack }, cluster, turns] = await Promise.all([starting, opening, turning, listening]);
+    // Clients of `coppice dev` may come straight to Temporal, so it has the turn for as long as it runs.
+    if (environment === undefined) await turns?.keep(options.onNotice);
     collectGarbageSooner();
     const running = worker.run();
     options.onReady?.(stack, options.requireSealed === true);
     if (environment !== undefined) clients.untilUnneeded().then(() => worker.shutdown());
-    await Promise.race([running, servers.failed]).finally(() => {
+    const lost = cluster?.lost.then((error) => Promise.reject(new StackError(error.message))) ?? running;
+    await Promise.race([running, servers.failed, lost]).finally(() => {
       worker.shutdown();
       return servers.stop();
     });
+  } catch (error) {
+    if (await turning.catch(() => undefined)) failure = asStackError(error).message;
+    throw error;
   } finally {
+    await turning.then((turns) => turns?.close()).catch(() => {});
     (await listening).close();
-    clients.close();
+    clients.close(failure);
   }
 }
 
-async function startParts(home: string, options: ServeOptions): Promise<Parts> {
+/** Returns undefined if the store is not in a cluster. */
+async function openStoreInCluster(): Promise<ClusterDatabase | undefined> {
+  if (!stateNamespace()) return undefined;
+  const { configuredPlace, openCluster } = await import('../open-store.js');
+  return configuredPlace() === 'cluster' ? openCluster() : undefined;
+}
+
+async function startParts(home: string, options: ServeOptions, opening: Promise<Database | undefined>): Promise<Parts> {
   const { localKey, discardIfNew } = localKeyOf(home);
   const encryptionKey = [setting('COPPICE_ENCRYPTION_KEY'), localKey].filter(Boolean).join();
   // Every user of the machine can reach Temporal's port, and nobody has been told of a stack in the background.
@@ -60,20 +85,23 @@ async function startParts(home: string, options: ServeOptions): Promise<Parts> {
   const servers = await startServers(home, options);
   const { address, uiUrl, redisUrl } = servers;
   const stack = { address, uiUrl, namespace: 'default', encryptionKey };
-  const loadWorker = async (): Promise<CoppiceWorker> => {
+  const loadWorker = async (): Promise<StackWorker> => {
     // Imported only now that the servers are on their way, because it takes about as long as they do.
-    const { createWorker } = await import('../index.js');
+    const { createStackWorker } = await import('../create-worker.js');
     const connection = Promise.race([servers.ready(), servers.failed]).then(() => ({ address }));
-    return createWorker({
-      ...stack,
-      encryptionKey: undefined,
-      localKey,
-      requireSealed,
-      home,
-      redisUrl,
-      connection,
-      allowCommands: true,
-    });
+    return createStackWorker(
+      {
+        ...stack,
+        encryptionKey: undefined,
+        localKey,
+        requireSealed,
+        home,
+        redisUrl,
+        connection,
+        allowCommands: true,
+      },
+      await opening,
+    );
   };
   try {
     return { servers, stack, worker: await Promise.race([loadWorker(), servers.failed]) };

@@ -11,7 +11,7 @@ const KEPT_OUTPUT_CHARACTERS = 2000;
 export interface ServerProcess {
   /** Resolves, with the end of its output, when the server has ended for whatever reason. */
   ended: Promise<string>;
-  /** Kills it. The servers lose nothing by that, and a polite stop would take seconds. */
+  /** Sends SIGKILL. The servers lose no data by that, and a graceful stop would take seconds. */
   stop(): Promise<void>;
 }
 
@@ -19,7 +19,7 @@ export interface ServerCommand {
   program: string;
   args: string[];
   input?: string;
-  /** What it prints once it is ready. */
+  /** Matches the output that shows that the server is ready. */
   ready: RegExp;
   onSpawn?(pid: number): void;
 }

@@ -7,11 +7,11 @@ import { replaceFile } from './home.js';
 
 interface Content {
   ports: Record<string, number>;
-  /** By the file or folder that the server has among its arguments. */
+  /** The key is the server's data file or folder, which is among its arguments. */
   pids: Record<string, number>;
 }
 
-/** What one stack leaves for the next about its servers. */
+/** The ports and process ids of a stack's servers, saved for the next stack. */
 export class ServerRecord {
   readonly #file: string;
   readonly #content: Content;
@@ -21,7 +21,7 @@ export class ServerRecord {
     this.#content = existsSync(this.#file) ? JSON.parse(readFileSync(this.#file, 'utf8')) : { ports: {}, pids: {} };
   }
 
-  /** Ends servers that outlived their stack and its guard: two on one file would corrupt it. */
+  /** Kills servers that outlived an earlier stack. Two servers on one data file would corrupt it. */
   async endLeftovers(): Promise<void> {
     for (const [path, pid] of Object.entries(this.#content.pids)) {
       // The id may belong to another process by now.
@@ -29,7 +29,7 @@ export class ServerRecord {
     }
   }
 
-  /** The preferred port, else the one of last time, so that printed links stay valid, else any free one. */
+  /** Returns the preferred port if it is free, else the last one used (so that links stay valid), else any free port. */
   async port(name: string, preferred?: number): Promise<number> {
     const candidates = [preferred, this.#content.ports[name]].filter((port) => port !== undefined);
     const port = await freePort(...candidates);

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { setting } from '../../support/index.js';
+import { setting, stateNamespace } from '../../support/index.js';
 import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';
@@ -46,9 +46,13 @@ export async function startServers(home: string, options: ServersOptions): Promi
     : undefined;
 
   const databaseFile = join(home, 'temporal.db');
+  const temporal = { port, ui: true, uiPort };
+  const startOnDisk = (): Promise<ServerProcess> =>
+    startTemporalServer({ ...temporal, databaseFile, onSpawn: (pid) => record.started(databaseFile, pid) });
+  // With the store in a cluster, Temporal's data is in memory: a workflow must not go on in a later job's turn.
   const startTemporal = (): Promise<ServerProcess> =>
-    startTemporalServer({ databaseFile, port, ui: true, uiPort, onSpawn: (pid) => record.started(databaseFile, pid) });
-  const kept = [new KeptServer('Temporal', () => withWholeDatabase(databaseFile, startTemporal))];
+    stateNamespace() ? startTemporalServer(temporal) : withWholeDatabase(databaseFile, startOnDisk);
+  const kept = [new KeptServer('Temporal', startTemporal)];
   if (redis) {
     const folder = join(home, 'redis');
     const onSpawn = (pid: number): void => record.started(folder, pid);

@@ -1,15 +1,16 @@
 import { hash } from 'node:crypto';
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { setting, taskQueueName } from '../../support/index.js';
+import { setting, stateNamespace, taskQueueName } from '../../support/index.js';
 import { StackError } from './stack-error.js';
 
-/** What a command and the stack that serves it must agree on, or it would act on something else than it means to. */
+/** The settings that a command and its stack must share. If they differed, the command would act on the wrong target. */
 export interface Settings {
   kubeconfig: string;
   taskQueue: string;
   databaseHash?: string;
+  stateNamespace?: string;
 }
 
 // A shell changes these from one command to the next.
@@ -22,13 +23,18 @@ export function currentSettings(): Settings {
     kubeconfig: files.map((file) => resolve(file)).join(delimiter),
     taskQueue: taskQueueName(),
     databaseHash: databaseUrl && hash('sha256', databaseUrl),
+    stateNamespace: stateNamespace(),
   };
 }
 
-/** Differs whenever a stack that this process started could behave differently, since commands inherit all of it. */
+/** A hash of all that a stack would inherit from this process. It covers every variable, since command items see them. */
 export function environmentHash(): string {
   const variables = Object.entries(process.env).filter(([name]) => !INCIDENTAL_VARIABLES.has(name));
-  return hash('sha256', JSON.stringify([variables.sort(), currentSettings(), import.meta.url]));
+  const settings = currentSettings();
+  // A changed kubeconfig may lead to another cluster, and so to another store.
+  const files = settings.stateNamespace ? settings.kubeconfig.split(delimiter) : [];
+  const changed = files.map((file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs);
+  return hash('sha256', JSON.stringify([variables.sort(), settings, changed, import.meta.url]));
 }
 
 export function checkSettings(home: string, running: Settings): void {
@@ -49,6 +55,9 @@ function describeDifference(own: Settings, running: Settings): string | undefine
   }
   if (own.databaseHash && own.databaseHash !== running.databaseHash) {
     return "uses another store than this command's COPPICE_DATABASE_URL";
+  }
+  if (own.stateNamespace !== running.stateNamespace) {
+    return "uses another store than this command's COPPICE_STATE_NAMESPACE";
   }
   return undefined;
 }

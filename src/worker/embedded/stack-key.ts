@@ -1,7 +1,7 @@
 import { homeFolder, taskQueueName } from '../../support/index.js';
 import { visit } from './channel.js';
 
-/** The key of this home's running stack, where a command reaches just that stack's worker by its address. */
+/** Returns the encryption key of this home's running stack if `address` leads to that stack, and otherwise undefined. */
 export async function keyOfStackAt(address: string, namespace: string): Promise<string | undefined> {
   const port = /^(?:localhost|127\.0\.0\.1)(:\d+)$/.exec(address)?.[1];
   if (!port) return undefined;

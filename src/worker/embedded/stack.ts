@@ -6,12 +6,12 @@ import { checkSettings } from './settings.js';
 import { asStackError, StackError } from './stack-error.js';
 
 export interface StackOptions {
-  /** Temporal's port. Left out, the one of last time, or a free one. */
+  /** Temporal's port. By default, the last one used or a free one. */
   port?: number;
   /** Refuse input that is not sealed with the stack's key, as a background stack always does. */
   requireSealed?: boolean;
   onReady(stack: StackAddress, requiresSealed: boolean): void;
-  /** Hears of what takes long, such as installing Temporal. */
+  /** Is called before something that takes long, such as installing Temporal. */
   onNotice?(text: string): void;
 }
 
@@ -20,7 +20,9 @@ export async function runStack(options: StackOptions): Promise<void> {
   const home = prepareHome();
   for (;;) {
     // No background stack has this environment, so an idle one makes way.
-    const { unlock, rival } = await lockHome(home, () => visit(home, { environment: 'foreground' }));
+    const { unlock, rival } = await lockHome(home, () =>
+      visit(home, { environment: 'foreground', use: 'change' }, options.onNotice),
+    );
     if (unlock) {
       return serve(home, options)
         .catch((error) => Promise.reject(asStackError(error)))

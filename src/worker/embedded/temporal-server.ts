@@ -47,7 +47,7 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
     ]),
   ];
   const address = `${LOOPBACK}:${port}`;
-  // It takes requests from the first message on. Its banner, which any version prints, comes a second later.
+  // The server takes requests once it logs the first text. The second is in its banner, which every version prints.
   const ready = /Frontend is now healthy|\/metrics/;
   const server = await startServer({ program, args, ready, onSpawn: options.onSpawn });
   return { ...server, address, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };

@@ -1,0 +1,25 @@
+import type { Coppice } from '../client/index.js';
+import { setting, stateNamespace, temporalSettings } from '../support/index.js';
+import { attachToStack, keyOfStackAt, type Use } from '../worker/embedded/index.js';
+import { beforeExit, EXIT, finish } from './outcome.js';
+
+const STOPPED = stateNamespace()
+  ? 'The embedded stack has stopped. If a run was at work, run the command again to finish it.'
+  : 'The embedded stack has stopped. A run that was at work goes on when the next command starts it again.';
+
+export async function connectFor(use: Use, onNotice: (text: string) => void): Promise<Coppice> {
+  const { connection, namespace } = temporalSettings({});
+  // The client takes a third of a second to load, so it loads while the stack starts.
+  const loading = import('./client.js');
+  if (connection.address) {
+    // If the address is that of `coppice dev`, the client uses the encryption key that this stack generated.
+    const encryptionKey = setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(connection.address, namespace));
+    return (await loading).connect({ encryptionKey });
+  }
+  const { lost, release, ...stack } = await attachToStack(use, onNotice);
+  beforeExit(release);
+  void lost.then((error = STOPPED) =>
+    finish({ json: { error, problems: [] }, lines: [`error: ${error}`], status: EXIT.failed, isError: true }),
+  );
+  return (await loading).connect(stack);
+}
