@@ -34,7 +34,8 @@ export function immutableFields(error: unknown, object: KubeObject, live: KubeOb
   const fields = (causes.length > 0 ? causes : [{ field: 'spec', message: error.message }])
     .filter(({ field, message }) => field !== 'metadata.uid' && IMMUTABLE.test(withoutValue(message)))
     .flatMap(({ field }) => (field === 'spec' ? changedInSpec(object, live) : String(field)));
-  return [...new Set(fields)];
+  // Manifests set the first cluster IP under this name.
+  return [...new Set(fields.map((field) => field.replace('clusterIPs[0]', 'clusterIP')))];
 }
 
 /** For some kinds the server blames the whole spec. */
