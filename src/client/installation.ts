@@ -36,6 +36,7 @@ export interface HelmSpec {
   createNamespace?: boolean;
   ignoreFields?: IgnoreFields;
   values?: object | null;
+  crds?: 'create' | 'update' | 'skip';
   autoInstall?: 'keep' | 'remove' | 'skip';
   chartFiles?: FileBundle;
   siblingCharts?: Record<string, FileBundle>;

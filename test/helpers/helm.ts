@@ -18,6 +18,12 @@ export const helmEnvironment = ({ folder, kubeconfig }) => ({
   DOCKER_CONFIG: join(folder, 'docker'),
 });
 
+/** The folder of the Helm with this major version. It is asked for by a name that PATH cannot have another version of. */
+export async function helmFolder(major, onInstall?) {
+  const version = { 3: '3.19.0', 4: '4.2.0' }[major];
+  return dirname(await findProgram(`helm-${version}`, { name: 'kubernetes-helm', version }, onInstall));
+}
+
 /** Helm, as a person would run it. */
 export async function helm(...args) {
   return (await execa(await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' }), args)).stdout;
@@ -83,6 +89,9 @@ export const widget = (group, namespace, name, metadata = {}) => ({
   kind: 'Widget',
   metadata: { namespace, name, ...metadata },
 });
+
+/** The sorted names of the objects in what `helm get manifest` prints. */
+export const namesIn = (manifest) => [...manifest.matchAll(/^ {2}name: "?([\w.-]+)/gm)].map(([, name]) => name).sort();
 
 /** The status of each revision that Helm has on record, oldest first. */
 export async function revisionsOf(cluster, namespace, release) {

@@ -1,6 +1,7 @@
 import { findProgram } from '../../src/support/programs.js';
 import { findRedis } from '../../src/worker/embedded/redis-server.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
+import { helmFolder } from './helm.js';
 import { findPostgres } from './postgres.js';
 
 const PROGRAMS = [
@@ -20,4 +21,5 @@ export default async function installPrograms() {
   await findRedis(console.error);
   await findPostgres(console.error);
   for (const [program, name, version] of PROGRAMS) await findProgram(program, { name, version }, console.error);
+  await helmFolder(3, console.error);
 }

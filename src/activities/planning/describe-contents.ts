@@ -26,7 +26,11 @@ export function describeContents(
   const nameIn = (holder: string, key: string): string =>
     holder === key ? `${names.get(key)}` : `${names.get(holder)}/${objectNames.get(key) ?? tailOf(names.get(key))}`;
 
-  const objects = [...changes].flatMap(([release, list]) =>
+  const changing = new Set([...report.create, ...report.update]);
+  const listed = [...changes].filter(
+    ([release, list]) => changing.has(names.get(release) as string) || list.some(({ change }) => change !== 'leave'),
+  );
+  const objects = listed.flatMap(([release, list]) =>
     list.flatMap(({ key, object, change, detail }): ObjectChange[] => {
       const item = names.get(release) as string;
       const move = change === 'create' || change === 'drop' ? moveOf.get(key) : undefined;

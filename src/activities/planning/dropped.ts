@@ -35,12 +35,14 @@ export async function findDropped(
   // The recorded settings count, as they do for any orphan. A release that is being adopted has none.
   const releaseOf = (key: string): DeclaredThing => (context.recorded.get(key) ?? byKey.get(key)) as DeclaredThing;
   for (const provider of detaching) {
-    const dropped = new Map([...droppedKeys].filter(([key]) => releaseOf(key).type === provider.type));
-    if (dropped.size + orphans.length === 0) continue;
+    const dropped = [...droppedKeys]
+      .map(([key, keys]) => ({ from: byKey.get(key) ?? releaseOf(key), keys }))
+      .filter(({ from }) => from.type === provider.type);
+    if (dropped.length + orphans.length === 0) continue;
     const problems: { message: string }[] = [];
     const detached = await consult(problems, async () => provider.detach?.({ dropped, orphans, undoing }, context));
     if (!detached) throw new PlanningError(problems[0]?.message);
-    found.examined = found.examined.concat(...dropped.values());
+    found.examined = found.examined.concat(...dropped.map(({ keys }) => keys));
     found.hints = found.hints.concat(detached.hints);
     found.notes.push(...(detached.notes ?? []));
     for (const thing of detached.things) found.records.push(toRecord(thing, releaseOf(thing.droppedBy), found.specs));

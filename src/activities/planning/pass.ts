@@ -35,8 +35,10 @@ export async function planPass(
   const diff = compareContents(snapshot.records, items, contents, droppedIn(changes));
   const dropped = await findDropped(providers, context, items, diff.dropped, undoing);
   const absorbed = diff.moves.flatMap(({ key, from }) => (key === from ? key : []));
-  // The new holder of an object is always asked to apply, since it has to take the object over.
-  const receivers = diff.moves.map(({ to }) => [to, 'doubtful'] as const);
+  // Whatever gains or loses an object has a step, in which it takes the object over or records that it is gone.
+  const receivers = [...diff.moves.map(({ to }) => to), ...diff.dropped.keys()].map(
+    (key) => [key, 'doubtful'] as const,
+  );
   const goal: Goal = {
     ...wanted,
     findings: receivers.length > 0 ? new Map([...receivers, ...wanted.findings]) : wanted.findings,

@@ -14,6 +14,7 @@ export function addSignalCommands(program: Command): void {
   addSignal('resume <NAME> [ITEM...]', 'try stuck items again, or finish the newest revision')
     .option('--spec <FILE>', "for one item: YAML or JSON with fields that replace those of the item's recorded spec")
     .option('--remove-finalizer <FINALIZER>', 'for one item: remove this finalizer from its object')
+    .option('--no-hooks', 'for one release: uninstall it without its hooks')
     .addHelpText(
       'after',
       examples('resume shop', 'resume shop database --spec fixed.yaml --reason "the script has moved"'),

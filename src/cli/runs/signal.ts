@@ -19,13 +19,15 @@ export interface SignalFlags {
 interface ResumeFlags extends SignalFlags {
   spec?: string;
   removeFinalizer?: string;
+  hooks?: boolean;
 }
 
 export async function resume(name: string, items: string[], flags: ResumeFlags): Promise<Outcome> {
   if ((flags.spec ?? flags.removeFinalizer) !== undefined && items.length !== 1) {
     throw new UsageError('--spec and --remove-finalizer are for one item. Name it: coppice resume NAME ITEM');
   }
-  const spec = flags.spec === undefined ? undefined : await readSpec(flags.spec);
+  const corrected = flags.spec === undefined ? undefined : await readSpec(flags.spec);
+  const spec = flags.hooks === false ? { ...corrected, noHooks: true } : corrected;
   return send(
     'resume',
     name,

@@ -39,6 +39,14 @@ export function remediesFor({ item, reason, blocks }: Stuck, phase: Phase = 'del
     signal: 'resume',
     flags: ['--spec', 'FILE'],
   };
+  // The hooks of plain manifests are things of their own, and `skip` gets past them.
+  const isReleaseHook = /\b(pre|post)-delete hook /.test(reason) && !/(^|\/)Hooks\//.test(item);
+  const withoutHooks: Remedy = {
+    purpose: 'To uninstall it without its hooks',
+    signal: 'resume',
+    flags: ['--no-hooks'],
+    payload: { items, spec: { noHooks: true } },
+  };
   const next = blocks.length > 0 ? ` to delete ${listNames(blocks)}` : '';
   return [
     ...[...finalizers].map(
@@ -50,7 +58,8 @@ export function remediesFor({ item, reason, blocks }: Stuck, phase: Phase = 'del
       }),
     ),
     resume('To try again, once the cause is mended'),
-    ...(NOT_THE_SPEC.test(reason) ? [] : [correct]),
+    ...(isReleaseHook ? [withoutHooks] : []),
+    ...(NOT_THE_SPEC.test(reason) || isReleaseHook ? [] : [correct]),
     skip(`To leave the item in place, untracked, and go on${next}`),
   ];
 }

@@ -1,10 +1,10 @@
 // What providers are asked about orphans while a run is planned.
-import type { ThingRecord } from '../../model/core/index.js';
+import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
 import type { Claim, ExpandContext, Expansion, Thing } from '../../model/input/index.js';
 
 export interface DetachRequest {
-  /** The keys that things no longer contain, by the key of the thing. Some may not exist, or no longer belong to it. */
-  dropped: ReadonlyMap<string, string[]>;
+  /** The keys that things no longer contain. Some of these may not exist, or may belong to someone else by now. */
+  dropped: { from: DeclaredThing; keys: string[] }[];
   /** The records that are no longer declared. */
   orphans: ThingRecord[];
   /** In a rollback, the id of its run. What that run adopted must stay. */

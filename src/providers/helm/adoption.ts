@@ -1,7 +1,7 @@
-import { isKind, NAMESPACE, ownFields } from '../../kube/index.js';
-import { MultiMap } from '../../model/core/index.js';
+import { isKind, NAMESPACE, objectName, ownFields } from '../../kube/index.js';
+import { listNames, MultiMap, PermanentError } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
-import { findPresent } from './leaving.js';
+import { belongsTo, findPresent } from './present.js';
 import type { ReleaseHandle } from './schema.js';
 import type { Work } from './work.js';
 
@@ -10,20 +10,33 @@ function borrows({ key, handle = {} }: Claim): boolean {
   return borrowed === true || borrowedNamespaces.includes(key);
 }
 
-/** Remembers which of the objects that are new to the release exist already, and are not Coppice's. */
-export async function noteAdopted(work: Work, arriving: string[]): Promise<void> {
+/**
+ * Checks the objects that are new to the release's manifest and exist already. One that another item of the
+ * installation hands over is taken, and any other needs `--adopt`. Returns whether Helm has to take any over.
+ */
+export async function admitExisting(work: Work, arriving: string[]): Promise<boolean> {
   const { handle, step, notOwn } = work;
-  const existing = await findPresent(work, arriving);
+  const existing = (await findPresent(work, arriving)).filter((object) => !belongsTo(work, object));
+  if (existing.length === 0) return false;
   const claims = new MultiMap<Claim>();
   for (const claim of await step.claims(existing.map(({ key }) => key))) claims.add(claim.key, claim);
 
+  const refused = existing.filter(({ key }) => !claims.has(key) || !claims.at(key).every(({ leaving }) => leaving));
+  if (refused.length > 0 && !step.adoptRequested) {
+    const names = listNames(refused.map(({ ref }) => objectName(ref)));
+    throw new PermanentError(
+      `its chart has objects that exist already and are not this release's: ${names}. Pass --adopt to take them over`,
+    );
+  }
+
   const foreign = existing.filter(({ key }) => claims.at(key).every(borrows));
-  if (foreign.length === 0) return;
+  if (foreign.length === 0) return true;
   const earlier = handle.adopted?.runId === step.runId ? handle.adopted.keys : [];
-  handle.adopted = { runId: step.runId, keys: [...earlier, ...foreign.map(({ key }) => key)] };
+  handle.adopted = { runId: step.runId, keys: [...new Set([...earlier, ...foreign.map(({ key }) => key)])] };
   for (const { key, ref, live } of foreign) {
-    if (!isKind(ref, NAMESPACE) || ownFields(live.metadata)) continue;
+    if (!isKind(ref, NAMESPACE) || ownFields(live.metadata) || notOwn.has(key)) continue;
     handle.borrowedNamespaces = [...(handle.borrowedNamespaces ?? []), key];
     notOwn.add(key);
   }
+  return true;
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../model/core/index.js';
 import type { ReleaseRef } from './schema.js';
 
 export interface Call extends Omit<ReleaseRef, 'cluster'> {
-  /** Left out, Helm uses the service account of the Pod that it runs in. */
+  /** Without it, Helm uses the service account of the Pod that it runs in. */
   context?: string;
   /** How long Helm waits for a hook. */
   timeoutMs: number;
@@ -13,9 +13,11 @@ export interface Upgrade extends Call {
   chartFolder: string;
   labels?: Record<string, string>;
   dryRun?: boolean;
+  /** Saves the download of the cluster's schemas, where only the list of objects is wanted. */
+  skipValidation?: boolean;
   createNamespace?: boolean;
   takeOwnership?: boolean;
-  /** The release was last applied as Helm 3 does it, and Helm 4 then goes on that way. */
+  /** The release was last applied client-side, as Helm 3 does it. Helm 4 then keeps to that method. */
   clientSide?: boolean;
 }
 
@@ -33,6 +35,9 @@ export function upgradeArguments(upgrade: Upgrade): string[] {
     // Without it, an upgrade with no values keeps those of the revision before.
     '--reset-values',
     '--output=json',
+    // Coppice applies crds/ itself. Helm 4 would overwrite existing CRDs, and neither version adds one in an upgrade.
+    '--skip-crds',
+    upgrade.skipValidation && '--disable-openapi-validation',
     upgrade.dryRun && '--dry-run=server',
     upgrade.createNamespace && '--create-namespace',
     upgrade.takeOwnership && '--take-ownership',
@@ -43,16 +48,37 @@ export function upgradeArguments(upgrade: Upgrade): string[] {
   return ['upgrade', ...common(upgrade), ...flags, '--', upgrade.release, upgrade.chartFolder];
 }
 
-/** Helm would drop the record while objects remain, so it is told to keep it. */
-export const uninstallArguments = (call: Call): string[] => [
-  'uninstall',
-  ...common(call),
-  '--keep-history',
-  '--',
-  call.release,
-];
+export interface Template extends Omit<Call, 'timeoutMs'> {
+  major: number;
+  chartFolder: string;
+  kubeVersion: string;
+  apiVersions: string[];
+  isUpgrade?: boolean;
+  includeCrds?: boolean;
+}
 
-/** JSON, which Helm reads as YAML. That forbids these characters or takes them for line breaks. */
+/** Renders without checking that the cluster serves the kinds. Only Helm 3 can combine that with `lookup`. */
+export function templateArguments(template: Template): string[] {
+  const flags = [
+    '--values=-',
+    '--no-hooks',
+    `--kube-version=${template.kubeVersion}`,
+    template.apiVersions.length > 0 && `--api-versions=${template.apiVersions.join(',')}`,
+    template.major < 4 && '--dry-run=server',
+    template.isUpgrade && '--is-upgrade',
+    template.includeCrds && '--include-crds',
+  ].filter((flag) => typeof flag === 'string');
+  return [
+    'template',
+    ...common({ ...template, timeoutMs: 1000 }),
+    ...flags,
+    '--',
+    template.release,
+    template.chartFolder,
+  ];
+}
+
+/** The values as JSON. Helm reads them as YAML, so characters that YAML forbids or takes for line breaks are escaped. */
 export const valuesInput = (values: JsonObject): string =>
   JSON.stringify(values).replace(
     /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,

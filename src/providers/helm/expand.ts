@@ -3,6 +3,7 @@ import type { Problem, ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../model/input/index.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
+import { openReleases } from './contents.js';
 import { namespaceKey } from './manifest.js';
 import { linkByNeeds, linkByResourceType } from './needs.js';
 import { type Release, releaseOf, thingOf } from './release.js';
@@ -20,12 +21,13 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
   const keys = new Set(releases.map(({ key }) => key));
   const orphans = records.filter(({ key }) => !keys.has(key));
   linkByResourceType(releases, orphans);
+  const notes = context.offline ? [] : await openReleases(releases, context, problems);
   const hints = linkByNeeds(releases, context);
   const targets = await Promise.all(declared.map(({ item }) => targetFor(item.context, context)));
   return {
     things: releases.map(thingOf),
     hints,
-    notes: orphans.flatMap((record) => noteOnWhatStays(record, context)),
+    notes: [...notes, ...orphans.flatMap((record) => noteOnWhatStays(record, context))],
     clusters: await clustersOf(targets, records, context),
     problems,
   };
@@ -45,7 +47,15 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
     const chart = await charts.get(source);
     const { cluster, context, viaDefault } = target;
     const settings = { values: source.values ?? {}, createNamespace: source.createNamespace ?? false };
-    const spec = { cluster, context, namespace, release, ...settings, ...(ignoreFields && { ignoreFields }) };
+    const spec = {
+      cluster,
+      context,
+      namespace,
+      release,
+      ...settings,
+      ...(source.crds && { crds: source.crds }),
+      ...(ignoreFields && { ignoreFields }),
+    };
     return releaseOf({ name: path, item, source, chart, spec, viaDefault });
   } catch (error) {
     const chart = mask(source.chart, [passwordIn(source.chart) ?? '']);

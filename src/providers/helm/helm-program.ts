@@ -20,7 +20,7 @@ interface HelmCall {
   secrets?: string[];
 }
 
-/** Runs Helm and returns its standard output. Throws with its own words where it fails. */
+/** Runs Helm and returns its standard output. If Helm fails, throws an error with Helm's message. */
 export async function runHelm(attempt: Attempt, { args, input, secrets = [] }: HelmCall): Promise<string> {
   const program = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
   const { status, stdout, stderr } = await runProgram(attempt, { program, args, input, env: ENVIRONMENT }).catch(
@@ -34,7 +34,7 @@ export async function runHelm(attempt: Attempt, { args, input, secrets = [] }: H
   throw CANNOT_PASS.test(words) ? new PermanentError(message) : new Error(message);
 }
 
-/** For Helm calls that change nothing, and so belong to no step. */
+/** The time limit for a Helm call that changes nothing. Such a call is not part of a step, and needs no lock. */
 export const planningAttempt = (): Attempt => ({
   signal: AbortSignal.timeout(PLANNING_TIMEOUT_MS),
   deadline: Date.now() + PLANNING_TIMEOUT_MS,

@@ -1,9 +1,10 @@
 import { promisify } from 'node:util';
 import { gunzip, gzipSync } from 'node:zlib';
-import type { Connection, Resource } from '../../kube/index.js';
+import { LRUCache } from 'lru-cache';
+import type { Connection, Resource, Target } from '../../kube/index.js';
 import { ignoring, type LiveObject, objectKey } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
-import { digestOf, type ReleaseSpec } from './schema.js';
+import { digestOf, type ReleaseRef, type ReleaseSpec } from './schema.js';
 
 const SECRETS: Resource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true, verbs: [] };
 
@@ -11,9 +12,9 @@ const SECRETS: Resource = { group: '', version: 'v1', kind: 'Secret', plural: 's
 const APPLIED = 'coppice.dev/applied';
 const AUTO_INSTALLED = 'coppice.dev/auto-installed';
 
-/** A release in a cluster that was checked to be the recorded one. */
-export interface Site {
-  spec: ReleaseSpec;
+/** A release, and a connection that has been checked to lead to its cluster. */
+export interface Site<Spec = Target & ReleaseRef> {
+  spec: Spec;
   connection: Connection;
   signal?: AbortSignal;
 }
@@ -26,6 +27,8 @@ export interface Revision {
 }
 
 export interface Hook {
+  name?: string;
+  kind?: string;
   manifest: string;
   events?: string[];
   delete_policies?: string[];
@@ -42,7 +45,7 @@ export interface Content {
   apply_method?: string;
 }
 
-/** Oldest first. Unlike `helm uninstall --ignore-not-found`, this does not take Forbidden for an absent release. */
+/** Lists the release's revisions, oldest first. Throws on Forbidden, which must not be mistaken for an absent release. */
 export async function readHistory({ spec, connection, signal }: Site): Promise<Revision[]> {
   const labelSelector = `owner=helm,name=${spec.release}`;
   const secrets = await connection.list(SECRETS, {
@@ -69,16 +72,24 @@ export const currentRevisions = (history: Revision[]): Revision[] =>
     ),
   );
 
+/** One run reads a revision when it plans, when it observes and in each poll of a step. */
+const contents = new LRUCache<string, Content>({ maxSize: 32 * 1024 * 1024, ttl: 60_000, ttlAutopurge: true });
+
 export async function readContent({ connection, signal }: Site, { metadata }: Revision): Promise<Content> {
+  const known = contents.get(`${metadata.uid} ${metadata.resourceVersion}`);
+  if (known) return known;
   const secret = await connection.get(SECRETS, metadata, { signal });
   const encoded = (secret?.data as { release?: string } | undefined)?.release;
   if (!encoded) throw new Error(`Helm's record ${metadata.name} has disappeared or is empty`);
   // Helm encodes it in base64, and so does the Secret.
   const packed = Buffer.from(Buffer.from(encoded, 'base64').toString(), 'base64');
-  return JSON.parse((await promisify(gunzip)(packed)).toString());
+  const text = (await promisify(gunzip)(packed)).toString();
+  const content: Content = JSON.parse(text);
+  contents.set(`${secret?.metadata.uid} ${secret?.metadata.resourceVersion}`, content, { size: text.length });
+  return content;
 }
 
-/** Changes a record, unless something else has done so since it was listed. */
+/** Edits Helm's record of a revision. Throws if something else has changed it since it was listed. */
 export async function amend(
   { connection, signal }: Site,
   revision: Revision,
@@ -95,7 +106,7 @@ export async function amend(
   Object.assign(revision, revisionOf(await connection.patch(SECRETS, revision.metadata, patch, signal)));
 }
 
-/** Oldest first, so that an interruption leaves the newest. True if the answers prove that all are gone. */
+/** Deletes Helm's records, oldest first so that a crash leaves the newest. Returns true if all are confirmed gone. */
 export async function purge({ connection, signal }: Site, history: Revision[]): Promise<boolean> {
   for (const { metadata } of history) {
     const options = { preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' } as const;
@@ -109,12 +120,12 @@ export const labelsFor = (spec: ReleaseSpec, revision: number): Record<string, s
   [AUTO_INSTALLED]: String(spec.autoInstalled === true),
 });
 
-/** Fits no revision: it says that the release is Coppice's, and not that it is as declared. */
+/** The label that marks a release as Coppice's without saying that any revision is as declared. */
 export const MARK = { [APPLIED]: 'unknown' };
 
 const appliedLabel = ({ metadata }: Revision): string | undefined => metadata.labels?.[APPLIED];
 
-/** Coppice installed or adopted it. That gives no right to delete it, which takes a claim too. */
+/** Whether Coppice installed or adopted the release. A deletion also needs a claim in the inventory. */
 export const isMarked = (history: Revision[]): boolean => history.some((revision) => appliedLabel(revision));
 
 export const isOwnAttempt = (revision: Revision): boolean =>
@@ -126,7 +137,7 @@ export const wasAutoInstalled = (revision: Revision): boolean =>
 export const isAsDeclared = (revision: Revision, spec: ReleaseSpec): boolean =>
   revision.status === 'deployed' && appliedLabel(revision) === labelsFor(spec, revision.number)[APPLIED];
 
-/** A record that `helm uninstall --keep-history` left is no release. */
+/** Whether the release is installed. `helm uninstall --keep-history` leaves records of one that is not. */
 export const exists = (history: Revision[]): boolean => (history.at(-1)?.status ?? 'uninstalled') !== 'uninstalled';
 
 export const recordKeys = ({ spec }: Site, history: Revision[]): string[] =>

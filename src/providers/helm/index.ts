@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { closeConnections } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
+import { detach } from './detach.js';
 import { expand } from './expand.js';
+import { forecast } from './forecast.js';
 import { awaitReady, install } from './install.js';
 import { uses } from './needs.js';
 import { diff, observe } from './observe.js';
@@ -15,11 +17,13 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   expand,
   observe,
   diff,
+  forecast,
+  detach,
   apply: install,
   awaitReady,
   delete: uninstall,
   uses,
-  corrections: z.strictObject({ context: z.string().min(1) }),
+  corrections: z.strictObject({ context: z.string().min(1).optional(), noHooks: z.boolean().optional() }),
   essence: essenceOf,
   secrets: ({ values }) => secretValues(values),
   close: async () => closeConnections(),

@@ -2,6 +2,8 @@ import { objectName, whyNotReady } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { MultiMap, PermanentError } from '../../model/core/index.js';
 import type { Applied, CompositeStep } from '../contract/index.js';
+import { applyCrds, areCrdsSettled } from './crds.js';
+import { repair } from './drift.js';
 import {
   amend,
   exists,
@@ -12,41 +14,53 @@ import {
   readHistory,
   wasAutoInstalled,
 } from './history.js';
-import { describeRemaining, isTerminating, type Obstacle, type Present, sweep } from './leaving.js';
+import { type Inspection, inspect, stayingAfterUninstall } from './inspect.js';
 import { needsOf } from './needs.js';
+import { describeRemaining, findPresent, isTerminating, type Present } from './present.js';
 import { type ReleaseSpec, releaseName } from './schema.js';
-import { type Survey, stayingAfterUninstall, survey } from './survey.js';
+import { lowerShields } from './shield.js';
 import { upgrade } from './upgrade.js';
-import { beginWork, markFailed, save, unlock, type Work } from './work.js';
+import { beginWork, markFailed, refuseIfBusy, save, type Work } from './work.js';
 
 export async function install(step: CompositeStep<ReleaseSpec>): Promise<Applied> {
-  const work = await beginWork(step, 'apply');
+  const work = await beginWork(step);
   const history = await readHistory(work);
   const latest = history.at(-1);
   if (!latest || !exists(history)) delete work.handle.borrowed;
   else if ((await takeOn(work, history, latest)) === 'use as it is') return use(work, latest);
+  delete work.handle.uninstall;
+  delete work.handle.podOwners;
+  await lowerShields(work);
 
-  const found = latest && isAsDeclared(latest, work.spec) ? await survey(work, latest) : undefined;
-  if (found?.missing.length === 0) return { ...(await settle(work, found)), unchanged: true };
-
-  const obstacle = await upgrade(work, history, found !== undefined);
-  if (obstacle) return waitOrRefuse(work, obstacle);
-  const upgraded = (await readHistory(work)).at(-1);
-  if (!upgraded || !isAsDeclared(upgraded, work.spec)) {
-    throw new Error(`something else changed ${releaseName(work.spec)} while it was being applied`);
+  const current = latest && isAsDeclared(latest, work.spec) ? latest : undefined;
+  const hasNewCrds = current && (await areCrdsSettled(work, work.handle)) ? false : await applyCrds(work);
+  let found = current && (await inspect(work, current));
+  const needsUpgrade = !found || found.missing.length > 0;
+  if (!found || needsUpgrade) {
+    await upgrade(work, history, found !== undefined);
+    found = await inspect(work, await upgradedRevision(work));
   }
-  return settle(work, await survey(work, upgraded));
+  // An upgrade by Helm 3 leaves some drift, and no upgrade removes the fields that an object had as a plain manifest.
+  const isRepaired = await repair(work, found);
+  const applied = await settle(work, isRepaired ? await inspect(work, found.revision) : found);
+  return needsUpgrade || isRepaired || hasNewCrds ? applied : { ...applied, unchanged: true };
+}
+
+async function upgradedRevision(work: Work): Promise<Revision> {
+  const latest = (await readHistory(work)).at(-1);
+  if (latest && isAsDeclared(latest, work.spec)) return latest;
+  throw new Error(`something else changed ${releaseName(work.spec)} while it was being applied`);
 }
 
 /** Unlike `install`, this does not answer a missing object with a new revision, which could go on without end. */
 export async function awaitReady(step: CompositeStep<ReleaseSpec>): Promise<Applied> {
-  const work = await beginWork(step, 'apply');
+  const work = await beginWork(step);
   const latest = (await readHistory(work)).at(-1);
   if (!latest || !isAsDeclared(latest, work.spec) || work.handle.replacing) return install(step);
-  return settle(work, await survey(work, latest));
+  return settle(work, await inspect(work, latest));
 }
 
-/** Settles whose an existing release is, and makes it fit for an upgrade. */
+/** Decides whether an existing release is Coppice's, is adopted or is only used. Prepares it for an upgrade. */
 async function takeOn(work: Work, history: Revision[], latest: Revision): Promise<'use as it is' | 'upgrade'> {
   const { step, spec, handle } = work;
   const marked = isMarked(history);
@@ -65,9 +79,9 @@ async function takeOn(work: Work, history: Revision[], latest: Revision): Promis
     }
     await save(work);
   }
-  await unlock(work, latest);
-  // Helm upgrades no release that is half uninstalled.
-  if (latest.status === 'uninstalling') await markFailed(work, latest);
+  refuseIfBusy(work, latest);
+  // No two attempts overlap, so a pending revision of Coppice's own is that of an attempt that has died.
+  if (latest.status.startsWith('pending') || latest.status === 'uninstalling') await markFailed(work, latest);
   if (!marked) await amend(work, latest, { labels: MARK });
   return 'upgrade';
 }
@@ -79,39 +93,48 @@ function use(work: Work, latest: Revision): Applied {
   return { handle: { borrowed: true, revision: latest.number }, borrowed: true, covers: [], unchanged: true };
 }
 
-function waitOrRefuse({ handle, covers }: Work, obstacle: Obstacle): Applied {
-  if ('held' in obstacle) throw new PermanentError(`the upgrade is refused: ${obstacle.held}`);
-  return { ...obstacle, handle, covers };
-}
-
-/** Waits until what the release has dropped is gone, which `--no-wait` does not waive, and the rest is ready. */
-async function settle(work: Work, found: Survey): Promise<Applied> {
+/** Records what the release contains now and what it has dropped, and reports whether its objects are ready. */
+async function settle(work: Work, found: Inspection): Promise<Applied> {
   const { step, handle } = work;
   const { members, present, missing } = found;
-  const dropped = work.covers.filter((key) => !members.has(key));
-  work.covers = [...dropped, ...members.keys()];
-  handle.needs = needsOf(members, work.spec.context);
+  const dropped = await unrecorded(
+    work,
+    work.covers.filter((key) => !members.has(key)),
+  );
+  handle.needs = needsOf(members);
   handle.staying = await stayingAfterUninstall(work, found);
-  handle.borrowedNamespaces = handle.borrowedNamespaces?.filter((key) => members.has(key) || dropped.includes(key));
   delete handle.replacing;
+  const contents = { covers: [...members.keys()], dropped, borrowed: handle.borrowed ?? false };
 
+  // An object that was terminating when Helm applied it has to be created again once it is gone.
   const terminating = present.filter(isTerminating);
   if (terminating.length > 0) {
     handle.replacing = true;
     await save(work);
-    return waitOrRefuse(work, { pending: describeRemaining(terminating) });
+    return { ...contents, handle, pending: describeRemaining(terminating) };
   }
-  const obstacle = await sweep(work, dropped);
-  if (obstacle) return waitOrRefuse(work, obstacle);
-
   if (step.wait && missing[0]) throw new Error(`${objectName(missing[0].ref)} was deleted as soon as it was made`);
   return {
+    ...contents,
     handle: { ...handle, revision: found.revision.number },
-    covers: [...members.keys()],
-    borrowed: handle.borrowed ?? false,
     pending: step.wait ? firstNotReady(present) : undefined,
     output: step.exported ? outputOf(present, work.spec.namespace) : undefined,
   };
+}
+
+/** Those of the objects that exist and have no record of their own, which they would have if the plan had dropped them. */
+async function unrecorded(work: Work, keys: string[]): Promise<string[]> {
+  if (keys.length === 0) return [];
+  const own = (await work.claims(keys)).filter(
+    ({ installation, contains }) => installation === work.installation && !contains,
+  );
+  const recorded = new Set(own.map(({ key }) => key));
+  return (
+    await findPresent(
+      work,
+      keys.filter((key) => !recorded.has(key)),
+    )
+  ).map(({ key }) => key);
 }
 
 function firstNotReady(present: Present[]): string | undefined {
@@ -122,7 +145,7 @@ function firstNotReady(present: Present[]): string | undefined {
   return undefined;
 }
 
-/** A kind and name that several objects share means the one in the release's namespace, or else none. */
+/** The live objects by kind and name. Of objects that share both, only one in the release's namespace is included. */
 function outputOf(present: Present[], namespace: string): JsonObject {
   const namesakes = new MultiMap<Present>();
   for (const object of present) namesakes.add(`${object.ref.kind}/${object.ref.name}`, object);

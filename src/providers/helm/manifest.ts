@@ -1,15 +1,26 @@
-import type { Resource } from '../../kube/index.js';
-import { findKind, type KubeObject, NAMESPACE, type ObjectRef, objectKey, parseApiVersion } from '../../kube/index.js';
+import { LRUCache } from 'lru-cache';
+import type { Declared, GroupKind, Resource } from '../../kube/index.js';
+import {
+  CRD,
+  definedBy,
+  findKind,
+  isKind,
+  type KubeObject,
+  kindName,
+  NAMESPACE,
+  type ObjectRef,
+  objectKey,
+  parseApiVersion,
+} from '../../kube/index.js';
 import { isJsonObject, type Json } from '../../model/core/index.js';
 import { parseDocuments } from '../../support/yaml/index.js';
 import type { Site } from './history.js';
 
-/** An object that a manifest names, of a kind that the cluster serves. */
-export interface Member {
-  key: string;
+/** An object that a release's manifest names. */
+export interface Member extends Declared {
   ref: ObjectRef & { version: string };
+  /** Its `plural` is empty if the cluster does not serve the kind yet. */
   resource: Resource;
-  object: KubeObject;
 }
 
 interface ManifestDocument {
@@ -17,7 +28,17 @@ interface ManifestDocument {
   objects: KubeObject[];
 }
 
-function parseManifest(manifest = ''): ManifestDocument[] {
+const parsed = new LRUCache<string, ManifestDocument[]>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: (_, manifest) => manifest.length + 1,
+  ttl: 60_000,
+  ttlAutopurge: true,
+  memoMethod: (manifest) => parseManifest(manifest),
+});
+
+export const objectsOf = (manifest = ''): KubeObject[] => parsed.memo(manifest).flatMap(({ objects }) => objects);
+
+function parseManifest(manifest: string): ManifestDocument[] {
   return manifest.split(/^---/m).map((text) => {
     try {
       return { text, objects: parseDocuments(text).flatMap(objectsIn) };
@@ -31,49 +52,83 @@ function parseManifest(manifest = ''): ManifestDocument[] {
 function objectsIn(value: Json | undefined): KubeObject[] {
   if (!isJsonObject(value) || typeof value.apiVersion !== 'string' || typeof value.kind !== 'string') return [];
   if (value.kind.endsWith('List') && Array.isArray(value.items)) return value.items.flatMap(objectsIn);
-  return isJsonObject(value.metadata) && value.metadata.name ? [value as KubeObject] : [];
+  return isJsonObject(value.metadata) && (value.metadata.name || value.metadata.generateName)
+    ? [value as KubeObject]
+    : [];
 }
 
-/** Undefined where the kind does not exist, so that no such object can. */
-async function memberOf({ spec, connection }: Site, object: KubeObject): Promise<Member | undefined> {
-  const resource = await findKind(connection, { ...parseApiVersion(object.apiVersion), kind: object.kind });
-  if (!resource) return undefined;
-  const { group, version, kind, namespaced } = resource;
-  const namespace = namespaced ? String(object.metadata.namespace || spec.namespace) : '';
-  const ref = { cluster: spec.cluster, group, version, kind, namespace, name: String(object.metadata.name) };
-  return { key: objectKey(ref), ref, resource, object };
+type Kind = GroupKind & { version: string };
+
+const kindOf = ({ apiVersion, kind }: KubeObject): Kind => ({ ...parseApiVersion(apiVersion), kind });
+
+/** `unserved` describes a kind that the cluster lacks. Without it, the objects of such a kind are left out. */
+async function resolve(
+  { spec, connection }: Site,
+  objects: KubeObject[],
+  unserved?: (kind: Kind) => Resource,
+): Promise<Map<string, Member>> {
+  const kinds = new Map(objects.map((object) => [`${object.apiVersion} ${object.kind}`, kindOf(object)]));
+  const served = [...kinds].map(
+    async ([name, kind]) => [name, (await findKind(connection, kind)) ?? unserved?.(kind)] as const,
+  );
+  const resources = new Map(await Promise.all(served));
+  const members = new Map<string, Member>();
+  for (const object of objects) {
+    const resource = resources.get(`${object.apiVersion} ${object.kind}`);
+    if (!resource || !object.metadata.name) continue;
+    const { group, version, kind, namespaced } = resource;
+    const namespace = namespaced ? String(object.metadata.namespace || spec.namespace) : '';
+    const ref = { cluster: spec.cluster, group, version, kind, namespace, name: String(object.metadata.name) };
+    const key = objectKey(ref);
+    members.set(key, { key, ref, resource, object, context: spec.context, item: spec.release });
+  }
+  return members;
 }
 
-/** By key. Where two manifests name one object, the later wins. */
-export async function membersOf(site: Site, ...manifests: (string | undefined)[]): Promise<Map<string, Member>> {
-  const documents = manifests.flatMap((manifest) => parseManifest(manifest));
-  const members = await Promise.all(documents.flatMap(({ objects }) => objects.map((each) => memberOf(site, each))));
-  return new Map(members.flatMap((member) => (member ? [[member.key, member]] : [])));
-}
+/** The manifests' objects that can exist now, by key. If two manifests name one object, the later wins. */
+export const membersOf = (site: Site, ...manifests: (string | undefined)[]): Promise<Map<string, Member>> =>
+  resolve(site, manifests.flatMap(objectsOf));
 
-/**
- * The manifest without the objects that Helm is not to touch, and without those in an API version that is no longer
- * served: a single one of these stops Helm from deleting or upgrading anything. Undefined if there are none.
- */
-export async function trimManifest(
+/** All objects of a manifest, by key. A kind that neither the cluster nor `crds` has is assumed to be namespaced. */
+export function plannedMembers(
   site: Site,
   manifest: string | undefined,
-  spared: ReadonlySet<string> = new Set(),
-): Promise<string | undefined> {
+  crds: KubeObject[],
+): Promise<Map<string, Member>> {
+  const objects = objectsOf(manifest);
+  const defined = new Map(kindsDefinedBy([...crds, ...objects]).map((resource) => [kindName(resource), resource]));
+  return resolve(site, objects, (kind) => ({
+    ...kind,
+    plural: '',
+    verbs: [],
+    namespaced: defined.get(kindName(kind))?.namespaced ?? true,
+  }));
+}
+
+export const kindsDefinedBy = (objects: KubeObject[]): Resource[] =>
+  objects.filter((object) => isKind(kindOf(object), CRD)).map(definedBy);
+
+/**
+ * Returns the manifest without the objects whose API version is no longer served, since one of those stops Helm from
+ * upgrading anything. Returns undefined if there are none.
+ */
+export async function withoutUnserved(site: Site, manifest = ''): Promise<string | undefined> {
   // A CRD may have been deleted since its kind was last looked up.
   site.connection.discovery.forget();
-  const stays = async (object: KubeObject): Promise<boolean> => {
-    const member = await memberOf(site, object);
-    return member?.ref.version === parseApiVersion(object.apiVersion).version && !spared.has(member.key);
+  const members = [...(await membersOf(site, manifest)).values()];
+  const served = new Set(
+    members.flatMap(({ ref, object }) =>
+      ref.version === kindOf(object).version ? `${object.apiVersion} ${object.kind}` : [],
+    ),
+  );
+  const trim = ({ text, objects }: ManifestDocument): string => {
+    const rest = objects.filter(({ apiVersion, kind }) => served.has(`${apiVersion} ${kind}`));
+    return rest.length === objects.length
+      ? text
+      : `\n${rest.map((object) => JSON.stringify(object)).join('\n---\n')}\n`;
   };
-  const trim = async ({ text, objects }: ManifestDocument): Promise<string> => {
-    const staying = await Promise.all(objects.map(stays));
-    if (staying.every(Boolean)) return text;
-    const rest = objects.filter((_, index) => staying[index]);
-    return `\n${rest.map((object) => JSON.stringify(object)).join('\n---\n')}\n`;
-  };
-  const trimmed = (await Promise.all(parseManifest(manifest).map(trim))).join('---');
-  return trimmed === (manifest ?? '') ? undefined : trimmed;
+  const trimmed = parsed.memo(manifest).map(trim).join('---');
+  return trimmed === manifest ? undefined : trimmed;
 }
 
 export const namespaceKey = (cluster: string, name: string): string =>

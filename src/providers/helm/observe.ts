@@ -1,14 +1,16 @@
 import { diffObjects, objectName } from '../../kube/index.js';
-import { importsUsedIn } from '../../model/input/index.js';
+import { type ContentChange, importsUsedIn } from '../../model/input/index.js';
 import type { Observation, Subject } from '../contract/index.js';
+import { areCrdsSettled } from './crds.js';
+import { findDrift, HELM_MANAGER } from './drift.js';
 import { planningAttempt } from './helm-program.js';
-import { currentRevisions, exists, isMarked, isOwnAttempt, readContent, readHistory } from './history.js';
-import { isTerminating } from './leaving.js';
-import { membersOf } from './manifest.js';
+import { currentRevisions, exists, isAsDeclared, isMarked, isOwnAttempt, readContent, readHistory } from './history.js';
+import { inspect } from './inspect.js';
+import { plannedMembers } from './manifest.js';
+import { isTerminating, type Present } from './present.js';
+import { renderForPlan } from './render.js';
 import type { ReleaseHandle, ReleaseSpec } from './schema.js';
 import { mask, secretValues } from './secrets.js';
-import { survey } from './survey.js';
-import { isClientSide, runUpgrade } from './upgrade.js';
 import { reach } from './work.js';
 
 const LOOK_TIMEOUT_MS = 60_000;
@@ -26,14 +28,24 @@ async function look({ spec, handle }: Subject<ReleaseSpec>, signal: AbortSignal)
   if (handle === undefined) return { state: 'present', borrowed: spec.autoInstalled };
 
   const { revision, borrowed } = handle as ReleaseHandle;
-  if (latest.status !== 'deployed' || latest.number !== revision) return { state: 'present' };
-  if (borrowed && !isMarked(history)) return { state: 'current' };
-  if (!isOwnAttempt(latest)) return { state: 'present' };
-  const { missing, present } = await survey(site, latest);
-  return { state: missing.length === 0 && !present.some(isTerminating) ? 'current' : 'present' };
+  if (borrowed && !isMarked(history))
+    return { state: latest.status === 'deployed' && latest.number === revision ? 'current' : 'present' };
+  // Someone has upgraded the release or rolled it back by hand.
+  if (revision !== undefined && latest.number > revision && !isOwnAttempt(latest)) return { state: 'drifted' };
+  if (latest.status !== 'deployed' || latest.number !== revision || !isOwnAttempt(latest)) return { state: 'present' };
+
+  const found = await inspect(site, latest);
+  const repairs = (objects: Pick<Present, 'key' | 'ref'>[], detail: string): ContentChange[] =>
+    objects.map(({ key, ref }) => ({ key, object: objectName(ref), change: 'repair', detail }));
+  const changes = [
+    ...repairs([...found.missing, ...found.present.filter(isTerminating)], 'deleted in the cluster'),
+    ...repairs(await findDrift(site, found), 'changed in the cluster'),
+  ];
+  if (changes.length > 0) return { state: 'drifted', changes };
+  return { state: (await areCrdsSettled(site, handle as ReleaseHandle)) ? 'current' : 'present' };
 }
 
-/** Compares the release's manifest with what Helm would render now. */
+/** Compares the release's manifest with what Helm would render now, and drifted objects with the manifest. */
 export async function diff({ name, spec }: Subject<ReleaseSpec>): Promise<string | undefined> {
   if (importsUsedIn(spec.values).length > 0) {
     return `${name}: no diff, since its imports are known only when it is applied\n`;
@@ -43,16 +55,23 @@ export async function diff({ name, spec }: Subject<ReleaseSpec>): Promise<string
   const history = await readHistory(site);
   const [deployed] = exists(history) ? currentRevisions(history) : [];
   const content = deployed && (await readContent(site, deployed));
-  const choices = { dryRun: true, takeOwnership: true, clientSide: isClientSide(content) };
-  // Its kinds may come with the same run.
-  const rendered = await runUpgrade(site, attempt, choices).catch((error: Error) => error);
+  const rendered = await renderForPlan(site, attempt, content).catch((error: Error) => error);
   if (rendered instanceof Error) return `${name}: no diff, since ${rendered.message}\n`;
-  const [before, after] = await Promise.all([membersOf(site, content?.manifest), membersOf(site, rendered.manifest)]);
-  const diffs = await Promise.all(
-    [...new Map([...before, ...after])].map(([key, { ref }]) =>
+  const isUnchanged = deployed && isAsDeclared(deployed, spec);
+  const [before, after] = [
+    await plannedMembers(site, content?.manifest, []),
+    await plannedMembers(site, isUnchanged ? content?.manifest : rendered, []),
+  ];
+  const drift = deployed?.status === 'deployed' ? await findDrift(site, await inspect(site, deployed)) : [];
+  const diffs = await Promise.all([
+    ...[...new Map([...before, ...after])].map(([key, { ref }]) =>
       diffObjects(objectName(ref), before.get(key)?.object, after.get(key)?.object),
     ),
-  );
+    ...drift.map(async ({ ref, live, member, wanted }) => {
+      const repaired = await site.connection.apply(member.resource, wanted, { manager: HELM_MANAGER, dryRun: true });
+      return diffObjects(`${objectName(ref)} (drift)`, live, repaired);
+    }),
+  ]);
   // A secret value may stand in any object, and so may the one that it replaces.
   return mask(diffs.filter(Boolean).join(''), secretValues([spec.values, content?.config ?? {}])) || undefined;
 }

@@ -1,25 +1,52 @@
 import type { Resource } from '../../kube/index.js';
 import { ignoring, type LiveObject, type ObjectRef, type OwnerReference, parseApiVersion } from '../../kube/index.js';
 import type { Site } from './history.js';
+import type { Present } from './present.js';
 import type { PodOwners } from './schema.js';
+import type { Work } from './work.js';
 
-export const PODS: Resource = { group: '', version: 'v1', kind: 'Pod', plural: 'pods', namespaced: true, verbs: [] };
+const PODS: Resource = { group: '', version: 'v1', kind: 'Pod', plural: 'pods', namespaced: true, verbs: [] };
 
-/** Workloads do, and so may any custom resource, through its operator. */
-export const mayOwnPods = ({ group, kind }: ObjectRef): boolean =>
+/** Workloads own Pods, and any custom resource may, through its operator. */
+const mayOwnPods = ({ group, kind }: ObjectRef): boolean =>
   group === 'apps' ||
   group === 'batch' ||
   kind === 'ReplicationController' ||
   (group.includes('.') && !group.endsWith('.k8s.io'));
 
+/** Adds the Pods of these objects to those that the uninstall waits for. Returns true if the handle must be saved. */
+export async function trackPods(work: Work, leaving: Present[]): Promise<boolean> {
+  const { namespaces = [], uids = [] } = work.handle.podOwners ?? {};
+  const tracked = new Set(uids);
+  const owners = leaving.filter(({ ref, live }) => mayOwnPods(ref) && !tracked.has(live.metadata.uid));
+  if (owners.length === 0) return false;
+  const found = await findPods(work, {
+    namespaces: [...new Set([...namespaces, ...owners.map(({ ref }) => ref.namespace || work.spec.namespace)])],
+    uids: [...uids, ...owners.map(({ live }) => live.metadata.uid)],
+  });
+  work.handle.podOwners = found.owners;
+  return true;
+}
+
+/** The tracked Pods that still exist. */
+export async function remainingPods(work: Work): Promise<Omit<Present, 'key'>[]> {
+  if (!work.handle.podOwners) return [];
+  const { pods } = await findPods(work, work.handle.podOwners);
+  if (pods.length === 0) delete work.handle.podOwners;
+  return pods.map((live) => {
+    const { name, namespace = '' } = live.metadata;
+    return { ref: { cluster: work.spec.cluster, group: '', kind: 'Pod', namespace, name }, resource: PODS, live };
+  });
+}
+
 /**
- * The Pods that descend from these owners, and the owners with everything in between, such as ReplicaSets. Those are
- * deleted before their Pods have stopped, so the result has to be recorded before anything is.
+ * Returns the Pods that descend from these owners, and the owners together with all that is in between, such as
+ * ReplicaSets. A ReplicaSet is gone before its Pods have stopped, so its uid must be recorded before the deletion.
  *
  * Foreground deletion would need none of this, but it never ends without a garbage collector and it sends every
  * object through that controller's rate limit.
  */
-export async function findPods(site: Site, owners: PodOwners): Promise<{ pods: LiveObject[]; owners: PodOwners }> {
+async function findPods(site: Site, owners: PodOwners): Promise<{ pods: LiveObject[]; owners: PodOwners }> {
   const uids = new Set(owners.uids);
   const pods = await Promise.all(owners.namespaces.map((namespace) => podsIn(site, namespace, uids)));
   return { pods: pods.flat(), owners: { namespaces: owners.namespaces, uids: [...uids] } };

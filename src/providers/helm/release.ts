@@ -1,9 +1,10 @@
+import { releaseKey } from '../../kube/index.js';
 import type { Edge } from '../../model/core/index.js';
 import type { FlatItem, Thing } from '../../model/input/index.js';
 import { listedIn } from '../../support/index.js';
 import type { Chart, ChartSource } from './charts.js';
 import { namespaceKey } from './manifest.js';
-import { digestOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec, releaseKey } from './schema.js';
+import { digestOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec } from './schema.js';
 
 /** A release that the input asks for, while its edges are being worked out. */
 export interface Release {
@@ -17,8 +18,10 @@ export interface Release {
   viaDefault: boolean;
   facts: ReleaseFacts;
   edges: Edge[];
-  /** For an auto-installed one: some item that asked for it wants it to outlive its users. */
+  /** For an auto-installed release: an item that asked for it has `autoInstall: keep`, so it is never uninstalled. */
   kept?: boolean;
+  /** What it will contain. Undefined if only its apply can tell. */
+  contents?: Pick<Thing<ReleaseSpec>, 'covers' | 'changes' | 'provides'>;
 }
 
 type Draft = Omit<Release, 'key' | 'edges' | 'facts'>;
@@ -56,8 +59,8 @@ function factsOf({ spec, chart, viaDefault }: Draft): ReleaseFacts {
 const KEPT = 'it was auto-installed, and stays unless the item that asks for it has autoInstall: remove';
 
 export function thingOf(release: Release): Thing<ReleaseSpec> {
-  const { key, name, item, spec, facts, edges, kept } = release;
-  const thing = { key, name, spec, edges, facts, at: item.specAt };
+  const { key, name, item, spec, facts, edges, kept, contents } = release;
+  const thing = { key, name, spec, edges, facts, at: item.specAt, ...contents };
   if (!spec.autoInstalled) return { ...thing, item: item.path };
   return kept ? { ...thing, onOrphan: 'abandon', note: KEPT } : thing;
 }

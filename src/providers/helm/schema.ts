@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
+import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 
-/** Needed when planning, which is before any import has a value. */
+/** A text that the plan needs, and that can therefore contain no import. */
 const knownEarly = z
   .string()
   .min(1)
@@ -29,6 +29,12 @@ export const helmSchema = z.strictObject({
   release: releaseNameSchema.optional().describe("Left out, the item's name."),
   namespace: namespaceSchema.optional(),
   createNamespace: z.boolean().optional(),
+  crds: z
+    .enum(['create', 'update', 'skip'])
+    .optional()
+    .describe(
+      "What happens to the chart's crds/ folder, on upgrades too. The default, create, adds only those that are missing.",
+    ),
   ignoreFields: ignoreFieldsSchema.optional(),
   values: z.record(z.string(), z.json()).nullish(),
   valuesFiles: z
@@ -59,6 +65,9 @@ export type ReleaseSpec = Target &
     origin?: string;
     values: JsonObject;
     createNamespace: boolean;
+    crds?: HelmSpec['crds'];
+    /** A person has asked, with `resume`, to uninstall the release without its hooks. */
+    noHooks?: boolean;
     ignoreFields?: IgnoreFields;
     /** No item declares it: another chart asked for it. */
     autoInstalled?: true;
@@ -78,7 +87,7 @@ export type ReleaseFacts = Target &
 /** The Pods that a deletion waits for: those in these namespaces that descend from objects with these UIDs. */
 export type PodOwners = { namespaces: string[]; uids: string[] };
 
-/** The key of an object outside a release that one of its own needs. */
+/** An object outside the release that an object inside it needs. `holds`: it is a reference, and not a guess. */
 export type Need = { to: string; why: string; holds?: true };
 
 export type ReleaseHandle = {
@@ -93,17 +102,20 @@ export type ReleaseHandle = {
   borrowedNamespaces?: string[];
   /** The keys of objects that existed before this run took them over. Its rollback leaves them in place. */
   adopted?: { runId: string; keys: string[] };
+  /** What the chart has in `crds/`, as object keys and kind keys, and the policy that was last applied to it. */
+  crds?: { policy: string; keys: string[]; kinds: string[] };
+  /** The keys of the objects that may still have a shield on them. See shield.ts. */
+  shielded?: string[];
+  /** Set once an uninstall has begun. `unlabelled` has the uids of its objects that lack Helm's annotations. */
+  uninstall?: { unlabelled: string[]; preDelete?: HookProgress | 'done'; postDelete?: HookProgress | 'done' };
   podOwners?: PodOwners;
   /** One of its objects was terminating, and has to be created again once it is gone. */
   replacing?: true;
 };
 
-export const releaseKey = ({ cluster, namespace, release }: ReleaseRef): string =>
-  `helm:${cluster}/${namespace}/${release}`;
-
 export const releaseName = ({ namespace, release }: ReleaseRef): string => `release ${namespace}/${release}`;
 
-/** What decides the release's content. How the cluster is reached, and who asked for the release, do not. */
+/** The part of the spec that decides what the release contains. */
 export const essenceOf = ({ chartFiles, origin, values }: ReleaseSpec): JsonObject => ({
   chart: (chartFiles as JsonObject | undefined) ?? origin ?? null,
   values,

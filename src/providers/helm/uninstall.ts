@@ -1,113 +1,154 @@
-import { confirmCluster } from '../../kube/index.js';
-import type { Claim } from '../../model/input/index.js';
+import pLimit from 'p-limit';
+import { confirmCluster, ignoring, isKind, NAMESPACE, removeFinalizer, runHooks } from '../../kube/index.js';
+import { at } from '../../model/core/index.js';
 import type { CompositeStep, Deleted } from '../contract/index.js';
-import { uninstallArguments } from './arguments.js';
-import { runHelm } from './helm-program.js';
-import {
-  amend,
-  type Content,
-  currentRevisions,
-  exists,
-  type Hook,
-  isMarked,
-  MARK,
-  purge,
-  type Revision,
-  readContent,
-  readHistory,
-  recordKeys,
-} from './history.js';
-import {
-  belongsTo,
-  findObstacle,
-  findPresent,
-  hasKeepPolicy,
-  isKept,
-  isTakenOver,
-  type Obstacle,
-  type Present,
-  sweep,
-  trackPods,
-} from './leaving.js';
-import { membersOf, trimManifest } from './manifest.js';
+import { type Content, exists, isMarked, purge, readHistory } from './history.js';
+import { findCascade, type Obstacle, planRemoval, type Removal } from './leaving.js';
+import { objectsOf } from './manifest.js';
+import { type Placed, wavesWithin } from './object-order.js';
+import { remainingPods, trackPods } from './pods.js';
+import { AT_ONCE, belongsTo, describeRemaining, findPresent, isTerminating, type Present } from './present.js';
 import { type ReleaseSpec, releaseName } from './schema.js';
-import { secretValues } from './secrets.js';
-import { beginWork, callFor, save, unlock, type Work } from './work.js';
+import { lowerShields } from './shield.js';
+import { beginWork, refuseIfBusy, save, type Work } from './work.js';
 
-/** Helm runs the hooks and asks for the deletions. Coppice confirms them, and only then drops Helm's record. */
+/**
+ * Runs the pre-delete hooks, deletes the objects wave by wave, runs the post-delete hooks, and deletes Helm's record
+ * last. `helm uninstall` is not used, because it deletes an operator together with its resources. Each call goes on from
+ * where the last one had to wait.
+ */
 export async function uninstall(step: CompositeStep<ReleaseSpec>): Promise<Deleted> {
-  const work = await beginWork(step, 'delete');
-  const history = await readHistory(work);
+  const work = await beginWork(step);
+  const all = await readHistory(work);
   // The handle is saved before Helm first runs, so without one this item has installed nothing.
-  const isOurs = isMarked(history) && !work.handle.borrowed && step.handle !== undefined;
-  const latest = history.at(-1);
-  if (latest && exists(history)) {
-    if (!isOurs) return { abandoned: `${releaseName(work.spec)} was installed by something else` };
-    const obstacle = await startUninstall(work, history, latest);
-    if (obstacle) return obstacle;
-  }
+  const isOurs = isMarked(all) && !work.handle.borrowed && step.handle !== undefined;
+  if (exists(all) && !isOurs) return { abandoned: `${releaseName(work.spec)} was installed by something else` };
+  const history = isOurs ? all : [];
+  refuseIfBusy(work, history.at(-1));
+  await lowerShields(work);
 
-  const remains = await sweep(work, work.covers, recordKeys(work, history));
-  if (remains) return remains;
-  if (isOurs && !(await purge(work, history)) && (await readHistory(work)).length > 0) {
+  const removal = await planRemoval(work, history);
+  if (removal.held) return { held: removal.held };
+  const { waves, last } = inOrder(work, removal);
+  const obstacle =
+    (await begin(work, removal)) ??
+    (await runPhase(work, 'preDelete', removal.content)) ??
+    (await deleteWaves(work, waves, removal)) ??
+    (await runPhase(work, 'postDelete', removal.content)) ??
+    (await deleteWaves(work, [last], removal));
+  if (obstacle) return obstacle;
+
+  if (!(await purge(work, history)) && (await readHistory(work)).length > 0) {
     return { pending: `Helm's record of ${releaseName(work.spec)} is still there` };
   }
   await confirmCluster(work.connection, work.spec.cluster, step.signal);
   return 'gone';
 }
 
-async function startUninstall(work: Work, history: Revision[], latest: Revision): Promise<Obstacle | undefined> {
-  await unlock(work, latest);
-  const contents = await Promise.all(currentRevisions(history).map((revision) => readContent(work, revision)));
-  const content = contents.at(-1) as Content;
-  const members = await membersOf(work, ...contents.map(({ manifest }) => manifest));
-  const named = contents.length === 1 ? members : await membersOf(work, content.manifest);
-
-  const isLeaving = (object: Present): boolean => {
-    const declared = members.get(object.key)?.object.metadata;
-    if (isKept(work, object) || (declared && hasKeepPolicy(declared))) return false;
-    // A failed revision may name objects that it never came to create.
-    return belongsTo(work, object) || (named.has(object.key) && latest.status !== 'failed');
-  };
-  const present = await findPresent(work, [...work.covers, ...members.keys()]);
-  const yielded = await leftToOtherOrphans(work, present);
-  const leaving = present.filter((object) => isLeaving(object) && !yielded.has(object.key));
-  const hooks = await membersOf(work, ...(content.hooks ?? []).map(({ manifest }) => manifest));
-  const due = [...yielded.values()].filter((claim) => claim.due).map(({ key }) => key);
-  const obstacle = await findObstacle(work, leaving, [...recordKeys(work, history), ...hooks.keys(), ...due]);
+/** Nothing is deleted, and no hook runs, unless the whole release can go. */
+async function begin(work: Work, { leaving, going }: Removal): Promise<Obstacle | undefined> {
+  if (work.handle.uninstall) return undefined;
+  const obstacle = await findCascade(work, leaving, going);
   if (obstacle) return obstacle;
-
-  const spared = new Set(present.map(({ key }) => key));
-  for (const { key } of leaving) spared.delete(key);
-  work.covers = [...new Set([...work.covers, ...members.keys()])].filter((key) => !spared.has(key));
-  await trackPods(work, leaving);
+  const unlabelled = leaving.filter((each) => !belongsTo(work, each)).map(({ live }) => live.metadata.uid);
+  work.handle.uninstall = { unlabelled };
+  work.covers = [...new Set([...work.covers, ...leaving.map(({ key }) => key)])];
   await save(work);
-
-  const manifest = await trimManifest(work, content.manifest, spared);
-  const hooksLeft = withoutFinishedHooks(latest, content.hooks);
-  if (manifest !== undefined || hooksLeft) {
-    const amended = { ...content, manifest: manifest ?? content.manifest, hooks: hooksLeft ?? content.hooks };
-    await amend(work, latest, { content: amended, labels: MARK });
-  }
-  const args = uninstallArguments(callFor(work, work.step.deadline));
-  await runHelm(work.step, { args, secrets: secretValues(work.spec.values) });
   return undefined;
 }
 
-/** By key, the claims of this run's other orphans that are one of these objects, or have taken one over. */
-async function leftToOtherOrphans(work: Work, present: Present[]): Promise<Map<string, Claim>> {
-  const objects = new Map(present.map((object) => [object.key, object]));
-  const deciding = (await work.step.claims([...objects.keys()])).filter(({ key, uid, due, abandoning }) => {
-    const object = objects.get(key);
-    return object && (due || abandoning) && (uid === object.live.metadata.uid || isTakenOver(work, object));
-  });
-  return new Map(deciding.map((claim) => [claim.key, claim]));
+/** `last` has the Namespaces of Helm's record and of the hooks, which must outlive the post-delete hooks. */
+function inOrder({ spec }: Work, { leaving, members, hooks }: Removal): { waves: Present[][]; last: Present[] } {
+  const needed = new Set([spec.namespace, ...[...hooks.values()].map(({ ref }) => ref.namespace)]);
+  const isLast = ({ ref }: Present): boolean => isKind(ref, NAMESPACE) && needed.has(ref.name);
+  // Objects that stay or are gone keep their place in the graph, since the order of others may lead through them.
+  const unlisted = leaving.filter(({ key }) => !members.has(key));
+  const objects = unlisted.map(({ live, ...rest }): Placed => ({ ...rest, object: live, context: spec.context }));
+  const waveOf = wavesWithin([...members.values(), ...objects]);
+  const waves: Present[][] = [];
+  for (const object of leaving.filter((each) => !isLast(each))) {
+    const wave = waveOf.get(object.key) ?? 0;
+    while (waves.length <= wave) waves.push([]);
+    at(waves, wave).push(object);
+  }
+  return { waves, last: leaving.filter(isLast) };
 }
 
-/** An uninstall that broke off after its pre-delete hooks may have deleted what they need, so they do not run again. */
-function withoutFinishedHooks({ status }: Revision, hooks: Hook[] = []): Hook[] | undefined {
-  const preDelete = hooks.filter(({ events }) => events?.includes('pre-delete'));
-  const finished = preDelete.length > 0 && preDelete.every((hook) => hook.last_run?.phase === 'Succeeded');
-  if (status !== 'uninstalling' || !finished) return undefined;
-  return hooks.map((hook) => ({ ...hook, events: hook.events?.filter((event) => event !== 'pre-delete') }));
+const PHASES = { preDelete: 'pre-delete', postDelete: 'post-delete' } as const;
+
+async function runPhase(
+  work: Work,
+  name: keyof typeof PHASES,
+  content: Content | undefined,
+): Promise<Obstacle | undefined> {
+  const { connection, spec, step, handle } = work;
+  const progress = handle.uninstall?.[name];
+  const hooks = content?.hooks?.filter(({ events }) => events?.includes(PHASES[name])) ?? [];
+  // A `helm uninstall` that has come this far has run the hooks already.
+  const { status } = content?.info ?? {};
+  const hasRun =
+    status === 'uninstalled' ||
+    (status === 'uninstalling' && hooks.every((hook) => hook.last_run?.phase === 'Succeeded'));
+  if (hooks.length === 0 || progress === 'done' || hasRun || spec.noHooks) return undefined;
+
+  const record = async (state: NonNullable<typeof progress> | 'done'): Promise<void> => {
+    handle.uninstall = { unlabelled: [], ...handle.uninstall, [name]: state };
+    await save(work);
+  };
+  const objects = hooks.flatMap(({ manifest }) => objectsOf(manifest));
+  const run = {
+    connection,
+    phase: PHASES[name],
+    objects,
+    dialect: 'helm',
+    namespace: spec.namespace,
+    signal: step.signal,
+  } as const;
+  const pending = await runHooks({ ...run, progress, save: record });
+  if (pending) return { pending };
+  await record('done');
+  return undefined;
+}
+
+/** Returns undefined once all of these objects and their Pods are confirmed absent. */
+async function deleteWaves(work: Work, waves: Present[][], { going }: Removal): Promise<Obstacle | undefined> {
+  for (const wave of waves.filter(({ length }) => length > 0)) {
+    // The Pods of earlier waves may still use this one's objects. Tracked owners show that this wave has begun already.
+    const tracked = new Set(work.handle.podOwners?.uids);
+    const hasBegun = wave.some(({ live }) => tracked.has(live.metadata.uid));
+    const obstacle =
+      (hasBegun ? undefined : await awaitGone(work, await remainingPods(work))) ??
+      (await deleteWave(work, wave, going));
+    if (obstacle) return obstacle;
+  }
+  return awaitGone(work, await remainingPods(work));
+}
+
+async function deleteWave(work: Work, wave: Present[], going: Set<string>): Promise<Obstacle | undefined> {
+  const { connection, signal } = work;
+  const whole = wave.filter((object) => !isTerminating(object));
+  const obstacle = await findCascade(work, whole, going);
+  if (obstacle) return obstacle;
+  if (await trackPods(work, wave)) await save(work);
+  const gone = new Set<string>();
+  await pLimit(AT_ONCE).map(whole, async ({ key, resource, ref, live }) => {
+    const options = { preconditions: { uid: live.metadata.uid }, propagationPolicy: 'Background' } as const;
+    if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409))) gone.add(key);
+  });
+  const uids = new Set(wave.map(({ live }) => live.metadata.uid));
+  const unconfirmed = await findPresent(
+    work,
+    wave.flatMap(({ key }) => (gone.has(key) ? [] : key)),
+  );
+  return awaitGone(
+    work,
+    unconfirmed.filter(({ live }) => uids.has(live.metadata.uid)),
+  );
+}
+
+async function awaitGone({ connection, step }: Work, remaining: Omit<Present, 'key'>[]): Promise<Obstacle | undefined> {
+  const { finalizer, signal } = step;
+  if (finalizer)
+    for (const { resource, live } of remaining) await removeFinalizer(connection, resource, live, finalizer, signal);
+  return remaining.length > 0 ? { pending: describeRemaining(remaining) } : undefined;
 }

@@ -1,11 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ignoring, secretsOf } from '../../kube/index.js';
-import { PermanentError } from '../../model/core/index.js';
-import type { Attempt } from '../../support/processes/index.js';
-import { withScratchFolder } from '../../support/processes/index.js';
-import { noteAdopted } from './adoption.js';
-import { type Upgrade, upgradeArguments, valuesInput } from './arguments.js';
-import { helmMajorVersion, runHelm } from './helm-program.js';
+import { admitExisting } from './adoption.js';
 import {
   amend,
   type Content,
@@ -15,108 +10,71 @@ import {
   MARK,
   type Revision,
   readContent,
-  readHistory,
   type Site,
 } from './history.js';
-import { belongsTo, findObstacle, findPresent, isKept, type Obstacle, type Present, trackPods } from './leaving.js';
-import { type Member, membersOf, namespaceKey, trimManifest } from './manifest.js';
-import { secretValues } from './secrets.js';
-import { callFor, save, type Work } from './work.js';
-
-type Choices = Pick<Upgrade, 'dryRun' | 'labels' | 'createNamespace' | 'takeOwnership' | 'clientSide'>;
-
-/** One `helm upgrade --install` of the stored chart. */
-export async function runUpgrade(
-  site: Site,
-  attempt: Attempt,
-  choices: Choices,
-  secrets: string[] = [],
-): Promise<Content> {
-  const { chartFiles = {}, values } = site.spec;
-  const major = await helmMajorVersion();
-  return withScratchFolder(chartFiles, async (chartFolder) => {
-    const args = upgradeArguments({ ...callFor(site, attempt.deadline), ...choices, major, chartFolder });
-    const call = { args, input: valuesInput(values), secrets: [...secretValues(values), ...secrets] };
-    return readOutput(await runHelm(attempt, call));
-  });
-}
-
-function readOutput(output: string): Content {
-  try {
-    return JSON.parse(output);
-  } catch {
-    // The parser's message would quote the output, which has the values in it.
-    throw new Error('helm upgrade did not print the release as JSON');
-  }
-}
-
-export const isClientSide = (content: Content | undefined): boolean =>
-  content !== undefined && content.apply_method !== 'ssa';
+import { membersOf, namespaceKey, withoutUnserved } from './manifest.js';
+import { findPresent } from './present.js';
+import { isClientSide, runUpgrade } from './render.js';
+import { lowerShields, raiseShields } from './shield.js';
+import type { Work } from './work.js';
 
 /**
- * Brings the release to its spec, unless that would delete something in use. With `repair`, Helm runs even if it would
- * render what the release has already.
+ * Brings the release to its spec, and deletes nothing: what the chart no longer renders stays in `covers`. With `force`,
+ * Helm runs even if it would render what the release has already.
  */
-export async function upgrade(
-  work: Work,
-  history: Revision[],
-  repair: boolean,
-  isSecondTry = false,
-): Promise<Obstacle | undefined> {
+export async function upgrade(work: Work, history: Revision[], force: boolean): Promise<void> {
   const { step, spec } = work;
   const latest = history.at(-1);
   const revisions = exists(history) ? currentRevisions(history) : [];
-  const contents = await Promise.all(revisions.map((revision) => readForUpgrade(work, revision)));
-  const choices = { takeOwnership: step.adoptRequested, clientSide: isClientSide(contents.at(-1)) };
+  const contents = await Promise.all(revisions.map((revision) => readContent(work, revision)));
+  const before = await membersOf(work, ...contents.map(({ manifest }) => manifest));
+  for (const revision of revisions) await removeUnservedObjects(work, revision);
+  const clientSide = isClientSide(contents.at(-1));
 
-  const rendered = await runUpgrade(work, step, { ...choices, dryRun: true }).catch((error: unknown) => {
-    // A dry run does not create the CRDs in crds/, so it fails on a first install that would work.
-    if (revisions.length > 0 || error instanceof PermanentError) throw error;
-  });
-  if (latest?.status === 'deployed' && !repair && rendered && isSame(rendered, contents.at(-1) as Content)) {
+  const rendered = await runUpgrade(work, step, { dryRun: true, takeOwnership: true, clientSide });
+  if (latest?.status === 'deployed' && !force && isSame(rendered, contents.at(-1) as Content)) {
     await amend(work, latest, { labels: labelsFor(spec, latest.number) });
-    return undefined;
+    return;
   }
 
-  const members = await membersOf(work, rendered?.manifest);
-  const obstacle = await prepare(work, revisions, contents, members);
-  if (obstacle) return obstacle;
-
+  const members = await membersOf(work, rendered.manifest);
+  // Helm checks who owns each object that the first of the current revisions lacks, or all if that one never worked.
+  const had = await membersOf(work, isUsable(revisions[0]) ? contents[0]?.manifest : '');
+  const takeOwnership = await admitExisting(
+    work,
+    [...members.keys()].filter((key) => !had.has(key)),
+  );
   const createNamespace = spec.createNamespace && (await lacksNamespace(work));
   if (createNamespace) work.handle.createdNamespace = true;
-  await save(work);
+  work.covers = [...new Set([...work.covers, ...before.keys(), ...members.keys()])];
+  await raiseShields(
+    work,
+    await findPresent(
+      work,
+      [...before.keys()].filter((key) => !members.has(key)),
+    ),
+  );
+
   const labels = labelsFor(spec, (latest?.number ?? 0) + 1);
   const secrets = [...members.values()].flatMap(({ object }) => secretsOf(object));
-  // Nothing is taken over unseen. Helm makes the CRDs before it objects to what exists, so the dry run works next time.
-  const isBlind = choices.takeOwnership && !rendered;
   try {
-    await runUpgrade(
-      work,
-      step,
-      { ...choices, ...(isBlind && { takeOwnership: false }), createNamespace, labels },
-      secrets,
-    );
+    await runUpgrade(work, step, { takeOwnership, clientSide, createNamespace, labels }, secrets);
   } catch (error) {
-    if (!isBlind || isSecondTry || step.signal.aborted) throw error;
-    return upgrade(work, await readHistory(work), repair, true);
+    // If this fails too, the release's next step removes the shields.
+    await lowerShields(work).catch(() => {});
+    throw error;
   }
-  return undefined;
+  await lowerShields(work);
 }
 
-async function readForUpgrade(work: Work, revision: Revision): Promise<Content> {
-  const content = await readContent(work, revision);
-  await trimRecord(work, revision, content);
-  return content;
-}
+const isUsable = (revision: Revision | undefined): boolean => revision !== undefined && revision.status !== 'failed';
 
-async function trimRecord(work: Work, revision: Revision, content: Content, spared?: Set<string>): Promise<void> {
-  const manifest = await trimManifest(work, content.manifest, spared);
-  if (manifest !== undefined) await amend(work, revision, { content: { ...content, manifest }, labels: MARK });
+/** Edits Helm's record, for which Helm has no command, so that an object in a removed API version blocks no upgrade. */
+async function removeUnservedObjects(site: Site, revision: Revision): Promise<void> {
+  const content = await readContent(site, revision);
+  const manifest = await withoutUnserved(site, content.manifest);
+  if (manifest !== undefined) await amend(site, revision, { content: { ...content, manifest }, labels: MARK });
 }
-
-/** An upgrade, unlike an uninstall, spares an object only for this very spelling. */
-const isSparedByHelm = ({ live }: Present): boolean =>
-  live.metadata.annotations?.['helm.sh/resource-policy'] === 'keep';
 
 function isSame(rendered: Content, deployed: Content): boolean {
   const substance = ({ chart, config, manifest, hooks }: Content): unknown[] => [
@@ -128,42 +86,7 @@ function isSame(rendered: Content, deployed: Content): boolean {
   return isDeepStrictEqual(substance(rendered), substance(deployed));
 }
 
-/** Checks the objects that the upgrade drops, and adds them and the new ones to what is to be saved. */
-async function prepare(
-  work: Work,
-  revisions: Revision[],
-  contents: Content[],
-  members: Map<string, Member>,
-): Promise<Obstacle | undefined> {
-  // Helm deletes what the first of these names. What only later, failed revisions have is left to the sweep.
-  const deployed = await membersOf(work, contents[0]?.manifest);
-  const failed = await membersOf(work, ...contents.slice(1).map(({ manifest }) => manifest));
-  const before = [...work.covers, ...deployed.keys(), ...failed.keys()];
-  if (contents.length > 0) {
-    const dropped = await findPresent(
-      work,
-      before.filter((key) => !members.has(key)),
-    );
-    const leaving = dropped.filter((each) => !isKept(work, each) && (deployed.has(each.key) || belongsTo(work, each)));
-    const obstacle = await findObstacle(work, leaving);
-    if (obstacle) return obstacle;
-    await trackPods(work, leaving);
-    const spared = new Set(dropped.filter((each) => isKept(work, each) && !isSparedByHelm(each)).map(({ key }) => key));
-    for (const [index, revision] of spared.size > 0 ? revisions.entries() : []) {
-      await trimRecord(work, revision, contents[index] as Content, spared);
-    }
-  }
-  const known = new Set(before);
-  if (work.step.adoptRequested)
-    await noteAdopted(
-      work,
-      [...members.keys()].filter((key) => !known.has(key)),
-    );
-  work.covers = [...new Set([...before, ...members.keys()])];
-  return undefined;
-}
-
-/** An account that may not look is taken to have its Namespace. */
+/** An account that may not read Namespaces is assumed to have the one that it needs. */
 async function lacksNamespace(site: Site): Promise<boolean> {
   const key = namespaceKey(site.spec.cluster, site.spec.namespace);
   return (await findPresent(site, [key]).catch(ignoring(403)))?.length === 0;

@@ -1,35 +1,35 @@
-import { connectTo } from '../../kube/index.js';
-import type { Claim } from '../../model/input/index.js';
+import { setMaxListeners } from 'node:events';
+import { connectTo, type Target } from '../../kube/index.js';
 import type { CompositeStep } from '../contract/index.js';
 import type { Call } from './arguments.js';
 import { checkHelmDriver } from './helm-program.js';
 import { amend, isOwnAttempt, type Revision, readContent, type Site } from './history.js';
-import { type ReleaseHandle, type ReleaseSpec, releaseName } from './schema.js';
+import type { Recorded } from './leaving.js';
+import { type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from './schema.js';
 
 /** One call of a step, with what it has found out so far. */
-export interface Work extends Site {
+export interface Work extends Recorded {
+  spec: ReleaseSpec;
   step: CompositeStep<ReleaseSpec>;
-  phase: 'apply' | 'delete';
-  handle: ReleaseHandle;
-  covers: string[];
-  /** The keys of objects that the release only uses, and must leave in place. */
-  notOwn: Set<string>;
 }
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
 const IN_CLUSTER = 'inClusterContext';
 
-export async function reach(spec: ReleaseSpec, signal?: AbortSignal): Promise<Site> {
+export async function reach<Spec extends Target & ReleaseRef>(spec: Spec, signal?: AbortSignal): Promise<Site<Spec>> {
   checkHelmDriver();
+  // Each request for one of the release's objects listens to the signal.
+  if (signal) setMaxListeners(0, signal);
   return { spec, signal, connection: await connectTo(spec, signal) };
 }
 
-export async function beginWork(step: CompositeStep<ReleaseSpec>, phase: Work['phase']): Promise<Work> {
+export async function beginWork(step: CompositeStep<ReleaseSpec>): Promise<Work> {
+  const { installation, covers, claims } = step;
   const handle = { ...(step.handle as ReleaseHandle | undefined) };
   const { borrowedNamespaces = [], adopted } = handle;
   const givenBack = step.isRollback && adopted?.runId === step.runId ? adopted.keys : [];
   const notOwn = new Set([...borrowedNamespaces, ...givenBack]);
-  return { ...(await reach(step.spec, step.signal)), step, phase, handle, covers: step.covers, notOwn };
+  return { ...(await reach(step.spec, step.signal)), step, installation, handle, covers, notOwn, claims };
 }
 
 export const save = ({ step, handle, covers }: Work): Promise<void> => step.save({ handle: { ...handle }, covers });
@@ -40,27 +40,16 @@ export function callFor({ spec, connection }: Site, deadline: number): Call {
   return { namespace: spec.namespace, release: spec.release, context, timeoutMs: (deadline - Date.now()) * 0.8 };
 }
 
-/** Orphans are deleted only after the applies, so to an apply no claim is due: it would wait for ever. */
-export async function rivalClaims({ step, phase }: Work, keys: string[]): Promise<Claim[]> {
-  const claims = await step.claims(keys);
-  return phase === 'apply' ? claims.map((claim) => ({ ...claim, due: false })) : claims;
+/** Throws if someone else's `helm` command is working on the release, or has died in the middle of it. */
+export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void {
+  if (!latest?.status.startsWith('pending') || isOwnAttempt(latest)) return;
+  throw new Error(
+    `revision ${latest.number} of ${releaseName(spec)} is ${latest.status}, and Coppice did not start it. ` +
+      'Wait for that helm command or, if it has died, run helm rollback',
+  );
 }
 
-/**
- * Helm refuses to touch a release whose last revision is pending, and nothing expires that. No two attempts overlap,
- * so a pending revision of Coppice's own is a dead one, and marking it as failed is all that it takes to go on.
- */
-export async function unlock(work: Work, latest: Revision): Promise<void> {
-  if (!latest.status.startsWith('pending')) return;
-  if (!isOwnAttempt(latest)) {
-    throw new Error(
-      `revision ${latest.number} of ${releaseName(work.spec)} is ${latest.status}, and Coppice did not start it. ` +
-        'Wait for that helm command or, if it has died, run helm rollback',
-    );
-  }
-  await markFailed(work, latest);
-}
-
+/** Helm upgrades no release whose last revision is pending or half uninstalled, but it does upgrade a failed one. */
 export async function markFailed(site: Site, revision: Revision): Promise<void> {
   const content = await readContent(site, revision);
   const info = { ...content.info, status: 'failed', description: `Interrupted while ${revision.status}` };

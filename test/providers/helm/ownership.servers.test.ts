@@ -1,43 +1,12 @@
 import { describe, test } from 'vitest';
-import {
-  bundleOf,
-  chartText,
-  configMap,
-  hookPod,
-  namespace,
-  release,
-  revisionsOf,
-  widget,
-  widgetCrd,
-} from '../../helpers/helm.js';
+import { bundleOf, chartText, hookPod, namespace, revisionsOf, widget, widgetCrd } from '../../helpers/helm.js';
 import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
+import { site } from '../../helpers/helm-site.js';
 import { mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
 
 useHelmServers();
-
-/** An installation in a Namespace of its name, with two ConfigMaps and a Deployment that mounts the first. */
-async function site(name, { expect }) {
-  await cluster.apply(namespace(name));
-  const ends = async (state, run) => {
-    const report = await run;
-    expect(report.state, JSON.stringify(report)).toBe(state);
-    return report;
-  };
-  return {
-    expect,
-    x: configMap(name, 'x'),
-    y: configMap(name, 'y'),
-    user: objectsIn(name).deployment('user', mounting('x'), 0),
-    chart: (objects, fields = {}) => release(name, fields.name ?? 'chart', { objects, ...fields }),
-    plain: (objects, fields = {}) => ({ name: 'plain', kubernetes: { objects }, ...fields }),
-    apply: (items, options = {}, state = 'succeeded') =>
-      ends(state, coppice.apply({ name, items }, { attempts: 1, noWait: true, ...options })),
-    destroy: () => ends('succeeded', coppice.destroy(name)),
-    existing: (...objects) => Promise.all(objects.map(cluster.exists)),
-  };
-}
 
 describe.concurrent('what a release refers to', () => {
   test('is held by a release that is new or has changed', async (context) => {
@@ -71,14 +40,16 @@ describe.concurrent('what a release refers to', () => {
     expect(await existing(x, user)).toEqual([true, true]);
   });
 
-  test('is not dropped from a chart while a declared object refers to it', async (context) => {
+  test('is held after its chart has dropped it, while a declared object refers to it', async (context) => {
     const { expect, x, y, user, chart, plain, apply, existing } = await site('drops', context);
     await apply([chart([x, y]), plain([user])]);
-    const { failed } = await apply([chart([y]), plain([user])], {}, 'failed');
-    expect(failed[0].reason).toContain('ConfigMap/drops/x, which plain/Deployment/drops/user still depends on');
+    const { held } = await apply([chart([y]), plain([user])]);
+    const reason = expect.stringContaining('plain/Deployment/drops/user still depends on it');
+    expect(held).toEqual([{ item: 'chart/ConfigMap/drops/x', reason }]);
     expect(await existing(x)).toEqual([true]);
     await apply([chart([x, y]), plain([user], { onOrphan: 'protect' })]);
-    await apply([chart([y])], {}, 'failed');
+    expect((await apply([chart([y])])).held).toHaveLength(2);
+    expect(await existing(x)).toEqual([true]);
     await apply([chart([y]), plain([objectsIn('drops').deployment('user', {}, 0)])]);
     expect(await existing(x)).toEqual([false]);
   });
@@ -96,11 +67,12 @@ describe.concurrent('what a release has adopted', () => {
     expect(await existing(x, own)).toEqual([true, false]);
   });
 
-  test('from another item is reported by a rollback', async (context) => {
+  test('from another item goes back to it in a rollback', async (context) => {
     const { expect, x, chart, plain, apply, existing } = await site('returned', context);
     await apply([plain([x])]);
     const { rollback } = await apply([chart([x]), FAILING], { adopt: true, onFailure: 'rollback' }, 'rolled-back');
-    expect(rollback.notRestored).toEqual([{ item: 'chart', reason: expect.stringContaining('ConfigMap/returned/x') }]);
+    expect(rollback.notRestored).toEqual([]);
+    expect(await coppice.inventory('returned')).toEqual(['plain/ConfigMap/returned/x']);
     expect(await existing(x)).toEqual([true]);
   });
 
@@ -138,7 +110,7 @@ describe.concurrent('an object that two orphans have', () => {
     async (onOrphan, context) => {
       const { expect, x, y, chart, plain, apply, destroy, existing } = await site(`taken-${onOrphan}`, context);
       await apply([chart([x, y])]);
-      expect((await apply([plain([x], { onOrphan })], { adopt: true })).held).toHaveLength(1);
+      expect((await apply([plain([x], { onOrphan })], { adopt: true })).deleted).toEqual(['chart']);
       await destroy();
       expect(await existing(x, y)).toEqual([onOrphan === 'abandon', false]);
     },

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
-import { PermanentError } from '../../../src/model/core/permanent-error.js';
 import { helmProvider } from '../../../src/providers/helm/index.js';
 import { startCluster } from '../../helpers/cluster.js';
 import { eventually } from '../../helpers/eventually.js';
@@ -134,13 +133,13 @@ describe.concurrent('applying', () => {
 
     await cluster.delete(two);
     await cluster.patch(one, { data: { text: 'edited' } });
-    expect(await app.observe()).toBe('present');
+    expect(await app.observe()).toBe('drifted');
     await app.apply([one, two]);
     expect(await cluster.exists(two)).toBe(true);
     expect((await cluster.get(one)).data).toEqual(one.data);
 
     await app.apply(undefined);
-    expect([await cluster.exists(one), await cluster.exists(two), app.record.covers]).toEqual([false, false, []]);
+    expect([app.record.covers, await app.revisions()]).toEqual([[], ['superseded', 'superseded', 'deployed']]);
   });
 
   test('a foreign release needs --adopt, and one that is as declared is adopted as it is', async ({ expect }) => {
@@ -161,19 +160,16 @@ describe.concurrent('applying', () => {
     expect(await cluster.exists(objects[0])).toBe(true);
   });
 
-  test('an upgrade is over only once what it dropped is gone, even with --no-wait', async ({ expect }) => {
+  test('an upgrade deletes nothing, and reports what it has dropped', async ({ expect }) => {
     const app = await release('dropped');
-    const slow = configMap('dropped', 'slow', HOLD);
-    await app.apply([slow]);
-    expect((await app.start([], { wait: false })).pending).toMatch(/ConfigMap\/dropped\/slow.*example.test\/hold/);
-    expect(app.record.covers).toHaveLength(1);
-    await cluster.setFinalizers(slow, []);
-    expect(await app.poll()).toMatchObject({ pending: undefined, covers: [] });
+    const old = configMap('dropped', 'old');
+    await app.apply([old]);
+    const { covers } = app.record;
+    expect(await app.start([], { wait: false })).toMatchObject({ pending: undefined, covers: [], dropped: covers });
+    expect((await cluster.get(old)).metadata.annotations).not.toHaveProperty(['helm.sh/resource-policy']);
   });
 
-  test('an upgrade that would take away a CRD in use is refused, and so is the uninstall (case 13)', async ({
-    expect,
-  }) => {
+  test('an uninstall that would take away a CRD in use is held', async ({ expect }) => {
     const app = await release('crd');
     const [crd, operator, theirs] = [
       widgetCrd('crd'),
@@ -183,10 +179,7 @@ describe.concurrent('applying', () => {
     await app.apply([crd, operator]);
     await eventually(() => cluster.apply(theirs));
 
-    const error = await app.apply([operator]).catch((error) => error);
-    expect(error).toBeInstanceOf(PermanentError);
-    expect(error.message).toMatch(/CustomResourceDefinition\/widgets.crd.test.*Widget\/default\/theirs/);
-    expect((await app.delete()).held).toMatch(/Widget\/default\/theirs/);
+    expect((await app.delete()).held).toMatch(/CustomResourceDefinition\/widgets.crd.test.*Widget\/default\/theirs/);
     expect([await cluster.exists(operator), await app.revisions()]).toEqual([true, ['deployed']]);
 
     await cluster.patch(crd, { metadata: KEEP });
@@ -194,7 +187,7 @@ describe.concurrent('applying', () => {
     expect([await cluster.exists(operator), await cluster.exists(theirs)]).toEqual([false, true]);
   });
 
-  test('an upgrade deletes nothing that is kept, even where Helm itself would', async ({ expect }) => {
+  test('an uninstall deletes nothing that is kept, however its marker is spelt', async ({ expect }) => {
     const app = await release('spared');
     const crd = widgetCrd('spared');
     crd.metadata.annotations = { 'helm.sh/resource-policy': 'Keep' };
@@ -204,27 +197,24 @@ describe.concurrent('applying', () => {
     await app.apply([crd, listed, dropped]);
     await eventually(() => cluster.apply(theirs));
 
-    await app.apply([]);
+    expect(await app.delete()).toBe('gone');
     expect(await Promise.all([crd, theirs, listed, dropped].map(cluster.exists))).toEqual([true, true, true, false]);
   });
 
-  test('an object that something else claims stops an upgrade and an uninstall', async ({ expect }) => {
+  test('an object that something else claims stops an uninstall', async ({ expect }) => {
     const app = await release('claimed');
     const object = configMap('claimed', 'moved');
     await app.apply([object]);
     const claim = { key: app.record.covers[0], installation: 'other', item: 'settings', due: false };
-    await expect(app.apply([], { claimed: [claim] })).rejects.toThrow(/settings of installation other claims/);
     expect((await app.delete({ claimed: [claim] })).held).toMatch(/settings of installation other claims/);
     await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'heir' } } });
     expect((await app.delete()).held).toMatch(/now belongs to release claimed\/heir/);
     await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'claimed' } } });
-    expect(await app.delete({ claimed: [{ ...claim, due: true }] })).toBe('gone');
+    expect(await app.delete({ claimed: [{ ...claim, installation: 'test', due: true }] })).toBe('gone');
     expect(await cluster.exists(object)).toBe(false);
   });
 
-  test('a release that a killed attempt left pending is recovered without uninstalling (case 27)', async ({
-    expect,
-  }) => {
+  test('a release that a killed attempt left pending is recovered without uninstalling', async ({ expect }) => {
     const app = await release('killed');
     const [data, stray] = [configMap('killed', 'data'), configMap('killed', 'stray')];
     const hook = hookPod('killed', 'migrate', 'post-upgrade');
@@ -248,10 +238,10 @@ describe.concurrent('applying', () => {
     await expect(app.apply([data], { dirty: true })).rejects.toThrow(/Coppice did not start it/);
     await cluster.patch(record, { metadata: { labels } });
 
-    await app.apply([{ ...data, data: { version: '2' } }], { dirty: true });
+    const { dropped } = await app.apply([{ ...data, data: { version: '2' } }], { dirty: true });
     expect(await app.revisions()).toEqual(['superseded', 'failed', 'deployed']);
     expect(await cluster.get(data)).toMatchObject({ metadata: { uid }, data: { version: '2' } });
-    expect(await cluster.exists(stray)).toBe(false);
+    expect(dropped).toEqual([expect.stringMatching(/ConfigMap\/killed\/stray$/)]);
   });
 
   test('a chart may use the CRDs in its own crds/, and the plan says what its uninstall leaves', async ({ expect }) => {
@@ -293,7 +283,7 @@ describe.concurrent('uninstalling', () => {
     await app.apply([slow]);
     for (const _ of [1, 2])
       expect((await app.deleteOnce()).pending).toMatch(/ConfigMap\/final\/slow.*example.test\/hold/);
-    expect(await app.revisions()).toEqual(['uninstalled']);
+    expect(await app.revisions()).toEqual(['deployed']);
     expect(await app.delete({ finalizer: 'example.test/hold' })).toBe('gone');
     expect([await cluster.exists(slow), await app.revisions()]).toEqual([false, []]);
   });
@@ -330,22 +320,22 @@ describe.concurrent('uninstalling', () => {
       await cluster.setStatus(hook, { phase });
     };
     await app.apply([data, before, after]);
-    await Promise.all([expect(app.deleteOnce()).rejects.toThrow(/helm uninstall failed/), end(before, 'Failed')]);
+    await Promise.all([
+      expect(app.delete()).rejects.toThrow(/pre-delete hook Pod\/hooked\/before failed/),
+      end(before, 'Failed'),
+    ]);
     expect(await cluster.exists(data)).toBe(true);
 
-    const worker = new AbortController();
-    const interrupted = expect(app.deleteOnce({ signal: worker.signal })).rejects.toThrow(/was stopped/);
+    await eventually(async () => expect((await app.deleteOnce()).pending).toMatch(/before: it has not finished/));
     await end(before, 'Succeeded');
-    await eventually(async () => expect(await cluster.exists(after)).toBe(true));
-    worker.abort();
-    await interrupted;
-    await Promise.all([cluster.delete(before), cluster.delete(after)]);
+    await eventually(async () => expect((await app.deleteOnce()).pending).toMatch(/after: it has not finished/));
+    await cluster.delete(before);
 
     expect((await Promise.all([app.delete(), end(after, 'Succeeded')]))[0]).toBe('gone');
     expect([await cluster.exists(before), await cluster.exists(data)]).toEqual([false, false]);
   });
 
-  test('with its CRD gone, the rest of a release is deleted (case 25)', async ({ expect }) => {
+  test('with its CRD gone, the rest of a release is deleted', async ({ expect }) => {
     const app = await release('nocrd');
     const [crd, rest] = [widgetCrd('nocrd'), configMap('nocrd', 'rest', HOLD)];
     await cluster.apply(crd);

@@ -55,7 +55,7 @@ test.concurrent('of twelve releases, those switched off go in order, also when a
   });
   expect(stuck.stuck[0].blocks).toContain('queue');
   expect(await isWhole(settings('queue'))).toBe(true);
-  expect(await revisionsOf(cluster, 'platform', 'worker')).toEqual(['uninstalled']);
+  expect(await revisionsOf(cluster, 'platform', 'worker')).toEqual(['deployed']);
 
   await run.signal('resume', { items: ['worker'], finalizer: HOLD[0] });
   await succeeds(run.wait());
@@ -90,7 +90,7 @@ test.concurrent('releases in sub-installations three levels deep go in the order
 
   await cluster.setFinalizers(web, HOLD);
   const run = await coppice.start(installation, { set: { all: false } });
-  await eventually(async () => expect(await revisionsOf(cluster, 'nested', 'web')).toEqual(['uninstalled']));
+  await eventually(async () => expect(await isWhole(web)).toBe(false));
   expect(await isWhole(db)).toBe(true);
   await cluster.setFinalizers(web, []);
   expect((await succeeds(run.wait())).waves).toEqual([['web/two/three/web'], ['db/two/three/db']]);

@@ -1,11 +1,12 @@
 import { objectName } from '../../kube/index.js';
 import { type Content, type Revision, readContent, type Site } from './history.js';
-import { findPresent, isKept, type Present } from './leaving.js';
+import { isKept } from './leaving.js';
 import { type Member, membersOf } from './manifest.js';
+import { findPresent, type Present } from './present.js';
 import type { Work } from './work.js';
 
 /** A revision's objects, as its manifest names them and as they are now. */
-export interface Survey {
+export interface Inspection {
   revision: Revision;
   content: Content;
   members: Map<string, Member>;
@@ -13,10 +14,10 @@ export interface Survey {
   missing: Member[];
 }
 
-/** These are cleared away once they have finished, and must not run again for that. */
-const runsOnce = ({ ref }: Member): boolean => ref.kind === 'Job' || ref.kind === 'Pod';
+/** A Job or Pod may be cleaned up once it has finished. It is not missing then, and must not run again. */
+export const runsOnce = ({ ref }: Member): boolean => ref.kind === 'Job' || ref.kind === 'Pod';
 
-export async function survey(site: Site, revision: Revision): Promise<Survey> {
+export async function inspect(site: Site, revision: Revision): Promise<Inspection> {
   const content = await readContent(site, revision);
   const members = await membersOf(site, content.manifest);
   const present = await findPresent(site, members.keys());
@@ -25,15 +26,13 @@ export async function survey(site: Site, revision: Revision): Promise<Survey> {
   return { revision, content, members, present, missing };
 }
 
-const CRD_FILE = /^(charts\/[^/]+\/)*crds\//;
-
-/** What Helm leaves behind by design, so that a plan can say so. */
-export async function stayingAfterUninstall(work: Work, { content, present }: Survey): Promise<string[]> {
+/** Names what an uninstall will leave in place, so that its plan can say so. */
+export async function stayingAfterUninstall(work: Work, { content, present }: Inspection): Promise<string[]> {
   const lasting = (content.hooks ?? []).filter(
     ({ events, delete_policies }) => !delete_policies?.includes('hook-succeeded') && !events?.includes('test'),
   );
   const hooks = await membersOf(work, ...lasting.map(({ manifest }) => manifest));
-  const hasCrds = Object.keys(work.spec.chartFiles ?? {}).some((path) => CRD_FILE.test(path));
+  const hasCrds = work.handle.crds?.policy !== 'skip' && Boolean(work.handle.crds?.keys.length);
   return [
     ...present.filter((object) => isKept(work, object)).map(({ ref }) => `${objectName(ref)} (kept)`),
     ...[...hooks.values()].map(({ ref }) => `${objectName(ref)} (a hook)`),

@@ -1,0 +1,83 @@
+// Turns the objects that releases drop into orphans of the `kubernetes` provider, which deletes them like its own.
+import { type KubeObject, objectName, releaseKey, thingOf, withoutShield } from '../../kube/index.js';
+import { type DeclaredThing, type Edge, holds } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import type { Detached, DetachRequest } from '../contract/index.js';
+import type { Placed } from './object-order.js';
+import { orderBefore } from './old-order.js';
+import { findPresent, type Present, releaseOf } from './present.js';
+import type { ReleaseFacts, ReleaseHandle } from './schema.js';
+import { reach } from './work.js';
+
+const READ_TIMEOUT_MS = 60_000;
+
+type Leftover = Placed & { from: DeclaredThing; uid: string };
+
+export async function detach({ dropped, orphans, undoing }: DetachRequest, context: ExpandContext): Promise<Detached> {
+  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
+  const releases = new Set([...context.recorded.keys(), ...dropped.map(({ from }) => from.key)]);
+  const notes: string[] = [];
+  const leftovers = new Map<string, Leftover>();
+  for (const { from, keys } of dropped) {
+    const site = await reach(from.facts as ReleaseFacts, signal);
+    for (const present of await findPresent(site, keys)) {
+      const { key, ref, resource, live } = present;
+      const owner = releaseOf(present);
+      if (!owner || !releases.has(releaseKey(owner))) {
+        notes.push(
+          `${from.name} drops ${objectName(ref)}, which stays: something else has taken it over or replaced it.`,
+        );
+      } else if (!leftovers.has(key) || releaseKey(owner) === from.key) {
+        const { viaDefault, context: name } = site.spec;
+        const facts = viaDefault && { viaDefault };
+        leftovers.set(key, {
+          key,
+          ref,
+          resource,
+          object: lastSeen(present),
+          context: name,
+          facts,
+          from,
+          uid: live.metadata.uid,
+        });
+      }
+    }
+  }
+
+  const order = await orderBefore([...leftovers.values()], orphans, context);
+  const things = [...leftovers.values()].map((leftover) => {
+    const { key, from, uid } = leftover;
+    const { item: _, provides: _kinds, ...thing } = thingOf(leftover);
+    const note = whyGivenBack(key, context.recorded.get(from.key)?.handle as ReleaseHandle | undefined, undoing);
+    const edges = (order.references.get(key) ?? [])
+      .filter(holds)
+      .map((edge): Edge => ({ ...edge, inferred: 'reference' }));
+    return {
+      ...thing,
+      ...(note && { onOrphan: 'abandon' as const, note }),
+      type: 'kubernetes',
+      droppedBy: from.key,
+      uid,
+      handle: {},
+      edges,
+    };
+  });
+  return { things, hints: order.hints, notes: [...notes, ...order.notes] };
+}
+
+/** The live object as a spec for its deletion. Its data is of no use for that, and a Secret's must not be stored. */
+function lastSeen({ live }: Present): KubeObject {
+  const { status: _status, data: _data, binaryData: _binary, ...object } = live;
+  const { name, namespace, labels, annotations } = withoutShield(live.metadata);
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _copy, ...rest } = annotations ?? {};
+  return {
+    ...object,
+    metadata: { name, ...(namespace && { namespace }), ...(labels && { labels }), annotations: rest },
+  };
+}
+
+function whyGivenBack(key: string, handle: ReleaseHandle | undefined, undoing: string | undefined): string | undefined {
+  if (handle?.borrowedNamespaces?.includes(key)) return 'it existed before the release took it over';
+  const { runId, keys = [] } = handle?.adopted ?? {};
+  return undoing && runId === undoing && keys.includes(key) ? 'the run had adopted it' : undefined;
+}

@@ -1,0 +1,3 @@
+import { testReleaseContents } from './release-contents.js';
+
+testReleaseContents(3);
