@@ -197,16 +197,32 @@ describe.concurrent('a stuck deletion', () => {
     expect(shop.things()).toEqual(['a', 'b', 'c']);
   });
 
-  test('is cancelled, after which no run takes signals', async () => {
+  test('is cancelled, and a later resume finishes it as a new run', async () => {
     const shop = await stuckInstallation('cancel');
     expect(await cli.json(['cancel', 'cancel'])).toMatchObject({ exitCode: 0, json: { state: 'cancelled' } });
     expect((await cli.json(['status', 'cancel', '--follow'])).exitCode).toBe(1);
-    expect((await cli.json(['resume', 'cancel'])).exitCode).toBe(2);
     expect(shop.things()).toEqual(['a', 'b', 'c']);
+    shop.unmark('fail-a');
+    expect(await cli.json(['resume', 'cancel'])).toMatchObject({ exitCode: 0, json: { revision: 3 } });
+    expect(shop.deleted()).toEqual(['a', 'c']);
+    expect((await cli.json(['resume', 'cancel'])).exitCode).toBe(2);
   });
 });
 
 describe.concurrent('the question on a terminal', () => {
+  test('comes before a rollback, which without a terminal needs --yes', async () => {
+    const shop = await installation('undo', [item('a')]);
+    await shop.apply([item('a'), item('new')]);
+    expect((await cli.json(['rollback', 'undo'])).json.error).toContain('--yes');
+    const asked = cli.inTerminal(['rollback', 'undo'], { env: { NO_COLOR: '1' } });
+    await asked.sees('- new');
+    await asked.sees('Roll undo back? [y/N]');
+    expect(shop.things()).toEqual(['a', 'new']);
+    asked.type('y\n');
+    await asked.sees('was rolled back to revision 1');
+    expect([(await asked.child).exitCode, shop.things()]).toEqual([0, ['a']]);
+  });
+
   test('changes nothing on no, and applies on yes', async () => {
     const shop = await installation('ask');
     const declined = cli.inTerminal(['apply', ...shop.declare(chain)], { env: { NO_COLOR: '1' } });

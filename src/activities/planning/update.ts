@@ -170,6 +170,10 @@ async function diffsOf(
     if (!declared) return [];
     const record = recorded.get(declared.item.key);
     const subject = subjectFor(declared, record);
+    // The values of `${{ secrets.NAME }}` at the last apply are not stored, so they could not be masked.
+    if (record?.secrets && declared.provider.diff) {
+      return [{ item: subject.name, diff: `${subject.name}: no diff, since it was applied with secrets\n` }];
+    }
     const diff = await consult(report.problems, async () => declared.provider.diff?.(subject));
     return diff ? [{ item: subject.name, diff: await maskDiff(store, diff, record, secrets) }] : [];
   });

@@ -8,4 +8,11 @@ export { objectsIn } from './manifest-lists.js';
 export { durationMs, durationSchema, type Options, type OptionsInput, optionsSchema } from './options.js';
 export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 export { didYouMean, quote, schemaProblems } from './schema-problems.js';
-export { escapePlaceholders, importsUsedIn, secretKey, secretsUsedIn, substituteImports } from './template.js';
+export {
+  escapePlaceholders,
+  importsUsedIn,
+  placeholderFor,
+  secretKey,
+  secretsUsedIn,
+  substituteImports,
+} from './template.js';

@@ -84,6 +84,10 @@ export function importsUsedIn(value: Json): string[] {
   return [...names];
 }
 
+/** Returns the placeholder for a name that `importsUsedIn` has returned. */
+export const placeholderFor = (name: string): string =>
+  name.startsWith(SECRET_PREFIX) ? `\${{ secrets["${name.slice(SECRET_PREFIX.length)}"] }}` : `\${{ imports.${name} }}`;
+
 export const secretsUsedIn = (value: Json): string[] =>
   importsUsedIn(value).flatMap((name) => (name.startsWith(SECRET_PREFIX) ? name.slice(SECRET_PREFIX.length) : []));
 

@@ -8,7 +8,7 @@ import {
   whyKept,
 } from '../../../kube/index.js';
 import { MultiMap } from '../../../model/core/index.js';
-import { type ExpandContext, importsUsedIn, type Thing } from '../../../model/input/index.js';
+import { type ExpandContext, importsUsedIn, placeholderFor, type Thing } from '../../../model/input/index.js';
 import { hashOf } from '../../../support/index.js';
 import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment, type Moment } from './spec.js';
 import { type DeclaredHook, nameOf } from './split.js';
@@ -48,7 +48,7 @@ export async function hookedItem(hooks: DeclaredHook[], objects: Declared[], pla
     !plan.recorded.has(groupKey(false)) && (plan.recorded.has(groupKey(true)) || (await anyExists(objects, plan)));
   const manifests = [...objects, ...hooks.filter(runsOnApply)].map(({ object }) => object);
   // The placeholders make the hooks run again when a value changes that any object of the item imports.
-  const trigger = [hashOf(manifests), ...importsUsedIn(manifests).map((name) => `\${{ imports.${name} }}`)];
+  const trigger = [hashOf(manifests), ...importsUsedIn(manifests).map(placeholderFor)];
 
   const owned = new Set<string>();
   const sets = [...byMoment(hooks)].map(([label, members]): HookSet => {

@@ -1,0 +1,59 @@
+import { expect, it, vi } from 'vitest';
+import { openConfiguredStore } from '../../src/worker/open-store.js';
+import { configMap, namespace, release } from '../helpers/helm.js';
+import { cluster, coppice, useHelmServers } from '../helpers/helm-servers.js';
+
+useHelmServers();
+
+const PLACEHOLDER = '${{ secrets.TOKEN }}';
+const login = (token) => ({
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { namespace: 'vault', name: 'login' },
+  stringData: { token },
+});
+const shop = (token) => ({
+  name: 'shop',
+  items: [
+    { name: 'plain', kubernetes: { objects: [login(token), configMap('vault', 'plain', {}, { token })] } },
+    release('vault', 'chart', { objects: [configMap('vault', 'chart', {}, { token })] }),
+  ],
+});
+
+async function liveTokens() {
+  const [secret, ...maps] = await Promise.all(
+    [login(), configMap('vault', 'plain'), configMap('vault', 'chart')].map(cluster.get),
+  );
+  return [atob(secret.data.token), ...maps.map(({ data }) => data.token)];
+}
+
+async function allStored() {
+  const store = await openConfiguredStore({ home: coppice.home, databaseUrl: '' });
+  const hashes = (await store.db.selectFrom('blobs').select('hash').execute()).map(({ hash }) => hash);
+  const blobs = [...(await store.blobs.getAll(store.db, hashes))];
+  const events = await store.db.selectFrom('events').selectAll().execute();
+  await store.db.destroy();
+  return JSON.stringify([blobs, events]);
+}
+
+it('a secret reaches objects and releases, is no drift, is in no diff or store, and is not needed to delete', async () => {
+  const [first, second] = ['first-s3cret-val', 'second-s3cret-va'];
+  await cluster.apply(namespace('vault'));
+  vi.stubEnv('COPPICE_SECRET_TOKEN', first);
+  expect(await coppice.apply(shop(PLACEHOLDER))).toMatchObject({ state: 'succeeded' });
+  expect(await liveTokens()).toEqual([first, first, first]);
+  expect(await coppice.plan(shop(PLACEHOLDER))).toMatchObject({ update: [], unchanged: 3 });
+  expect(await coppice.apply(shop(PLACEHOLDER))).toMatchObject({ update: [], unchanged: 3 });
+
+  vi.stubEnv('COPPICE_SECRET_TOKEN', second);
+  expect((await coppice.apply(shop(PLACEHOLDER))).update).toHaveLength(3);
+  expect(await liveTokens()).toEqual([second, second, second]);
+  const plan = await coppice.plan(shop('public'), { diff: true });
+  expect(plan.diffs).toHaveLength(3);
+
+  const everything = JSON.stringify(plan) + (await allStored());
+  for (const value of [first, second, btoa(first), btoa(second)]) expect(everything).not.toContain(value);
+  vi.stubEnv('COPPICE_SECRET_TOKEN', '');
+  expect(await coppice.destroy('shop')).toMatchObject({ state: 'succeeded' });
+  expect(await cluster.exists(login())).toBe(false);
+});
