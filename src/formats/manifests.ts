@@ -5,6 +5,7 @@ import type { Json } from '../model/core/index.js';
 import { objectsIn } from '../model/input/index.js';
 import { displayPath, filesUnder } from './disk.js';
 import { buildKustomization, kustomizationAt } from './kustomize.js';
+import { withoutBlueprintParts } from './landscaper-files.js';
 import type { Reading } from './reading.js';
 import { Part, type YamlFile } from './yaml-file.js';
 
@@ -33,7 +34,7 @@ export async function filesAt(source: string | Readable, reading: Reading): Prom
   ];
   if (found.length === 0) throw new Error(`${name} has no documents: no file in it ends in .yaml, .yml or .json`);
   const files: YamlFile[] = [];
-  for (const { path, stats } of found) {
+  for (const { path, stats } of withoutBlueprintParts(found)) {
     if (stats.size === 0) reading.warnings.push(`${displayPath(path)}: the file is empty`);
     const file = await reading.attempt(() => reading.readFile(path, stats));
     if (file) files.push(file);

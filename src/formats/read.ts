@@ -5,7 +5,7 @@ import { displayPath } from './disk.js';
 import { isHelmfileTemplate, withHelmfileDefault } from './helmfile-paths.js';
 import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
 import { buildKustomization } from './kustomize.js';
-import { convertLandscaper, isLandscaper } from './landscaper/index.js';
+import { isLandscaper } from './landscaper-files.js';
 import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
 import { Reading } from './reading.js';
 import type { Part, YamlFile } from './yaml-file.js';
@@ -170,7 +170,10 @@ async function convert(
     );
   }
   const parts = objectParts(files, reading);
-  if (parts.some(isLandscaper)) return convertLandscaper(parts, parameters, reading);
+  if (parts.some(isLandscaper)) {
+    const { convertLandscaper } = await import('./landscaper/index.js');
+    return convertLandscaper(parts, parameters, reading);
+  }
   if (parts.length > 0) return { manifests: manifestsOf(parts, reading) };
   if (reading.problems.length === 0) reading.problems.push({ message: noDocuments(namesOf(paths)) });
   return undefined;

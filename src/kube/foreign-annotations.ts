@@ -27,13 +27,12 @@ const SYNC_OPTIONS = `${ARGO}sync-options`;
 /** The first rule that matches an annotation decides. */
 export const ANNOTATION_RULES: AnnotationRule[] = [
   ...under(KAPP, 'change-group* change-rule* disable-default-change-group-and-rules versioned* num-versions'),
-  ...under(KAPP, 'exists noop nonce identity original* disable-original'),
+  ...under(KAPP, 'exists noop nonce disable-wait identity original* disable-original'),
   { key: `${KAPP}delete-strategy`, values: ['', 'orphan'] },
   { key: `${KAPP}update-strategy`, values: ['', 'fallback-on-replace'] },
   { key: `${KAPP}update-strategy`, values: ['always-replace'], warning: 'It is replaced only for an immutable change' },
   { key: `${KAPP}update-strategy`, values: ['skip'], warning: UPDATED },
   { key: `${KAPP}create-strategy`, warning: 'An object that exists already is updated only with --adopt' },
-  { key: `${KAPP}disable-wait`, warning: 'The run waits until the object is ready. --no-wait turns that off for all' },
   { key: `${KAPP}renew-duration`, warning: 'The object is applied again only when it changes' },
   { key: `${KAPP}owned-for-deletion`, warning: 'Coppice deletes only what it has applied' },
   { key: `${KAPP}deploy-logs*`, warning: 'A log is shown only when a Job fails' },

@@ -2,9 +2,17 @@ import { activityProvider } from './activity/index.js';
 import { commandProvider } from './command/index.js';
 import type { Provider } from './contract/index.js';
 import { helmProvider } from './helm/index.js';
-import { kubernetes, kubernetesHooks } from './kubernetes/index.js';
+import { kubernetes, kubernetesAwaited, kubernetesHooks } from './kubernetes/index.js';
 import { landscaperProvider } from './landscaper/index.js';
 
 export function builtInProviders(options: { allowCommands?: boolean }): Provider[] {
-  return [commandProvider(options), kubernetes, kubernetesHooks, helmProvider, landscaperProvider, activityProvider];
+  return [
+    commandProvider(options),
+    kubernetes,
+    kubernetesHooks,
+    kubernetesAwaited,
+    helmProvider,
+    landscaperProvider,
+    activityProvider,
+  ];
 }

@@ -198,7 +198,7 @@ describe('deploy items', () => {
 
   test.each([
     ['helm', { chart: { fromResource: {} } }, /chart.fromResource needs Landscaper's registries/],
-    ['kubernetes-manifest', { manifests: [{ policy: 'ignore', manifest }] }, /policy "ignore"/],
+    ['kubernetes-manifest', { manifests: [{ policy: 'kept', manifest }] }, /policy "kept" is unknown/],
     ['container', {}, /write it as a command item/],
   ])('%s with %j is left to Landscaper', async (type, config, why) => {
     expect((await converted(type, config)).landscaper.unsupported).toMatch(why);
@@ -226,9 +226,9 @@ test.each([
     /^a.json:1 and a.json:2: two installations export the data "a"/,
   ],
   [
-    'templated sub-installations',
-    [object('Blueprint', { subinstallationExecutions: [{ name: 's', type: 'GoTemplate', file: '/s.yaml' }] })],
-    /subinstallationExecutions "s" need Landscaper's templating; pass the Installations/,
+    'sub-installations from Spiff',
+    [object('Blueprint', { subinstallationExecutions: [{ name: 's', type: 'Spiff', template: { a: '(( b ))' } }] })],
+    /subinstallationExecutions "s" cannot be rendered: a.json:1 has a Spiff expression; .*pass the Installations/,
   ],
   ['an Execution without its list', [object('Execution', { spec: { deployitems: [] } })], /no spec.deployItems/],
   ['a list that is none', [execution({ a: {} })], /deployItems: expected a list/],
@@ -237,7 +237,8 @@ test.each([
     [object('Execution', { spec: { deployItemsCompressed: 'abcd' } })],
     /expected base64 of gzip/,
   ],
-  ['a Blueprint of nothing', [object('Blueprint', { subInstallations: [] })], /nothing to install/],
+  ['a Blueprint of nothing', [object('Blueprint', {})], /nothing to install/],
+  ['a misspelt list', [object('Blueprint', { subInstallations: [] })], /did you mean "subinstallations"/],
   ['manifests beside them', [execution([]), { apiVersion: 'v1', kind: 'Namespace' }], /mixed with others/],
   [
     'a file that the blueprint lacks',

@@ -25,8 +25,8 @@ test.for([
 });
 
 test('objects with the same annotation share one warning', () => {
-  expect(warningsFor({ 'kapp.k14s.io/disable-wait': '' }, [...'abcde'])).toEqual([
-    expect.stringMatching(/^a, b, c and 2 more: Coppice does not follow kapp.k14s.io\/disable-wait: ""\. /),
+  expect(warningsFor({ 'kapp.k14s.io/renew-duration': '' }, [...'abcde'])).toEqual([
+    expect.stringMatching(/^a, b, c and 2 more: Coppice does not follow kapp.k14s.io\/renew-duration: ""\. /),
   ]);
 });
 

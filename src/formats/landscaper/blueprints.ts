@@ -1,176 +1,117 @@
-import { join, posix } from 'node:path';
 import type { JsonObject } from '../../model/core/index.js';
-import { formatCount, LIMITS } from '../../model/core/index.js';
-import { quote } from '../../model/input/index.js';
-import { PastLimitError, type Reading } from '../reading.js';
+import { didYouMean, quote } from '../../model/input/index.js';
+import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
-import { type Conversion, embedded, unsupported } from './conversion.js';
-import { itemOfEntry } from './deploy-items.js';
-
-/** A converted installation, with the Landscaper spec whose `imports` and `exports` link it to its siblings. */
-export interface Sibling {
-  item: JsonObject;
-  spec: Part;
-}
-
-/** The files of a blueprint: its inline filesystem, or its folder. */
-interface Files {
-  document(path: Part): Promise<Part | undefined>;
-}
-
-export const RENDERED = 'pass the Installations, Execution or DeployItems that Landscaper made from it instead';
-
-/** Adds `dependsOn` to each sibling that imports what another exports. Any other import comes from the parent. */
-export function linkSiblings(siblings: Sibling[], reading: Reading): JsonObject[] {
-  const exporters = new Map<string, { sibling: Sibling; part: Part }>();
-  for (const sibling of siblings) {
-    for (const [key, part] of referencesIn(sibling.spec.get('exports'), reading)) {
-      const other = exporters.get(key);
-      if (!other) exporters.set(key, { sibling, part });
-      else if (other.sibling !== sibling) reading.problem(`two installations export the ${key}`, other.part, part);
-    }
-  }
-  return siblings.map((sibling) => {
-    const imports = sibling.spec.get('imports');
-    const needed = referencesIn(imports, reading).flatMap(([key]) => exporters.get(key)?.sibling ?? []);
-    const names = needed.filter((other) => other !== sibling).map(({ item }) => item.name ?? null);
-    if (names.length > 0) sibling.item.dependsOn = reading.from(imports, [...new Set(names)]);
-    return sibling.item;
-  });
-}
-
-/**
- * Lists the names in an `imports` or `exports` field. Keys are prefixed, since a DataObject and a Target may share a
- * name.
- */
-function referencesIn(part: Part, reading: Reading): [key: string, part: Part][] {
-  const data = reading.list(part.get('data')).map((entry) => entry.get('dataRef'));
-  const targets = reading
-    .list(part.get('targets'))
-    .flatMap((entry) => [
-      entry.get('target'),
-      ...reading.list(entry.get('targets')),
-      ...entry.get('targetMap').children,
-    ]);
-  const keyed = (kind: string, parts: Part[]): [string, Part][] =>
-    parts.filter(({ isPresent }) => isPresent).map((name) => [`${kind} ${quote(String(name.value))}`, name]);
-  return [...keyed('data', data), ...keyed('target', targets)];
-}
+import { type Blueprint, documentAt, loadBlueprint } from './blueprint-files.js';
+import type { Component } from './components.js';
+import { type Conversion, type Scope, unsupported } from './conversion.js';
+import { type Deployed, deployEntry, itemsOf } from './deploy-items.js';
+import { renderExecution } from './executions.js';
+import { exportsOf } from './exports.js';
+import { instantiate } from './imports.js';
+import { type Content, convertSiblings, type Sibling } from './siblings.js';
+import { Unknown, type Value } from './value.js';
 
 /** Returns a sub-installation with these children. An empty one becomes a no-op item, so that it stays in the graph. */
 export const containing = (items: JsonObject[]): JsonObject =>
   items.length > 0 ? { installation: { items } } : { landscaper: {} };
 
-/** The type and spec of the installation whose `blueprint` field this is. */
-export async function contentOf(blueprint: Part, conversion: Conversion, depth: number): Promise<JsonObject> {
-  const filesystem = [blueprint.get('inline', 'filesystem'), blueprint.get('filesystem')].find(({ map }) => map);
-  if (!filesystem) {
-    return unsupported(`its blueprint needs Landscaper's registries; put the blueprint inline, or ${RENDERED}`);
-  }
-  const root = fileIn(filesystem, 'blueprint.yaml');
-  if (!root.isPresent) return unsupported('its inline filesystem has no blueprint.yaml');
-  const read = (file: Part): Part | undefined => (file.text ? embedded(file, file.text, conversion.reading) : file);
-  const files: Files = {
-    async document(path) {
-      const file = fileIn(filesystem, path.text ?? '');
-      return file.isPresent
-        ? read(file)
-        : conversion.reading.problem(`the blueprint has no file ${quote(path.text ?? '')}`, path);
-    },
-  };
-  const document = read(root);
-  return document ? contentOfBlueprint(document, conversion, depth, files) : {};
+/** An execution that could not be rendered. */
+export interface Blocked {
+  execution: Part;
+  why: string;
 }
 
-function fileIn(filesystem: Part, path: string): Part {
-  const plain = posix.join('/', path).slice(1);
-  const spellings = [filesystem.get(...plain.split('/')), filesystem.get(plain), filesystem.get(`/${plain}`)];
-  return spellings.find(({ isPresent }) => isPresent) ?? filesystem.get(plain);
-}
-
-export async function contentOfBlueprint(
-  blueprint: Part,
-  conversion: Conversion,
-  depth: number,
-  files?: Files,
-): Promise<JsonObject> {
-  const { items, templated } = await itemsOfBlueprint(blueprint, conversion, depth, files);
-  const [first] = templated;
-  if (first && items.length === 0) return unsupported(needsTemplating(first));
-  return containing([...items, ...templated.map((execution) => standIn(execution, conversion.reading))]);
-}
-
-export const needsTemplating = (execution: Part): string =>
-  `the blueprint's ${execution.path.at(-2)} ${quote(execution.get('name').text ?? '')} need Landscaper's templating; ${RENDERED}`;
-
-export const standIn = (execution: Part, reading: Reading): JsonObject =>
+/** An item that takes the place of the execution's items, and makes an apply fail with the reason. */
+export const standIn = ({ execution, why }: Blocked, reading: Reading): JsonObject =>
   reading.from(execution, {
     name: `${execution.path.at(-2)}.${execution.get('name').text ?? execution.key}`,
-    ...unsupported(needsTemplating(execution)),
+    ...unsupported(why),
   });
 
-/** Returns the items that need no templating, and the executions that do. */
-export async function itemsOfBlueprint(
-  blueprint: Part,
+const FAILED = new Unknown('its blueprint has an error');
+
+/** Converts the blueprint of an Installation or an InstallationTemplate. An error in it is recorded as a problem. */
+export async function contentOf(
+  spec: Part,
+  load: () => Blueprint | Unknown,
+  scope: Scope,
   conversion: Conversion,
-  depth: number,
-  files = filesBeside(blueprint, conversion.reading),
-): Promise<{ items: JsonObject[]; templated: Part[] }> {
+): Promise<Content> {
   const { reading } = conversion;
-  const templated: Part[] = [];
-  const outputOf = (executions: string, field: string): Part[] =>
-    reading.list(blueprint.get(executions)).flatMap((execution) => {
-      const output = staticOutput(execution, reading);
-      if (!output) templated.push(execution);
-      return output ? reading.list(output.get(field)) : [];
-    });
-
-  const siblings: Sibling[] = [];
-  for (const entry of [
-    ...reading.list(blueprint.get('subinstallations')),
-    ...outputOf('subinstallationExecutions', 'subinstallations'),
-  ]) {
-    const template = entry.get('file').isPresent ? await files.document(entry.get('file')) : entry;
-    if (template) siblings.push(await siblingOfTemplate(template, conversion, depth));
-  }
-  const items = linkSiblings(siblings, reading);
-  for (const entry of outputOf('deployExecutions', 'deployItems')) items.push(await itemOfEntry(entry, conversion));
-  return { items, templated };
-}
-
-/** What an execution renders, where its template is inline and has no expression. */
-function staticOutput(execution: Part, reading: Reading): Part | undefined {
-  const template = execution.get('template');
-  const expression = execution.get('type').value === 'Spiff' ? '((' : '{{';
-  if (!template.isPresent || JSON.stringify(template.value).includes(expression)) return undefined;
-  return template.text ? embedded(template, template.text, reading) : template;
-}
-
-function filesBeside(blueprint: Part, reading: Reading): Files {
-  return {
-    async document(path) {
-      const read = async (): Promise<Part> => {
-        const file = await reading.readFile(join(blueprint.file.folder, posix.join('/', path.text ?? '')));
-        const [document] = file.documents();
-        if (!document) throw new Error('the file is empty');
-        return document;
-      };
-      return reading.attempt(read, { subject: 'subinstallations', part: path });
-    },
+  const convert = async (): Promise<Content> => {
+    const blueprint = load();
+    if (blueprint instanceof Unknown) return { fields: unsupported(blueprint.why), exports: blueprint };
+    const { items, blocked, exports } = await expandBlueprint(blueprint, spec, scope, conversion);
+    if (blocked[0] && items.length === 0) return { fields: unsupported(blocked[0].why), exports };
+    return { fields: containing([...items, ...blocked.map((each) => standIn(each, reading))]), exports };
   };
+  const place = { subject: `installation ${quote(scope.prefix.slice(0, -1))}`, part: spec.get('blueprint') };
+  return (await reading.attempt(convert, place)) ?? { fields: containing([]), exports: FAILED };
 }
 
-export async function siblingOfTemplate(template: Part, conversion: Conversion, depth: number): Promise<Sibling> {
-  checkLimits(template, conversion, depth);
-  const content = await contentOf(template.get('blueprint'), conversion, depth + 1);
+export function siblingOfTemplate(template: Part, component: Component | Unknown, conversion: Conversion): Sibling {
+  const load = (): Blueprint | Unknown => loadBlueprint(template.get('blueprint'), component, conversion);
   return {
-    item: conversion.reading.from(template, { name: template.get('name').value ?? null, ...content }),
+    item: conversion.reading.from(template, { name: template.get('name').value ?? null }),
     spec: template,
+    convert: (scope) => contentOf(template, load, scope, conversion),
   };
 }
 
-export function checkLimits(installation: Part, conversion: Conversion, depth: number): void {
-  if (++conversion.installations <= LIMITS.items && depth <= LIMITS.installationDepth) return;
-  const message = `installations are limited to ${formatCount(LIMITS.items)}, nested ${LIMITS.installationDepth} deep`;
-  throw new PastLimitError([{ message, where: [installation.where()] }]);
+/** Renders a blueprint with the imports that `spec` gives it, and converts its sub-installations and deploy items. */
+export async function expandBlueprint(
+  blueprint: Blueprint,
+  spec: Part | undefined,
+  outer: Scope,
+  conversion: Conversion,
+): Promise<{ items: JsonObject[]; blocked: Blocked[]; exports: Content['exports'] }> {
+  const { reading } = conversion;
+  const { definition } = blueprint;
+  checkKeys(definition, BLUEPRINT_LISTS, reading);
+  const { instance, scope } = await instantiate(blueprint, spec, outer, conversion);
+  const blocked: Blocked[] = [];
+  const outputOf = async (executions: string, list: string): Promise<Part[]> => {
+    const entries: Part[][] = [];
+    for (const execution of reading.list(definition.get(executions))) {
+      const output = await renderExecution(execution, instance, conversion);
+      if (output instanceof Unknown) blocked.push({ execution, why: output.why });
+      else if (output) entries.push(listIn(output, list, reading));
+    }
+    return entries.flat();
+  };
+
+  const written = reading.list(definition.get('subinstallations'));
+  const siblings: Sibling[] = [];
+  for (const entry of [...written, ...(await outputOf('subinstallationExecutions', 'subinstallations'))]) {
+    const path = entry.get('file');
+    const read = (): Part => documentAt(blueprint.read, path.text ?? '', reading);
+    const template = path.isPresent ? await reading.attempt(read, { subject: 'subinstallations', part: path }) : entry;
+    if (template) siblings.push(siblingOfTemplate(template, blueprint.component, conversion));
+  }
+  const children = await convertSiblings(siblings, scope, conversion);
+  const deployed: Deployed[] = [];
+  for (const entry of await outputOf('deployExecutions', 'deployItems')) {
+    deployed.push(await deployEntry(entry, scope, conversion));
+  }
+  const byName = new Map(deployed.map(({ item, exports }): [string, Value] => [String(item.name), exports]));
+  const exports = blocked[0] ? new Unknown(blocked[0].why) : await exportsOf(instance, scope, byName, conversion);
+  return { items: [...children, ...itemsOf(deployed)], blocked, exports };
+}
+
+const BLUEPRINT_LISTS = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];
+
+/** Reading a misspelt list as an empty one would prune what it declares. */
+function checkKeys(map: Part, lists: string[], reading: Reading): void {
+  for (const field of map.children.filter(({ key }) => !lists.includes(key) && !/^(im|ex)portExecutions$/.test(key))) {
+    const hint = didYouMean(field.key, lists);
+    if (hint) reading.problem(`unknown key ${quote(field.key)}${hint}`, field);
+  }
+}
+
+function listIn(output: Part, list: string, reading: Reading): Part[] {
+  if (output.get(list).value === undefined && (!output.map || output.children.length > 0)) {
+    reading.problem(`expected the output of the execution to be a map with ${quote(list)}`, output);
+  }
+  return reading.list(output.get(list));
 }

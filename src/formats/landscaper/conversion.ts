@@ -1,39 +1,91 @@
-import type { JsonObject } from '../../model/core/index.js';
+import type { Json, JsonObject } from '../../model/core/index.js';
+import type { Template } from '../go-template/index.js';
+import { GROUP } from '../landscaper-files.js';
 import type { Reading } from '../reading.js';
 import { type Part, YamlFile } from '../yaml-file.js';
+import type { Components } from './components.js';
+import type { LiveValues } from './live-values.js';
+import type { Targets } from './targets.js';
+import type { Value } from './value.js';
 
-export const GROUP = 'landscaper.gardener.cloud';
+export { GROUP };
 export const KEEP = `${GROUP}/delete-without-uninstall`;
 
+/** The state of converting Landscaper's objects into one installation. */
 export interface Conversion {
   reading: Reading;
-  /** The run's parameters. `targets.NAME` is the kubeconfig context of that target. */
+  /** The run's parameters: `imports.NAME` and `targets.NAME`. */
   given: JsonObject;
-  /** The targets of the deploy items that can be applied, each with its first mention. */
-  targets: Map<string, Part>;
+  /** The names of the imports that `given` may set. */
+  rootImports: Set<string>;
+  /** The DataObjects, Targets, Contexts, ConfigMaps and Secrets of the input, by `KIND/NAME`. */
+  resources: Map<string, Part[]>;
+  components: Components;
+  targets: Targets;
+  live: LiveValues;
   /** Counts the sub-installations, since blueprints can include one file many times. */
   installations: number;
+}
+
+/** What the installations of one level can import: their parent's imports and each other's exports, by name. */
+export interface Scope {
+  data: Map<string, Value>;
+  targets: Map<string, Value>;
+  /** The parent's optional imports that have no value. Importing one of them is the same as not importing it. */
+  absent: Set<string>;
+  /** The namespace of the root Installation. */
+  namespace: string | undefined;
+  /** The item path of the parent with a trailing slash, or "" at the top. */
+  prefix: string;
+  /** 0 for root Installations, which import from the resources of the input instead of a parent. */
+  depth: number;
 }
 
 export const labelOf = (object: Part, key: string): Part => object.get('metadata', 'labels', key);
 export const annotationOf = (object: Part, key: string): Part => object.get('metadata', 'annotations', key);
 
+/** Finds a resource of the input in this namespace. An object without a namespace is in all of them. */
+export function findResource(
+  { resources }: Conversion,
+  kind: string,
+  name: Json | undefined,
+  namespace: string | undefined,
+): Part | undefined {
+  return resources
+    .get(`${kind}/${name}`)
+    ?.find((object) => !namespace || (object.get('metadata', 'namespace').text ?? namespace) === namespace);
+}
+
 /** The item fields that follow from an object's annotations. */
 export const policyOf = (object: Part): JsonObject =>
   annotationOf(object, KEEP).value === 'true' ? { onOrphan: 'abandon' } : {};
 
-/** The type and spec of an item that only Landscaper can apply. */
+/** The type and spec of an item that Coppice can order but not apply. */
 export const unsupported = (why: string): JsonObject => ({ landscaper: { unsupported: why } });
 
-/** Parses YAML that is embedded in the string `host`. Errors point at the lines of the outer file. */
-export function embedded(host: Part, text: string, reading: Reading): Part | undefined {
+export const withoutGaps = (fields: Record<string, Json | undefined>): JsonObject =>
+  Object.fromEntries(
+    Object.entries(fields).filter(([, value]) => value !== undefined && value !== null && value !== ''),
+  ) as JsonObject;
+
+/** Text that is embedded in the string `host`. Its lines map to those of the outer file if that is a block scalar. */
+export function embeddedText(host: Part, text: string): Template {
   const where = (line: number): string => {
     const first = host.line();
-    const isBlock = host.value === text && /\|[-+\d]*\s*$/.test(host.file.text.split('\n')[first - 1] ?? '');
+    const isBlock = host.value === text && /\|[-+\d]*\s*(#.*)?\s*$/.test(host.file.text.split('\n')[first - 1] ?? '');
     return host.file.where(isBlock ? first + line : first);
   };
-  const file = new YamlFile(text, host.file.folder, where);
-  reading.charge(file.parsed('kubectl').size, host.key);
-  reading.checkRepeatedKeys(file, 'kubectl');
-  return file.documents()[0] ?? reading.problem(`${host.key} is empty`, host);
+  return { text, where };
 }
+
+/** Parses embedded or rendered YAML. Returns its first document, or undefined if it has none. */
+export function parseText({ text, where }: Template, reading: Reading): Part | undefined {
+  const file = new YamlFile(text, '.', where);
+  reading.charge(file.parsed('kubectl').size, 'a blueprint');
+  reading.checkRepeatedKeys(file, 'kubectl');
+  return file.documents()[0];
+}
+
+/** Parses YAML that is embedded in the string `host`. Errors point at the lines of the outer file. */
+export const embedded = (host: Part, text: string, reading: Reading): Part | undefined =>
+  parseText(embeddedText(host, text), reading) ?? reading.problem(`${host.key} is empty`, host);

@@ -1,11 +1,35 @@
 import { gunzipSync } from 'node:zlib';
 import type { Json, JsonObject } from '../../model/core/index.js';
-import { formatBytes, LIMITS } from '../../model/core/index.js';
-import { durationMs, escapePlaceholders, objectsIn, quote } from '../../model/input/index.js';
-import { unpackChart } from '../../support/index.js';
+import { formatBytes, LIMITS, valueAt } from '../../model/core/index.js';
+import { durationMs, escapePlaceholders, quote } from '../../model/input/index.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
-import { annotationOf, type Conversion, embedded, GROUP, KEEP, labelOf, policyOf, unsupported } from './conversion.js';
+import { chartOf } from './charts.js';
+import { checksOf } from './checks.js';
+import {
+  annotationOf,
+  type Conversion,
+  embedded,
+  GROUP,
+  labelOf,
+  policyOf,
+  type Scope,
+  unsupported,
+  withoutGaps,
+} from './conversion.js';
+import { kubernetesSpec } from './manifests.js';
+import { targetNamed } from './sources.js';
+import { type Cluster, clusterOf, serverIn } from './targets.js';
+import { Unknown, type Value } from './value.js';
+
+/** A converted deploy item. */
+export interface Deployed {
+  item: JsonObject;
+  /** A further item, which waits for the readiness checks and reads the exports from live objects. */
+  checks?: JsonObject;
+  /** What `.deployitems.NAME` is in an export execution. */
+  exports: Value;
+}
 
 /** The entries of an Execution's list, which a live object has only in compressed form. */
 export function entriesOf(execution: Part, reading: Reading): Part[] {
@@ -28,57 +52,84 @@ export function entriesOf(execution: Part, reading: Reading): Part[] {
   return list ? reading.list(list) : [];
 }
 
-/** An entry of an Execution or a blueprint. */
-export async function itemOfEntry(entry: Part, conversion: Conversion): Promise<JsonObject> {
+/** Converts an entry of an Execution or of a rendered blueprint. */
+export function deployEntry(entry: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
   const { name = null, dependsOn } = entry.map ?? {};
-  const item = { name, ...(dependsOn ? { dependsOn } : {}), ...(await deployment(entry, conversion)) };
-  return conversion.reading.from(entry, item);
+  return deploy(
+    conversion.reading.from(entry, { name, ...(dependsOn ? { dependsOn } : {}) }),
+    entry,
+    scope,
+    conversion,
+  );
 }
 
-/** A DeployItem, whose own name is generated. Its name and dependencies in the Execution are in its metadata. */
-export async function itemOfObject(object: Part, conversion: Conversion): Promise<JsonObject> {
+/** Converts a DeployItem. Its own name is generated, so its name and dependencies are taken from its metadata. */
+export function deployObject(object: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
   const { reading } = conversion;
   const name = labelOf(object, `execution.${GROUP}/name`).text ?? object.get('metadata', 'name').value ?? null;
   const annotation = annotationOf(object, `execution.${GROUP}/dependsOn`);
   const dependsOn = reading.from(annotation, annotation.text?.match(/[^,\s]+/g) ?? []);
-  return reading.from(object, {
-    name,
-    dependsOn,
-    ...policyOf(object),
-    ...(await deployment(object.get('spec'), conversion)),
-  });
+  return deploy(reading.from(object, { name, dependsOn, ...policyOf(object) }), object.get('spec'), scope, conversion);
 }
 
-async function deployment(spec: Part, conversion: Conversion): Promise<JsonObject> {
-  const { reading, targets, given } = conversion;
-  const type = spec.get('type').text ?? '';
-  const config = spec.get('config');
-  if (type === `${GROUP}/mock`) return { landscaper: {} };
+/** Lists the items of one level's deploy items. What depends on a deploy item waits for its checks too. */
+export function itemsOf(deployed: Deployed[]): JsonObject[] {
+  const checksByName = new Map(deployed.map(({ item, checks }) => [item.name, checks?.name]));
+  for (const { item } of deployed) {
+    if (!Array.isArray(item.dependsOn)) continue;
+    // Checks that only read exports are removed again if nothing uses them.
+    const further = item.dependsOn
+      .flatMap((need) => checksByName.get(need) ?? [])
+      .map((name) => ({ name, optional: true }));
+    if (further.length > 0) item.dependsOn = [...item.dependsOn, ...further];
+  }
+  return deployed.flatMap(({ item, checks }) => (checks ? [item, checks] : [item]));
+}
+
+/** Adds the type and spec to `item`. */
+async function deploy(item: JsonObject, spec: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
+  const { reading } = conversion;
+  const [type = '', config] = [spec.get('type').text, spec.get('config')];
+  const refuse = (why: string): Deployed => ({
+    item: Object.assign(item, unsupported(why)),
+    exports: new Unknown(why),
+  });
+  if (type === `${GROUP}/mock`) {
+    return { item: Object.assign(item, { landscaper: {} }), exports: config.get('export').value ?? {} };
+  }
   if (type !== `${GROUP}/helm` && type !== `${GROUP}/kubernetes-manifest`) {
-    return unsupported(`the type ${quote(type)} needs a deployer of Landscaper; write it as a command item instead`);
+    return refuse(`the type ${quote(type)} needs a deployer of Landscaper; write it as a command item instead`);
   }
   const key = type === `${GROUP}/helm` ? 'helm' : 'kubernetes';
-  const converted = key === 'helm' ? await helmSpec(config, reading) : kubernetesSpec(config, reading);
-  if (typeof converted === 'string') return unsupported(converted);
+  const converted =
+    key === 'helm' ? await helmSpec(config, conversion) : kubernetesSpec(config, scope.prefix + item.name, reading);
+  if (typeof converted === 'string') return refuse(converted);
+  Object.assign(item, timeoutOf(spec.get('timeout')), { [key]: reading.from(config, converted) });
 
-  for (const setting of NOT_FOLLOWED.map((name) => config.get(name)).filter(({ isPresent }) => isPresent)) {
-    reading.warn(`${setting.key} is ignored: Coppice deletes all of an item's objects, in its own order`, setting);
-  }
-  const target = targetOf(spec.get('target'));
-  if (target !== undefined && !targets.has(target)) targets.set(target, spec.get('target'));
-  const context = target === undefined ? undefined : given[`targets.${target}`];
-  return {
-    ...timeoutOf(spec.get('timeout')),
-    [key]: reading.from(config, { ...converted, ...(context ? { context } : {}) }),
-  };
+  const kubeconfig = config.get('kubeconfig');
+  const cluster = kubeconfig.isPresent
+    ? { name: String(item.name), server: serverIn(kubeconfig.value), isElsewhere: true }
+    : clusterAt(spec.get('target'), scope, conversion);
+  conversion.targets.use(cluster, converted, kubeconfig.isPresent ? kubeconfig : spec.get('target'));
+  const clusterFor = (name: string | undefined): Cluster | undefined =>
+    name ? clusterNamed(name, scope, conversion) : cluster;
+  return { item, ...checksOf(item, config, clusterFor, conversion) };
 }
 
-const NOT_FOLLOWED = ['deletionGroups', 'deletionGroupsDuringUpdate'];
-
-function targetOf(target: Part): string | undefined {
+/** A deploy item's `target` names an import, an entry of one, or a Target. */
+function clusterAt(target: Part, scope: Scope, conversion: Conversion): Cluster | undefined {
   const { name, import: imported, index, key } = target.map ?? {};
-  const parts = [name ?? imported, index ?? key].filter((part) => part !== undefined && part !== null);
-  return parts.length > 0 ? parts.join('.') : undefined;
+  if (name) return clusterNamed(String(name), scope, conversion);
+  if (!imported) return undefined;
+  const steps = [index ?? key ?? []].flat().map(String);
+  const [alias, value] = [[imported, ...steps].join('.'), scope.targets.get(String(imported))];
+  const found = value instanceof Unknown ? undefined : valueAt(value, steps);
+  return valueAt(found, ['metadata', 'name']) ? clusterOf(found as Json, alias) : { name: alias };
+}
+
+function clusterNamed(name: string, scope: Scope, conversion: Conversion): Cluster {
+  const inScope = [...scope.targets.values()].find((each) => valueAt(each as Json, ['metadata', 'name']) === name);
+  return clusterOf((inScope as Json | undefined) ?? targetNamed(name, scope.namespace, conversion));
 }
 
 /** Go's durations have several units, as in 1h30m. */
@@ -88,77 +139,30 @@ function timeoutOf({ text }: Part): JsonObject {
   return total > 0 ? { timeout: `${Math.min(Math.round(total), durationMs('24h'))}ms` } : {};
 }
 
-/** Returns the spec of a `helm` item, or a string with the reason why the deploy item cannot be converted. */
-async function helmSpec(config: Part, reading: Reading): Promise<JsonObject | string> {
-  const chart = await chartOf(config.get('chart'), reading);
+/** Returns the spec of a `helm` item, or a string with the reason why there can be none. */
+async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObject | string> {
+  const chart = await chartOf(config.get('chart'), conversion);
   if (!chart) {
     const source = Object.keys(config.get('chart').map ?? {})[0];
     const fault = source ? `its chart.${source} needs Landscaper's registries` : 'its config names no chart';
-    return `${fault}; pass chart.ref, chart.helmChartRepo or chart.archive instead`;
+    return `${fault}; pass chart.ref, chart.helmChartRepo or chart.archive, or the component-constructor.yaml`;
   }
-  if (config.get('helmDeployment').value === false) {
-    reading.warn(
-      'helmDeployment: false is ignored, and the chart is installed as a release',
-      config.get('helmDeployment'),
+  const warnIf = (isSet: unknown, part: Part, text: string): void =>
+    void (isSet && conversion.reading.warn(text, part));
+  const [asRelease, noDefault] = [config.get('helmDeployment'), config.get('readinessChecks', 'disableDefault')];
+  warnIf(
+    asRelease.value === false,
+    asRelease,
+    'helmDeployment: false is ignored, and the chart is installed as a release',
+  );
+  warnIf(noDefault.value, noDefault, 'disableDefault is ignored for a chart; --no-wait does that for the whole run');
+  for (const groups of [config.get('deletionGroups'), config.get('deletionGroupsDuringUpdate')]) {
+    warnIf(
+      groups.isPresent,
+      groups,
+      `${groups.key} is ignored for a chart, whose objects are deleted in their own order`,
     );
   }
   const { name: release, namespace, createNamespace, values } = config.map ?? {};
   return withoutGaps({ ...chart, release, namespace, createNamespace, values: escapePlaceholders(values ?? null) });
-}
-
-async function chartOf(chart: Part, reading: Reading): Promise<JsonObject | undefined> {
-  const reference = chart.get('ref').text?.replace(/^oci:\/\//, '');
-  if (reference) {
-    const [, address = reference, version] = /^([^@]+):([^:/@]+)$/.exec(reference) ?? [];
-    return withoutGaps({ chart: `oci://${address}`, version });
-  }
-  const { helmChartRepoUrl, helmChartName, helmChartVersion } = chart.get('helmChartRepo').as('text').map ?? {};
-  if (helmChartName) return withoutGaps({ chart: helmChartName, repo: helmChartRepoUrl, version: helmChartVersion });
-  const url = chart.get('archive', 'remote', 'url').text;
-  if (url) return { chart: url };
-  const raw = chart.get('archive', 'raw');
-  if (!raw.text) return undefined;
-  const unpack = async (): Promise<Json> => {
-    return (await unpackChart(Buffer.from(raw.text ?? '', 'base64'))) as Json;
-  };
-  return {
-    chart: 'archive',
-    chartFiles: (await reading.attempt(unpack, { subject: 'chart.archive.raw', part: raw })) ?? {},
-  };
-}
-
-const withoutGaps = (fields: Record<string, Json | undefined>): JsonObject =>
-  Object.fromEntries(
-    Object.entries(fields).filter(([, value]) => value !== undefined && value !== null && value !== ''),
-  ) as JsonObject;
-
-function kubernetesSpec(config: Part, reading: Reading): JsonObject | string {
-  const entries = reading.list(config.get('manifests'));
-  if (entries.length === 0) return 'its config has no manifests; list them under config.manifests';
-  const objects: Json[] = [];
-  for (const entry of entries) {
-    // The first version of this configuration lists bare objects.
-    const isBare = entry.get('kind').isPresent;
-    const manifest = isBare ? entry : entry.get('manifest');
-    const policy = (isBare ? undefined : entry.get('policy').text) ?? 'manage';
-    // Leaving such an object out would delete it, and keeping it would overwrite it.
-    if (policy !== 'manage' && policy !== 'keep') {
-      return `the manifest policy ${quote(policy)} has no equal here; use manage or keep`;
-    }
-    for (const step of ['annotateBeforeDelete', 'patchBeforeDelete'].filter((name) => entry.get(name).isPresent)) {
-      reading.warn(`${step} is ignored`, entry.get(step));
-    }
-    for (const { object, at } of objectsIn(manifest.value ?? null)) {
-      objects.push(reading.from(manifest.get(...at), escapePlaceholders(policy === 'keep' ? kept(object) : object)));
-    }
-  }
-  return { objects };
-}
-
-function kept(object: Json): Json {
-  const { metadata } = (object ?? {}) as { metadata?: { annotations?: JsonObject } };
-  return {
-    ...(object as JsonObject),
-    metadata: { ...metadata, annotations: { ...metadata?.annotations, [KEEP]: 'true' } },
-  };
 }

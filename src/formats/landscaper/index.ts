@@ -1,198 +1,178 @@
-import type { JsonObject } from '../../model/core/index.js';
-import { MultiMap } from '../../model/core/index.js';
-import { quote } from '../../model/input/index.js';
+import type { Json, JsonObject } from '../../model/core/index.js';
+import { isJsonObject, MultiMap } from '../../model/core/index.js';
+import { didYouMean, quote } from '../../model/input/index.js';
+import { isLandscaper, isOfGroup, kindOf } from '../landscaper-files.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
-import {
-  checkLimits,
-  containing,
-  contentOf,
-  contentOfBlueprint,
-  itemsOfBlueprint,
-  linkSiblings,
-  needsTemplating,
-  type Sibling,
-  siblingOfTemplate,
-  standIn,
-} from './blueprints.js';
-import { annotationOf, type Conversion, GROUP, labelOf, policyOf } from './conversion.js';
-import { entriesOf, itemOfEntry, itemOfObject } from './deploy-items.js';
+import { type Blueprint, componentOf, filesInFolder, loadBlueprint, NO_COMPONENT } from './blueprint-files.js';
+import { contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
+import { withoutIdleChecks } from './checks.js';
+import { type Component, Components, componentsIn, localPathOf } from './components.js';
+import { annotationOf, type Conversion, GROUP, policyOf, type Scope } from './conversion.js';
+import { PASS_RENDERED } from './executions.js';
+import { LiveValues } from './live-values.js';
+import { groupRendered, keyOf, looseDeployItems, nameOf, type Rendered, renderedContent } from './rendered.js';
+import { type Content, convertSiblings, type Sibling } from './siblings.js';
+import { Targets } from './targets.js';
+import { Unknown } from './value.js';
 
-const KINDS = ['Installation', 'InstallationTemplate', 'Blueprint', 'Execution', 'DeployItem'];
-
-const kindOf = (object: Part): string => object.get('kind').text ?? '';
-const nameOf = (object: Part): string => object.get('metadata', 'name').text ?? '';
-const isOfGroup = (object: Part): boolean => object.get('apiVersion').text?.startsWith(`${GROUP}/`) ?? false;
-
-/** Other projects have a kind Installation too, so another API group is never Landscaper's. */
-export const isLandscaper = (object: Part): boolean =>
-  KINDS.includes(kindOf(object)) && (isOfGroup(object) || !object.get('apiVersion').isPresent);
-
-/** `name` as an object in the namespace of `object`. */
-const keyOf = (object: Part, name = nameOf(object)): string =>
-  `${object.get('metadata', 'namespace').text ?? ''}/${name}`;
-
-function groupBy(objects: Part[], key: (object: Part) => string): MultiMap<Part> {
-  const groups = new MultiMap<Part>();
-  for (const object of objects) groups.add(key(object), object);
-  return groups;
-}
-
-/** What is left to convert. Each map is by the key of the installation or Execution that the objects belong to. */
-interface Input {
-  children: MultiMap<Part>;
-  executions: MultiMap<Part>;
-  deployItems: MultiMap<Part>;
-}
-
-function take(groups: MultiMap<Part>, key: string): Part[] {
-  const group = groups.at(key);
-  groups.delete(key);
-  return group;
-}
-
-/** The installation that Landscaper's objects amount to. */
+/** Converts Landscaper's objects, and the components and values passed beside them, into one installation. */
 export async function convertLandscaper(objects: Part[], given: JsonObject, reading: Reading): Promise<JsonObject> {
-  const conversion: Conversion = { reading, given, targets: new Map(), installations: 0 };
-  reportOthers(objects, reading);
+  const conversion: Conversion = {
+    reading,
+    given,
+    rootImports: new Set(),
+    resources: resourcesAmong(objects, reading),
+    components: new Components(objects.flatMap(componentsIn)),
+    targets: new Targets(),
+    live: new LiveValues(),
+    installations: 0,
+  };
   const own = objects.filter(isLandscaper);
   const all = (kind: string): Part[] => own.filter((object) => kindOf(object) === kind);
-  const installations = all('Installation');
-  const known = new Set(installations.map((object) => keyOf(object)));
-  const parentOf = (object: Part): string => keyOf(object, labelOf(object, `${GROUP}/encompassed-by`).text ?? '/');
-  const roots = installations.filter((object) => !known.has(parentOf(object)));
-  const input: Input = {
-    children: groupBy(
-      installations.filter((object) => known.has(parentOf(object))),
-      parentOf,
-    ),
-    executions: groupBy(all('Execution'), (object) => keyOf(object)),
-    deployItems: groupBy(all('DeployItem'), (object) =>
-      keyOf(object, labelOf(object, `execution.${GROUP}/managed-by`).text ?? ''),
-    ),
+  const { roots, rendered } = groupRendered(all('Installation'), all('Execution'), all('DeployItem'));
+  const blueprint = blueprintBeside(all('Blueprint'), roots, conversion);
+  const scope: Scope = {
+    data: new Map(),
+    targets: new Map(),
+    absent: new Set(),
+    namespace: undefined,
+    prefix: '',
+    depth: 0,
   };
 
-  const [blueprint, second] = all('Blueprint');
-  if (blueprint && (second || roots.length > 1)) {
-    reading.problem('pass one Blueprint, with at most one Installation; put further blueprints inline', blueprint);
-  }
-  const siblings = await siblingsOf(roots, input, conversion, 0, blueprint);
-  if (!blueprint) {
-    for (const template of all('InstallationTemplate')) siblings.push(await siblingOfTemplate(template, conversion, 0));
+  const siblings = roots.map((object) => siblingOf(object, rendered, conversion, blueprint));
+  if (all('Blueprint').length === 0) {
+    for (const template of all('InstallationTemplate'))
+      siblings.push(siblingOfTemplate(template, NO_COMPONENT, conversion));
   }
   const items = [
-    ...linkSiblings(siblings, reading),
-    ...(blueprint && roots.length === 0 ? await topLevelOf(blueprint, conversion) : []),
-    ...(await looseDeployItems(input, conversion)),
+    ...(await convertSiblings(siblings, scope, conversion)),
+    ...(blueprint && roots.length === 0 ? await topLevelOf(blueprint, scope, conversion) : []),
+    ...(await looseDeployItems(rendered, scope, conversion)),
   ];
-  for (const [looped] of input.children.values())
+  for (const [looped] of rendered.children.values())
     reading.problem('the installation is its own ancestor', looped as Part);
+  conversion.live.connect(items);
+  const refusals = conversion.targets.assignContexts(given, reading);
 
   const [named, ...others] = roots.length > 0 ? roots : all('Execution');
-  const parameters = Object.fromEntries([...conversion.targets.keys()].map((target) => [`targets.${target}`, '']));
   const name = named && others.length === 0 && nameOf(named);
+  const parameters = parametersOf(conversion);
   return reading.from(own[0] as Part, {
     ...(name && { name }),
     parameters,
-    items: [...items, ...unmappedTargets(conversion)],
+    // The parameters have been used up by now, so a run that has other values must be refused.
+    ...(Object.keys(parameters).length > 0 && { readWith: parameters }),
+    items: [...withoutIdleChecks(items), ...refusals],
   });
 }
 
-function reportOthers(objects: Part[], reading: Reading): void {
-  const others = objects.filter((object) => !isLandscaper(object));
-  for (const object of others.filter(isOfGroup)) reading.warn(`the ${kindOf(object)} is ignored`, object);
-  // Ignoring these too would delete a folder of manifests because one Installation was added to it.
-  const foreign = others.find((object) => !isOfGroup(object));
-  if (foreign) {
+const VALUE_KINDS = ['DataObject', 'Target', 'Context'];
+
+/** Collects the objects that provide values, and reports those that have no use here. */
+function resourcesAmong(objects: Part[], reading: Reading): MultiMap<Part> {
+  const resources = new MultiMap<Part>();
+  const foreign: Part[] = [];
+  for (const object of objects.filter((each) => !isLandscaper(each) && componentsIn(each).length === 0)) {
+    const kind = kindOf(object);
+    const isCore = object.get('apiVersion').value === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
+    if (isCore || (isOfGroup(object) && VALUE_KINDS.includes(kind))) resources.add(`${kind}/${nameOf(object)}`, object);
+    else if (isOfGroup(object)) reading.warn(`the ${kind} is ignored`, object);
+    else foreign.push(object);
+  }
+  // Ignoring other objects would delete a folder of manifests because one Installation was added to it. That goes for
+  // a ConfigMap or a Secret too, unless Landscaper's objects could be referring to it.
+  const text = JSON.stringify(
+    objects.filter((each) => isOfGroup(each) || isLandscaper(each)).map(({ value }) => value),
+  );
+  const hasComponents = objects.some((each) => componentsIn(each).length > 0);
+  const unused = [...resources.values()]
+    .flat()
+    .filter((object) => !isOfGroup(object) && !hasComponents && !text.includes(nameOf(object)));
+  const [other] = [...foreign, ...unused];
+  if (other) {
     const advice = 'pass them apart, or apply all as manifests through "kubernetes: files" of an installation file';
+    reading.problem(`Landscaper's objects are mixed with others; ${advice}`, objects.find(isLandscaper) as Part, other);
+  }
+  return resources;
+}
+
+/** The one Blueprint that is passed as a file of its own. Beside an Installation, a component's blueprints do not count. */
+function blueprintBeside(
+  blueprints: Part[],
+  roots: Part[],
+  { reading, components }: Conversion,
+): Blueprint | undefined {
+  const ownerOf = ({ file }: Part): Component | undefined =>
+    components.all.find((each) => each.get('resources').children.some((entry) => localPathOf(entry) === file.folder));
+  const [definition, second] = blueprints.filter((each) => roots.length === 0 || !ownerOf(each));
+  if (!definition) return undefined;
+  if (second || roots.length > 1) {
+    const advice = 'put further blueprints inline, or list them in a component-constructor.yaml';
+    reading.problem(`pass one Blueprint, with at most one Installation; ${advice}`, definition);
+  }
+  const component = ownerOf(definition) ?? NO_COMPONENT;
+  return { definition, read: filesInFolder(definition.file.folder, reading), component };
+}
+
+/** An Installation's content is what Landscaper has made from it, if the input has that, and else its blueprint's. */
+function siblingOf(object: Part, rendered: Rendered, conversion: Conversion, beside?: Blueprint): Sibling {
+  const spec = object.get('spec');
+  const load = (): Blueprint | Unknown => {
+    const component = componentOf(spec, conversion);
+    if (beside && !spec.get('blueprint', 'inline').isPresent) return { ...beside, component };
+    const blueprint = loadBlueprint(spec.get('blueprint'), component, conversion);
+    return blueprint instanceof Unknown ? new Unknown(`${blueprint.why}. You can also ${PASS_RENDERED}`) : blueprint;
+  };
+  const convert = async (outer: Scope): Promise<Content> => {
+    const scope = { ...outer, namespace: object.get('metadata', 'namespace').text };
+    const toSibling = (child: Part): Sibling => siblingOf(child, rendered, conversion);
+    const content = await renderedContent(keyOf(object), rendered, toSibling, scope, conversion);
+    return content ?? contentOf(spec, load, scope, conversion);
+  };
+  const name = annotationOf(object, `${GROUP}/subinstallation-name`).text ?? nameOf(object);
+  return { item: conversion.reading.from(object, { name, ...policyOf(object) }), spec, convert };
+}
+
+/** The items of a Blueprint that is passed without an Installation. */
+async function topLevelOf(blueprint: Blueprint, scope: Scope, conversion: Conversion): Promise<JsonObject[]> {
+  const { reading } = conversion;
+  const { definition } = blueprint;
+  const expand = (): ReturnType<typeof expandBlueprint> => expandBlueprint(blueprint, undefined, scope, conversion);
+  const { items = [], blocked = [] } =
+    (await reading.attempt(expand, { subject: 'the Blueprint', part: definition })) ?? {};
+  for (const { execution, why } of blocked) {
+    // These are the very items that the plan is about, so even a plan without servers would be wrong.
+    if (items.length === 0 || execution.path.at(-2) === 'subinstallationExecutions') reading.problem(why, execution);
+  }
+  const lists = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];
+  if (reading.problems.length === 0 && lists.every((key) => definition.get(key).value === undefined)) {
     reading.problem(
-      `Landscaper's objects are mixed with others; ${advice}`,
-      objects.find(isLandscaper) as Part,
-      foreign,
+      'the Blueprint has nothing to install; write "subinstallations: []" to declare nothing',
+      definition,
     );
   }
+  return [...items, ...blocked.map((each) => standIn(each, reading))];
 }
 
-/** What Landscaper has made from an installation says more than its blueprint does, so that comes first. */
-async function siblingsOf(
-  objects: Part[],
-  input: Input,
-  conversion: Conversion,
-  depth: number,
-  blueprint?: Part,
-): Promise<Sibling[]> {
-  const siblings: Sibling[] = [];
-  for (const object of objects) {
-    checkLimits(object, conversion, depth);
-    const key = keyOf(object);
-    const isRendered = [input.children, input.executions, input.deployItems].some((groups) => groups.has(key));
-    let content: JsonObject;
-    if (isRendered) {
-      const children = await siblingsOf(take(input.children, key), input, conversion, depth + 1);
-      content = containing([
-        ...linkSiblings(children, conversion.reading),
-        ...(await deployItemsOf(key, input, conversion)),
-      ]);
-    } else if (blueprint && !object.get('spec', 'blueprint', 'inline').isPresent) {
-      content = await contentOfBlueprint(blueprint, conversion, depth + 1);
-    } else {
-      content = await contentOf(object.get('spec', 'blueprint'), conversion, depth + 1);
-    }
-    const name = annotationOf(object, `${GROUP}/subinstallation-name`).text ?? nameOf(object);
-    siblings.push({
-      item: conversion.reading.from(object, { name, ...policyOf(object), ...content }),
-      spec: object.get('spec'),
-    });
-  }
-  return siblings;
-}
-
-/** An Execution's list says what should exist. Its DeployItems, where given too, add only their annotations. */
-async function deployItemsOf(key: string, input: Input, conversion: Conversion): Promise<JsonObject[]> {
-  const [executions, objects] = [take(input.executions, key), take(input.deployItems, key)];
-  const items: JsonObject[] = [];
-  if (executions.length === 0) for (const object of objects) items.push(await itemOfObject(object, conversion));
-  const byName = new Map(objects.map((object) => [labelOf(object, `execution.${GROUP}/name`).value, object]));
-  for (const execution of executions) {
-    for (const entry of entriesOf(execution, conversion.reading)) {
-      const live = byName.get(entry.get('name').value);
-      items.push(Object.assign(await itemOfEntry(entry, conversion), policyOf(execution), live && policyOf(live)));
+/** Declares the parameters that the run may have, each with the value that it was read with as its default. */
+function parametersOf({ given, rootImports, targets, reading }: Conversion): JsonObject {
+  const parameters = new Map<string, Json>();
+  for (const name of targets.names) parameters.set(`targets.${name}`, given[`targets.${name}`] ?? '');
+  for (const name of rootImports) parameters.set(`imports.${name}`, null);
+  const settings = Object.keys(given).filter((key) => key === 'imports' || key.startsWith('imports.'));
+  for (const key of settings) {
+    const value = given[key] as Json;
+    parameters.set(key, value);
+    const names = key === 'imports' && isJsonObject(value) ? Object.keys(value) : [key.slice('imports.'.length)];
+    for (const name of names.filter(
+      (each) => !rootImports.has(each) && !rootImports.has(each.split(/[.[]/)[0] ?? ''),
+    )) {
+      const hint = didYouMean(name, rootImports) || `; the imports are: ${[...rootImports].join(', ') || 'none'}`;
+      if (reading.problems.length === 0)
+        reading.problems.push({ message: `unknown import ${quote(name)}${hint}`, where: ['--set'] });
     }
   }
-  return items;
-}
-
-/** Deploy items of no given installation keep their plain names, unless two Executions have one in common. */
-async function looseDeployItems(input: Input, conversion: Conversion): Promise<JsonObject[]> {
-  const groups: { name: string; items: JsonObject[] }[] = [];
-  for (const key of new Set([...input.executions.keys(), ...input.deployItems.keys()])) {
-    groups.push({ name: key.split('/')[1] || 'deployItems', items: await deployItemsOf(key, input, conversion) });
-  }
-  const plain = groups.flatMap(({ items }) => items);
-  if (groups.length < 2 || new Set(plain.map(({ name }) => name)).size === plain.length) return plain;
-  return groups.map(({ name, items }) => ({ name, ...containing(items) }));
-}
-
-async function topLevelOf(blueprint: Part, conversion: Conversion): Promise<JsonObject[]> {
-  const { reading } = conversion;
-  const { items, templated } = await itemsOfBlueprint(blueprint, conversion, 0);
-  for (const execution of templated) {
-    // These are the very items that the plan is about, so even a plan without servers would be wrong.
-    if (items.length === 0 || execution.path.at(-2) === 'subinstallationExecutions') {
-      reading.problem(needsTemplating(execution), execution);
-    }
-  }
-  if (items.length + templated.length === 0 && blueprint.get('subinstallations').value === undefined) {
-    reading.problem('the Blueprint has nothing to install; write "subinstallations: []" to ask for nothing', blueprint);
-  }
-  return [...items, ...templated.map((execution) => standIn(execution, reading))];
-}
-
-/** One target is the run's context. Of several, each needs its own, or all would land in one cluster. */
-function unmappedTargets({ targets, given, reading }: Conversion): JsonObject[] {
-  const unmapped = [...targets].filter(([target]) => !given[`targets.${target}`]);
-  return (targets.size > 1 ? unmapped : []).map(([target, part]) => {
-    const why = `${quote(target)} is one of several targets; name its kubeconfig context with --set targets.${target}=CONTEXT`;
-    return reading.from(part, { name: `targets.${target}`, landscaper: { unsupported: why, isRemark: true } });
-  });
+  return Object.fromEntries(parameters);
 }

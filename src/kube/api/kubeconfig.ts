@@ -59,12 +59,23 @@ export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
   return config;
 }
 
+/** A context can also be named by its server's address, as Landscaper's Targets do. The current context is preferred. */
+function contextOfServer(config: KubeConfig, address: string): string | undefined {
+  const plain = (server = ''): string => server.replace(/(:443)?\/*$/, '');
+  const leadsThere = (name: string): boolean =>
+    plain(config.getCluster(config.getContextObject(name)?.cluster ?? '')?.server) === plain(address);
+  return [config.currentContext, ...config.contexts.map(({ name }) => name)].find(leadsThere);
+}
+
 function select(config: KubeConfig, context: string | undefined): void {
   const known = `It has: ${config.contexts.map(({ name }) => name).join(', ') || 'none'}`;
   if (!context) throw new KubeconfigError(`the kubeconfig has no current context, so pass --context. ${known}`);
-  if (!config.getContextObject(context))
-    throw new KubeconfigError(`the kubeconfig has no context ${context}. ${known}`);
-  config.setCurrentContext(context);
+  const name = config.getContextObject(context) ? context : contextOfServer(config, context);
+  if (!name) {
+    const wanted = /^https?:\/\//.test(context) ? `for the server ${context}` : context;
+    throw new KubeconfigError(`the kubeconfig has no context ${wanted}. ${known}`);
+  }
+  config.setCurrentContext(name);
   const cluster = config.getCurrentCluster();
   if (!cluster || !URL.canParse(cluster.server)) {
     throw new KubeconfigError(`the kubeconfig has no server address for context ${context}`);

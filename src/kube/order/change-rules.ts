@@ -22,6 +22,8 @@ interface Rule {
   needsGroup: boolean;
   /** The rule orders an apply against a deletion. */
   isAcrossPhases: boolean;
+  /** Its edges are dropped if they would close a cycle, as those of kapp's `ignoreIfCyclical` are. */
+  givesWay: boolean;
   keys: string[];
 }
 
@@ -35,9 +37,9 @@ export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
   if (rules.length === 0) return;
   for (const declared of objects) for (const group of defaultGroupsOf(declared)) members.add(group, declared.key);
 
-  for (const { text, group, only, needsGroup, isAcrossPhases, keys } of rules) {
+  for (const { text, group, only, needsGroup, isAcrossPhases, givesWay, keys } of rules) {
     if (isAcrossPhases) continue;
-    const link: Link = { optional: true, only, why: `change rule "${text}"` };
+    const link: Link = { optional: true, only, why: `change rule "${text}"`, ...(givesWay && { inferred: 'guess' }) };
     const [dependents, needed] = needsGroup ? [keys, members.at(group)] : [members.at(group), keys];
     const name = needsGroup ? `change group ${group}` : `the objects with change rule "${text}"`;
     // An object may be in the group that its own rule names. It is linked directly, so that it does not depend on
@@ -100,16 +102,18 @@ function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
       if (!group) continue;
       const text = `${action} ${timing} ${other} ${group}`;
       const needsGroup = (action === 'upsert') === (timing === 'after');
-      const rule = rules.get(text) ?? {
+      const givesWay = annotation.startsWith(`${CHANGE_RULE}.if-acyclic`);
+      const rule = rules.get(`${text} ${givesWay}`) ?? {
         text,
         group,
         only: action === 'upsert' ? 'apply' : 'delete',
         needsGroup,
         isAcrossPhases: (action === 'upsert') !== (other === 'upserting'),
+        givesWay,
         keys: [],
       };
       if (rule.keys.at(-1) !== declared.key) rule.keys.push(declared.key);
-      rules.set(text, rule);
+      rules.set(`${text} ${givesWay}`, rule);
     }
   }
   return [...rules.values()];

@@ -16,6 +16,7 @@ import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import { importsUsedIn } from '../../model/input/index.js';
 import type { Subject } from '../contract/index.js';
 import { dryRun } from './dry-run.js';
+import { isNeverUpdated } from './policies.js';
 
 /** Returns a diff of what an apply would change, from a server-side dry run. */
 export async function diffObject(subject: Subject<ObjectSpec>): Promise<string | undefined> {
@@ -25,6 +26,7 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   const connection = await connectTo(spec);
   const resource = await connection.discovery.resource(refOf(spec));
   const live = (await locate(connection, refOf(spec)))?.live;
+  if (live && isNeverUpdated(subject)) return `${name}: its policy leaves the live object as it is\n`;
   // The run may create the object's CRD or Namespace first. Until then no dry run is possible, so show the manifest.
   if (!resource) return diffObjects(name, live, spec.object);
   try {

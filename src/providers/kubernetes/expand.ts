@@ -24,6 +24,9 @@ import { withHookSets } from './hooks/link.js';
 import { HOOKS_TYPE } from './hooks/spec.js';
 import { forInference, nameOf, splitHooks } from './hooks/split.js';
 import { withKappLabels } from './import/kapp-labels.js';
+import { withAwaited, withoutStubs } from './kapp/awaited.js';
+import { kappConfigs, withBindings, withRebaseRules } from './kapp/config.js';
+import { withNonces } from './kapp/nonce.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
 import { withSettings } from './settings.js';
@@ -41,17 +44,21 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const firsts = new Map<string, Declared>();
   const repeats: Declared[] = [];
   const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
-  const { ordinary, hooks, notes } = splitHooks(all, plan);
-  for (const each of ordinary) {
-    const declared = withKappLabels(each, plan);
+  const { ordinary, hooks, notes } = splitHooks(withoutStubs(all, plan), plan);
+  const configs = kappConfigs(items, problems, notes);
+  for (const each of withNonces(ordinary, plan)) {
+    const declared = withKappLabels(withBindings(each, configs.get(each.item)), plan);
     if (firsts.has(declared.key)) repeats.push(declared);
     else firsts.set(declared.key, declared);
   }
 
-  const versioned = await versionObjects(withSettings([...firsts.values()], items), plan);
+  const settled = withSettings([...firsts.values()], items).map((each) =>
+    withRebaseRules(each, configs.get(each.item)),
+  );
+  const versioned = await versionObjects(settled, plan);
   const kept = versioned.earlier.map(({ key }) => key);
   const inferred = await linkObjects([...versioned.declared, ...hooks.map(forInference)], kinds, kept, plan);
-  const linked = await withHookSets(inferred, hooks, versioned.declared, items, plan);
+  const linked = withAwaited(await withHookSets(inferred, hooks, versioned.declared, items, plan), plan);
   const namespaces = await createdNamespaces([...ordinary, ...hooks], items, plan);
   const things = [
     ...namespaces,

@@ -11,10 +11,14 @@ import { discoverObjects } from './import/index.js';
 import { observingJobs, runningJobsOnce } from './jobs.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import { observeObjects } from './observe.js';
+import { followingPolicy, observingPolicies } from './policies.js';
 import { preflightObjects } from './preflight.js';
 import { namingUnreadyPods } from './unready-pods.js';
 
 export { kubernetesHooks } from './hooks/provider.js';
+export { kubernetesAwaited } from './kapp/awaited.js';
+
+const awaitReady = runningJobsOnce(namingUnreadyPods(awaitObjectReady));
 
 export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   type: 'kubernetes',
@@ -22,12 +26,12 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   quick: true,
   expand: expandItems,
   discover: discoverObjects,
-  observe: observingJobs(observeObjects),
+  observe: observingPolicies(observingJobs(observeObjects)),
   diff: diffObject,
   preflight: preflightObjects,
   forecast: forecastObjects,
-  apply: runningJobsOnce(applyObject),
-  awaitReady: runningJobsOnce(namingUnreadyPods(awaitObjectReady)),
+  apply: followingPolicy(runningJobsOnce(applyObject), awaitReady),
+  awaitReady: followingPolicy(awaitReady, awaitReady),
   delete: deleteObject,
   corrections: z.strictObject({ context: z.string().min(1) }),
   // Installations that share an object compare only its manifest, since context names differ between kubeconfigs.

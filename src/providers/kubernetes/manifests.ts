@@ -3,6 +3,7 @@ import { hookOf, ignoreFieldsSchema, type KubeObject } from '../../kube/index.js
 import { isJsonObject, type Json, type JsonPath, type Problem } from '../../model/core/index.js';
 import type { FlatItem } from '../../model/input/index.js';
 import { importsUsedIn, objectsIn, schemaProblems } from '../../model/input/index.js';
+import { isKappConfig } from './kapp/config.js';
 
 const NO_IMPORT = 'cannot use an import, since it is part of the identity; use a parameter';
 
@@ -25,6 +26,7 @@ export const specSchema = z.strictObject({
   ignoreFields: ignoreFieldsSchema.optional(),
   replace: z.boolean().optional().describe('Delete an object and create it again if an immutable field changes.'),
   files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
+  kustomize: z.never('only the coppice command and client run kustomize; send its output as "objects"').optional(),
 });
 
 export type KubernetesSpec = z.output<typeof specSchema>;
@@ -72,6 +74,7 @@ export function manifestsOf(item: FlatItem<KubernetesSpec>, problems: Problem[])
   // Plain manifests have no item around them, so their position has no `objects` key.
   const listAt = item.path === '' ? item.specAt : [...item.specAt, 'objects'];
   for (const { object: value, at } of item.spec.objects.flatMap((each, index) => objectsIn(each, [...listAt, index]))) {
+    if (isKappConfig(value)) continue;
     const { error } = objectSchema.safeParse(withHookName(value));
     if (!error) manifests.push({ object: withoutServerFields(value as KubeObject), at });
     else problems.push(...schemaProblems(error, { schema: objectSchema, value, at, subject: subjectOf(item, value) }));

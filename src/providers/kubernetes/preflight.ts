@@ -24,6 +24,7 @@ import { type Blocker, findBlockers } from './delete-first.js';
 import { dryRun, hasPlaceholders } from './dry-run.js';
 import { handleIn } from './handle.js';
 import { Outlook } from './outlook.js';
+import { isNeverUpdated } from './policies.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
 
 type Apply = PlannedApply<ObjectSpec>;
@@ -43,7 +44,7 @@ export async function preflightObjects(applies: Apply[], context: PreflightConte
   const verdicts = new Map<Apply, Verdict | undefined>();
   let isReachable = true;
   await pLimit(CONCURRENCY).map(checked, async (apply) => {
-    if (!isReachable) return;
+    if (!isReachable || (!apply.isNew && isNeverUpdated(apply))) return;
     // A cluster or an API that does not answer refuses nothing for certain. The steps will retry.
     const unanswered = (error: unknown): undefined => {
       if (!(error instanceof ApiError)) isReachable = false;

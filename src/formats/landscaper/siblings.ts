@@ -1,0 +1,103 @@
+import type { JsonObject } from '../../model/core/index.js';
+import { formatCount, LIMITS } from '../../model/core/index.js';
+import { quote } from '../../model/input/index.js';
+import { PastLimitError, type Reading } from '../reading.js';
+import type { Part } from '../yaml-file.js';
+import type { Conversion, Scope } from './conversion.js';
+import { shareExports } from './exports.js';
+import { Unknown, type Value } from './value.js';
+
+/** A converted blueprint: the type and spec of its installation's item, and its exports by name. */
+export interface Content {
+  fields: JsonObject;
+  exports: Map<string, Value> | Unknown;
+}
+
+/** An Installation or an InstallationTemplate that is about to be converted. */
+export interface Sibling {
+  /** Its item, with only the name and policy so far. */
+  item: JsonObject;
+  spec: Part;
+  /** Is called once the scope has the exports of the siblings that it imports from. */
+  convert(scope: Scope): Promise<Content>;
+}
+
+/** Converts the installations of one level. Each depends on the siblings whose exports it imports. */
+export async function convertSiblings(
+  siblings: Sibling[],
+  scope: Scope,
+  conversion: Conversion,
+): Promise<JsonObject[]> {
+  const { reading } = conversion;
+  const needs = needsOf(siblings, reading);
+  // These are replaced as the siblings are converted. They remain only for the members of a cycle.
+  for (const { spec } of siblings) shareExports(spec, new Unknown('the installations import from each other'), scope);
+  for (const sibling of inImportOrder(needs)) {
+    const { item, spec } = sibling;
+    checkLimits(spec, scope, conversion);
+    const { fields, exports } = await sibling.convert({ ...scope, prefix: `${scope.prefix}${item.name}/` });
+    Object.assign(item, fields);
+    const names = needs.get(sibling)?.map((other) => other.item.name ?? null) ?? [];
+    if (names.length > 0) item.dependsOn = reading.from(spec.get('imports'), names);
+    for (const [name, value] of shareExports(spec, exports, scope)) {
+      if (scope.depth === 0 && !(value instanceof Unknown)) conversion.live.publish(item, name, value);
+    }
+  }
+  return siblings.map(({ item }) => item);
+}
+
+function checkLimits(spec: Part, { depth }: Scope, conversion: Conversion): void {
+  if (++conversion.installations <= LIMITS.items && depth <= LIMITS.installationDepth) return;
+  const message = `installations are limited to ${formatCount(LIMITS.items)}, nested ${LIMITS.installationDepth} deep`;
+  throw new PastLimitError([{ message, where: [spec.where()] }]);
+}
+
+/** For each sibling, the siblings that export what it imports. Any other import comes from the parent. */
+function needsOf(siblings: Sibling[], reading: Reading): Map<Sibling, Sibling[]> {
+  const exporters = new Map<string, { sibling: Sibling; part: Part }>();
+  for (const sibling of siblings) {
+    for (const [key, part] of referencesIn(sibling.spec.get('exports'), reading)) {
+      const other = exporters.get(key);
+      if (!other) exporters.set(key, { sibling, part });
+      else if (other.sibling !== sibling) reading.problem(`two installations export the ${key}`, other.part, part);
+    }
+  }
+  const needed = (sibling: Sibling): Sibling[] => {
+    const found = referencesIn(sibling.spec.get('imports'), reading).flatMap(
+      ([key]) => exporters.get(key)?.sibling ?? [],
+    );
+    return [...new Set(found)].filter((other) => other !== sibling);
+  };
+  return new Map(siblings.map((sibling) => [sibling, needed(sibling)]));
+}
+
+/** Lists the names in an `imports` or `exports` field. Keys are prefixed, since a DataObject and a Target may share a name. */
+function referencesIn(part: Part, reading: Reading): [key: string, part: Part][] {
+  const data = reading.list(part.get('data')).map((entry) => entry.get('dataRef'));
+  const targets = reading
+    .list(part.get('targets'))
+    .flatMap((entry) => [
+      entry.get('target'),
+      ...reading.list(entry.get('targets')),
+      ...entry.get('targetMap').children,
+    ]);
+  const keyed = (kind: string, parts: Part[]): [string, Part][] =>
+    parts.filter(({ isPresent }) => isPresent).map((name) => [`${kind} ${quote(String(name.value))}`, name]);
+  return [...keyed('data', data), ...keyed('target', targets)];
+}
+
+/** Sorts exporters before their importers. The members of a cycle come last, and the planner reports the cycle. */
+function inImportOrder(needs: Map<Sibling, Sibling[]>): Set<Sibling> {
+  const importers = new Map([...needs.keys()].map((sibling): [Sibling, Sibling[]] => [sibling, []]));
+  for (const [sibling, exporters] of needs) for (const exporter of exporters) importers.get(exporter)?.push(sibling);
+  const waiting = new Map([...needs].map(([sibling, { length }]) => [sibling, length]));
+  const order = [...needs.keys()].filter((sibling) => waiting.get(sibling) === 0);
+  for (const sibling of order) {
+    for (const importer of importers.get(sibling) ?? []) {
+      const count = (waiting.get(importer) ?? 0) - 1;
+      waiting.set(importer, count);
+      if (count === 0) order.push(importer);
+    }
+  }
+  return new Set([...order, ...needs.keys()]);
+}

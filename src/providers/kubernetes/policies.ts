@@ -1,0 +1,65 @@
+// Annotations that limit when an object is written: kapp's `exists` and `noop`, and Landscaper's manifest policies.
+import { connectTo, type KubeObject, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
+import type { Applied, CompositeStep, Observation, Subject } from '../contract/index.js';
+import { foundOf, handleIn, isOurs } from './handle.js';
+
+/**
+ * `exists`, `noop`: never written. `fallback`: left alone if someone else has created it. `immutable`: created, and never
+ * updated.
+ */
+export type Policy = 'exists' | 'noop' | 'fallback' | 'immutable';
+
+export function policyOf({ metadata: { annotations } }: KubeObject): Policy | undefined {
+  if (annotations?.['kapp.k14s.io/noop'] !== undefined) return 'noop';
+  if (annotations?.['kapp.k14s.io/exists'] !== undefined) return 'exists';
+  const policy = annotations?.['coppice/policy'];
+  return policy === 'fallback' || policy === 'immutable' ? policy : undefined;
+}
+
+/** Whether an apply leaves this object as it is, given that it exists. */
+export function isNeverUpdated({ spec, handle, uid }: Subject<ObjectSpec>): boolean {
+  const policy = policyOf(spec.object);
+  return policy === 'fallback' ? uid === undefined || handleIn(handle).borrowed === true : policy !== undefined;
+}
+
+type ObjectStep = CompositeStep<ObjectSpec>;
+type Apply = (step: ObjectStep) => Promise<Applied>;
+
+/** Wraps `apply` or `awaitReady`, so that it follows the object's policy and `kapp.k14s.io/disable-wait`. */
+export const followingPolicy =
+  (write: Apply, awaitReady: Apply): Apply =>
+  async (given) => {
+    const { object } = given.spec;
+    const step =
+      object.metadata.annotations?.['kapp.k14s.io/disable-wait'] === undefined ? given : { ...given, wait: false };
+    const policy = policyOf(object);
+    if (!policy) return write(step);
+    if (policy === 'noop') return { unchanged: true };
+    const ref = refOf(step.spec);
+    const live = (await locate(await connectTo(step.spec, step.signal), ref, step.signal))?.live;
+    const output = step.exported && live ? { output: live } : {};
+    if (policy === 'exists') return live ? { unchanged: true, ...output } : { pending: 'it does not exist' };
+    if (!live || live.metadata.deletionTimestamp) return write(step);
+
+    const isOwn = isOurs(step, live.metadata) && !handleIn(step.handle).borrowed;
+    if (policy === 'fallback') {
+      return isOwn ? write(step) : { ...foundOf(ref, live.metadata, { borrowed: true }), unchanged: true, ...output };
+    }
+    // `write` refuses an object that someone else has created.
+    if (!isOwn && !step.adopt && !ownFields(live.metadata)) return write(step);
+    return awaitReady({ ...step, ...foundOf(ref, live.metadata) });
+  };
+
+/** An object that is never updated cannot drift, and a `fallback` object that exists already needs no `--adopt`. */
+export const observingPolicies =
+  (observe: (subjects: Subject<ObjectSpec>[]) => Promise<Observation[]>) =>
+  async (subjects: Subject<ObjectSpec>[]): Promise<Observation[]> =>
+    (await observe(subjects)).map((seen, index) => {
+      const subject = subjects[index] as Subject<ObjectSpec>;
+      if (!isNeverUpdated(subject) || seen.state === 'unknown') return seen;
+      const policy = policyOf(subject.spec.object);
+      if (policy === 'noop') return { state: 'current' };
+      if (seen.state === 'absent') return seen;
+      if (subject.uid !== undefined) return { ...seen, state: subject.uid === seen.uid ? 'current' : 'present' };
+      return policy === 'fallback' ? { ...seen, borrowed: true, handle: { borrowed: true } } : seen;
+    });

@@ -1,0 +1,55 @@
+import * as z from 'zod';
+import { compileJsonPath } from './json-path.js';
+
+const jsonPath = z
+  .string()
+  .refine((text) => compileJsonPath(text) !== undefined, 'expected fields, indexes and filters with == or !=');
+
+const kind = { apiVersion: z.string().min(1), kind: z.string().min(1) };
+const reference = z.object({ ...kind, name: z.string().min(1), namespace: z.string().nullish() });
+
+/** The kubeconfig context. Planning replaces it with the name that the kubeconfig has, and adds the cluster's id. */
+const target = { context: z.string().optional(), cluster: z.string().optional() };
+
+const checkSchema = z.strictObject({
+  ...target,
+  name: z.string().optional(),
+  resourceSelector: z.array(reference).optional(),
+  labelSelector: z.object({ ...kind, matchLabels: z.record(z.string(), z.string()).nullish() }).optional(),
+  requirements: z.array(
+    z.object({
+      jsonPath,
+      operator: z.enum(['exists', '!', '=', '==', '!=', 'in', 'notin']),
+      values: z.array(z.object({ value: z.json() })).nullish(),
+    }),
+  ),
+});
+
+const fieldSchema = z.strictObject({
+  ...target,
+  jsonPath,
+  fromResource: reference,
+  fromObjectRef: z.object({ ...kind, jsonPath }).optional(),
+});
+
+export const specSchema = z.strictObject({
+  /** Why Coppice cannot apply the item, and what to pass instead. */
+  unsupported: z.string().optional(),
+  /** The item is not part of the graph. It exists only to make a run fail with the message in `unsupported`. */
+  isRemark: z.boolean().optional(),
+  /** Landscaper's custom readiness checks. The item is ready once all of them pass. */
+  ready: z.array(checkSchema).optional(),
+  /** A digest of the deploy item that the checks are for. They run once for each. */
+  after: z.string().optional(),
+  /** The fields of live objects that make up the item's output, each with what templates did to it. */
+  read: z
+    .array(
+      z.strictObject({ name: z.string(), field: fieldSchema, steps: z.array(z.enum(['b64dec', 'b64enc', 'string'])) }),
+    )
+    .optional(),
+});
+
+export type LandscaperSpec = z.infer<typeof specSchema>;
+export type Check = z.infer<typeof checkSchema>;
+export type Field = z.infer<typeof fieldSchema>;
+export type Reference = z.infer<typeof reference>;
