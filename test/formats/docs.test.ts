@@ -58,7 +58,7 @@ describe('the JSON Schemas', () => {
 describe('the docs', () => {
   const own = examplesIn('docs/installation-file.md');
 
-  test.each([...own, ...['docs/other-formats.md', 'docs/helmfile.md'].flatMap(examplesIn)])(
+  test.each([...own, ...['docs/landscaper.md', 'docs/helmfile.md'].flatMap(examplesIn)])(
     'example %$ plans',
     async (text) => {
       const { installation, problems, warnings } = await read({ 'example.yaml': text });
