@@ -35,7 +35,7 @@ export function createRunners(env) {
       child.kill('SIGKILL');
       return ended;
     };
-    return { name, sees, ended, kill };
+    return { name, home, sees, ended, kill };
   }
 
   return {

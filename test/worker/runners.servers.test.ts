@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, it } from 'vitest';
@@ -7,7 +7,7 @@ import { journalled } from '../helpers/embedded-stack.js';
 import { configMap, namespace } from '../helpers/helm.js';
 import { startPostgres } from '../helpers/postgres.js';
 import { linesOf } from '../helpers/processes.js';
-import { createRunners } from '../helpers/runners.js';
+import { createRunners, stacksOf } from '../helpers/runners.js';
 
 let [cluster, postgres] = [];
 beforeAll(async () => {
@@ -93,6 +93,26 @@ describe.concurrent('runners with nothing but a kubeconfig', { timeout: 300_000 
       metadata: { namespace: 'turns', name: 'coppice-state' },
     };
     expect((await cluster.get(lease)).spec.holderIdentity).toBeUndefined();
+  });
+
+  it('stop one that wakes from a freeze after its turn was taken, and go on without their home', async (context) => {
+    const { expect } = context;
+    const runners = await inCluster(context, 'frozen');
+    const attempts = () => runners.journal().filter((line) => line === 'a going');
+    await runners.job(runners.apply(chain(UNTIL_OPEN)));
+    const first = runners.start(runners.apply([journalled('b')]));
+    await expect.poll(attempts).toHaveLength(1);
+    const [stack] = stacksOf(first.home);
+    process.kill(stack, 'SIGSTOP');
+    const second = runners.start(runners.apply([journalled('b')]));
+    await expect.poll(attempts, { timeout: 120_000 }).toHaveLength(2);
+    process.kill(stack, 'SIGCONT');
+    expect(await first.ended).toMatchObject({ exitCode: 1, json: { error: expect.stringContaining('lost its turn') } });
+
+    rmSync(second.home, { recursive: true });
+    runners.open();
+    expect(await second.ended).toMatchObject(ended('succeeded'));
+    expect(runners.journal().slice(-5)).toEqual(['a going', 'a going', 'a gone', 'c going', 'c gone']);
   });
 
   it('never delete the Namespace of the store, and make no key', async (context) => {

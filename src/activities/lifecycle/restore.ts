@@ -50,7 +50,8 @@ export class RestoreDetector {
 
   /** Call it before planning. Runs that start at about the same time share one check. */
   check(client: Client, taskQueue: string): Promise<void> {
-    if (this.store.access() === 'read-only') return Promise.resolve();
+    // With the store in a cluster, Temporal starts empty with each stack, and so knows nothing that the store does not.
+    if (this.store.kind === 'cluster') return Promise.resolve();
     if (this.#last && Date.now() - this.#last.at < CHECK_EVERY_MS) return this.#last.check;
     const check = this.#check(client, taskQueue).catch((error: Error) => {
       if (isRefusal(error)) return;

@@ -27,8 +27,8 @@ export function prepareHome(): string {
   if (!['false', '0', undefined].includes(setting('CI')) && !isStoreKept) {
     throw new StackError(
       'CI is set, and an inventory that is lost with the job would leave orphans behind. ' +
-        'Set COPPICE_STATE_NAMESPACE to keep it in the cluster, set TEMPORAL_ADDRESS, ' +
-        'or set COPPICE_HOME to a folder that is kept between jobs.',
+        'Set TEMPORAL_ADDRESS, or set COPPICE_HOME to a folder that is kept between jobs, ' +
+        'or set COPPICE_STATE_NAMESPACE to keep the inventory in the cluster.',
     );
   }
   const home = homeFolder();

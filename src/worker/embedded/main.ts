@@ -1,4 +1,5 @@
 // The stack that a command starts in the background. Its argument is the hash of that command's environment.
+import { stateNamespace } from '../../support/index.js';
 import type { LaunchMessage } from './attach.js';
 import { dial } from './channel.js';
 import { prepareHome } from './home.js';
@@ -13,8 +14,9 @@ const tell = (message: LaunchMessage): Promise<unknown> =>
 try {
   const home = prepareHome();
   const { unlock } = await lockHome(home, () => dial(home));
-  // The stack leaves the command's working folder, so that the folder can be removed or unmounted.
-  process.chdir(home);
+  // The stack leaves the command's working folder, so that the folder can be removed or unmounted. With the store in a
+  // cluster, the home may be removed too.
+  process.chdir(stateNamespace() ? '/' : home);
   if (unlock) await serve(home, { environment: process.argv[2], onNotice: (notice) => tell({ notice }) });
   unlock?.();
   process.exit(0);
