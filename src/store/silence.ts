@@ -4,7 +4,8 @@ import type { Client, Pool } from 'pg';
 const CHECK_EVERY_MS = 1000;
 /** After this long without a byte, PostgreSQL is asked whether it is still working on the query. */
 const SILENT_CHECKS = 3;
-const ANSWER_MS = 3000;
+/** A busy server gets a second, longer time to answer that question. */
+const ANSWER_MS = [2000, 6000];
 
 /** The parts of the driver's client that its types leave out. */
 interface Connection {
@@ -38,7 +39,7 @@ export function endSilentConnections(pool: Pool, newClient: (timeoutMs: number) 
       if (state.silentChecks < SILENT_CHECKS || state.isChecking) continue;
       state.isChecking = true;
       const bytes = state.bytes;
-      void isAtWork(newClient(ANSWER_MS), client.processID).then((isWorking) => {
+      void isAtWork(newClient, client.processID).then((isWorking) => {
         Object.assign(state, { isChecking: false, silentChecks: 0 });
         if (!isWorking && traffic() === bytes) stream.destroy(new Error(`${server} has stopped answering`));
       });
@@ -46,8 +47,16 @@ export function endSilentConnections(pool: Pool, newClient: (timeoutMs: number) 
   }, CHECK_EVERY_MS).unref();
 }
 
-/** Asks on a new connection. If the session is cut off in a transaction, this ends it, to free the writers' lock. */
-async function isAtWork(client: Client, pid: number | null): Promise<boolean> {
+async function isAtWork(newClient: (timeoutMs: number) => Client, pid: number | null): Promise<boolean> {
+  for (const timeoutMs of ANSWER_MS) {
+    const answer = await askServer(newClient(timeoutMs), pid);
+    if (answer !== undefined) return answer;
+  }
+  return false;
+}
+
+/** Returns undefined if the server does not answer. If the session is cut off in a transaction, this ends it, to free the writers' lock. */
+async function askServer(client: Client, pid: number | null): Promise<boolean | undefined> {
   client.on('error', () => {});
   try {
     await client.connect();
@@ -60,7 +69,7 @@ async function isAtWork(client: Client, pid: number | null): Promise<boolean> {
     );
     return rows[0]?.working === true;
   } catch {
-    return false;
+    return undefined;
   } finally {
     client.end().catch(() => {});
     (client as unknown as Connection).connection.stream.destroy();

@@ -20,8 +20,8 @@ export async function openSite(server, taskQueue, namespace = 'default') {
     temporal,
     client: await connect({ ...settings, temporal }),
     journal: createJournal(home),
-    startWorker(kubeconfig?) {
-      workers.push(startWorkerProcess({ ...settings, home }, kubeconfig));
+    startWorker(kubeconfig?, options = {}) {
+      workers.push(startWorkerProcess({ ...settings, home, ...options }, kubeconfig));
       return workers.at(-1);
     },
     async close({ keepFiles = false } = {}) {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 
 // The SDK interrupts workflow code that seems to have run for five seconds, and Node does not always survive that.
 const FROZEN_IN_WORKFLOW = /async hook stack has become corrupted/;
+const STARTED_WITHOUT_STORE = /PostgreSQL \S+ cannot be opened/;
 
 /** A worker in a process of its own, which a test can kill or freeze. It has the `quick` provider of the journal. */
 export function startWorkerProcess(options, kubeconfig = join(options.home, 'no-kubeconfig')) {
@@ -24,11 +25,12 @@ export function startWorkerProcess(options, kubeconfig = join(options.home, 'no-
     ready,
     freeze: () => child.kill('SIGSTOP'),
     thaw: () => child.kill('SIGCONT'),
-    /** Answers whether it was still alive. Throws where it had ended by itself, other than by a freeze. */
+    /** Answers whether it was still alive. Throws where it had ended by itself, other than by a freeze or without its store. */
     async kill() {
       child.kill('SIGKILL');
       const [, signal] = await exited;
-      if (signal !== 'SIGKILL' && !FROZEN_IN_WORKFLOW.test(errors)) await crashed;
+      if (signal !== 'SIGKILL' && !FROZEN_IN_WORKFLOW.test(errors) && !STARTED_WITHOUT_STORE.test(errors))
+        await crashed;
       return signal === 'SIGKILL';
     },
   };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, assert, beforeAll, describe, it } from 'vitest';
-import { LAPSE_MS } from '../../src/store/holds.js';
+import { LAPSE_MS } from '../../src/store/locks.js';
 import { violationsIn } from '../helpers/chaos/oracle.js';
 import { startCoppice, uniqueName } from '../helpers/coppice.js';
 import { eventually } from '../helpers/eventually.js';

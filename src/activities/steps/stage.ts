@@ -43,7 +43,7 @@ export interface StageListeners {
   /** Called once the stage has written to the store. */
   onBegun(): void;
   /** Called for a stuck thing that is still pending. */
-  onStillPending(type: string, thing: Subject<unknown>): void;
+  onStillPending(type: string, thing: Subject<unknown> & { covers: string[] }): void;
 }
 
 /**
@@ -192,9 +192,9 @@ export class Stage {
       if (!verdict) return;
       this.#waits.note(turn.node, verdict);
       if (mode === 'watch' && verdict.outcome === 'pending') {
-        const { type, key, name, handle, uid, spec: hash = '' } = turn.record;
+        const { type, key, name, handle, uid, covers = [], spec: hash = '' } = turn.record;
         const spec = valueAt(context.blobs.get(hash), ['spec']);
-        this.listeners.onStillPending(type, { key, name, spec, handle, uid });
+        this.listeners.onStillPending(type, { key, name, spec, handle, uid, covers });
       }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });

@@ -2,6 +2,7 @@ import { formatBytes, type Json, LIMITS } from '../core/index.js';
 
 // In memory, even an empty value costs about this much.
 const BYTES_A_VALUE = 16;
+const BYTES_A_COPIED_ENTRY = 64;
 
 export class BudgetError extends Error {
   override name = 'BudgetError';
@@ -20,7 +21,7 @@ export class Budget {
 
   /** For a shallow copy of a map with this many entries. */
   spendEntries(count: number): void {
-    this.#spendBytes(count * BYTES_A_VALUE);
+    this.#spendBytes(count * BYTES_A_COPIED_ENTRY);
   }
 
   #spendBytes(bytes: number): void {

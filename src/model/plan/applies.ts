@@ -23,8 +23,11 @@ import { type Phase, type StepNode, WAYPOINT } from './steps.js';
  */
 export type ApplyAction = 'create' | 'update' | 'repair' | 'check' | 'imports';
 
-/** The result of observing a thing. `doubtful`: it may have changed. `leave`: do not apply it in this pass. */
-export type Finding = 'absent' | 'changed' | 'drifted' | 'doubtful' | 'leave';
+/**
+ * The result of observing a thing. `doubtful`: it may have changed. `leave`: do not apply it in this pass. `restored`: it
+ * cannot be observed, and its record comes from a backup.
+ */
+export type Finding = 'absent' | 'changed' | 'drifted' | 'doubtful' | 'leave' | 'restored';
 
 export interface Applies {
   nodes: StepNode[];
@@ -45,7 +48,7 @@ function actionFor(
 ): ApplyAction | null {
   if (item.type === GROUP || finding === 'leave') return null;
   if (!record || finding === 'absent') return 'create';
-  if (finding === 'drifted') return 'repair';
+  if (finding === 'drifted' || finding === 'restored') return 'repair';
   if (record.state !== 'ready' || record.spec !== item.spec || finding === 'changed') return 'update';
   if (finding === 'doubtful') return 'check';
   return hasImports(item) ? 'imports' : null;

@@ -69,7 +69,7 @@ export interface ObservesThings<ThingSpec> {
    * For a stuck deletion that was pending. Resolves to true once `delete` is worth calling again, and to false if
    * `signal` is aborted first. Without it, the deletion is only polled, in the end every five minutes.
    */
-  watch?(thing: Subject<ThingSpec>, signal: AbortSignal): Promise<boolean>;
+  watch?(thing: Subject<ThingSpec> & { covers: string[] }, signal: AbortSignal): Promise<boolean>;
   /** Predicts the creation or update of these things. It may leave out those of which there is nothing to say. */
   preflight?(things: PlannedApply<ThingSpec>[], context: PreflightContext): Promise<Preflight[]>;
   /** Predicts the deletion of these orphans. It may leave out those of which there is nothing to say. */

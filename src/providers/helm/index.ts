@@ -10,6 +10,7 @@ import { diff, observe } from './observe.js';
 import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
 import { uninstall } from './uninstall.js';
+import { watch } from './watch.js';
 
 export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   type: 'helm',
@@ -17,6 +18,7 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   expand,
   observe,
   diff,
+  watch,
   forecast,
   detach,
   apply: install,

@@ -14,6 +14,7 @@ import { observeObjects } from './observe.js';
 import { followingPolicy, observingPolicies } from './policies.js';
 import { preflightObjects } from './preflight.js';
 import { namingUnreadyPods } from './unready-pods.js';
+import { watchObject } from './watch.js';
 
 export { kubernetesHooks } from './hooks/provider.js';
 export { kubernetesAwaited } from './kapp/awaited.js';
@@ -28,6 +29,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   discover: discoverObjects,
   observe: observingPolicies(observingJobs(observeObjects)),
   diff: diffObject,
+  watch: watchObject,
   preflight: preflightObjects,
   forecast: forecastObjects,
   apply: followingPolicy(runningJobsOnce(applyObject), awaitReady),

@@ -1,3 +1,4 @@
+import { configMap, release } from '../helm.js';
 import { isShared } from './oracle.js';
 
 const OWN_THINGS = 10;
@@ -31,11 +32,26 @@ export function nextGraph(dice, things, last, version) {
   return graph;
 }
 
-/** The installation's file. A thing always has the same type: a third are commands, the others quick. */
-export const fileOf = (journal, name, graph) => ({
+/** A thing always has the same type, by the last digit of its name. */
+export const PLAIN_TYPES = 'command quick quick command quick quick command quick quick command'.split(' ');
+export const CLUSTER_TYPES = 'command quick kubernetes quick kubernetes helm command kubernetes quick quick'.split(' ');
+
+function itemOf(journal, type, thing, { version, needs }) {
+  if (type === 'command' || type === 'quick') return journal.item(type, thing, { version, needs });
+  const objects = [configMap('default', thing, {}, { version, needs: needs.join() })];
+  const fields = { dependsOn: needs, timeout: '90s' };
+  if (type === 'kubernetes') return { name: thing, ...fields, kubernetes: { objects } };
+  return release('default', thing, { ...fields, objects, helm: { createNamespace: undefined } });
+}
+
+export const fileOf = (journal, name, graph, types = PLAIN_TYPES) => ({
   name,
-  items: Object.entries(graph).map(([thing, declared]) => ({
-    ...journal.item(Number(thing.at(-1)) % 3 === 0 ? 'command' : 'quick', thing, declared),
-    id: isShared(thing) ? thing : undefined,
-  })),
+  items: Object.entries(graph).map(([thing, declared]) => {
+    const type = types[thing.at(-1)];
+    const hasId = isShared(thing) && type !== 'kubernetes';
+    return { ...itemOf(journal, type, thing, declared), id: hasId ? thing : undefined };
+  }),
 });
+
+/** The thing that Coppice calls by this name. The name of an object has its item and its kind too. */
+export const thingIn = (name) => /(site\d+|shared)-\d/.exec(name)[0];

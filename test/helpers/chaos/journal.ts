@@ -17,6 +17,11 @@ export function createJournal(home) {
     write: (entry) => appendFileSync(file, `${JSON.stringify(entry)}\n`),
     /** `fail`, `hang`, `slow` or `pending`, for every attempt until it is mended, or followed by ` once`. */
     setFate: (verb, thing, fate) => writeFileSync(fateFile(verb, thing), `${fate}\n`),
+    takeFate(verb, thing) {
+      const [fate, once] = linesOf(fateFile(verb, thing))[0]?.split(' ') ?? [];
+      if (once) rmSync(fateFile(verb, thing), { force: true });
+      return fate;
+    },
     mend(thing) {
       for (const verb of ['apply', 'delete']) rmSync(fateFile(verb, thing), { force: true });
     },

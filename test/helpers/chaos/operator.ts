@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { SignalDroppedError } from '../../../src/client/index.js';
 import { readSnapshot } from '../../../src/store/inventory.js';
-import { fileOf, nextGraph, thingsOf } from './graphs.js';
+import { fileOf, nextGraph, thingIn, thingsOf } from './graphs.js';
 
 const FATES = ['fail', 'fail', 'fail', 'fail once', 'hang once', 'hang', 'slow', 'pending'];
 const MALFORMED = [
@@ -17,6 +17,8 @@ const MALFORMED = [
   ['retry', {}],
 ];
 const PATIENCE_MS = 3000;
+// Far longer than the 30 s after which a wait is announced: all workers can be starting, on a machine that is overloaded.
+const LONGEST_SILENCE_MS = 120_000;
 const MOVES = {
   stuck: [
     'mend',
@@ -33,6 +35,7 @@ const MOVES = {
   ],
   'awaiting-approval': ['approve', 'approve', 'approve', 'approve', 'cancel', 'update'],
   working: ['rollback', 'rollback', 'cancel', 'update', 'update', 'terminate', 'resume', 'approve', 'mend'],
+  waiting: ['skip', 'resumeByName', 'mend', 'mend', 'cancel'],
 };
 
 /** A restless person who looks after one installation. Only what they ask for and are told goes into the journal. */
@@ -45,8 +48,8 @@ export class Operator {
   /** What the installation is known to be, while no run has touched it since. */
   #settled = {};
 
-  constructor(name, dice, { client, temporal, journal, store }) {
-    Object.assign(this, { name, dice, client, temporal, journal, store, things: thingsOf(name) });
+  constructor(name, dice, { client, temporal, journal, store, types }) {
+    Object.assign(this, { name, dice, client, temporal, journal, store, types, things: thingsOf(name) });
   }
 
   async workUntil(isOver) {
@@ -101,16 +104,19 @@ export class Operator {
   }
 
   resume = (watched) => this.#send(watched, 'resume');
+  resumeByName = (watched) => this.#send(watched, 'resume', { items: [watched.report.waiting[0].item] });
   approve = (watched) => this.#send(watched, 'approve');
   rollback = (watched) => this.#send(watched, 'rollback');
   cancel = ({ handle }) => handle.cancel().catch(unlessEnded);
   terminate = ({ handle }) => handle.terminate().catch(unlessEnded);
 
   async skip({ run, report }) {
-    const thing = this.dice.pick(report.stuck)?.item;
-    if (!thing) throw new Error(`${run.workflowId} says that it is stuck, and names no item`);
+    if (report.state !== 'stuck' && report.progress?.phase !== 'delete') return;
+    const item = this.dice.pick([...report.stuck, ...report.waiting])?.item;
+    if (!item) throw new Error(`${run.workflowId} says that it is stuck, and names no item`);
+    const thing = thingIn(item);
     this.journal.write({ event: 'skip', thing });
-    await run.signal('skip', { items: [thing] }).catch((error) => {
+    await run.signal('skip', { items: [item] }).catch((error) => {
       if (!(error instanceof SignalDroppedError) && error.name !== 'NoRunError') throw error;
       this.journal.write({ event: 'unskip', thing });
     });
@@ -119,12 +125,19 @@ export class Operator {
   /** Moves follow the run's news and not the clock, so that a slow machine gets the same mixture. */
   async #lookAt(watched) {
     const { dice } = this;
-    const moves = MOVES[watched.report?.state];
+    const { state, reason, waiting = [] } = watched.report ?? {};
+    const moves = MOVES[state];
+    const isSilent = !moves && !reason && waiting.length === 0 && !watched.hasEnded;
+    if (isSilent && Date.now() > watched.changedAt + LONGEST_SILENCE_MS) {
+      throw new Error(`${watched.run.workflowId} neither ends nor says why: ${JSON.stringify(watched.report)}`);
+    }
     const isIdle = moves && Date.now() > watched.lookedAt + PATIENCE_MS;
     if (watched.report === watched.seen && !isIdle) return;
     Object.assign(watched, { seen: watched.report, lookedAt: Date.now() });
     if (dice.chance(0.05)) await this.#send(watched, ...dice.pick(MALFORMED));
+    if (watched.report !== watched.seen) return;
     if (moves || dice.chance(0.1)) await this[dice.pick(moves ?? MOVES.working)](watched);
+    else if (waiting.length > 0 && dice.chance(0.3)) await this[dice.pick(MOVES.waiting)](watched);
   }
 
   #send({ handle }, name, ...payload) {
@@ -133,13 +146,26 @@ export class Operator {
 
   async #start(graph, options) {
     this.journal.write({ event: 'update', installation: this.name, graph });
-    const run = await this.client.start({ installation: fileOf(this.journal, this.name, graph) }, options);
+    // A skipped object is still there when it is declared again, so it has to be adopted.
+    const run = await this.client.start(
+      { installation: fileOf(this.journal, this.name, graph, this.types) },
+      { ...options, adopt: true },
+    );
     // Of runs that overlap, nobody outside can tell which had the last word.
     for (const other of this.#open) other.isAlone = false;
     const handle = this.temporal.workflow.getHandle(run.workflowId);
-    const watched = { run, handle, graph, before: this.#settled, isAlone: this.#open.length === 0 };
+    const watched = {
+      run,
+      handle,
+      graph,
+      before: this.#settled,
+      isAlone: this.#open.length === 0,
+      changedAt: Date.now(),
+    };
     watched.following = (async () => {
-      for await (watched.report of run.follow({ throughWaits: true }));
+      await throughOutages(async () => {
+        for await (watched.report of run.follow({ throughWaits: true })) watched.changedAt = Date.now();
+      });
       await handle.result().catch(() => {});
     })().finally(() => {
       watched.hasEnded = true;
@@ -169,10 +195,25 @@ export class Operator {
   }
 
   async #settle(graph) {
-    const { records } = await readSnapshot(this.store.db, this.name);
-    const inventory = records.map(({ name, state }) => (state === 'ready' ? name : `${name} (${state})`)).sort();
+    const { records } = await throughOutages(() => readSnapshot(this.store.db, this.name));
+    const inventory = records
+      .filter(({ type }) => type !== 'group')
+      .map(({ name, state }) => thingIn(name) + (state === 'ready' ? '' : ` (${state})`))
+      .sort();
     this.journal.write({ event: 'settled', installation: this.name, graph, inventory });
     this.#settled = graph;
+  }
+}
+
+/** For reads of the store, which fail while the database restarts or the workers die. */
+async function throughOutages(read) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await read();
+    } catch (error) {
+      if (tries === 60) throw error;
+      await sleep(500);
+    }
   }
 }
 

@@ -2,7 +2,7 @@ export const isShared = (thing) => thing.startsWith('shared');
 
 /**
  * Every rule that a journal shows to be broken. It knows nothing of Coppice's code or store: only what steps did
- * (`begin`, `unheld`, `tick`, `done`) and what people asked for and were told (`update`, `skip`, `unskip`, `settled`,
+ * (`begin`, `unlocked`, `tick`, `done`) and what people asked for and were told (`update`, `skip`, `unskip`, `settled`,
  * `ended`). A graph maps each thing to its `version` and `needs`.
  */
 export function violationsIn(journal) {
@@ -23,8 +23,8 @@ class Oracle {
     return verb === 'apply' ? this.#beginApply(thing, version, listOf(needs)) : this.#beginDelete(thing);
   }
 
-  unheld({ thing }) {
-    return [`an attempt on ${thing} began after its hold had lapsed`];
+  unlocked({ thing }) {
+    return [`an attempt on ${thing} began after its lock had lapsed`];
   }
 
   tick({ thing, attempt }) {

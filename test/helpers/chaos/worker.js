@@ -20,20 +20,20 @@ function takeFate(verb, thing) {
   }
 }
 
-async function act(verb, { spec, signal, onHold }) {
+async function act(verb, { spec, signal, onLock }) {
   const attempt = randomUUID();
   const write = (event) =>
     appendFileSync(join(options.home, 'journal'), `${JSON.stringify({ event, verb, attempt, ...spec })}\n`);
-  let heldUntil;
-  onHold((until) => {
-    heldUntil = until;
+  let lockedUntil;
+  onLock((until) => {
+    lockedUntil = until;
   });
-  write(Date.now() < heldUntil ? 'begin' : 'unheld');
+  write(Date.now() < lockedUntil ? 'begin' : 'unlocked');
   const fate = takeFate(verb, spec.thing);
   for (let tick = 0; tick < (TICKS[fate] ?? 1); tick++) {
     await sleep(100, undefined, { signal });
     // Nobody can stop a call that a freeze has interrupted, so a careful provider looks at the clock before it acts.
-    if (Date.now() >= heldUntil) throw new Error('the hold has lapsed');
+    if (Date.now() >= lockedUntil) throw new Error('the lock has lapsed');
     write('tick');
   }
   if (fate === 'fail') throw new Error(`${spec.thing} is in use`);

@@ -1,0 +1,73 @@
+import { afterAll, beforeAll, test, vi } from 'vitest';
+import { startCluster } from '../../helpers/cluster.js';
+import { startCoppice, uniqueName } from '../../helpers/coppice.js';
+import { configMap, helmEnvironment, release } from '../../helpers/helm.js';
+
+let cluster;
+let coppice;
+beforeAll(async () => {
+  cluster = await startCluster({ controllers: [] });
+  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
+  coppice = await startCoppice({ worker: { announceAfter: '1s' } });
+});
+afterAll(async () => {
+  await coppice?.stop();
+  await cluster?.stop();
+});
+
+const ITEMS = {
+  'an object': (object) => ({ name: 'app', kubernetes: { objects: [object] } }),
+  'a release': (object) => release('default', object.metadata.name, { objects: [object] }),
+};
+const KINDS = Object.keys(ITEMS);
+
+/** Installs a ConfigMap, gives it a finalizer, and starts the run that drops it. */
+async function dropping(kind, options) {
+  const name = uniqueName();
+  const object = configMap('default', name);
+  await coppice.apply({ name, items: [ITEMS[kind](object)] });
+  await cluster.setFinalizers(object, ['example.test/keep']);
+  return { name, object, run: await coppice.start({ name, items: [] }, options) };
+}
+
+test.concurrent.for(KINDS)(
+  'the finalizer of %s is shown, and can be removed before it is stuck',
+  async (kind, { expect }) => {
+    const { name, object, run } = await dropping(kind);
+    const waiting = async () => (await coppice.client.status(name)).waiting;
+    await expect.poll(waiting).toMatchObject([{ reason: expect.stringContaining('finalizer example.test/keep') }]);
+    await run.signal('resume', { items: [(await waiting())[0].item], finalizer: 'example.test/keep' });
+    expect((await run.wait()).state).toBe('succeeded');
+    expect(await cluster.exists(object)).toBe(false);
+    const notices = (await coppice.client.history(name)).filter(({ type }) => type === 'item.waiting');
+    expect(notices).toMatchObject([{ details: { clusters: [expect.stringContaining('admin')] } }]);
+  },
+);
+
+test.concurrent.for(KINDS)('a watch on %s wakes its stuck run', async (kind, { expect }) => {
+  const { object, run } = await dropping(kind, { attempts: 1, timeout: '10s' });
+  expect((await run.wait()).state).toBe('stuck');
+  const handle = coppice.temporal.workflow.getHandle(run.workflowId);
+  await expect.poll(async () => (await handle.describe()).raw.pendingActivities[0]?.attempt).toBeGreaterThan(5);
+  await cluster.setFinalizers(object, []);
+  expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
+  const signals = (await handle.fetchHistory()).events.flatMap(
+    (event) => event.workflowExecutionSignaledEventAttributes ?? [],
+  );
+  expect(signals.map(({ input }) => Buffer.from(input.payloads[0].data).toString())).toContain('{"wake":true}');
+});
+
+test.concurrent.for(KINDS)('the diff of %s shows neither the old password nor the new', async (kind, { expect }) => {
+  const name = uniqueName();
+  const object = configMap(
+    'default',
+    name,
+    {},
+    { url: 'db://${{ parameters.password }}@db', size: '${{ parameters.size }}' },
+  );
+  const file = { name, parameters: { password: 'old-hunter', size: 'small' }, items: [ITEMS[kind](object)] };
+  await coppice.apply(file);
+  const plan = await coppice.plan(file, { diff: true, set: { password: 'new-hunter', size: 'large' } });
+  expect(plan.diffs[0].diff).toMatch(/^\+.*size: large/m);
+  expect(JSON.stringify(plan)).not.toContain('hunter');
+});
