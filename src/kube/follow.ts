@@ -16,6 +16,7 @@ interface Follower {
   returned: string;
   readAt: number;
   stop: AbortController;
+  wake?: () => void;
 }
 
 /** The object is read this often even while it is watched, in case a proxy holds back the events. */
@@ -23,7 +24,7 @@ const REREAD_MS = 10_000;
 
 /** By uid. A watch ends when nobody has asked for its object for a while. */
 const followers = new LRUCache<string, Follower>({
-  max: 200,
+  max: 500,
   ttl: 15_000,
   updateAgeOnGet: true,
   ttlAutopurge: true,
@@ -66,6 +67,7 @@ export function startFollowing(connection: Connection, resource: Resource, live:
   watchObjects(connection, resource, selection, ({ type, object }) => {
     if (object.metadata.uid !== uid) return;
     follower.object = object;
+    follower.wake?.();
     if (type === 'changed') return;
     follower.state = type === 'deleted' ? 'deleted' : 'broken';
     follower.stop.abort();
@@ -74,6 +76,22 @@ export function startFollowing(connection: Connection, resource: Resource, live:
     .finally(() => {
       if (follower.state === 'watching') follower.state = 'broken';
     });
+}
+
+/** Calls `wake` when a followed object changes, or at once if it has changed since `follow` last returned it. */
+export function wakeOnChange(uid: string | undefined, wake: (() => void) | undefined): void {
+  const follower = followers.get(uid ?? '');
+  if (!follower || follower.state === 'broken') return;
+  follower.wake = wake;
+  if (follower.returned !== follower.object.metadata.resourceVersion) wake?.();
+}
+
+/** Returns the object if a watch shows that it is still terminating. Sends no request. */
+export function stillTerminating(uid: string | undefined): LiveObject | undefined {
+  const follower = followers.get(uid ?? '');
+  if (follower?.state !== 'watching' || Date.now() - follower.readAt >= REREAD_MS) return undefined;
+  follower.returned = follower.object.metadata.resourceVersion;
+  return follower.object.metadata.deletionTimestamp ? follower.object : undefined;
 }
 
 /** Ends the watch on an object that the caller no longer waits on. */

@@ -1,6 +1,15 @@
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
 import { closeConnections, connect } from '../../src/kube/api/connect.js';
-import { checkJob, HookError, logTail, runHooks, untilGone, watchJobs } from '../../src/kube/index.js';
+import {
+  checkJob,
+  follow,
+  HookError,
+  logTail,
+  runHooks,
+  untilGone,
+  wakeOnChange,
+  watchJobs,
+} from '../../src/kube/index.js';
 import { JOBS } from '../../src/kube/jobs/outcome.js';
 import { startCluster } from '../helpers/cluster.js';
 import { startJobController } from '../helpers/job-controller.js';
@@ -111,6 +120,20 @@ describe.concurrent('the outcome of a Job', () => {
     const job = await cluster.apply(objectsIn('masked').job('hunter2', { containers }));
     await expect.poll(() => logTail(connection, job), PATIENTLY).toBe('log of ***');
   });
+});
+
+test('a followed object costs no further reads, and its change wakes the caller', async ({ expect }) => {
+  const o = await inNamespace('followed');
+  const job = await cluster.apply(o.job('slow', 'hang'));
+  const [reads, wake] = [vi.spyOn(connection, 'get'), vi.fn()];
+  const look = () => follow(connection, JOBS, job.metadata, job.metadata, signal);
+  await look();
+  wakeOnChange(job.metadata.uid, wake);
+  await cluster.patch(job, { metadata: { labels: { changed: 'yes' } } });
+  await vi.waitFor(() => expect(wake).toHaveBeenCalled(), PATIENTLY);
+  expect((await look()).metadata.labels.changed).toBe('yes');
+  expect(reads).toHaveBeenCalledTimes(1);
+  reads.mockRestore();
 });
 
 describe.concurrent('hooks', () => {

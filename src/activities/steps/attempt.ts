@@ -82,6 +82,10 @@ export async function attempt(
 
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(longestPause(provider, waits.since(turn.node)), pause * 1.5)) {
       if (lock.isLost()) return undefined;
+      let wake = (): void => {};
+      const woken = new Promise<void>((resolve) => {
+        wake = resolve;
+      });
       const step: CompositeStep<unknown> = {
         key,
         name,
@@ -102,6 +106,7 @@ export async function attempt(
         adoptRequested: plan.options.adopt,
         dirty: turn.before !== undefined && turn.before.state !== 'ready',
         exported: exported === true,
+        wake,
         onLock,
         onHold: onLock,
         save: (found) => save(work, turn, found),
@@ -113,7 +118,7 @@ export async function attempt(
       if (last.outcome !== 'pending' || stopPolling.aborted) return masked(last);
       waits.note(turn.node, masked(last));
       interrupted ??= AbortSignal.any([stopPolling, signal]);
-      await sleep(Math.min(pause, deadline.at - Date.now() + 1), undefined, { signal: interrupted }).catch(() => {});
+      await pauseUntil(woken, Math.min(pause, deadline.at - Date.now() + 1), interrupted);
       signal.throwIfAborted();
       if (stopPolling.aborted) return masked(last);
     }
@@ -131,6 +136,15 @@ export async function attempt(
 function longestPause(provider: Provider, since = Date.now()): number {
   if (provider.observe) return LONGEST_POLL_MS;
   return Math.min(LONGEST_COSTLY_POLL_MS, Math.max(LONGEST_POLL_MS, (Date.now() - since) / 10));
+}
+
+/** Even a target that changes all the time is polled no faster than at first. */
+async function pauseUntil(woken: Promise<void>, longestMs: number, interrupted: AbortSignal): Promise<void> {
+  const over = new AbortController();
+  const signal = AbortSignal.any([interrupted, over.signal]);
+  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+  await Promise.race([pause(longestMs), Promise.all([woken, pause(FIRST_POLL_MS)])]);
+  over.abort();
 }
 
 /** Describes a failed attempt. `last` is the provider's last `pending` result, if it gave one. */

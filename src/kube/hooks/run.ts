@@ -1,7 +1,7 @@
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ApiError } from '../api/errors.js';
-import { currentVersion, type Seen, startFollowing } from '../follow.js';
+import { currentVersion, type Seen, startFollowing, wakeOnChange } from '../follow.js';
 import { describeFailure } from '../jobs/log.js';
 import { checkJob, runsToCompletion } from '../jobs/outcome.js';
 import { CRD, isKind, type KubeObject, kindName, type ObjectRef, objectName, refOf } from '../object.js';
@@ -28,6 +28,8 @@ export interface HookRun {
   /** Must have stored the value durably when it resolves. */
   save(progress: HookProgress): Promise<void>;
   signal: AbortSignal;
+  /** Called when the hook that is waited for changes, so that the caller need not wait for its next poll. */
+  wake?: () => void;
 }
 
 /** A hook has failed, or cannot be created. The message names the hook and ends with its log. */
@@ -67,7 +69,9 @@ class HookRunner {
         if (!(error instanceof ApiError)) throw error;
         throw new HookError(`${this.#label(id, object)}: ${error.message}`, { cause: error });
       });
-      if (waiting) return `${this.#label(id, object)}: ${waiting}`;
+      if (!waiting) continue;
+      wakeOnChange(this.#progress[id]?.uid, this.run.wake);
+      return `${this.#label(id, object)}: ${waiting}`;
     }
     return this.#deleteSucceeded();
   }

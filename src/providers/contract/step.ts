@@ -21,6 +21,8 @@ export interface CoreStep<Spec> extends Subject<Spec> {
   deadline: number;
   /** Calls `listener` now and whenever the worker's lock on the thing is renewed, with the time when it expires. */
   onLock(listener: (until: number) => void): void;
+  /** After a `pending` answer, has the provider polled again at once. For a provider that watches its target. */
+  wake?(): void;
   /** @deprecated The former name of `onLock`. */
   onHold(listener: (until: number) => void): void;
 }

@@ -8,11 +8,15 @@ import {
   ignoring,
   isContainer,
   isWorkload,
+  type LiveObject,
   locate,
   type ObjectSpec,
   propagationFor,
   refOf,
   removeFinalizer,
+  startFollowing,
+  stillTerminating,
+  wakeOnChange,
   whyInUse,
   whyKept,
   whyStillThere,
@@ -28,6 +32,8 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   if (kept) return { abandoned: kept };
   // The account may not be allowed to read the object either.
   if (!step.uid && handleIn(step.handle).refused) return 'gone';
+  const terminating = step.finalizer ? undefined : stillTerminating(step.uid);
+  if (terminating) return waitFor(terminating, step);
   const connection = await connectTo(step.spec, step.signal);
   let refusal: ApiError | undefined;
   try {
@@ -37,6 +43,11 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
     if (!hasCode(error, 404, 409)) refusal = error;
   }
   return readThenDelete(connection, step, refusal);
+}
+
+function waitFor(terminating: LiveObject, step: ObjectStep): Deleted {
+  wakeOnChange(terminating.metadata.uid, step.wake);
+  return { pending: whyStillThere(terminating) };
 }
 
 const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string | undefined> =>
@@ -85,8 +96,9 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     }
     const mayGoOn = round <= MAX_CONFLICTS;
     if (live.metadata.deletionTimestamp) {
-      if (!mayGoOn || !finalizer || !live.metadata.finalizers?.includes(finalizer))
-        return { pending: whyStillThere(live) };
+      // Most objects are gone a moment after the request, so only one that outlasts a poll is watched.
+      if (round === 0) startFollowing(connection, resource, live);
+      if (!mayGoOn || !finalizer || !live.metadata.finalizers?.includes(finalizer)) return waitFor(live, step);
       await removeFinalizer(connection, resource, live, finalizer, signal);
       continue;
     }

@@ -12,6 +12,7 @@ import {
   type ObjectSpec,
   refOf,
   type Seen,
+  wakeOnChange,
   whyPodIsNotReady,
 } from '../../kube/index.js';
 import { at, isJsonObject, type Json, type JsonObject, PermanentError, valueAt } from '../../model/core/index.js';
@@ -136,6 +137,7 @@ async function judge(connection: Connection, step: JobStep, run: JobRun, job: Jo
   const seen: JobRun = { ...run, ...(object && { resourceVersion: object.metadata.resourceVersion }) };
   const found = { uid: run.uid, handle: withRun(handle, state === 'succeeded' ? { ...seen, succeeded: true } : seen) };
   if (state === 'running' && step.wait && !isSuspended(object)) {
+    wakeOnChange(run.uid, step.wake);
     const pod = await whyPodIsNotReady(connection, object, step.signal);
     return { ...found, pending: `it is not Complete yet${pod ? `: ${pod}` : ''}` };
   }

@@ -1,10 +1,10 @@
-import { connectTo, type ObjectSpec, whyPodIsNotReady } from '../../kube/index.js';
+import { connectTo, type ObjectSpec, wakeOnChange, whyPodIsNotReady } from '../../kube/index.js';
 import { isPermanent, PermanentError } from '../../model/core/index.js';
 import type { Applied, CompositeStep } from '../contract/index.js';
 
 type Await = (step: CompositeStep<ObjectSpec>) => Promise<Applied>;
 
-/** Wraps `awaitReady`, so that the reason for a wait or a failed rollout names a Pod that is not ready. */
+/** Wraps `awaitReady`, so that a wait or a failed rollout names a Pod that is not ready, and a change ends the wait. */
 export const namingUnreadyPods =
   (awaitReady: Await): Await =>
   async (step) => {
@@ -16,5 +16,7 @@ export const namingUnreadyPods =
       throw isPermanent(error) ? new PermanentError(await withPod(error.message)) : error;
     });
     // Without a uid, the object waits for its predecessor or its Namespace to be deleted, and not for its own Pods.
-    return applied.pending && applied.uid ? { ...applied, pending: await withPod(applied.pending) } : applied;
+    if (!applied.pending || !applied.uid) return applied;
+    wakeOnChange(applied.uid, step.wake);
+    return { ...applied, pending: await withPod(applied.pending) };
   };

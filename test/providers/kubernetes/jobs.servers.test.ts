@@ -169,6 +169,16 @@ describe.concurrent('hooks', () => {
     expect(ranIn('stopped')).toEqual(['migrate: app=1', 'migrate: app=1', 'migrate: app=3', 'undo: app=3']);
   });
 
+  test('an invalid hook or its missing Namespace is refused before anything changes', async ({ expect }) => {
+    const o = await site('checked', { declared: true });
+    const chart = (v, spec?) => [o.config('app', v), helm('pre-install,post-upgrade', o.job('check', 'ok', spec))];
+    expect((await o.apply(chart('1'))).problems[0].message).toContain('its Namespace checked does not exist');
+    await succeed(o.apply(chart('1'), { createNamespace: true }));
+    const { problems } = await o.apply(chart('2', { backoffLimit: -1 }));
+    expect(problems[0].message).toMatch(/the hook Job\/checked\/check: the server refuses it: .*backoffLimit/);
+    expect((await cluster.get(o.config('app'))).data.v).toBe('1');
+  });
+
   test('a hook waits for what it mounts, and that outlives a post-delete hook', async ({ expect }) => {
     const o = await site('needy');
     const hook = helm('pre-install,post-delete', o.job('script', 'ok', {}, mounting('script')));

@@ -41,6 +41,7 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
       namespace: 'default',
       progress: handle.run?.id === id ? handle.run.progress : undefined,
       save,
+      wake: step.wake,
       signal,
     });
     if (pending) return { pending };

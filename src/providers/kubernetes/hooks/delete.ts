@@ -43,6 +43,7 @@ export async function deleteHookSet(step: HookStep): Promise<Deleted> {
       namespace: 'default',
       progress: run?.progress,
       save: (progress) => step.save({ handle: { run: { id: spec.moment, progress } } }),
+      wake: step.wake,
       signal,
     });
     return pending ? { pending } : 'gone';

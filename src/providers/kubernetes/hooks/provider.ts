@@ -3,6 +3,7 @@ import { secretsOf } from '../../../kube/index.js';
 import { defineProvider } from '../../contract/index.js';
 import { applyHookSet } from './apply.js';
 import { deleteHookSet } from './delete.js';
+import { preflightHookSets } from './preflight.js';
 import { HOOKS_TYPE, type HookSetSpec } from './spec.js';
 
 /** Acts on the hook sets that the `kubernetes` provider finds among an item's manifests. */
@@ -11,6 +12,7 @@ export const kubernetesHooks = defineProvider<never, HookSetSpec>({
   internal: true,
   schema: z.never(),
   expand: async () => ({ things: [] }),
+  preflight: preflightHookSets,
   apply: applyHookSet,
   delete: deleteHookSet,
   corrections: z.strictObject({ context: z.string().min(1) }),
