@@ -16,7 +16,7 @@ export function describeContents(
     const finding = findings.get(key);
     return finding === 'drifted' || (finding === 'absent' && recorded.get(key)?.state === 'ready') ? name : [];
   });
-  if (changes.size === 0 && !records.some(({ droppedBy }) => droppedBy)) return { ...report, drifted, objects: [] };
+  if (changes.size === 0 && moves.length === 0) return { ...report, drifted, objects: [] };
 
   const names = new Map([...records, ...items].map(({ key, name }) => [key, name]));
   const objectNames = new Map([...changes.values()].flat().map(({ key, object }) => [key, object]));

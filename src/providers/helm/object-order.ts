@@ -66,24 +66,26 @@ export interface ObjectGraph {
 
 /** `scope` makes the keys of the groups unique. */
 export function objectGraph(scope: string, objects: Placed[]): ObjectGraph {
-  const inferred = inferOrder(scope, [...objects, ...missingDefinitions(objects)]);
+  const crds = new Map(
+    objects.flatMap(({ key, ref, object }) =>
+      isKind(ref, CRD) ? [[kindKey(ref.cluster, definedBy(object)), key]] : [],
+    ),
+  );
+  const inferred = inferOrder(scope, [...objects, ...missingDefinitions(objects, new Set(crds.keys()))]);
+  // An object whose plural is unknown names its CRD by its kind.
+  const placeOf = (object: Placed): ObjectEdge[] =>
+    placeEdges(object).map((edge) => ({ ...edge, to: crds.get(edge.to) ?? edge.to }));
   const forDeletion = (edges: ObjectEdge[]): Edge[] =>
     edges.flatMap(({ isContainer: _, ...edge }) => (edge.only === 'apply' ? [] : edge));
   const edges = new Map(inferred.groups.map((group) => [group.key, forDeletion(group.edges)]));
   for (const object of objects) {
-    edges.set(
-      object.key,
-      forDeletion([...(object.resource ? placeEdges(object) : []), ...(inferred.edges.get(object.key) ?? [])]),
-    );
+    edges.set(object.key, forDeletion([...placeOf(object), ...(inferred.edges.get(object.key) ?? [])]));
   }
   return { edges, groups: new Set(inferred.groups.map(({ key }) => key)) };
 }
 
 /** RBAC rules name a kind by its plural. These stand-ins give it for kinds whose CRD is not among the objects. */
-function missingDefinitions(objects: Placed[]): Declared[] {
-  const defined = new Set(
-    objects.flatMap(({ ref, object }) => (isKind(ref, CRD) ? kindKey(ref.cluster, definedBy(object)) : [])),
-  );
+function missingDefinitions(objects: Placed[], defined: Set<string>): Declared[] {
   return objects.flatMap(({ ref, resource, context }): Declared[] => {
     const key = kindKey(ref.cluster, ref);
     if (!resource?.plural || !ref.group.includes('.') || defined.has(key)) return [];
