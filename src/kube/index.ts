@@ -34,7 +34,7 @@ export {
 } from './fields/controlled.js';
 export { leftoverFields } from './fields/leftovers.js';
 export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
-export { afterOwnerChanges, changeOwners, hasFormerTool } from './fields/owners.js';
+export { afterOwnerChanges, changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
 export { withLiveFields, withoutFields } from './fields/pointers.js';
 export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wakeOnChange } from './follow.js';
 export { annotationWarnings } from './foreign-annotations.js';
@@ -48,7 +48,7 @@ export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToComple
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';
-export { mayBeInUse, whyInUse } from './live-users.js';
+export { mayBeInUse, type UserSearch, whyInUse } from './live-users.js';
 export { findKind, type Located, locate } from './locate.js';
 export {
   apiVersionOf,
