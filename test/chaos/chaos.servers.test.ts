@@ -41,7 +41,7 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
   const began = Date.now();
   const server = await startTemporalServer({ dynamicConfig: SHORT_HISTORIES });
   const site = await openSite(server, 'chaos');
-  const service = asService ? await startService(site.journal) : undefined;
+  const service = asService ? await startService(site.journal, createDice(`${SEED} requests`)) : undefined;
   const store = await openConfiguredStore({ home: site.home, databaseUrl: service?.databaseUrl ?? '' });
   const count = { kills: 0, freezes: 0, diedOfFreeze: 0 };
   let started = 0;
@@ -136,6 +136,7 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
     seconds: Math.round((Date.now() - began) / 1000),
     ...count,
     runs: tally(reports.map(({ state, reason }) => (reason?.includes('terminated') ? 'terminated' : state))),
+    failures: tally(reports.flatMap(({ state, reason }) => (state === 'failed' ? causeOf(reason) : []))),
     continuedAsNew: continued.count,
     events: tally(events.map(({ type }) => type).filter((type) => /^(signal|item)\./.test(type))),
     finishedSteps: tally(ends.map(({ verb, thing }) => `${types[thing.at(-1)]} ${verb}`)),
@@ -153,6 +154,8 @@ async function keepEvidence({ home }, store, count) {
   writeFileSync(join(home, 'events'), events.map((event) => `${JSON.stringify(event)}\n`).join(''));
   console.error(`The journal and the event log of seed ${SEED} are in ${home}`, count);
 }
+
+const causeOf = (reason) => reason.replace(/\S*(site\d|shared-|\d{4})\S*/g, 'X').slice(0, 150);
 
 function tally(names) {
   const counts = {};

@@ -88,14 +88,25 @@ test('a stuck run is in the notices, metrics and logs, and its secret is nowhere
 
   await expect.poll(() => receiver.types('vault')).toContain('item.stuck');
   const { workflowId } = run;
-  const url = `http://127.0.0.1:8233/namespaces/default/workflows/${workflowId}`;
+  const { runId } = await topology.temporal.workflow.getHandle(workflowId).describe();
+  const url = `http://127.0.0.1:8233/namespaces/default/workflows/${workflowId}/${runId}/user-metadata`;
   expect(receiver.events('vault').find(({ type }) => type === 'coppice.item.stuck')).toMatchObject({
     specversion: '1.0',
     data: { installation: 'vault', workflowId, item: 'app', reason, url, command: 'coppice resume vault app' },
   });
   await expect
     .poll(() => receiver.slackMessages().map(({ text }) => text))
-    .toContain(`vault: the deletion of app is stuck\n${reason}\ncoppice resume vault app\n<${url}|Open the run>`);
+    .toContain(
+      [
+        'vault: the deletion of app is stuck',
+        reason,
+        'Blocks: db',
+        'To try again, once the cause is mended: coppice resume vault app',
+        'To try again with a corrected spec: coppice resume vault app --spec FILE',
+        'To leave the item in place, untracked, and go on to delete db: coppice skip vault app',
+        `<${url}|Open the run>`,
+      ].join('\n'),
+    );
   await expect.poll(metrics).toMatchObject({ 'coppice_runs{state="stuck"}': 1, coppice_stuck_items: 1 });
 
   refusing.remove();

@@ -24,7 +24,9 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
   await page.goto(run.url);
   await page.getByRole('button', { name: 'Wave 2: delete database' }).waitFor();
   await page.getByRole('button', { name: 'Stuck: see the tab User Metadata' }).waitFor();
-  await page.getByRole('tab', { name: 'User Metadata' }).click();
+  // This is where a notification's link leads.
+  const [{ details: where }] = (await coppice.client.history('shop')).filter(({ type }) => type === 'item.stuck');
+  await page.goto(`${run.url}/${where.runId}/user-metadata`);
 
   const details = page.frameLocator('iframe[src*="stuck"]');
   await details.getByRole('heading', { name: 'The update of shop is stuck' }).waitFor();
@@ -32,6 +34,7 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
     `Cannot delete database, which blocks volume.\nReason: it is in use: ${MARKUP}`,
   );
   expect(await details.locator('a, b, em').count()).toBe(0);
+  await details.getByText('go on to delete volume').waitFor();
   const rows = await details.getByRole('row').allTextContents();
   expect(rows.map((row) => row.replace(/\s+/g, ' ').trim())).toEqual([
     'Wave To delete Done',
@@ -39,7 +42,7 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
     '2 of 3 database 0 of 1, 1 stuck',
     '3 of 3 volume 0 of 1',
   ]);
-  const data = (await details.locator('pre').textContent()).trim().replace('""', '"sessions closed"');
+  const data = (await details.locator('pre').first().textContent()).trim().replace('""', '"sessions closed"');
 
   w.mend('delete', 'database');
   await page.getByRole('button', { name: 'More Actions' }).click();

@@ -13,7 +13,7 @@ export const API_FAULTS = ['500', '503', '429', 'reset', 'lost answer'];
  * Stands before the cluster's API server. It fails the requests that it is told to, and writes to the journal what has
  * really become of each ConfigMap, before Coppice or Helm hears of it.
  */
-export async function startApiProxy(cluster, journal) {
+export async function startApiProxy(cluster, journal, dice) {
   const [cert, key] = ['apiserver.crt', 'apiserver.key'].map((name) => readFileSync(join(cluster.folder, name)));
   const agent = new https.Agent({ keepAlive: true, ca: cert });
   const versions = new Map();
@@ -35,8 +35,8 @@ export async function startApiProxy(cluster, journal) {
     const match = isWrite ? CONFIG_MAPS.exec(url.pathname) : null;
     const thing = match && (match[1] ?? JSON.parse(body).metadata.name);
     const fate = thing && journal.takeFate(request.method === 'DELETE' ? 'delete' : 'apply', thing);
-    // An error on a write, or a lost answer to one, leaves more in doubt than one on a read.
-    const injected = due.length > (isWrite ? 0 : 1) ? due.shift() : undefined;
+    // Plans read a lot, and if most of them failed, few runs would get as far as changing anything.
+    const injected = dice.chance(isWrite ? 0.5 : 0.08) ? due.shift() : undefined;
     injected?.onServed();
     const fault = injected?.fault ?? { fail: '500', hang: 'reset' }[fate];
     if (fate === 'slow') await sleep(500);

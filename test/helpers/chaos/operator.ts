@@ -85,7 +85,7 @@ export class Operator {
       if (dice.chance(0.3)) this.journal.setFate('delete', thing, dice.pick(FATES));
     }
     return this.#start(this.#graph, {
-      attempts: dice.pick([1, 2]),
+      attempts: dice.pick([1, 2, 2, 4]),
       timeout: '3s',
       concurrency: dice.pick([1, 2, 32]),
       schedule: dice.pick(['waves', 'eager']),

@@ -7,10 +7,10 @@ import { startTcpProxy } from '../tcp-proxy.js';
 import { API_FAULTS, startApiProxy } from './api-proxy.js';
 
 /** PostgreSQL and a Kubernetes API server, each behind a proxy that the workers use, and the faults that they can have. */
-export async function startService(journal) {
+export async function startService(journal, dice) {
   const [postgres, cluster] = await Promise.all([startPostgres(), startCluster({ controllers: [] })]);
   const databaseUrl = await postgres.newDatabase();
-  const [database, api] = await Promise.all([startTcpProxy(databaseUrl), startApiProxy(cluster, journal)]);
+  const [database, api] = await Promise.all([startTcpProxy(databaseUrl), startApiProxy(cluster, journal, dice)]);
   const environment = helmEnvironment({ folder: cluster.folder, kubeconfig: api.kubeconfig });
   for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
   const list = async (path) => (await cluster.request('GET', `/api/v1/namespaces/default/${path}`)).body.items;
@@ -29,9 +29,9 @@ export async function startService(journal) {
           count();
         },
       ],
-      silentConnections: [0.05, (_, count) => database.silenceOne() && count()],
-      cutConnections: [0.15, (_, count) => database.cutOne() && count()],
-      apiErrors: [0.735, (dice, count) => api.waiting() < 3 && api.inject(dice.pick(API_FAULTS), count)],
+      silentConnections: [0.055, (_, count) => database.silenceOne() && count()],
+      cutConnections: [0.38, (_, count) => database.cutOne() && count()],
+      apiErrors: [0.5, (dice, count) => api.waiting() < 5 && api.inject(dice.pick(API_FAULTS), count)],
     },
     calm: api.calm,
     /** The things of which the cluster still has a ConfigMap or a record of Helm's. */
