@@ -99,7 +99,8 @@ function absorb(found: Expectations, declared: Declared, answer: Preflight, orph
     found.problems.push({ code: 'apply-refused', message, at: thing.at && [thing.at] });
   }
   found.replace.push(...(answer.replace ?? []));
-  if (answer.mayReplace) found.mayReplace.set(item.key, answer.mayReplace);
+  if (answer.mayReplace)
+    found.mayReplace.set(item.key, [...(found.mayReplace.get(item.key) ?? []), ...answer.mayReplace]);
   for (const { key, why } of answer.deleteFirst ?? []) {
     const name = orphans.get(key)?.name;
     if (!name) continue;

@@ -138,7 +138,7 @@ function planIdOf(
   options: Options,
   goal: Goal,
   planned: Planned,
-  { replace = [], deleteFirst = [] }: RunReport,
+  { deleteFirst = [] }: RunReport,
 ): string {
   const { applies, deletions } = planned;
   const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);
@@ -150,8 +150,9 @@ function planIdOf(
   const waves = deletions.waves.map((wave) => wave.map((node) => deletions.keys[node]));
   const adopted = [...goal.arrivals.keys()];
   const parts = [store, installation, options.destroy, declared, writes, adopted, [...goal.moves], orphans, waves];
-  // Left out where empty, so that a plan which release 0.1 made keeps its id.
-  const early = replace.length + deleteFirst.length > 0 ? [replace, deleteFirst] : [];
+  // Left out where empty, so that a plan which release 0.1 made keeps its id. Replacements are left out too: they follow
+  // from the declaration, and an account that may only read cannot find them.
+  const early = deleteFirst.length > 0 ? [deleteFirst] : [];
   return hashText(JSON.stringify([...parts, ...early])).slice(0, 16);
 }
 

@@ -56,8 +56,8 @@ function inheritedFrom(entry: ManagedFields, kind: string): FieldSet {
   // `kubectl create secret` may have stored values that no manifest has ever had.
   const isHandMade = /^kubectl-(create|replace)$/.test(entry.manager) && ['Secret', 'ConfigMap'].includes(kind);
   if (isHandMade) return {};
-  // Removing what the tool itself added to an immutable spec would make the server refuse the apply.
-  if (FIXED_SPEC.has(kind)) return difference(fields, { 'f:spec': {} }, true);
+  // Removing what the tool itself added to an immutable spec would make the server refuse the apply. Helm adds nothing.
+  if (FIXED_SPEC.has(kind) && entry.manager !== 'helm') return difference(fields, { 'f:spec': {} }, true);
   return plain ? union(fields, { 'f:data': plain }) : fields;
 }
 

@@ -38,6 +38,20 @@ function orphansInTheWay(applied: DeclaredThing[], orphans: DeclaredThing[], isR
   return found;
 }
 
+/**
+ * In a rollback, a release that had one of its own objects deleted first needs the reverse: the objects of that kind
+ * which it drops now go first.
+ */
+function withReversedContents(applied: DeclaredThing[], records: ThingRecord[]): DeclaredThing[] {
+  const earlier = new Map(records.map(({ key, deleteFirst = [] }) => [key, deleteFirst]));
+  return applied.map((thing) => {
+    const prefix = `${thing.name}/`;
+    const own = (earlier.get(thing.key) ?? []).filter((name) => name.startsWith(prefix));
+    const kinds = own.map((name) => prefix + name.slice(prefix.length).split('/')[0]);
+    return kinds.length > 0 ? { ...thing, deleteFirst: [...(thing.deleteFirst ?? []), ...kinds] } : thing;
+  });
+}
+
 export interface FirstDeletions {
   /** The delete graph, in which the orphans that go before the applies are marked `first`. */
   nodes: StepNode[];
@@ -58,7 +72,9 @@ export function planFirstDeletions(
   if (!isRollback && !applied.some(({ deleteFirst }) => deleteFirst)) return { nodes, conflicts: [] };
   const nodeOf = new Map(keys.map((key, node) => [key, node]));
   const orphans = records.filter(({ key, type }) => nodeOf.has(key) && type !== GROUP);
-  const inTheWay = [...orphansInTheWay(applied, orphans, isRollback)].map(([key, waiting]) => ({
+  const inTheWay = [
+    ...orphansInTheWay(isRollback ? withReversedContents(applied, records) : applied, orphans, isRollback),
+  ].map(([key, waiting]) => ({
     node: nodeOf.get(key) as number,
     waiting,
   }));
