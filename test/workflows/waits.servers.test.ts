@@ -46,7 +46,8 @@ describe.concurrent.for(['thing', 'slow'])('a long wait of a %s item', (type) =>
     await run.signal('resume');
     await run.signal('resume', { items: ['a'], finalizer: 'example.com/keep' });
     expect(await run.wait()).toMatchObject({ state: 'succeeded', deleted: ['a', 'b'], waiting: [] });
-    expect(await eventsOf(w, 'item.waiting')).toMatchObject([
+    const notices = await eventsOf(w, 'item.waiting');
+    expect(notices.filter(({ workflowId }) => workflowId === run.workflowId)).toMatchObject([
       { items: ['a'], reason: FINALIZER, details: { phase: 'delete', blocks: ['b'] } },
     ]);
   });

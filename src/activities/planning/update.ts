@@ -128,7 +128,7 @@ export async function draftUpdate(
 /** After a restore, a thing that cannot be observed may have been deleted since the backup, so it is applied again. */
 function withUnobservable(findings: Goal['findings'], { things }: Declaration): Goal['findings'] {
   const unobservable = [...things].filter(([, { provider }]) => !provider.observe);
-  return new Map([...findings, ...unobservable.map(([key]) => [key, 'changed'] as const)]);
+  return new Map([...findings, ...unobservable.map(([key]) => [key, 'restored'] as const)]);
 }
 
 /** Hashes all that a person approves: the declaration, the applies, and the deletions with their order. */

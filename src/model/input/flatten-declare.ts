@@ -66,8 +66,16 @@ export const below = (at: JsonPath, ...steps: JsonPath): JsonPath => at.toSplice
 
 export const subjectOf = (path: string): string => `item ${quote(path)}`;
 
+// One text can have a million bad placeholders, and a problem for each would fill the worker's memory.
+const MOST_COMPLAINTS = 100;
+
 export function complainer(problems: Problem[], path: string, base: JsonPath): Complain {
-  return (fault, at) => problems.push({ message: `${subjectOf(path)}: ${fault}`, at: [[...base, ...at]] });
+  let count = 0;
+  return (fault, at) => {
+    if (++count > MOST_COMPLAINTS + 1) return;
+    const shown = count > MOST_COMPLAINTS ? 'has more problems, which are not listed' : fault;
+    problems.push({ message: `${subjectOf(path)}: ${shown}`, at: [[...base, ...at]] });
+  };
 }
 
 /** Reports the fields that `schema` rejects and returns the valid ones, so that validation can go on and find more. */

@@ -31,3 +31,7 @@ test('a large parameter may be used often', () => {
 test('an import that is repeated too often is refused', () => {
   expect(() => substituteImports('${{ imports.big }}'.repeat(1000), { big: BIG })).toThrow('over 64 MiB');
 });
+
+test('a text that is full of bad placeholders gives a limited number of problems', () => {
+  expect(problemsOf({}, [{ name: 'a', t: USE.repeat(10_000) }])).toHaveLength(101);
+});

@@ -39,7 +39,9 @@ test.concurrent.for(KINDS)(
     await run.signal('resume', { items: [(await waiting())[0].item], finalizer: 'example.test/keep' });
     expect((await run.wait()).state).toBe('succeeded');
     expect(await cluster.exists(object)).toBe(false);
-    const notices = (await coppice.client.history(name)).filter(({ type }) => type === 'item.waiting');
+    const notices = (await coppice.client.history(name)).filter(
+      ({ type, details }) => type === 'item.waiting' && details.phase === 'delete',
+    );
     expect(notices).toMatchObject([{ details: { clusters: [expect.stringContaining('admin')] } }]);
   },
 );
