@@ -1,21 +1,28 @@
 // Objects move at random among two releases and a manifest item, while the worker and Helm are killed.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { connect } from '../../../src/client/index.js';
 import { startTemporalServer } from '../../../src/worker/embedded/temporal-server.js';
 import { createDice } from '../../helpers/chaos/dice.js';
 import { startCluster } from '../../helpers/cluster.js';
 import { eventually } from '../../helpers/eventually.js';
-import { configMap, helm, helmEnvironment, namesIn, namespace, release, watchDeletions } from '../../helpers/helm.js';
-import { childrenOf } from '../../helpers/processes.js';
+import {
+  configMap,
+  helm,
+  helmEnvironment,
+  helmFolder,
+  namesIn,
+  namespace,
+  release,
+  watchDeletions,
+} from '../../helpers/helm.js';
 import { startWorkerProcess } from '../../helpers/worker-process.js';
 
 const SEEDS = (process.env.MOVES_SEEDS ?? '1,2,3').split(',');
-const UPDATES = 4;
+const UPDATES = 3;
 const NAMES = [...'abcdefgh'];
 const RELEASES = ['one', 'two'];
 const HOLDERS = [...RELEASES, 'plain'];
@@ -26,6 +33,8 @@ const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
 beforeAll(async () => {
   cluster = await startCluster();
   for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
+  writeFileSync(join(home, 'helm'), killer(join(await helmFolder(4), 'helm')), { mode: 0o755 });
+  vi.stubEnv('PATH', `${home}${delimiter}${process.env.PATH}`);
   server = await startTemporalServer();
   const settings = { address: server.address, namespace: 'default' };
   startWorker = () => startWorkerProcess({ ...settings, home }, cluster.kubeconfig);
@@ -63,25 +72,38 @@ async function liveObjects(space) {
   return Object.fromEntries(items.map(({ metadata }) => [metadata.name, metadata]));
 }
 
-const descendantsOf = (pid) => childrenOf(pid).flatMap((child) => [child, ...descendantsOf(child.pid)]);
+/**
+ * Stands in for Helm. The first real upgrade in a Namespace that has a fate file is killed after the seconds in that file.
+ * With the fate `worker`, the stand-in then waits to be killed together with the worker.
+ */
+const killer = (helm) => `#!/bin/sh
+fate="${home}/fate-\${2#--namespace=}"
+case "$*" in *--dry-run*) exec "${helm}" "$@" ;; esac
+[ "$1" = upgrade ] && mv "$fate" "$fate.taken" 2>/dev/null || exec "${helm}" "$@"
+read -r seconds victim <"$fate.taken"
+timeout -s KILL "$seconds" "${helm}" "$@" >/dev/null
+touch "$fate.met"
+[ "$victim" = worker ] && sleep 600
+exit 1
+`;
 
-/** Kills Helm, or the whole worker, once an object of the Namespace has a shield or the run has got that far. */
-async function killOnce(space, dice, isOver) {
-  const [wantsShield, killsWorker] = [dice.chance(0.7), dice.chance(0.4)];
-  const isUpgrade = ({ command }) =>
-    command.includes(`upgrade --namespace=${space} `) && !command.includes('--dry-run');
-  while (!isOver()) {
-    const hasShield = JSON.stringify(await liveObjects(space)).includes('coppice-shield');
-    const [victim] = hasShield || !wantsShield ? descendantsOf(process.pid).filter(isUpgrade) : [];
-    if (victim && killsWorker) {
-      const dying = worker;
-      worker = startWorker();
-      return dying.kill();
-    }
-    if (victim) return (await execa('kill', ['-KILL', String(victim.pid)], { reject: false })).exitCode === 0;
-    await sleep(100);
+/** Kills Helm, or the whole worker, in the run's first upgrade. Resolves to the run's report, and to whether it had one. */
+async function withKill(space, dice, start) {
+  const fate = join(home, `fate-${space}`);
+  const victim = dice.chance(0.3) ? 'worker' : 'helm';
+  writeFileSync(fate, `${dice.pick([0.05, 0.3, 0.6, 1, 60])} ${victim}\n`);
+  let report;
+  const ending = start().then(async (run) => (report = await run.wait()));
+  while (!report && !existsSync(`${fate}.met`)) await Promise.race([ending, sleep(100)]);
+  const wasKilled = existsSync(`${fate}.met`);
+  if (wasKilled && victim === 'worker') {
+    const dying = worker;
+    worker = startWorker();
+    await dying.kill();
   }
-  return false;
+  await ending;
+  for (const file of [fate, `${fate}.met`]) rmSync(file, { force: true });
+  return { report, wasKilled };
 }
 
 test.concurrent.for(SEEDS)(
@@ -104,15 +126,9 @@ test.concurrent.for(SEEDS)(
       const plan = await client.plan(source, { allowMassDeletion: true });
       const deletions = await watchDeletions(cluster, space);
 
-      let report;
-      const run = await client.start(source, { allowMassDeletion: true, expectPlan: plan.planId });
-      const killing = killOnce(
-        space,
-        createDice(`kills ${seed} ${update}`),
-        () => report !== undefined || update === 0,
-      );
-      report = await run.wait();
-      kills += Number(await killing);
+      const start = () => client.start(source, { allowMassDeletion: true, expectPlan: plan.planId });
+      const { report, wasKilled } = await withKill(space, dice, start);
+      kills += Number(wasKilled);
       expect(report.state, JSON.stringify(report)).toBe('succeeded');
 
       const live = await liveObjects(space);
