@@ -20,36 +20,34 @@ function coldCommandLine(env) {
   };
 }
 
-export async function clusterStore() {
+/** Times `work` with the store in the cluster and in the home. Each side has a Namespace of its own for its objects. */
+async function compare(work) {
   const cluster = await startCluster({ controllers: [] });
   const local = { KUBECONFIG: cluster.kubeconfig };
   const sides = [coldCommandLine({ ...local, COPPICE_STATE_NAMESPACE: 'state' }), coldCommandLine(local)];
   try {
-    for (const name of ['state', 'pruned', 'side-0', 'side-1']) {
+    for (const name of ['state', 'side-0', 'side-1']) {
       await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
     }
-    const update = (cli, side) => (round) => {
-      const items = layers(10, 10).map((item) => ({
-        ...manifestOf(`side-${side}`, item),
-        data: { round: `${round}` },
-      }));
-      return cli.apply(cli.write('small.json', { apiVersion: 'v1', kind: 'List', items }), '--name', 'small');
-    };
-    const small = await sideBySide(sides.map(update));
-    const pruneAll = (cli) => async () => {
-      const time = await prune(cluster, cli, layers(10, 100));
-      // Both sides use one Namespace, so the survivor has to go too.
-      await cli.apply(cli.write('none.json', { name: 'bench', items: [] }));
-      return time;
-    };
-    const large = await sideBySide(sides.map(pruneAll));
-    const row = (work, [ours, theirs], target) => ({ work, ours, against: 'the store in the home', theirs, target });
-    return [
-      row('Apply 100 ConfigMaps, with the store in the cluster', small, (small[1] + 1) / small[1]),
-      row('Prune 1000 ConfigMaps, with the store in the cluster', large, 1.25),
-    ];
+    const timed = sides.map((cli, side) => (round) => work({ cluster, cli, namespace: `side-${side}`, round }));
+    const [ours, theirs] = await sideBySide(timed);
+    return { ours, theirs, against: 'the store in the home' };
   } finally {
     for (const cli of sides) await cli.close();
     await cluster.stop();
   }
+}
+
+export async function applyWithClusterStore() {
+  const row = await compare(({ cli, namespace, round }) => {
+    const items = layers(10, 10).map((item) => ({ ...manifestOf(namespace, item), data: { round: `${round}` } }));
+    return cli.apply(cli.write('all.json', { apiVersion: 'v1', kind: 'List', items }), '--name', 'bench');
+  });
+  // The target is one second more.
+  return [{ ...row, work: 'Apply 100 ConfigMaps, with the store in the cluster', target: 1 + 1 / row.theirs }];
+}
+
+export async function pruneWithClusterStore() {
+  const row = await compare(({ cluster, cli, namespace }) => prune(cluster, cli, layers(10, 100), namespace));
+  return [{ ...row, work: 'Prune 1000 ConfigMaps, with the store in the cluster', target: 1.25 }];
 }

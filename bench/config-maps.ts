@@ -42,15 +42,15 @@ export async function deletionsFromNow(cluster, namespace) {
   };
 }
 
-export async function prune(cluster, cli, items) {
-  const survivor = manifestOf('pruned', { name: 'survivor', needs: [] });
+export async function prune(cluster, cli, items, namespace = 'pruned') {
+  const survivor = manifestOf(namespace, { name: 'survivor', needs: [] });
   const list = (objects) => ({ apiVersion: 'v1', kind: 'List', items: objects });
   await cli.apply(
-    cli.write('all.json', list([survivor, ...items.map((item) => manifestOf('pruned', item))])),
+    cli.write('all.json', list([survivor, ...items.map((item) => manifestOf(namespace, item))])),
     '--name',
     'bench',
   );
-  const deletions = await deletionsFromNow(cluster, 'pruned');
+  const deletions = await deletionsFromNow(cluster, namespace);
   const time = await cli.apply(cli.write('one.json', list([survivor])), '--name', 'bench');
   assertGoneInOrder(items, await deletions(items.length));
   return time;

@@ -1,6 +1,6 @@
 // npm run bench [-- NAME...]. docs/performance.md has the method and the figures.
 
-import { clusterStore } from './cluster-store.js';
+import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { chain, pruneConfigMaps } from './config-maps.js';
 import { installations } from './installations.js';
@@ -13,7 +13,8 @@ const BENCHMARKS = {
   planner,
   'prune-10000': pruneConfigMaps(10_000, 1.4),
   'prune-1000': pruneConfigMaps(1000, 2),
-  'cluster-store': clusterStore,
+  'cluster-100': applyWithClusterStore,
+  'cluster-1000': pruneWithClusterStore,
   commands,
   releases,
   chain,
