@@ -29,7 +29,12 @@ export async function readRevisions(db: Db, installation: string): Promise<Store
 export async function notePass(
   tx: Db,
   id: string,
-  pass: { generation: number; namespace?: string; moves: ReadonlyMap<string, string>; isRollback: boolean },
+  pass: {
+    generation: number;
+    planned: Pick<RevisionFacts, 'namespace' | 'chartVersions'>;
+    moves: ReadonlyMap<string, string>;
+    isRollback: boolean;
+  },
 ): Promise<void> {
   const row = await requireRun(tx, id);
   if (!row.revision) return;
@@ -37,7 +42,7 @@ export async function notePass(
   const revision = JSON.stringify({
     ...facts,
     generation: pass.generation,
-    namespace: facts.generation === undefined ? pass.namespace : facts.namespace,
+    ...(facts.generation === undefined && pass.planned),
     moves: [...moves, ...pass.moves],
     undone: undone ?? (pass.isRollback || undefined),
   });

@@ -62,6 +62,7 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const stored = await inputOf(runtime, source as StoredRevision);
   const isSameRun = source.number === resumes;
   const origin: Origin = { action, payload, resumes, restores };
+  origin.chartVersions = source.chartVersions ?? stored.origin?.chartVersions;
 
   const stuck = records.filter((record) => record.stuck !== undefined);
   const objection = await objectionTo(runtime, origin, revisions.at(-1) as StoredRevision, stuck);
@@ -147,7 +148,7 @@ export async function draftRollbackToRevision(
     await runtime.plans.get(row.plan as string),
   ];
   const options = { ...optionsToRestore(stored.options), ...plan.options, adopt: false, destroy: false };
-  const origin: Origin = { action: 'rollback', payload: {}, restores: aim.number };
+  const origin: Origin = { action: 'rollback', payload: {}, restores: aim.number, chartVersions: aim.chartVersions };
   const draft = await draftOrFailure(runtime, { installation: stored.installation, options, origin }, run.workflowId);
   if (!('planned' in draft)) {
     const cause = draft.problems[0]?.message ?? draft.reason;

@@ -2,7 +2,7 @@ import { at, GROUP } from '../../model/core/index.js';
 import type { ApplyStep, Background, PassRef, RunRef, StoredPlan } from '../../model/run/index.js';
 import { notePass, readState, requireLease, setInherited, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import type { Draft } from './draft.js';
+import type { Draft, Goal } from './draft.js';
 
 /** Records the snapshot and the plan. Returns undefined if the inventory has changed since the draft was made. */
 export function commit(
@@ -52,11 +52,18 @@ export function commit(
     await notePass(tx, run.id, {
       generation,
       moves: goal.moves,
-      namespace: draft.state.namespace,
+      planned: { namespace: draft.state.namespace, chartVersions: chartVersionsIn(goal) },
       isRollback: draft.kind === 'rollback',
     });
     return { number, plan };
   });
+}
+
+function chartVersionsIn({ items }: Goal): Record<string, string> | undefined {
+  const versions = items.flatMap(({ facts }) =>
+    facts?.origin && facts.version ? [[facts.origin, facts.version]] : [],
+  );
+  return versions.length > 0 ? Object.fromEntries(versions) : undefined;
 }
 
 function toStored(draft: Draft, generation: number, background: string): StoredPlan {

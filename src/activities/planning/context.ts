@@ -9,13 +9,14 @@ export function contextFor(
   store: Store,
   installation: string,
   records: ThingRecord[],
-  { namespace, context, createNamespace }: Pick<ExpandContext, 'namespace' | 'context' | 'createNamespace'> = {},
+  { namespace, context, createNamespace, chartVersions }: Partial<ExpandContext> = {},
 ): ExpandContext {
   return {
     installation,
     namespace,
     context,
     createNamespace,
+    chartVersions,
     offline: false,
     recorded: new Map(records.map((record) => [record.key, record])),
     specsOf: (wanted) => specsOf(store, wanted),

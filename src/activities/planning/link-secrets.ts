@@ -4,9 +4,14 @@ import { readSecret } from '../../support/index.js';
 import type { Declaration } from './declared.js';
 
 /** Notes the secrets that each thing uses, and adds a problem for each one that this worker lacks. */
-export function linkSecrets({ things, problems }: Declaration): void {
+export function linkSecrets({ things, problems, notes }: Declaration): void {
   const checked = new Set<string>();
-  for (const { item, thing, owners } of things.values()) {
+  for (const { item, thing, owners, specText } of things.values()) {
+    if (owners[0]?.path === '' && specText.includes('secrets') && secretsUsedIn(thing.spec as Json).length > 0) {
+      notes.push(
+        `${item.name} has a placeholder for a secret, which stays text: only an installation file fills it in.`,
+      );
+    }
     if (!owners[0]?.usesSecrets) continue;
     // The spec is escaped for a second substitution, which happens only for a thing that has `imports`.
     item.imports ??= {};

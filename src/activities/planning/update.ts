@@ -54,7 +54,11 @@ export async function draftUpdate(
   const snapshot = await readSnapshot(store.db, installation);
   const isRollback = input.origin?.restores !== undefined;
   const namespace = isRollback ? options.namespace : (options.namespace ?? snapshot.state.namespace);
-  const context = contextFor(store, installation, snapshot.records, { ...options, namespace });
+  const context = contextFor(store, installation, snapshot.records, {
+    ...options,
+    namespace,
+    chartVersions: input.origin?.chartVersions,
+  });
   const { recorded } = context;
   const flat = flattenInput(providers, input);
   const declaration = await declare(providers, flat, context);

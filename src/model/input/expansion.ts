@@ -6,6 +6,8 @@ export interface ExpandContext {
   /** The values of `-n` and `--context`. */
   namespace?: string;
   context?: string;
+  /** For a run from a revision: the version that each remote chart had then, by the chart's `origin`. */
+  chartVersions?: Record<string, string>;
   /** `--create-namespace` was given. */
   createNamespace?: boolean;
   /** True for `plan --from`, which must not contact any server. */

@@ -12,7 +12,7 @@ import {
 } from '../core/index.js';
 import type { Budget } from './budget.js';
 import { type ItemFields, itemFieldsSchema, SUB_INSTALLATION, subInstallationSchema } from './installation.js';
-import { type Complain, isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
+import { type Complain, isSwitchedOn, overrideParameters, splitSecrets, substituteParameters } from './parameters.js';
 import { didYouMean, quote, schemaProblems } from './schema-problems.js';
 
 /** An item that is switched on. Its spec is still as the file has it. */
@@ -180,6 +180,8 @@ function declareChildren(
     return refuse(`sub-installations are nested over ${LIMITS.installationDepth} deep, the limit`);
   }
   const { items: inline, content: included, ...settings } = spec;
+  const split = isJsonObject(settings.parameters) ? splitSecrets(settings.parameters, outer.parameters) : undefined;
+  if (split) settings.parameters = split.rest;
   const own = substituteParameters(settings, outer.parameters, complain, undefined, known.budget) as JsonObject;
   const value = { ...own, items: inline, content: included } as JsonObject;
   const { file, content, items, parameters, context } = parseLeniently(subInstallationSchema, value, (error) => {
@@ -192,7 +194,7 @@ function declareChildren(
   if (file !== undefined && included === undefined) {
     return refuse(`a worker reads no files; send what ${quote(file)} holds as "content", or use "items"`);
   }
-  const given = (parameters ?? {}) as JsonObject;
+  const given = { ...parameters, ...split?.secrets } as JsonObject;
   if (JSON.stringify(given).length > LIMITS.parameterBytes) {
     return refuse(`its parameters are over ${formatBytes(LIMITS.parameterBytes)}, the limit`);
   }

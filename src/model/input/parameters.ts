@@ -14,6 +14,7 @@ import {
   mayHavePlaceholder,
   NestingError,
   type Placeholder,
+  SecretParameter,
   type Substitution,
   secretName,
   secretsUsedIn,
@@ -25,12 +26,6 @@ export type Complain = (fault: string, at: JsonPath) => void;
 
 /** Returns the defaults overridden by `given`. A dotted key, such as `db.port`, overrides one field of a default. */
 export function overrideParameters(defaults: JsonObject, given: JsonObject, complain: Complain): JsonObject {
-  for (const [key, value] of Object.entries(defaults)) {
-    // A default is never substituted, so the placeholder itself would be used as the password.
-    if (typeof value === 'string' && secretsUsedIn(value).length > 0) {
-      complain(`the default of ${quote(key)} cannot use a secret; write the secret's placeholder in the item`, [key]);
-    }
-  }
   let parameters = defaults;
   for (const [key, value] of Object.entries(given)) {
     const path = Object.hasOwn(defaults, key) ? [key] : (parsePath(key) ?? [key]);
@@ -43,7 +38,29 @@ export function overrideParameters(defaults: JsonObject, given: JsonObject, comp
     if (converted !== undefined) parameters = withValue(parameters, path, converted) as JsonObject;
     else complain(`the parameter ${quote(key)} takes ${EXPECTED[typeOf(fallback)]}, as its default does`, [key]);
   }
+  for (const [key, value] of Object.entries(defaults)) {
+    if (Object.hasOwn(given, key) || !mayHavePlaceholder(value)) continue;
+    const secret = SecretParameter.of(value);
+    if (secret) parameters = { ...parameters, [key]: secret as unknown as Json };
+    // A default is never substituted, so the placeholder itself would be used as the password.
+    else if (secretsUsedIn(JSON.stringify(value)).length > 0) {
+      complain(`the default of ${quote(key)} has a secret inside it; give the secret a parameter of its own`, [key]);
+    }
+  }
   return parameters;
+}
+
+/** Splits the parameters that are written for a sub-installation into those that stand for a secret, and the rest. */
+export function splitSecrets(written: JsonObject, outer: JsonObject): { secrets: JsonObject; rest: JsonObject } {
+  const secretIn = (value: Json): unknown => {
+    const [, name = ''] = (typeof value === 'string' && /^\$\{\{\s*parameters\.([\w-]+)\s*\}\}$/.exec(value)) || [];
+    return outer[name] instanceof SecretParameter ? outer[name] : SecretParameter.of(value);
+  };
+  const entries = Object.entries(written).map(([key, value]) => ({ key, value, secret: secretIn(value) }));
+  return {
+    secrets: Object.fromEntries(entries.flatMap(({ key, secret }) => (secret ? [[key, secret as Json]] : []))),
+    rest: Object.fromEntries(entries.flatMap(({ key, value, secret }) => (secret ? [] : [[key, value]]))),
+  };
 }
 
 const EXPECTED: Record<string, string> = {
@@ -112,6 +129,11 @@ export function substituteParameters(
     const secret = source === 'secrets' ? secretName(path) : undefined;
     if (secret && imports) return imports.resolveSecret(secret, at);
     const found = path && source === 'parameters' ? valueAt(parameters, path) : undefined;
+    if (found instanceof SecretParameter) {
+      if (imports) imports.resolveSecret(found.name, at);
+      else complain(`secrets are invalid in ${formatPath(at) || 'this place'}, which must be known when planning`, at);
+      return imports ? found : text;
+    }
     if (found !== undefined) return found;
     if (!path || (source === 'secrets' && !secret))
       complain(`a placeholder is malformed; write it as \${{ ${source}.name }}`, at);

@@ -16,9 +16,32 @@ export interface Placeholder {
 /** `resolve` returns this to leave a placeholder in the text, for a later substitution to fill in. */
 export const LATER = Symbol('later');
 
+/** The value of a parameter that the file sets to `${{ secrets.NAME }}`. JSON cannot make one, so `--set` reads no secret. */
+export class SecretParameter {
+  readonly #name: string;
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  /** Returns undefined unless the value is one secret's placeholder and nothing else. */
+  static of(value: Json): SecretParameter | undefined {
+    const [name] = typeof value === 'string' && /^\$\{\{[^{}]*\}\}$/.test(value) ? secretsUsedIn(value) : [];
+    return name === undefined ? undefined : new SecretParameter(name);
+  }
+
+  get name(): string {
+    return this.#name;
+  }
+
+  toJSON(): string {
+    return placeholderFor(secretKey(this.#name));
+  }
+}
+
 export interface Substitution {
   /** Returns a placeholder's value. `at` is the path of the string that contains the placeholder. */
-  resolve(placeholder: Placeholder, at: JsonPath): Json | typeof LATER;
+  resolve(placeholder: Placeholder, at: JsonPath): Json | typeof LATER | SecretParameter;
   /**
    * Set if the result will be substituted a second time. Literal text that looks like a placeholder is then escaped.
    */
@@ -36,7 +59,7 @@ export function substitute(value: Json, substitution: Substitution): Json {
   let { budget } = substitution;
   const resolve: Substitution['resolve'] = (placeholder, at) => {
     const found = substitution.resolve(placeholder, at);
-    if (found === LATER) return found;
+    if (found === LATER || found instanceof SecretParameter) return found;
     budget ??= new Budget();
     budget.spend(found);
     return found;
@@ -114,8 +137,9 @@ function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Jso
     const path = parsePath(expression.replace(TO_STRING, '').trimEnd());
     const placeholder = { source, path: path?.length ? path : undefined, text: `$${braces}` } as Placeholder;
     const value = resolve(placeholder, at);
-    if (value === LATER) {
-      result += escapeText(literal).replace(/(?<!\$)\$+$/, '$&$&') + placeholder.text;
+    if (value === LATER || value instanceof SecretParameter) {
+      const later = value === LATER ? placeholder.text : value.toJSON();
+      result += escapeText(literal).replace(/(?<!\$)\$+$/, '$&$&') + later;
       literal = '';
     } else if (placeholder.text === text && !TO_STRING.test(expression)) {
       return again ? escapePlaceholders(value) : value;

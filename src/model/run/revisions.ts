@@ -15,6 +15,8 @@ export interface RevisionFacts {
   generation?: number;
   /** The default namespace that it was planned with, which may have come from an earlier run. */
   namespace?: string;
+  /** The version that each remote chart had, by the chart's `origin`. A range may lead to a newer one by now. */
+  chartVersions?: Record<string, string>;
   /** The records that it gave a new key, in order. */
   moves?: [from: string, to: string][];
   /** The run began to roll itself back, so its own declaration is no longer the goal. */

@@ -19,6 +19,8 @@ export interface Chart {
 
 const PULLS_AT_ONCE = 4;
 const EXACT_VERSION = /^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/;
+// The address of an archive, or an OCI reference with a tag or a digest. Helm takes no version for these.
+const NAMES_ONE_CHART = /^https?:|[@:][^/]*$/;
 
 /** Gets the charts of one plan, each remote one once. */
 export class Charts {
@@ -49,6 +51,10 @@ export class Charts {
 
   /** A pinned chart that is stored already is not pulled again, so a repository that is down holds up no run. */
   async #fetch(source: ChartSource, origin: string): Promise<FileBundle> {
+    const earlier = NAMES_ONE_CHART.test(source.chart) ? undefined : this.context.chartVersions?.[origin];
+    if (earlier && !EXACT_VERSION.test(source.version ?? '')) {
+      return this.#limit(() => pull({ ...source, version: earlier }));
+    }
     const pinned = EXACT_VERSION.test(source.version ?? '') || source.chart.includes('@sha256:');
     const record = pinned ? this.#recorded.get(origin) : undefined;
     const [stored] = record ? ((await this.context.specsOf([record])) as ReleaseSpec[]) : [];

@@ -290,7 +290,15 @@ describe('secrets', () => {
     ]);
   });
 
-  test("are not read for a parameter's value", () => {
+  test('pass through the parameters that a file writes, into an included file', () => {
+    const content = { parameters: { a: '', b: '' }, items: [using('${{ parameters.a }}:${{ parameters.b }}')] };
+    const parameters = { a: '${{ parameters.top }}', b: '${{ secrets.B }}' };
+    const flat = byPath([{ name: 'db', installation: { content, parameters } }], { top: '${{ secrets.A }}' })['db/a'];
+    const values = { [secretKey('A')]: 'one', [secretKey('B')]: 'two' };
+    expect([flat.usesSecrets, substituteImports(flat.spec, values).apply]).toEqual([true, ['one:two']]);
+  });
+
+  test('are not read for a value that a caller gives a parameter', () => {
     const { a } = byPath([using('${{ parameters.p }}')], { p: '' }, { p: '${{ secrets.ROOT }}' });
     expect(a.usesSecrets).toBeUndefined();
   });
@@ -298,7 +306,13 @@ describe('secrets', () => {
   test.each([
     ['a path as the name', [using('${{ secrets["../key"] }}')], {}, /malformed/],
     ['an id', [item('a', { id: '${{ secrets.DB }}' })], {}, /secrets are invalid in id/],
-    ['a default', [], { password: '${{ secrets.DB }}' }, /default of "password" cannot use a secret/],
+    [
+      'an id, through a parameter',
+      [item('a', { id: '${{ parameters.p }}' })],
+      { p: '${{ secrets.DB }}' },
+      /invalid in id/,
+    ],
+    ['a part of a default', [], { db: { password: '${{ secrets.DB }}' } }, /default of "db" has a secret inside it/],
   ])('are refused in %s', (_, items, defaults, message) => {
     expect(run(items, defaults).problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
   });
