@@ -1,6 +1,5 @@
-export { addressesOf, addressHolders, withoutNodePorts } from './addresses.js';
 export { closeConnections, confirmCluster, connect, connectTo } from './api/connect.js';
-export { type ApplyOptions, Connection, type DeleteOptions } from './api/connection.js';
+export { Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
 export {
   ApiError,
@@ -9,8 +8,6 @@ export {
   hasCode,
   ignoring,
   isAbsence,
-  isAddressTaken,
-  isMalformed,
   isNamespaceTerminating,
 } from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
@@ -34,7 +31,7 @@ export {
 } from './fields/controlled.js';
 export { leftoverFields } from './fields/leftovers.js';
 export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
-export { afterOwnerChanges, changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
+export { changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
 export { withLiveFields, withoutFields } from './fields/pointers.js';
 export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wakeOnChange } from './follow.js';
 export { annotationWarnings } from './foreign-annotations.js';
@@ -42,7 +39,7 @@ export { untilGone } from './gone.js';
 export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
 export { chooseName, deleteHook } from './hooks/objects.js';
 export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
-export { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
+export { immutableFields, immutableRefusal, mayReplace } from './immutable.js';
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
@@ -78,7 +75,6 @@ export {
 } from './object.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
-export { deletionsBeforeUpserts, hasChangeAnnotations } from './order/change-rules.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './order/fields.js';
 export { orderObjects } from './order/index.js';
 export { inferOrder } from './order/infer.js';
@@ -88,10 +84,14 @@ export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
 export { isWorkload, propagationFor } from './propagation.js';
 export { whyNotReady } from './readiness.js';
-export { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
+export { causeOfRefusal, whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';
 export { STATE_LABEL, STATE_NAME } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';
 export { whyPodIsNotReady } from './unready-pod.js';
+export { dryRun, hasPlaceholders } from './write/dry-run.js';
+export { type ObjectApply, type ObjectPreflight, preflightObjects } from './write/preflight.js';
+export { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './write/send.js';
+export { type Intent, updateObject } from './write/update.js';

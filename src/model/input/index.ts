@@ -7,6 +7,7 @@ export { type ItemFields, installationSchema, itemFieldsSchema, SUB_INSTALLATION
 export { objectsIn } from './manifest-lists.js';
 export { durationMs, durationSchema, type Options, type OptionsInput, optionsSchema } from './options.js';
 export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
+export type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 export { didYouMean, quote, schemaProblems } from './schema-problems.js';
 export {
   escapePlaceholders,

@@ -1,8 +1,14 @@
 import type { z } from 'zod';
 import type { Json, JsonObject, ThingRecord } from '../../model/core/index.js';
-import type { ExpandContext, Expansion, FlatItem } from '../../model/input/index.js';
+import type {
+  ExpandContext,
+  Expansion,
+  FlatItem,
+  PlannedApply,
+  Preflight,
+  PreflightContext,
+} from '../../model/input/index.js';
 import type { Detached, DetachRequest, Forecast, ForecastContext } from './planning.js';
-import type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 import type { Applied, Deleted, Observation } from './results.js';
 import type { CompositeStep, Subject, Use } from './step.js';
 

@@ -1,7 +1,7 @@
 import { isKind, NAMESPACE, objectName, ownFields } from '../../kube/index.js';
 import { listNames, MultiMap, PermanentError } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
-import { belongsTo, findPresent } from './present.js';
+import { belongsTo, type Present } from './present.js';
 import type { ReleaseHandle } from './schema.js';
 import type { Work } from './work.js';
 
@@ -14,9 +14,9 @@ function borrows({ key, handle = {} }: Claim): boolean {
  * Checks the objects that are new to the release's manifest and exist already. One that another item of the
  * installation hands over is taken, and any other needs `--adopt`. Returns whether Helm has to take any over.
  */
-export async function admitExisting(work: Work, arriving: string[]): Promise<boolean> {
+export async function admitExisting(work: Work, arriving: Present[]): Promise<boolean> {
   const { handle, step, notOwn } = work;
-  const existing = (await findPresent(work, arriving)).filter((object) => !belongsTo(work, object));
+  const existing = arriving.filter((object) => !belongsTo(work, object));
   if (existing.length === 0) return false;
   const claims = new MultiMap<Claim>();
   for (const claim of await step.claims(existing.map(({ key }) => key))) claims.add(claim.key, claim);

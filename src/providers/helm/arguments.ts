@@ -19,6 +19,8 @@ export interface Upgrade extends Call {
   takeOwnership?: boolean;
   /** The release was last applied client-side, as Helm 3 does it. Helm 4 then keeps to that method. */
   clientSide?: boolean;
+  /** Further flags, such as those of a post-renderer. */
+  flags?: string[];
 }
 
 const common = ({ namespace, context, timeoutMs }: Call): string[] => [
@@ -43,6 +45,7 @@ export function upgradeArguments(upgrade: Upgrade): string[] {
     upgrade.takeOwnership && '--take-ownership',
     // A client-side merge overwrites changes made by hand. A server-side apply fails on them unless it is forced.
     upgrade.major >= 4 && !upgrade.clientSide && '--force-conflicts',
+    ...(upgrade.flags ?? []),
     ...Object.entries(upgrade.labels ?? {}).map(([name, value]) => `--labels=${name}=${value}`),
   ].filter((flag) => typeof flag === 'string');
   return ['upgrade', ...common(upgrade), ...flags, '--', upgrade.release, upgrade.chartFolder];

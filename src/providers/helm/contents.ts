@@ -19,8 +19,9 @@ import {
 } from './history.js';
 import { kindsDefinedBy, type Member, membersOf, plannedMembers } from './manifest.js';
 import { outsideEdges } from './object-order.js';
+import { renderings } from './preflight.js';
 import type { Release } from './release.js';
-import { renderForPlan } from './render.js';
+import { isClientSide, renderForPlan } from './render.js';
 import type { ReleaseHandle, ReleaseSpec } from './schema.js';
 import { mask } from './secrets.js';
 import { reach } from './work.js';
@@ -96,6 +97,7 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
         ...(folder?.kinds ?? []),
       ],
     };
+    renderings.set(release.spec, { before, members, clientSide: isClientSide(revisions.at(-1)) });
     release.edges.push(...edgesOf(release, members, folder?.keys ?? []));
     return undefined;
   } catch (error) {

@@ -51,7 +51,11 @@ export async function findDrift(site: Site<ReleaseSpec>, found: Inspection): Pro
   return suspects.filter((_, index) => drifted[index]);
 }
 
-async function repairsFor(site: Site<ReleaseSpec>, { members }: Inspection, objects: Present[]): Promise<Repair[]> {
+export async function repairsFor(
+  site: Site<ReleaseSpec>,
+  { members }: Inspection,
+  objects: Present[],
+): Promise<Repair[]> {
   const autoscaled = autoscaledKeys(members.values());
   const repairs = objects.map(async (present): Promise<Repair[]> => {
     const { key, ref, live } = present;
@@ -81,7 +85,7 @@ function asHelmApplies({ spec }: Site, { object: rendered, ref }: Member): KubeO
 }
 
 /** Charts leave entries of a Secret empty for a controller to fill in, such as a webhook's certificate. */
-const blankEntries = (object: KubeObject): string[] =>
+export const blankEntries = (object: KubeObject): string[] =>
   entriesOf(isSecret(object) ? object.data : undefined).flatMap(([name, value]) =>
     value === '' ? `/data/${name}` : [],
   );

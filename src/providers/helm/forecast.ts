@@ -1,9 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { lossOf, objectName } from '../../kube/index.js';
 import { listNames, type ThingRecord } from '../../model/core/index.js';
 import type { Forecast, ForecastContext } from '../contract/index.js';
 import { exists, isMarked, readHistory } from './history.js';
-import { findCascade, planRemoval } from './leaving.js';
+import { findCascade, findLiveUser, planRemoval } from './leaving.js';
 import type { ReleaseFacts, ReleaseHandle } from './schema.js';
 import { reach } from './work.js';
 
@@ -31,7 +32,10 @@ async function forecastOne(
     notOwn: new Set(handle.borrowedNamespaces),
     claims,
   };
-  const { leaving, going, held } = await planRemoval(release, history);
+  const removal = await planRemoval(release, history);
+  const { leaving, going } = removal;
+  const search = { scope: randomUUID(), templatesOnly: true, beforeAppliesOf: context.installation };
+  const held = removal.held ?? (await findLiveUser(release, removal, search));
   const cascade = held ? undefined : await findCascade(release, leaving, going);
   const precious = leaving.flatMap(({ ref }) => (lossOf(ref) ? `${objectName(ref)} and ${lossOf(ref)}` : []));
   return {

@@ -16,18 +16,22 @@ const CANNOT_PASS =
 interface HelmCall {
   args: string[];
   input?: string;
+  env?: Record<string, string>;
   /** Kept out of the error. */
   secrets?: string[];
 }
 
 /** Runs Helm and returns its standard output. If Helm fails, throws an error with Helm's message. */
-export async function runHelm(attempt: Attempt, { args, input, secrets = [] }: HelmCall): Promise<string> {
+export async function runHelm(attempt: Attempt, { args, input, env, secrets = [] }: HelmCall): Promise<string> {
   const program = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
-  const { status, stdout, stderr } = await runProgram(attempt, { program, args, input, env: ENVIRONMENT }).catch(
-    (error: Error) => {
-      throw Object.assign(error, { message: mask(error.message, secrets) });
-    },
-  );
+  const { status, stdout, stderr } = await runProgram(attempt, {
+    program,
+    args,
+    input,
+    env: { ...ENVIRONMENT, ...env },
+  }).catch((error: Error) => {
+    throw Object.assign(error, { message: mask(error.message, secrets) });
+  });
   if (status === 0) return stdout;
   const words = mask(stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, ''), secrets);
   const message = withErrorOutput(`helm ${args[0]} failed`, words);

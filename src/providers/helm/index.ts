@@ -7,6 +7,7 @@ import { forecast } from './forecast.js';
 import { awaitReady, install } from './install.js';
 import { uses } from './needs.js';
 import { diff, observe } from './observe.js';
+import { preflight } from './preflight.js';
 import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
 import { uninstall } from './uninstall.js';
@@ -19,6 +20,7 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   observe,
   diff,
   watch,
+  preflight,
   forecast,
   detach,
   apply: install,

@@ -16,6 +16,7 @@ import {
 } from './history.js';
 import { type Inspection, inspect, stayingAfterUninstall } from './inspect.js';
 import { needsOf } from './needs.js';
+import { finishAdoption } from './other-writers.js';
 import { describeRemaining, findPresent, isTerminating, type Present } from './present.js';
 import { type ReleaseSpec, releaseName } from './schema.js';
 import { lowerShields } from './shield.js';
@@ -41,7 +42,7 @@ export async function install(step: CompositeStep<ReleaseSpec>): Promise<Applied
     found = await inspect(work, await upgradedRevision(work));
   }
   // An upgrade by Helm 3 leaves some drift, and no upgrade removes the fields that an object had as a plain manifest.
-  const isRepaired = await repair(work, found);
+  const isRepaired = [await finishAdoption(work, found), await repair(work, found)].includes(true);
   const applied = await settle(work, isRepaired ? await inspect(work, found.revision) : found);
   return needsUpgrade || isRepaired || hasNewCrds ? applied : { ...applied, unchanged: true };
 }

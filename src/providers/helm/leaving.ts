@@ -1,5 +1,13 @@
 // Decides which objects an uninstall deletes, and whether it may. The plan and the step both ask here.
-import { checkCascade, hasKeepPolicy, isContainer, objectName, whyUndeletable } from '../../kube/index.js';
+import {
+  checkCascade,
+  hasKeepPolicy,
+  isContainer,
+  objectName,
+  type UserSearch,
+  whyInUse,
+  whyUndeletable,
+} from '../../kube/index.js';
 import { MultiMap } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import { type Content, currentRevisions, type Revision, readContent, recordKeys, type Site } from './history.js';
@@ -89,6 +97,24 @@ function whyHeld(release: Recorded, object: Present, claims: Claim[]): string | 
   if (claim) return hold(object, `which ${claim.item} of installation ${claim.installation} claims`);
   if (!isTakenOver(release, object)) return undefined;
   return hold(object, `which now belongs to ${releaseName(releaseOf(object) as ReleaseRef)}`);
+}
+
+/** Returns why the release has to stay for a live object outside it that refers to one of its objects, or undefined. */
+export async function findLiveUser(
+  release: Recorded,
+  { leaving, going }: Pick<Removal, 'leaving' | 'going'>,
+  search: Omit<UserSearch, 'claims'>,
+): Promise<string | undefined> {
+  const { installation } = release;
+  const claims = async (keys: string[]): Promise<Claim[]> => [
+    ...keys.flatMap((key) => (going.has(key) ? { key, installation, item: '', due: true, abandoning: false } : [])),
+    ...(await release.claims(keys.filter((key) => !going.has(key)))),
+  ];
+  for (const object of leaving.filter((each) => !isTerminating(each))) {
+    const why = await whyInUse(release.connection, object.ref, { ...search, claims, signal: release.signal });
+    if (why) return hold(object, `and ${why}`);
+  }
+  return undefined;
 }
 
 /** Checks that the Namespaces and CRDs among these objects would take nothing with them that is not `going`. */

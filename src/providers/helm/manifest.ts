@@ -1,3 +1,4 @@
+import { dump } from 'js-yaml';
 import { LRUCache } from 'lru-cache';
 import type { Declared, GroupKind, Resource } from '../../kube/index.js';
 import {
@@ -129,6 +130,19 @@ export async function withoutUnserved(site: Site, manifest = ''): Promise<string
   };
   const trimmed = parsed.memo(manifest).map(trim).join('---');
   return trimmed === manifest ? undefined : trimmed;
+}
+
+/** Returns the manifest with each object passed through `edit`. A document whose objects are returned as they are keeps its text. */
+export function rewriteManifest(manifest: string, edit: (object: KubeObject) => KubeObject): string {
+  const rewrite = ({ text, objects }: ManifestDocument): string => {
+    const edited = objects.map(edit);
+    if (edited.every((object, index) => object === objects[index])) return text;
+    const source = /^# Source: .*\n/m.exec(text)?.[0] ?? '';
+    // Helm reads YAML 1.1, in which more plain texts are numbers or booleans.
+    const style = { lineWidth: -1, noRefs: true, forceQuotes: true, quotingType: '"' } as const;
+    return `\n${edited.map((object) => source + dump(object, style)).join('---\n')}`;
+  };
+  return parseManifest(manifest).map(rewrite).join('---');
 }
 
 export const namespaceKey = (cluster: string, name: string): string =>

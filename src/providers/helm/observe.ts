@@ -7,6 +7,7 @@ import { planningAttempt } from './helm-program.js';
 import { currentRevisions, exists, isAsDeclared, isMarked, isOwnAttempt, readContent, readHistory } from './history.js';
 import { inspect } from './inspect.js';
 import { plannedMembers } from './manifest.js';
+import { halfAdopted } from './other-writers.js';
 import { isTerminating, type Present } from './present.js';
 import { renderForPlan } from './render.js';
 import type { ReleaseHandle, ReleaseSpec } from './schema.js';
@@ -27,7 +28,7 @@ async function look({ spec, handle }: Subject<ReleaseSpec>, signal: AbortSignal)
   if (!latest || !exists(history)) return { state: 'absent' };
   if (handle === undefined) return { state: 'present', borrowed: spec.autoInstalled };
 
-  const { revision, borrowed } = handle as ReleaseHandle;
+  const { revision, borrowed, takenOver } = handle as ReleaseHandle;
   if (borrowed && !isMarked(history))
     return { state: latest.status === 'deployed' && latest.number === revision ? 'current' : 'present' };
   // Someone has upgraded the release or rolled it back by hand.
@@ -40,6 +41,7 @@ async function look({ spec, handle }: Subject<ReleaseSpec>, signal: AbortSignal)
   const changes = [
     ...repairs([...found.missing, ...found.present.filter(isTerminating)], 'deleted in the cluster'),
     ...repairs(await findDrift(site, found), 'changed in the cluster'),
+    ...repairs(takenOver ? [] : halfAdopted(site, found), 'still has the fields of its former deploy tool'),
   ];
   if (changes.length > 0) return { state: 'drifted', changes };
   return { state: (await areCrdsSettled(site, handle as ReleaseHandle)) ? 'current' : 'present' };

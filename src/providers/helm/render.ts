@@ -5,6 +5,7 @@ import { type Attempt, withScratchFolder } from '../../support/processes/index.j
 import { type Template, templateArguments, type Upgrade, upgradeArguments, valuesInput } from './arguments.js';
 import { helmMajorVersion, runHelm } from './helm-program.js';
 import type { Content, Site } from './history.js';
+import { type Edit, withPostRenderer } from './post-render.js';
 import type { ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
 import { callFor } from './work.js';
@@ -12,7 +13,7 @@ import { callFor } from './work.js';
 type Choices = Pick<
   Upgrade,
   'dryRun' | 'skipValidation' | 'labels' | 'createNamespace' | 'takeOwnership' | 'clientSide'
->;
+> & { edits?: Edit[] };
 
 /** Runs one `helm upgrade --install` of the stored chart. `secrets` are masked in its error, besides secret values. */
 export async function runUpgrade(
@@ -23,11 +24,13 @@ export async function runUpgrade(
 ): Promise<Content> {
   const { chartFiles = {}, values } = site.spec;
   const major = await helmMajorVersion();
-  return withScratchFolder(chartFiles, async (chartFolder) => {
-    const args = upgradeArguments({ ...callFor(site, attempt.deadline), ...choices, major, chartFolder });
-    const call = { args, input: valuesInput(values), secrets: [...secretValues(values), ...secrets] };
-    return readOutput(await runHelm(attempt, call));
-  });
+  return withScratchFolder(chartFiles, (chartFolder) =>
+    withPostRenderer(choices.edits ?? [], major, async ({ flags, env }) => {
+      const args = upgradeArguments({ ...callFor(site, attempt.deadline), ...choices, major, chartFolder, flags });
+      const call = { args, env, input: valuesInput(values), secrets: [...secretValues(values), ...secrets] };
+      return readOutput(await runHelm(attempt, call));
+    }),
+  );
 }
 
 function readOutput(output: string): Content {

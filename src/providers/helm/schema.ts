@@ -108,6 +108,10 @@ export type ReleaseHandle = {
   shielded?: string[];
   /** Set once an uninstall has begun. `unlabelled` has the uids of its objects that lack Helm's annotations. */
   uninstall?: { unlabelled: string[]; preDelete?: HookProgress | 'done'; postDelete?: HookProgress | 'done' };
+  /** The fields of the tools that deployed its objects before have been taken over. */
+  takenOver?: true;
+  /** The keys of the objects that this run, the last to do so, replaced to change an immutable field. */
+  replaced?: { runId: string; keys: string[] };
   podOwners?: PodOwners;
   /** One of its objects was terminating, and has to be created again once it is gone. */
   replacing?: true;

@@ -3,7 +3,7 @@ import { confirmCluster, ignoring, isKind, NAMESPACE, removeFinalizer, runHooks 
 import { at } from '../../model/core/index.js';
 import type { CompositeStep, Deleted } from '../contract/index.js';
 import { type Content, exists, isMarked, purge, readHistory } from './history.js';
-import { findCascade, type Obstacle, planRemoval, type Removal } from './leaving.js';
+import { findCascade, findLiveUser, type Obstacle, planRemoval, type Removal } from './leaving.js';
 import { objectsOf } from './manifest.js';
 import { type Placed, wavesWithin } from './object-order.js';
 import { remainingPods, trackPods } from './pods.js';
@@ -48,7 +48,11 @@ export async function uninstall(step: CompositeStep<ReleaseSpec>): Promise<Delet
 /** Nothing is deleted, and no hook runs, unless the whole release can go. */
 async function begin(work: Work, { leaving, going }: Removal): Promise<Obstacle | undefined> {
   if (work.handle.uninstall) return undefined;
-  const obstacle = await findCascade(work, leaving, going);
+  const { runId, isRollback, beforeApplies, installation, wait } = work.step;
+  const scope = `${runId} ${isRollback} ${beforeApplies}`;
+  const search = { scope, templatesOnly: !wait, beforeAppliesOf: beforeApplies ? installation : undefined };
+  const held = await findLiveUser(work, { leaving, going }, search);
+  const obstacle = held ? { held } : await findCascade(work, leaving, going);
   if (obstacle) return obstacle;
   const unlabelled = leaving.filter((each) => !belongsTo(work, each)).map(({ live }) => live.metadata.uid);
   work.handle.uninstall = { unlabelled };

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ignoring, secretsOf } from '../../kube/index.js';
 import { admitExisting } from './adoption.js';
+import { helmMajorVersion } from './helm-program.js';
 import {
   amend,
   type Content,
@@ -13,8 +14,10 @@ import {
   type Site,
 } from './history.js';
 import { membersOf, namespaceKey, withoutUnserved } from './manifest.js';
+import { prepareFields, recordAsRendered } from './other-writers.js';
 import { findPresent } from './present.js';
 import { isClientSide, runUpgrade } from './render.js';
+import { removeImmutable } from './replace.js';
 import { lowerShields, raiseShields } from './shield.js';
 import type { Work } from './work.js';
 
@@ -40,10 +43,14 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   const members = await membersOf(work, rendered.manifest);
   // Helm checks who owns each object that the first of the current revisions lacks, or all if that one never worked.
   const had = await membersOf(work, isUsable(revisions[0]) ? contents[0]?.manifest : '');
+  const present = await findPresent(work, members.keys());
   const takeOwnership = await admitExisting(
     work,
-    [...members.keys()].filter((key) => !had.has(key)),
+    present.filter(({ key }) => !had.has(key)),
   );
+  if (takeOwnership) delete work.handle.takenOver;
+  const change = { before, members, present, isServerSide: !clientSide && (await helmMajorVersion()) >= 4 };
+  const edits = await prepareFields(work, { ...change, present: await removeImmutable(work, change) });
   const createNamespace = spec.createNamespace && (await lacksNamespace(work));
   if (createNamespace) work.handle.createdNamespace = true;
   work.covers = [...new Set([...work.covers, ...before.keys(), ...members.keys()])];
@@ -58,12 +65,13 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   const labels = labelsFor(spec, (latest?.number ?? 0) + 1);
   const secrets = [...members.values()].flatMap(({ object }) => secretsOf(object));
   try {
-    await runUpgrade(work, step, { takeOwnership, clientSide, createNamespace, labels }, secrets);
+    await runUpgrade(work, step, { takeOwnership, clientSide, createNamespace, labels, edits }, secrets);
   } catch (error) {
     // If this fails too, the release's next step removes the shields.
     await lowerShields(work).catch(() => {});
     throw error;
   }
+  await recordAsRendered(work, edits, members);
   await lowerShields(work);
 }
 

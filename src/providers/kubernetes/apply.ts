@@ -2,21 +2,28 @@ import type { Connection, Resource } from '../../kube/index.js';
 import {
   ApiError,
   asPermanentIfInvalid,
+  asSent,
   CRD,
   connectTo,
+  controlledFields,
   definedBy,
+  type Endpoint,
   follow,
   GUEST_MANAGER,
   hasCode,
   immutableFields,
+  isBare,
   isKind,
   isNamespaceTerminating,
   isRecreated,
   type LiveObject,
   type Metadata,
   type ObjectSpec,
+  ONLY_IF_ABSENT,
   ownFields,
   refOf,
+  send,
+  updateObject,
   whyNamespaceCloses,
   whyNotReady,
   whyNotServed,
@@ -24,10 +31,8 @@ import {
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
 import type { Applied, CompositeStep } from '../contract/index.js';
-import { foundOf, type History, handleIn, isBorrowed } from './handle.js';
+import { foundOf, type History, handleIn, intentOf, isBorrowed } from './handle.js';
 import { beginReplacement } from './replace.js';
-import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
-import { isBlindUpdateSafe, updateObject } from './update.js';
 
 type ObjectStep = CompositeStep<ObjectSpec>;
 
@@ -96,6 +101,12 @@ async function servedResource(connection: Connection, spec: ObjectSpec): Promise
   throw new Error(await whyNotServed(connection, refOf(spec)));
 }
 
+/** Whether an update is right whatever the live object holds, so that it need not be read first. */
+const isBlindUpdateSafe = ({ spec: { object, settings }, handle }: ObjectStep): boolean =>
+  handleIn(handle).takenOver === true &&
+  object.spec === undefined &&
+  controlledFields(object, settings?.ignore).length === 0;
+
 /** Applies without reading first. Returns undefined if the live object has to be read after all. */
 async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
   const { resource } = endpoint;
@@ -140,8 +151,8 @@ async function readThenApply(endpoint: Endpoint, step: ObjectStep): Promise<Appl
 async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied | undefined> {
   const isLeaving = async (key: string): Promise<boolean> => (await step.claims([key])).some(({ due }) => due);
   try {
-    const updated = await updateObject(endpoint, step, live, isLeaving);
-    return updated && outcome(step, updated.live, updated.history);
+    const updated = await updateObject(endpoint, intentOf(step), live, isLeaving);
+    return updated && outcome(step, updated.live, { takenOver: true, autoscaled: updated.autoscaled || undefined });
   } catch (error) {
     const fields = immutableFields(error, step.spec.object, live);
     if (fields.length === 0) throw error;

@@ -3,6 +3,7 @@ import {
   briefMessage,
   connectTo,
   diffObjects,
+  dryRun,
   hasCode,
   immutableFields,
   isSecret,
@@ -15,7 +16,7 @@ import {
 import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import { importsUsedIn } from '../../model/input/index.js';
 import type { Subject } from '../contract/index.js';
-import { dryRun } from './dry-run.js';
+import { intentOf } from './handle.js';
 import { isNeverUpdated } from './policies.js';
 
 /** Returns a diff of what an apply would change, from a server-side dry run. */
@@ -30,7 +31,7 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   // The run may create the object's CRD or Namespace first. Until then no dry run is possible, so show the manifest.
   if (!resource) return diffObjects(name, live, spec.object);
   try {
-    return await diffObjects(name, live, await dryRun({ connection, resource }, subject, live));
+    return await diffObjects(name, live, await dryRun({ connection, resource }, intentOf(subject), live));
   } catch (error) {
     if (hasCode(error, 404)) return diffObjects(name, live, spec.object);
     if (!(error instanceof ApiError)) throw error;

@@ -2,6 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   ApiError,
   controlledFields,
+  dryRun,
+  type Endpoint,
+  hasPlaceholders,
   isAutoscaled,
   type KubeObject,
   type Metadata,
@@ -11,9 +14,7 @@ import {
 } from '../../kube/index.js';
 import { valueAt } from '../../model/core/index.js';
 import type { Observation, Subject } from '../contract/index.js';
-import { dryRun, hasPlaceholders } from './dry-run.js';
-import { handleIn } from './handle.js';
-import type { Endpoint } from './send.js';
+import { handleIn, intentOf } from './handle.js';
 
 type State = Observation['state'];
 
@@ -43,7 +44,7 @@ export async function stateApartFromControlled(
   const live = await connection.get(resource, ref);
   if (!live || live.metadata.deletionTimestamp) return state;
   if (hasPlaceholders(object)) return 'present';
-  const result = await dryRun(endpoint, subject, live).catch((error: unknown) => {
+  const result = await dryRun(endpoint, intentOf(subject), live).catch((error: unknown) => {
     if (!(error instanceof ApiError)) throw error;
   });
   if (!result || !isDeepStrictEqual(contentOf(result), contentOf(live))) return 'drifted';

@@ -1,5 +1,6 @@
 import {
   GUEST_MANAGER,
+  type Intent,
   isKind,
   type ManagedFields,
   type Metadata,
@@ -59,6 +60,12 @@ export function isOurs({ uid, handle }: Subject<ObjectSpec>, live: Metadata): bo
   if (uid === live.uid) return true;
   return (uid === undefined || handleIn(handle).replacing === true) && ownFields(live) !== undefined;
 }
+
+export const intentOf = (subject: Subject<ObjectSpec>): Intent => ({
+  spec: subject.spec,
+  needsTakeOver: ({ metadata }) => subject.uid !== metadata.uid || !handleIn(subject.handle).takenOver,
+  isBorrowed: ({ metadata }) => isBorrowed(subject, metadata),
+});
 
 export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolean {
   if (!isKind(refOf(subject.spec), NAMESPACE)) return false;

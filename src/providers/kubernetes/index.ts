@@ -12,7 +12,7 @@ import { observingJobs, runningJobsOnce } from './jobs.js';
 import { type KubernetesSpec, specSchema } from './manifests.js';
 import { observeObjects } from './observe.js';
 import { followingPolicy, observingPolicies } from './policies.js';
-import { preflightObjects } from './preflight.js';
+import { preflight } from './preflight.js';
 import { namingUnreadyPods } from './unready-pods.js';
 import { watchObject } from './watch.js';
 
@@ -30,7 +30,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   observe: observingPolicies(observingJobs(observeObjects)),
   diff: diffObject,
   watch: watchObject,
-  preflight: preflightObjects,
+  preflight,
   forecast: forecastObjects,
   apply: followingPolicy(runningJobsOnce(applyObject), awaitReady),
   awaitReady: followingPolicy(awaitReady, awaitReady),

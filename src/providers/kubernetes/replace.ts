@@ -1,6 +1,8 @@
 import {
+  asSent,
   checkReplacementCascade,
   deleteReplaced,
+  type Endpoint,
   immutableRefusal,
   type LiveObject,
   mayReplace,
@@ -11,7 +13,6 @@ import {
 import { PermanentError } from '../../model/core/index.js';
 import type { CompositeStep } from '../contract/index.js';
 import { handleIn } from './handle.js';
-import { asSent, type Endpoint } from './send.js';
 
 /**
  * The first half of a replacement: deletes an object whose immutable `fields` have to change, if there is consent and

@@ -1,3 +1,5 @@
 import { testReleaseContents } from './release-contents.js';
+import { testReleaseUpgrades } from './release-upgrades.js';
 
 testReleaseContents(3);
+testReleaseUpgrades();

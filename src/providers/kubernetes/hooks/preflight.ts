@@ -1,22 +1,24 @@
 import {
   ApiError,
+  asSent,
   briefMessage,
   type Connection,
   causeOfRefusal,
   chooseName,
   connectTo,
   hasCode,
+  hasPlaceholders,
   isCustomResource,
   type KubeObject,
   NAMESPACE,
+  ONLY_IF_ABSENT,
   objectName,
   refOf,
   runsToCompletion,
+  send,
   whyNotServed,
 } from '../../../kube/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../contract/index.js';
-import { hasPlaceholders } from '../dry-run.js';
-import { asSent, ONLY_IF_ABSENT, send } from '../send.js';
 import type { HookSetSpec } from './spec.js';
 
 const TIMEOUT_MS = 30_000;

@@ -1,8 +1,13 @@
 // What providers are asked, before a run changes anything, about the things that it will apply.
-import type { Json, ThingRecord } from '../../model/core/index.js';
-import type { Subject } from './step.js';
+import type { Json, ThingRecord } from '../core/index.js';
 
-export interface PlannedApply<Spec> extends Subject<Spec> {
+export interface PlannedApply<Spec> {
+  key: string;
+  name: string;
+  spec: Spec;
+  /** From the thing's record, or from the observation of a thing that is adopted. */
+  handle?: Json;
+  uid?: string;
   /** The thing did not exist when it was observed. */
   isNew: boolean;
 }

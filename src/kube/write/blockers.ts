@@ -1,16 +1,10 @@
-import {
-  addressesOf,
-  addressHolders,
-  connectTo,
-  type Declared,
-  deletionsBeforeUpserts,
-  hasChangeAnnotations,
-  type ObjectSpec,
-  parseObjectKey,
-  refOf,
-} from '../../kube/index.js';
 import { MultiMap } from '../../model/core/index.js';
-import type { PlannedApply, PreflightContext } from '../contract/index.js';
+import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
+import { addressesOf, addressHolders } from '../addresses.js';
+import { connectTo } from '../api/connect.js';
+import type { Declared } from '../declared.js';
+import { type ObjectSpec, parseObjectKey, refOf } from '../object.js';
+import { deletionsBeforeUpserts, hasChangeAnnotations } from '../order/change-rules.js';
 
 /** An orphan that has to be gone before an object is applied. `address` is what the object takes from it. */
 export type Blocker = { key: string; why: string; address?: string };
@@ -31,7 +25,7 @@ export async function findBlockers(
   }
 
   if (!applies.some(({ spec }) => hasChangeAnnotations(spec.object))) return blockers;
-  const records = context.orphans.filter(({ type }) => type === 'kubernetes');
+  const records = context.orphans.filter(({ type, droppedBy }) => type === 'kubernetes' && !droppedBy);
   const specs = (await context.specsOf(records)) as ObjectSpec[];
   const declared = (key: string, spec: ObjectSpec): Declared => ({ key, ref: refOf(spec), ...spec });
   const pairs = deletionsBeforeUpserts(
@@ -46,7 +40,7 @@ export async function findBlockers(
  * Returns a function that gives the key of the orphan that has an address now: a Service, or a release with such a
  * Service. The live Services count, since the server may have chosen their addresses.
  */
-export function addressFinder({
+function addressFinder({
   orphans,
   changing,
 }: PreflightContext): (

@@ -1,30 +1,18 @@
-import {
-  afterOwnerChanges,
-  GUEST_MANAGER,
-  hasCode,
-  ignoring,
-  immutableFields,
-  type KubeObject,
-  type LiveObject,
-  type ObjectSpec,
-} from '../../kube/index.js';
-import type { Subject } from '../contract/index.js';
-import { isBorrowed } from './handle.js';
+import { hasCode, ignoring } from '../api/errors.js';
+import { afterOwnerChanges } from '../fields/owners.js';
+import { immutableFields } from '../immutable.js';
+import { GUEST_MANAGER, type KubeObject, type LiveObject } from '../object.js';
 import { asSent, type Endpoint, send } from './send.js';
-import { planUpdate } from './update.js';
+import { type Intent, planUpdate } from './update.js';
 
 /** Returns the object as an apply would leave it, or throws the server's refusal. Changes nothing. */
-export async function dryRun(
-  endpoint: Endpoint,
-  subject: Subject<ObjectSpec>,
-  live: LiveObject | undefined,
-): Promise<KubeObject> {
+export async function dryRun(endpoint: Endpoint, intent: Intent, live: LiveObject | undefined): Promise<KubeObject> {
   const { connection, resource, signal } = endpoint;
-  const { object } = subject.spec;
-  if (!live || isBorrowed(subject, live.metadata)) {
+  const { object } = intent.spec;
+  if (!live || intent.isBorrowed?.(live)) {
     return send(endpoint, asSent(object, resource), { manager: live && GUEST_MANAGER, dryRun: true });
   }
-  const { owners, body } = await planUpdate(endpoint, subject, live);
+  const { owners, body } = await planUpdate(endpoint, intent, live);
   if (!owners) return send(endpoint, body, { dryRun: true });
 
   // The real update first changes the owners of fields, which a dry run cannot do. So the fields that it would remove

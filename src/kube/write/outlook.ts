@@ -1,21 +1,21 @@
+import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
+import { definedBy } from '../definition.js';
+import { kindKey } from '../kinds.js';
 import {
   CRD,
-  definedBy,
   type GroupKind,
-  isCustomResource,
   isKind,
-  isWorkload,
-  kindKey,
   NAMESPACE,
   type ObjectRef,
   type ObjectSpec,
   objectKey,
-  objectsAt,
   parseObjectKey,
-  type RefusalCause,
   refOf,
-} from '../../kube/index.js';
-import type { PlannedApply, PreflightContext } from '../contract/index.js';
+} from '../object.js';
+import { objectsAt } from '../order/fields.js';
+import { isCustomResource } from '../order/kinds.js';
+import { isWorkload } from '../propagation.js';
+import type { RefusalCause } from '../refusals.js';
 
 /** Whether applying this thing can start something that creates kinds, Namespaces or rights of its own accord. */
 function isActive(key: string): boolean {
@@ -32,7 +32,7 @@ export class Outlook {
   readonly #defined = new Map<string, string[]>();
   /** By `kindKey`, how many existing objects the run updates. */
   readonly #updates = new Map<string, number>();
-  readonly #newKeys = new Set<string>();
+  readonly #existing = new Set<string>();
   readonly #followers = new Map<string, ReadonlySet<string>>();
   /** Orphans are deleted before the applies. */
   deletesFirst: boolean;
@@ -43,8 +43,10 @@ export class Outlook {
     for (const { key, spec, isNew } of applies) {
       const ref = refOf(spec);
       const kind = kindKey(ref.cluster, ref);
-      if (isNew) this.#newKeys.add(key);
-      else this.#updates.set(kind, (this.#updates.get(kind) ?? 0) + 1);
+      if (!isNew) {
+        this.#existing.add(key);
+        this.#updates.set(kind, (this.#updates.get(kind) ?? 0) + 1);
+      }
       if (!isKind(ref, CRD)) continue;
       const versions = objectsAt(spec.object, 'spec.versions').flatMap(({ name, served }) => (served ? `${name}` : []));
       this.#defined.set(kindKey(ref.cluster, definedBy(spec.object)), versions);
@@ -57,7 +59,8 @@ export class Outlook {
   }
 
   createsNamespaceOf({ cluster, namespace }: ObjectRef): boolean {
-    return this.#newKeys.has(objectKey({ ...NAMESPACE, cluster, namespace: '', name: namespace }));
+    const key = objectKey({ ...NAMESPACE, cluster, namespace: '', name: namespace });
+    return this.#context.changing.has(key) && !this.#existing.has(key);
   }
 
   registersApiOf(ref: ObjectRef & { version: string }): boolean {

@@ -1,21 +1,21 @@
-import {
-  changeOwners,
-  controlledFields,
-  ignoring,
-  isAutoscaled,
-  type KubeObject,
-  type LiveObject,
-  leftoverFields,
-  type ManagedFields,
-  type ObjectSpec,
-  REPLICAS,
-  refOf,
-  withLiveFields,
-} from '../../kube/index.js';
 import { valueAt } from '../../model/core/index.js';
-import type { Subject } from '../contract/index.js';
-import { type History, handleIn } from './handle.js';
+import { ignoring } from '../api/errors.js';
+import { isAutoscaled } from '../fields/autoscalers.js';
+import { controlledFields, REPLICAS } from '../fields/controlled.js';
+import { leftoverFields } from '../fields/leftovers.js';
+import { changeOwners } from '../fields/owners.js';
+import { withLiveFields } from '../fields/pointers.js';
+import { type KubeObject, type LiveObject, type ManagedFields, type ObjectSpec, refOf } from '../object.js';
 import { asSent, type Endpoint, send } from './send.js';
+
+/** An object to apply, with what its record says about a live object of that name. */
+export interface Intent {
+  spec: ObjectSpec;
+  /** Whether the fields of its former deploy tool are still to be taken over. The default is true. */
+  needsTakeOver?(live: LiveObject): boolean;
+  /** Whether it is a Namespace that Coppice only uses. */
+  isBorrowed?(live: LiveObject): boolean;
+}
 
 /** The requests that bring a live object to its manifest. */
 export interface Update {
@@ -28,31 +28,22 @@ export interface Update {
   autoscaled: boolean;
 }
 
-const needsTakeOver = ({ uid, handle }: Subject<ObjectSpec>, live: LiveObject): boolean =>
-  uid !== live.metadata.uid || !handleIn(handle).takenOver;
-
-/** Whether an update is right whatever the live object holds, so that it need not be read first. */
-export const isBlindUpdateSafe = ({ spec: { object, settings }, handle }: Subject<ObjectSpec>): boolean =>
-  handleIn(handle).takenOver === true &&
-  object.spec === undefined &&
-  controlledFields(object, settings?.ignore).length === 0;
-
 /** Works out an update, and changes nothing. `isLeaving` says whether an autoscaler is an orphan of this run. */
 export async function planUpdate(
   { connection, resource }: Endpoint,
-  subject: Subject<ObjectSpec>,
+  intent: Intent,
   live: LiveObject,
   isLeaving?: (key: string) => Promise<boolean>,
 ): Promise<Update> {
-  const { object, settings: { ignore = [] } = {} } = subject.spec;
-  const isScaled = !ignore.includes(REPLICAS) && (await isAutoscaled(connection, refOf(subject.spec), live, isLeaving));
+  const { object, settings: { ignore = [] } = {} } = intent.spec;
+  const isScaled = !ignore.includes(REPLICAS) && (await isAutoscaled(connection, refOf(intent.spec), live, isLeaving));
   const all = controlledFields(object, isScaled ? [...ignore, REPLICAS] : ignore, live);
   // Replicas that the manifest has dropped are given up, not copied. Otherwise they would fall to the default of one on
   // the day that the autoscaler goes.
   const handsOver = all.includes(REPLICAS) && valueAt(object, ['spec', 'replicas']) == null;
   const controlled = handsOver ? all.filter((pointer) => pointer !== REPLICAS) : all;
   const owners = changeOwners(live, {
-    takeOver: needsTakeOver(subject, live),
+    takeOver: intent.needsTakeOver?.(live) ?? true,
     seize: leftoverFields(object, live),
     release: handsOver ? { 'f:spec': { 'f:replicas': {} } } : {},
   });
@@ -63,20 +54,20 @@ export async function planUpdate(
 /** Updates the object as it was read. Returns undefined if it has changed since, and has to be read again. */
 export async function updateObject(
   endpoint: Endpoint,
-  subject: Subject<ObjectSpec>,
+  intent: Intent,
   read: LiveObject,
   isLeaving: (key: string) => Promise<boolean>,
-): Promise<{ live: LiveObject; history: History } | undefined> {
-  const { owners, body, controlled, autoscaled } = await planUpdate(endpoint, subject, read, isLeaving);
+): Promise<{ live: LiveObject; autoscaled: boolean } | undefined> {
+  const { owners, body, controlled, autoscaled } = await planUpdate(endpoint, intent, read, isLeaving);
   try {
     const { resourceVersion } = (owners ? await writeOwners(endpoint, read, owners) : read).metadata;
     // A value that was copied must not overwrite a newer one.
     const precondition = controlled.length > 0 && { resourceVersion };
     let live = await send(endpoint, { ...body, metadata: { ...body.metadata, ...precondition } });
     // Only now is it known which of the manifest's fields others own too.
-    const sole = needsTakeOver(subject, read) && changeOwners(live, { takeOver: true });
+    const sole = (intent.needsTakeOver?.(read) ?? true) && changeOwners(live, { takeOver: true });
     if (sole) live = await writeOwners(endpoint, live, sole);
-    return { live, history: { takenOver: true, autoscaled: autoscaled || undefined } };
+    return { live, autoscaled };
   } catch (error) {
     return ignoring(409)(error);
   }

@@ -1,17 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  ApiError,
-  type ApplyOptions,
-  type Connection,
-  isAddressTaken,
-  type KubeObject,
-  type LiveObject,
-  type Metadata,
-  type Resource,
-  withoutDuplicates,
-  withoutNulls,
-  withoutStringData,
-} from '../../kube/index.js';
+import type { ApplyOptions, Connection } from '../api/connection.js';
+import type { Resource } from '../api/discovery.js';
+import { ApiError, isAddressTaken } from '../api/errors.js';
+import { withoutDuplicates, withoutNulls } from '../fields/lenient.js';
+import type { KubeObject, LiveObject, Metadata } from '../object.js';
+import { withoutStringData } from '../secrets.js';
 
 /** How one object is reached. */
 export interface Endpoint {

@@ -1,0 +1,203 @@
+import pLimit from 'p-limit';
+import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
+import { withoutNodePorts } from '../addresses.js';
+import { connectTo } from '../api/connect.js';
+import { ApiError, briefMessage, hasCode, isMalformed } from '../api/errors.js';
+import { lossOf } from '../data-loss.js';
+import { immutableFields, immutableRefusal, mayReplace, namesObject } from '../immutable.js';
+import { kindKey } from '../kinds.js';
+import { type LiveObject, type ObjectSpec, refOf } from '../object.js';
+import { isCustomResource } from '../order/kinds.js';
+import { causeOfRefusal, type RefusalCause, whyNotServed } from '../refusals.js';
+import { validateReplacement } from '../replace.js';
+import { type Blocker, findBlockers } from './blockers.js';
+import { dryRun, hasPlaceholders } from './dry-run.js';
+import { Outlook } from './outlook.js';
+import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
+import type { Intent } from './update.js';
+
+export interface ObjectApply extends PlannedApply<ObjectSpec>, Intent {
+  isInRelease?: boolean;
+  /** An earlier run replaced the object, so a rollback may do that too. */
+  wasReplaced?: boolean;
+  /** The apply leaves the object as it is, if it exists. */
+  isNeverUpdated?: boolean;
+}
+
+export interface ObjectPreflight extends Preflight {
+  /** What the refusal or the warning is about. */
+  cause?: RefusalCause | 'immutable' | 'malformed' | 'unserved';
+}
+
+type Apply = ObjectApply;
+type Verdict = Omit<ObjectPreflight, 'key' | 'deleteFirst'>;
+
+const CONCURRENCY = 16;
+const TIMEOUT_MS = 30_000;
+/** How many new objects of each kind are checked when nobody reads the plan. */
+const SAMPLE_SIZE = 25;
+
+/** Dry-runs the creations and updates of a run, and finds what they replace and which orphans are in their way. */
+export async function preflightObjects(applies: Apply[], context: PreflightContext): Promise<ObjectPreflight[]> {
+  const outlook = new Outlook(applies, context);
+  const blockers = await findBlockers(applies, context);
+  outlook.deletesFirst ||= blockers.size > 0;
+  const checked = context.thorough ? applies : sampleOf(applies, outlook);
+  const verdicts = new Map<Apply, Verdict | undefined>();
+  let isReachable = true;
+  await pLimit(CONCURRENCY).map(checked, async (apply) => {
+    if (!isReachable || (!apply.isNew && apply.isNeverUpdated)) return;
+    // A cluster or an API that does not answer refuses nothing for certain. The steps will retry.
+    const unanswered = (error: unknown): undefined => {
+      if (!(error instanceof ApiError)) isReachable = false;
+    };
+    verdicts.set(apply, await check(apply, blockers.at(apply.key), outlook, context).catch(unanswered));
+  });
+  if (context.thorough && isReadOnly([...verdicts.values()])) {
+    for (const [apply, verdict] of verdicts) if (verdict?.cause === 'rights') verdicts.set(apply, UNCHECKED);
+  }
+  return applies.flatMap((apply) => {
+    const { key } = apply;
+    const deleteFirst = blockers.at(key).map(({ key, why }) => ({ key, why }));
+    const consent = isNamed(apply, context) && { mayReplace: [key] };
+    const verdict = verdicts.get(apply);
+    return (verdict && verdict !== ACCEPTED) || consent || deleteFirst.length > 0
+      ? [{ key, ...consent, ...verdict, deleteFirst }]
+      : [];
+  });
+}
+
+const ACCEPTED: Verdict = {};
+const UNCHECKED: Verdict = { warning: 'this account may only read, so the server has not checked the change' };
+
+/** Whether the account that plans may write nothing but read something. Another account then applies the plan. */
+function isReadOnly(verdicts: (Verdict | undefined)[]): boolean {
+  const answered = verdicts.filter((verdict) => verdict !== undefined && verdict.cause !== 'unserved') as Verdict[];
+  const couldRead = ({ refusal, warning }: Verdict): boolean => !/cannot get resource/.test(`${refusal ?? warning}`);
+  return answered.every(({ cause }) => cause === 'rights') && answered.some(couldRead);
+}
+
+/** All updates, the first new objects of each kind, and one of each kind in each existing Namespace. */
+function sampleOf(applies: Apply[], outlook: Outlook): Apply[] {
+  const counts = new Map<string, number>();
+  const count = (id: string): number => counts.set(id, (counts.get(id) ?? 0) + 1).get(id) as number;
+  return applies.filter(({ spec, isNew }) => {
+    if (!isNew) return true;
+    const ref = refOf(spec);
+    const kind = kindKey(ref.cluster, ref);
+    const isFirstThere = !outlook.createsNamespaceOf(ref) && count(`${kind}/${ref.namespace}`) === 1;
+    return count(kind) <= SAMPLE_SIZE || isFirstThere;
+  });
+}
+
+const isNamed = ({ name, spec }: Apply, { replace }: PreflightContext): boolean =>
+  replace.some((text) => namesObject(text, refOf(spec), name));
+
+async function check(
+  apply: Apply,
+  blockers: Blocker[],
+  outlook: Outlook,
+  context: PreflightContext,
+): Promise<Verdict | undefined> {
+  const ref = refOf(apply.spec);
+  const defined = outlook.definedVersions(ref);
+  if (defined?.includes(ref.version) === false) {
+    return {
+      cause: 'unserved',
+      refusal: `its CustomResourceDefinition does not serve version ${ref.version}. Use ${defined.join(' or ')}`,
+    };
+  }
+  // The server cannot check an object against a schema that it does not have yet.
+  if (defined || outlook.registersApiOf(ref)) return undefined;
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const connection = await connectTo(apply.spec, signal);
+  const resource = await connection.discovery.resource(ref);
+  if (!resource) {
+    const why = await whyNotServed(connection, ref);
+    // Argo CD's way to say that something else will install the kind.
+    const isExpected = /SkipDryRunOnMissingResource=true/.test(
+      apply.spec.object.metadata.annotations?.['argocd.argoproj.io/sync-options'] ?? '',
+    );
+    const isInDoubt = isCustomResource(ref) && (isExpected || outlook.mayGainKind(apply.key));
+    return { cause: 'unserved', [isInDoubt ? 'warning' : 'refusal']: why };
+  }
+
+  const freed = blockers.flatMap(({ address }) => address ?? []);
+  const intent = { ...apply, spec: { ...apply.spec, object: withoutNodePorts(apply.spec.object, freed) } };
+  const endpoint = { connection, resource, signal };
+  try {
+    const live = apply.isNew ? undefined : await connection.get(resource, ref, { signal });
+    // A Namespace that is only used is not written, and a terminating object is created anew.
+    if (live && (live.metadata.deletionTimestamp || (ref.kind === 'Namespace' && isBare(intent.spec.object)))) return;
+    return await checkWrite(endpoint, intent, live, context);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (causeOfRefusal(error) !== 'missing-namespace' || !outlook.createsNamespaceOf(ref)) {
+      return verdictOn(error, intent, outlook);
+    }
+    const elsewhere = await refusalElsewhere(endpoint, intent);
+    return elsewhere && verdictOn(elsewhere, intent, outlook);
+  }
+}
+
+/** Throws the server's refusal, unless a replacement gets around it. */
+async function checkWrite(
+  endpoint: Endpoint,
+  apply: Apply,
+  live: LiveObject | undefined,
+  context: PreflightContext,
+): Promise<Verdict | undefined> {
+  const { connection, resource, signal } = endpoint;
+  const { object, settings } = apply.spec;
+  try {
+    await dryRun(endpoint, apply, live);
+    return ACCEPTED;
+  } catch (error) {
+    // An object that is new to a release may exist already, as part of another item.
+    const existing =
+      !live &&
+      apply.isInRelease &&
+      hasCode(error, 422) &&
+      (await connection.get(resource, object.metadata, { signal }));
+    if (existing) return checkWrite(endpoint, apply, existing, context);
+    const fields = live && !hasPlaceholders(object) ? immutableFields(error, object, live) : [];
+    if (!live || fields.length === 0) throw error;
+    await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
+    const ref = refOf(apply.spec);
+    const isUndoing = context.isRollback && apply.wasReplaced;
+    const consent = { named: isNamed(apply, context), general: settings?.replace || isUndoing };
+    if (!mayReplace(ref, object, live, consent)) {
+      return { cause: 'immutable', refusal: immutableRefusal(ref, fields, !apply.isInRelease) };
+    }
+    return { replace: [{ name: apply.name, losesData: lossOf(ref) }], mayReplace: [apply.key] };
+  }
+}
+
+/** An object cannot be checked in a Namespace that does not exist yet. Its fields are just as invalid in another. */
+async function refusalElsewhere(endpoint: Endpoint, { spec }: Apply): Promise<ApiError | undefined> {
+  const { namespace } = endpoint.connection;
+  const body = asSent(spec.object, endpoint.resource, { namespace, ...ONLY_IF_ABSENT });
+  return send(endpoint, body, { dryRun: true }).then(
+    () => undefined,
+    (error: unknown) =>
+      error instanceof ApiError && ['invalid', 'address'].includes(causeOfRefusal(error)) ? error : undefined,
+  );
+}
+
+function verdictOn(error: ApiError, apply: Apply, outlook: Outlook): Verdict | undefined {
+  const cause = causeOfRefusal(error);
+  const ref = refOf(apply.spec);
+  if (cause === 'transient' || (cause === 'rights' && outlook.createsNamespaceOf(ref))) return undefined;
+  // A placeholder may be what the server objects to.
+  const isAboutValues = cause !== 'rights' && cause !== 'missing-namespace';
+  const isUnknownField = isMalformed(error) && error.message.includes('field not declared in schema');
+  if (isAboutValues && !isUnknownField && hasPlaceholders(apply.spec.object)) return undefined;
+  const why =
+    cause === 'missing-namespace'
+      ? `its Namespace ${ref.namespace} does not exist. Declare it, or ${apply.isInRelease ? 'set createNamespace' : 'pass --create-namespace'}`
+      : `the server refuses it: ${briefMessage(error)}`;
+  return {
+    cause: isMalformed(error) ? 'malformed' : cause,
+    [outlook.isCertain(cause, apply) ? 'refusal' : 'warning']: why,
+  };
+}
