@@ -33,6 +33,15 @@ describe.concurrent('a destroy', () => {
     t.expect(w.takeJournal()).toEqual(['apply a', 'delete a', 'gone a']);
   });
 
+  it('never removes what an apply makes that was started after it', async ({ expect }) => {
+    const w = world.of(uniqueName());
+    const destroy = await client.destroy(w.name, { ignoreMissing: true });
+    await sleep(20);
+    expect(await coppice.apply(w.graph('a'))).toMatchObject({ state: 'succeeded' });
+    await destroy.wait();
+    expect(w.present()).toEqual(['a']);
+  });
+
   it('of an unknown installation is refused, unless that is to be ignored', async ({ expect }) => {
     const name = uniqueName();
     expect((await coppice.destroy(name)).problems).toMatchObject([{ code: 'unknown-installation' }]);

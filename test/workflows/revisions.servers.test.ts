@@ -113,7 +113,8 @@ describe.concurrent('a run that rolls itself back', () => {
   it('returns to what last succeeded, not to the broken update before it', async ({ expect }) => {
     const { w, live, deploy } = await shop();
     await deploy('bad1', 'app>extra extra');
-    const report = await deploy('bad2', 'app>extra extra', { onFailure: 'rollback' });
+    const { planId } = await coppice.plan(w.graph('app>extra extra', { app: { value: 'bad2' } }));
+    const report = await deploy('bad2', 'app>extra extra', { onFailure: 'rollback', expectPlan: planId });
     expect(report).toMatchObject({ state: 'rolled-back', rollback: { requested: false, to: 1, notRestored: [] } });
     expect([live.image, w.present()]).toEqual(['good', ['app']]);
   });

@@ -12,9 +12,10 @@ import type { Runtime } from '../runtime.js';
 import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { awaitEarlierApplies } from './earlier-runs.js';
+import { factsOfInput, resolveRevision } from './from-revision.js';
 import { nameIn } from './give-up.js';
 import { tryLease } from './lease.js';
-import { factsOfInput, repeatedRequest, resolveRevision } from './revisions.js';
+import { repeatedRequest } from './repeated-request.js';
 
 type Request = Parameters<Activities['admit']>[0];
 

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { SEARCH_ATTRIBUTES } from '../../model/run/index.js';
-import type { RunRow } from '../../store/index.js';
+import { factsOf, type RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 
@@ -33,7 +33,9 @@ export async function isOvertaken(client: Client, own: RunRow, other: RunRow): P
   };
   try {
     const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
-    return otherStart - ownStart > SIMULTANEOUS_MS;
+    // In doubt a destroy gives way, or it could remove what a later apply has just made.
+    const givesWay = factsOf(own).mode === 'destroy' && factsOf(other).mode === 'apply';
+    return otherStart - ownStart > (givesWay ? 0 : SIMULTANEOUS_MS);
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return false;
     throw error;

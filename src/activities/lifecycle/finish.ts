@@ -9,7 +9,7 @@ import type { Runtime } from '../runtime.js';
 import { recentEvents } from './chains.js';
 import { endRun } from './end.js';
 import { logWaves } from './progress.js';
-import { aimOf } from './revisions.js';
+import { aimOf } from './rollback-aim.js';
 
 export async function finish(runtime: Runtime, request: FinishRequest): Promise<Ended | 'follow-up'> {
   const { store, plans } = runtime;

@@ -19,7 +19,8 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { draftOrFailure, freshDrafts } from './drafts.js';
 import { endWith } from './end.js';
-import { actOnOrigin, draftRollbackToRevision, originOf } from './revisions.js';
+import { actOnOrigin, originOf } from './from-revision.js';
+import { draftRollbackToRevision } from './rollback-aim.js';
 
 // Two pages and a report have to fit one payload.
 const PAGE_BYTES = 500_000;

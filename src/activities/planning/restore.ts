@@ -19,10 +19,13 @@ export async function draftRun(runtime: Runtime, input: Input, workflowId: strin
   const later = revisions.filter(({ number }) => number > (origin.restores ?? 0));
   const leftInPlace = await abandonedBy(runtime, later);
 
+  // The target itself may have ended before it committed a plan.
+  const reached = revisions.findLast((each) => each.number <= (origin.restores ?? 0) && each.generation !== undefined);
+  const adoptedUpTo = origin.restores === undefined ? Infinity : (reached?.generation ?? 0);
   const skipped = new Set(origin.skips);
   const whyAbandoned = ({ key, adoptedIn = 0 }: ThingRecord): string | undefined => {
     if (skipped.has(key)) return 'it was skipped';
-    return adoptedIn > (target?.generation ?? Infinity) ? 'a later revision had adopted it' : undefined;
+    return adoptedIn > adoptedUpTo ? 'a later revision had adopted it' : undefined;
   };
   const amend = (snapshot: Snapshot, declaration: Declaration): void => {
     moveBack(snapshot, declaration, formerKeys(later));

@@ -57,8 +57,11 @@ export function revisionToRestore(revisions: Revision[], to?: number): Choice | 
   const source =
     to === undefined ? revisions.slice(0, -1).findLast(hasSucceeded) : revisions.find(({ number }) => number === to);
   if (!source) {
-    const fault = to === undefined ? 'no earlier revision has succeeded' : `there is no revision ${to}`;
-    return { code: 'unknown-revision', message: `${fault}; "coppice revisions" shows those there are` };
+    const message =
+      to === undefined
+        ? 'no earlier revision has succeeded; apply a corrected file, or remove everything with "coppice destroy"'
+        : `there is no revision ${to}; "coppice revisions" shows those there are`;
+    return { code: 'unknown-revision', message };
   }
   if (source.mode === 'destroy') {
     const advice = 'use "coppice destroy", or name another revision with --to';

@@ -1,30 +1,25 @@
+// A run that takes its declaration from a revision: `resume`, `skip`, `approve` or `rollback` with no run under way.
 import { Context } from '@temporalio/activity';
-import { at, type Problem, REQUEST_CONFLICT } from '../../model/core/index.js';
+import { at, type Problem } from '../../model/core/index.js';
 import { type Options, optionsSchema } from '../../model/input/index.js';
 import { hasStep } from '../../model/plan/index.js';
 import {
-  aimOfRollback,
-  hasEnded,
   type InPass,
   pickStuck,
   type RevisionFacts,
-  type RunReport,
   revisionToRestore,
   revisionToResume,
   type SignalPayload,
-  type SnapshotRequest,
   signalFault,
   stuckObjection,
   waitsForPerson,
 } from '../../model/run/index.js';
 import type { RunRow, StoredRevision } from '../../store/index.js';
-import { factsOf, readRevisions, readSnapshot, runOfWorkflow } from '../../store/index.js';
-import type { Draft } from '../planning/draft.js';
+import { factsOf, readRevisions, readSnapshot } from '../../store/index.js';
 import type { Input, Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
-import { draftOrFailure } from './drafts.js';
 import { liveRuns } from './live-runs.js';
 import { correctedSpec, recordSignal } from './signals.js';
 
@@ -86,7 +81,7 @@ const isDefault = (key: string, value: unknown): boolean => JSON.stringify(value
 const namesItems = ({ reason, sender, id, planId, items, ...corrections }: SignalPayload): boolean =>
   Boolean(items?.length) || Object.keys(corrections).length > 0;
 
-const inputOf = ({ store }: Runtime, { row }: StoredRevision): Promise<Input> =>
+export const inputOf = ({ store }: Runtime, { row }: StoredRevision): Promise<Input> =>
   store.blobs.get<Input>(store.db, row.input as string);
 
 /** Also fills in the plan that an `approve` means. */
@@ -111,7 +106,7 @@ function optionsToResume({ expectPlan, requestHash, ...options }: Options, hasBe
 }
 
 /** What a person agreed to for the old run is no consent for this one. */
-function optionsToRestore(options: Options): Options {
+export function optionsToRestore(options: Options): Options {
   const { adopt, allowMassDeletion, onFailure, replace } = DEFAULTS as Options;
   return { ...optionsToResume(options, true), adopt, allowMassDeletion, onFailure, replace };
 }
@@ -129,64 +124,4 @@ export async function actOnOrigin(runtime: Runtime, { run, pass }: InPass, origi
   const named = new Set(origin.named);
   const nodes = orphans.flatMap((key, node) => (named.has(key) && hasStep(at(graphs.delete, node)) ? node : []));
   await recordSignal(runtime, { run, pass, name: origin.action, payload: origin.payload, nodes });
-}
-
-/**
- * Plans a run's own rollback if it has to go further back than its snapshot. Returns undefined if the snapshot is the
- * aim, and the report of a failed run if the revision cannot be planned.
- */
-export async function draftRollbackToRevision(
-  runtime: Runtime,
-  { run, rollback }: SnapshotRequest,
-  row: RunRow,
-): Promise<Draft | RunReport | undefined> {
-  const aim = await aimOf(runtime, row);
-  if (typeof aim === 'string') return undefined;
-  const [soFar, stored, plan] = [
-    await reportOfRun(runtime, row),
-    await inputOf(runtime, aim),
-    await runtime.plans.get(row.plan as string),
-  ];
-  const options = { ...optionsToRestore(stored.options), ...plan.options, adopt: false, destroy: false };
-  const origin: Origin = { action: 'rollback', payload: {}, restores: aim.number, chartVersions: aim.chartVersions };
-  const draft = await draftOrFailure(runtime, { installation: stored.installation, options, origin }, run.workflowId);
-  if (!('planned' in draft)) {
-    const cause = draft.problems[0]?.message ?? draft.reason;
-    return {
-      ...soFar,
-      state: 'failed',
-      reason: `${rollback?.reason}; cannot return to revision ${aim.number}: ${cause}`,
-    };
-  }
-  const { report } = draft;
-  const undo = { requested: rollback?.requested ?? false, notRestored: [], to: aim.number };
-  const { mode } = soFar;
-  return {
-    ...draft,
-    kind: 'rollback',
-    report: { ...report, mode, guard: undefined, reason: rollback?.reason, rollback: undo },
-  };
-}
-
-/** What the run's own rollback aims at. A run that release 0.1 admitted goes back to its snapshot, as it would have. */
-export async function aimOf(
-  { store }: Runtime,
-  row: RunRow,
-): Promise<'snapshot' | 'unsound-snapshot' | StoredRevision> {
-  if (!row.revision) return 'snapshot';
-  const earlier = (await readRevisions(store.db, row.installation)).filter(({ number }) => number < (row.ticket ?? 0));
-  return aimOfRollback(earlier) as Awaited<ReturnType<typeof aimOf>>;
-}
-
-/** Answers a request id whose run has ended and which this Temporal does not know. Returns undefined for a new request. */
-export async function repeatedRequest(
-  runtime: Runtime,
-  { options }: Input,
-  workflowId: string,
-): Promise<RunReport | Problem[] | undefined> {
-  const earlier = options.requestHash && (await runOfWorkflow(runtime.store.db, workflowId));
-  const request = earlier && factsOf(earlier).request;
-  if (!earlier || !request) return undefined;
-  if (request !== options.requestHash) return [REQUEST_CONFLICT];
-  return hasEnded(earlier.state) ? reportOfRun(runtime, earlier) : undefined;
 }
