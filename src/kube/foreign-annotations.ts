@@ -10,6 +10,8 @@ export interface AnnotationRule {
   values?: string[];
   /** What Coppice does instead of following the annotation. Undefined if it is followed, or would change nothing. */
   warning?: string;
+  /** The rule is only for the objects of a Helm release. */
+  inRelease?: true;
 }
 
 const KAPP = 'kapp.k14s.io/';
@@ -20,12 +22,29 @@ const HELM = 'helm.sh/';
 const under = (prefix: string, names: string): AnnotationRule[] =>
   names.split(' ').map((name) => ({ key: prefix + name }));
 
+const inRelease = (warning: string, ...rules: AnnotationRule[]): AnnotationRule[] =>
+  rules.map((rule) => ({ ...rule, warning, inRelease: true }));
+
+const ORDINARY = 'In a release, Helm applies it as an ordinary object';
 const UPDATED = 'The object is updated whenever it differs. Use ignoreFields for what must keep its live value';
 const APPLIED = 'The object is never deleted, but it is applied. Leave it out of the files to stop that';
 const SYNC_OPTIONS = `${ARGO}sync-options`;
 
 /** The first rule that matches an annotation decides. */
 export const ANNOTATION_RULES: AnnotationRule[] = [
+  ...inRelease(ORDINARY, ...under(KAPP, 'versioned* exists noop nonce')),
+  ...inRelease(ORDINARY, { key: `${ARGO}hook`, values: ['PreSync', 'Sync', 'PostSync', 'Skip'] }),
+  ...inRelease('In a release it is not created', { key: `${ARGO}hook`, values: ['SyncFail'] }),
+  ...inRelease('In a release it orders only deletions', { key: `${ARGO}sync-wave` }, { key: `${KAPP}change-rule*` }),
+  ...inRelease(
+    'An uninstall deletes the object, unless it has helm.sh/resource-policy: keep',
+    { key: `${KAPP}delete-strategy`, values: ['orphan'] },
+    { key: SYNC_OPTIONS, values: ['Prune=false', 'Delete=false'] },
+    { key: `${FLUX}prune`, values: ['disabled'] },
+    { key: `${FLUX}reconcile`, values: ['disabled'] },
+    { key: `${FLUX}ssa`, values: ['Ignore'] },
+  ),
+
   ...under(KAPP, 'change-group* change-rule* disable-default-change-group-and-rules versioned* num-versions'),
   ...under(KAPP, 'exists noop nonce disable-wait identity original* disable-original'),
   { key: `${KAPP}delete-strategy`, values: ['', 'orphan'] },
@@ -78,13 +97,14 @@ export const ANNOTATION_RULES: AnnotationRule[] = [
 ];
 
 const TOOLS = /^(kapp\.k14s\.io|((kustomize|helm)\.toolkit\.)?fluxcd\.io|argocd\.argoproj\.io|helm\.sh)\//;
-const LISTS = /\/(sync-options|compare-options|hook-[a-z-]*policy)$/;
+const LISTS = /\/(sync-options|compare-options|hook|hook-[a-z-]*policy)$/;
 const MOST_NAMED = 3;
 const LONGEST_VALUE = 60;
 
-function ruleFor(key: string, value: string): AnnotationRule | undefined {
+function ruleFor(key: string, value: string, isInRelease: boolean): AnnotationRule | undefined {
   return ANNOTATION_RULES.find(
     (rule) =>
+      (isInRelease || !rule.inRelease) &&
       (rule.key.endsWith('*') ? key.startsWith(rule.key.slice(0, -1)) : key === rule.key) &&
       (rule.values?.some((each) => each.toLowerCase() === value.toLowerCase()) ?? true),
   );
@@ -94,6 +114,7 @@ function ruleFor(key: string, value: string): AnnotationRule | undefined {
 export function annotationWarnings<T extends { object: KubeObject }>(
   objects: T[],
   nameOf: (each: T) => string,
+  isInRelease = false,
 ): string[] {
   const carriers = new MultiMap<string>();
   for (const each of objects) {
@@ -108,7 +129,7 @@ export function annotationWarnings<T extends { object: KubeObject }>(
             .filter(Boolean)
         : [String(text ?? '')];
       for (const value of entries.map((entry) => entry.trim())) {
-        const warning = ruleFor(key, value)?.warning;
+        const warning = ruleFor(key, value, isInRelease)?.warning;
         if (warning) carriers.add(`${key}: ${JSON.stringify(value.slice(0, LONGEST_VALUE))}. ${warning}`, nameOf(each));
       }
     }

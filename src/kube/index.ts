@@ -42,6 +42,7 @@ export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/ru
 export { immutableFields, immutableRefusal, mayReplace } from './immutable.js';
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
+export { hasTtl, isSuspended, UNKNOWN_OUTCOME, workOf } from './jobs/spec.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './keep.js';
 export { type KindInfo, kindKey, learnKinds } from './kinds.js';

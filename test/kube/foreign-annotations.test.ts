@@ -43,9 +43,11 @@ test('the manual lists exactly the rules of the table', () => {
       ),
     ),
   );
-  const ruled = ANNOTATION_RULES.flatMap(({ key, values = ['*'], warning }) =>
+  const ruled = ANNOTATION_RULES.flatMap(({ key, values = ['*'], warning, inRelease }) =>
     values.map((value) =>
-      [key.replace(/^(kapp|kustomize|argocd|helm\.sh)[^/]*\//, ''), value, Boolean(warning)].join(' '),
+      [inRelease ? key : key.replace(/^(kapp|kustomize|argocd|helm\.sh)[^/]*\//, ''), value, Boolean(warning)].join(
+        ' ',
+      ),
     ),
   );
   expect(listed.sort()).toEqual(ruled.sort());

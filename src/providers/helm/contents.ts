@@ -1,9 +1,10 @@
 // Finds out, while planning, which objects each declared release will contain.
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { kindKey, objectName } from '../../kube/index.js';
+import { annotationWarnings, kindKey, objectName } from '../../kube/index.js';
 import type { Edge, JsonObject, Problem, ThingRecord } from '../../model/core/index.js';
 import { type ContentChange, type ExpandContext, importsUsedIn, substituteImports } from '../../model/input/index.js';
+import { withoutDeferredHooks } from './argo-hooks.js';
 import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
 import { planningAttempt } from './helm-program.js';
 import {
@@ -32,7 +33,7 @@ const AT_ONCE = 8;
 const CERTAIN =
   /parse error at|values don't meet the specifications|missing in charts\/ directory|chart requires kubeVersion/;
 
-/** Sets each release's `contents`, and adds the edges of its objects. Returns a note for each that cannot be rendered yet. */
+/** Sets each release's `contents`, and adds the edges of its objects. Returns the notes for the plan. */
 export async function openReleases(
   releases: Release[],
   context: ExpandContext,
@@ -50,13 +51,13 @@ export async function openReleases(
       return undefined;
     }
   });
-  return notes.filter((note) => note !== undefined);
+  return notes.flatMap((note) => note ?? []);
 }
 
 const hasPlaceholders = ({ values }: ReleaseSpec): boolean =>
   /\$\{\{\s*(imports|secrets)\b/.test(JSON.stringify(values));
 
-async function open(release: Release, context: ExpandContext): Promise<string | undefined> {
+async function open(release: Release, context: ExpandContext): Promise<string | string[] | undefined> {
   const record = context.recorded.get(release.key);
   const handle = (record?.handle ?? {}) as ReleaseHandle;
   const imported = await lastImports(release.spec, record, context);
@@ -82,7 +83,8 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
       latest !== undefined && (isAsDeclared(latest, site.spec) || isAsRecorded(latest, release, record));
     const crds = isUnchanged && (await areCrdsSettled(site, handle)) ? undefined : await crdsOf(site, attempt);
     const manifest = isUnchanged ? revisions.at(-1)?.manifest : await renderForPlan(site, attempt, revisions.at(-1));
-    const members = await plannedMembers(site, manifest, crds?.map(({ object }) => object) ?? []);
+    const all = await plannedMembers(site, manifest, crds?.map(({ object }) => object) ?? []);
+    const members = isUnchanged ? all : withoutDeferredHooks(all);
     const before = isUnchanged ? members : await membersOf(site, ...revisions.map((each) => each.manifest));
     const fromFolder = crds ? crdHandleOf(site, crds) : handle.crds;
     const folder = fromFolder?.policy === 'skip' ? undefined : fromFolder;
@@ -99,7 +101,7 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
     };
     renderings.set(release.spec, { before, members, clientSide: isClientSide(revisions.at(-1)) });
     release.edges.push(...edgesOf(release, members, folder?.keys ?? []));
-    return undefined;
+    return annotationWarnings([...all.values()], ({ ref }) => objectName(ref, release.name), true);
   } catch (error) {
     // Helm's message may quote an imported value.
     throw new Error(mask((error as Error).message, Object.values(imported).flatMap(textsIn)));

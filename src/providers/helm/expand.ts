@@ -46,7 +46,10 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
   try {
     const chart = await charts.get(source);
     const { cluster, context, viaDefault } = target;
-    const settings = { values: source.values ?? {}, createNamespace: source.createNamespace ?? false };
+    const settings = {
+      values: source.values ?? {},
+      createNamespace: source.createNamespace ?? plan.createNamespace ?? false,
+    };
     const spec = {
       cluster,
       context,

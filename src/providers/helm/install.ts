@@ -1,4 +1,4 @@
-import { objectName, whyNotReady } from '../../kube/index.js';
+import { objectName } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { MultiMap, PermanentError } from '../../model/core/index.js';
 import type { Applied, CompositeStep } from '../contract/index.js';
@@ -15,9 +15,11 @@ import {
   wasAutoInstalled,
 } from './history.js';
 import { type Inspection, inspect, stayingAfterUninstall } from './inspect.js';
+import { awaitJobs, hasJobToRepeat, isJob } from './jobs.js';
 import { needsOf } from './needs.js';
 import { finishAdoption } from './other-writers.js';
 import { describeRemaining, findPresent, isTerminating, type Present } from './present.js';
+import { firstNotReady } from './readiness.js';
 import { type ReleaseSpec, releaseName } from './schema.js';
 import { lowerShields } from './shield.js';
 import { upgrade } from './upgrade.js';
@@ -36,7 +38,7 @@ export async function install(step: CompositeStep<ReleaseSpec>): Promise<Applied
   const current = latest && isAsDeclared(latest, work.spec) ? latest : undefined;
   const hasNewCrds = current && (await areCrdsSettled(work, work.handle)) ? false : await applyCrds(work);
   let found = current && (await inspect(work, current));
-  const needsUpgrade = !found || found.missing.length > 0;
+  const needsUpgrade = !found || found.missing.length > 0 || hasJobToRepeat(work, found);
   if (!found || needsUpgrade) {
     await upgrade(work, history, found !== undefined);
     found = await inspect(work, await upgradedRevision(work));
@@ -108,17 +110,18 @@ async function settle(work: Work, found: Inspection): Promise<Applied> {
   const contents = { covers: [...members.keys()], dropped, borrowed: handle.borrowed ?? false };
 
   // An object that was terminating when Helm applied it has to be created again once it is gone.
-  const terminating = present.filter(isTerminating);
+  const terminating = present.filter((each) => isTerminating(each) && !isJob(each));
   if (terminating.length > 0) {
     handle.replacing = true;
     await save(work);
     return { ...contents, handle, pending: describeRemaining(terminating) };
   }
   if (step.wait && missing[0]) throw new Error(`${objectName(missing[0].ref)} was deleted as soon as it was made`);
+  const jobs = await awaitJobs(work, found);
   return {
     ...contents,
     handle: { ...handle, revision: found.revision.number },
-    pending: step.wait ? firstNotReady(present) : undefined,
+    pending: step.wait ? ((await firstNotReady(work, present)) ?? jobs) : undefined,
     output: step.exported ? outputOf(present, work.spec.namespace) : undefined,
   };
 }
@@ -136,14 +139,6 @@ async function unrecorded(work: Work, keys: string[]): Promise<string[]> {
       keys.filter((key) => !recorded.has(key)),
     )
   ).map(({ key }) => key);
-}
-
-function firstNotReady(present: Present[]): string | undefined {
-  for (const { ref, live } of present) {
-    const why = whyNotReady(live);
-    if (why) return `${objectName(ref)}: ${why}`;
-  }
-  return undefined;
 }
 
 /** The live objects by kind and name. Of objects that share both, only one in the release's namespace is included. */

@@ -133,14 +133,17 @@ export async function withoutUnserved(site: Site, manifest = ''): Promise<string
 }
 
 /** Returns the manifest with each object passed through `edit`. A document whose objects are returned as they are keeps its text. */
-export function rewriteManifest(manifest: string, edit: (object: KubeObject) => KubeObject): string {
+export function rewriteManifest(manifest: string, edit: (object: KubeObject) => KubeObject | undefined): string {
   const rewrite = ({ text, objects }: ManifestDocument): string => {
     const edited = objects.map(edit);
     if (edited.every((object, index) => object === objects[index])) return text;
     const source = /^# Source: .*\n/m.exec(text)?.[0] ?? '';
     // Helm reads YAML 1.1, in which more plain texts are numbers or booleans.
     const style = { lineWidth: -1, noRefs: true, forceQuotes: true, quotingType: '"' } as const;
-    return `\n${edited.map((object) => source + dump(object, style)).join('---\n')}`;
+    // Helm 4 refuses empty output, which a chart of one omitted object would give.
+    const kept = edited.filter((object) => object !== undefined);
+    if (kept.length === 0) return '\n# left out\n';
+    return `\n${kept.map((object) => source + dump(object, style)).join('---\n')}`;
   };
   return parseManifest(manifest).map(rewrite).join('---');
 }

@@ -15,6 +15,8 @@ export interface Edit {
   source: KubeObject;
   /** Repeated list entries are merged, since a server-side apply refuses them. */
   mergesDuplicates?: boolean;
+  /** The object is left out. */
+  omit?: true;
 }
 
 export const idOf = ({ apiVersion, kind, metadata }: KubeObject): string =>
@@ -25,6 +27,8 @@ export function editManifest(manifest: string, edits: Edit[]): string {
   return rewriteManifest(manifest, (object) => {
     const edit = byId.get(idOf(object));
     if (!edit) return object;
+    // Helm 4 passes its hooks through too, and one may have the name of an ordinary object.
+    if (edit.omit) return object.metadata.annotations?.['helm.sh/hook'] ? object : undefined;
     const plain = withoutStringData(edit.mergesDuplicates ? withoutDuplicates(object) : object);
     return withLiveFields(plain, edit.source, edit.pointers);
   });

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
+import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Seen, type Target } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
@@ -90,7 +90,22 @@ export type PodOwners = { namespaces: string[]; uids: string[] };
 /** An object outside the release that an object inside it needs. `holds`: it is a reference, and not a guess. */
 export type Need = { to: string; why: string; holds?: true };
 
+/** The latest run of one Job of a chart. Without a uid, it records the intent to create the Job. */
+export type JobRun = Seen & {
+  /** A digest of what the Job does. */
+  work: string;
+  /** The uid of an older Job that had the name when the intent was recorded. */
+  predecessor?: string;
+  succeeded?: true;
+  /** Why it failed. Its log is left out, since the handle is stored unencrypted. */
+  failure?: string;
+  /** The Coppice run that reported the Job as failed. Only a later one may start it again. */
+  failedIn?: string;
+};
+
 export type ReleaseHandle = {
+  /** By the key of the Job. */
+  jobs?: Record<string, JobRun>;
   /** The revision that the last apply left. */
   revision?: number;
   borrowed?: true;

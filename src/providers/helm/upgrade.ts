@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ignoring, secretsOf } from '../../kube/index.js';
 import { admitExisting } from './adoption.js';
+import { isDeferredHook, withoutDeferredHooks } from './argo-hooks.js';
 import { helmMajorVersion } from './helm-program.js';
 import {
   amend,
@@ -13,12 +14,15 @@ import {
   readContent,
   type Site,
 } from './history.js';
-import { membersOf, namespaceKey, withoutUnserved } from './manifest.js';
+import { prepareJobs } from './jobs.js';
+import { membersOf, namespaceKey, objectsOf, withoutUnserved } from './manifest.js';
+import { omissions, recordOmitted } from './omitted.js';
 import { prepareFields, recordAsRendered } from './other-writers.js';
 import { findPresent } from './present.js';
 import { isClientSide, runUpgrade } from './render.js';
 import { removeImmutable } from './replace.js';
 import { lowerShields, raiseShields } from './shield.js';
+import { watchingJobs } from './watched-upgrade.js';
 import type { Work } from './work.js';
 
 /**
@@ -40,7 +44,7 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
     return;
   }
 
-  const members = await membersOf(work, rendered.manifest);
+  const members = withoutDeferredHooks(await membersOf(work, rendered.manifest));
   // Helm checks who owns each object that the first of the current revisions lacks, or all if that one never worked.
   const had = await membersOf(work, isUsable(revisions[0]) ? contents[0]?.manifest : '');
   const present = await findPresent(work, members.keys());
@@ -51,27 +55,29 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   if (takeOwnership) delete work.handle.takenOver;
   const change = { before, members, present, isServerSide: !clientSide && (await helmMajorVersion()) >= 4 };
   const edits = await prepareFields(work, { ...change, present: await removeImmutable(work, change) });
+  const finished = await prepareJobs(work, members, had);
+  const omitted = {
+    jobs: finished.map(({ object }) => object),
+    hooks: objectsOf(rendered.manifest).filter(isDeferredHook),
+  };
   const createNamespace = spec.createNamespace && (await lacksNamespace(work));
   if (createNamespace) work.handle.createdNamespace = true;
   work.covers = [...new Set([...work.covers, ...before.keys(), ...members.keys()])];
-  await raiseShields(
-    work,
-    await findPresent(
-      work,
-      [...before.keys()].filter((key) => !members.has(key)),
-    ),
-  );
+  const dropped = [...before.keys()].filter((key) => !members.has(key));
+  await raiseShields(work, await findPresent(work, [...dropped, ...finished.map(({ key }) => key)]));
 
   const labels = labelsFor(spec, (latest?.number ?? 0) + 1);
   const secrets = [...members.values()].flatMap(({ object }) => secretsOf(object));
   try {
-    await runUpgrade(work, step, { takeOwnership, clientSide, createNamespace, labels, edits }, secrets);
+    const choices = { takeOwnership, clientSide, createNamespace, labels, edits: [...edits, ...omissions(omitted)] };
+    await watchingJobs(work, members, rendered, () => runUpgrade(work, step, choices, secrets));
   } catch (error) {
     // If this fails too, the release's next step removes the shields.
     await lowerShields(work).catch(() => {});
     throw error;
   }
   await recordAsRendered(work, edits, members);
+  await recordOmitted(work, omitted);
   await lowerShields(work);
 }
 

@@ -5,17 +5,21 @@ import {
   connectTo,
   currentVersion,
   describeFailure,
+  hasTtl,
   isKind,
+  isSuspended,
   JOBS,
   type JobState,
   type KubeObject,
   type ObjectSpec,
   refOf,
   type Seen,
+  UNKNOWN_OUTCOME,
   wakeOnChange,
   whyPodIsNotReady,
+  workOf,
 } from '../../kube/index.js';
-import { at, isJsonObject, type Json, type JsonObject, PermanentError, valueAt } from '../../model/core/index.js';
+import { at, type Json, type JsonObject, PermanentError } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Applied, CompositeStep, Observation, Subject } from '../contract/index.js';
 import { foundOf, handleIn } from './handle.js';
@@ -40,18 +44,6 @@ type JobRun = Seen & {
 const isJob = (spec: ObjectSpec): boolean => spec.object.kind === JOBS.kind && isKind(refOf(spec), JOBS);
 const runIn = (handle: Json | undefined): JobRun | undefined => (handle as { job?: JobRun } | undefined)?.job;
 const withRun = (handle: Json | undefined, job: JobRun): Json => ({ ...(handle as JsonObject), job });
-const hasTtl = (job: KubeObject): boolean => valueAt(job, ['spec', 'ttlSecondsAfterFinished']) != null;
-const isSuspended = (job: KubeObject): boolean => valueAt(job, ['spec', 'suspend']) === true;
-
-/** These fields can change on an existing Job without running it again, so they do not run a removed one again either. */
-const SETTINGS = ['ttlSecondsAfterFinished', 'suspend', 'parallelism', 'activeDeadlineSeconds', 'backoffLimit'];
-
-const workOf = ({ spec }: KubeObject): string =>
-  hashOf(
-    Object.entries(isJsonObject(spec) ? spec : {})
-      .filter(([field]) => !SETTINGS.includes(field))
-      .sort(),
-  );
 
 /** Wraps `observe`, so that a Job which has finished and was cleaned up is not missing. */
 export const observingJobs =
@@ -144,9 +136,7 @@ async function judge(connection: Connection, step: JobStep, run: JobRun, job: Jo
   if (step.wait && (state === 'failed' || state === 'unknown')) {
     await step.save({ uid: run.uid, handle: withRun(handle, { ...seen, failedIn: step.runId }) });
     throw new PermanentError(
-      state === 'failed'
-        ? await describeFailure(connection, job.reason, object)
-        : 'it was removed before it was seen to finish, so its outcome is unknown. The next apply runs it again',
+      state === 'failed' ? await describeFailure(connection, job.reason, object) : UNKNOWN_OUTCOME,
     );
   }
   return { ...found, ...outputOf(step, object) };

@@ -16,6 +16,7 @@ import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js'
 import { site } from '../../helpers/helm-site.js';
 import { startJobController } from '../../helpers/job-controller.js';
 import { annotated, managing } from '../../helpers/kubernetes-objects.js';
+import { testReleaseJobs } from './release-jobs.js';
 
 const HOLD = ['example.test/hold'];
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
@@ -49,6 +50,7 @@ export function testReleaseContents(major) {
     jobs = startJobController(cluster);
   });
   afterAll(() => jobs?.stop());
+  testReleaseJobs(major, (namespace) => jobs.started(namespace));
 
   describe.concurrent(`an object that a chart drops, on Helm ${major}`, () => {
     test('is in the plan, counts for the guard, and is in the history', async (context) => {
