@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
+import { ProviderError } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
 import { maskSecrets, stringsIn } from '../steps/reasons.js';
@@ -92,7 +93,8 @@ export function maskInDiff(diff: string, secrets: string[]): string {
 export function exposureNotes(store: Store, input: Input, { things }: Declaration, parameters: string[]): string[] {
   const { keyring, seals } = store.blobs;
   if (seals && !input.wasInClear) return [];
-  const hasSecret = ({ provider, thing }: Declared): boolean => Boolean(provider.secrets?.(thing.spec)?.length);
+  const hasSecret = ({ provider, thing }: Declared): boolean =>
+    Boolean(ProviderError.naming(thing.name, () => provider.secrets?.(thing.spec))?.length);
   if (parameters.length === 0 && ![...things.values()].some(hasSecret)) return [];
   if (seals) {
     return [

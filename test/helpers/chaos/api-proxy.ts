@@ -36,7 +36,7 @@ export async function startApiProxy(cluster, journal, dice) {
     const thing = match && (match[1] ?? JSON.parse(body).metadata.name);
     const fate = thing && journal.takeFate(request.method === 'DELETE' ? 'delete' : 'apply', thing);
     // Plans read a lot, and if most of them failed, few runs would get as far as changing anything.
-    const injected = dice.chance(isWrite ? 0.5 : 0.08) ? due.shift() : undefined;
+    const injected = dice.chance(isWrite ? 0.6 : 0.12) ? due.shift() : undefined;
     injected?.onServed();
     const fault = injected?.fault ?? { fail: '500', hang: 'reset' }[fate];
     if (fate === 'slow') await sleep(500);

@@ -30,8 +30,8 @@ export async function startService(journal, dice) {
         },
       ],
       silentConnections: [0.055, (_, count) => database.silenceOne() && count()],
-      cutConnections: [0.38, (_, count) => database.cutOne() && count()],
-      apiErrors: [0.5, (dice, count) => api.waiting() < 5 && api.inject(dice.pick(API_FAULTS), count)],
+      cutConnections: [0.48, (_, count) => database.cutOne() && count()],
+      apiErrors: [0.4, (dice, count) => api.waiting() < 5 && api.inject(dice.pick(API_FAULTS), count)],
     },
     calm: api.calm,
     /** The things of which the cluster still has a ConfigMap or a record of Helm's. */
