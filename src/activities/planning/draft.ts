@@ -121,10 +121,12 @@ export function describePlan(
   };
 }
 
-function conflictProblem({ orphan, waiting }: Planned['conflicts'][number], { held }: Planned): Problem {
-  const reason = held.find(({ item }) => item === orphan)?.reason;
+function conflictProblem({ orphan, waiting, handsOver }: Planned['conflicts'][number], { held }: Planned): Problem {
+  const obstacle = handsOver
+    ? 'it contains objects that are still declared; move those in an update of their own'
+    : `is held: ${held.find(({ item }) => item === orphan)?.reason}`;
   return {
     code: 'apply-refused',
-    message: `${subjectOf(waiting)}: ${orphan} has to be deleted first, but is held: ${reason}`,
+    message: `${subjectOf(waiting)}: ${orphan} has to be deleted first, but ${obstacle}`,
   };
 }

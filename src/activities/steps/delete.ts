@@ -4,7 +4,7 @@ import { aliases, coverers, readRecords, sharers } from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
 import { type Beginning, keysOf, logItems, type PhaseRules } from './turn.js';
-import { stillUsed } from './users.js';
+import { isDeletedFirst, stillUsed } from './users.js';
 import { troubleDetails } from './waits.js';
 
 const OUTCOMES = { hold: 'held', release: 'released', abandon: 'abandoned' } as const;
@@ -38,6 +38,9 @@ export const deleting: PhaseRules = {
       claim.installation !== installation || !(released.has(claim.record.key) || claim.record.key === claim.key);
     const isOrphan = (claim: RecordedClaim): boolean =>
       claim.installation === installation && orphanNode(plan, claim.record.key) !== undefined;
+    // Before the applies, a release still lists the objects that its upgrade drops.
+    const isAboutToDrop = ({ key, record, installation: claimant }: RecordedClaim): boolean =>
+      claimant === installation && own.get(key)?.droppedBy === record.key && isDeletedFirst(plan, key);
 
     for (const node of nodes) {
       const key = at(plan.orphans, node);
@@ -49,7 +52,7 @@ export const deleting: PhaseRules = {
         sharers: shared.at(key),
         coverers: covered
           .at(key)
-          .filter(stands)
+          .filter((claim) => stands(claim) && !isAboutToDrop(claim))
           .map((claim) => ({ ...claim, isOrphan: isOrphan(claim) })),
         aliases: aliased.at(key).filter(stands),
         usedBecause: used.get(key),

@@ -55,8 +55,19 @@ function withReversedContents(applied: DeclaredThing[], records: ThingRecord[]):
 export interface FirstDeletions {
   /** The delete graph, in which the orphans that go before the applies are marked `first`. */
   nodes: StepNode[];
-  /** The orphans that would have to go first and are held, each with the name of the thing that waits for it. */
-  conflicts: { orphan: string; waiting: string }[];
+  /**
+   * The orphans that would have to go first and must not, each with the name of the thing that waits for it. Such an
+   * orphan is held, or `handsOver` objects that are still declared, which its deletion would take along.
+   */
+  conflicts: { orphan: string; waiting: string; handsOver?: true }[];
+}
+
+export interface Applying {
+  /** The things that the update creates or updates. */
+  applied: DeclaredThing[];
+  /** Returns the keys of all that is declared, including the objects inside releases. */
+  declaredKeys(): ReadonlySet<string>;
+  isRollback: boolean;
 }
 
 /**
@@ -65,9 +76,8 @@ export interface FirstDeletions {
  */
 export function planFirstDeletions(
   { nodes, keys }: Pick<Deletions, 'nodes' | 'keys'>,
-  applied: DeclaredThing[],
   records: ThingRecord[],
-  isRollback: boolean,
+  { applied, declaredKeys, isRollback }: Applying,
 ): FirstDeletions {
   if (!isRollback && !applied.some(({ deleteFirst }) => deleteFirst)) return { nodes, conflicts: [] };
   const nodeOf = new Map(keys.map((key, node) => [key, node]));
@@ -81,10 +91,16 @@ export function planFirstDeletions(
   const isHeld = ({ node }: { node: number }): boolean => at(nodes, node).kind === 'held';
   const roots = inTheWay.filter((each) => !isHeld(each)).map(({ node }) => node);
   const earlier = new Set(reach(reverse(nodes.map(({ next }) => next)), roots));
-  return {
-    nodes: nodes.map((node, index) => (earlier.has(index) && hasStep(node) ? { ...node, first: true } : node)),
-    conflicts: inTheWay.filter(isHeld).map(({ node, waiting }) => ({ orphan: at(nodes, node).name, waiting })),
-  };
+  const conflicts = inTheWay.filter(isHeld).map(({ node, waiting }) => ({ orphan: at(nodes, node).name, waiting }));
+  const isFirst = (node: number): boolean => earlier.has(node) && hasStep(at(nodes, node));
+
+  const containers = orphans.filter(({ key, covers }) => covers && isFirst(nodeOf.get(key) as number));
+  const declared = containers.length > 0 ? declaredKeys() : new Set<string>();
+  const handingOver = containers
+    .filter(({ covers = [] }) => covers.some((key) => declared.has(key)))
+    .map(({ name }) => ({ orphan: name, waiting: at(inTheWay, 0).waiting, handsOver: true as const }));
+  if (handingOver.length > 0) return { nodes, conflicts: [...conflicts, ...handingOver] };
+  return { nodes: nodes.map((node, index) => (isFirst(index) ? { ...node, first: true } : node)), conflicts };
 }
 
 /** The delete graph of one stage: that before the applies, or that after them. The other stage's nodes only pass on order. */

@@ -1,7 +1,7 @@
 import type { Explained } from '../core/index.js';
 import { at, type DeclaredThing, declarationOf, GROUP, type ThingRecord } from '../core/index.js';
 import { type Applies, type Finding, isWrite, planApplies } from './applies.js';
-import { followContents, withDropped } from './contents.js';
+import { type Contents, followContents, withDropped } from './contents.js';
 import { type FirstDeletions, planFirstDeletions } from './delete-first.js';
 import { type Deletions, planDeletions } from './deletions.js';
 import { heldOrphans } from './held.js';
@@ -29,6 +29,7 @@ export interface PlannerInput {
   forecastHolds?: ReadonlyMap<string, string>;
   /** The update returns to an earlier declaration. */
   isRollback?: boolean;
+  contents?: Contents;
 }
 
 export interface Planned {
@@ -77,7 +78,11 @@ export function plan(input: PlannerInput): Planned {
   const applies = planApplies(inventory, declared, findings, isQuick);
   const deletions = planDeletions(inventory, old, held, isQuick);
   const written = applies.items.flatMap((place, node) => (isWrite(applies.actions[node]) ? at(declared, place) : []));
-  const { nodes, conflicts } = planFirstDeletions(deletions, written, inventory.records, input.isRollback === true);
+  const { nodes, conflicts } = planFirstDeletions(deletions, inventory.records, {
+    applied: written,
+    declaredKeys: () => new Set([...declared.map(({ key }) => key), ...[...(input.contents?.values() ?? [])].flat()]),
+    isRollback: input.isRollback === true,
+  });
   return {
     applies,
     deletions: { ...deletions, nodes },

@@ -394,6 +394,22 @@ describe.concurrent('across runs', () => {
     ]);
   });
 
+  test('a rollback to an earlier revision undoes a replace and a delete-first', async () => {
+    const { deployment, service, apply } = await installation('revisions');
+    const before = [deployment('web'), onPort(service('old'), 30041)];
+    await apply(before);
+    await apply([selecting(deployment('web'), 'other'), onPort(service('new'), 30041)], {
+      replace: ['Deployment/web'],
+    });
+    const report = await ending(await coppice.client.rollback('revisions', { to: 1, ...QUICK }));
+    expect(report, report.reason).toMatchObject({
+      problems: [],
+      replace: ['Deployment/revisions/web'],
+      deleteFirst: [['Service/revisions/new']],
+    });
+    expect(await Promise.all(before.map(cluster.get))).toMatchObject(before);
+  });
+
   test("the plan and the run hold an orphan that someone else's live object uses", async () => {
     const { configMap, deployment, apply, plan } = await installation('foreign-user');
     await apply([configMap('shared'), configMap('other')]);
