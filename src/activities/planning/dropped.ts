@@ -22,7 +22,7 @@ export async function findDropped(
   context: ExpandContext,
   declared: DeclaredThing[],
   droppedKeys: ReadonlyMap<string, string[]>,
-  undoing: string | undefined,
+  undoing: string[] | undefined,
 ): Promise<Dropped> {
   const found: Dropped = { records: [], examined: [], specs: new Map(), hints: [], notes: [] };
   const records = [...context.recorded.values()];

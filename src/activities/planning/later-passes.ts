@@ -3,7 +3,7 @@ import { rollbackGoal } from '../../model/ownership/index.js';
 import type { Finding, Outcome } from '../../model/plan/index.js';
 import type { Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
-import { readSnapshot, readStepRange, type Snapshot, type Store, sharers } from '../../store/index.js';
+import { readSnapshot, readStepRange, runsAfter, type Snapshot, type Store, sharers } from '../../store/index.js';
 import { hashOf } from '../../support/index.js';
 import { reportOfPass } from '../reports.js';
 import type { Runtime } from '../runtime.js';
@@ -48,7 +48,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const notRestored = [...(await overwritten(store, run.installation, aim.added)), ...aim.notRestored];
 
   const context = contextFor(store, run.installation, snapshot.records);
-  const pass = await planPass(runtime, context, snapshot, { ...aim, hints: [], isRollback: true }, run.id);
+  const pass = await planPass(runtime, context, snapshot, { ...aim, hints: [], isRollback: true }, [run.id]);
   const { goal, planned, specs, contents } = pass;
   planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
   const { mode, planId, clusters } = update.report;
@@ -91,7 +91,9 @@ async function planDeletionsAgain(runtime: Runtime, run: RunRef, last: StoredPla
   const findings = new Map(items.map(({ key }): [string, Finding] => [key, 'leave']));
   const goal = { items, moves: new Map(), findings, arrivals: new Map(), hints: [] };
   const context = contextFor(store, run.installation, snapshot.records);
-  return [snapshot, await planPass(runtime, context, snapshot, goal, last.report.rollback && run.id)];
+  const { rollback } = last.report;
+  const undoing = rollback && [run.id, ...(await runsAfter(store.db, run.installation, rollback.to))];
+  return [snapshot, await planPass(runtime, context, snapshot, goal, undoing)];
 }
 
 /** Plans the deletion of records that this installation has inherited from others since its last plan. */

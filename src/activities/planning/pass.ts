@@ -22,14 +22,14 @@ export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'specs' | 'co
 
 /**
  * Plans one pass of any kind. The objects that releases drop become orphans first, so that the planner, the guards and
- * the report treat them like all others. `undoing` is the run's id if the pass is part of its rollback.
+ * the report treat them like all others. For a rollback, `undoing` has the ids of the runs that it undoes.
  */
 export async function planPass(
   { store, providers }: Runtime,
   context: ExpandContext,
   snapshot: Snapshot,
   wanted: Goal,
-  undoing?: string,
+  undoing?: string[],
 ): Promise<PassPlan> {
   const { items, contents = new Map(), changes = new Map() } = wanted;
   const diff = compareContents(snapshot.records, items, contents, droppedIn(changes));

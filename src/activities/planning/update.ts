@@ -5,7 +5,7 @@ import { flatten, quote } from '../../model/input/index.js';
 import { isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
-import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store/index.js';
+import { readBehind, readSnapshot, runsAfter, type Snapshot, type Store } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
@@ -79,12 +79,13 @@ export async function draftUpdate(
   const wanted: Goal = { items, moves, hints, contents, isRollback, ...compared };
   if ((await readBehind(store.db, installation)).reapply)
     wanted.findings = withUnobservable(wanted.findings, declaration);
-  let pass = await planPass(runtime, context, snapshot, wanted);
+  const undoing = await runsAfter(store.db, installation, input.origin?.restores);
+  let pass = await planPass(runtime, context, snapshot, wanted, undoing);
   const cycles = cycleProblems(declaration, pass.planned);
   const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback };
   // With an item missing from the declaration, the objects that need it would be refused too.
   const expected = isWhole && cycles.length === 0 ? await preflight(declaration, pass, context, wishes) : undefined;
-  if (expected?.needsReplan) pass = await planPass(runtime, context, snapshot, wanted);
+  if (expected?.needsReplan) pass = await planPass(runtime, context, snapshot, wanted, undoing);
   const { goal, planned, deleting, specs } = pass;
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];

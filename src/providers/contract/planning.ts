@@ -7,8 +7,8 @@ export interface DetachRequest {
   dropped: { from: DeclaredThing; keys: string[] }[];
   /** The records that are no longer declared. */
   orphans: ThingRecord[];
-  /** In a rollback, the id of its run. What that run adopted must stay. */
-  undoing?: string;
+  /** In a rollback: the ids of the runs that it undoes. What they adopted is left in place. */
+  undoing?: string[];
 }
 
 export interface Detached {

@@ -76,8 +76,8 @@ function lastSeen({ live }: Present): KubeObject {
   };
 }
 
-function whyGivenBack(key: string, handle: ReleaseHandle | undefined, undoing: string | undefined): string | undefined {
+function whyGivenBack(key: string, handle: ReleaseHandle | undefined, undoing: string[] = []): string | undefined {
   if (handle?.borrowedNamespaces?.includes(key)) return 'it existed before the release took it over';
   const { runId, keys = [] } = handle?.adopted ?? {};
-  return undoing && runId === undoing && keys.includes(key) ? 'the run had adopted it' : undefined;
+  return runId && undoing.includes(runId) && keys.includes(key) ? 'the run had adopted it' : undefined;
 }

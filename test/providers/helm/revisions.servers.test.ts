@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { it } from 'vitest';
-import { chartText, configMap, helm, writeFiles } from '../../helpers/helm.js';
+import { chartText, configMap, helm, release, writeFiles } from '../../helpers/helm.js';
 import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 
 useHelmServers();
@@ -45,4 +45,15 @@ it('a rollback gives a chart with no fixed version the one that the revision had
 
   expect(await (await coppice.client.rollback('shop')).wait()).toMatchObject({ state: 'rolled-back' });
   expect(await versions()).toEqual(['1.0.0', '1.0.0', undefined]);
+});
+
+it('a rollback leaves in place an object that a later revision adopted into a release', async ({ expect }) => {
+  const [own, found, made] = ['own', 'found', 'made'].map((name) => configMap('site', name));
+  const site = (...objects) => ({ name: 'site', items: [release('site', 'app', { objects })] });
+  await coppice.apply(site(own));
+  await cluster.apply(found);
+  expect(await coppice.apply(site(own, found, made), { adopt: true })).toMatchObject({ state: 'succeeded' });
+
+  expect(await (await coppice.client.rollback('site')).wait()).toMatchObject({ state: 'rolled-back' });
+  expect(await Promise.all([own, found, made].map(cluster.exists))).toEqual([true, true, false]);
 });
