@@ -19,6 +19,7 @@ import {
   type RunEvent,
   type RunReport,
   rollbackObjection,
+  type Stuck,
   type StuckStep,
   withOutcomes,
 } from '../model/run/index.js';
@@ -57,7 +58,7 @@ export class PhaseRunner implements LivePhase {
   /** Stuck deletions, or failed applies. */
   readonly #blocking = new Map<number, StepResult>();
   /** What each long-running step waits for, as its activity has reported. */
-  readonly #waits = new Map<number, string>();
+  readonly #waits = new Map<number, Pick<Stuck, 'reason' | 'unskippable'>>();
   readonly #steps: number;
   /** Orphans that are only abandoned can come after the last wave, and count as part of it. */
   readonly #waves: number;
@@ -152,7 +153,7 @@ export class PhaseRunner implements LivePhase {
   hear({ waits, wake }: ActivityNews): void {
     if (wake) this.#checkStuckNow = true;
     if (waits?.pass !== this.#pass.number || waits.phase !== this.#phase) return;
-    for (const { node, reason } of waits.steps) if (this.#inFlight.has(node)) this.#waits.set(node, reason);
+    for (const { node, ...wait } of waits.steps) if (this.#inFlight.has(node)) this.#waits.set(node, wait);
   }
 
   stopWatching(): Promise<void> {
@@ -183,9 +184,9 @@ export class PhaseRunner implements LivePhase {
     };
     // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
-    const waiting = this.#waiting().map(([node, reason], index) => {
+    const waiting = this.#waiting().map(([node, { reason, unskippable }], index) => {
       const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node).slice(0, BLOCKS_SHOWN) : [];
-      return { item: this.#nameOf(node), reason, blocks: behind.map((other) => this.#nameOf(other)) };
+      return { item: this.#nameOf(node), reason, unskippable, blocks: behind.map((other) => this.#nameOf(other)) };
     });
     return { ...this.addOutcomes(report), state, progress, waiting };
   }
@@ -194,7 +195,7 @@ export class PhaseRunner implements LivePhase {
     return withOutcomes(report, this.#phase, this.#scheduler);
   }
 
-  #waiting(): [node: number, reason: string][] {
+  #waiting(): [node: number, wait: Pick<Stuck, 'reason' | 'unskippable'>][] {
     return [...this.#waits].filter(([node]) => !this.#scheduler.isOver(node));
   }
 

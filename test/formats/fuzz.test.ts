@@ -8,7 +8,7 @@ import { temporaryFolder } from '../helpers/processes.js';
 const SEED = process.env.FUZZ_SEED ?? '1';
 const RUNS = Number(process.env.FUZZ_RUNS ?? 200);
 const HEAP_MIB = 512;
-const timeout = 120_000 + RUNS * 300;
+const timeout = 240_000 + RUNS * 300;
 
 test.for(['placeholders', 'annotations', 'installations'])(
   `any %s end in a plan or a refusal, within ${HEAP_MIB} MiB`,

@@ -90,7 +90,7 @@ test.concurrent('an apply that has not returned cannot be skipped, only started 
   const w = world.of(uniqueName());
   w.on('apply', 'a', untilAborted);
   const run = await coppice.start(w.graph('a'));
-  await expect.poll(waitingOf(w)).toHaveLength(1);
+  await expect.poll(waitingOf(w)).toMatchObject([{ item: 'a', unskippable: true }]);
   await expect(run.signal('skip', { items: ['a'] })).rejects.toThrow('only a wait for readiness');
   w.mend('apply', 'a');
   await run.signal('resume', { items: ['a'] });

@@ -105,26 +105,32 @@ export class Waits {
     await runtime.store.write(async (tx) => {
       await requireLease(tx, run);
       const first = await markWaiting(tx, this.scope, marks);
-      for (const { node, reason } of waits.filter(({ node }) => first.has(node))) {
+      for (const wait of waits.filter(({ node }) => first.has(node))) {
+        const { node, reason } = wait;
         await runtime.store.append(tx, {
           type: 'item.waiting',
           installation: run.installation,
           workflowId: run.workflowId,
           items: [at(plan.graphs[phase], node).name],
           reason,
-          details: troubleDetails(this.work, phase, node, this.#context),
+          details: { ...troubleDetails(this.work, phase, node, this.#context), ...this.#skipping(wait) },
         });
       }
     });
     for (const [index, wait] of waits.entries()) wait.waiting = at(marks, index).waiting;
   }
 
+  #skipping({ isPending }: Wait): { unskippable: true } | undefined {
+    return this.scope.phase === 'apply' && !isPending ? { unskippable: true } : undefined;
+  }
+
   async #show(waits: Wait[]): Promise<void> {
     if (!waits.some(({ shown }) => shown === undefined || Date.now() - this.#toldAt >= UPDATE_EVERY_MS)) return;
     const reasons = waits.map(({ reason }) => reason);
-    const steps = waits.map(({ node, reason }) => ({
-      node,
-      reason: shorten(reason, REASONS_CHARACTERS / waits.length),
+    const steps = waits.map((wait) => ({
+      node: wait.node,
+      reason: shorten(wait.reason, REASONS_CHARACTERS / waits.length),
+      ...this.#skipping(wait),
     }));
     const { pass, phase } = this.scope;
     if (!(await tellWorkflow({ waits: { pass, phase, steps } }, this.#context))) return;

@@ -9,7 +9,7 @@ export interface ActivityNews {
   /** The error after which the activity with this call number is retried. Without `error`, it works again. */
   retry?: { call: number; error?: string };
   /** Steps that have been waiting for a long time, and what for. */
-  waits?: { pass: number; phase: Phase; steps: { node: number; reason: string }[] };
+  waits?: { pass: number; phase: Phase; steps: { node: number; reason: string; unskippable?: true }[] };
   /** A stuck thing may be gone, so the run should check now instead of after its backoff. */
   wake?: true;
 }

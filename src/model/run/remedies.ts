@@ -22,10 +22,11 @@ const FOREIGN_FINALIZER = /\bfinalizer ([A-Za-z0-9][\w./-]*)(?=$|[;,)])/g;
 const NOT_THE_SPEC = /finalizer|terminating|forbidden|webhook|APIService/i;
 
 /** The remedies that fit the reason of a stuck or waiting item, the likeliest first and `skip` last. */
-export function remediesFor({ item, reason, blocks }: Stuck, phase: Phase = 'delete'): Remedy[] {
+export function remediesFor({ item, reason, blocks, unskippable }: Stuck, phase: Phase = 'delete'): Remedy[] {
   const items = [item];
   const resume = (purpose: string): Remedy => ({ purpose, signal: 'resume', flags: [], payload: { items } });
   const skip = (purpose: string): Remedy => ({ purpose, signal: 'skip', flags: [], payload: { items } });
+  if (unskippable) return [resume('If it hangs, to stop it and apply it again')];
   if (phase === 'apply') {
     const next = blocks.length > 0 ? `apply ${listNames(blocks)} and then ` : '';
     return [

@@ -20,6 +20,8 @@ export const hasEnded = (state: RunState): boolean =>
 
 export interface Stuck extends Explained {
   blocks: string[];
+  /** Set for a waiting apply that has not made its thing yet, so that `skip` would be refused. */
+  unskippable?: true;
 }
 
 /** What happens to one object of the release `item`. */

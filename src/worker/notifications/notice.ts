@@ -80,7 +80,10 @@ function nextStepsFor({
   }
   const [item] = items;
   if (item === undefined || (type !== 'item.stuck' && type !== 'item.waiting')) return undefined;
-  const remedies = remediesFor({ item, reason, blocks: (details.blocks as string[]) ?? [] }, details.phase as Phase);
+  const remedies = remediesFor(
+    { item, reason, blocks: (details.blocks as string[]) ?? [], unskippable: details.unskippable as true | undefined },
+    details.phase as Phase,
+  );
   return remedies.map(({ purpose, signal, flags, payload }) => ({
     purpose,
     command: commandLine(signal, [installation, item], flags.map(quote)),

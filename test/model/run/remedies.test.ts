@@ -20,3 +20,8 @@ test("a waiting apply is offered no finalizer, since that would be another thing
     'skip',
   ]);
 });
+
+test('skip is not offered where it would be refused', () => {
+  const entry = { item: 'a', reason: 'its apply is still running', blocks: [], unskippable: true };
+  expect(remediesFor(entry, 'apply').map(({ signal }) => signal)).toEqual(['resume']);
+});
