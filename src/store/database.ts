@@ -17,6 +17,8 @@ export interface Database {
   /** Names the database in messages. It contains no password. */
   description: string;
   access(): Access;
+  /** Reads what other processes have written. Only a store in a cluster has to be told to. */
+  refresh?(): Promise<void>;
   /** Runs a transaction that no other writer overlaps. Claims, tickets and the order of the log depend on that. */
   write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   /** Like `write`, but in PostgreSQL it skips this worker's queue of writes. Locks are renewed with it. */

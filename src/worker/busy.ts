@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { hasEnded, waitsForPerson } from '../model/run/index.js';
+import { hasEnded, RECONCILE_WORKFLOW, waitsForPerson } from '../model/run/index.js';
 import type { Store } from '../store/index.js';
 import { openRuns, runOfWorkflow } from '../store/index.js';
 
@@ -15,6 +15,17 @@ export async function hasWorkingRun(client: Client, store: Store, taskQueue: str
     const { raw } = await client.workflow.getHandle(workflowId).describe();
     if (raw.pendingWorkflowTask || raw.pendingActivities?.some((pending) => pending.activityType?.name !== 'runSteps'))
       return true;
+  }
+  return false;
+}
+
+/** Whether a run has been started whose admission has not ended, so that the store does not know it yet. */
+export async function hasUnadmittedRun(client: Client, store: Store): Promise<boolean> {
+  const query = `ExecutionStatus = 'Running' AND WorkflowType = '${RECONCILE_WORKFLOW}'`;
+  for await (const { workflowId } of client.workflow.list({ query })) {
+    if (await runOfWorkflow(store.db, workflowId)) continue;
+    // The list lags behind, and may still have a run that was refused.
+    if ((await client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING') return true;
   }
   return false;
 }

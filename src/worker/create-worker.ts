@@ -7,7 +7,7 @@ import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import { checkKeys, type Database, Locks, Plans, requireNotMoved } from '../store/index.js';
 import { packageFile, taskQueueName, temporalSettings } from '../support/index.js';
-import { hasWorkingRun } from './busy.js';
+import { hasUnadmittedRun, hasWorkingRun } from './busy.js';
 import { Chore } from './chore.js';
 import { Closers } from './closers.js';
 import { workerLogger } from './logs.js';
@@ -24,9 +24,10 @@ const CONFIRM_EVERY_MS = 4000;
 export interface StackWorker extends CoppiceWorker {
   /** Throws if another job has moved the store, or sealed it with a key that this worker lacks. */
   checkStore(): Promise<void>;
-  /** Whether the store has a run of this worker's Temporal that is queued or working. */
+  /** Whether a run is being admitted, is queued or is working. Unlike `isBusy`, it is false as soon as the last has ended. */
   hasRunAtWork(): Promise<boolean>;
-  isNotifying(): Promise<boolean>;
+  /** Waits a short while for the notifications that can be delivered. */
+  finishNotifying(): Promise<void>;
   /** Applies the retention and compacts the store. No run may be at work. */
   tidyStore(): Promise<void>;
 }
@@ -136,8 +137,10 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
       await requireNotMoved(store);
       await checkKeys(store.db, keyring, {}, store.description);
     },
-    hasRunAtWork: async () => (await liveRuns(runtime, client)).some(({ state }) => !waitsForPerson(state)),
-    isNotifying: () => services.isBusy(),
+    hasRunAtWork: async () =>
+      (await hasUnadmittedRun(client, store)) ||
+      (await liveRuns(runtime, client)).some(({ state }) => !waitsForPerson(state)),
+    finishNotifying: () => services.finishNotifying(),
     tidyStore: () => services.tidy(store),
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import type { State } from '@temporalio/worker';
@@ -12,6 +13,9 @@ import type { Notifier } from './notifications/notifier.js';
 import { type NotificationSettings, notificationSettings } from './notifications/settings.js';
 import type { WorkerOptions } from './options.js';
 import { retentionMs, startPruning } from './retention.js';
+
+const NOTIFY_PATIENCE_MS = 15_000;
+const NOTIFY_POLL_MS = 50;
 
 /** A worker's notifications, metrics and pruning. No run waits for them, and each is loaded only if it is configured. */
 export class Services {
@@ -65,6 +69,11 @@ export class Services {
   };
 
   readonly onAttempt: Runtime['onAttempt'] = (attempt) => this.#metrics?.onStep(attempt);
+
+  async finishNotifying(): Promise<void> {
+    const until = Date.now() + NOTIFY_PATIENCE_MS;
+    while (Date.now() < until && (await this.isBusy())) await sleep(NOTIFY_POLL_MS);
+  }
 
   async tidy(store: Store): Promise<void> {
     await tidy(store, this.#retentionMs === undefined ? 0 : Date.now() - this.#retentionMs);

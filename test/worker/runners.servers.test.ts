@@ -45,6 +45,12 @@ async function grant(runners, user, name, verbs) {
   return { KUBECONFIG: join(runners.folder, runners.write(user, { ...cluster.config, 'current-context': user })) };
 }
 
+const leaseIn = (namespace) => ({
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  metadata: { namespace, name: 'coppice-state' },
+});
+
 const UNTIL_OPEN = 'until [ -e open ]; do sleep 0.2; done';
 const chain = (beforeGone?) => [journalled('c'), journalled('b', ['c']), journalled('a', ['b'], beforeGone)];
 const ended = (state, more = {}) => ({ json: { state, ...more } });
@@ -87,12 +93,7 @@ describe.concurrent('runners with nothing but a kubeconfig', { timeout: 300_000 
         .slice(3)
         .filter((line) => line !== 'b up'),
     ).toEqual(['a going', 'a going', 'a gone', 'c going', 'c gone']);
-    const lease = {
-      apiVersion: 'coordination.k8s.io/v1',
-      kind: 'Lease',
-      metadata: { namespace: 'turns', name: 'coppice-state' },
-    };
-    expect((await cluster.get(lease)).spec.holderIdentity).toBeUndefined();
+    expect((await cluster.get(leaseIn('turns'))).spec.holderIdentity).toBeUndefined();
   });
 
   it('stop one that wakes from a freeze after its turn was taken, and go on without their home', async (context) => {
@@ -113,6 +114,22 @@ describe.concurrent('runners with nothing but a kubeconfig', { timeout: 300_000 
     runners.open();
     expect(await second.ended).toMatchObject(ended('succeeded'));
     expect(runners.journal().slice(-5)).toEqual(['a going', 'a going', 'a gone', 'c going', 'c gone']);
+  });
+
+  it('keep the turn for a detached run until it ends, while another follows it', async (context) => {
+    const { expect } = context;
+    const { laptop, ...runners } = await inCluster(context, 'detached');
+    const holder = async () => (await cluster.get(leaseIn('detached'))).spec.holderIdentity;
+    await laptop.json(runners.apply(chain(UNTIL_OPEN)));
+    expect(await holder()).toBeUndefined();
+    await laptop.json([...runners.apply([journalled('b')]), '--detach']);
+    await expect.poll(runners.journal).toContain('a going');
+    const follower = runners.start(['status', 'shop', '--follow']);
+    expect(await runners.job(['status', 'shop'])).toMatchObject(ended('running'));
+    expect(await holder()).toBeDefined();
+    runners.open();
+    expect(await follower.ended).toMatchObject(ended('succeeded', { deleted: ['a', 'c'] }));
+    await expect.poll(holder).toBeUndefined();
   });
 
   it('never delete the Namespace of the store, and make no key', async (context) => {

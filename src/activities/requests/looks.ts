@@ -41,6 +41,8 @@ export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
 
 export async function status(runtime: Runtime, { installation }: Request<'status'>): Promise<RunReport> {
   const { db } = runtime.store;
+  // A command that follows another job's run asks again and again.
+  await runtime.store.refresh?.();
   const [current] = await live(runtime, installation);
   const run = current ?? (await newestRun(db, installation));
   if (run) return { ...(await reportOfRun(runtime, run)), ...unrecordedEnd(runtime.store, run) };

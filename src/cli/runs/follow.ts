@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Coppice, Run } from '../../client/index.js';
 import { describeProblem, NoRunError } from '../../model/core/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
@@ -12,6 +13,7 @@ import { ProgressDisplay } from './progress-display.js';
 
 /** How long `--detach` waits to learn whether the input is valid. */
 const DETACH_PATIENCE_MS = 10_000;
+const STORE_POLL_MS = 2000;
 
 export interface FollowOptions {
   /** Show the run's plan once it has one, unless that is `shownPlan`. A rollback's plan is always shown. */
@@ -130,7 +132,12 @@ export const runUnderWay = (coppice: Coppice, name: string): Promise<Run | undef
 export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
   const run = await runUnderWay(coppice, name);
   if (!run) {
-    const last = await coppice.status(name);
+    let last = await coppice.status(name);
+    // A run in the Temporal of another runner can be followed only through the store.
+    while (last.state === 'queued' || last.state === 'running') {
+      await sleep(STORE_POLL_MS);
+      last = await coppice.status(name);
+    }
     return runOutcome(last, last.workflowId ? coppice.urlOf(last.workflowId) : undefined);
   }
   const follower = new Follower(run, { showsPlan: true });

@@ -75,10 +75,10 @@ export class ClusterDatabase implements Database {
   readonly access = (): Access => (this.#turn ? 'exclusive' : 'read-only');
 
   /** Reads what other jobs have written since the last read. */
-  async refresh(): Promise<void> {
+  readonly refresh = async (): Promise<void> => {
     await this.#requireSameCluster();
     await this.replica.exclusively((tx) => (this.#turn ? Promise.resolve() : this.#read(tx))).catch(this.#explain);
-  }
+  };
 
   /** Waits for the turn, reads what the jobs before have written, and fences them out. Calls must not overlap. */
   async takeTurn(waiting: Waiting = {}): Promise<void> {

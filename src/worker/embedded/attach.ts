@@ -10,7 +10,7 @@ import { asStackError, StackError } from './stack-error.js';
 export interface AttachedStack extends StackAddress {
   /** Resolves if the stack ends before `release`, with its reason if it gave one. */
   lost: Promise<string | undefined>;
-  /** Resolves once the stack has given back a turn in the cluster that it no longer needs. */
+  /** Resolves once the stack has done what cannot wait: sent its notifications, and given back its turn in a cluster. */
   release(): Promise<unknown>;
 }
 
@@ -73,7 +73,8 @@ function attachTo(home: string, { stack, settings, closed, leave, sayGoodbye }: 
   let released = false;
   const release = async (): Promise<void> => {
     released = true;
-    if (settings.stateNamespace) await sayGoodbye();
+    // With the store outside the home, this may be a runner that vanishes as soon as the command exits.
+    if (settings.stateNamespace || settings.databaseHash) await sayGoodbye();
   };
   return { ...stack, release, lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))) };
 }

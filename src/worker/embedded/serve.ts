@@ -37,7 +37,10 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
       await servers.ready();
       return { stack, settings: currentSettings(), foreground: environment === undefined };
     },
-    enter: async (use, guest) => (await turning)?.enter(use, guest) ?? (async () => {}),
+    async enter(use, guest) {
+      const finishNotifying = async (): Promise<void> => (await starting).worker.finishNotifying();
+      return (await turning)?.enter(use, guest) ?? finishNotifying;
+    },
     async isBusy() {
       // A store in the home goes with the home, and without the turn no run can go on.
       const cluster = await opening;

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { ClusterDatabase } from '../../store/index.js';
 import type { StackWorker } from '../create-worker.js';
@@ -8,8 +7,6 @@ import type { Guest } from './clients.js';
 const CHECK_EVERY_MS = 1000;
 /** After a command has gone without a goodbye, a workflow that it started may take this long to show. */
 const SETTLE_MS = 3000;
-const NOTIFY_PATIENCE_MS = 15_000;
-const NOTIFY_POLL_MS = 50;
 
 /** Keeps the turn in the cluster's store for as long as a command or a run of this stack may write. */
 export class Turns {
@@ -68,16 +65,14 @@ export class Turns {
   async #endAfterGoodbye(): Promise<void> {
     const worker = await this.worker();
     if (await worker.hasRunAtWork()) return;
-    for (const until = Date.now() + NOTIFY_PATIENCE_MS; Date.now() < until && (await worker.isNotifying()); ) {
-      await sleep(NOTIFY_POLL_MS);
-    }
+    await worker.finishNotifying();
     await this.#end(worker);
   }
 
   async #endIfIdle(): Promise<void> {
     if (this.#isWanted() || this.cluster.access() !== 'exclusive' || this.#inOrder.activeCount > 0) return;
     const worker = await this.worker();
-    if (!(await worker.isBusy())) await this.#end(worker);
+    if (!(await worker.isBusy()) && !(await worker.hasRunAtWork())) await this.#end(worker);
   }
 
   #end(worker: StackWorker): Promise<void> {
