@@ -313,3 +313,9 @@ describe('text stays text', () => {
     );
   });
 });
+
+test('progress never says "0 of 0" or counts past the last wave', () => {
+  const running = (progress) => describeProgress(report({ state: 'running', planId: 'p', waves: [['a']], progress }));
+  expect(running({ phase: 'apply', done: 0, total: 0, active: [] })).toBe('');
+  expect(running({ phase: 'delete', done: 1, total: 2, wave: 2, active: [] })).toBe('deleting, wave 2 (1 of 2 done)');
+});

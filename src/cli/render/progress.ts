@@ -9,7 +9,8 @@ export function describeStage({ state, reason, planId, progress, waves, counts, 
   // A running run has a reason only if something delays it, or if it is a rollback.
   if (reason && !rollback) return reason;
   if (!progress?.total) return planId ? '' : 'planning';
-  const ofAll = counts?.waves === undefined ? ` of ${waves.length}` : '';
+  // The plan leaves out a wave that it expects to be held, and the run still checks that one.
+  const ofAll = counts?.waves === undefined && (progress.wave ?? 0) <= waves.length ? ` of ${waves.length}` : '';
   const wave = progress.wave ? `, wave ${progress.wave}${ofAll}` : '';
   return `${rollback ? 'rolling back, ' : ''}${progress.phase === 'apply' ? 'applying' : `deleting${wave}`}`;
 }
