@@ -39,7 +39,8 @@ export async function buildKustomization(location: string, reading: Reading): Pr
   const refuse = (message: string): Error => new InvalidInputError([{ message, where: [name] }]);
   const text = await build(file ? dirname(resolve(file)) : location, reading).catch((error: unknown) => {
     if (!(error instanceof ToolError)) throw error;
-    const words = error.message.slice(Math.max(0, error.message.search(/^error: /im))).replace(/^error: /i, '');
+    // Warnings come before the error, and some builds of kubectl wrap it in a log line.
+    const words = error.message.replace(/^.*?(^error: |"command failed" err=<?)/ims, '').trim();
     const safe = file ? words : words.replace(CREDENTIALS, '//');
     throw refuse(`kustomize cannot build it: ${safe.replace(/\s*\n\s*/g, ' ').slice(0, 2000)}`);
   });

@@ -1,3 +1,4 @@
+import { valueAt } from '../model/core/index.js';
 import type { ExpandContext } from '../model/input/index.js';
 import { ApiError } from './api/errors.js';
 import type { ItemTarget } from './clusters.js';
@@ -49,6 +50,9 @@ export async function learnKinds(
   const kinds = new Map<string, KindInfo>();
   for (const { object, target } of objects) {
     if (object.kind !== CRD.kind || parseApiVersion(object.apiVersion).group !== CRD.group) continue;
+    // A stub, such as one marked `kapp.k14s.io/exists`, does not know the scope of its kind.
+    if (valueAt(object, ['spec', 'scope']) === undefined && valueAt(object, ['spec', 'names', 'plural']) === undefined)
+      continue;
     const defined = definedBy(object);
     kinds.set(kindKey(target.cluster, defined), { namespaced: defined.namespaced, definition: object.metadata.name });
   }

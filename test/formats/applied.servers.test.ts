@@ -87,6 +87,17 @@ describe.concurrent("Landscaper's deploy items", () => {
     expect(await values()).toEqual(['theirs', 'one', 'one', undefined, 'one']);
     await apply('two', { later: 'ignore' });
     expect(await values()).toEqual(['theirs', 'two', 'one', undefined, 'one']);
+    const managed = await sourceOf(
+      'policies',
+      manifests(
+        'a',
+        Object.keys(policies).map((name) => ({
+          policy: { taken: 'manage', later: 'ignore' }[name] ?? policies[name],
+          manifest: configMap(name),
+        })),
+      ),
+    );
+    expect((await coppice.apply(managed)).failed).toMatchObject([{ reason: expect.stringMatching(/Pass --adopt/) }]);
     expect(await coppice.destroy('policies')).toMatchObject(OK);
     expect(await values()).toEqual(['theirs', undefined, undefined, undefined, 'one']);
   });
@@ -172,7 +183,7 @@ describe.concurrent("kapp's", () => {
     const schema = { openAPIV3Schema: { type: 'object' } };
     const real = crd({}, { scope: 'Cluster', names: { plural: 'gadgets' } }, { served: true, storage: true, schema });
     const gadget = { apiVersion: 'kapp.test/v1', kind: 'Gadget', metadata: { name: 'a' } };
-    const run = await coppice.start(JSON.parse(JSON.stringify({ name, manifests: [stub, gadget] })));
+    const run = await coppice.start(JSON.parse(JSON.stringify({ name, manifests: [stub, gadget, stub] })));
     await expect
       .poll(() => coppice.inventory(name).catch(() => []))
       .toEqual(['Awaited/CustomResourceDefinition/gadgets.kapp.test']);
@@ -195,6 +206,16 @@ describe.concurrent("kapp's", () => {
       expect((await cluster.get(configMap('nonce'))).metadata.annotations[`${KAPP}/nonce`]).toBe(nonce);
     }
   });
+});
+
+test.concurrent("helmfile's folder of manifests is installed as a release", async ({ expect }) => {
+  const { source } = await read({
+    'helmfile.yaml': { releases: [{ name: 'plain', chart: './manifests' }] },
+    'manifests/a.json': configMap('from-folder', { data: { k: '{{ kept }}' } }),
+    'manifests/b.json': configMap('from-folder-too'),
+  });
+  expect(await coppice.apply(source)).toMatchObject({ ...OK, create: ['plain'] });
+  expect([await valueIn('from-folder'), await valueIn('from-folder-too')]).toEqual(['{{ kept }}', 'declared']);
 });
 
 test.concurrent("kustomize's old ConfigMap goes only after the rollout", async ({ expect }) => {

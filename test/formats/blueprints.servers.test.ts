@@ -89,6 +89,7 @@ describe.concurrent('a template', () => {
     ['{{- range until 3 }}\n# a\n{{- end }}\nk: {{ .imports.typo }}', /^bp\/deploy.yaml:4: .* a value that is missing/],
     ['\nk: {{ .imports.a.b }}', /^bp\/deploy.yaml:2: the template fails: at <.imports.a.b>: nil pointer/],
     ['\n\n{{ nonsense }}', /^bp\/deploy.yaml:3: the template fails: function "nonsense" not defined$/],
+    ['\n', /^bp\/deploy.yaml:1: the template is empty/],
     ['\n{{ fail "no way" }}', /^bp\/deploy.yaml:2: the template fails: no way$/],
     ['\n{{ getResource .cd "name" "x" }}', /^bp\/deploy.yaml:2: .*"root:1.0.0" has no resource with name x/],
     ['\n{{ readFile "../notes.txt" }}', /^bp\/deploy.yaml:2: .*cannot read bp\/notes.txt/],

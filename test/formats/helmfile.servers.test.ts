@@ -73,6 +73,11 @@ describe.concurrent('helmfile resolves', () => {
       {},
       /^infra\/helmfile.yaml:3: helmDefaults: "reuseValues" is not supported/,
     ],
+    [
+      { 'infra/helmfile.yaml': `releases: [{ name: db, chart: ./d, values: [{ k: '{{ requiredEnv "K" }}' }] }]` },
+      {},
+      /^infra\/helmfile.yaml.*a template in values was not rendered/,
+    ],
   ])('no input with %j %j', async ([files, options, problem], { expect }) => {
     expect((await read({ ...REPOSITORY, ...files }, options)).problems).toEqual([expect.stringMatching(problem)]);
   });

@@ -82,7 +82,7 @@ test.each([
   [[release('a')], { repositories: [{ name: 'r', verify: true }] }, /repository "r": "verify" is not supported/],
   [[release('a')], { helmDefaults: { args: ['--wait', '--set=k=secret'] } }, /"--set" in args is not supported; r/],
   [[release('a')], { helmDefaults: { syncArgs: ['--wait --no-hooks'] } }, /"--no-hooks" in syncArgs/],
-  [[release('a')], { helmDefaults: { tillerless: true } }, /"tillerless" is not supported; remove it/],
+  [[release('a')], { helmDefaults: { somethingNew: true } }, /"somethingNew" is not supported; remove it/],
   [[release('a', { hooks: [{ events: ['presync'] }] })], {}, /"hooks" is not supported; make them command items/],
   [[release('a', { values: [{ k: 'ref+vault://k' }] })], {}, /ref\+ secret/],
   [[release('a', { values: ['absent.yaml'] })], {}, /release "a": cannot read absent.yaml/],

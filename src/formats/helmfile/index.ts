@@ -5,6 +5,7 @@ import { displayPath } from '../disk.js';
 import type { Reading } from '../reading.js';
 import type { Part, YamlFile } from '../yaml-file.js';
 import { buildHelmfile, documentsOfBuild, isBuildOutput } from './build.js';
+import { hasHelmfileTemplate } from './keys.js';
 import { convertReleases, type Helmfile } from './releases.js';
 import { needsHelmfile } from './values.js';
 
@@ -67,9 +68,10 @@ function needsBuild(file: YamlFile): boolean {
     );
 }
 
-function isDynamic({ key, value, children }: Part): boolean {
+function isDynamic(field: Part): boolean {
+  const { key, value, children } = field;
+  if (hasHelmfileTemplate(field)) return true;
   if (key === 'condition' || key === 'inherit' || key.endsWith('Template')) return true;
-  // A `{{ }}` in inline values and in `set` is left for the chart's `tpl`, as helmfile leaves it.
   if (key === 'values') return children.some(({ text = '' }) => needsHelmfile(text) || text.includes('{{'));
   return key !== 'set' && key !== 'setString' && JSON.stringify(value).includes('{{');
 }

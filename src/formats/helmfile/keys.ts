@@ -39,7 +39,7 @@ const SETTINGS: Keys = {
 };
 
 const DEFAULTS: Keys = {
-  accepted: [...SETTINGS.accepted, ...words('args syncArgs diffArgs templateArgs')],
+  accepted: [...SETTINGS.accepted, ...words('args syncArgs diffArgs templateArgs tillerless tillerNamespace')],
   refused: SETTINGS.refused,
 };
 
@@ -86,7 +86,7 @@ const TOP: Keys = {
 
 /** The flags in `args` and `syncArgs` that change nothing that is installed. Any other word is refused. */
 const HARMLESS_ARGUMENT =
-  /^(--(wait|wait-for-jobs|atomic|cleanup-on-fail|debug|install|reset-values|timeout|history-max)(=\S*)?|[\d.hms]*)$/;
+  /^(--(wait|wait-for-jobs|atomic|cleanup-on-fail|debug|hide-notes|install|reset-values|timeout|history-max)(=\S*)?|[\d.hms]*)$/;
 
 /** `helmfile build` writes out many keys with these values. */
 const isUnset = (value: Json | undefined): boolean =>
@@ -121,6 +121,10 @@ export function checkDocument(document: Part, reading: Reading): void {
   if (releases.value === null) reading.problem('releases has no value; write "releases: []" to declare none', releases);
 }
 
+/** Whether inline values use helmfile's own functions. Any other `{{ }}` in them may be meant for the chart's `tpl`. */
+export const hasHelmfileTemplate = ({ value = null }: Part): boolean =>
+  /\{\{[^{}]*(\.Environment|\.StateValues|\b(env|requiredEnv|exec|readFile) )/.test(JSON.stringify(value));
+
 /** Reports what Coppice cannot follow in a release that is switched on. Returns true if there is nothing. */
 export function checkRelease(release: Part, subject: string, reading: Reading): boolean {
   const before = reading.problems.length;
@@ -128,5 +132,8 @@ export function checkRelease(release: Part, subject: string, reading: Reading): 
     reading.problem(`${subject}: chart is missing`, release);
   }
   checkKeys(release, RELEASE, `${subject}: `, reading);
+  for (const field of ['values', 'set', 'setString'].map((key) => release.get(key)).filter(hasHelmfileTemplate)) {
+    reading.problem(`${subject}: a template in ${field.key} was not rendered; end the file's name in .gotmpl`, field);
+  }
   return reading.problems.length === before;
 }

@@ -1,9 +1,11 @@
+import { resolve } from 'node:path';
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { escapePlaceholders, quote } from '../../model/input/index.js';
 import { inlineHelm } from '../helm-chart.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import { checkDocument, checkRelease } from './keys.js';
+import { chartOfManifests, isManifestFolder } from './manifest-chart.js';
 import { type EmbedValues, valuesOf } from './values.js';
 
 /** One helmfile with nothing left to resolve. */
@@ -141,14 +143,17 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
   const subject = `release ${quote(name)}`;
   if (!checkRelease(part, subject, reading)) return { helm: {} };
   const convert = async (): Promise<JsonObject> => {
-    const spec = {
+    const values = await valuesOf(part, helmfile.embed, reading);
+    const spec: JsonObject = {
       ...chartOf(release, repositories, reading),
       release: name,
       ...(namespace && { namespace }),
       ...(context && { context }),
       createNamespace: settingOf(release, 'createNamespace') ?? true,
-      values: escapePlaceholders(await valuesOf(part, helmfile.embed, reading)),
+      values: escapePlaceholders(values),
     };
+    const local = resolve(part.file.folder, String(spec.chart));
+    if (!spec.repo && isManifestFolder(local)) spec.chartFiles = await chartOfManifests(local, values, reading);
     return inlineHelm(spec, part.file.folder);
   };
   const timeout = settingOf(release, 'timeout');

@@ -46,6 +46,10 @@ export async function renderExecution(
   const template = inline.isPresent
     ? embeddedText(inline, inline.text ?? JSON.stringify(inline.value))
     : instance.blueprint.read(execution.get('file').text ?? '');
+  if (template.text.trim() === '') {
+    const message = 'the template is empty, which would prune its items; write an empty list to declare none';
+    throw new InvalidInputError([{ message, where: [template.where(1)] }]);
+  }
   const opening = type === 'Spiff' ? '((' : '{{';
   if (!template.text.includes(opening)) return inline.map ? inline : parseText(template, reading);
   const where = template.where(template.text.slice(0, template.text.indexOf(opening)).split('\n').length);

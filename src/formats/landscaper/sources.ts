@@ -68,9 +68,12 @@ function dataOf(entry: Part, scope: Scope, conversion: Conversion): Value | unde
       : new Unknown(`the ${kind} at ${object.where()} has no key ${quote(String(key))}`);
   }
   const name = String(entry.get('dataRef').value);
-  if (scope.depth > 0 || scope.data.has(name)) return fromScope(scope.data, name, entry, scope);
+  const exported = scope.data.get(name);
+  if (scope.depth > 0 || (exported !== undefined && !(exported instanceof Unknown))) {
+    return fromScope(scope.data, name, entry, scope);
+  }
   const object = findResource(conversion, 'DataObject', name, scope.namespace);
-  return object ? (object.get('data').value ?? null) : notPassed('DataObject', name, entry);
+  return object ? (object.get('data').value ?? null) : (exported ?? notPassed('DataObject', name, entry));
 }
 
 /** The entries of a Secret or a ConfigMap. As in Landscaper, each is parsed as YAML. */

@@ -1,5 +1,6 @@
 // Annotations that limit when an object is written: kapp's `exists` and `noop`, and Landscaper's manifest policies.
 import { connectTo, type KubeObject, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
+import { PermanentError } from '../../model/core/index.js';
 import type { Applied, CompositeStep, Observation, Subject } from '../contract/index.js';
 import { foundOf, handleIn, isOurs } from './handle.js';
 
@@ -15,6 +16,9 @@ export function policyOf({ metadata: { annotations } }: KubeObject): Policy | un
   const policy = annotations?.['coppice/policy'];
   return policy === 'fallback' || policy === 'immutable' ? policy : undefined;
 }
+
+/** Whether the manifest only names an object that belongs to someone else, and so need not be a valid one. */
+export const isStub = ({ object }: { object: KubeObject }): boolean => /^(exists|noop)$/.test(policyOf(object) ?? '');
 
 /** Whether an apply leaves this object as it is, given that it exists. */
 export function isNeverUpdated({ spec, handle, uid }: Subject<ObjectSpec>): boolean {
@@ -33,7 +37,9 @@ export const followingPolicy =
     const step =
       object.metadata.annotations?.['kapp.k14s.io/disable-wait'] === undefined ? given : { ...given, wait: false };
     const policy = policyOf(object);
-    if (!policy) return write(step);
+    // A Namespace is borrowed without any policy. Another object is only if its policy is or was `fallback`.
+    const wasLeftAlone = handleIn(step.handle).borrowed === true && object.kind !== 'Namespace';
+    if (!policy && !wasLeftAlone) return write(step);
     if (policy === 'noop') return { unchanged: true };
     const ref = refOf(step.spec);
     const live = (await locate(await connectTo(step.spec, step.signal), ref, step.signal))?.live;
@@ -45,6 +51,12 @@ export const followingPolicy =
     if (policy === 'fallback') {
       return isOwn ? write(step) : { ...foundOf(ref, live.metadata, { borrowed: true }), unchanged: true, ...output };
     }
+    if (wasLeftAlone && !step.adoptRequested) {
+      throw new PermanentError(
+        'someone else created it, and its policy is no longer fallback. Pass --adopt to take it over',
+      );
+    }
+    if (!policy) return write(step);
     // `write` refuses an object that someone else has created.
     if (!isOwn && !step.adopt && !ownFields(live.metadata)) return write(step);
     return awaitReady({ ...step, ...foundOf(ref, live.metadata) });

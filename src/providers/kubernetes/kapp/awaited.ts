@@ -4,7 +4,7 @@ import { connectTo, type Declared, locate, type ObjectSpec, objectName, refOf } 
 import type { Edge } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, Thing } from '../../../model/input/index.js';
 import { defineProvider } from '../../contract/index.js';
-import { policyOf } from '../policies.js';
+import { isStub, policyOf } from '../policies.js';
 
 export const AWAITED_TYPE = 'kubernetes-awaited';
 
@@ -27,18 +27,19 @@ export const kubernetesAwaited = defineProvider<never, ObjectSpec>({
 });
 
 /**
- * Leaves out the `noop` objects, and the `exists` stubs of objects that the input also declares in full. One that is in
+ * Leaves out the `noop` objects, and `exists` stubs of objects that the input declares already. One that is in
  * the inventory stays, since leaving it out would delete it.
  */
 export function withoutStubs(objects: Declared[], { recorded }: ExpandContext): Declared[] {
   if (!objects.some(isStub)) return objects;
-  const inFull = new Set(objects.filter((each) => !isStub(each)).map(({ key }) => key));
-  const stays = ({ key, object }: Declared): boolean =>
-    !inFull.has(key) && (policyOf(object) === 'exists' || recorded.has(key));
-  return objects.filter((each) => !isStub(each) || stays(each));
+  const taken = new Set(objects.filter((each) => !isStub(each)).map(({ key }) => key));
+  return objects.filter((each) => {
+    if (!isStub(each)) return true;
+    const stays = !taken.has(each.key) && (policyOf(each.object) === 'exists' || recorded.has(each.key));
+    if (stays) taken.add(each.key);
+    return stays;
+  });
 }
-
-const isStub = ({ object }: Pick<Declared, 'object'>): boolean => /^(exists|noop)$/.test(policyOf(object) ?? '');
 
 /** Turns the things of `exists` stubs into awaited ones with keys of their own, and leads the edges to them there. */
 export function withAwaited(expansion: Expansion<ObjectSpec>, plan: ExpandContext): Expansion<ObjectSpec> {
