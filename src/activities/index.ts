@@ -13,13 +13,14 @@ import { ActivityAttempt } from './retries.js';
 import { type Runtime, requireSameStore } from './runtime.js';
 import { runSteps } from './steps/run-steps.js';
 
-// An input that ends its worker must not be handed to worker after worker. A later plan has passed admission once.
+// An input that crashes a worker must not crash one worker after another. A later plan gets more tries, since its input
+// has passed admission without a crash.
 const MOST_INTERRUPTED_ADMISSIONS = 2;
 const MOST_INTERRUPTED_PLANS = 4;
 
 export function createActivities(runtime: Runtime): Activities {
   const end = (run: RunRef, reason: string): Promise<Ended> => failRun(runtime, run, reason);
-  /** The workflow takes the loss of its lease as the end, and then reads the outcome that `end` has recorded. */
+  /** Fails the run and throws `LeaseLost`. On that error the workflow stops, and reads the recorded outcome. */
   const endAndThrow = async (run: RunRef, reason: string): Promise<never> => {
     await end(run, reason);
     throw leaseLost(reason);

@@ -5,7 +5,7 @@ import { fromParcel, unpackJson } from '../support/index.js';
 export const putPart = (store: Store, part: string): Promise<string> =>
   store.writeTransient((tx) => store.blobs.put(tx, JSON.stringify({ part })));
 
-/** Gives nothing of a blob that is no part, since the answer goes into Temporal's history in clear. */
+/** Returns one part of a parcel, and '' for any other blob, since the answer goes into Temporal's history in clear. */
 export async function getPart(store: Store, hash: string): Promise<string> {
   const { part = '' } = await store.blobs.get<{ part?: string }>(store.db, hash);
   return part;

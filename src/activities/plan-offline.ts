@@ -16,8 +16,8 @@ type Installation = ReconcileInput['installation'];
 export const BEFORE = '--from';
 
 /**
- * The plan from one input to another, as if the first had been applied, with no store and no cluster. `options` speak
- * of the second; the first has its own defaults. The place of a problem of the first starts with `BEFORE`.
+ * Plans the update from `before` to `after` as if `before` had been applied, with no store and no cluster. The given
+ * parameters apply only to `after`. The path of a problem in `before` starts with `BEFORE`.
  */
 export async function planOffline(before: Installation, after: Installation, given: OptionsInput): Promise<RunReport> {
   const providers = adaptProviders(builtInProviders({ allowCommands: true }));

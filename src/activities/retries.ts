@@ -11,7 +11,7 @@ export const STILL_STUCK = 'StillStuck';
 export const STEP_FAILED = 'StepFailed';
 
 const HEARTBEAT_EVERY_MS = 1000;
-// An attempt that has lasted this long is taken to be past the error of the one before.
+// Once an attempt has lasted this long, the previous attempt's error is no longer shown.
 const RECOVERED_AFTER_MS = 15_000;
 const INTERRUPTIONS_SHOWN_FROM = 2;
 const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError];
@@ -50,7 +50,7 @@ export class ActivityAttempt {
     this.#memory = { shown, failedAttempt, error, isOfStep };
   }
 
-  /** How many attempts in a row, just before this one, ended without a word: their worker died or froze. */
+  /** How many attempts in a row, just before this one, reported no error because their worker died or froze. */
   get interruptions(): number {
     return this.#context.info.attempt - 1 - (this.#memory.failedAttempt ?? 0);
   }
@@ -80,7 +80,7 @@ export class ActivityAttempt {
     }
   }
 
-  /** Call it once the store has answered. It takes an outage off the run's status. */
+  /** Removes a store outage from the run's reason. Call it once the store has answered. */
   recovered(): void {
     if (!this.#memory.isOfStep && this.interruptions < INTERRUPTIONS_SHOWN_FROM) void this.#show(undefined);
   }

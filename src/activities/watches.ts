@@ -10,7 +10,7 @@ const FIRST_CHECK_PAUSE_MS = 2000;
 const QUICK_CHECKS = 5;
 // Each watch keeps a connection open.
 const MOST_WATCHES = 200;
-// Things tend to go together, and one check sees them all.
+// Stuck things often disappear together, so a watch waits this long before it wakes the run for one check of them all.
 const GATHER_MS = 300;
 
 /** The pause after this many checks that found everything still stuck. It reaches its limit after about 20 minutes. */

@@ -28,7 +28,8 @@ import { type Channel, rootMessage } from './channel.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;
-// Polling slows down when answers are slow, so that hundreds of followers do not take the workers' time from the runs.
+// A follower pauses for this many times as long as the last answer took, so that hundreds of followers do not take the
+// workers' time from the runs.
 const REST_PER_ANSWER = 10;
 const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;

@@ -99,7 +99,10 @@ function claimKeyOf({ key, ref, metadata }: Content): string {
 const isKeptBy = ({ contains }: Claim, { metadata }: Content): boolean =>
   contains ? hasKeepPolicy(metadata) : keepMarker(metadata) !== undefined;
 
-/** An object that Coppice applied and no installation claims was abandoned, so it stays whatever owns it. */
+/**
+ * Whether the object has an owner reference that counts. It does not count on an object that Coppice applied: without a
+ * claim, that object was abandoned and is meant to stay.
+ */
 const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerReferences?.length) && !ownFields(metadata);
 
 function firstNames(names: string[]): string {

@@ -39,7 +39,7 @@ export class Blobs {
     return (await this.getAll<T>(db, [hash])).get(hash) as T;
   }
 
-  /** Parsed as JSON. */
+  /** Returns the blobs by hash, each parsed as JSON. Throws if one is missing or cannot be opened. */
   async getAll<T>(db: Db, hashes: (string | undefined)[]): Promise<Map<string, T>> {
     const wanted = [...new Set(hashes)].filter((hash) => hash !== undefined);
     const rows = await selectIn(wanted, (chunk) =>

@@ -8,7 +8,7 @@ import { SettingError } from './setting-error.js';
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
 const NAMES_A_LINE = 20;
 
-/** The SDK's and its core's words for what is ordinary here. Coppice logs the outcome of a run itself. */
+/** The messages of Temporal's SDK that are routine for Coppice, which logs the outcome of a run itself. */
 const ROUTINE =
   /Query not found when attempting to respond|TMPRL1103.*warning|^Workflow failed$|^Worker state changed|^No Nexus/i;
 

@@ -33,7 +33,7 @@ export async function isOvertaken(client: Client, own: RunRow, other: RunRow): P
   };
   try {
     const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
-    // In doubt a destroy gives way, or it could remove what a later apply has just made.
+    // A destroy yields to any later apply, however close their starts, or it could delete what that apply has made.
     const givesWay = factsOf(own).mode === 'destroy' && factsOf(other).mode === 'apply';
     return otherStart - ownStart > (givesWay ? 0 : SIMULTANEOUS_MS);
   } catch (error) {

@@ -21,7 +21,10 @@ export interface LiveRun extends RunRow {
 const silentMs = ({ seen_at, updated_at }: RunRow): number => Date.now() - Math.max(seen_at ?? 0, updated_at);
 const isWorking = ({ state }: RunRow): boolean => !hasEnded(state) && !waitsForPerson(state);
 
-/** For a run of another Temporal. One that waits for a person needs no runner. With the turn, no other runner can work. */
+/**
+ * Whether the runner of a run in another Temporal has died. A run that waits for a person needs no runner. If this
+ * process has the store's turn, no other runner can be at work.
+ */
 const hasLostRunner = (store: Store, row: RunRow): boolean =>
   isWorking(row) && (store.access() === 'exclusive' || silentMs(row) >= DEAD_AFTER_MS);
 

@@ -20,8 +20,8 @@ const WORKFLOWS_CHECKED = 30;
 const FIRST_EVENTS = 50;
 
 /**
- * Records that the store is behind the world, and ends its open runs, whose plans rest on claims that may be out of date.
- * Returns the installations that have to catch up.
+ * Marks the store as restored from a backup, and ends its open runs, whose plans rest on claims that may be out of
+ * date. Returns the installations that have to catch up.
  */
 export function declareRestored(store: Store, reason: string, unlessSince?: number): Promise<string[]> {
   return store.write(async (tx) => {

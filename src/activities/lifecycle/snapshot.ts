@@ -22,7 +22,7 @@ import { endWith } from './end.js';
 import { actOnOrigin, originOf } from './from-revision.js';
 import { draftRollbackToRevision } from './rollback-aim.js';
 
-// Two pages and a report have to fit one payload.
+// `snapshot` returns the first page of both graphs and a report, and all three have to fit one Temporal payload.
 const PAGE_BYTES = 500_000;
 const NODES_A_PAGE = 10_000;
 

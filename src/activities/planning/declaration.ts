@@ -43,7 +43,7 @@ export function assemble(
   const things = new Map<string, Declared>();
   for (const { provider, things: expanded } of expansions) {
     for (const thing of expanded) {
-      // It is left out, since even a query for its key would fail.
+      // A thing whose key the store cannot take is left out, since even a query for that key would fail.
       if (!isStorable(thing.key) || thing.covers?.some((key) => !isStorable(key))) {
         problems.push({ ...unstorable(thing), at: thing.at && [thing.at] });
         continue;

@@ -45,7 +45,7 @@ export interface Draft {
   contents?: StoredPlan['contents'];
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace?: ReadonlyMap<string, string[]>;
-  /** The background of the pass that a replan continues. */
+  /** For a replan: the hash of the stored `Background` of the pass that it continues. */
   background?: string;
 }
 

@@ -16,7 +16,10 @@ export interface Dropped {
   notes: string[];
 }
 
-/** Has the providers of releases turn what those drop into records, and order all orphans by what releases contain. */
+/**
+ * Asks the providers of releases for a record of each dropped object, and for the deletion order among all orphans that
+ * follows from the releases' contents.
+ */
 export async function findDropped(
   providers: Providers,
   context: ExpandContext,
@@ -32,7 +35,7 @@ export async function findDropped(
 
   const byKey = new Map(declared.map((thing) => [thing.key, thing]));
   const orphans = records.filter(({ key, type }) => !byKey.has(key) && type !== GROUP);
-  // The recorded settings count, as they do for any orphan. A release that is being adopted has none.
+  // A dropped object gets its release's recorded settings, or the declared ones if the release is being adopted.
   const releaseOf = (key: string): DeclaredThing => (context.recorded.get(key) ?? byKey.get(key)) as DeclaredThing;
   for (const provider of detaching) {
     const dropped = [...droppedKeys]

@@ -35,7 +35,8 @@ export async function planPass(
   const diff = compareContents(snapshot.records, items, contents, droppedIn(changes));
   const dropped = await findDropped(providers, context, items, diff.dropped, undoing);
   const absorbed = diff.moves.flatMap(({ key, from }) => (key === from ? key : []));
-  // Whatever gains or loses an object has a step, in which it takes the object over or records that it is gone.
+  // A thing that gains or loses an object gets a step even if its spec is unchanged. The step takes the object over, or
+  // records that it has left.
   const receivers = [...diff.moves.map(({ to }) => to), ...diff.dropped.keys()].map(
     (key) => [key, 'doubtful'] as const,
   );

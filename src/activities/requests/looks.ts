@@ -41,7 +41,7 @@ export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
 
 export async function status(runtime: Runtime, { installation }: Request<'status'>): Promise<RunReport> {
   const { db } = runtime.store;
-  // A command that follows another job's run asks again and again.
+  // A command that follows another job's run polls this request, so each call must see that job's latest writes.
   await runtime.store.refresh?.();
   const [current] = await live(runtime, installation);
   const run = current ?? (await newestRun(db, installation));

@@ -213,7 +213,7 @@ export class Stage {
   async #record(tx: Db, verdicts: { turn: Turn; verdict: Verdict }[]): Promise<void> {
     const announced = verdicts.map(({ turn }) => turn.node).filter(this.#waits.isAnnounced);
     const latest = await readSteps(tx, this.#scope, announced);
-    // A step does not fail or get stuck with a person's request unanswered. Its next attempt carries the request out.
+    // An error is ignored if a `resume` or `skip` for the step is pending, so that the next attempt can carry that out.
     const ended = verdicts
       .filter(({ turn, verdict }) => verdict.outcome !== 'error' || !latest.get(turn.node)?.request)
       .flatMap(({ turn, verdict }) =>

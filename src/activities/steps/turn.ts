@@ -18,13 +18,16 @@ export interface Turn {
   /** The record before the intent, to go back to if the provider is not called after all. */
   before: ThingRecord | undefined;
   adopt: boolean;
-  /** Others may let go of the thing on the strength of this claim, so it cannot be taken back. */
+  /**
+   * Another installation claims the thing too. It may release its claim on seeing this one, so this record stays even
+   * if the step never starts.
+   */
   isShared?: boolean;
   /** The provider has been called already and answered `pending`. */
   underWay: boolean;
 }
 
-/** What a call to a provider, or a look at the claims, has come to. */
+/** The result of one attempt: the provider's answer, or a decision that the claims alone have made. */
 export interface Verdict {
   outcome: Outcome | 'error';
   reason?: string;
@@ -51,7 +54,7 @@ export interface PhaseRules {
   end(work: Work, tx: Db, ended: { turn: Turn; verdict: Verdict; state: StepState }[]): Promise<void>;
 }
 
-/** One event for many items. Nothing is logged for none. */
+/** Appends one event for all these records. Does nothing if there are none. */
 export async function logItems(
   { runtime, run }: Work,
   tx: Db,

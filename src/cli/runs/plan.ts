@@ -60,7 +60,7 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
 async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFlags): Promise<RunReport> {
   const { BEFORE, planOffline } = await import('../../activities/plan-offline.js');
   const after = await readInput(newFiles, flags, 'unnamed');
-  // These say which cluster each of Landscaper's targets is, which holds for the old input too.
+  // The `targets.*` parameters map Landscaper's targets to clusters, so the old input needs them too.
   const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
   const { readInstallation } = await import('../../formats/index.js');
   const { name } = after.source.installation;

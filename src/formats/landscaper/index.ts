@@ -143,7 +143,7 @@ async function topLevelOf(blueprint: Blueprint, scope: Scope, conversion: Conver
   const { items = [], blocked = [] } =
     (await reading.attempt(expand, { subject: 'the Blueprint', part: definition })) ?? {};
   for (const { execution, why } of blocked) {
-    // These are the very items that the plan is about, so even a plan without servers would be wrong.
+    // Without these items the graph itself is unknown, so even `plan --from` is refused.
     if (items.length === 0 || execution.path.at(-2) === 'subinstallationExecutions') reading.problem(why, execution);
   }
   const lists = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];

@@ -27,10 +27,16 @@ const SIGNATURES = [
   'kapp.k14s.io/identity',
 ].map((annotation) => ['f:metadata', 'f:annotations', `f:${annotation}`]);
 
-/** These write single fields by hand, or stand for all earlier writers at once, controllers included. */
+/**
+ * The field managers that are never deploy tools: edits by hand, and `before-first-apply`, which stands for all earlier
+ * writers, controllers included.
+ */
 const NO_TOOL = /^(kubectl-(annotate|edit|patch)|before-first-apply)$/;
 
-/** Flux and Argo CD also write these as controllers, under the names with which they deploy. */
+/**
+ * The fields that are never taken over. Flux and Argo CD write them as controllers, under the same field managers with
+ * which they deploy.
+ */
 const LIFECYCLE = fieldSetOf([['f:metadata', 'f:finalizers'], ['f:metadata', 'f:ownerReferences'], ['f:status']]);
 
 const FIXED_SPEC = new Set(['Job', 'Pod', 'PersistentVolumeClaim', 'PersistentVolume']);

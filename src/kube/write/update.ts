@@ -64,7 +64,7 @@ export async function updateObject(
     // A value that was copied must not overwrite a newer one.
     const precondition = controlled.length > 0 && { resourceVersion };
     let live = await send(endpoint, { ...body, metadata: { ...body.metadata, ...precondition } });
-    // Only now is it known which of the manifest's fields others own too.
+    // The apply's answer shows which of the manifest's fields have other owners too, so those are taken over after it.
     const sole = (intent.needsTakeOver?.(read) ?? true) && changeOwners(live, { takeOver: true });
     if (sole) live = await writeOwners(endpoint, live, sole);
     return { live, autoscaled };

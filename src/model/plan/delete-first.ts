@@ -25,7 +25,7 @@ function orphansInTheWay(applied: DeclaredThing[], orphans: DeclaredThing[], isR
   for (const { name, deleteFirst = [] } of asking) {
     for (const path of deleteFirst) {
       for (const { key } of orphansAt.at(path)) found.set(key, name);
-      // All objects of an item have its `deleteFirst`, and one of them is enough.
+      // Every object of an item carries the item's `deleteFirst`, so each path is handled only the first time.
       orphansAt.delete(path);
     }
   }
@@ -39,8 +39,8 @@ function orphansInTheWay(applied: DeclaredThing[], orphans: DeclaredThing[], isR
 }
 
 /**
- * In a rollback, a release that had one of its own objects deleted first needs the reverse: the objects of that kind
- * which it drops now go first.
+ * For a rollback: if a release's `deleteFirst` named one of its own objects, the objects of that kind which the release
+ * now drops are deleted first, to make room for the one that comes back.
  */
 function withReversedContents(applied: DeclaredThing[], records: ThingRecord[]): DeclaredThing[] {
   const earlier = new Map(records.map(({ key, deleteFirst = [] }) => [key, deleteFirst]));

@@ -25,7 +25,7 @@ export interface InstallationState {
   parameters: Record<string, string>;
   /** The cluster of the kubeconfig's default context in the last run. */
   cluster?: { id: string; description: string };
-  /** The last `-n` that was given. It holds until another one is. */
+  /** The last `-n` that was given. Later runs use it until another one is given. */
   namespace?: string;
   /** Where the value of each top-level export is. */
   exports?: Record<string, ImportSource>;

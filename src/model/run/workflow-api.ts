@@ -6,7 +6,7 @@ import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } fr
 export const RECONCILE_WORKFLOW = 'reconcile';
 export const REQUEST_WORKFLOW = 'coppiceRequest';
 export const STATUS_QUERY = 'status';
-/** Sent by a queued run to the one that holds the lease and can only wait for a person. */
+/** Sent by a queued run to the run that has the lease, if that one can only wait for a person. */
 export const SUPERSEDE_SIGNAL = 'supersede';
 export const SEARCH_ATTRIBUTES = { installation: 'CoppiceInstallation', state: 'CoppiceState' } as const;
 

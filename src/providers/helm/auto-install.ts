@@ -40,7 +40,7 @@ export async function autoInstall(
     const known = byKey.get(release.key);
     if (!known) {
       if (byName.has(release.name)) release.name = `auto-install/${release.spec.namespace}/${release.name}`;
-      // One of the releases that its parent waits for may bring the Namespace.
+      // The auto-installed release waits for its parent's dependencies, since one of them may create the Namespace.
       for (const { key: to } of parent.item.needs.flatMap(({ path }) => byName.get(path) ?? [])) {
         release.edges.push({ to, inferred: 'guess', only: 'apply', why: `${parent.name} depends on it` });
       }
@@ -95,7 +95,7 @@ async function dependencyOf(parent: Release, wanted: WantedChart, charts: Charts
     source,
     chart,
     viaDefault: parent.viaDefault,
-    // A release that is abandoned goes on needing it.
+    // A parent that is abandoned stays in the cluster, and still needs the auto-installed release.
     kept: parent.kept ?? (parent.item.spec.autoInstall !== 'remove' || parent.item.onOrphan === 'abandon'),
     spec: { cluster, context, namespace, release, values: globalsOf(values), createNamespace, autoInstalled: true },
   });

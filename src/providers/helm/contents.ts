@@ -111,7 +111,7 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
 const textsIn = (value: unknown): string[] =>
   typeof value === 'object' ? Object.values(value ?? {}).flatMap(textsIn) : typeof value === 'string' ? [value] : [];
 
-/** The values that the release imported last time. They mostly still hold; if not, the run plans again after its applies. */
+/** The values that the release imported last time. If they turn out to differ, the run replans after its applies. */
 async function lastImports(
   spec: ReleaseSpec,
   record: ThingRecord | undefined,
@@ -151,7 +151,8 @@ async function crdChanges(site: Site<ReleaseSpec>, crds: Member[], context: Expa
 }
 
 function edgesOf({ spec }: Release, members: Map<string, Member>, crds: string[]): Edge[] {
-  // What an imported value names may change in this run, so such a release holds only what it names once it is applied.
+  // An imported value can change in this run, and with it the objects that the release refers to. So the edges of a
+  // release with imports are only guesses, and hold no orphan until its apply has confirmed them.
   const isCertain = importsUsedIn(spec.values).length === 0;
   const edges = outsideEdges(members).map(
     ({ to, why, only, inferred }): Edge => ({ to, why, only, inferred: isCertain ? inferred : 'guess' }),

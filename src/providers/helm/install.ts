@@ -71,7 +71,7 @@ async function takeOn(work: Work, history: Revision[], latest: Revision): Promis
   if (!isOurs) {
     if (spec.autoInstalled) {
       handle.borrowed = true;
-      // One that an earlier installation auto-installed and abandoned still follows the chart that needs it.
+      // Only a release that Coppice auto-installed and later abandoned is upgraded. Someone else's is used as it is.
       if (!wasAutoInstalled(latest)) return 'use as it is';
     } else if (handle.borrowed ? step.adoptRequested : step.adopt) {
       delete handle.borrowed;
@@ -126,7 +126,7 @@ async function settle(work: Work, found: Inspection): Promise<Applied> {
   };
 }
 
-/** Those of the objects that exist and have no record of their own, which they would have if the plan had dropped them. */
+/** Returns the keys of the objects that exist and have no record of their own: the drops that the plan missed. */
 async function unrecorded(work: Work, keys: string[]): Promise<string[]> {
   if (keys.length === 0) return [];
   const own = (await work.claims(keys)).filter(

@@ -80,7 +80,8 @@ export async function prepareJobs(
     // A release that was adopted, or installed by Coppice 0.1, has no record of its Jobs' runs.
     const ranUnrecorded =
       !run && !handle.jobs?.[job.key]?.uid && earlier && workOf(earlier.object) === workOf(job.object);
-    // The version comes first, so that the history from it has the end of a Job that is read as existing.
+    // The resource version is read before the Job, so that a watch from it cannot miss the end of a Job that exists
+    // now.
     const resourceVersion = await currentVersion(connection, JOBS, job.ref, step.signal);
     const live = await connection.get(JOBS, job.ref, { signal: step.signal });
     const isPredecessor = live && run?.predecessor === live.metadata.uid;

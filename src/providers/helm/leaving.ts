@@ -88,7 +88,8 @@ export async function planRemoval(release: Recorded, history: Revision[]): Promi
 /** Whether the claim is that of another item of the installation, which then decides what becomes of the object. */
 function decides(release: Recorded, { installation, due, abandoning, uid }: Claim, object: Present): boolean {
   if (installation !== release.installation) return false;
-  // An item that stays has taken the object over. Another orphan counts only if it is sure to find the object.
+  // A claim by an item that stays means that the item has taken the object over. An orphan's claim counts only if it
+  // has this object's uid, or if the object now names another release.
   return !(due || abandoning) || uid === object.live.metadata.uid || isTakenOver(release, object);
 }
 

@@ -46,7 +46,7 @@ export function linkByNeeds(releases: Release[], { recorded }: ExpandContext): E
     for (const { to: needed, why, holds } of (handle as ReleaseHandle | undefined)?.needs ?? []) {
       const to = recorded.has(needed) ? needed : coveredBy.get(needed);
       if (!to || to === from) continue;
-      // A path through a release that stays is known object by object, from its manifest.
+      // A declared release whose contents are known needs no hint: old-order.ts orders it object by object.
       if (!release?.contents) hints.push({ from, to, why });
       if (holds && isUnchanged) {
         release.edges.push({ to: needed, inferred: 'reference', only: 'delete', why });

@@ -72,8 +72,9 @@ export async function orderBefore(
 }
 
 /**
- * A lone webhook goes before the objects that it intercepts. A release with a webhook must not, because it usually has
- * the operator of those objects too. Its own uninstall deletes the webhook before its backend.
+ * Whether the object is a webhook configuration or an APIService. A plain one is deleted before the objects that it
+ * intercepts. A release that contains one must not be, because it usually has those objects' operator too. The
+ * release's own uninstall deletes the webhook before its backend.
  */
 const isCaller = ({ ref }: Placed): boolean => isWebhookConfiguration(ref) || isApiService(ref);
 

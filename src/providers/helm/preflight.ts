@@ -82,12 +82,12 @@ async function preflightRelease(release: PlannedApply<ReleaseSpec>, context: Pre
     const ref = parseObjectKey(answer.key);
     const said = answer.refusal && `${ref && objectName(ref)}: ${answer.refusal}`;
     const { replace, mayReplace, deleteFirst } = answer;
-    // What is in doubt for a plain object is normal in a chart, which brings its own CRDs and Namespace.
+    // The objects' own warnings are left out. A missing CRD or Namespace is normal for a chart, which brings its own.
     return { key, replace, mayReplace, deleteFirst, ...(stands(answer) ? { refusal: said } : { warning: said }) };
   });
 }
 
-/** The context of a release, as it is for the release's objects. */
+/** Returns the context for checking a release's objects. It adds what the release itself creates before them. */
 function insideRelease(
   { key, spec }: PlannedApply<ReleaseSpec>,
   { members }: Rendering,

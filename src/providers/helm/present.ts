@@ -28,7 +28,10 @@ export interface Present {
 
 type Wanted = Pick<Present, 'key' | 'ref'>;
 
-/** From this many objects of a kind in a namespace, they are listed. The list may be this many times as long. */
+/**
+ * From this many objects of a kind in a namespace, one list replaces a request for each. The list is given up if the
+ * namespace has this many times more objects of that kind than are wanted.
+ */
 const LIST_FROM = 10;
 export const AT_ONCE = 32;
 

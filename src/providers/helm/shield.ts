@@ -33,7 +33,7 @@ async function annotate(work: Work, { resource, live }: Present, annotations?: R
   await work.connection
     .apply(resource, object as KubeObject, { manager: managerOf(work), signal: work.signal })
     .catch(async (error: unknown) => {
-      // The server refuses the uid of an object that has been deleted since, and that needs no shield.
+      // The apply fails if the object has been deleted since it was read. Such an object needs no shield.
       if ((await work.connection.get(resource, live.metadata, { metadataOnly: true }))?.metadata.uid === uid)
         throw error;
     });

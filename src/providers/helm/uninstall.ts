@@ -117,7 +117,8 @@ async function runPhase(
 /** Returns undefined once all of these objects and their Pods are confirmed absent. */
 async function deleteWaves(work: Work, waves: Present[][], { going }: Removal): Promise<Obstacle | undefined> {
   for (const wave of waves.filter(({ length }) => length > 0)) {
-    // The Pods of earlier waves may still use this one's objects. Tracked owners show that this wave has begun already.
+    // A wave first waits for the Pods of earlier waves, which may still use its objects. If one of its own objects is
+    // tracked as an owner of Pods, the wave has begun already and that wait is over.
     const tracked = new Set(work.handle.podOwners?.uids);
     const hasBegun = wave.some(({ live }) => tracked.has(live.metadata.uid));
     const obstacle =

@@ -45,7 +45,8 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   }
 
   const members = withoutDeferredHooks(await membersOf(work, rendered.manifest));
-  // Helm checks who owns each object that the first of the current revisions lacks, or all if that one never worked.
+  // Helm checks the owner of every object that is not in `had`: the manifest of the oldest current revision, or nothing
+  // if that revision was never deployed.
   const had = await membersOf(work, isUsable(revisions[0]) ? contents[0]?.manifest : '');
   const present = await findPresent(work, members.keys());
   const takeOwnership = await admitExisting(

@@ -66,7 +66,7 @@ async function applyOnce(step: ObjectStep): Promise<Applied> {
   // The server accepts an update in a terminating Namespace, but then deletes the object. So wait for the Namespace.
   const closing = step.uid && resource.namespaced && (await whyNamespaceCloses(connection, namespace));
   if (closing) return { pending: closing };
-  // This attempt may create the object and then crash.
+  // `refused` is cleared first: this attempt may create the object and then crash, and a deletion must look for it.
   if (handleIn(step.handle).refused) await step.save({ handle: {} });
   try {
     return (await applyWithoutReading(endpoint, step)) ?? (await readThenApply(endpoint, step));
@@ -101,7 +101,7 @@ async function servedResource(connection: Connection, spec: ObjectSpec): Promise
   throw new Error(await whyNotServed(connection, refOf(spec)));
 }
 
-/** Whether an update is right whatever the live object holds, so that it need not be read first. */
+/** Whether an update is right whatever the live object contains, so that it need not be read first. */
 const isBlindUpdateSafe = ({ spec: { object, settings }, handle }: ObjectStep): boolean =>
   handleIn(handle).takenOver === true &&
   object.spec === undefined &&

@@ -30,7 +30,7 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   const ref = refOf(step.spec);
   const kept = handleIn(step.handle).borrowed ? 'it existed already' : whyKept(ref, step.spec.object.metadata);
   if (kept) return { abandoned: kept };
-  // The account may not be allowed to read the object either.
+  // An object whose creation was always forbidden never existed. It is not read, since that may be forbidden too.
   if (!step.uid && handleIn(step.handle).refused) return 'gone';
   const terminating = step.finalizer ? undefined : stillTerminating(step.uid);
   if (terminating) return waitFor(terminating, step);

@@ -56,7 +56,8 @@ function corrected(subject: Subject<ObjectSpec>, observation: Observation): Obse
   const run = runIn(subject.handle);
   if (run?.succeeded) return { state: 'current' };
   if (!hasTtl(subject.spec.object) || isSuspended(subject.spec.object)) return observation;
-  // A record without `job` is from release 0.1. With one, nobody waited for the outcome, so a step looks for it.
+  // The TTL has removed the Job. If a run of it is recorded, nobody waited for its outcome, so `present` makes a step
+  // look for that. A record from release 0.1 has no run, and counts as finished.
   return { state: run ? 'present' : 'current' };
 }
 

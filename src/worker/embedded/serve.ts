@@ -42,7 +42,7 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
       return (await turning)?.enter(use, guest) ?? finishNotifying;
     },
     async isBusy() {
-      // A store in the home goes with the home, and without the turn no run can go on.
+      // No run can go on, and so the stack is idle, if it lacks the cluster's turn or if its home has been removed.
       const cluster = await opening;
       if (cluster ? cluster.access() === 'read-only' : !existsSync(socketFile(home))) return false;
       return (await starting).worker.isBusy().catch(() => true);
@@ -83,7 +83,8 @@ async function openStoreInCluster(): Promise<ClusterDatabase | undefined> {
 async function startParts(home: string, options: ServeOptions, opening: Promise<Database | undefined>): Promise<Parts> {
   const { localKey, discardIfNew } = localKeyOf(home);
   const encryptionKey = [setting('COPPICE_ENCRYPTION_KEY'), localKey].filter(Boolean).join();
-  // Every user of the machine can reach Temporal's port, and nobody has been told of a stack in the background.
+  // Every user of the machine can reach Temporal's port. `coppice dev` warns of that, but a background stack starts
+  // unannounced, so it always requires sealed input.
   const requireSealed = options.requireSealed || options.environment !== undefined;
   const servers = await startServers(home, options);
   const { address, uiUrl, redisUrl } = servers;

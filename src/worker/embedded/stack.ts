@@ -19,7 +19,7 @@ export interface StackOptions {
 export async function runStack(options: StackOptions): Promise<void> {
   const home = prepareHome();
   for (;;) {
-    // No background stack has this environment, so an idle one makes way.
+    // 'foreground' differs from the environment of every background stack, so an idle one exits and frees the lock.
     const { unlock, rival } = await lockHome(home, () =>
       visit(home, { environment: 'foreground', use: 'change' }, options.onNotice),
     );

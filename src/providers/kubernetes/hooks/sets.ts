@@ -97,7 +97,10 @@ async function anyExists(objects: Declared[], plan: ExpandContext): Promise<bool
   return (await Promise.all(found)).some(Boolean);
 }
 
-/** A clean-up hook must not run while the application does: while a workload stays or, if it has none, everything. */
+/**
+ * Returns the objects that show whether the application stays, in which case its delete hooks must not run. It stays if
+ * any of its workloads does or, if it has no workload, if all of its objects do.
+ */
 function witnessesAmong(objects: Declared[]): HookSetSpec['skipIfStaying'] {
   const removable = objects.filter(({ ref, object }) => !isContainer(ref) && !whyKept(ref, object.metadata));
   const workloads = removable.filter((declared) => podTemplateOf(declared));
