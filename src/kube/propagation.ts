@@ -50,7 +50,7 @@ export async function propagationFor(
   return (children ? children.length > 0 : hasBeenSeen(found.live)) ? 'Foreground' : 'Background';
 }
 
-/** Whether a controller has reported on the workload. Until then its status holds only zeros. */
+/** Whether a controller has reported on the workload. Until then its status has only zeros. */
 const hasBeenSeen = ({ status }: LiveObject): boolean => isJsonObject(status) && Object.values(status).some(Boolean);
 
 function selectorOf(workload: LiveObject): string {

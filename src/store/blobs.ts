@@ -5,7 +5,7 @@ import { chunks, type Db, selectIn } from './tables.js';
 
 const IN_CLEAR = new Keyring();
 
-/** Content-addressed text: everything that may hold a secret, or that is too large for an event. */
+/** Content-addressed text: everything that may contain a secret, or that is too large for an event. */
 export class Blobs {
   /** Any key of `keyring` opens. Its first key seals, unless `seals` is false. */
   constructor(

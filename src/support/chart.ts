@@ -27,7 +27,7 @@ export function chartMetadata(files: FileBundle): ChartMetadata {
   return metadata.data;
 }
 
-/** The entries of an annotation that holds a comma list. */
+/** The entries of an annotation that is a comma-separated list. */
 export const listedIn = (chart: ChartMetadata, annotation: string): string[] =>
   (chart.annotations[annotation] ?? '')
     .split(',')

@@ -12,7 +12,7 @@ const NAMES_A_LINE = 20;
 const ROUTINE =
   /Query not found when attempting to respond|TMPRL1103.*warning|^Workflow failed$|^Worker state changed|^No Nexus/i;
 
-/** Only plain values and errors' messages pass: a failure's details or a driver's error can hold whole rows. */
+/** Only plain values and errors' messages pass: a failure's details or a driver's error can contain whole rows. */
 function fieldsOf({ taskToken, ...meta }: LogMetadata): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(meta).flatMap(([name, value]): [string, unknown][] => {

@@ -63,7 +63,7 @@ export async function stillUsed(
   return new Map(uses.filter(({ user }) => stays(user)).map(({ of, user }) => [of, user.reason]));
 }
 
-/** The declared and held items that refer to these things inside the thing `ownKey`, as they will be once the pass has applied. */
+/** The declared and held things that refer to these keys inside the thing `ownKey`, as they will be once the pass has applied. */
 export async function usersInside(work: Work, ownKey: string, keys: string[]): Promise<(Use & { item: string })[]> {
   const { runtime, run, plan } = work;
   const applied = plan.applies.flatMap((step) => step?.item ?? []);

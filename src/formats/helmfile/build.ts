@@ -54,7 +54,7 @@ export async function buildHelmfile(path: string, environment: string | undefine
 }
 
 function buildFailure(path: string, { message }: ToolError): InvalidInputError {
-  // After its first paragraph, helmfile quotes source lines and the output of programs, which can hold secrets.
+  // After its first paragraph, helmfile quotes source lines and the output of programs, which can contain secrets.
   const words = message.replace(/^err: /m, '').split(/\n(?:\n|>? +\d+ \|)/)[0] ?? '';
   const isOldTemplate = !path.endsWith('.gotmpl') && decodeText(readFileSync(path)).includes('{{');
   const hint = isOldTemplate ? ' (since version 1, helmfile renders only files that end in .gotmpl)' : '';

@@ -1,4 +1,4 @@
-/** "This item depends on the item with key `to`": it is applied after that one and deleted before it. */
+/** "This thing depends on the thing with key `to`": it is applied after that one and deleted before it. */
 export interface Edge {
   to: string;
   /**

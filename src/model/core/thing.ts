@@ -28,7 +28,7 @@ export interface DeclaredThing {
   imports?: Record<string, ImportSource>;
   /** The names of the secrets that the spec uses. Their values are read when a step runs. */
   secrets?: string[];
-  /** Something imports from this item, so its output has to be stored. */
+  /** Something imports from this thing, so its output has to be stored. */
   exported?: true;
   /** The names of orphans, or of items above them, that have to be gone before the thing is applied. */
   deleteFirst?: string[];

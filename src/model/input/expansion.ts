@@ -97,15 +97,15 @@ export interface Claim {
   key: string;
   installation: string;
   item: string;
-  /** The claiming item is an orphan that the current run will delete. */
+  /** The claiming thing is an orphan that the current run will delete. */
   due: boolean;
-  /** The claiming item is an orphan that the current run will abandon. */
+  /** The claiming thing is an orphan that the current run will abandon. */
   abandoning: boolean;
-  /** The claiming item belongs to the current run's installation and no longer declares the thing. */
+  /** The claiming thing belongs to the current run's installation and no longer declares `key`. */
   leaving?: boolean;
-  /** The claiming item contains the thing, as a release contains an object. */
+  /** The claiming thing contains `key`, as a release contains an object. */
   contains?: boolean;
-  /** The `uid` and `handle` in the claiming item's record. */
+  /** The `uid` and `handle` in the claiming thing's record. */
   uid?: string;
   handle?: Json;
 }

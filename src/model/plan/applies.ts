@@ -54,7 +54,7 @@ function actionFor(
   return hasImports(item) ? 'imports' : null;
 }
 
-/** Which declared items need a step, and in what order. */
+/** Which declared things need a step, and in what order. */
 export function planApplies(
   inventory: Inventory,
   declared: DeclaredThing[],

@@ -15,7 +15,7 @@ export interface ContentsDiff {
   /** By the key of a release, the objects that it drops and that nothing else declares or records. */
   dropped: MultiMap<string>;
   moves: ContentMove[];
-  /** The keys that their present holder no longer declares. Another declared thing may take them without `--adopt`. */
+  /** The keys that their present owner no longer declares. Another declared thing may take them without `--adopt`. */
   leaving: string[];
 }
 

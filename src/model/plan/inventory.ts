@@ -6,7 +6,7 @@ export class Inventory {
   readonly nodeOf = new Map<string, number>();
   /** The declaration of each node, where it has one. The others are the orphans. */
   readonly declaration: (DeclaredThing | undefined)[];
-  /** The record of each declared item, where it has one. */
+  /** The record of each declared thing, where it has one. */
   readonly recordOfDeclared: (ThingRecord | undefined)[];
   readonly orphans: number[];
   /** For each shared thing's key, the edges that it got from an installation that used to share it. */

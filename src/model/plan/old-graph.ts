@@ -11,7 +11,7 @@ export interface OldGraph {
   graph: Graph;
   /** The keys of the inventory's nodes and of those that only hints name. The copies have none. */
   keys: string[];
-  /** Empty for a group, and for a copy of an item that is gone. */
+  /** Empty for a group, and for a copy of a thing that is gone. */
   names: string[];
   /** The edges that have a reason. */
   reasons: { from: number; to: number; why: string }[];

@@ -39,7 +39,7 @@ export function lastDeclaredIn(orders: OldOrder[], generation: number): (key: st
   return (key) => last.get(key) ?? generation - 1;
 }
 
-/** The orders without the items that are gone or declared again. */
+/** The orders without the things that are gone or declared again. */
 export function stillNeeded(orders: OldOrder[], isOrphan: (key: string) => boolean): OldOrder[] {
   return orders
     .map(({ generation, keys, edges, due, held }) => {

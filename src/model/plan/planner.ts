@@ -43,7 +43,7 @@ export interface Planned {
   /** The records that a commit of this plan writes before any step, and the old orders that replace the stored ones. */
   records: ThingRecord[];
   oldOrders: OldOrder[];
-  /** Declared items that keep edges of an earlier generation until the applies are ready. */
+  /** Declared things that keep edges of an earlier generation until the applies are ready. */
   withOldEdges: string[];
 }
 

@@ -1,4 +1,4 @@
-// What workflows know of activities. Recorded histories hold these shapes, so a field is only ever added.
+// What workflows know of activities. Recorded histories have these shapes, so a field is only ever added.
 import type { Options } from '../input/index.js';
 import type { Phase, StepNode, StepResult } from '../plan/index.js';
 import type { PassRef, PassRequest } from './pass.js';

@@ -6,7 +6,7 @@ import type { Signal } from './signal-rules.js';
 import { isWorking, type StateNamed, type Working } from './state.js';
 
 /**
- * A run's state in the form in which it continues as new. Runs in flight hold this shape across upgrades, so a field is
+ * A run's state in the form in which it continues as new. Runs in flight keep this shape across upgrades, so a field is
  * only ever added. `State` itself is never stored, and can change freely.
  */
 export interface Checkpoint {

@@ -1,4 +1,4 @@
-// Recorded histories hold these shapes, so a field is only ever added.
+// Recorded histories have these shapes, so a field is only ever added.
 
 /**
  * Why a run makes a plan.

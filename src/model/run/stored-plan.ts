@@ -32,7 +32,7 @@ export interface StoredPlan {
   /** The edges that records are left with once the applies are ready. */
   finalEdges: [key: string, edges: Edge[]][];
   /**
-   * Set if the applies may change what releases contain. `leaving` has the keys that their holder no longer declares,
+   * Set if the applies may change what releases contain. `leaving` has the keys that their owner no longer declares,
    * and `absorbed` those among them that have a record of their own and go into a release.
    */
   contents?: { leaving: string[]; absorbed: string[] };

@@ -4,7 +4,7 @@ import { PermanentError } from '../../model/core/index.js';
 
 const OUTPUT_LIMIT_MIB = 1;
 
-/** What a command wrote to $COPPICE_OUTPUT. It may hold secrets, so no error quotes it. */
+/** What a command wrote to $COPPICE_OUTPUT. It may contain secrets, so no error quotes it. */
 export async function readOutput(file: string): Promise<Json | undefined> {
   const found = await stat(file).catch(() => undefined);
   if (!found) return undefined;

@@ -61,7 +61,7 @@ export type ReleaseSpec = Target &
   ReleaseRef & {
     /** Absent only for a remote chart in a plan that may ask no server. */
     chartFiles?: FileBundle;
-    /** A digest of where a remote chart came from. Its address may hold credentials. */
+    /** A digest of where a remote chart came from. Its address may contain credentials. */
     origin?: string;
     values: JsonObject;
     createNamespace: boolean;

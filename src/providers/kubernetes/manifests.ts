@@ -43,7 +43,7 @@ const objectSchema = z.object({
   ),
   kind: identityText.regex(/^[A-Za-z][-A-Za-z0-9]*$/, 'expected a kind, such as ConfigMap'),
   metadata: z.object({
-    // Each kind has further rules for names. These hold for all kinds, because the name becomes part of a URL.
+    // Each kind has further rules for names. These apply to all kinds, because the name becomes part of a URL.
     name: identityText.regex(/^(?!\.\.?$)[^/%]+$/, 'cannot be empty, "." or "..", or hold "/" or "%"'),
     namespace: namespaceSchema.nullish(),
     labels: textMap,

@@ -4,7 +4,7 @@ import { formatBytes, formatCount, LIMITS } from '../../model/core/index.js';
 import { type Dialect, parseWith } from './dialects.js';
 import { lineAt, type Outline, outliner, type RepeatedKey, repeatedKeys } from './outline.js';
 
-/** Its message never quotes the text, which may hold secrets. */
+/** Its message never quotes the text, which may contain secrets. */
 export class YamlError extends Error {
   override name = 'YamlError';
 

@@ -8,7 +8,7 @@ import { TYPE_PREFIX } from './settings.js';
 // CloudEvents compares sequences as text.
 const SEQUENCE_DIGITS = 12;
 
-/** A CloudEvent. Like the log that it comes from, it holds names and reasons, never a spec or a value. */
+/** A CloudEvent. Like the log that it comes from, it has names and reasons, never a spec or a value. */
 export interface Notice {
   specversion: '1.0';
   id: string;

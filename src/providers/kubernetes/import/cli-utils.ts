@@ -50,7 +50,7 @@ function entriesOf(inventory: LiveObject): Entry[] {
   }
   return Object.keys(objectsAt(inventory, 'data')[0] ?? {}).map((key) => {
     const [, namespace = '', name, group = '', kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(key) ?? [];
-    // A ConfigMap's key cannot hold the colon that RBAC names may have.
+    // A ConfigMap's key cannot contain the colon that RBAC names may have.
     if (name && kind) return { group, kind, namespace, name: name.replaceAll('__', ':') };
     const where = `ConfigMap ${inventory.metadata.name}`;
     throw new SourceError(

@@ -39,7 +39,7 @@ function withoutBookkeeping(values: Record<string, string> | undefined): Record<
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-/** The generated selector holds the Job's UID, and the server refuses it on a new Job. */
+/** The generated selector contains the Job's UID, and the server refuses it on a new Job. */
 function dropGeneratedLabels(job: KubeObject): void {
   const [spec] = objectsAt(job, 'spec');
   if (!spec || spec.manualSelector) return;
