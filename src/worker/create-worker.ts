@@ -28,8 +28,8 @@ export interface StackWorker extends CoppiceWorker {
   hasRunAtWork(): Promise<boolean>;
   /** Waits a short while for the notifications that can be delivered. */
   finishNotifying(): Promise<void>;
-  /** Applies the retention and compacts the store. No run may be at work. */
-  tidyStore(): Promise<void>;
+  /** Prunes and compacts the store if it has grown or pruning is due. No run may be at work. */
+  tidyStore(hasGrown: boolean): Promise<void>;
 }
 
 /** A worker that takes every step of every run on its task queue. It holds no state of its own. */
@@ -141,6 +141,6 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
       (await hasUnadmittedRun(client, store)) ||
       (await liveRuns(runtime, client)).some(({ state }) => !waitsForPerson(state)),
     finishNotifying: () => services.finishNotifying(),
-    tidyStore: () => services.tidy(store),
+    tidyStore: (hasGrown) => services.tidy(store, hasGrown),
   };
 }

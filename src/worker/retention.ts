@@ -20,6 +20,9 @@ export function retentionMs(given?: string, source = 'COPPICE_RETENTION'): numbe
   throw new SettingError(`${source} must be a duration such as 90d or 12h, or off`);
 }
 
+export const isPruningDue = async ({ db }: Store, keptMs: number): Promise<boolean> =>
+  Date.now() - (await lastPrunedAt(db)) >= Math.min(DAY_MS, keptMs);
+
 /** Prunes about once a day. The store records when it was last pruned, so only one of several workers does it. */
 export function startPruning(store: Store, keptMs: number, logger: Logger): Chore {
   return new Chore({
@@ -28,8 +31,7 @@ export function startPruning(store: Store, keptMs: number, logger: Logger): Chor
     everyMs: HOUR_MS,
     logger,
     async work(signal) {
-      if (store.access() === 'read-only') return;
-      if (Date.now() - (await lastPrunedAt(store.db)) < Math.min(DAY_MS, keptMs)) return;
+      if (!(await isPruningDue(store, keptMs))) return;
       const pruned = await prune(store, Date.now() - keptMs, signal);
       if (Object.values(pruned).some(Boolean)) logger.info('pruned the store', { ...pruned });
     },

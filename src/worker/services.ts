@@ -12,7 +12,7 @@ import type { Metrics } from './monitor/metrics.js';
 import type { Notifier } from './notifications/notifier.js';
 import { type NotificationSettings, notificationSettings } from './notifications/settings.js';
 import type { WorkerOptions } from './options.js';
-import { retentionMs, startPruning } from './retention.js';
+import { isPruningDue, retentionMs, startPruning } from './retention.js';
 
 const NOTIFY_PATIENCE_MS = 15_000;
 const NOTIFY_POLL_MS = 50;
@@ -56,7 +56,8 @@ export class Services {
       const server = await startMonitor(this.#monitorAddress, monitored);
       closers.add(() => server.close().closeAllConnections());
     }
-    if (this.#retentionMs !== undefined) {
+    // A store in a cluster is pruned at the end of a turn.
+    if (this.#retentionMs !== undefined && store.kind !== 'cluster') {
       const pruning = startPruning(store, this.#retentionMs, logger);
       closers.add(() => pruning.stop());
     }
@@ -75,8 +76,10 @@ export class Services {
     while (Date.now() < until && (await this.isBusy())) await sleep(NOTIFY_POLL_MS);
   }
 
-  async tidy(store: Store): Promise<void> {
-    await tidy(store, this.#retentionMs === undefined ? 0 : Date.now() - this.#retentionMs);
+  async tidy(store: Store, hasGrown: boolean): Promise<void> {
+    const keptMs = this.#retentionMs;
+    if (!hasGrown && (keptMs === undefined || !(await isPruningDue(store, keptMs)))) return;
+    await tidy(store, keptMs === undefined ? 0 : Date.now() - keptMs);
   }
 
   async isBusy(): Promise<boolean> {

@@ -11,8 +11,8 @@ import { Replica } from './replica.js';
 import { Turn, type Waiting } from './turn.js';
 
 /** At the end of a turn, a checkpoint is due once the journal has grown by this share of the last one. */
-const DUE_SHARE = 0.25;
-const DUE_SEGMENTS = 20;
+const DUE_SHARE = 1;
+const DUE_SEGMENTS = 64;
 /** During a turn, a checkpoint is made only once this many segments have been added. */
 const MOST_SEGMENTS = 200;
 const LOCK_POLL_MS = 20;

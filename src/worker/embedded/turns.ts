@@ -79,7 +79,7 @@ export class Turns {
     return this.#inOrder(async () => {
       if (this.#isWanted() || this.cluster.access() !== 'exclusive') return;
       // A checkpoint that fails loses nothing, and the next turn tries again.
-      if (this.cluster.isCheckpointDue) await worker.tidyStore().catch(console.error);
+      await worker.tidyStore(this.cluster.isCheckpointDue).catch(console.error);
       await this.cluster.endTurn();
     });
   }
