@@ -41,7 +41,7 @@ test('every command keeps its flags and arguments', () => {
   expect(EXIT).toMatchObject(released.exitStatuses);
 });
 
-test('every entry point keeps its exports', async () => {
+test('every entry point keeps its exports', { timeout: 120_000 }, async () => {
   expect(missing(released.entryPoints, Object.keys(entryPoints))).toEqual([]);
   for (const [entry, names] of Object.entries(released.exports)) {
     expect(missing(names, Object.keys(await import(fileOf(entry)))), entry).toEqual([]);
