@@ -216,7 +216,8 @@ describe.concurrent('hooks', () => {
     const hooks = ['pre-install', 'pre-upgrade'].map((phase) => helm(phase, o.job(phase)));
     await succeed(o.apply([o.config('app'), password, ...hooks], { adopt: true }));
     const { uid } = (await cluster.get(password)).metadata;
-    await succeed(o.apply([o.config('app'), helm('pre-install', password), ...hooks]));
+    const { waves } = await succeed(o.apply([o.config('app'), helm('pre-install', password), ...hooks]));
+    expect(waves).toEqual([]);
     expect(jobs.started('adopted')).toEqual(['pre-upgrade', 'pre-upgrade']);
     expect((await cluster.get(password)).metadata.uid).toBe(uid);
   });

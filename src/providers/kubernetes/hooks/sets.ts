@@ -62,7 +62,10 @@ export async function hookedItem(hooks: DeclaredHook[], objects: Declared[], pla
       for (const key of spec.owns) owned.add(key);
     }
     const name = [item, 'Hooks', label].filter(Boolean).join('/');
-    const thing = { type: HOOKS_TYPE, key: `${prefix}/${label}`, name, item, spec, at, outputAt: ['Hooks', label] };
+    const key = `${prefix}/${label}`;
+    // With these, a plan knows that an ordinary object which becomes a hook moves into the set and is not deleted.
+    const covers = spec.owns && [...new Set([...spec.owns, ...(plan.recorded.get(key)?.covers ?? [])])];
+    const thing = { type: HOOKS_TYPE, key, name, item, spec, at, covers, outputAt: ['Hooks', label] };
     return { thing: { ...thing, facts: { ...facts, cluster, context, item, moment } }, hooks: members };
   });
   return { sets, objects, groupKey: groupKey(existed) };
