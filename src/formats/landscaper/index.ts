@@ -109,6 +109,8 @@ function blueprintBeside(
   const [definition, second] = blueprints.filter((each) => roots.length === 0 || !ownerOf(each));
   if (!definition) return undefined;
   if (second || roots.length > 1) {
+    // The cause may be a constructor file that could not be read, which has been reported.
+    if (reading.problems.length > 0) return undefined;
     const advice = 'put further blueprints inline, or list them in a component-constructor.yaml';
     reading.problem(`pass one Blueprint, with at most one Installation; ${advice}`, definition);
   }
