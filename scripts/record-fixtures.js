@@ -2,12 +2,14 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { Client, Connection } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import Sqlite from 'libsql';
 import { z } from 'zod';
 import { connect } from '../dist/client/index.js';
+import { Changes } from '../dist/store/cluster/changes.js';
 import { STORE_FORMAT } from '../dist/store/migrations.js';
 import { startTemporalServer } from '../dist/worker/embedded/temporal-server.js';
 import { createWorker, defineProvider } from '../dist/worker/index.js';
@@ -37,6 +39,8 @@ const providers = ['thing', 'slow'].map((type) =>
 // A relative home, since reports name the store's file.
 const scratch = mkdtempSync(join(tmpdir(), 'coppice-fixtures-'));
 process.chdir(scratch);
+// The store names the runner of each run, which would be this machine.
+Object.assign(process.env, { CI_JOB_URL: 'https://ci.example/jobs/1', GITHUB_RUN_ID: '' });
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 const server = await startTemporalServer({ dynamicConfig: { 'limit.historyCount.suggestContinueAsNew': 80 } });
 const settings = { address: server.address, namespace: 'default', taskQueue: 'coppice', encryptionKey: '' };
@@ -117,5 +121,7 @@ rmSync(FOLDER, { recursive: true, force: true });
 mkdirSync(FOLDER, { recursive: true });
 for (const [name, text] of files) writeFileSync(join(FOLDER, name), text);
 new Sqlite('coppice.db').prepare('vacuum into ?').run(join(FOLDER, 'coppice.db'));
+// The same store as a checkpoint in a cluster.
+writeFileSync(join(FOLDER, 'journal.gz'), gzipSync(new Changes(new Sqlite('coppice.db')).all()));
 rmSync(scratch, { recursive: true });
 console.log(`Recorded ${files.length} histories and a store in ${FOLDER}`);

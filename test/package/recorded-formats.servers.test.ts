@@ -45,13 +45,23 @@ describe('the histories of format 1', () => {
   });
 });
 
-describe('the store of format 1', () => {
+it('replays the histories of format 2', async () => {
+  const folder = packageFile('test/fixtures/format-2');
+  const files = readdirSync(folder).filter((file) => file.endsWith('.json'));
+  expect(files).toEqual(expect.arrayContaining(['clean-1.json', 'resumed-1.json', 'continued-2.json']));
+  const errors = await replay(
+    Object.fromEntries(files.map((file) => [file, readFileSync(join(folder, file), 'utf8')])),
+  );
+  expect(errors).toEqual(Object.fromEntries(files.map((file) => [file, undefined])));
+});
+
+describe.for([1, 2])('the store of format %i', (format) => {
   const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
   const stored = { home, databaseUrl: '' };
   const world = createWorld();
   let coppice;
   beforeAll(async () => {
-    copyFileSync(join(FOLDER, 'coppice.db'), join(home, 'coppice.db'));
+    copyFileSync(packageFile(`test/fixtures/format-${format}/coppice.db`), join(home, 'coppice.db'));
     // Retention would take more of the fixture away with every day of its age.
     coppice = await startCoppice({ worker: { ...stored, retention: 'off', providers: world.providers } });
   });

@@ -1,14 +1,16 @@
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { sql } from 'kysely';
 import Sqlite from 'libsql';
 import { expect, it } from 'vitest';
+import { Blobs } from '../../src/store/blobs.js';
 import { Changes } from '../../src/store/cluster/changes.js';
 import { Replica } from '../../src/store/cluster/replica.js';
 import { verifyInventory } from '../../src/store/index.js';
 import { STORE_FORMAT } from '../../src/store/migrations.js';
-import { packageFile } from '../../src/support/index.js';
+import { Keyring, packageFile } from '../../src/support/index.js';
 import { temporaryFolder } from '../helpers/processes.js';
 
 const load = (replica, unread) => replica.exclusively((tx) => replica.load(tx, { format: STORE_FORMAT, ...unread }));
@@ -60,4 +62,14 @@ it('migrates a journal of an older format, and refuses one of a newer', async (c
   expect(await replica.db.selectFrom('items').selectAll().execute()).toHaveLength(12);
   expect(await verifyInventory(replica.db)).toEqual([]);
   await expect(load(replica, { format: STORE_FORMAT + 1, isWhole: true, changes })).rejects.toThrow('Upgrade Coppice');
+});
+
+it('reads the recorded journal of format 2', async () => {
+  const changes = gunzipSync(readFileSync(packageFile('test/fixtures/format-2/journal.gz'))).toString();
+  const replica = await Replica.create();
+  await load(replica, { format: 2, isWhole: true, changes });
+  const items = await replica.db.selectFrom('items').select('record').execute();
+  const specs = items.map(({ record }) => JSON.parse(record).spec);
+  expect((await new Blobs(new Keyring()).getAll(replica.db, specs)).size).toBe(12);
+  expect(await verifyInventory(replica.db)).toEqual([]);
 });
