@@ -18,7 +18,7 @@ export function commit(
     if (row.passes >= number) return { number, plan: row.plan as string };
     if ((await readState(tx, run.installation)).version !== snapshot.version) return undefined;
 
-    const background: Background = {
+    const background: Background = draft.background ?? {
       state: snapshot.state,
       records: snapshot.records,
       declaredKeys: goal.items.map(({ key }) => key),
@@ -28,7 +28,7 @@ export function commit(
     await store.blobs.putAll(tx, draft.specs);
     const plan = await plans.put(
       tx,
-      toStored(draft, generation, draft.background ?? (await store.blobs.put(tx, JSON.stringify(background)))),
+      toStored(draft, generation, await store.blobs.put(tx, JSON.stringify(background))),
     );
     const oldOrders =
       planned.oldOrders.length > 0 ? await store.blobs.put(tx, JSON.stringify(planned.oldOrders)) : undefined;
@@ -89,6 +89,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),
     finalEdges: goal.items.filter(({ key }) => withOldEdges.has(key)).map(({ key, edges }) => [key, edges]),
     contents: draft.contents,
+    undoing: goal.undoing,
     background,
   };
 }

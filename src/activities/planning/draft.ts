@@ -1,4 +1,4 @@
-import { at, type DeclaredThing, GROUP, isAbandoned, type Problem } from '../../model/core/index.js';
+import { at, type DeclaredThing, GROUP, isAbandoned, type Problem, type ThingRecord } from '../../model/core/index.js';
 import { type ContentChange, subjectOf } from '../../model/input/index.js';
 import type { Arrival } from '../../model/ownership/index.js';
 import {
@@ -12,7 +12,7 @@ import {
   plan,
   wavesOf,
 } from '../../model/plan/index.js';
-import type { InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
+import type { Background, InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import type { Snapshot, Store } from '../../store/index.js';
 
@@ -27,6 +27,10 @@ export interface Goal {
   contents?: Contents;
   /** By the key of a release, what its apply does to its objects. */
   changes?: ReadonlyMap<string, ContentChange[]>;
+  /** In a rollback: the records of dropped objects that the update had put back into their releases. */
+  revived?: ThingRecord[];
+  /** In a rollback: the ids of the runs that it undoes. */
+  undoing?: string[];
   /** The goal is an earlier declaration. */
   isRollback?: boolean;
 }
@@ -46,7 +50,7 @@ export interface Draft {
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace?: ReadonlyMap<string, string[]>;
   /** For a replan: the hash of the stored `Background` of the pass that it continues. */
-  background?: string;
+  background?: Background;
 }
 
 export async function readOldOrders(store: Store, { oldOrders }: InstallationState): Promise<OldOrder[]> {

@@ -132,7 +132,10 @@ export async function draftReplan(runtime: Runtime, run: RunRef, number: number,
     report.planId = hashOf([soFar.planId, waves]).slice(0, 16);
     report.guard = pass.guard(last.options) ?? (last.options.expectPlan ? unconfirmed : undefined);
   }
-  const { options, background } = last;
+  // A rollback after this pass must return to the snapshot of the pass that it continues.
+  const earlier = await runtime.store.blobs.get<Background>(runtime.store.db, last.background);
+  const background = { ...earlier, absorbed: [...(earlier.absorbed ?? []), ...(contents?.absorbed ?? [])] };
+  const { options } = last;
   return {
     kind: 'replan',
     options,

@@ -31,9 +31,10 @@ export async function planPass(
   wanted: Goal,
   undoing?: string[],
 ): Promise<PassPlan> {
-  const { items, contents = new Map(), changes = new Map() } = wanted;
-  const diff = compareContents(snapshot.records, items, contents, droppedIn(changes));
+  const { items, contents = new Map(), changes = new Map(), revived = [] } = wanted;
+  const diff = compareContents(snapshot.records.concat(revived), items, contents, droppedIn(changes));
   const dropped = await findDropped(providers, context, items, diff.dropped, undoing);
+  dropped.records.push(...revived);
   const absorbed = diff.moves.flatMap(({ key, from }) => (key === from ? key : []));
   // A thing that gains or loses an object gets a step even if its spec is unchanged. The step takes the object over, or
   // records that it has left.
@@ -42,6 +43,7 @@ export async function planPass(
   );
   const goal: Goal = {
     ...wanted,
+    undoing: undoing?.length ? undoing : undefined,
     findings: receivers.length > 0 ? new Map([...receivers, ...wanted.findings]) : wanted.findings,
     hints: wanted.hints.concat(dropped.hints),
   };
@@ -62,7 +64,10 @@ export async function planPass(
     diff.moves.length > 0 || stepping.some((place) => providers.get(at(items, place).type)?.detach);
 
   async function describe(base: RunReport): Promise<RunReport> {
-    const forecasts = await forecast(providers, deleting, afterApplies(context, records, contents, planned));
+    const forecasts = await forecast(providers, deleting, {
+      ...afterApplies(context, records, contents, planned),
+      undoing,
+    });
     const forecastHolds = new Map(forecasts.flatMap(({ key, held }) => (held ? [[key, held] as const] : [])));
     // The forecast changes only the report. Each step checks for itself, since earlier steps may remove the obstacle.
     const expected =
@@ -73,6 +78,12 @@ export async function planPass(
       const [claim] = shared.at(key);
       return claim ? `${name} stays for the installation ${claim.installation}; only the claim goes.` : [];
     });
+    const coOwners = [...(await sharers(store.db, context.installation, [...diff.dropped.keys()])).values()].flat();
+    for (const { installation, record } of coOwners) {
+      sharing.push(
+        `The installation ${installation} shares ${record.name}, and loses the objects that this plan drops from it.`,
+      );
+    }
     const notes = [...base.notes, ...sharing, ...dropped.notes, ...(forecastHolds.size > 0 ? [CHECKED_AGAIN] : [])];
     const report = describePlan({ ...base, notes }, { ...snapshot, records }, goal, expected);
     const lost = new Map(forecasts.map(({ key, losesData }) => [key, losesData]));

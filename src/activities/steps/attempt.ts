@@ -100,6 +100,7 @@ export async function attempt(
         beforeApplies: isDeletedFirst(plan, key),
         runId: run.id,
         isRollback: plan.report.rollback !== undefined,
+        undoing: plan.undoing ?? (plan.kind === 'rollback' ? [run.id] : undefined),
         signal,
         wait: !plan.options.noWait,
         adopt: turn.adopt,

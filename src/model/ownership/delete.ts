@@ -33,6 +33,12 @@ export const decideOrphan = firstRule<OrphanFacts, OrphanDecision>({
   neededBySharedThing: ({ neededBy: [needer] }) =>
     needer && { action: 'hold', reason: `${needer.name} still depends on it` },
 
+  // The upgrade that dropped the object failed, and now the whole release goes. Its uninstall has the proper order.
+  droppedFromReleaseThatGoes({ record, coverers, leaveInPlace }) {
+    const goes = coverers.some((claim) => claim.isOrphan && claim.record.key === record?.droppedBy);
+    return goes && !leaveInPlace ? { action: 'release' } : undefined;
+  },
+
   // A release whose step did not finish may never have taken the object, so leaving it to that release could leak it.
   partOfUnfinishedThing: ({ coverers }) => heldFor(coverers.find(({ record }) => record.state !== 'ready')),
 

@@ -29,6 +29,9 @@ export const decideRestore = firstRule<RestoreFacts, RestoreDecision>({
   forgottenMeanwhile: ({ before, now, outcome }) =>
     !now && !outcome && before.type !== GROUP ? { action: 'ignore' } : undefined,
 
+  // Its record has enough to delete it, and applying that would remove its data.
+  droppedFromItsChart: ({ before }) => (before.droppedBy ? { action: 'leave' } : undefined),
+
   // A thing that was dirty before the update has no state that is known to work.
   dirtyBeforeTheUpdate({ before, now }) {
     const wasTakenDown = !now || (now.state === 'deleting' && before.state !== 'deleting');
@@ -63,6 +66,8 @@ export interface RollbackGoal {
   contents: Map<string, string[]>;
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
+  /** The records to put back of dropped objects that the update had returned to their releases. */
+  revived: ThingRecord[];
   notRestored: Explained[];
 }
 
@@ -88,6 +93,7 @@ export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGo
     contents: new Map(),
     findings: new Map(),
     arrivals: new Map(),
+    revived: [],
     notRestored: [],
   };
   const current = new Map(moveRecords(records, goal.moves).map((record) => [record.key, record]));
@@ -111,7 +117,7 @@ function strangers({ declaredKeys }: Update, { added, contents }: RollbackGoal):
 }
 
 function addToGoal(goal: RollbackGoal, facts: RestoreFacts): void {
-  const { before, now } = facts;
+  const { before, outcome } = facts;
   const { key, name, handle, uid, covers, borrowed } = before;
   const { action } = decideRestore(facts);
   if (action === 'restore' || action === 'reclaim') {
@@ -120,8 +126,14 @@ function addToGoal(goal: RollbackGoal, facts: RestoreFacts): void {
   }
   if (action === 'reclaim') goal.arrivals.set(key, { found: { handle, uid, covers, borrowed } });
   if (action !== 'leave') return;
+  const isRevived = !facts.now && before.droppedBy !== undefined && outcome === 'released';
+  if (isRevived) goal.revived.push(before);
+  const now = isRevived ? before : facts.now;
   const isUntouched = now?.spec === before.spec;
-  if (!isUntouched) goal.notRestored.push({ item: name, reason: 'its last step before this run had not finished' });
+  const reason = before.droppedBy
+    ? 'its chart had dropped it before this run'
+    : 'its last step before this run had not finished';
+  if (!isUntouched) goal.notRestored.push({ item: name, reason });
   if (!now) return;
   goal.items.push(declarationOf(isUntouched ? before : now));
   goal.findings.set(key, 'leave');

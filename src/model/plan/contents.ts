@@ -32,7 +32,17 @@ export function compareContents(
 
   const isDeclared = new Set(declared.map(({ key }) => key));
   const recorded = new Map(records.map((record) => [record.key, record]));
-  const future = (key: string): string[] => contents.get(key) ?? recorded.get(key)?.covers ?? [];
+  const arriving = new Set([
+    ...[...isDeclared].filter((key) => recorded.get(key)?.state !== 'ready'),
+    ...[...contents].flatMap(([key, inside]) => {
+      const { state, covers } = recorded.get(key) ?? {};
+      const had = new Set(state === 'ready' ? covers : []);
+      return inside.filter((inner) => !had.has(inner));
+    }),
+  ]);
+  // A release whose contents are unknown is assumed to keep all that no other thing is about to take.
+  const future = (key: string): string[] =>
+    contents.get(key) ?? (recorded.get(key)?.covers ?? []).filter((inner) => !arriving.has(inner));
   const holders = new Map<string, string>();
   for (const key of isDeclared) for (const inner of future(key)) holders.set(inner, key);
   for (const key of isDeclared) holders.set(key, key);

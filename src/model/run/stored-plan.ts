@@ -36,7 +36,9 @@ export interface StoredPlan {
    * and `absorbed` those among them that have a record of their own and go into a release.
    */
   contents?: { leaving: string[]; absorbed: string[] };
-  /** The hash of its `Background`. A replan keeps that of the pass that it continues. */
+  /** In a rollback: the ids of the runs that it undoes. */
+  undoing?: string[];
+  /** The hash of its `Background`. A replan's is based on that of the pass that it continues. */
   background: string;
 }
 

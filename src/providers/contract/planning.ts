@@ -19,7 +19,7 @@ export interface Detached {
   notes?: string[];
 }
 
-export interface ForecastContext extends ExpandContext {
+export interface ForecastContext extends ExpandContext, Pick<DetachRequest, 'undoing'> {
   /** The claims on these keys as they will be once the run has applied everything. Leaves out those of `ownKey`. */
   claims(keys: string[], ownKey: string): Promise<Claim[]>;
 }

@@ -64,6 +64,8 @@ export interface ContentsAccess {
   /** The same for all steps of one run, so that its rollback can give back the contents that the run adopted. */
   runId: string;
   isRollback: boolean;
+  /** In a rollback: the ids of the runs that it undoes. */
+  undoing?: string[];
 }
 
 /** The step of a single thing that can be observed and adopted, such as a Kubernetes object. */

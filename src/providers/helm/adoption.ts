@@ -31,6 +31,9 @@ export async function admitExisting(work: Work, arriving: Present[]): Promise<bo
 
   const foreign = existing.filter(({ key }) => claims.at(key).every(borrows));
   if (foreign.length === 0) return true;
+  if (handle.adopted && handle.adopted.runId !== step.runId) {
+    handle.adoptedEarlier = [...(handle.adoptedEarlier ?? []), handle.adopted];
+  }
   const earlier = handle.adopted?.runId === step.runId ? handle.adopted.keys : [];
   handle.adopted = { runId: step.runId, keys: [...new Set([...earlier, ...foreign.map(({ key }) => key)])] };
   for (const { key, ref, live } of foreign) {

@@ -3,7 +3,15 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { annotationWarnings, kindKey, objectName } from '../../kube/index.js';
 import type { Edge, JsonObject, Problem, ThingRecord } from '../../model/core/index.js';
-import { type ContentChange, type ExpandContext, importsUsedIn, substituteImports } from '../../model/input/index.js';
+import {
+  type ContentChange,
+  type ExpandContext,
+  importsUsedIn,
+  secretKey,
+  secretsUsedIn,
+  substituteImports,
+} from '../../model/input/index.js';
+import { readSecret } from '../../support/index.js';
 import { withoutDeferredHooks } from './argo-hooks.js';
 import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
 import { planningAttempt } from './helm-program.js';
@@ -24,7 +32,7 @@ import { renderings } from './preflight.js';
 import type { Release } from './release.js';
 import { isClientSide, renderForPlan } from './render.js';
 import type { ReleaseHandle, ReleaseSpec } from './schema.js';
-import { mask } from './secrets.js';
+import { mask, secretValues } from './secrets.js';
 import { reach } from './work.js';
 
 const AT_ONCE = 8;
@@ -60,12 +68,14 @@ const hasPlaceholders = ({ values }: ReleaseSpec): boolean =>
 async function open(release: Release, context: ExpandContext): Promise<string | string[] | undefined> {
   const record = context.recorded.get(release.key);
   const handle = (record?.handle ?? {}) as ReleaseHandle;
-  const imported = await lastImports(release.spec, record, context);
+  const imported = await placeholderValues(release.spec, record, context);
   if (!imported) return `${release.name}: its objects are known only once its imports are.`;
   const values =
     Object.keys(imported).length > 0
       ? (substituteImports(release.spec.values, imported) as JsonObject)
       : release.spec.values;
+  // Helm and the API server may quote these values in an error.
+  const hidden = secretValues({ secret: Object.values(imported).flatMap(textsIn) });
   const attempt = planningAttempt();
   const site = await reach({ ...release.spec, values }, attempt.signal);
   const history = await readHistory(site);
@@ -99,28 +109,37 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
         ...(folder?.kinds ?? []),
       ],
     };
-    renderings.set(release.spec, { before, members, clientSide: isClientSide(revisions.at(-1)) });
+    renderings.set(release.spec, { before, members, clientSide: isClientSide(revisions.at(-1)), hidden });
     release.edges.push(...edgesOf(release, members, folder?.keys ?? []));
     return annotationWarnings([...all.values()], ({ ref }) => objectName(ref, release.name), true);
   } catch (error) {
-    // Helm's message may quote an imported value.
-    throw new Error(mask((error as Error).message, Object.values(imported).flatMap(textsIn)));
+    throw new Error(mask((error as Error).message, hidden));
   }
 }
 
 const textsIn = (value: unknown): string[] =>
   typeof value === 'object' ? Object.values(value ?? {}).flatMap(textsIn) : typeof value === 'string' ? [value] : [];
 
-/** The values that the release imported last time. If they turn out to differ, the run replans after its applies. */
-async function lastImports(
+/**
+ * The worker's secrets, and the values that the release imported last time. Returns undefined if it lacks some. If the
+ * imports turn out to differ, the run replans after its applies.
+ */
+async function placeholderValues(
   spec: ReleaseSpec,
   record: ThingRecord | undefined,
   context: ExpandContext,
 ): Promise<JsonObject | undefined> {
   const used = importsUsedIn(spec.values);
-  if (used.length === 0) return {};
-  const values = record && (await context.importsOf?.(record));
-  return values && used.some((name) => Object.hasOwn(values, name)) ? values : undefined;
+  const secrets = secretsUsedIn(spec.values).map((name) => [secretKey(name), readSecret(name)] as const);
+  const imports = used.filter((name) => !secrets.some(([key]) => key === name));
+  const last = (imports.length > 0 && record && (await context.importsOf?.(record))) || {};
+  const values = Object.fromEntries(Object.entries(last).filter(([name]) => imports.includes(name)));
+  if (imports.length > 0 && Object.keys(values).length === 0) return undefined;
+  for (const [key, secret] of secrets) {
+    if ('missing' in secret) return undefined;
+    values[key] = secret.value;
+  }
+  return values;
 }
 
 /** Whether the newest revision is the one that the last apply of this very spec left. */

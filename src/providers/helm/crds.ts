@@ -15,7 +15,8 @@ import {
   parseObjectKey,
   whyNotReady,
 } from '../../kube/index.js';
-import type { Claim, ContentChange } from '../../model/input/index.js';
+import type { Claim, ContentChange, FileBundle } from '../../model/input/index.js';
+import { unpackChart } from '../../support/index.js';
 import type { Attempt } from '../../support/processes/index.js';
 import { HELM_MANAGER, wouldChange } from './drift.js';
 import type { Site } from './history.js';
@@ -53,11 +54,22 @@ export async function crdsOf(site: Site<ReleaseSpec>, attempt: Attempt): Promise
 }
 
 async function renderCrds(site: Site<ReleaseSpec>, attempt: Attempt): Promise<string> {
-  // The templates are left out, because they may fail until the CRDs exist.
-  const files = Object.entries(site.spec.chartFiles ?? {}).filter(([path]) => !TEMPLATE.test(path));
+  // The templates are left out, because they may need the CRDs, or a `lookup` that `helm template` cannot do.
+  const files = Object.entries(await unpacked(site.spec.chartFiles ?? {})).filter(([path]) => !TEMPLATE.test(path));
+  if (!files.some(([path]) => CRD_FILE.test(path))) return '';
   const output = await runTemplate(site, attempt, Object.fromEntries(files), { includeCrds: true });
   const sources = output.split(/^(?=---\n# Source: )/m);
   return sources.filter((text) => /^---\n# Source: ([^/]+\/)?(charts\/[^/]+\/)*crds\//.test(text)).join('\n');
+}
+
+/** Returns the chart's files with each packed subchart replaced by its folder. */
+async function unpacked(files: FileBundle): Promise<FileBundle> {
+  const entries = Object.entries(files).map(async ([path, file]) => {
+    if (!PACKED_SUBCHART.test(path)) return [[path, file] as const];
+    const inner = await unpacked(await unpackChart(Buffer.from(file.base64, 'base64')));
+    return Object.entries(inner).map(([name, each]) => [`${path.replace(/\.tgz$/, '')}/${name}`, each] as const);
+  });
+  return Object.fromEntries((await Promise.all(entries)).flat());
 }
 
 export const crdHandleOf = ({ spec }: Site<ReleaseSpec>, crds: Member[]): NonNullable<ReleaseHandle['crds']> => ({

@@ -1,12 +1,13 @@
 // Turns the objects that releases drop into orphans of the `kubernetes` provider, which deletes them like its own.
-import { type KubeObject, objectName, releaseKey, thingOf, withoutShield } from '../../kube/index.js';
+import { objectName, releaseKey, thingOf, withoutShield } from '../../kube/index.js';
 import { type DeclaredThing, type Edge, holds } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import type { Detached, DetachRequest } from '../contract/index.js';
 import type { Placed } from './object-order.js';
 import { orderBefore } from './old-order.js';
-import { findPresent, type Present, releaseOf } from './present.js';
-import type { ReleaseFacts, ReleaseHandle } from './schema.js';
+import { findPresent, releaseOf } from './present.js';
+import { adoptedBy, type ReleaseFacts, type ReleaseHandle } from './schema.js';
+import { skeletonOf } from './skeleton.js';
 import { reach } from './work.js';
 
 const READ_TIMEOUT_MS = 60_000;
@@ -34,7 +35,7 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
           key,
           ref,
           resource,
-          object: lastSeen(present),
+          object: { ...live, metadata: withoutShield(live.metadata) },
           context: name,
           facts,
           from,
@@ -47,7 +48,7 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
   const order = await orderBefore([...leftovers.values()], orphans, context);
   const things = [...leftovers.values()].map((leftover) => {
     const { key, from, uid } = leftover;
-    const { item: _, provides: _kinds, ...thing } = thingOf(leftover);
+    const { item: _, provides: _kinds, ...thing } = thingOf({ ...leftover, object: skeletonOf(leftover.object) });
     const note = whyGivenBack(key, context.recorded.get(from.key)?.handle as ReleaseHandle | undefined, undoing);
     const edges = (order.references.get(key) ?? [])
       .filter(holds)
@@ -65,19 +66,7 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
   return { things, hints: order.hints, notes: [...notes, ...order.notes] };
 }
 
-/** The live object as a spec for its deletion. Its data is of no use for that, and a Secret's must not be stored. */
-function lastSeen({ live }: Present): KubeObject {
-  const { status: _status, data: _data, binaryData: _binary, ...object } = live;
-  const { name, namespace, labels, annotations } = withoutShield(live.metadata);
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _copy, ...rest } = annotations ?? {};
-  return {
-    ...object,
-    metadata: { name, ...(namespace && { namespace }), ...(labels && { labels }), annotations: rest },
-  };
-}
-
 function whyGivenBack(key: string, handle: ReleaseHandle | undefined, undoing: string[] = []): string | undefined {
   if (handle?.borrowedNamespaces?.includes(key)) return 'it existed before the release took it over';
-  const { runId, keys = [] } = handle?.adopted ?? {};
-  return runId && undoing.includes(runId) && keys.includes(key) ? 'the run had adopted it' : undefined;
+  return adoptedBy(undoing, handle).includes(key) ? 'the run had adopted it' : undefined;
 }

@@ -5,7 +5,7 @@ import { listNames, type ThingRecord } from '../../model/core/index.js';
 import type { Forecast, ForecastContext } from '../contract/index.js';
 import { exists, isMarked, readHistory } from './history.js';
 import { findCascade, findLiveUser, planRemoval } from './leaving.js';
-import type { ReleaseFacts, ReleaseHandle } from './schema.js';
+import { notOwnedBy, type ReleaseFacts, type ReleaseHandle } from './schema.js';
 import { reach } from './work.js';
 
 /** Planning goes on without an answer, because the step checks again before it deletes. */
@@ -29,7 +29,7 @@ async function forecastOne(
     installation: context.installation,
     handle,
     covers,
-    notOwn: new Set(handle.borrowedNamespaces),
+    notOwn: notOwnedBy(handle, context.undoing),
     claims,
   };
   const removal = await planRemoval(release, history);

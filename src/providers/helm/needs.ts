@@ -16,7 +16,11 @@ export const needsOf = (members: Map<string, Member>): Need[] =>
     ...(inferred === 'reference' && !isContainer && { holds: true }),
   }));
 
-export const uses = (handle: Json): Need[] => (handle as ReleaseHandle).needs?.filter(({ holds }) => holds) ?? [];
+export function uses(handle: Json): Need[] {
+  const { needs = [], crds } = handle as ReleaseHandle;
+  const inFolder = crds?.policy === 'skip' ? [] : (crds?.keys ?? []);
+  return [...needs.filter(({ holds }) => holds), ...inFolder.map((to) => ({ to, why: 'has it in its crds/ folder' }))];
+}
 
 /**
  * Orders deletions by the needs that each release recorded at its last apply. That order stands even where the cluster
@@ -27,7 +31,7 @@ export function linkByNeeds(releases: Release[], { recorded }: ExpandContext): E
   const records = [...recorded.values()];
   const coveredBy = new Map(records.flatMap(({ key, covers = [] }) => covers.map((each) => [each, key])));
   const hints: Expansion<ReleaseSpec>['hints'] = [];
-  for (const { key: from, type, state, facts, handle, covers = [] } of records) {
+  for (const { key: from, type, facts, handle, covers = [] } of records) {
     if (type !== 'helm') continue;
     const release = declared.get(from);
     const isUnchanged =
@@ -38,8 +42,7 @@ export function linkByNeeds(releases: Release[], { recorded }: ExpandContext): E
     for (const key of release ? [] : covers) {
       const twin = recorded.get(key);
       // An object that an upgrade was about to drop goes back to its release, which deletes it in its proper order.
-      if (twin?.droppedBy === from && state === 'ready')
-        hints.push({ from: key, to: from, why: 'is part of it again' });
+      if (twin?.droppedBy === from) hints.push({ from: key, to: from, why: 'is part of it again' });
       // Any other object with a record of its own waits, because its fate depends on that of the release.
       else if (twin) hints.push({ from, to: key, why: 'has it in its chart' });
     }

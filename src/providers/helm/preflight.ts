@@ -15,6 +15,7 @@ import type { PlannedApply, Preflight, PreflightContext } from '../contract/inde
 import { helmMajorVersion } from './helm-program.js';
 import { type Member, namespaceKey } from './manifest.js';
 import type { ReleaseHandle, ReleaseSpec } from './schema.js';
+import { mask } from './secrets.js';
 
 /** What a plan has rendered for a release. */
 export interface Rendering {
@@ -22,6 +23,8 @@ export interface Rendering {
   members: Map<string, Member>;
   /** The release was last applied client-side. */
   clientSide: boolean;
+  /** The secrets and imported values that it was rendered with, to be masked. */
+  hidden: string[];
 }
 
 /** By the spec of a declared release, for as long as its plan is being made. Rendering again would take seconds. */
@@ -35,7 +38,7 @@ const contentOf = ({ metadata: _, ...content }: KubeObject): unknown => content;
  */
 export function objectApplies(
   { name, spec, handle, isNew }: Omit<PlannedApply<ReleaseSpec>, 'key'>,
-  { before, members }: Omit<Rendering, 'clientSide'>,
+  { before, members }: Pick<Rendering, 'before' | 'members'>,
   thorough: boolean,
 ): ObjectApply[] {
   const autoscaled = autoscaledKeys(members.values());
@@ -80,7 +83,7 @@ async function preflightRelease(release: PlannedApply<ReleaseSpec>, context: Pre
 
   return answers.map((answer): Preflight => {
     const ref = parseObjectKey(answer.key);
-    const said = answer.refusal && `${ref && objectName(ref)}: ${answer.refusal}`;
+    const said = answer.refusal && `${ref && objectName(ref)}: ${mask(answer.refusal, rendering.hidden)}`;
     const { replace, mayReplace, deleteFirst } = answer;
     // The objects' own warnings are left out. A missing CRD or Namespace is normal for a chart, which brings its own.
     return { key, replace, mayReplace, deleteFirst, ...(stands(answer) ? { refusal: said } : { warning: said }) };

@@ -103,6 +103,8 @@ export type JobRun = Seen & {
   failedIn?: string;
 };
 
+type Adoption = { runId: string; keys: string[] };
+
 export type ReleaseHandle = {
   /** By the key of the Job. */
   jobs?: Record<string, JobRun>;
@@ -116,7 +118,9 @@ export type ReleaseHandle = {
   /** The keys of Namespaces in the chart that something else had made. They are never deleted. */
   borrowedNamespaces?: string[];
   /** The keys of objects that existed before this run took them over. Its rollback leaves them in place. */
-  adopted?: { runId: string; keys: string[] };
+  adopted?: Adoption;
+  /** The same for the runs before that one, which a rollback to an earlier revision undoes too. */
+  adoptedEarlier?: Adoption[];
   /** What the chart has in `crds/`, as object keys and kind keys, and the policy that was last applied to it. */
   crds?: { policy: string; keys: string[]; kinds: string[] };
   /** The keys of the objects that may still have a shield on them. See shield.ts. */
@@ -131,6 +135,14 @@ export type ReleaseHandle = {
   /** One of its objects was terminating, and has to be created again once it is gone. */
   replacing?: true;
 };
+
+/** The keys of the objects that these runs took over with `--adopt`. */
+export const adoptedBy = (runs: string[] = [], { adopted, adoptedEarlier = [] }: ReleaseHandle = {}): string[] =>
+  [...adoptedEarlier, ...(adopted ? [adopted] : [])].flatMap(({ runId, keys }) => (runs.includes(runId) ? keys : []));
+
+/** The keys of the objects that a release only uses, or that a rollback of these runs gives back. */
+export const notOwnedBy = (handle: ReleaseHandle, undoing?: string[]): Set<string> =>
+  new Set([...(handle.borrowedNamespaces ?? []), ...adoptedBy(undoing, handle)]);
 
 export const releaseName = ({ namespace, release }: ReleaseRef): string => `release ${namespace}/${release}`;
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ignoring, secretsOf } from '../../kube/index.js';
+import { hasKeepPolicy, ignoring, lossOf, objectName, secretsOf } from '../../kube/index.js';
+import { PermanentError } from '../../model/core/index.js';
 import { admitExisting } from './adoption.js';
 import { isDeferredHook, withoutDeferredHooks } from './argo-hooks.js';
 import { helmMajorVersion } from './helm-program.js';
@@ -54,6 +55,8 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
     present.filter(({ key }) => !had.has(key)),
   );
   if (takeOwnership) delete work.handle.takenOver;
+  const dropped = [...before.keys()].filter((key) => !members.has(key));
+  await refuseHooksOverData(work, dropped, rendered);
   const change = { before, members, present, isServerSide: !clientSide && (await helmMajorVersion()) >= 4 };
   const edits = await prepareFields(work, { ...change, present: await removeImmutable(work, change) });
   const finished = await prepareJobs(work, members, had);
@@ -64,7 +67,6 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   const createNamespace = spec.createNamespace && (await lacksNamespace(work));
   if (createNamespace) work.handle.createdNamespace = true;
   work.covers = [...new Set([...work.covers, ...before.keys(), ...members.keys()])];
-  const dropped = [...before.keys()].filter((key) => !members.has(key));
   await raiseShields(work, await findPresent(work, [...dropped, ...finished.map(({ key }) => key)]));
 
   const labels = labelsFor(spec, (latest?.number ?? 0) + 1);
@@ -80,6 +82,21 @@ export async function upgrade(work: Work, history: Revision[], force: boolean): 
   await recordAsRendered(work, edits, members);
   await recordOmitted(work, omitted);
   await lowerShields(work);
+}
+
+/** Helm deletes whatever has a hook's name before it creates the hook, and no keep marker stops that. */
+async function refuseHooksOverData(site: Site, dropped: string[], { hooks = [] }: Content): Promise<void> {
+  if (dropped.length === 0) return;
+  const running = hooks.filter(({ events }) => events?.some((event) => event.endsWith('-upgrade')));
+  const named = await membersOf(site, ...running.map(({ manifest }) => manifest));
+  const existing = await findPresent(
+    site,
+    dropped.filter((key) => named.has(key)),
+  );
+  const precious = existing.find(({ ref, live }) => lossOf(ref) || hasKeepPolicy(live.metadata));
+  if (!precious) return;
+  const fault = `the chart turns ${objectName(precious.ref)} into a hook, and Helm would delete it to create that`;
+  throw new PermanentError(`${fault}. Give the hook another name, or drop the object in an earlier run`);
 }
 
 const isUsable = (revision: Revision | undefined): boolean => revision !== undefined && revision.status !== 'failed';

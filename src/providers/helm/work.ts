@@ -5,7 +5,7 @@ import type { Call } from './arguments.js';
 import { checkHelmDriver } from './helm-program.js';
 import { amend, isOwnAttempt, type Revision, readContent, type Site } from './history.js';
 import type { Recorded } from './leaving.js';
-import { type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from './schema.js';
+import { notOwnedBy, type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from './schema.js';
 
 /** One call of a step, with what it has found out so far. */
 export interface Work extends Recorded {
@@ -26,9 +26,7 @@ export async function reach<Spec extends Target & ReleaseRef>(spec: Spec, signal
 export async function beginWork(step: CompositeStep<ReleaseSpec>): Promise<Work> {
   const { installation, covers, claims } = step;
   const handle = { ...(step.handle as ReleaseHandle | undefined) };
-  const { borrowedNamespaces = [], adopted } = handle;
-  const givenBack = step.isRollback && adopted?.runId === step.runId ? adopted.keys : [];
-  const notOwn = new Set([...borrowedNamespaces, ...givenBack]);
+  const notOwn = notOwnedBy(handle, step.undoing);
   return { ...(await reach(step.spec, step.signal)), step, installation, handle, covers, notOwn, claims };
 }
 

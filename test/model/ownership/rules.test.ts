@@ -41,6 +41,12 @@ describe('an orphan', () => {
       'keptFromOrphanThatCoversIt',
       'hold',
     ],
+    [
+      'that a failed upgrade dropped goes with its orphaned release',
+      { record: record('x', { droppedBy: 'y' }), coverers: [claim({ state: 'applying' }, { isOrphan: true })] },
+      'droppedFromReleaseThatGoes',
+      'release',
+    ],
     ['with a second key is left to that', { aliases: [claim()] }, 'recordedUnderAnotherKey', 'release'],
     ['that is to stay is abandoned', { leaveInPlace: true, usedBecause: 'y uses it' }, 'leftInPlace', 'abandon'],
     ['that an applied thing uses is held', { usedBecause: 'y uses it' }, 'usedByAppliedThing', 'hold'],
@@ -118,6 +124,25 @@ describe('a rollback', () => {
     const { items, records } = rollbackGoal(update, present);
     expect(items.map(({ key }) => key)).toEqual(['old']);
     expect(records.map(({ onOrphan }) => onOrphan)).toEqual([undefined, undefined, 'abandon', 'abandon']);
+  });
+
+  test.for([
+    ['still there', undefined, { revived: [], notRestored: [] }],
+    ['back in its release', 'released', { revived: [{ key: 'x' }], notRestored: [] }],
+    ['deleted', 'deleted', { items: [], notRestored: [{ item: 'x' }] }],
+  ])('never applies an object that its chart had dropped before the run: %s', ([, outcome, expected]) => {
+    const before = record('x', { droppedBy: 'release' });
+    const update = {
+      generation: 2,
+      records: [before],
+      declaredKeys: [],
+      moves: [],
+      outcomes: new Map([['x', outcome]]),
+    };
+    const goal = rollbackGoal(update, outcome ? [] : [before]);
+    expect(decideRestore({ before, now: before }).rule).toBe('droppedFromItsChart');
+    expect(goal).toMatchObject(expected);
+    expect(goal.items.map(({ key }) => goal.findings.get(key))).toEqual(outcome === 'deleted' ? [] : ['leave']);
   });
 
   test('leaves what was imported meanwhile, and takes back what a restored release contained', () => {

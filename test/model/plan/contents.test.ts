@@ -15,6 +15,13 @@ describe('comparing what releases contain', () => {
     ['a is an orphan, and x goes with it', [release('a', 'x', { dropped: ['y'] })], {}, { a: ['y'] }, []],
     ['y has a record already', [release('a', 'xy'), record('y')], { a: 'x' }, {}, []],
     ['y moves from a to b', [release('a', 'xy')], { a: 'x', b: 'y' }, {}, ['y: a > b']],
+    [
+      'y moves out of a release with unknown contents',
+      [release('a', 'xy')],
+      { a: undefined, b: 'y' },
+      {},
+      ['y: a > b'],
+    ],
     ['y moves out of an orphan', [release('a', 'xy')], { b: 'y' }, {}, ['y: a > b']],
     ['y moves into manifests', [release('a', 'xy')], { a: 'x', y: undefined }, {}, ['y: a > y']],
     ['y moves into a release', [record('y')], { a: 'y' }, {}, ['y: y > a']],

@@ -1,4 +1,6 @@
 // The objects of releases as part of the graph. The same tests run on Helm 4 and on Helm 3.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { eventually } from '../../helpers/eventually.js';
 import {
@@ -11,6 +13,7 @@ import {
   watchDeletions,
   widget,
   widgetCrd,
+  writeFiles,
 } from '../../helpers/helm.js';
 import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
@@ -95,6 +98,29 @@ export function testReleaseContents(major) {
         'chart/Deployment/outlives/user',
         'chart/ConfigMap/outlives/x',
       ]);
+    });
+
+    test('keeps its data when it is held, comes back into the chart, and that is rolled back', async (context) => {
+      const { expect, x, y, user, chart, plain, apply } = await site('revived', context);
+      const filled = { ...x, data: { kept: 'yes' } };
+      await apply([chart([filled, y]), plain([user])]);
+      await apply([chart([y]), plain([user])]);
+      await apply([chart([filled, y]), plain([user]), FAILING], { onFailure: 'rollback' }, 'rolled-back');
+      expect((await cluster.get(x)).data).toEqual(filled.data);
+      expect((await apply([chart([y])])).deleted).toContain('chart/ConfigMap/revived/x');
+    });
+
+    test('goes in the order of its release, if the upgrade fails and a destroy follows', async (context) => {
+      const { expect, its, x, y, chart, apply, destroy } = await site('unfinished', context);
+      const needing = annotated(x, { 'config.kubernetes.io/depends-on': '/namespaces/unfinished/ConfigMap/y' });
+      const failing = annotated(its.job('hook', { containers: [{ name: 'main', image: 'fail' }] }), {
+        'helm.sh/hook': 'pre-upgrade',
+      });
+      await apply([chart([needing, y])]);
+      await apply([chart([y, failing])], {}, 'failed');
+      const deletions = await watchDeletions(cluster, 'unfinished');
+      await destroy();
+      await eventually(() => expect(deletions()).toEqual(['x', 'y']));
     });
 
     test('stays if it is marked to be kept, and the plan says so', async (context) => {
@@ -244,6 +270,19 @@ export function testReleaseContents(major) {
         expect.stringContaining('installation folder-owner'),
       ]);
       expect(await fields()).toEqual(['b', 'c']);
+    });
+
+    test('can have a packed subchart that needs lookup, with CRDs of its own', async (context) => {
+      const { expect, x, y, chart, apply, existing } = await site('packed', context);
+      const needsLookup = `${JSON.stringify(y)}\n# {{ (lookup "v1" "ConfigMap" "packed" "x").metadata.uid }}`;
+      const files = { 'templates/all.yaml': needsLookup, 'crds/widget.json': JSON.stringify(widgetCrd('packed')) };
+      await Promise.all([
+        cluster.apply(x),
+        helm('package', writeFiles(join(cluster.folder, 'sub'), chartText('sub', {}, files)), '-d', cluster.folder),
+      ]);
+      const archive = readFileSync(join(cluster.folder, 'sub-1.0.0.tgz'));
+      await apply([chart([], withFiles({ 'charts/sub-1.0.0.tgz': archive }))]);
+      expect(await existing(y, widgetCrd('packed'))).toEqual([true, true]);
     });
 
     test('has its drift repaired with no new revision, and shows none for random values or lookup', async (context) => {
