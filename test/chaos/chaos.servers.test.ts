@@ -44,10 +44,15 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
   const service = asService ? await startService(site.journal, createDice(`${SEED} requests`)) : undefined;
   const store = await openConfiguredStore({ home: site.home, databaseUrl: service?.databaseUrl ?? '' });
   const count = { kills: 0, freezes: 0, diedOfFreeze: 0 };
+  const progress = setInterval(
+    () => console.log(`After ${Math.round((Date.now() - began) / 1000)} s:`, JSON.stringify(count)),
+    120_000,
+  );
   let started = 0;
   let isOver = false;
   onTestFinished(async ({ task }) => {
     isOver = true;
+    clearInterval(progress);
     const keepFiles = task.result.state === 'fail';
     if (keepFiles) await keepEvidence(site, store, count);
     await store.db.destroy();
