@@ -29,7 +29,7 @@ export const decideRestore = firstRule<RestoreFacts, RestoreDecision>({
   forgottenMeanwhile: ({ before, now, outcome }) =>
     !now && !outcome && before.type !== GROUP ? { action: 'ignore' } : undefined,
 
-  // Its record has enough to delete it, and applying that would remove its data.
+  // A dropped object's recorded spec has only what a deletion needs. Applying that spec would erase the object's data.
   droppedFromItsChart: ({ before }) => (before.droppedBy ? { action: 'leave' } : undefined),
 
   // A thing that was dirty before the update has no state that is known to work.
@@ -66,7 +66,7 @@ export interface RollbackGoal {
   contents: Map<string, string[]>;
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
-  /** The records to put back of dropped objects that the update had returned to their releases. */
+  /** The former records of dropped objects that the update returned to their releases. The rollback puts them back. */
   revived: ThingRecord[];
   notRestored: Explained[];
 }

@@ -37,7 +37,7 @@ export const followingPolicy =
     const step =
       object.metadata.annotations?.['kapp.k14s.io/disable-wait'] === undefined ? given : { ...given, wait: false };
     const policy = policyOf(object);
-    // A Namespace is borrowed without any policy. Another object is only if its policy is or was `fallback`.
+    // A Namespace can be borrowed without a policy. Any other borrowed object has, or once had, the policy `fallback`.
     const wasLeftAlone = handleIn(step.handle).borrowed === true && object.kind !== 'Namespace';
     if (!policy && !wasLeftAlone) return write(step);
     if (policy === 'noop') return { unchanged: true };

@@ -5,7 +5,7 @@ import type { Db, Tables } from '../tables.js';
 import { Changes, dropTables } from './changes.js';
 import type { Unread } from './journal.js';
 
-/** As long as a client waits for an answer. */
+/** How long transient rows are kept. It is as long as a client waits for an answer. */
 const TRANSIENT_MS = 15 * 60_000;
 
 /** A copy of the store in SQLite, in memory. Except for `db`, use it only inside `exclusively`. */

@@ -28,7 +28,7 @@ export class Turns {
       if (use === 'change') await this.#take(guest);
       await (await this.worker()).checkStore();
     } catch (error) {
-      // The command ends with this error, and its runner may vanish before the next check for an idle turn.
+      // The turn is given back at once: the command ends with this error, and its runner may vanish with it.
       this.#changers.delete(guest);
       if (!this.#isWanted() && use === 'change') await this.#inOrder(() => this.#isWanted() || this.cluster.endTurn());
       // If the worker could not start, that is the cause.
