@@ -6,10 +6,11 @@ import { execa } from 'execa';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/model/core/limits.js';
+import { failedDeliveries, settleFailed } from '../../src/store/failed-deliveries.js';
 import { aliases, coverers, readSnapshot, sharers } from '../../src/store/inventory.js';
 import { Lock, Locks } from '../../src/store/locks.js';
 import { STORE_FORMAT } from '../../src/store/migrations.js';
-import { clearOutbox, failedDeliveries, readOutbox, settleFailed } from '../../src/store/outbox.js';
+import { clearOutbox, readOutbox } from '../../src/store/outbox.js';
 import { rebuildInventory } from '../../src/store/projection.js';
 import { verifyInventory } from '../../src/store/replay.js';
 import { reseal } from '../../src/store/reseal.js';
@@ -182,11 +183,11 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
       const store = await open(keys);
       return Promise.all(hashes.map((hash) => store.blobs.get(store.db, hash)));
     };
-    await expect(read(key)).rejects.toThrow('not in COPPICE_ENCRYPTION_KEY');
-    await expect(reseal(await open(key))).rejects.toThrow('not in COPPICE_ENCRYPTION_KEY');
+    await expect(read(key)).rejects.toThrow('that this process does not have');
+    await expect(open(key).then(reseal)).rejects.toThrow('that this process does not have');
     expect(await reseal(await open(`${key},${oldKey}`))).toBe(2);
     expect(await read(key)).toEqual(values);
-    await expect(read(oldKey)).rejects.toThrow('not in COPPICE_ENCRYPTION_KEY');
+    await expect(read(oldKey)).rejects.toThrow('that this process does not have');
     expect(readdirSync(home).filter((file) => readFileSync(join(home, file)).includes('planted'))).toEqual([]);
   });
 
@@ -295,7 +296,7 @@ test.for(['127.0.0.1/coppice', 'postgres://user:pass#word@127.0.0.1/coppice'])(
 async function inProcesses(count, options) {
   const code = `
     import { once } from 'node:events';
-    import { openConfiguredStore } from '../servers/dist/worker/open-store.js';
+    import { openConfiguredStore } from './dist/worker/open-store.js';
     await Promise.all([import('pg'), import('libsql')]);
     console.log('loaded');
     await once(process.stdin, 'data');
