@@ -14,7 +14,7 @@ export function withSecrets(
   spec: Json,
 ): Record<string, Json> {
   if (secrets.length === 0) return imported;
-  const needed = state === 'deleting' ? neededToDelete(provider, spec) : secrets;
+  const needed = state === 'deleting' ? secretsUsedIn(neededToDelete(provider, spec)) : secrets;
   const values = { ...imported };
   for (const name of secrets) {
     const secret = readSecret(name);
@@ -27,6 +27,7 @@ export function withSecrets(
 }
 
 /** Objects and releases, which come from `expand`, are deleted by their identity, and no secret is part of that. */
-function neededToDelete({ footprint, expand }: Provider, spec: Json): string[] {
-  return secretsUsedIn(footprint?.(spec) ?? (expand ? null : spec));
+function neededToDelete(provider: Provider, spec: Json): Json {
+  if (provider.neededToDelete) return provider.neededToDelete(spec);
+  return provider.footprint?.(spec) ?? (provider.expand ? null : spec);
 }

@@ -21,6 +21,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   essence: 'pure',
   footprint: 'pure',
   secrets: 'pure',
+  neededToDelete: 'pure',
   uses: 'pure',
   apply: 'step',
   awaitReady: 'step',

@@ -93,6 +93,11 @@ export interface ComparesSpecs<ThingSpec> {
 export interface HasSecrets<ThingSpec> {
   /** The values to mask in every reason and error. Imported values are always masked. */
   secrets?(spec: ThingSpec): string[];
+  /**
+   * The part of a spec that `delete` reads. A deletion fails if a secret in that part is missing. The default is the
+   * footprint, or else the whole spec, or nothing for a provider with `expand`.
+   */
+  neededToDelete?(spec: ThingSpec): Json;
 }
 
 /** For things that contain other things, as a Helm release contains objects. See also `ContentsAccess`. */

@@ -4,7 +4,7 @@ import { defineProvider } from '../../contract/index.js';
 import { applyHookSet } from './apply.js';
 import { deleteHookSet } from './delete.js';
 import { preflightHookSets } from './preflight.js';
-import { HOOKS_TYPE, type HookSetSpec } from './spec.js';
+import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment } from './spec.js';
 
 /** Acts on the hook sets that the `kubernetes` provider finds among an item's manifests. */
 export const kubernetesHooks = defineProvider<never, HookSetSpec>({
@@ -17,4 +17,6 @@ export const kubernetesHooks = defineProvider<never, HookSetSpec>({
   delete: deleteHookSet,
   corrections: z.strictObject({ context: z.string().min(1) }),
   secrets: ({ hooks }) => hooks.flatMap(secretsOf),
+  // Deleting a set of delete hooks creates their objects. Apply hooks are only removed.
+  neededToDelete: ({ moment, hooks }) => (isDeleteMoment(moment) ? hooks : null),
 });
