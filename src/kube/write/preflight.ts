@@ -102,9 +102,13 @@ async function check(
   const ref = refOf(apply.spec);
   const defined = outlook.definedVersions(ref);
   if (defined?.includes(ref.version) === false) {
+    const advice =
+      defined.length > 0
+        ? `Use ${defined.join(' or ')}`
+        : 'Write the definition as apiextensions.k8s.io/v1, and list that version under spec.versions with served: true';
     return {
       cause: 'unserved',
-      refusal: `its CustomResourceDefinition does not serve version ${ref.version}. Use ${defined.join(' or ')}`,
+      refusal: `its CustomResourceDefinition does not serve version ${ref.version}. ${advice}`,
     };
   }
   // The server cannot check an object against a schema that it does not have yet.
