@@ -219,6 +219,16 @@ describe.concurrent('an export', () => {
     ]);
   });
 
+  test.for([
+    ['{{ if .imports.in }}on{{ else }}off{{ end }}', 1],
+    ['{{ .imports.in | default "none" }}', 1],
+    ['{{ .imports.in | b64enc | quote }}', 0],
+    ['{{ toYaml .imports.in }}', 0],
+  ])('from a live object in %s gets %i warnings', async ([expression, count], { expect }) => {
+    const { warnings } = await passing('{{ .deployitems.a.k }}', `k: ${expression}`);
+    expect(warnings.filter((text) => text.includes('never empty, false or 0'))).toHaveLength(count);
+  });
+
   test.for(['sha256sum .imports.in', 'int .imports.in', 'replace "." "-" .imports.in', 'eq .imports.in "on"'])(
     'from a live object cannot be used in %s',
     async (expression, { expect }) => {

@@ -15,6 +15,9 @@ const withStep = (token: string, step: string): string => token.replace(/z$/, `$
 /** Texts that a template is tried with, to see whether it computes with a value: a number, and one with punctuation. */
 const PROBES = ['7391', 'https://A1.b-c_d:8/e,f@g=h'];
 
+/** `assumesNonEmpty`: the output would differ if a live value were empty, as it does with `if` and `default`. */
+type WithTokens = Rendered & { assumesNonEmpty?: boolean };
+
 /**
  * Renders a template whose input may have tokens. Returns undefined if the template does anything with a live value but
  * print it, quote it, or apply b64dec or b64enc. `words` are the texts that the template may compare a value with.
@@ -23,7 +26,7 @@ export async function renderWithTokens(
   render: (input: Json) => Promise<Rendered>,
   input: Json,
   words: string[],
-): Promise<Rendered | undefined> {
+): Promise<WithTokens | undefined> {
   const json = JSON.stringify(input);
   const tokens = [...new Set(json.match(TOKEN))];
   if (tokens.length === 0) return render(input);
@@ -47,13 +50,20 @@ export async function renderWithTokens(
   };
 
   const unquoted = (text: string): string => text.replace(/["']/g, '');
-  for (const probe of [...PROBES, ...words]) {
+  const passesThrough = async (probe: string): Promise<boolean> => {
     const given = (token: string): string => (output.includes(decoded(token)) ? encode(probe) : probe);
     const expected = withTexts((token) => [probe, given(token), encode(given(token))]);
-    if (unquoted((await renderWith(given)).text) !== unquoted(expected)) return undefined;
-  }
+    return unquoted((await renderWith(given)).text) === unquoted(expected);
+  };
+  for (const probe of [...PROBES, ...words]) if (!(await passesThrough(probe))) return undefined;
+  // A template that fails on an empty value, as `required` does, assumes the same.
+  const assumesNonEmpty = !(await passesThrough('').catch(() => false));
   const text = withTexts((token) => [decoded(token), token, withStep(token, 'e')]);
-  return { text: text.replace(/(?<=["'])coppicelive\d+x[des]*z(?=["'])/g, (token) => withStep(token, 's')), lines };
+  return {
+    text: text.replace(/(?<=["'])coppicelive\d+x[des]*z(?=["'])/g, (token) => withStep(token, 's')),
+    lines,
+    assumesNonEmpty,
+  };
 }
 
 interface Source {
