@@ -1,9 +1,10 @@
 // Other tools' files, applied to a real API server.
 import { fileURLToPath } from 'node:url';
+import { create } from 'tar';
 import { describe, test } from 'vitest';
 import { readInstallation } from '../../src/formats/read.js';
 import { uniqueName } from '../helpers/coppice.js';
-import { read } from '../helpers/files.js';
+import { folderOf, read } from '../helpers/files.js';
 import { cluster, coppice, useHelmServers } from '../helpers/helm-servers.js';
 
 useHelmServers();
@@ -137,6 +138,37 @@ describe.concurrent("Landscaper's deploy items", () => {
     expect(await coppice.apply(await sourceFor(cluster.server))).toMatchObject(OK);
     await expectOrder(expect, configMap('goes-first'), configMap('goes-last'), () => coppice.client.destroy('groups'));
     expect(await valueIn('in-no-group')).toBe('declared');
+  });
+
+  test('follow each list of deletion groups in a manifest-only chart', async ({ expect }) => {
+    const template = `{{ range .Values.names }}\n---\n${JSON.stringify(configMap('chart-{{ . }}'))}\n{{ end }}`;
+    const cwd = folderOf({ 'c/Chart.yaml': 'apiVersion: v2\nname: c\nversion: 1.0.0', 'c/templates/a.yaml': template });
+    const raw = create({ gzip: true, sync: true, cwd }, ['c']).read().toString('base64');
+    const groupOf = (...names) => ({
+      customResourceGroup: {
+        resources: [{ apiVersion: 'v1', kind: 'ConfigMap', names: names.map((name) => `chart-${name}`) }],
+      },
+    });
+    const sourceWith = (names, lists) => {
+      const config = { chart: { archive: { raw } }, namespace: 'default', helmDeployment: false, values: { names } };
+      return sourceOf('chart-groups', { name: 'grouped', type: `${GROUP}/helm`, config: { ...config, ...lists } });
+    };
+    const [a, b, x, y] = ['a', 'b', 'x', 'y'].map((name) => configMap(`chart-${name}`));
+    expect(await coppice.apply(await sourceWith(['a', 'b', 'c', 'x', 'y', 'z']))).toMatchObject(OK);
+
+    // The update that drops objects is the first to have this list.
+    const deletionGroupsDuringUpdate = [groupOf('b', 'c'), groupOf('y'), groupOf('a', 'x')];
+    const smaller = await sourceWith(['a', 'b', 'c'], { deletionGroupsDuringUpdate });
+    const report = await expectOrder(expect, y, x, () => coppice.start(smaller, { allowMassDeletion: true }));
+    expect(JSON.stringify(report)).toContain('in none of the deletionGroupsDuringUpdate');
+
+    // Only the lists change in this update.
+    const deletionGroups = [groupOf('a'), groupOf('b', 'z')];
+    const regrouped = await sourceWith(['a', 'b', 'c'], { deletionGroups, deletionGroupsDuringUpdate });
+    expect(await coppice.apply(regrouped)).toMatchObject(OK);
+    const { notes } = await expectOrder(expect, a, b, () => coppice.client.destroy('chart-groups'));
+    expect(notes).toContainEqual(expect.stringMatching(/leaves ConfigMap.*chart-c \(kept\)/));
+    expect([await valueIn('chart-c'), await valueIn('chart-z')]).toEqual(['declared', 'declared']);
   });
 });
 

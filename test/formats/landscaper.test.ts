@@ -204,6 +204,48 @@ describe('deploy items', () => {
     expect((await converted(type, config)).landscaper.unsupported).toMatch(why);
   });
 
+  describe('with deletion groups', () => {
+    const named = (names, fields) => ({
+      customResourceGroup: { resources: [{ apiVersion: 'v1', kind: 'ConfigMap', names }], ...fields },
+    });
+    const readItem = (type, config) => readObjects([execution([{ name: 'a', type: `${GROUP}/${type}`, config }])]);
+    const chart = {
+      chart: { ref: 'registry.test/c:1.0.0' },
+      deletionGroups: [named(['a']), { predefinedResourceGroup: { type: 'crds' } }],
+      deletionGroupsDuringUpdate: [{ predefinedResourceGroup: { type: 'empty' } }],
+    };
+
+    test('a manifest-only chart keeps both lists', async () => {
+      const { installation } = await readItem('helm', { ...chart, helmDeployment: false });
+      expect(installation.items[0].helm).toMatchObject({
+        deletionGroups: [[{ apiVersion: 'v1', kind: 'ConfigMap', names: ['a'] }], [{ scope: 'crds' }]],
+        deletionGroupsDuringUpdate: [[]],
+      });
+    });
+
+    test('a real release ignores them', async () => {
+      const { installation, warnings } = await readItem('helm', chart);
+      expect(installation.items[0].helm).toEqual({ chart: 'oci://registry.test/c', version: '1.0.0' });
+      expect(warnings).toEqual(Array(2).fill(expect.stringContaining('is ignored, as it is by Landscaper')));
+    });
+
+    test('a manifest that either list leaves out stays, and is named if the other would delete it', async () => {
+      const { installation, warnings } = await readItem('kubernetes-manifest', {
+        manifests: ['both', 'uninstall', 'update', 'far'].map((name) => ({ ...manifest, metadata: { name } })),
+        deletionGroups: [named(['both', 'uninstall']), named(['far'], { targetName: 'other' })],
+        deletionGroupsDuringUpdate: [named(['both', 'update']), named(['far'], { targetName: 'other' })],
+      });
+      const kept = installation.items[0].kubernetes.objects
+        .filter(({ metadata }) => metadata.annotations[`${GROUP}/delete-without-uninstall`])
+        .map(({ metadata }) => metadata.name);
+      expect(kept).toEqual(['uninstall', 'update', 'far']);
+      expect(warnings.filter((text) => text.includes('stays'))).toEqual([
+        expect.stringMatching(/of deletionGroups stays .*: ConfigMap\/update$/),
+        expect.stringMatching(/of deletionGroupsDuringUpdate stays .*: ConfigMap\/uninstall$/),
+      ]);
+    });
+  });
+
   test('several targets are not all taken for one cluster', async () => {
     const on = (name) => ({
       name,

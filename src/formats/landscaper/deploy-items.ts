@@ -17,6 +17,7 @@ import {
   unsupported,
   withoutGaps,
 } from './conversion.js';
+import { deletionGroupsOf, GROUP_LISTS } from './deletion-groups.js';
 import { kubernetesSpec } from './manifests.js';
 import { targetNamed } from './sources.js';
 import { type Cluster, clusterOf, serverIn } from './targets.js';
@@ -150,19 +151,25 @@ async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObjec
   const warnIf = (isSet: unknown, part: Part, text: string): void =>
     void (isSet && conversion.reading.warn(text, part));
   const [asRelease, noDefault] = [config.get('helmDeployment'), config.get('readinessChecks', 'disableDefault')];
+  const isManifestOnly = asRelease.value === false;
   warnIf(
-    asRelease.value === false,
+    isManifestOnly,
     asRelease,
-    'helmDeployment: false is ignored, and the chart is installed as a release',
+    'the chart is installed as a release and its hooks run, despite helmDeployment: false',
   );
   warnIf(noDefault.value, noDefault, 'disableDefault is ignored for a chart; --no-wait does that for the whole run');
-  for (const groups of [config.get('deletionGroups'), config.get('deletionGroupsDuringUpdate')]) {
-    warnIf(
-      groups.isPresent,
-      groups,
-      `${groups.key} is ignored for a chart, whose objects are deleted in their own order`,
-    );
+  for (const list of GROUP_LISTS.map((key) => config.get(key))) {
+    const text = `${list.key} is ignored, as it is by Landscaper, unless the item has helmDeployment: false`;
+    warnIf(list.isPresent && !isManifestOnly, list, text);
   }
+  const groups = isManifestOnly ? (deletionGroupsOf(config, conversion.reading) as JsonObject) : {};
   const { name: release, namespace, createNamespace, values } = config.map ?? {};
-  return withoutGaps({ ...chart, release, namespace, createNamespace, values: escapePlaceholders(values ?? null) });
+  return withoutGaps({
+    ...chart,
+    release,
+    namespace,
+    createNamespace,
+    ...groups,
+    values: escapePlaceholders(values ?? null),
+  });
 }

@@ -1,9 +1,10 @@
-import { isJsonObject, type Json, type JsonObject, valueAt, withValue } from '../../model/core/index.js';
-import { escapePlaceholders, objectsIn, quote } from '../../model/input/index.js';
+import { isJsonObject, type Json, type JsonObject, listNames, valueAt, withValue } from '../../model/core/index.js';
+import { deletionGroupOf, escapePlaceholders, NO_GROUP, objectsIn, quote } from '../../model/input/index.js';
 import { hashText } from '../../support/index.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import { KEEP } from './conversion.js';
+import { deletionGroupsOf, GROUP_LISTS } from './deletion-groups.js';
 
 type Annotations = Record<string, string>;
 
@@ -66,14 +67,24 @@ const annotated = (object: Json, annotations: Annotations): Json =>
  * object. Landscaper has one list for an uninstall and one for an update, and Coppice records one order for both.
  */
 function deletionOrder(config: Part, path: string, objects: Json[], reading: Reading): Annotations[] {
-  const lists = ['deletionGroups', 'deletionGroupsDuringUpdate']
-    .map((key) => reading.list(config.get(key)))
-    .filter(({ length }) => length > 0);
-  for (const group of lists.flat()) warnOfExtras(group, reading);
-  const places = lists.map((groups) => objects.map((object) => groups.findIndex((group) => isIn(group, object))));
-  const [order, other] = places;
-  if (!order) return [];
-  if (other && String(other) !== String(order)) {
+  const lists = deletionGroupsOf(config, reading);
+  const leading = GROUP_LISTS.find((key) => lists[key]);
+  if (!leading) return [];
+  const identities = objects.map(identityOf);
+  const placesBy = (key: keyof typeof lists): number[] => identities.map((each) => deletionGroupOf(lists[key], each));
+  const order = placesBy(leading);
+  const [onUninstall, onUpdate] = [placesBy('deletionGroups'), placesBy('deletionGroupsDuringUpdate')];
+  for (const [key, places, others] of [
+    ['deletionGroups', onUninstall, onUpdate],
+    ['deletionGroupsDuringUpdate', onUpdate, onUninstall],
+  ] as const) {
+    const names = identities
+      .filter((_, index) => places[index] === NO_GROUP && others[index] !== NO_GROUP)
+      .map(({ kind, namespace, name }) => [kind, namespace, name].filter(Boolean).join('/'));
+    const text = `what is in no group of ${key} stays both in an update and in an uninstall: ${listNames(names, 20)}`;
+    if (names.length > 0) reading.warn(text, config.get(key));
+  }
+  if (lists.deletionGroupsDuringUpdate && String(onUpdate) !== String(order)) {
     reading.warn('an update deletes in the order of deletionGroups too', config.get('deletionGroupsDuringUpdate'));
   }
   // Group names are shared by all items, so they are derived from this item's path.
@@ -83,7 +94,7 @@ function deletionOrder(config: Part, path: string, objects: Json[], reading: Rea
     const previous = inUse[inUse.indexOf(place) - 1];
     return {
       // Landscaper leaves an object in place that is in no group.
-      ...(places.some((each) => each[index] === -1) && { [KEEP]: 'true' }),
+      ...([onUninstall[index], onUpdate[index]].includes(NO_GROUP) && { [KEEP]: 'true' }),
       ...(place >= 0 && { 'kapp.k14s.io/change-group.deletion': `${prefix}-${place}` }),
       ...(previous !== undefined && {
         'kapp.k14s.io/change-rule.deletion': `delete after deleting ${prefix}-${previous}`,
@@ -92,38 +103,8 @@ function deletionOrder(config: Part, path: string, objects: Json[], reading: Rea
   });
 }
 
-const PREDEFINED = ['namespaced-resources', 'cluster-scoped-resources', 'crds', 'empty'];
-
-function warnOfExtras(group: Part, reading: Reading): void {
-  const [predefined, custom] = [group.get('predefinedResourceGroup'), group.get('customResourceGroup')];
-  if (!custom.map && !PREDEFINED.includes(predefined.get('type').text ?? '')) {
-    reading.problem(
-      `expected a customResourceGroup, or a predefinedResourceGroup of type ${PREDEFINED.join(', ')}`,
-      group,
-    );
-  }
-  for (const field of [...predefined.children, ...custom.children].filter(({ value }) => value)) {
-    if (field.key === 'forceDelete') reading.warn('forceDelete is ignored: Coppice removes no finalizers', field);
-    if (field.key === 'deleteAllResources' || field.key === 'targetName') {
-      reading.warn(`${field.key} is ignored: Coppice deletes only what it created`, field);
-    }
-  }
-}
-
-function isIn(group: Part, object: Json): boolean {
-  const [apiVersion, kind] = [valueAt(object, ['apiVersion']), valueAt(object, ['kind'])];
-  const [name, namespace] = [valueAt(object, ['metadata', 'name']), valueAt(object, ['metadata', 'namespace'])];
-  const own = kind === 'CustomResourceDefinition' ? 'crds' : `${namespace ? 'namespaced' : 'cluster-scoped'}-resources`;
-  if (group.get('predefinedResourceGroup', 'type').value === own) return true;
-  const allows = ({ children }: Part, wanted: Json | undefined): boolean =>
-    children.length === 0 || children.some(({ value }) => value === wanted);
-  return group
-    .get('customResourceGroup', 'resources')
-    .children.some(
-      (each) =>
-        each.get('apiVersion').value === apiVersion &&
-        each.get('kind').value === kind &&
-        allows(each.get('names'), name) &&
-        allows(each.get('namespaces'), namespace),
-    );
+function identityOf(object: Json): Parameters<typeof deletionGroupOf>[1] {
+  const textAt = (...path: string[]): string => String(valueAt(object, path) ?? '');
+  const [namespace, name] = [textAt('metadata', 'namespace'), textAt('metadata', 'name')];
+  return { apiVersion: textAt('apiVersion'), kind: textAt('kind'), namespace, name };
 }

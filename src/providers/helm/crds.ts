@@ -18,10 +18,10 @@ import {
 import type { Claim, ContentChange, FileBundle } from '../../model/input/index.js';
 import { unpackChart } from '../../support/index.js';
 import type { Attempt } from '../../support/processes/index.js';
-import { HELM_MANAGER, wouldChange } from './drift.js';
+import { wouldChange } from './drift.js';
 import type { Site } from './history.js';
 import { kindsDefinedBy, type Member, membersOf } from './manifest.js';
-import { findPresent } from './present.js';
+import { findPresent, HELM_MANAGER } from './present.js';
 import { runTemplate } from './render.js';
 import { digestOf, type ReleaseHandle, type ReleaseSpec } from './schema.js';
 import type { Work } from './work.js';

@@ -1,30 +1,42 @@
 // Turns the objects that releases drop into orphans of the `kubernetes` provider, which deletes them like its own.
 import { objectName, releaseKey, thingOf, withoutShield } from '../../kube/index.js';
 import { type DeclaredThing, type Edge, holds } from '../../model/core/index.js';
-import type { ExpandContext } from '../../model/input/index.js';
+import type { DeletionGroups, ExpandContext } from '../../model/input/index.js';
 import type { Detached, DetachRequest } from '../contract/index.js';
+import { inGroups, isInNoGroup } from './deletion-groups.js';
 import type { Placed } from './object-order.js';
 import { orderBefore } from './old-order.js';
-import { findPresent, releaseOf } from './present.js';
-import { adoptedBy, type ReleaseFacts, type ReleaseHandle } from './schema.js';
+import { findPresent, type Present, releaseOf } from './present.js';
+import { adoptedBy, type ReleaseFacts, type ReleaseHandle, type ReleaseRef } from './schema.js';
 import { skeletonOf } from './skeleton.js';
 import { reach } from './work.js';
 
 const READ_TIMEOUT_MS = 60_000;
 
-type Leftover = Placed & { from: DeclaredThing; uid: string };
+/** `groupEdges` lead to the dropped objects of the next deletion group. */
+type Leftover = Placed & { from: DeclaredThing; uid: string; isUngrouped: boolean; groupEdges: Edge[] };
+
+const UNGROUPED = 'it is in none of the deletionGroupsDuringUpdate';
 
 export async function detach({ dropped, orphans, undoing }: DetachRequest, context: ExpandContext): Promise<Detached> {
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   const releases = new Set([...context.recorded.keys(), ...dropped.map(({ from }) => from.key)]);
+  const isOfKnownRelease = (owner: ReleaseRef | undefined): owner is ReleaseRef =>
+    owner !== undefined && releases.has(releaseKey(owner));
   const notes: string[] = [];
   const leftovers = new Map<string, Leftover>();
   for (const { from, keys } of dropped) {
     const site = await reach(from.facts as ReleaseFacts, signal);
-    for (const present of await findPresent(site, keys)) {
+    const groups = site.spec.deletionGroupsDuringUpdate;
+    const found = await findPresent(site, keys);
+    const groupEdges = edgesBetweenGroups(
+      groups,
+      found.filter((each) => isOfKnownRelease(releaseOf(each))),
+    );
+    for (const present of found) {
       const { key, ref, resource, live } = present;
       const owner = releaseOf(present);
-      if (!owner || !releases.has(releaseKey(owner))) {
+      if (!isOfKnownRelease(owner)) {
         notes.push(
           `${from.name} drops ${objectName(ref)}, which stays: something else has taken it over or replaced it.`,
         );
@@ -40,6 +52,8 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
           facts,
           from,
           uid: live.metadata.uid,
+          isUngrouped: isInNoGroup(groups, present),
+          groupEdges: groupEdges.get(key) ?? [],
         });
       }
     }
@@ -47,9 +61,10 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
 
   const order = await orderBefore([...leftovers.values()], orphans, context);
   const things = [...leftovers.values()].map((leftover) => {
-    const { key, from, uid } = leftover;
+    const { key, from, uid, isUngrouped, groupEdges } = leftover;
     const { item: _, provides: _kinds, ...thing } = thingOf({ ...leftover, object: skeletonOf(leftover.object) });
-    const note = whyGivenBack(key, context.recorded.get(from.key)?.handle as ReleaseHandle | undefined, undoing);
+    const handle = context.recorded.get(from.key)?.handle as ReleaseHandle | undefined;
+    const note = isUngrouped ? UNGROUPED : whyGivenBack(key, handle, undoing);
     const edges = (order.references.get(key) ?? [])
       .filter(holds)
       .map((edge): Edge => ({ ...edge, inferred: 'reference' }));
@@ -60,10 +75,20 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
       droppedBy: from.key,
       uid,
       handle: {},
-      edges,
+      edges: [...edges, ...groupEdges],
     };
   });
   return { things, hints: order.hints, notes: [...notes, ...order.notes] };
+}
+
+function edgesBetweenGroups(groups: DeletionGroups | undefined, objects: Present[]): Map<string, Edge[]> {
+  const why = 'is in an earlier deletion group';
+  return new Map(
+    inGroups(groups, objects).flatMap((group, index, all) => {
+      const edges = (all[index + 1] ?? []).map(({ key }): Edge => ({ to: key, optional: true, only: 'delete', why }));
+      return group.map(({ key }) => [key, edges] as const);
+    }),
+  );
 }
 
 function whyGivenBack(key: string, handle: ReleaseHandle | undefined, undoing: string[] = []): string | undefined {

@@ -26,12 +26,9 @@ import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import type { Site } from './history.js';
 import { type Inspection, runsOnce } from './inspect.js';
 import type { Member } from './manifest.js';
-import { AT_ONCE, isTakenOver, isTerminating, ownershipOf, type Present, releaseOf } from './present.js';
+import { AT_ONCE, HELM_MANAGER, isTakenOver, isTerminating, ownershipOf, type Present, releaseOf } from './present.js';
 import type { ReleaseSpec } from './schema.js';
 import type { Work } from './work.js';
-
-/** Coppice writes as Helm does, so that Helm's next upgrade can change or remove the same fields. */
-export const HELM_MANAGER = 'helm';
 
 /** A live object, and what has to be applied to it. */
 export type Repair = Present & { member: Member; wanted: KubeObject };

@@ -7,7 +7,14 @@ import { openReleases } from './contents.js';
 import { namespaceKey } from './manifest.js';
 import { linkByNeeds, linkByResourceType } from './needs.js';
 import { type Release, releaseOf, thingOf } from './release.js';
-import { type HelmSpec, type ReleaseFacts, type ReleaseHandle, type ReleaseSpec, releaseNameSchema } from './schema.js';
+import {
+  groupingOf,
+  type HelmSpec,
+  type ReleaseFacts,
+  type ReleaseHandle,
+  type ReleaseSpec,
+  releaseNameSchema,
+} from './schema.js';
 import { mask, passwordIn } from './secrets.js';
 
 export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
@@ -58,6 +65,7 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
       ...settings,
       ...(source.crds && { crds: source.crds }),
       ...(ignoreFields && { ignoreFields }),
+      ...groupingOf(source),
     };
     return releaseOf({ name: path, item, source, chart, spec, viaDefault });
   } catch (error) {

@@ -10,13 +10,15 @@ import {
 } from '../../kube/index.js';
 import { MultiMap } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
+import { isInNoGroup } from './deletion-groups.js';
 import { type Content, currentRevisions, type Revision, readContent, recordKeys, type Site } from './history.js';
 import { type Member, membersOf } from './manifest.js';
 import { belongsTo, findPresent, isTakenOver, isTerminating, type Present, releaseOf } from './present.js';
-import { type ReleaseHandle, type ReleaseRef, releaseName } from './schema.js';
+import { type Grouping, type ReleaseHandle, type ReleaseRef, releaseName } from './schema.js';
 
 /** A release, with what its installation has recorded of it. */
 export interface Recorded extends Site {
+  spec: Site['spec'] & Grouping;
   installation: string;
   handle: ReleaseHandle;
   covers: string[];
@@ -44,8 +46,11 @@ export interface Removal {
 const hold = ({ ref }: Present, why: string): string =>
   `it would delete ${objectName(ref)}, ${why}. To go on without deleting it, annotate it with helm.sh/resource-policy=keep`;
 
-export const isKept = ({ notOwn }: Pick<Recorded, 'notOwn'>, { key, ref, live }: Present): boolean =>
-  hasKeepPolicy(live.metadata) || whyUndeletable(ref, live.metadata) !== undefined || notOwn.has(key);
+export function isKept({ spec, notOwn }: Pick<Recorded, 'spec' | 'notOwn'>, object: Present): boolean {
+  const { key, ref, live } = object;
+  if (notOwn.has(key) || isInNoGroup(spec.deletionGroups, object)) return true;
+  return hasKeepPolicy(live.metadata) || whyUndeletable(ref, live.metadata) !== undefined;
+}
 
 export async function planRemoval(release: Recorded, history: Revision[]): Promise<Removal> {
   const contents = await Promise.all(currentRevisions(history).map((revision) => readContent(release, revision)));

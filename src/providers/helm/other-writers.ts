@@ -23,12 +23,12 @@ import {
   withoutStringData,
 } from '../../kube/index.js';
 import { valueAt } from '../../model/core/index.js';
-import { blankEntries, HELM_MANAGER, repairsFor } from './drift.js';
+import { blankEntries, repairsFor } from './drift.js';
 import { amend, readContent, readHistory, type Site } from './history.js';
 import { type Inspection, runsOnce } from './inspect.js';
 import type { Member } from './manifest.js';
 import { type Edit, editManifest, idOf } from './post-render.js';
-import { AT_ONCE, isTakenOver, isTerminating, type Present } from './present.js';
+import { AT_ONCE, HELM_MANAGER, isTakenOver, isTerminating, type Present } from './present.js';
 import type { Work } from './work.js';
 
 /** The objects of an upgrade. */

@@ -18,6 +18,9 @@ import { MultiMap } from '../../model/core/index.js';
 import type { Site } from './history.js';
 import type { ReleaseRef } from './schema.js';
 
+/** Coppice writes as Helm does, so that Helm's next upgrade can change or remove the same fields. */
+export const HELM_MANAGER = 'helm';
+
 /** An object that exists now. */
 export interface Present {
   key: string;

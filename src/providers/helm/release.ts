@@ -4,7 +4,7 @@ import type { FlatItem, Thing } from '../../model/input/index.js';
 import { listedIn } from '../../support/index.js';
 import type { Chart, ChartSource } from './charts.js';
 import { namespaceKey } from './manifest.js';
-import { digestOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec } from './schema.js';
+import { digestOf, groupingOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec } from './schema.js';
 
 /** A release that the input asks for, while its edges are being worked out. */
 export interface Release {
@@ -49,6 +49,7 @@ function factsOf({ spec, chart, viaDefault }: Draft): ReleaseFacts {
     namespace: spec.namespace,
     release: spec.release,
     digest: digestOf(spec),
+    ...groupingOf(spec),
     ...(viaDefault && { viaDefault }),
     ...(spec.origin && { origin: spec.origin }),
     ...(chart.metadata && { chart: chart.metadata.name, version: chart.metadata.version }),

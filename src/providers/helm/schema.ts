@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Seen, type Target } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
-import { type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
+import { deletionGroupsSchema, type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 
 /** A text that the plan needs, and that can therefore contain no import. */
@@ -36,6 +36,12 @@ export const helmSchema = z.strictObject({
       "What happens to the chart's crds/ folder, on upgrades too. The default, create, adds only those that are missing.",
     ),
   ignoreFields: ignoreFieldsSchema.optional(),
+  deletionGroups: deletionGroupsSchema
+    .optional()
+    .describe('An uninstall deletes group by group, and leaves the objects that are in no group.'),
+  deletionGroupsDuringUpdate: deletionGroupsSchema
+    .optional()
+    .describe('The same as deletionGroups, for the objects that an upgrade drops.'),
   values: z.record(z.string(), z.json()).nullish(),
   valuesFiles: z
     .array(z.string())
@@ -56,9 +62,17 @@ export type HelmSpec = z.infer<typeof helmSchema>;
 
 export type ReleaseRef = { cluster: string; namespace: string; release: string };
 
+export type Grouping = Pick<HelmSpec, 'deletionGroups' | 'deletionGroupsDuringUpdate'>;
+
+export const groupingOf = ({ deletionGroups, deletionGroupsDuringUpdate }: Grouping): Grouping => ({
+  ...(deletionGroups && { deletionGroups }),
+  ...(deletionGroupsDuringUpdate && { deletionGroupsDuringUpdate }),
+});
+
 /** What is recorded for one release. With the chart in it, a rollback needs no repository. */
 export type ReleaseSpec = Target &
-  ReleaseRef & {
+  ReleaseRef &
+  Grouping & {
     /** Absent only for a remote chart in a plan that may ask no server. */
     chartFiles?: FileBundle;
     /** A digest of where a remote chart came from. Its address may contain credentials. */
@@ -75,7 +89,8 @@ export type ReleaseSpec = Target &
 
 /** Recorded in clear. */
 export type ReleaseFacts = Target &
-  ReleaseRef & {
+  ReleaseRef &
+  Grouping & {
     digest: string;
     viaDefault?: true;
     origin?: string;

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { confirmCluster, ignoring, isKind, NAMESPACE, removeFinalizer, runHooks } from '../../kube/index.js';
 import { at } from '../../model/core/index.js';
 import type { CompositeStep, Deleted } from '../contract/index.js';
+import { inGroups } from './deletion-groups.js';
 import { type Content, exists, isMarked, purge, readHistory } from './history.js';
 import { findCascade, findLiveUser, type Obstacle, planRemoval, type Removal } from './leaving.js';
 import { objectsOf } from './manifest.js';
@@ -69,13 +70,16 @@ function inOrder({ spec }: Work, { leaving, members, hooks }: Removal): { waves:
   const unlisted = leaving.filter(({ key }) => !members.has(key));
   const objects = unlisted.map(({ live, ...rest }): Placed => ({ ...rest, object: live, context: spec.context }));
   const waveOf = wavesWithin([...members.values(), ...objects]);
-  const waves: Present[][] = [];
-  for (const object of leaving.filter((each) => !isLast(each))) {
-    const wave = waveOf.get(object.key) ?? 0;
-    while (waves.length <= wave) waves.push([]);
-    at(waves, wave).push(object);
-  }
-  return { waves, last: leaving.filter(isLast) };
+  const wavesOf = (group: Present[]): Present[][] => {
+    const waves: Present[][] = [];
+    for (const object of group.filter((each) => !isLast(each))) {
+      const wave = waveOf.get(object.key) ?? 0;
+      while (waves.length <= wave) waves.push([]);
+      at(waves, wave).push(object);
+    }
+    return waves;
+  };
+  return { waves: inGroups(spec.deletionGroups, leaving).flatMap(wavesOf), last: leaving.filter(isLast) };
 }
 
 const PHASES = { preDelete: 'pre-delete', postDelete: 'post-delete' } as const;
