@@ -60,6 +60,7 @@ async function release(name, source = { chartFiles: bundleOf(chartText()) }) {
   const step = ({ claimed = [], ...more } = {}) => ({
     ...record,
     installation: 'test',
+    runId: 'run',
     signal: AbortSignal.timeout(150_000),
     deadline: Date.now() + 150_000,
     onLock() {},
