@@ -42,8 +42,8 @@ test.concurrent('manifests from standard input are applied, compared, and freed 
   await cluster.setFinalizers(configMap('one'), ['coppice.test/hold']);
   const stuck = await cli.run(['destroy', 'plain', '--yes', '--attempts', '1', '--timeout', '5s']);
   expect(stuck.exitCode).toBe(3);
-  const hint = stuck.stdout.match(/coppice (resume .* --remove-finalizer) NAME/)[1];
-  expect((await cli.run([...hint.split(' '), 'coppice.test/hold'])).exitCode).toBe(0);
+  const hint = stuck.stdout.match(/coppice (resume .* --remove-finalizer coppice\.test\/hold)$/m)[1];
+  expect((await cli.run(hint.split(' '))).exitCode).toBe(0);
   expect(await cluster.exists(configMap('one'))).toBe(false);
 });
 

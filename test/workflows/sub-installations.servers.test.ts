@@ -152,12 +152,12 @@ describe.concurrent('what a worker refuses', () => {
     ]);
   });
 
-  test("names each part that needs Landscaper's registries", async () => {
+  test('names each Installation whose blueprint is not in the input', async () => {
     const installation =
       'kind: Installation\nmetadata: { name: web }\nspec:\n  blueprint: { ref: { resourceName: b } }';
     expect(await refusal({ 'a.yaml': installation })).toEqual([
       expect.stringMatching(
-        /^a.yaml:1: item "web": its blueprint needs Landscaper's registries; put the blueprint inline/,
+        /^a.yaml:1: item "web": its blueprint is not in the input: .* component-constructor.yaml with -f/,
       ),
     ]);
   });

@@ -1,7 +1,7 @@
 import { at, counted, declarationOf, type Explained, type ThingRecord, valueAt } from '../../model/core/index.js';
 import { rollbackGoal } from '../../model/ownership/index.js';
 import type { Finding, Outcome } from '../../model/plan/index.js';
-import type { Background, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
+import type { Background, PassKind, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { readSnapshot, readStepRange, runsAfter, type Snapshot, type Store, sharers } from '../../store/index.js';
 import { hashOf } from '../../support/index.js';
@@ -96,56 +96,40 @@ async function planDeletionsAgain(runtime: Runtime, run: RunRef, last: StoredPla
   return [snapshot, await planPass(runtime, context, snapshot, goal, undoing)];
 }
 
+/** The draft of a pass that only deletes. It keeps the options of the last pass, and the installation's state. */
+function draftOf(kind: PassKind, last: StoredPlan, snapshot: Snapshot, pass: PassPlan, report: RunReport): Draft {
+  const { goal, planned, specs, contents } = pass;
+  return { kind, options: last.options, snapshot, goal, planned, report, state: snapshot.state, specs, contents };
+}
+
 /** Plans the deletion of records that this installation has inherited from others since its last plan. */
 export async function draftFollowUp(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
-  const [snapshot, { goal, planned, specs, contents, describe }] = await planDeletionsAgain(runtime, run, last);
+  const [snapshot, pass] = await planDeletionsAgain(runtime, run, last);
   const soFar = await reportOfPass(runtime.store, run.id, number - 1, last);
-  const { waves, waits, held, notes } = await describe(soFar);
+  const { waves, waits, held, notes } = await pass.describe(soFar);
   const again = new Set(waves.flat());
   const earlier = soFar.waves.map((wave) => wave.filter((name) => !again.has(name))).filter((wave) => wave.length > 0);
   const report = { ...soFar, waves: [...earlier, ...waves], waits: [...soFar.waits, ...waits], held, notes };
-  return {
-    kind: 'follow-up',
-    options: last.options,
-    snapshot,
-    goal,
-    planned,
-    report,
-    state: snapshot.state,
-    specs,
-    contents,
-  };
+  return draftOf('follow-up', last, snapshot, pass, report);
 }
 
 /** Replaces the deletions of the last pass, which have not begun, after its applies dropped or kept other objects than planned. */
 export async function draftReplan(runtime: Runtime, run: RunRef, number: number, last: StoredPlan): Promise<Draft> {
   const [snapshot, pass] = await planDeletionsAgain(runtime, run, last);
-  const { goal, planned, specs, contents, deleting } = pass;
+  const { contents, deleting } = pass;
   const soFar = await reportOfPass(runtime.store, run.id, number - 1, last);
   const { waves, waits, held, abandoned, losesData, notes } = await pass.describe(soFar);
-  const known = new Set(last.orphans);
+  const known = new Set(last.orphans.filter((_, node) => at(last.graphs.delete, node).kind !== 'held'));
   const added = deleting.filter(({ key }) => !known.has(key));
   const report: RunReport = { ...soFar, waves, waits, held, abandoned, losesData, notes: [...new Set(notes)] };
   report.guard = undefined;
   if (added.length > 0 && !soFar.rollback) {
-    const unconfirmed = `the applies dropped ${counted(added.length, 'object')} that the confirmed plan did not show`;
+    const unconfirmed = `after the applies, it would delete ${counted(added.length, 'thing')} that the confirmed plan did not`;
     report.planId = hashOf([soFar.planId, waves]).slice(0, 16);
     report.guard = pass.guard(last.options) ?? (last.options.expectPlan ? unconfirmed : undefined);
   }
   // A rollback after this pass must return to the snapshot of the pass that it continues.
   const earlier = await runtime.store.blobs.get<Background>(runtime.store.db, last.background);
   const background = { ...earlier, absorbed: [...(earlier.absorbed ?? []), ...(contents?.absorbed ?? [])] };
-  const { options } = last;
-  return {
-    kind: 'replan',
-    options,
-    snapshot,
-    goal,
-    planned,
-    report,
-    state: snapshot.state,
-    specs,
-    contents,
-    background,
-  };
+  return { ...draftOf('replan', last, snapshot, pass, report), background };
 }

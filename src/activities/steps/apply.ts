@@ -4,7 +4,7 @@ import type { ApplyStep } from '../../model/run/index.js';
 import { type Claims, type Db, leaseHolder, readRecords, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
 import { importedValues, toBlob } from '../planning/specs.js';
-import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './turn.js';
+import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './operation.js';
 
 const stepAt = ({ plan }: Pick<Work, 'plan'>, node: number): ApplyStep => at(plan.applies, node) as ApplyStep;
 
@@ -19,7 +19,7 @@ export const applying: PhaseRules = {
     const shared = await sharers(tx, run.installation, keysOf(items));
     const running = await runningDeleters(tx, shared);
     const imported = await importedValues(runtime.store, tx, run.installation, items);
-    const { turns, decided }: Beginning = { turns: [], decided: new Map() };
+    const { operations, decided }: Beginning = { operations: [], decided: new Map() };
     const settled: ThingRecord[] = [];
     const valueTexts = new Map<string, string>();
 
@@ -56,7 +56,7 @@ export const applying: PhaseRules = {
         continue;
       }
       const isShared = facts.sharers.length > 0;
-      turns.push({
+      operations.push({
         node,
         before,
         record: withFields(record, {
@@ -71,9 +71,9 @@ export const applying: PhaseRules = {
     }
     await runtime.store.blobs.putAll(tx, valueTexts);
     await logItems(work, tx, 'items.applied', settled, { put: settled });
-    const intents = turns.filter((turn) => !turn.underWay).map((turn) => turn.record);
+    const intents = operations.filter((operation) => !operation.underWay).map((operation) => operation.record);
     await logItems(work, tx, 'items.applying', intents, { put: intents });
-    return { turns, decided };
+    return { operations, decided };
   },
 
   async call(provider, step, underWay) {
@@ -84,13 +84,13 @@ export const applying: PhaseRules = {
 
   async end(work, tx, ended) {
     const { runtime, run } = work;
-    const keys = ended.map(({ turn }) => turn.record.key);
+    const keys = ended.map(({ operation }) => operation.record.key);
     const fresh = await readRecords(tx, run.installation, keys);
     const outputs = new Map<string, string>();
     const ready: ThingRecord[] = [];
     const unfinished: ThingRecord[] = [];
-    for (const { turn, verdict, state } of ended) {
-      const record = withFields(turn.record, { neededBy: fresh.get(turn.record.key)?.neededBy });
+    for (const { operation, verdict, state } of ended) {
+      const record = withFields(operation.record, { neededBy: fresh.get(operation.record.key)?.neededBy });
       if (state.outcome !== 'applied' && state.outcome !== 'unchanged') {
         if (verdict.answer) unfinished.push(record);
         continue;
@@ -99,7 +99,7 @@ export const applying: PhaseRules = {
       if (output) outputs.set(output.hash, output.text);
       ready.push(
         withFields(record, {
-          edges: stepAt(work, turn.node).item.edges,
+          edges: stepAt(work, operation.node).item.edges,
           output: output?.hash,
           state: 'ready',
           neverReady: undefined,

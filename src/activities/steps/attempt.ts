@@ -10,9 +10,9 @@ import { readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
 import { claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
+import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicReason, stringsIn } from './reasons.js';
 import { withSecrets } from './secrets.js';
-import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 import { isDeletedFirst, usersInside } from './users.js';
 import type { Waits } from './waits.js';
 
@@ -39,16 +39,16 @@ export const timeoutOf = (plan: StoredPlan, item: DeclaredThing | undefined): nu
 /** One attempt on one thing. Returns undefined if the worker stopped or lost its lock, which uses up no attempt. */
 export async function attempt(
   work: Work,
-  turn: Turn,
+  operation: Operation,
   finalizer: string | undefined,
   { rules, lock, stopPolling, deadlines, blobs, waits }: AttemptContext,
 ): Promise<Verdict | undefined> {
   const { runtime, run, plan } = work;
-  const { key, name, type, imports, exported } = turn.record;
+  const { key, name, type, imports, exported } = operation.record;
   const provider = runtime.providers.get(type);
-  const stored = blobs.get(turn.record.spec ?? '') as unknown as StoredSpec;
-  let values = (blobs.get(turn.record.values ?? '') ?? {}) as Record<string, Json>;
-  const deadline = deadlines.begin(timeoutOf(plan, turn.record), provider?.quick === true);
+  const stored = blobs.get(operation.record.spec ?? '') as unknown as StoredSpec;
+  let values = (blobs.get(operation.record.values ?? '') ?? {}) as Record<string, Json>;
+  const deadline = deadlines.begin(timeoutOf(plan, operation.record), provider?.quick === true);
   const { signal } = deadline;
   const listeners: ((until: number) => void)[] = [];
 
@@ -58,7 +58,7 @@ export async function attempt(
     listener(lock.until);
   };
 
-  waits.onRequest(turn.node, () => deadline.abort());
+  waits.onRequest(operation.node, () => deadline.abort());
 
   let spec: Json = null;
   let last: Verdict | undefined;
@@ -77,10 +77,14 @@ export async function attempt(
   };
   try {
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
-    values = withSecrets(values, turn.record, provider, stored.spec);
+    values = withSecrets(values, operation.record, provider, stored.spec);
     spec = imports ? resolveImports(stored.spec, values) : stored.spec;
 
-    for (let pause = FIRST_POLL_MS; ; pause = Math.min(longestPause(provider, waits.since(turn.node)), pause * 1.5)) {
+    for (
+      let pause = FIRST_POLL_MS;
+      ;
+      pause = Math.min(longestPause(provider, waits.since(operation.node)), pause * 1.5)
+    ) {
       if (lock.isLost()) return undefined;
       let wake = (): void => {};
       const woken = new Promise<void>((resolve) => {
@@ -92,32 +96,36 @@ export async function attempt(
         spec,
         finalizer,
         deadline: deadline.at,
-        handle: turn.record.handle,
-        uid: turn.record.uid,
-        covers: turn.record.covers ?? [],
+        handle: operation.record.handle,
+        uid: operation.record.uid,
+        covers: operation.record.covers ?? [],
         installation: run.installation,
-        mayReplace: plan.applies[turn.node]?.item.key === key ? plan.applies[turn.node]?.mayReplace : undefined,
+        mayReplace:
+          plan.applies[operation.node]?.item.key === key ? plan.applies[operation.node]?.mayReplace : undefined,
         beforeApplies: isDeletedFirst(plan, key),
         runId: run.id,
         isRollback: plan.report.rollback !== undefined,
         undoing: plan.undoing ?? (plan.kind === 'rollback' ? [run.id] : undefined),
         signal,
         wait: !plan.options.noWait,
-        adopt: turn.adopt,
+        adopt: operation.adopt,
         adoptRequested: plan.options.adopt,
-        dirty: turn.before !== undefined && turn.before.state !== 'ready',
+        dirty: operation.before !== undefined && operation.before.state !== 'ready',
         exported: exported === true,
         wake,
         onLock,
         onHold: onLock,
-        save: (found) => save(work, turn, found),
+        save: (found) => save(work, operation, found),
         claims: (keys) => claimsOn(work, key, keys),
         users: (keys) => usersInside(work, key, keys),
       };
-      last = await Promise.race([rules.call(provider, step, turn.underWay || last !== undefined), deadline.expired]);
-      if (last.answer) turn.record = withFound(turn.record, last.answer);
+      last = await Promise.race([
+        rules.call(provider, step, operation.underWay || last !== undefined),
+        deadline.expired,
+      ]);
+      if (last.answer) operation.record = withFound(operation.record, last.answer);
       if (last.outcome !== 'pending' || stopPolling.aborted) return masked(last);
-      waits.note(turn.node, masked(last));
+      waits.note(operation.node, masked(last));
       interrupted ??= AbortSignal.any([stopPolling, signal]);
       await pauseUntil(woken, Math.min(pause, deadline.at - Date.now() + 1), interrupted);
       signal.throwIfAborted();
@@ -127,7 +135,7 @@ export async function attempt(
     if (!deadline.timedOut && (signal.aborted || lock.until - Date.now() < LAPSING_MS)) return last && masked(last);
     return masked(failureOf(error, deadline, last));
   } finally {
-    waits.onRequest(turn.node, undefined);
+    waits.onRequest(operation.node, undefined);
     deadlines.end(deadline);
     for (const listener of listeners) lock.listeners.delete(listener);
   }
@@ -170,13 +178,17 @@ function resolveImports(spec: Json, values: Record<string, Json>): Json {
   }
 }
 
-async function save(work: Work, turn: Turn, found: Parameters<CompositeStep<unknown>['save']>[0]): Promise<void> {
+async function save(
+  work: Work,
+  operation: Operation,
+  found: Parameters<CompositeStep<unknown>['save']>[0],
+): Promise<void> {
   const { runtime, run } = work;
-  const keep = { ...found, borrowed: turn.record.borrowed ?? false };
+  const keep = { ...found, borrowed: operation.record.borrowed ?? false };
   await runtime.store.write(async (tx) => {
     await requireLease(tx, run);
-    const records = [...(await readRecords(tx, run.installation, [turn.record.key])).values()];
+    const records = [...(await readRecords(tx, run.installation, [operation.record.key])).values()];
     await logItems(work, tx, 'items.recorded', records, { put: records.map((record) => withFound(record, keep)) });
   });
-  turn.record = withFound(turn.record, keep);
+  operation.record = withFound(operation.record, keep);
 }

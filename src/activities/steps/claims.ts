@@ -2,7 +2,7 @@ import type { Claim } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import { coverers, readRecords, sharers } from '../../store/index.js';
-import type { Work } from './turn.js';
+import type { Work } from './operation.js';
 
 const indexes = new WeakMap<StoredPlan, { nodes: Map<string, number>; leaving: Set<string> }>();
 

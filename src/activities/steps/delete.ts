@@ -3,7 +3,7 @@ import { decideOrphan, type RecordedClaim } from '../../model/ownership/index.js
 import { aliases, coverers, readRecords, sharers } from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { passOnNeeds } from './inheritance.js';
-import { type Beginning, keysOf, logItems, type PhaseRules } from './turn.js';
+import { type Beginning, keysOf, logItems, type PhaseRules } from './operation.js';
 import { isDeletedFirst, stillUsed } from './users.js';
 import { troubleDetails } from './waits.js';
 
@@ -30,7 +30,7 @@ export const deleting: PhaseRules = {
     const aliased = await aliases(tx, installation, keys);
     const used = await stillUsed(work, tx, scope, [...own.values()]);
 
-    const { turns, decided }: Beginning = { turns: [], decided: new Map() };
+    const { operations, decided }: Beginning = { operations: [], decided: new Map() };
     const released = new Map<string, ThingRecord>();
     const abandoned = new Map<string, ThingRecord>();
     // A claim that this loop has just released no longer counts, or two records of one thing would both be released.
@@ -60,7 +60,7 @@ export const deleting: PhaseRules = {
       if (action !== 'delete') decided.set(node, { outcome: OUTCOMES[action], reason });
       if (!record) continue;
       if (action === 'delete')
-        turns.push({ node, before: record, record: toDelete(record), adopt: false, underWay: false });
+        operations.push({ node, before: record, record: toDelete(record), adopt: false, underWay: false });
       if (action === 'release') released.set(key, record);
       if (action === 'abandon') abandoned.set(key, record);
     }
@@ -68,14 +68,14 @@ export const deleting: PhaseRules = {
     await passOnNeeds({ store: work.runtime.store, installation }, tx, [...released.values()], shared);
     await logItems(work, tx, 'items.released', [...released.values()], { drop: [...released.keys()] });
     await logItems(work, tx, 'items.abandoned', [...abandoned.values()], { drop: [...abandoned.keys()] });
-    const starting = turns.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);
+    const starting = operations.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);
     await logItems(work, tx, 'items.deleting', starting, { deleting: keysOf(starting) });
     // Clearing `stuck` tells an installation that wants this thing to wait for the deletion rather than fail.
-    const revised = turns
+    const revised = operations
       .filter(({ node, before }) => before?.latest || (before?.stuck && !known.has(node)))
       .map(({ record }): ThingRecord => ({ ...record, stuck: undefined }));
     await logItems(work, tx, 'items.deleting', revised, { put: revised });
-    return { turns, decided };
+    return { operations, decided };
   },
 
   async call(provider, step) {
@@ -93,21 +93,25 @@ export const deleting: PhaseRules = {
 
   async end(work, tx, ended) {
     const recordsThat = (outcome: string): ThingRecord[] =>
-      ended.filter(({ state }) => state.outcome === outcome).map(({ turn }) => turn.record);
+      ended.filter(({ state }) => state.outcome === outcome).map(({ operation }) => operation.record);
     for (const outcome of ['deleted', 'abandoned'] as const) {
       const records = recordsThat(outcome);
       await logItems(work, tx, `items.${outcome}`, records, { drop: keysOf(records) });
     }
     const staying = ended.filter(({ state }) => state.outcome === 'held' || state.outcome === 'stuck');
-    const fresh = await readRecords(tx, work.run.installation, keysOf(staying.map(({ turn }) => turn.record)));
+    const fresh = await readRecords(
+      tx,
+      work.run.installation,
+      keysOf(staying.map(({ operation }) => operation.record)),
+    );
     const { installation, workflowId } = work.run;
-    for (const { turn, state } of staying) {
-      const record = fresh.get(turn.record.key);
+    for (const { operation, state } of staying) {
+      const record = fresh.get(operation.record.key);
       if (!record) continue;
       const { outcome, reason } = state;
       // The provider did not touch a held thing, so its record goes back to the state before this attempt.
       const now: ThingRecord =
-        outcome === 'held' ? { ...record, state: turn.before?.state ?? 'ready' } : { ...record, stuck: reason };
+        outcome === 'held' ? { ...record, state: operation.before?.state ?? 'ready' } : { ...record, stuck: reason };
       const type = outcome === 'held' ? 'items.held' : 'item.stuck';
       await work.runtime.store.append(tx, {
         type,
@@ -115,7 +119,7 @@ export const deleting: PhaseRules = {
         workflowId,
         items: [record.name],
         reason,
-        details: outcome === 'held' ? undefined : troubleDetails(work, 'delete', turn.node),
+        details: outcome === 'held' ? undefined : troubleDetails(work, 'delete', operation.node),
         change: { put: [now] },
       });
     }

@@ -1,7 +1,7 @@
 import { at } from '../../model/core/index.js';
 import { isDone } from '../../model/plan/index.js';
 import { type Db, readRecords, type StepScope, type StepState, setRequests, writeSteps } from '../../store/index.js';
-import { keysOf, logItems, type Work } from './turn.js';
+import { keysOf, logItems, type Work } from './operation.js';
 
 /**
  * Carries out the `resume` and `skip` that were sent while these steps were running, and returns the steps' new states.

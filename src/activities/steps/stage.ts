@@ -23,8 +23,8 @@ import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
+import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { carryOutRequests } from './requests.js';
-import { logItems, type PhaseRules, type Turn, type Verdict, type Work } from './turn.js';
 import { Waits } from './waits.js';
 
 const RECORD_EVERY_MS = 1000;
@@ -58,7 +58,7 @@ export class Stage {
   readonly #waits: Waits;
   readonly #began = Date.now();
   #known = new Map<number, StepState>();
-  #unrecorded: { turn: Turn; verdict: Verdict }[] = [];
+  #unrecorded: { operation: Operation; verdict: Verdict }[] = [];
 
   constructor(
     readonly work: Work,
@@ -75,15 +75,15 @@ export class Stage {
   async run(): Promise<void> {
     const { store, locks } = this.work.runtime;
     try {
-      let turns = await store.write((tx) => this.#begin(tx));
+      let operations = await store.write((tx) => this.#begin(tx));
       this.listeners.onBegun();
-      while (!turns) {
+      while (!operations) {
         await sleep(BUSY_POLL_MS);
         if (this.interrupts.stop.aborted) return;
-        turns = await store.write((tx) => this.#begin(tx));
+        operations = await store.write((tx) => this.#begin(tx));
       }
-      if (turns.length === 0) return;
-      const unstarted = await this.#act(turns);
+      if (operations.length === 0) return;
+      const unstarted = await this.#act(operations);
       await store.write(async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
@@ -97,7 +97,7 @@ export class Stage {
   }
 
   /** Records the intents and takes the lock. Returns undefined if the caller should wait for another attempt's lock. */
-  async #begin(tx: Db): Promise<Turn[] | undefined> {
+  async #begin(tx: Db): Promise<Operation[] | undefined> {
     const { runtime, run, plan } = this.work;
     const { mode, phase, finishedWaves } = this.request;
     const row = await requireLease(tx, run);
@@ -123,7 +123,7 @@ export class Stage {
     if (mode === 'solo') for (const node of wanted.filter(isBusy)) this.#noteBusy(node, LOCKED);
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
     const free = wanted.filter((node) => !isBusy(node));
-    const { turns, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
+    const { operations, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
     // The inventory can delay or fail only an apply, so only an apply needs its timeout and attempts here.
@@ -138,9 +138,9 @@ export class Stage {
     }
     const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, declared(node)));
     await this.#write(tx, states);
-    const keys = turns.map(({ record }) => record.key);
+    const keys = operations.map(({ record }) => record.key);
     if (keys.length > 0) await runtime.locks.take(tx, this.#lock, run, keys);
-    return turns;
+    return operations;
   }
 
   #noteBusy(node: number, reason: string | undefined): void {
@@ -148,12 +148,12 @@ export class Stage {
     this.#waits.note(node, { outcome: 'busy', reason });
   }
 
-  /** Calls the providers. Returns the turns that never started, because the stage was stopped or lost its lock. */
-  async #act(turns: Turn[]): Promise<Turn[]> {
+  /** Calls the providers. Returns the operations that never started, because the stage was stopped or lost its lock. */
+  async #act(operations: Operation[]): Promise<Operation[]> {
     const { store, locks, onAttempt } = this.work.runtime;
     const { mode, phase, width } = this.request;
     const { stop, abort } = this.interrupts;
-    const hashes = turns.flatMap(({ record }) => [record.spec, record.values]);
+    const hashes = operations.flatMap(({ record }) => [record.spec, record.values]);
     const deadlines = new Deadlines();
     const context = {
       rules: this.#rules,
@@ -183,22 +183,22 @@ export class Stage {
       recording = recording.then(recordSoFar).catch(() => {});
     }, RECORD_EVERY_MS);
 
-    const unstarted: Turn[] = [];
-    const acting = pLimit(width).map(turns, async (turn) => {
-      if (stop.aborted || this.#lock.isLost()) return unstarted.push(turn);
+    const unstarted: Operation[] = [];
+    const acting = pLimit(width).map(operations, async (operation) => {
+      if (stop.aborted || this.#lock.isLost()) return unstarted.push(operation);
       const began = performance.now();
-      if (mode !== 'watch') this.#waits.begin(turn.node, this.#known.get(turn.node));
-      const verdict = await attempt(this.work, turn, this.#known.get(turn.node)?.finalizer, context);
+      if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));
+      const verdict = await attempt(this.work, operation, this.#known.get(operation.node)?.finalizer, context);
       if (!verdict) return;
-      this.#waits.note(turn.node, verdict);
+      this.#waits.note(operation.node, verdict);
       if (mode === 'watch' && verdict.outcome === 'pending') {
-        const { type, key, name, handle, uid, covers = [], spec: hash = '' } = turn.record;
+        const { type, key, name, handle, uid, covers = [], spec: hash = '' } = operation.record;
         const spec = valueAt(context.blobs.get(hash), ['spec']);
         this.listeners.onStillPending(type, { key, name, spec, handle, uid, covers });
       }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
-      onAttempt?.({ type: turn.record.type, phase, outcome, milliseconds: performance.now() - began });
-      this.#unrecorded.push({ turn, verdict });
+      onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
+      this.#unrecorded.push({ operation, verdict });
     });
     try {
       await acting;
@@ -210,14 +210,14 @@ export class Stage {
     return unstarted;
   }
 
-  async #record(tx: Db, verdicts: { turn: Turn; verdict: Verdict }[]): Promise<void> {
-    const announced = verdicts.map(({ turn }) => turn.node).filter(this.#waits.isAnnounced);
+  async #record(tx: Db, verdicts: { operation: Operation; verdict: Verdict }[]): Promise<void> {
+    const announced = verdicts.map(({ operation }) => operation.node).filter(this.#waits.isAnnounced);
     const latest = await readSteps(tx, this.#scope, announced);
     // An error is ignored if a `resume` or `skip` for the step is pending, so that the next attempt can carry that out.
     const ended = verdicts
-      .filter(({ turn, verdict }) => verdict.outcome !== 'error' || !latest.get(turn.node)?.request)
-      .flatMap(({ turn, verdict }) =>
-        this.#judge(turn.node, verdict, turn.record).map((state) => ({ turn, verdict, state })),
+      .filter(({ operation, verdict }) => verdict.outcome !== 'error' || !latest.get(operation.node)?.request)
+      .flatMap(({ operation, verdict }) =>
+        this.#judge(operation.node, verdict, operation.record).map((state) => ({ operation, verdict, state })),
       );
     await this.#rules.end(this.work, tx, ended);
     await this.#write(
@@ -257,17 +257,17 @@ export class Stage {
   }
 
   /** Takes back the intent of steps that never started, so that they are not left dirty. */
-  async #withdraw(tx: Db, turns: Turn[]): Promise<void> {
-    const records = turns.map(({ record }) => record);
+  async #withdraw(tx: Db, operations: Operation[]): Promise<void> {
+    const records = operations.map(({ record }) => record);
     const fresh = await readRecords(
       tx,
       this.work.run.installation,
       records.map(({ key }) => key),
     );
-    const put = turns.flatMap(({ before }) =>
+    const put = operations.flatMap(({ before }) =>
       before ? [{ ...before, neededBy: fresh.get(before.key)?.neededBy }] : [],
     );
-    const drop = turns
+    const drop = operations
       .filter(({ before, isShared, record }) => !before && !isShared && !fresh.get(record.key)?.neededBy)
       .map(({ record }) => record.key);
     await logItems(this.work, tx, 'items.recorded', records, { put, drop });

@@ -5,7 +5,7 @@ import type { Use } from '../../providers/contract/index.js';
 import type { Db } from '../../store/index.js';
 import { readRecords, readRecordsOfTypes, readSnapshot, readSteps, type StepScope } from '../../store/index.js';
 import { orphanNode } from './claims.js';
-import { keysOf, type Work } from './turn.js';
+import { keysOf, type Work } from './operation.js';
 
 interface User {
   key: string;

@@ -3,8 +3,8 @@ import { at, type JsonObject } from '../../model/core/index.js';
 import type { Phase } from '../../model/plan/index.js';
 import { markWaiting, readSteps, requireLease, type StepScope, type StepState } from '../../store/index.js';
 import { tellWorkflow } from '../news.js';
+import type { Verdict, Work } from './operation.js';
 import { shorten } from './reasons.js';
-import type { Verdict, Work } from './turn.js';
 
 const CHECK_EVERY_MS = 1000;
 // A reason that keeps changing, such as a count of ready Pods, reaches the workflow at most this often.

@@ -12,7 +12,7 @@ export interface Work {
 }
 
 /** A step whose intent is recorded, and for which a provider is to be called. */
-export interface Turn {
+export interface Operation {
   node: number;
   record: ThingRecord;
   /** The record before the intent, to go back to if the provider is not called after all. */
@@ -39,7 +39,7 @@ export interface Verdict {
 }
 
 export interface Beginning {
-  turns: Turn[];
+  operations: Operation[];
   /** The steps that the inventory alone decides. */
   decided: Map<number, Verdict>;
 }
@@ -51,7 +51,7 @@ export interface PhaseRules {
   begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>, scope: StepScope): Promise<Beginning>;
   call(provider: Provider, step: CompositeStep<unknown>, underWay: boolean): Promise<Verdict>;
   /** Records what has become of the things. */
-  end(work: Work, tx: Db, ended: { turn: Turn; verdict: Verdict; state: StepState }[]): Promise<void>;
+  end(work: Work, tx: Db, ended: { operation: Operation; verdict: Verdict; state: StepState }[]): Promise<void>;
 }
 
 /** Appends one event for all these records. Does nothing if there are none. */
