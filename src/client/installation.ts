@@ -8,6 +8,13 @@ type OrPlaceholders<Fields> = { [Field in keyof Fields]: Fields[Field] | Placeho
 
 type Parameters = Record<string, unknown>;
 type IgnoreFields = { kind: string; name?: string; paths: string[] }[];
+type DeletionGroups = {
+  scope?: 'namespaced' | 'cluster' | 'crds';
+  apiVersion?: string;
+  kind?: string;
+  names?: string[];
+  namespaces?: string[];
+}[][];
 
 export interface CommandSpec {
   apply: Json[];
@@ -37,6 +44,8 @@ export interface HelmSpec {
   ignoreFields?: IgnoreFields;
   values?: object | null;
   crds?: 'create' | 'update' | 'skip';
+  deletionGroups?: DeletionGroups;
+  deletionGroupsDuringUpdate?: DeletionGroups;
   autoInstall?: 'keep' | 'remove' | 'skip';
   chartFiles?: FileBundle;
   siblingCharts?: Record<string, FileBundle>;
