@@ -83,11 +83,12 @@ export { isApiService, isCustomResource, isWebhookConfiguration, podTemplateOf }
 export { parseAs } from './order/parse-as.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
+export { PODS } from './pods.js';
 export { isWorkload, propagationFor } from './propagation.js';
 export { whyNotReady } from './readiness.js';
 export { causeOfRefusal, whyNotServed } from './refusals.js';
 export { checkReplacementCascade, deleteReplaced, validateReplacement } from './replace.js';
-export { entriesOf, isSecret, secretsOf, withoutStringData } from './secrets.js';
+export { entriesOf, isSecret, SECRETS, secretsOf, withoutStringData } from './secrets.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './shield.js';
 export { STATE_LABEL, STATE_NAME } from './state.js';
 export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './terminating.js';

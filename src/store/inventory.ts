@@ -139,5 +139,3 @@ export async function aliases(db: Db, installation: string, keys: string[]): Pro
     ),
   );
 }
-
-export type StoredClaim = RecordedClaim;

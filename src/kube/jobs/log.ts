@@ -1,15 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { JsonObject } from '../../model/core/index.js';
 import { type Connection, objectPath } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { type LiveObject, refOf } from '../object.js';
 import { objectsAt, textAt } from '../order/fields.js';
 import { referencesOf } from '../order/references.js';
 import { containersOf, PODS, podsOf } from '../pods.js';
-import { secretsOf } from '../secrets.js';
-
-const SECRETS: Resource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true, verbs: [] };
+import { SECRETS, secretsOf } from '../secrets.js';
 
 const LINES = 15;
 const MOST_CHARACTERS = 1000;

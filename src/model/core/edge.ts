@@ -20,3 +20,6 @@ export interface Edge {
 
 /** Whether the edge keeps its target from being deleted for as long as its source stays. */
 export const holds = (edge: Edge): boolean => edge.inferred !== 'guess' && !edge.optional && edge.only !== 'apply';
+
+/** How firm an edge is. Of the edges in a cycle, the one with the lowest rank is dropped. */
+export const EDGE_RANK = { guess: 0, reference: 1, declared: 2 };

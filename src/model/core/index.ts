@@ -1,5 +1,5 @@
 export { breakCycles } from './cycles.js';
-export { type Edge, holds } from './edge.js';
+export { EDGE_RANK, type Edge, holds } from './edge.js';
 export {
   CoppiceError,
   describeProblem,

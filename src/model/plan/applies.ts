@@ -3,6 +3,7 @@ import {
   at,
   breakCycles,
   type DeclaredThing,
+  EDGE_RANK,
   GROUP,
   type Graph,
   hasImports,
@@ -38,7 +39,6 @@ export interface Applies {
   cycles: number[][];
 }
 
-const RANK = { guess: 0, reference: 1, declared: 2 };
 const CYCLES_REPORTED = 20;
 
 function actionFor(
@@ -69,11 +69,13 @@ export function planApplies(
   const orderOf = (phase: Phase): Graph => {
     const targetOf = ({ to, only = phase }: Edge): number => (only === phase ? (placeOf.get(to) ?? NONE) : NONE);
     const ranksOf = (place: number): number[] =>
-      at(declared, place).edges.flatMap((edge) => (targetOf(edge) === NONE ? [] : RANK[edge.inferred ?? 'declared']));
+      at(declared, place).edges.flatMap((edge) =>
+        targetOf(edge) === NONE ? [] : EDGE_RANK[edge.inferred ?? 'declared'],
+      );
     const needs = declared.map(({ edges }) => withoutNone(edges.map(targetOf)));
     const unordered = new Set<string>();
     const acyclic = breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
-      if (ranks.at(-1) === RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(nodes);
+      if (ranks.at(-1) === EDGE_RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(nodes);
       const links = nodes.map((from, index) => ({ from, to: at(nodes, (index + 1) % nodes.length) }));
       const edgesOf = ({ from, to }: (typeof links)[number]): Edge[] =>
         at(declared, from).edges.filter((edge) => targetOf(edge) === to);

@@ -1,4 +1,5 @@
 // The CRDs in a chart's crds/ folder are applied before the release. They are not part of it, and are never deleted.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
@@ -11,6 +12,7 @@ import {
   type KubeObject,
   kindKey,
   type ObjectRef,
+  ONLY_IF_ABSENT,
   objectName,
   parseObjectKey,
   whyNotReady,
@@ -117,8 +119,6 @@ export async function areCrdsSettled(site: Site<ReleaseSpec>, { crds }: ReleaseH
   return crds.policy === 'skip' || (await Promise.all(crds.keys.map(exists))).every(Boolean);
 }
 
-/** No stored object has this version, so an apply that names it can create an object but never change one. */
-const ONLY_IF_ABSENT = { resourceVersion: '1' };
 const POLL_MS = 100;
 
 /** Applies the chart's CRDs, and waits until their kinds are served. Returns whether it changed any. */

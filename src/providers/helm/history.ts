@@ -1,12 +1,10 @@
 import { promisify } from 'node:util';
 import { gunzip, gzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import type { Connection, Resource, Target } from '../../kube/index.js';
-import { ignoring, type LiveObject, objectKey } from '../../kube/index.js';
+import type { Connection, Target } from '../../kube/index.js';
+import { ignoring, type LiveObject, objectKey, SECRETS } from '../../kube/index.js';
 import type { JsonObject } from '../../model/core/index.js';
 import { digestOf, type ReleaseRef, type ReleaseSpec } from './schema.js';
-
-const SECRETS: Resource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true, verbs: [] };
 
 /** `<digest of the spec>.<revision>`. Helm copies labels to later revisions, where the number then no longer fits. */
 const APPLIED = 'coppice.dev/applied';

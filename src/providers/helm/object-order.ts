@@ -1,4 +1,5 @@
 // The objects in releases are ordered by the same rules as plain objects (kube/order).
+
 import {
   CRD,
   DEPENDS_ON,
@@ -13,7 +14,7 @@ import {
   type Resource,
   referencesOf,
 } from '../../kube/index.js';
-import { at, breakCycles, type Edge, levels, NONE, withoutNone } from '../../model/core/index.js';
+import { at, breakCycles, EDGE_RANK, type Edge, levels, NONE, withoutNone } from '../../model/core/index.js';
 import { type Member, namespaceKey } from './manifest.js';
 
 /** An object, with how its kind is served if that is known. */
@@ -102,8 +103,6 @@ function missingDefinitions(objects: Placed[], defined: Set<string>): Declared[]
   });
 }
 
-const RANK = { guess: 0, reference: 1, declared: 2 };
-
 /** Returns each object's wave within an uninstall: the number of objects on the longest path that leads to it. */
 export function wavesWithin(objects: Placed[]): Map<string, number> {
   const { edges, groups } = objectGraph('uninstall', objects);
@@ -111,7 +110,7 @@ export function wavesWithin(objects: Placed[]): Map<string, number> {
   const nodeOf = new Map(keys.map((key, node) => [key, node]));
   const known = keys.map((key) => (edges.get(key) ?? []).filter(({ to }) => nodeOf.has(to)));
   const graph = known.map((own) => withoutNone(own.map(({ to }) => nodeOf.get(to) ?? NONE)));
-  const ranksOf = (node: number): number[] => at(known, node).map(({ inferred }) => RANK[inferred ?? 'declared']);
+  const ranksOf = (node: number): number[] => at(known, node).map(({ inferred }) => EDGE_RANK[inferred ?? 'declared']);
   const { level } = levels(
     breakCycles(graph, ranksOf, () => {}),
     (node) => !groups.has(at(keys, node)),

@@ -1,11 +1,16 @@
 import type { Resource } from '../../kube/index.js';
-import { ignoring, type LiveObject, type ObjectRef, type OwnerReference, parseApiVersion } from '../../kube/index.js';
+import {
+  ignoring,
+  type LiveObject,
+  type ObjectRef,
+  type OwnerReference,
+  PODS,
+  parseApiVersion,
+} from '../../kube/index.js';
 import type { Site } from './history.js';
 import type { Present } from './present.js';
 import type { PodOwners } from './schema.js';
 import type { Work } from './work.js';
-
-const PODS: Resource = { group: '', version: 'v1', kind: 'Pod', plural: 'pods', namespaced: true, verbs: [] };
 
 /** Workloads own Pods, and any custom resource may, through its operator. */
 const mayOwnPods = ({ group, kind }: ObjectRef): boolean =>
