@@ -1,4 +1,4 @@
-import { objectKey, refOf } from '../../src/kube/object.js';
+import { objectKey, refOf } from '../../src/kube/objects/object.js';
 
 /** Manifests as the provider holds them once their cluster is settled. */
 export const declare = (objects, { cluster = 'c', item = '' } = {}) =>

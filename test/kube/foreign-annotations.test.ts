@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { ANNOTATION_RULES, annotationWarnings } from '../../src/kube/foreign-annotations.js';
+import { ANNOTATION_RULES, annotationWarnings } from '../../src/kube/objects/foreign-annotations.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { annotated, configMap } from '../helpers/kubernetes-objects.js';
 

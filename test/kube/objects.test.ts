@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { diffObjects } from '../../src/kube/diff.js';
-import { whyKept } from '../../src/kube/keep.js';
-import { objectKey, parseObjectKey, refOf } from '../../src/kube/object.js';
-import { whyNotReady } from '../../src/kube/readiness.js';
+import { whyKept } from '../../src/kube/delete/keep.js';
+import { diffObjects } from '../../src/kube/objects/diff.js';
+import { objectKey, parseObjectKey, refOf } from '../../src/kube/objects/object.js';
+import { whyNotReady } from '../../src/kube/objects/readiness.js';
 import { kubernetes } from '../../src/providers/kubernetes/index.js';
 import { expand, itemOf } from '../helpers/kube-steps.js';
 import { annotated, configMap, namespace, secret, widget, widgetDefinition } from '../helpers/kubernetes-objects.js';

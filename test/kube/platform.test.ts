@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { platformObjectsAmong } from '../../src/kube/platform.js';
+import { platformObjectsAmong } from '../../src/kube/delete/platform.js';
 
 afterEach(() => vi.unstubAllEnvs());
 

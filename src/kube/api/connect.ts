@@ -1,4 +1,4 @@
-import type { Target } from '../object.js';
+import type { Target } from '../objects/object.js';
 import { Connection } from './connection.js';
 import { KubeconfigError, kubeconfigStamp, loadKubeconfig } from './kubeconfig.js';
 import { abortable } from './shared-call.js';

@@ -1,6 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { JsonObject } from '../../model/core/index.js';
-import { FIELD_MANAGER, type KubeObject, type LiveObject } from '../object.js';
+import { FIELD_MANAGER, type KubeObject, type LiveObject } from '../objects/object.js';
 import { apiPath, Discovery, type Resource } from './discovery.js';
 import { hasCode, isAbsence } from './errors.js';
 import { Identity } from './identity.js';

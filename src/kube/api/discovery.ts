@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { apiVersionOf, type GroupKind, parseApiVersion } from '../object.js';
+import { apiVersionOf, type GroupKind, parseApiVersion } from '../objects/object.js';
 import { ApiError, ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';
 import type { Transport } from './transport.js';

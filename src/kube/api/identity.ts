@@ -5,7 +5,7 @@ import type { TLSSocket } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { PermanentError } from '../../model/core/index.js';
 import { hashText } from '../../support/index.js';
-import type { LiveObject } from '../object.js';
+import type { LiveObject } from '../objects/object.js';
 import { requestOptionsFor } from './credentials.js';
 import { ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiVersionOf, type LiveObject } from '../object.js';
+import { apiVersionOf, type LiveObject } from '../objects/object.js';
 import { type Connection, kindPath } from './connection.js';
 import type { Resource } from './discovery.js';
 import { ApiError, hasCode, type Status } from './errors.js';

@@ -4,7 +4,7 @@ import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
-import { type KubeObject, type ObjectRef, objectKey } from '../object.js';
+import { type KubeObject, type ObjectRef, objectKey } from '../objects/object.js';
 import { autoscaledKeys } from './controlled.js';
 
 const HPAS: Resource = {

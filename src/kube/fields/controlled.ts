@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { type Json, type JsonPath, valueAt } from '../../model/core/index.js';
-import { FIELD_MANAGER, type KubeObject, kindName, type ObjectRef, objectKey, refOf } from '../object.js';
-import { annotationsOf, objectsAt, textAt } from '../order/fields.js';
-import { isSecret } from '../secrets.js';
+import { FIELD_MANAGER, type KubeObject, kindName, type ObjectRef, objectKey, refOf } from '../objects/object.js';
+import { annotationsOf, objectsAt, textAt } from '../objects/paths.js';
+import { isSecret } from '../objects/secrets.js';
 
 // A controlled field is one that something other than Coppice keeps up to date. The manifest gives its first value.
 // After that, an apply leaves it as it is, and a change to it is not drift.

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject, valueAt } from '../../model/core/index.js';
-import { type KubeObject, kindName, parseApiVersion } from '../object.js';
-import { objectsAt } from '../order/fields.js';
+import { type KubeObject, kindName, parseApiVersion } from '../objects/object.js';
+import { objectsAt } from '../objects/paths.js';
 import { entryNamed, type FieldSet, fieldSetOf, has } from './field-sets.js';
 import { fieldsOf } from './owners.js';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
-import type { KubeObject } from '../object.js';
+import type { KubeObject } from '../objects/object.js';
 
 // `kubectl apply` accepts some manifests that a server-side apply refuses. These functions rewrite such a manifest to
 // one that means the same.

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { FIELD_MANAGER, type KubeObject, type ManagedFields } from '../object.js';
+import { FIELD_MANAGER, type KubeObject, type ManagedFields } from '../objects/object.js';
 import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
 
 // A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before

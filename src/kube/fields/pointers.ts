@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
-import type { KubeObject } from '../object.js';
+import type { KubeObject } from '../objects/object.js';
 
 // A field is named by a JSON pointer (RFC 6901). In addition, the step `*` stands for every entry of a list or map.
 

@@ -1,6 +1,6 @@
 import { runsToCompletion } from '../jobs/outcome.js';
-import { CRD, isKind, type KubeObject, NAMESPACE, refOf } from '../object.js';
-import { annotationsOf } from '../order/fields.js';
+import { CRD, isKind, type KubeObject, NAMESPACE, refOf } from '../objects/object.js';
+import { annotationsOf } from '../objects/paths.js';
 
 export const HELM_HOOK = 'helm.sh/hook';
 export const ARGO_HOOK = 'argocd.argoproj.io/hook';

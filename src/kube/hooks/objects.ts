@@ -3,10 +3,17 @@ import { valueAt } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
-import { CRD, HOOK_MANAGER, isKind, type KubeObject, type LiveObject, NAMESPACE, ownFields } from '../object.js';
-
-import { withoutStringData } from '../secrets.js';
-import { whyStillThere } from '../terminating.js';
+import { whyStillThere } from '../delete/terminating.js';
+import {
+  CRD,
+  HOOK_MANAGER,
+  isKind,
+  type KubeObject,
+  type LiveObject,
+  NAMESPACE,
+  ownFields,
+} from '../objects/object.js';
+import { withoutStringData } from '../objects/secrets.js';
 import { hookOf } from './annotations.js';
 
 const SUFFIX_CHARACTERS = 'bcdfghjklmnpqrstvwxz2456789';

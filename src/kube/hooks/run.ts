@@ -1,11 +1,11 @@
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ApiError } from '../api/errors.js';
-import { currentVersion, type Seen, startFollowing, wakeOnChange } from '../follow.js';
 import { describeFailure } from '../jobs/log.js';
 import { checkJob, runsToCompletion } from '../jobs/outcome.js';
-import { CRD, isKind, type KubeObject, kindName, type ObjectRef, objectName, refOf } from '../object.js';
-import { whyNotReady } from '../readiness.js';
+import { currentVersion, type Seen, startFollowing, wakeOnChange } from '../live/follow.js';
+import { CRD, isKind, type KubeObject, kindName, type ObjectRef, objectName, refOf } from '../objects/object.js';
+import { whyNotReady } from '../objects/readiness.js';
 import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
 import { chooseName, createHook, deleteHook, mayDeleteHook, wasHook } from './objects.js';
 

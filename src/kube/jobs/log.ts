@@ -2,11 +2,11 @@ import { stripVTControlCharacters } from 'node:util';
 import type { JsonObject } from '../../model/core/index.js';
 import { type Connection, objectPath } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
-import { type LiveObject, refOf } from '../object.js';
-import { objectsAt, textAt } from '../order/fields.js';
+import { containersOf, PODS, podsOf } from '../live/pods.js';
+import { type LiveObject, refOf } from '../objects/object.js';
+import { objectsAt, textAt } from '../objects/paths.js';
+import { SECRETS, secretsOf } from '../objects/secrets.js';
 import { referencesOf } from '../order/references.js';
-import { containersOf, PODS, podsOf } from '../pods.js';
-import { SECRETS, secretsOf } from '../secrets.js';
 
 const LINES = 15;
 const MOST_CHARACTERS = 1000;

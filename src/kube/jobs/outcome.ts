@@ -1,10 +1,10 @@
 import { valueAt } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
-import { conditionOf, describeCondition, isTrue } from '../conditions.js';
-import { eventsAbout } from '../events.js';
-import { finalState, follow, type Seen, stopFollowing } from '../follow.js';
-import { type GroupKind, type KubeObject, kindName, type LiveObject } from '../object.js';
+import { eventsAbout } from '../live/events.js';
+import { finalState, follow, type Seen, stopFollowing } from '../live/follow.js';
+import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
+import { type GroupKind, type KubeObject, kindName, type LiveObject } from '../objects/object.js';
 
 export type JobOutcome = { state: 'succeeded' } | { state: 'failed'; reason: string };
 

@@ -1,6 +1,6 @@
 import { isJsonObject, valueAt } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
-import type { KubeObject } from '../object.js';
+import type { KubeObject } from '../objects/object.js';
 
 export const hasTtl = (job: KubeObject): boolean => valueAt(job, ['spec', 'ttlSecondsAfterFinished']) != null;
 export const isSuspended = (job: KubeObject): boolean => valueAt(job, ['spec', 'suspend']) === true;

@@ -1,7 +1,7 @@
 import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import { type Change, watchObjects } from '../api/watch.js';
-import type { LiveObject } from '../object.js';
+import type { LiveObject } from '../objects/object.js';
 import { describeFailure } from './log.js';
 import { checkJob, JOBS, type JobState, outcomeOf } from './outcome.js';
 

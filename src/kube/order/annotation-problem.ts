@@ -1,6 +1,6 @@
 import type { Problem } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { objectName } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { objectName } from '../objects/object.js';
 
 /** Builds an input error about an annotation. `fault` completes the sentence, as in "is empty. Write a name". */
 export const annotationProblem = ({ ref, item, at }: Declared, annotation: string, fault: string): Problem => ({

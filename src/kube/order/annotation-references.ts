@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import type { Problem } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../objects/object.js';
+import { parseAs } from '../objects/parse-as.js';
+import { annotationsOf, suffixedAnnotations } from '../objects/paths.js';
 import { annotationProblem } from './annotation-problem.js';
-import { annotationsOf, suffixedAnnotations } from './fields.js';
 import type { Ordering } from './ordering.js';
-import { parseAs } from './parse-as.js';
 
 const MUTATION = 'config.kubernetes.io/apply-time-mutation';
 const EXPLICIT_REF = 'kapp.k14s.io/versioned-explicit-ref';

@@ -1,11 +1,11 @@
 import type { JsonObject } from '../../model/core/index.js';
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { DEPENDS_ON } from '../depends-on.js';
-import { type GroupKind, type ObjectRef, objectKey } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { isApiService, isCrd, isNamespace, isWebhookConfiguration, podTemplateOf } from '../objects/kinds.js';
+import { type GroupKind, type ObjectRef, objectKey } from '../objects/object.js';
+import { annotationsOf, labelsOf, objectsAt, textAt } from '../objects/paths.js';
 import { Backends, serviceIn } from './backends.js';
-import { annotationsOf, labelsOf, objectsAt, textAt } from './fields.js';
-import { isApiService, isCrd, isNamespace, isWebhookConfiguration, podTemplateOf } from './kinds.js';
+import { DEPENDS_ON } from './depends-on.js';
 import type { Link, Ordering } from './ordering.js';
 import type { ResourceOf } from './resource-names.js';
 import { selects } from './selectors.js';

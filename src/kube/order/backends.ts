@@ -1,8 +1,8 @@
 import type { JsonObject } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { type ObjectRef, objectKey } from '../object.js';
-import { labelsOf, objectsAt, textAt } from './fields.js';
-import { isService, podTemplateOf } from './kinds.js';
+import type { Declared } from '../objects/declared.js';
+import { isService, podTemplateOf } from '../objects/kinds.js';
+import { type ObjectRef, objectKey } from '../objects/object.js';
+import { labelsOf, objectsAt, textAt } from '../objects/paths.js';
 import { LabelIndex } from './selectors.js';
 
 /** The Service that a webhook's `clientConfig` or an APIService's `spec` names, if it names one. */

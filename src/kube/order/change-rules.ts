@@ -1,10 +1,10 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { definedBy } from '../definition.js';
-import { type KubeObject, kindName } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { definedBy } from '../objects/definition.js';
+import { isBinding, isCrd, isNamespace, isRole } from '../objects/kinds.js';
+import { type KubeObject, kindName } from '../objects/object.js';
+import { annotationsOf, suffixedAnnotations } from '../objects/paths.js';
 import { annotationProblem } from './annotation-problem.js';
-import { annotationsOf, suffixedAnnotations } from './fields.js';
-import { isBinding, isCrd, isNamespace, isRole } from './kinds.js';
 import { type Link, Ordering } from './ordering.js';
 
 export const CHANGE_GROUP = 'kapp.k14s.io/change-group';

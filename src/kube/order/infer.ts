@@ -1,11 +1,11 @@
 import type { Edge, Problem } from '../../model/core/index.js';
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { kindName, objectKey } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { kindName, objectKey } from '../objects/object.js';
+import { annotationsOf } from '../objects/paths.js';
 import { linkAnnotationReferences } from './annotation-references.js';
 import { linkApiExtensions } from './api-extensions.js';
 import { linkChangeRules } from './change-rules.js';
-import { annotationsOf } from './fields.js';
 import { Ordering } from './ordering.js';
 import { linkRbac } from './rbac.js';
 import { referencesOf } from './references.js';

@@ -1,10 +1,10 @@
 import type { ExpandContext } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
-import type { Declared } from '../declared.js';
-import { objectKey, objectName, refOf } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { isCrd, isNamespace, isService, mayServe, WEBHOOK_GROUP, WEBHOOK_KINDS } from '../objects/kinds.js';
+import { objectKey, objectName, refOf } from '../objects/object.js';
 import { callsOf } from './api-extensions.js';
 import { Backends } from './backends.js';
-import { isCrd, isNamespace, isService, mayServe, WEBHOOK_GROUP, WEBHOOK_KINDS } from './kinds.js';
 import type { Ordering } from './ordering.js';
 import { lastDeclared, type Recorded } from './recorded.js';
 import { resourceNames } from './resource-names.js';

@@ -1,9 +1,9 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { definedBy } from '../definition.js';
-import { objectKey } from '../object.js';
-import { labelsOf, objectsAt, textAt, textsAt } from './fields.js';
-import { isBinding, isCrd, isCustomResource, isRole, podTemplateOf, RBAC_GROUP } from './kinds.js';
+import type { Declared } from '../objects/declared.js';
+import { definedBy } from '../objects/definition.js';
+import { isBinding, isCrd, isCustomResource, isRole, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
+import { objectKey } from '../objects/object.js';
+import { labelsOf, objectsAt, textAt, textsAt } from '../objects/paths.js';
 import type { Link, Ordering } from './ordering.js';
 import type { ResourceOf } from './resource-names.js';
 import { LabelIndex } from './selectors.js';

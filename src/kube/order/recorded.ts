@@ -1,7 +1,7 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
-import type { Declared } from '../declared.js';
-import { type ObjectFacts, type ObjectSpec, refOf } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { type ObjectFacts, type ObjectSpec, refOf } from '../objects/object.js';
 
 /** An object of the inventory. */
 export interface Recorded {

@@ -1,8 +1,8 @@
 import type { JsonObject } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { kindName, type ObjectRef } from '../object.js';
-import { objectsAt, textAt } from './fields.js';
-import { isBinding, isCustomResource, podTemplateOf, RBAC_GROUP } from './kinds.js';
+import type { Declared } from '../objects/declared.js';
+import { isBinding, isCustomResource, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
+import { kindName, type ObjectRef } from '../objects/object.js';
+import { objectsAt, textAt } from '../objects/paths.js';
 import type { Link } from './ordering.js';
 
 /** A field in which one object names another. The name is `holder[field]`. */

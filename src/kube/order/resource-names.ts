@@ -1,7 +1,7 @@
-import type { Declared } from '../declared.js';
-import { definedBy } from '../definition.js';
-import { type GroupKind, kindName } from '../object.js';
-import { isCrd } from './kinds.js';
+import type { Declared } from '../objects/declared.js';
+import { definedBy } from '../objects/definition.js';
+import { isCrd } from '../objects/kinds.js';
+import { type GroupKind, kindName } from '../objects/object.js';
 
 /** The plural under which RBAC rules and webhook rules name an object's kind. */
 export type ResourceOf = (ref: GroupKind) => string;

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { MultiMap } from '../../model/core/index.js';
-import { objectsAt, textAt, textsAt } from './fields.js';
+import { objectsAt, textAt, textsAt } from '../objects/paths.js';
 
 const requiredLabels = (selector: Json | undefined): [string, Json][] =>
   Object.entries(objectsAt(selector, 'matchLabels')[0] ?? {});

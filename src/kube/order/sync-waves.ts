@@ -1,9 +1,9 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../declared.js';
-import { definedBy } from '../definition.js';
-import { kindName, objectName } from '../object.js';
-import { annotationsOf } from './fields.js';
-import { isCrd, isNamespace } from './kinds.js';
+import type { Declared } from '../objects/declared.js';
+import { definedBy } from '../objects/definition.js';
+import { isCrd, isNamespace } from '../objects/kinds.js';
+import { kindName, objectName } from '../objects/object.js';
+import { annotationsOf } from '../objects/paths.js';
 import type { Link, Ordering } from './ordering.js';
 
 export const SYNC_WAVE = 'argocd.argoproj.io/sync-wave';

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../model/core/index.js';
-import type { GroupKind } from '../object.js';
-import { objectsAt, textsAt } from './fields.js';
+import type { GroupKind } from '../objects/object.js';
+import { objectsAt, textsAt } from '../objects/paths.js';
 import type { ResourceOf } from './resource-names.js';
 
 export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';

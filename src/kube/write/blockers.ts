@@ -1,10 +1,10 @@
 import { MultiMap } from '../../model/core/index.js';
 import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
-import { addressesOf, addressHolders } from '../addresses.js';
 import { connectTo } from '../api/connect.js';
-import type { Declared } from '../declared.js';
-import { type ObjectSpec, parseObjectKey, refOf } from '../object.js';
+import type { Declared } from '../objects/declared.js';
+import { type ObjectSpec, parseObjectKey, refOf } from '../objects/object.js';
 import { deletionsBeforeUpserts, hasChangeAnnotations } from '../order/change-rules.js';
+import { addressesOf, addressHolders } from './addresses.js';
 
 /** An orphan that has to be gone before an object is applied. `address` is what the object takes from it. */
 export type Blocker = { key: string; why: string; address?: string };

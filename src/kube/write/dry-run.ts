@@ -1,7 +1,7 @@
 import { hasCode, ignoring } from '../api/errors.js';
 import { afterOwnerChanges } from '../fields/owners.js';
-import { immutableFields } from '../immutable.js';
-import { GUEST_MANAGER, type KubeObject, type LiveObject } from '../object.js';
+import { GUEST_MANAGER, type KubeObject, type LiveObject } from '../objects/object.js';
+import { immutableFields } from './immutable.js';
 import { asSent, type Endpoint, send } from './send.js';
 import { type Intent, planUpdate } from './update.js';
 

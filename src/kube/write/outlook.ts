@@ -1,6 +1,8 @@
 import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
-import { definedBy } from '../definition.js';
-import { kindKey } from '../kinds.js';
+import { isWorkload } from '../delete/propagation.js';
+import { kindKey } from '../live/scopes.js';
+import { definedBy } from '../objects/definition.js';
+import { isCustomResource } from '../objects/kinds.js';
 import {
   CRD,
   type GroupKind,
@@ -11,11 +13,9 @@ import {
   objectKey,
   parseObjectKey,
   refOf,
-} from '../object.js';
-import { objectsAt } from '../order/fields.js';
-import { isCustomResource } from '../order/kinds.js';
-import { isWorkload } from '../propagation.js';
-import type { RefusalCause } from '../refusals.js';
+} from '../objects/object.js';
+import { objectsAt } from '../objects/paths.js';
+import type { RefusalCause } from './refusals.js';
 
 /** Whether applying this thing can start something that creates kinds, Namespaces or rights of its own accord. */
 function isActive(key: string): boolean {

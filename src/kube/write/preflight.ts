@@ -1,18 +1,18 @@
 import pLimit from 'p-limit';
 import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
-import { withoutNodePorts } from '../addresses.js';
 import { connectTo } from '../api/connect.js';
 import { ApiError, briefMessage, hasCode, isMalformed } from '../api/errors.js';
-import { lossOf } from '../data-loss.js';
-import { immutableFields, immutableRefusal, mayReplace, namesObject } from '../immutable.js';
-import { kindKey } from '../kinds.js';
-import { type LiveObject, type ObjectSpec, refOf } from '../object.js';
-import { isCustomResource } from '../order/kinds.js';
-import { causeOfRefusal, type RefusalCause, whyNotServed } from '../refusals.js';
-import { validateReplacement } from '../replace.js';
+import { lossOf } from '../delete/data-loss.js';
+import { kindKey } from '../live/scopes.js';
+import { isCustomResource } from '../objects/kinds.js';
+import { type LiveObject, type ObjectSpec, refOf } from '../objects/object.js';
+import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
 import { dryRun, hasPlaceholders } from './dry-run.js';
+import { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 import { Outlook } from './outlook.js';
+import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
+import { validateReplacement } from './replace.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
 import type { Intent } from './update.js';
 

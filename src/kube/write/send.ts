@@ -3,8 +3,8 @@ import type { ApplyOptions, Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ApiError, isAddressTaken } from '../api/errors.js';
 import { withoutDuplicates, withoutNulls } from '../fields/lenient.js';
-import type { KubeObject, LiveObject, Metadata } from '../object.js';
-import { withoutStringData } from '../secrets.js';
+import type { KubeObject, LiveObject, Metadata } from '../objects/object.js';
+import { withoutStringData } from '../objects/secrets.js';
 
 /** How one object is reached. */
 export interface Endpoint {

@@ -5,7 +5,7 @@ import { controlledFields, REPLICAS } from '../fields/controlled.js';
 import { leftoverFields } from '../fields/leftovers.js';
 import { changeOwners } from '../fields/owners.js';
 import { withLiveFields } from '../fields/pointers.js';
-import { type KubeObject, type LiveObject, type ManagedFields, type ObjectSpec, refOf } from '../object.js';
+import { type KubeObject, type LiveObject, type ManagedFields, type ObjectSpec, refOf } from '../objects/object.js';
 import { asSent, type Endpoint, send } from './send.js';
 
 /** An object to apply, with what its record says about a live object of that name. */

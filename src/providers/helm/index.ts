@@ -1,17 +1,17 @@
 import * as z from 'zod';
 import { closeConnections } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
-import { detach } from './detach.js';
-import { expand } from './expand.js';
-import { forecast } from './forecast.js';
-import { awaitReady, install } from './install.js';
-import { uses } from './needs.js';
-import { diff, observe } from './observe.js';
-import { preflight } from './preflight.js';
+import { expand } from './input/expand.js';
+import { uses } from './input/needs.js';
+import { awaitReady, install } from './install/install.js';
+import { detach } from './plan/detach.js';
+import { forecast } from './plan/forecast.js';
+import { diff, observe } from './plan/observe.js';
+import { preflight } from './plan/preflight.js';
 import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
-import { uninstall } from './uninstall.js';
-import { watch } from './watch.js';
+import { uninstall } from './uninstall/uninstall.js';
+import { watch } from './uninstall/watch.js';
 
 export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   type: 'helm',

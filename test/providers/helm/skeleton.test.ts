@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { referencesOf, refOf, whyKept } from '../../../src/kube/index.js';
-import { skeletonOf } from '../../../src/providers/helm/skeleton.js';
+import { skeletonOf } from '../../../src/providers/helm/plan/skeleton.js';
 import { annotated, mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
 
 test('what is stored of a dropped object has its references and markers, and none of its values', () => {

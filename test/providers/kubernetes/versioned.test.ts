@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { thingOf } from '../../../src/kube/declared.js';
+import { thingOf } from '../../../src/kube/objects/declared.js';
 import { versionObjects } from '../../../src/providers/kubernetes/versioned/index.js';
 import { declare } from '../../helpers/declared.js';
 import { annotated, mounting, objectsIn } from '../../helpers/kubernetes-objects.js';

@@ -15,7 +15,7 @@ import type { Edge, JsonObject } from '../../../model/core/index.js';
 import { MultiMap } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion } from '../../../model/input/index.js';
 import { foundOf } from '../handle.js';
-import { linkObjects } from '../link.js';
+import { linkObjects } from '../input/link.js';
 import { readCliUtilsInventory } from './cli-utils.js';
 import { type Inventory, type Site, SourceError } from './inventory.js';
 import { readKappApp } from './kapp.js';

@@ -2,7 +2,7 @@ import { type Declared, lastDeclared, objectKey, recordedObjects, thingOf } from
 import type { ThingRecord } from '../../../model/core/index.js';
 import { MultiMap } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
-import { observeObjects } from '../observe.js';
+import { observeObjects } from '../plan/observe.js';
 import { isVersioned, parseVersionName } from './names.js';
 
 export interface Version {

@@ -1,0 +1,209 @@
+import pLimit from 'p-limit';
+import type { Claim } from '../../model/input/index.js';
+import type { Connection } from '../api/connection.js';
+import type { Catalogue, Resource } from '../api/discovery.js';
+import { ApiError } from '../api/errors.js';
+import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
+import { definedBy } from '../objects/definition.js';
+import {
+  CRD,
+  HOOK_MANAGER,
+  isKind,
+  kindName,
+  type LiveObject,
+  type ManagedFields,
+  type Metadata,
+  NAMESPACE,
+  type ObjectRef,
+  objectKey,
+  objectName,
+  ownFields,
+  releaseKey,
+} from '../objects/object.js';
+import { hasKeepPolicy, isRecreated, keepMarker } from './keep.js';
+import { livingOwnerFinder } from './living-owners.js';
+import { platformObjectsAmong } from './platform.js';
+
+export interface CascadeOptions {
+  claims(keys: string[]): Promise<Claim[]>;
+  signal?: AbortSignal;
+  /** Returns true for an object that the caller deletes together with the Namespace or CRD. It is no obstacle. */
+  goesWith?(key: string): boolean;
+}
+
+type Content = { key: string; ref: ObjectRef; metadata: Metadata };
+
+interface Listing {
+  contents: Content[];
+  /** Kinds that cannot be listed until a person acts, for example by granting the right to list them. */
+  unreadable: string[];
+  /** APIs that are unavailable now. A retry may succeed. */
+  down: string[];
+}
+
+const MOST_NAMED = 10;
+
+export const isContainer = (ref: ObjectRef): boolean => isKind(ref, NAMESPACE) || isKind(ref, CRD);
+
+/**
+ * Checks that deleting a Namespace or CRD would delete nothing else of value. Returns `held` if it would or might,
+ * `pending` if the check should be repeated later, and undefined if it is safe or the object is of another kind.
+ */
+export async function checkCascade(
+  connection: Connection,
+  ref: ObjectRef,
+  live: LiveObject,
+  { claims, signal, goesWith }: CascadeOptions,
+): Promise<{ held: string } | { pending: string } | undefined> {
+  if (!isContainer(ref)) return undefined;
+  const listing = await (isKind(ref, CRD) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
+  const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
+  const claimed = new Map<string, Claim>();
+  for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
+    if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
+  }
+
+  const atRisk: string[] = [];
+  const due: string[] = [];
+  const uids = new Set([live, ...listing.contents].map(({ metadata }) => metadata.uid));
+  const livingOwnerOf = livingOwnerFinder(connection, { uids, goesWith, claims, signal });
+  const isPlatforms = platformObjectsAmong(listing.contents);
+  for (const content of contents) {
+    const claim = claimed.get(claimKeyOf(content));
+    const name = objectName(content.ref);
+    if (claim?.due) (isKeptBy(claim, content) ? atRisk : due).push(name);
+    else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
+    else if (isDeletedByOthers(content) || isControllerMade(content, isPlatforms)) continue;
+    else if (isKind(ref, NAMESPACE) && isHookLeftover(content)) continue;
+    else if (!hasOwner(content)) atRisk.push(name);
+    else {
+      const owner = await livingOwnerOf(content.ref, content.metadata);
+      if (owner) atRisk.push(`${name} (whose owner ${owner} stays)`);
+    }
+  }
+  if (atRisk.length > 0) return { held: `deleting it would also delete ${firstNames(atRisk.sort())}` };
+  if (listing.unreadable.length > 0)
+    return { held: `it may not be empty: cannot list ${firstNames(listing.unreadable.sort())}` };
+  if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down.sort())}` };
+  return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due.sort())}` } : undefined;
+}
+
+/** Helm's record of a release is claimed by whoever claims that release. */
+function claimKeyOf({ key, ref, metadata }: Content): string {
+  const { owner, name: release } = metadata.labels ?? {};
+  const isRecord = ref.kind === 'Secret' && owner === 'helm' && ref.name.startsWith('sh.helm.release.');
+  return isRecord && release ? releaseKey({ ...ref, release }) : key;
+}
+
+/** Whether the orphan that claims the object will leave it in place. A release leaves it only for Helm's own marker. */
+const isKeptBy = ({ contains }: Claim, { metadata }: Content): boolean =>
+  contains ? hasKeepPolicy(metadata) : keepMarker(metadata) !== undefined;
+
+/**
+ * Whether the object has an owner reference that counts. It does not count on an object that Coppice applied: without a
+ * claim, that object was abandoned and is meant to stay.
+ */
+const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerReferences?.length) && !ownFields(metadata);
+
+function firstNames(names: string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+/**
+ * Whether someone else is already deleting the object. A terminating object that Coppice or Helm created does not
+ * count: without a claim, it is a stuck deletion that a person skipped, so it still holds its Namespace or CRD.
+ */
+const isDeletedByOthers = ({ metadata }: Content): boolean =>
+  Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.['meta.helm.sh/release-name'];
+
+/** What a hook left behind is of no use once nothing else is in the Namespace, unless it has data or is to be kept. */
+const isHookLeftover = ({ ref, metadata }: Content): boolean =>
+  ownFields(metadata, HOOK_MANAGER) !== undefined && ref.kind !== 'PersistentVolumeClaim' && !keepMarker(metadata);
+
+function isControllerMade(content: Content, isPlatforms: (content: Content) => boolean): boolean {
+  const { ref, metadata } = content;
+  if (isRecreated(ref, metadata)) return true;
+  // An object that Coppice applied and no installation claims was abandoned, so it is meant to stay.
+  if (ownFields(metadata)) return false;
+  if (isPlatforms(content)) return true;
+  // Endpoints are the only ownerless objects of the control plane that are safe to lose. A StatefulSet's
+  // PersistentVolumeClaims have no owner either, and contain data.
+  return ref.kind === 'Endpoints' && metadata.managedFields?.every(isControlPlane) === true;
+}
+
+const isControlPlane = ({ manager }: ManagedFields): boolean =>
+  manager === 'kube-controller-manager' || manager === 'k3s';
+
+const isEvent = ({ group, kind }: Resource): boolean => kind === 'Event' && (group === '' || group === 'events.k8s.io');
+
+async function listNamespaceContents(
+  connection: Connection,
+  ref: ObjectRef,
+  _: LiveObject,
+  signal?: AbortSignal,
+): Promise<Listing> {
+  const { resources, down } = await connection.discovery.catalogue();
+  const kinds = resources.filter(
+    (each) => each.namespaced && each.verbs.includes('list') && each.verbs.includes('delete') && !isEvent(each),
+  );
+  const listing = await listAll(connection, kinds, { cluster: ref.cluster, namespace: ref.name, signal });
+  for (const part of down) listing.down.push(await describeOutage(connection, part, signal));
+  return listing;
+}
+
+async function listCrdContents(
+  connection: Connection,
+  ref: ObjectRef,
+  crd: LiveObject,
+  signal?: AbortSignal,
+): Promise<Listing> {
+  const resource = definedBy(crd);
+  if (!isTrue(crd, 'Established')) return { contents: [], unreadable: [], down: [] };
+  if (!resource.version)
+    return { contents: [], unreadable: [`${kindName(resource)} (no version is served)`], down: [] };
+  return listAll(connection, [resource], { cluster: ref.cluster, signal });
+}
+
+async function listAll(
+  connection: Connection,
+  kinds: Resource[],
+  { cluster, ...where }: { cluster: string; namespace?: string; signal?: AbortSignal },
+): Promise<Listing> {
+  const listing: Listing = { contents: [], unreadable: [], down: [] };
+  await pLimit(8).map(kinds, async (resource) => {
+    try {
+      for (const { metadata } of await connection.list(resource, { ...where, metadataOnly: true })) {
+        const { group, kind } = resource;
+        const ref = { cluster, group, kind, namespace: metadata.namespace ?? '', name: metadata.name };
+        listing.contents.push({ key: objectKey(ref), ref, metadata });
+      }
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if (error.code === 403) listing.unreadable.push(`${kindName(resource)} (forbidden)`);
+      else listing.down.push(`${kindName(resource)} cannot be listed (${error.message})`);
+    }
+  });
+  return listing;
+}
+
+const API_SERVICES: Resource = {
+  group: 'apiregistration.k8s.io',
+  version: 'v1',
+  kind: 'APIService',
+  plural: 'apiservices',
+  namespaced: false,
+  verbs: [],
+};
+
+async function describeOutage(
+  connection: Connection,
+  part: Catalogue['down'][number],
+  signal?: AbortSignal,
+): Promise<string> {
+  const name = `${part.version}.${part.group}`;
+  const service = await connection.get(API_SERVICES, { name }, { signal }).catch(() => undefined);
+  const available = service && conditionOf(service, 'Available');
+  const detail = available?.status === 'False' ? describeCondition(available) : part.reason;
+  return `discovery of APIService ${name} fails: ${detail}`;
+}

@@ -1,0 +1,94 @@
+import type { ThingRecord } from '../../model/core/index.js';
+import type { ExpandContext, Expansion } from '../../model/input/index.js';
+import { connect } from '../api/connect.js';
+import type { Connection } from '../api/connection.js';
+import { abortable } from '../api/shared-call.js';
+import type { Target } from '../objects/object.js';
+
+const OFFLINE_CLUSTER = 'offline';
+
+/** The cluster and default namespace for an item's objects. */
+export interface ItemTarget extends Target {
+  /** The namespace to use if neither the object nor its item names one. */
+  namespace: string;
+  /** The file names no context for the item, so the cluster depends on how the run was started. */
+  viaDefault: boolean;
+  /** Undefined when planning offline. */
+  connection?: Connection;
+}
+
+type RecordedTarget = Target & { viaDefault?: boolean };
+type Cluster = NonNullable<Expansion<unknown>['clusters']>[number];
+
+/** How long to wait for the default cluster. A run that only deletes must start even if the cluster does not answer. */
+const TIMEOUT_MS = 5000;
+
+const targets = new WeakMap<ExpandContext, Map<string | undefined, Promise<ItemTarget>>>();
+
+/** Resolves an item's context to a cluster. Each context is asked for its cluster's id once for each plan. */
+export function targetFor(itemContext: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
+  const known = targets.get(plan) ?? new Map<string | undefined, Promise<ItemTarget>>();
+  const context = itemContext ?? plan.context;
+  const target = known.get(context) ?? findTarget(context, plan);
+  targets.set(plan, known.set(context, target));
+  return target;
+}
+
+async function findTarget(context: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
+  const viaDefault = context === plan.context;
+  if (plan.offline) {
+    const cluster = viaDefault ? OFFLINE_CLUSTER : `${OFFLINE_CLUSTER}-${encodeURIComponent(String(context))}`;
+    return { cluster, context: context ?? '', namespace: plan.namespace ?? 'default', viaDefault };
+  }
+  const connection = await connect(context);
+  const namespace = plan.namespace ?? connection.namespace;
+  const cluster = await identify(connection, namespace, recordedTargets(plan.recorded.values()));
+  return { cluster, context: connection.context, namespace, viaDefault, connection };
+}
+
+/**
+ * Returns the cluster's id. A recorded id that still matches is preferred, so that keys do not change when the account
+ * gains the right to read kube-system.
+ */
+async function identify(connection: Connection, namespace: string, recorded: RecordedTarget[]): Promise<string> {
+  const best = await connection.identity.find(namespace);
+  const ids = new Set(recorded.map(({ cluster }) => cluster));
+  if (ids.has(best)) return best;
+  for (const id of ids) {
+    if (await connection.identity.is(id).catch(() => false)) return id;
+  }
+  return best;
+}
+
+function recordedTargets(records: Iterable<ThingRecord>): RecordedTarget[] {
+  const found = new Map<string, RecordedTarget>();
+  for (const { facts } of records) {
+    if (typeof facts?.cluster !== 'string') continue;
+    found.set(`${facts.cluster} ${facts.viaDefault}`, facts as RecordedTarget);
+  }
+  return [...found.values()];
+}
+
+/**
+ * Lists the clusters of the declared items and of the records. An unreachable cluster that only records use is no
+ * error.
+ */
+export async function clustersOf(
+  declared: ItemTarget[],
+  records: Iterable<ThingRecord>,
+  plan: ExpandContext,
+): Promise<Cluster[]> {
+  const recorded = recordedTargets(records);
+  const reached = [...declared];
+  if (recorded.some(({ viaDefault }) => viaDefault) && !declared.some(({ viaDefault }) => viaDefault)) {
+    const current = abortable(targetFor(undefined, plan), AbortSignal.timeout(TIMEOUT_MS), 'the default cluster');
+    await current.then((target) => reached.push(target)).catch(() => undefined);
+  }
+  const clusters = new Map<string, Cluster>();
+  for (const { cluster: id, context } of recorded) clusters.set(id, { id, description: context, isDefault: false });
+  for (const { cluster: id, connection, viaDefault } of reached) {
+    const isDefault = viaDefault || clusters.get(id)?.isDefault === true;
+    clusters.set(id, { id, description: connection?.description ?? 'not contacted', isDefault });
+  }
+  return [...clusters.values()];
+}

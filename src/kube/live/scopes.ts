@@ -1,0 +1,96 @@
+import { valueAt } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import { ApiError } from '../api/errors.js';
+import { definedBy } from '../objects/definition.js';
+import {
+  CRD,
+  type GroupKind,
+  type KubeObject,
+  kindName,
+  parseApiVersion,
+  parseObjectKey,
+  refOf,
+} from '../objects/object.js';
+import type { ItemTarget } from './clusters.js';
+
+export interface KindInfo {
+  /** Undefined if the scope is unknown, as for a kind that an earlier item will install. */
+  namespaced?: boolean;
+  /** The name of the kind's CustomResourceDefinition, if it has one. */
+  definition?: string;
+}
+
+/** The built-in cluster-scoped kinds, so that an offline plan knows them too. */
+const CLUSTER_SCOPED = new Set(
+  Object.entries({
+    '': ['Namespace', 'Node', 'PersistentVolume'],
+    'admissionregistration.k8s.io': [
+      'MutatingAdmissionPolicy',
+      'MutatingAdmissionPolicyBinding',
+      'MutatingWebhookConfiguration',
+      'ValidatingAdmissionPolicy',
+      'ValidatingAdmissionPolicyBinding',
+      'ValidatingWebhookConfiguration',
+    ],
+    'apiextensions.k8s.io': ['CustomResourceDefinition'],
+    'apiregistration.k8s.io': ['APIService'],
+    'certificates.k8s.io': ['CertificateSigningRequest', 'ClusterTrustBundle'],
+    'flowcontrol.apiserver.k8s.io': ['FlowSchema', 'PriorityLevelConfiguration'],
+    'networking.k8s.io': ['IngressClass', 'IPAddress', 'ServiceCIDR'],
+    'node.k8s.io': ['RuntimeClass'],
+    'rbac.authorization.k8s.io': ['ClusterRole', 'ClusterRoleBinding'],
+    'resource.k8s.io': ['DeviceClass', 'ResourceSlice'],
+    'scheduling.k8s.io': ['PriorityClass'],
+    'storage.k8s.io': ['CSIDriver', 'CSINode', 'StorageClass', 'VolumeAttachment', 'VolumeAttributesClass'],
+  }).flatMap(([group, kinds]) => kinds.map((kind) => kindName({ group, kind }))),
+);
+
+export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
+
+/**
+ * Finds the scope and CRD of each object's kind, keyed by `kindKey`. It asks the CRDs in the input first, then the
+ * cluster, then the inventory.
+ */
+export async function learnKinds(
+  objects: { object: KubeObject; target: ItemTarget }[],
+  plan: ExpandContext,
+): Promise<Map<string, KindInfo>> {
+  const kinds = new Map<string, KindInfo>();
+  for (const { object, target } of objects) {
+    if (object.kind !== CRD.kind || parseApiVersion(object.apiVersion).group !== CRD.group) continue;
+    // A stub, such as one marked `kapp.k14s.io/exists`, does not know the scope of its kind.
+    if (valueAt(object, ['spec', 'scope']) === undefined && valueAt(object, ['spec', 'names', 'plural']) === undefined)
+      continue;
+    const defined = definedBy(object);
+    kinds.set(kindKey(target.cluster, defined), { namespaced: defined.namespaced, definition: object.metadata.name });
+  }
+
+  const asked = new Map<string, Promise<KindInfo>>();
+  for (const { object, target } of objects) {
+    const ref = refOf({ cluster: target.cluster, object });
+    const key = kindKey(ref.cluster, ref);
+    if (!kinds.has(key) && !asked.has(key)) asked.set(key, askCluster(target, ref));
+  }
+  await Promise.all([...asked].map(async ([key, answer]) => kinds.set(key, await answer)));
+
+  if ([...kinds.values()].every(({ namespaced }) => namespaced !== undefined)) return kinds;
+  for (const key of plan.recorded.keys()) {
+    const ref = parseObjectKey(key);
+    const info = ref && kinds.get(kindKey(ref.cluster, ref));
+    if (ref && info && !ref.namespace) info.namespaced ??= false;
+  }
+  return kinds;
+}
+
+async function askCluster({ connection }: ItemTarget, of: GroupKind & { version: string }): Promise<KindInfo> {
+  if (CLUSTER_SCOPED.has(kindName(of))) return { namespaced: false };
+  // An unavailable API group is no error here, because this run may be the one that repairs it.
+  const resource = await connection?.discovery
+    .anyVersion(of)
+    .catch((error: unknown) => (error instanceof ApiError ? undefined : Promise.reject(error)));
+  if (!resource) return {};
+  return {
+    namespaced: resource.namespaced,
+    definition: of.group.includes('.') ? `${resource.plural}.${of.group}` : undefined,
+  };
+}

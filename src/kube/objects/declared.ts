@@ -1,0 +1,53 @@
+import type { JsonObject, JsonPath } from '../../model/core/index.js';
+import type { Thing } from '../../model/input/index.js';
+import { whyKept } from '../delete/keep.js';
+import { kindKey } from '../live/scopes.js';
+import { definedBy } from './definition.js';
+import {
+  CRD,
+  factsOf,
+  isKind,
+  type KubeObject,
+  type ObjectRef,
+  type ObjectSpec,
+  objectKey,
+  objectName,
+} from './object.js';
+
+/** An object of the input, with its cluster and namespace resolved. */
+export interface Declared {
+  key: string;
+  ref: ObjectRef;
+  /** `metadata.namespace` agrees with `ref`. */
+  object: KubeObject;
+  at?: JsonPath;
+  /** The item's path. */
+  item?: string;
+  /** The kubeconfig context that led to the cluster. */
+  context: string;
+  /** Another API group in the input has a kind of the same name, so the object's name must include its group. */
+  ambiguous?: boolean;
+  /** The object's name in the item's output, if that differs from `ref.name`. */
+  outputName?: string;
+  settings?: ObjectSpec['settings'];
+  /** Further facts to record with the object. */
+  facts?: JsonObject;
+}
+
+/** Converts a declared object to a thing. The caller adds the edges. */
+export function thingOf(declared: Declared): Thing<ObjectSpec> {
+  const { ref, object, at, item, context, ambiguous, outputName, settings, facts } = declared;
+  const spec = { cluster: ref.cluster, context, object, ...(settings && { settings }) };
+  const note = whyKept(ref, object.metadata);
+  return {
+    key: objectKey(ref),
+    name: objectName(ref, item, ambiguous),
+    item,
+    spec,
+    at,
+    facts: Object.assign(factsOf(spec), facts),
+    outputAt: [ref.kind, outputName ?? ref.name],
+    ...(isKind(ref, CRD) && { provides: [kindKey(ref.cluster, definedBy(object))] }),
+    ...(note && { onOrphan: 'abandon', note }),
+  };
+}

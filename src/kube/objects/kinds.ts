@@ -1,0 +1,63 @@
+import type { JsonObject } from '../../model/core/index.js';
+import type { Declared } from './declared.js';
+import { CRD, type GroupKind, isKind, kindName, NAMESPACE } from './object.js';
+import { objectsAt } from './paths.js';
+
+export const isCrd = (ref: GroupKind): boolean => isKind(ref, CRD);
+export const isNamespace = (ref: GroupKind): boolean => isKind(ref, NAMESPACE);
+export const isService = (ref: GroupKind): boolean => kindName(ref) === 'Service';
+export const isApiService = (ref: GroupKind): boolean => kindName(ref) === 'APIService.apiregistration.k8s.io';
+
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+
+export const isRole = ({ group, kind }: GroupKind): boolean =>
+  group === RBAC_GROUP && (kind === 'Role' || kind === 'ClusterRole');
+
+export const isBinding = ({ group, kind }: GroupKind): boolean =>
+  group === RBAC_GROUP && (kind === 'RoleBinding' || kind === 'ClusterRoleBinding');
+
+export const WEBHOOK_GROUP = 'admissionregistration.k8s.io';
+export const WEBHOOK_KINDS = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'];
+
+export const isWebhookConfiguration = ({ group, kind }: GroupKind): boolean =>
+  group === WEBHOOK_GROUP && WEBHOOK_KINDS.includes(kind);
+
+/** The groups under k8s.io that the API server serves itself. Others there, such as the Gateway API's, are CRDs. */
+const BUILT_IN_GROUPS = new Set(
+  [
+    'admissionregistration',
+    'apiextensions',
+    'apiregistration',
+    'authentication',
+    'authorization',
+    'certificates',
+    'coordination',
+    'discovery',
+    'events',
+    'flowcontrol.apiserver',
+    'internal.apiserver',
+    'networking',
+    'node',
+    'rbac.authorization',
+    'resource',
+    'scheduling',
+    'storage',
+    'storagemigration',
+  ].map((prefix) => `${prefix}.k8s.io`),
+);
+
+export const isCustomResource = ({ group }: GroupKind): boolean => group.includes('.') && !BUILT_IN_GROUPS.has(group);
+
+/** Returns the object's Pod template, or undefined. It is recognized by its shape, so custom workloads count too. */
+export function podTemplateOf({ ref, object }: Declared): JsonObject | undefined {
+  if (kindName(ref) === 'Pod') return object;
+  const [template] = objectsAt(object, ref.kind === 'CronJob' ? 'spec.jobTemplate.spec.template' : 'spec.template');
+  return objectsAt(template, 'spec.containers').length > 0 ? template : undefined;
+}
+
+/**
+ * Whether the kind is a Service or a workload that may be behind one. Only the recorded specs of these kinds are
+ * loaded.
+ */
+export const mayServe = (ref: GroupKind): boolean =>
+  isService(ref) || ref.group === 'apps' || ['Pod', 'ReplicationController'].includes(kindName(ref));

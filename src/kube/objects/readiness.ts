@@ -1,0 +1,114 @@
+import { PermanentError, valueAt } from '../../model/core/index.js';
+import { type Condition, conditionOf, describeCondition, isTrue } from './conditions.js';
+import { type KubeObject, kindName, parseApiVersion } from './object.js';
+
+type Check = (live: KubeObject) => string | undefined;
+
+/**
+ * Returns the reason why an object is not ready, or undefined if it is ready. Throws a PermanentError if its controller
+ * reports that it has failed for good.
+ */
+export function whyNotReady(live: KubeObject): string | undefined {
+  const observed = valueAt(live, ['status', 'observedGeneration']);
+  if (typeof observed === 'number' && observed < (live.metadata.generation ?? 0)) return UNSEEN;
+  const check = CHECKS.get(kindName({ ...parseApiVersion(live.apiVersion), kind: live.kind })) ?? byConditions;
+  return check(live);
+}
+
+const UNSEEN = 'its controller has not seen this version yet';
+
+const count = (live: KubeObject, field: string): number => Number(valueAt(live, ['status', field]) ?? 0);
+const replicas = (live: KubeObject): number => Number(valueAt(live, ['spec', 'replicas']) ?? 1);
+
+function short(live: KubeObject, field: string, wanted: number, state: string): string | undefined {
+  const have = count(live, field);
+  return have < wanted ? `${have} of ${wanted} Pods are ${state}` : undefined;
+}
+
+function surplus(live: KubeObject): string | undefined {
+  const extra = count(live, 'replicas') - replicas(live);
+  return extra > 0 ? `${extra} of its old Pods still run` : undefined;
+}
+
+function failOn(condition: Condition | undefined): void {
+  if (condition?.status === 'True') throw new PermanentError(describeCondition(condition));
+}
+
+function awaiting(live: KubeObject, type: string): string | undefined {
+  const condition = conditionOf(live, type);
+  if (condition?.status === 'True') return undefined;
+  return condition ? describeCondition(condition) : `it is not ${type} yet`;
+}
+
+const replicaSet: Check = (live) => {
+  const failure = conditionOf(live, 'ReplicaFailure');
+  if (failure?.status === 'True') return describeCondition(failure);
+  return short(live, 'availableReplicas', replicas(live), 'available') ?? surplus(live);
+};
+
+const deployment: Check = (live) => {
+  const progress = conditionOf(live, 'Progressing');
+  if (progress?.reason === 'ProgressDeadlineExceeded') throw new PermanentError(describeCondition(progress));
+  return replicaSet(live) ?? short(live, 'updatedReplicas', replicas(live), 'updated');
+};
+
+const updatesOnDelete = (live: KubeObject): boolean => valueAt(live, ['spec', 'updateStrategy', 'type']) === 'OnDelete';
+
+const statefulSet: Check = (live) => {
+  const partition = Number(valueAt(live, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ?? 0);
+  const toUpdate = updatesOnDelete(live) ? 0 : replicas(live) - partition;
+  return (
+    short(live, 'readyReplicas', replicas(live), 'ready') ??
+    short(live, 'updatedReplicas', toUpdate, 'updated') ??
+    surplus(live)
+  );
+};
+
+const daemonSet: Check = (live) => {
+  if (count(live, 'observedGeneration') === 0) return UNSEEN;
+  const wanted = count(live, 'desiredNumberScheduled');
+  const toUpdate = updatesOnDelete(live) ? 0 : wanted;
+  return (
+    short(live, 'updatedNumberScheduled', toUpdate, 'updated') ?? short(live, 'numberAvailable', wanted, 'available')
+  );
+};
+
+const pod: Check = (live) => {
+  const phase = valueAt(live, ['status', 'phase']);
+  if (phase === 'Failed') throw new PermanentError('the Pod has failed');
+  return phase === 'Succeeded' ? undefined : awaiting(live, 'Ready');
+};
+
+const job: Check = (live) => {
+  failOn(conditionOf(live, 'Failed'));
+  return valueAt(live, ['spec', 'suspend']) ? undefined : awaiting(live, 'Complete');
+};
+
+// An unbound PersistentVolumeClaim counts as ready: it may bind only when a Pod uses it, and that Pod is applied later
+// and is not ready without it.
+const claim: Check = (live) => (valueAt(live, ['status', 'phase']) === 'Lost' ? 'its volume is lost' : undefined);
+
+const definition: Check = (live) => {
+  const names = conditionOf(live, 'NamesAccepted');
+  if (names?.status === 'False') throw new PermanentError(describeCondition(names));
+  return awaiting(live, 'Established');
+};
+
+const byConditions: Check = (live) => {
+  failOn(conditionOf(live, 'Stalled'));
+  if (isTrue(live, 'Reconciling')) return describeCondition(conditionOf(live, 'Reconciling') as Condition);
+  return conditionOf(live, 'Ready') && awaiting(live, 'Ready');
+};
+
+const CHECKS = new Map<string, Check>([
+  ['Deployment.apps', deployment],
+  ['ReplicaSet.apps', replicaSet],
+  ['ReplicationController', replicaSet],
+  ['StatefulSet.apps', statefulSet],
+  ['DaemonSet.apps', daemonSet],
+  ['Pod', pod],
+  ['Job.batch', job],
+  ['PersistentVolumeClaim', claim],
+  ['CustomResourceDefinition.apiextensions.k8s.io', definition],
+  ['APIService.apiregistration.k8s.io', (live) => awaiting(live, 'Available')],
+]);

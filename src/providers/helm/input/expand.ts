@@ -1,0 +1,88 @@
+import { clustersOf, KubeconfigError, targetFor } from '../../../kube/index.js';
+import type { Problem, ThingRecord } from '../../../model/core/index.js';
+import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
+import { namespaceKey } from '../release/manifest.js';
+import {
+  groupingOf,
+  type HelmSpec,
+  type ReleaseFacts,
+  type ReleaseHandle,
+  type ReleaseSpec,
+  releaseNameSchema,
+} from '../schema.js';
+import { mask, passwordIn } from '../secrets.js';
+import { autoInstall } from './auto-install.js';
+import { Charts } from './charts.js';
+import { openReleases } from './contents.js';
+import { type Release, releaseOf, thingOf } from './declared.js';
+import { linkByNeeds, linkByResourceType } from './needs.js';
+
+export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
+  const charts = new Charts(context);
+  const outcomes = await Promise.all(items.map((item) => declare(item, context, charts)));
+  const problems = outcomes.filter((outcome) => 'message' in outcome);
+  const declared = outcomes.filter((outcome) => 'key' in outcome);
+  const records = [...context.recorded.values()].filter(({ type }) => type === 'helm');
+  const releases = [...declared, ...(await autoInstall(declared, records, charts, problems))];
+
+  const keys = new Set(releases.map(({ key }) => key));
+  const orphans = records.filter(({ key }) => !keys.has(key));
+  linkByResourceType(releases, orphans);
+  const notes = context.offline ? [] : await openReleases(releases, context, problems);
+  const hints = linkByNeeds(releases, context);
+  const targets = await Promise.all(declared.map(({ item }) => targetFor(item.context, context)));
+  return {
+    things: releases.map(thingOf),
+    hints,
+    notes: [...notes, ...orphans.flatMap((record) => noteOnWhatStays(record, context))],
+    clusters: await clustersOf(targets, records, context),
+    problems,
+  };
+}
+
+async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Charts): Promise<Release | Problem> {
+  const { path, spec: source, specAt } = item;
+  const target = await targetFor(item.context, plan).catch((error: unknown) => {
+    if (error instanceof KubeconfigError) return error;
+    throw error;
+  });
+  if (target instanceof Error) return { message: `${path}: ${target.message}`, at: [item.at] };
+  const { release = path.slice(path.lastIndexOf('/') + 1), namespace = target.namespace, ignoreFields } = source;
+  const [fault] = releaseNameSchema.safeParse(release).error?.issues ?? [];
+  if (fault) return { message: `${path}: ${fault.message}. Rename the item, or set release`, at: [specAt] };
+  try {
+    const chart = await charts.get(source);
+    const { cluster, context, viaDefault } = target;
+    const settings = {
+      values: source.values ?? {},
+      createNamespace: source.createNamespace ?? plan.createNamespace ?? false,
+    };
+    const spec = {
+      cluster,
+      context,
+      namespace,
+      release,
+      ...settings,
+      ...(source.crds && { crds: source.crds }),
+      ...(ignoreFields && { ignoreFields }),
+      ...groupingOf(source),
+    };
+    return releaseOf({ name: path, item, source, chart, spec, viaDefault });
+  } catch (error) {
+    const chart = mask(source.chart, [passwordIn(source.chart) ?? '']);
+    return { message: `${path}: chart ${chart}: ${(error as Error).message}`, at: [[...specAt, 'chart']] };
+  }
+}
+
+function noteOnWhatStays(
+  { name, facts, handle, covers, onOrphan, borrowed }: ThingRecord,
+  { recorded }: ExpandContext,
+): string[] {
+  const { cluster, namespace } = facts as ReleaseFacts;
+  const { staying = [], createdNamespace } = (handle ?? {}) as ReleaseHandle;
+  const key = namespaceKey(cluster, namespace);
+  const leavesNamespace = createdNamespace && !recorded.has(key) && !covers?.includes(key);
+  const left = [...(leavesNamespace ? [`Namespace/${namespace} (made by createNamespace)`] : []), ...staying];
+  const isUninstalled = (onOrphan ?? 'delete') === 'delete' && !borrowed;
+  return isUninstalled && left.length > 0 ? [`${name}: uninstalling it leaves ${left.join(', ')}`] : [];
+}

@@ -1,0 +1,66 @@
+import { PermanentError } from '../../../model/core/index.js';
+import { findProgram, setting } from '../../../support/index.js';
+import { type Attempt, runProgram, withErrorOutput } from '../../../support/processes/index.js';
+import { mask } from '../secrets.js';
+
+const PLANNING_TIMEOUT_MS = 120_000;
+
+/** Each of these would lead Helm to another cluster or account than the one that was checked. */
+const OVERRIDES = ['APISERVER', 'ASGROUPS', 'ASUSER', 'CAFILE', 'CONTEXT', 'TOKEN', 'TLS_SERVER_NAME'];
+const ENVIRONMENT = Object.fromEntries(OVERRIDES.map((name) => [`HELM_KUBE${name}`, undefined]));
+
+/** Faults in the chart or the values, and objects that belong to something else. */
+const CANNOT_PASS =
+  /parse error at|YAML parse error|values don't meet the specifications|invalid ownership metadata|missing in charts\/ directory|chart requires kubeVersion|nil pointer evaluating/;
+
+interface HelmCall {
+  args: string[];
+  input?: string;
+  env?: Record<string, string>;
+  /** Kept out of the error. */
+  secrets?: string[];
+}
+
+/** Runs Helm and returns its standard output. If Helm fails, throws an error with Helm's message. */
+export async function runHelm(attempt: Attempt, { args, input, env, secrets = [] }: HelmCall): Promise<string> {
+  const program = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
+  const { status, stdout, stderr } = await runProgram(attempt, {
+    program,
+    args,
+    input,
+    env: { ...ENVIRONMENT, ...env },
+  }).catch((error: Error) => {
+    throw Object.assign(error, { message: mask(error.message, secrets) });
+  });
+  if (status === 0) return stdout;
+  const words = mask(stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, ''), secrets);
+  const message = withErrorOutput(`helm ${args[0]} failed`, words);
+  throw CANNOT_PASS.test(words) ? new PermanentError(message) : new Error(message);
+}
+
+/** The time limit for a Helm call that changes nothing. Such a call is not part of a step, and needs no lock. */
+export const planningAttempt = (): Attempt => ({
+  signal: AbortSignal.timeout(PLANNING_TIMEOUT_MS),
+  deadline: Date.now() + PLANNING_TIMEOUT_MS,
+  onLock() {},
+});
+
+let major: Promise<number> | undefined;
+
+export function helmMajorVersion(): Promise<number> {
+  major ??= runHelm(planningAttempt(), { args: ['version', '--short'] }).then(
+    (version) => Number(/v(\d+)\./.exec(version)?.[1] ?? 4),
+    (error: unknown) => {
+      major = undefined;
+      throw error;
+    },
+  );
+  return major;
+}
+
+/** Coppice reads release records from Secrets. With them elsewhere, every release would look absent. */
+export function checkHelmDriver(): void {
+  const driver = setting('HELM_DRIVER') ?? 'secret';
+  if (/^secrets?$/.test(driver)) return;
+  throw new PermanentError(`only releases that Helm records in Secrets are supported. Unset HELM_DRIVER (${driver})`);
+}

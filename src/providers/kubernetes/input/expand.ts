@@ -1,0 +1,154 @@
+import {
+  annotationWarnings,
+  clustersOf,
+  type Declared,
+  type ItemTarget,
+  type KindInfo,
+  KubeconfigError,
+  kindKey,
+  learnKinds,
+  type Metadata,
+  type ObjectSpec,
+  objectKey,
+  parseApiVersion,
+  refOf,
+  targetFor,
+  thingOf,
+} from '../../../kube/index.js';
+import type { Problem } from '../../../model/core/index.js';
+import { MultiMap } from '../../../model/core/index.js';
+import type { ExpandContext, Expansion, FlatItem, Thing } from '../../../model/input/index.js';
+import { canonicalJson } from '../../../support/index.js';
+import { withHookSets } from '../hooks/link.js';
+import { HOOKS_TYPE } from '../hooks/spec.js';
+import { forInference, nameOf, splitHooks } from '../hooks/split.js';
+import { withKappLabels } from '../import/kapp-labels.js';
+import { withAwaited, withoutStubs } from '../kapp/awaited.js';
+import { kappConfigs, withBindings, withRebaseRules } from '../kapp/config.js';
+import { withNonces } from '../kapp/nonce.js';
+import { versionObjects } from '../versioned/index.js';
+import { createdNamespaces } from './created-namespaces.js';
+import { linkObjects } from './link.js';
+import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
+import { withSettings } from './settings.js';
+
+type Item = FlatItem<KubernetesSpec>;
+type Placed = Manifest & { item: Item; target: ItemTarget };
+
+/** Turns `kubernetes` items into things, one for each object or set of hooks, with the edges between them. */
+export async function expandItems(items: Item[], plan: ExpandContext): Promise<Expansion<ObjectSpec>> {
+  const problems: Problem[] = [];
+  const placed = await place(items, plan, problems);
+  const kinds = await learnKinds(placed, plan);
+  const ambiguous = sharedKindNames(placed);
+  const firsts = new Map<string, Declared>();
+  const repeats: Declared[] = [];
+  const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
+  const { ordinary, hooks, notes } = splitHooks(withoutStubs(all, plan), plan);
+  const configs = kappConfigs(items, problems, notes);
+  for (const each of withNonces(ordinary, plan)) {
+    const declared = withKappLabels(withBindings(each, configs.get(each.item)), plan);
+    if (firsts.has(declared.key)) repeats.push(declared);
+    else firsts.set(declared.key, declared);
+  }
+
+  const settled = withSettings([...firsts.values()], items).map((each) =>
+    withRebaseRules(each, configs.get(each.item)),
+  );
+  const versioned = await versionObjects(settled, plan);
+  const kept = versioned.earlier.map(({ key }) => key);
+  const inferred = await linkObjects([...versioned.declared, ...hooks.map(forInference)], kinds, kept, plan);
+  const linked = withAwaited(await withHookSets(inferred, hooks, versioned.declared, items, plan), plan);
+  const namespaces = await createdNamespaces([...ordinary, ...hooks], items, plan);
+  const things = [
+    ...namespaces,
+    ...linked.things,
+    ...versioned.earlier,
+    ...repeatedThings(repeats, firsts, versioned.declared),
+  ];
+  const records = [...plan.recorded.values()].filter(({ type }) => type === 'kubernetes' || type === HOOKS_TYPE);
+  return {
+    ...linked,
+    things: withProtection(things, items),
+    clusters: await clustersOf([...new Set(placed.map(({ target }) => target))], records, plan),
+    notes: [...annotationWarnings(all, nameOf), ...notes, ...(linked.notes ?? [])],
+    problems: [...problems, ...versioned.problems, ...(linked.problems ?? [])],
+  };
+}
+
+async function place(items: Item[], plan: ExpandContext, problems: Problem[]): Promise<Placed[]> {
+  const placed: Placed[] = [];
+  for (const item of items) {
+    const manifests = manifestsOf(item, problems);
+    if (manifests.length === 0) continue;
+    try {
+      const target = await targetFor(item.context, plan);
+      for (const { object, at } of manifests) placed.push({ object, at, item, target });
+    } catch (error) {
+      if (!(error instanceof KubeconfigError)) throw error;
+      problems.push(
+        item.path ? { message: `${item.path}: ${error.message}`, at: [item.at] } : { message: error.message },
+      );
+    }
+  }
+  return placed;
+}
+
+/** Kinds whose name is used by more than one group. */
+function sharedKindNames(placed: Placed[]): Set<string> {
+  const groups = new Map<string, string>();
+  const shared = new Set<string>();
+  for (const { object } of placed) {
+    const { group } = parseApiVersion(object.apiVersion);
+    if ((groups.get(object.kind) ?? group) !== group) shared.add(object.kind);
+    groups.set(object.kind, group);
+  }
+  return shared;
+}
+
+/**
+ * Settles an object's cluster, namespace and key. A kind that the cluster does not know yet is assumed to be
+ * namespaced. If that is wrong, the apply leaves the namespace out, and the next run corrects the record by the
+ * object's uid.
+ */
+function declare(
+  { object: given, at, item, target }: Placed,
+  kinds: Map<string, KindInfo>,
+  ambiguous: boolean,
+): Declared {
+  const { cluster, context, viaDefault } = target;
+  const { namespace, ...metadata } = given.metadata;
+  const isClusterScoped = kinds.get(kindKey(cluster, refOf({ cluster, object: given })))?.namespaced === false;
+  const object = { ...given, metadata: metadata as Metadata };
+  if (!isClusterScoped) object.metadata.namespace = namespace || item.spec.namespace || target.namespace;
+  const ref = refOf({ cluster, object });
+  const facts = viaDefault ? { viaDefault } : undefined;
+  return { key: objectKey(ref), ref, object, at, item: item.path, context, ambiguous, facts };
+}
+
+/**
+ * Things for objects that are declared more than once. Each copy gets the versioned name of the first, so that planning
+ * sees one key twice and can compare the two.
+ */
+function repeatedThings(repeats: Declared[], firsts: Map<string, Declared>, finals: Declared[]): Thing<ObjectSpec>[] {
+  if (repeats.length === 0) return [];
+  const byPlace = new MultiMap<Declared>();
+  for (const final of finals) byPlace.add(String(final.at), final);
+  return repeats.flatMap(({ key, object, at, item }) => {
+    const first = firsts.get(key);
+    const isSame = canonicalJson(object) === canonicalJson(first?.object);
+    return byPlace
+      .at(String(first?.at))
+      .map((final) => thingOf({ ...final, at, item, object: isSame ? final.object : object }));
+  });
+}
+
+/**
+ * Lets an item's `onOrphan: protect` win over an object's keep marker, since only `protect` also holds dependencies.
+ */
+function withProtection(things: Thing<ObjectSpec>[], items: Item[]): Thing<ObjectSpec>[] {
+  const guarded = new Set<string | undefined>(
+    items.filter(({ onOrphan }) => onOrphan === 'protect').map(({ path }) => path),
+  );
+  return things.map((thing) => (guarded.has(thing.item) ? { ...thing, onOrphan: undefined, note: undefined } : thing));
+}

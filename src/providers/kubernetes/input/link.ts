@@ -1,0 +1,89 @@
+import {
+  annotationProblem,
+  CRD,
+  DEPENDS_ON,
+  type Declared,
+  type KindInfo,
+  kindKey,
+  NAMESPACE,
+  type ObjectSpec,
+  objectKey,
+  objectName,
+  orderObjects,
+  parseDependency,
+  thingOf,
+} from '../../../kube/index.js';
+import type { Edge, Problem } from '../../../model/core/index.js';
+import type { ExpandContext, Expansion } from '../../../model/input/index.js';
+import { quote } from '../../../model/input/index.js';
+
+/**
+ * Returns a thing, with all its edges, for each of these distinct objects. `kept` lists the keys of recorded objects
+ * that are not declared and are not orphans either, such as earlier versions.
+ */
+export async function linkObjects(
+  declared: Declared[],
+  kinds: Map<string, KindInfo>,
+  kept: string[],
+  plan: ExpandContext,
+): Promise<Expansion<ObjectSpec>> {
+  const { edges: inferred, problems, ...order } = await orderObjects(declared, kept, plan);
+  let targets: Map<string, string> | undefined;
+  const things = declared.map((object) => {
+    const edges = containerEdges(object, kinds);
+    if (object.object.metadata.annotations?.[DEPENDS_ON]) {
+      targets ??= dependencyTargets(declared, kinds, plan);
+      edges.push(...dependencyEdges(object, targets, problems));
+    }
+    return Object.assign(thingOf(object), { edges: edges.concat(inferred.get(object.key) ?? []) });
+  });
+  return { ...order, things, problems };
+}
+
+function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[] {
+  const edgeTo = ({ group, kind }: typeof CRD, name: string | undefined, why: string): Edge[] =>
+    name
+      ? [{ to: objectKey({ cluster: ref.cluster, group, kind, namespace: '', name }), inferred: 'reference', why }]
+      : [];
+  const { namespaced, definition } = kinds.get(kindKey(ref.cluster, ref)) ?? {};
+  const why = 'is of the kind that it defines';
+  // A kind that nothing knows yet may come with a release of the same run.
+  const awaited: Edge[] =
+    namespaced === undefined ? [{ to: kindKey(ref.cluster, ref), inferred: 'reference', why }] : [];
+  return [...edgeTo(NAMESPACE, ref.namespace, 'is in that Namespace'), ...edgeTo(CRD, definition, why), ...awaited];
+}
+
+/**
+ * Maps each key that `depends-on` may name to the key of its thing. An object whose kind has an unknown scope may be
+ * named without a namespace.
+ */
+function dependencyTargets(
+  declared: Declared[],
+  kinds: Map<string, KindInfo>,
+  plan: ExpandContext,
+): Map<string, string> {
+  const targets = new Map<string, string>();
+  for (const { key, covers = [] } of plan.recorded.values()) {
+    for (const each of [key, ...covers]) targets.set(each, each);
+  }
+  for (const { key, ref } of declared) {
+    targets.set(key, key);
+    if (kinds.get(kindKey(ref.cluster, ref))?.namespaced === undefined)
+      targets.set(objectKey({ ...ref, namespace: '' }), key);
+  }
+  return targets;
+}
+
+function dependencyEdges(declared: Declared, targets: Map<string, string>, problems: Problem[]): Edge[] {
+  const entries = String(declared.object.metadata.annotations?.[DEPENDS_ON]).split(',');
+  return entries.flatMap((entry) => {
+    const ref = parseDependency(entry, declared.ref.cluster);
+    const to = ref && targets.get(objectKey(ref));
+    if (to) return [{ to, why: 'names it in depends-on' }];
+    const fault = ref
+      ? `names ${objectName(ref, '', true)}, which is neither declared nor in the inventory`
+      : `has the entry ${quote(entry.trim())}. Write group/Kind/name or group/namespaces/namespace/Kind/name, with an empty group for core kinds`;
+    problems.push(annotationProblem(declared, DEPENDS_ON, fault));
+    return [];
+  });
+}

@@ -1,0 +1,15 @@
+import { autoscaledKeys, type Declared, ignoredFields } from '../../../kube/index.js';
+import type { FlatItem } from '../../../model/input/index.js';
+import type { KubernetesSpec } from './manifests.js';
+
+/** Adds to each object what its item, and the autoscalers in the input, say about how it is applied. */
+export function withSettings(objects: Declared[], items: FlatItem<KubernetesSpec>[]): Declared[] {
+  const specs = new Map<string | undefined, KubernetesSpec>(items.map(({ path, spec }) => [path, spec]));
+  const autoscaled = autoscaledKeys(objects);
+  return objects.map((declared) => {
+    const { ignoreFields, replace } = specs.get(declared.item) ?? {};
+    const ignore = ignoredFields(declared.ref, ignoreFields, autoscaled);
+    if (ignore.length === 0 && !replace) return declared;
+    return { ...declared, settings: { ...(ignore.length > 0 && { ignore }), ...(replace && { replace }) } };
+  });
+}

@@ -1,0 +1,55 @@
+import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
+import {
+  abortable,
+  checkCascade,
+  connectTo,
+  isContainer,
+  locate,
+  lossOf,
+  mayBeInUse,
+  type ObjectFacts,
+  whyInUse,
+  whyKept,
+} from '../../../kube/index.js';
+import type { ThingRecord } from '../../../model/core/index.js';
+import type { Claim } from '../../../model/input/index.js';
+import type { Forecast, ForecastContext } from '../../contract/index.js';
+
+/** Planning goes on without an answer, because the step checks again before it deletes. */
+const PATIENCE_MS = 10_000;
+const AT_ONCE = 4;
+
+/** Marks the deletions that lose data, and finds the orphans that their contents or a live user will hold. */
+export async function forecastObjects(orphans: ThingRecord[], context: ForecastContext): Promise<Forecast[]> {
+  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const scope = randomUUID();
+  const notable = orphans.filter(({ facts }) => facts && [lossOf, mayBeInUse].some((is) => is(facts as ObjectFacts)));
+  const forecasts = await pLimit(AT_ONCE).map(notable, async (record) => ({
+    key: record.key,
+    losesData: lossOf(record.facts as ObjectFacts),
+    held: await whyHeld(record, context, scope, signal).catch(() => undefined),
+  }));
+  return forecasts.filter(({ losesData, held }) => losesData || held);
+}
+
+async function whyHeld(
+  { key, facts, uid }: ThingRecord,
+  context: ForecastContext,
+  scope: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const ref = facts as ObjectFacts;
+  signal.throwIfAborted();
+  const connection = await connectTo(ref, signal);
+  const claims = (keys: string[]): Promise<Claim[]> => context.claims(keys, key);
+  const search = { scope, claims, beforeAppliesOf: context.installation, templatesOnly: true, signal };
+  const used = await abortable(whyInUse(connection, ref, search), signal, 'the cluster');
+  if (!used && !isContainer(ref)) return undefined;
+  const live = (await locate(connection, ref, signal))?.live;
+  if (!live || live.metadata.uid !== uid || live.metadata.deletionTimestamp || whyKept(ref, live.metadata))
+    return undefined;
+  if (used) return used;
+  const obstacle = await checkCascade(connection, ref, live, { claims, signal });
+  return obstacle && 'held' in obstacle ? obstacle.held : undefined;
+}
