@@ -1,32 +1,17 @@
+import assert from 'node:assert/strict';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
 import { dump } from 'js-yaml';
 import { findProgram } from '../src/support/programs.js';
 import { startCluster } from '../test/helpers/cluster.js';
 import { helmEnvironment } from '../test/helpers/helm.js';
-import { deletionsFromNow } from './config-maps.js';
-import { assertGoneInOrder, layers, seconds, sideBySide, withStack } from './measure.js';
+import { inOrder } from './config-maps.js';
+import { layers, seconds, sideBySide, withStack } from './measure.js';
 
 const ITEMS = layers(3, 10);
 
-async function inOrder(cluster, namespace, work) {
-  const deletions = await deletionsFromNow(cluster, namespace);
-  const time = await work();
-  assertGoneInOrder(ITEMS, await deletions(ITEMS.length));
-  return time;
-}
-
-async function prune(cluster, cli) {
-  const items = ITEMS.map(({ name, needs }) => ({
-    name,
-    dependsOn: needs,
-    helm: { chart: './chart', namespace: 'ours' },
-  }));
-  await cli.apply(cli.write('all.json', { name: 'bench', items }));
-  return inOrder(cluster, 'ours', () => cli.apply(cli.write('none.json', { name: 'bench', items: [] })));
-}
-
-async function helmfileDestroy(cluster, cli) {
+/** Returns a function that times one helmfile command on the same releases, in a Namespace of their own. */
+async function helmfileIn(cli) {
   const helm = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
   const program = await findProgram('helmfile', { name: 'helmfile', version: '1.5.2' });
   const releases = ITEMS.map(({ name, needs }) => ({ name, needs, namespace: 'theirs', chart: './chart' }));
@@ -36,9 +21,49 @@ async function helmfileDestroy(cluster, cli) {
     PATH: `${dirname(helm)}:${process.env.PATH}`,
     HELMFILE_UPGRADE_NOTICE_DISABLED: 'true',
   };
-  const helmfile = (...args) => execa(program, args, { cwd: cli.folder, env, extendEnv: false });
-  await helmfile('sync', '--skip-deps');
-  return inOrder(cluster, 'theirs', () => seconds(() => helmfile('destroy', '--skip-charts')));
+  return (...args) => seconds(() => execa(program, args, { cwd: cli.folder, env, extendEnv: false }));
+}
+
+async function compare(cluster, cli) {
+  cli.write('chart/Chart.yaml', 'apiVersion: v2\nname: one\nversion: 1.0.0\n');
+  cli.write('chart/templates/one.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n');
+  const items = ITEMS.map(({ name, needs }) => ({
+    name,
+    dependsOn: needs,
+    helm: { chart: './chart', namespace: 'ours' },
+  }));
+  const [all, none] = [
+    cli.write('all.json', { name: 'bench', items }),
+    cli.write('none.json', { name: 'bench', items: [] }),
+  ];
+  const helmfile = await helmfileIn(cli);
+  const sync = () => helmfile('sync', '--skip-deps');
+  async function applyAgain() {
+    const time = await cli.apply(all);
+    const { body } = await cluster.request('GET', '/api/v1/namespaces/ours/secrets?labelSelector=owner%3Dhelm');
+    assert.equal(body.items.length, ITEMS.length, 'no release has a second revision');
+    return time;
+  }
+  const [install, theirInstall, again, theirAgain, uninstall, theirUninstall] = await sideBySide([
+    () => cli.apply(all),
+    sync,
+    applyAgain,
+    sync,
+    () => inOrder(cluster, 'ours', ITEMS, () => cli.apply(none)),
+    () => inOrder(cluster, 'theirs', ITEMS, () => helmfile('destroy', '--skip-charts')),
+  ]);
+  const against = 'helmfile sync';
+  return [
+    { work: 'Install 30 releases in 3 levels', ours: install, against, theirs: theirInstall },
+    { work: 'Apply 30 unchanged releases', ours: again, against, theirs: theirAgain, target: 0.25 },
+    {
+      work: 'Uninstall 30 releases in 3 waves',
+      ours: uninstall,
+      against: 'helmfile with deleteWait',
+      theirs: theirUninstall,
+      target: 0.5,
+    },
+  ];
 }
 
 export async function releases() {
@@ -46,17 +71,7 @@ export async function releases() {
   try {
     for (const name of ['ours', 'theirs'])
       await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-    return await withStack(helmEnvironment(cluster), async (cli) => {
-      cli.write('chart/Chart.yaml', 'apiVersion: v2\nname: one\nversion: 1.0.0\n');
-      cli.write(
-        'chart/templates/one.yaml',
-        'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n',
-      );
-      const [ours, theirs] = await sideBySide([() => prune(cluster, cli), () => helmfileDestroy(cluster, cli)]);
-      return [
-        { work: 'Uninstall 30 releases in 3 waves', ours, against: 'helmfile with deleteWait', theirs, target: 1 },
-      ];
-    });
+    return await withStack(helmEnvironment(cluster), (cli) => compare(cluster, cli));
   } finally {
     await cluster.stop();
   }

@@ -2,8 +2,8 @@
 
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
-import { chain, pruneConfigMaps } from './config-maps.js';
 import { installations } from './installations.js';
+import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
 import { recovery } from './recovery.js';
 import { releases } from './releases.js';
 import { planner, scale } from './scale.js';
@@ -11,8 +11,11 @@ import { startUp } from './start-up.js';
 
 const BENCHMARKS = {
   planner,
-  'prune-10000': pruneConfigMaps(10_000, 1.4),
-  'prune-1000': pruneConfigMaps(1000, 2),
+  'prune-10000': pruneObjects(10_000, 1.3),
+  'prune-1000': pruneObjects(1000, 1.7),
+  install: installObjects,
+  unchanged: unchangedObjects,
+  kapp: besideKapp,
   'cluster-100': applyWithClusterStore,
   'cluster-1000': pruneWithClusterStore,
   commands,
@@ -39,14 +42,10 @@ console.log('| Work | Coppice | Against | That | Ratio | Target | Met |\n| --- |
 for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) {
   for (const { work, ours, against, theirs, target, unit = 's' } of await BENCHMARKS[name]()) {
     const shown = (value) => `${Number(value.toPrecision(3))} ${unit}`;
-    if (!target) {
-      console.log(`| ${work} | ${shown(ours)} | | | | | |`);
-      continue;
-    }
-    const isMet = ours / theirs <= target;
+    const isMet = !target || ours / theirs <= target;
     if (!isMet) process.exitCode = 1;
-    console.log(
-      `| ${[work, shown(ours), against, shown(theirs), (ours / theirs).toFixed(2), Number(target.toFixed(2)), isMet ? 'yes' : 'no'].join(' | ')} |`,
-    );
+    const comparison = against ? [against, shown(theirs), (ours / theirs).toFixed(2)] : ['', '', ''];
+    const verdict = target ? [Number(target.toFixed(2)), isMet ? 'yes' : 'no'] : ['', ''];
+    console.log(`| ${[work, shown(ours), ...comparison, ...verdict].join(' | ')} |`);
   }
 }

@@ -42,8 +42,8 @@ export async function scale() {
     {
       work: "The worker's peak memory meanwhile",
       ours: Math.max(...peaks),
-      against: '1 GiB',
-      theirs: 1024,
+      against: 'release 0.1',
+      theirs: 609,
       target: 1,
       unit: 'MiB',
     },
