@@ -1,4 +1,5 @@
-import type { Coppice } from '../client/index.js';
+import { type Coppice, connect } from '../client/index.js';
+import { clientOver } from '../client/internal.js';
 import { setting, stateNamespace, temporalSettings } from '../support/index.js';
 import { attachToStack, keyOfStackAt, type Use } from '../worker/embedded/index.js';
 import { beforeExit, EXIT, finish } from './outcome.js';
@@ -9,17 +10,15 @@ const STOPPED = stateNamespace()
 
 export async function connectFor(use: Use, onNotice: (text: string) => void): Promise<Coppice> {
   const { connection, namespace } = temporalSettings({});
-  // The client takes a third of a second to load, so it loads while the stack starts.
-  const loading = import('./client.js');
   if (connection.address) {
     // If the address is that of `coppice dev`, the client uses the encryption key that this stack generated.
     const encryptionKey = setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(connection.address, namespace));
-    return (await loading).connect({ encryptionKey });
+    return connect({ encryptionKey });
   }
-  const { lost, release, ...stack } = await attachToStack(use, onNotice);
+  const { lost, release, calls, ...stack } = await attachToStack(use, onNotice);
   beforeExit(release);
   void lost.then((error = STOPPED) =>
     finish({ json: { error, problems: [] }, lines: [`error: ${error}`], status: EXIT.failed, isError: true }),
   );
-  return (await loading).connect(stack);
+  return calls ? clientOver(calls, stack) : connect(stack);
 }

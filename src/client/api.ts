@@ -54,6 +54,8 @@ export interface FollowOptions extends CallOptions {
   throughWaits?: boolean;
   /** Leave the long lists of a run that has succeeded cut and counted, which saves a request. */
   brief?: boolean;
+  /** Ask for progress only once a second from the start, which spares the workers. The end still shows at once. */
+  unhurried?: boolean;
 }
 
 export interface Run {

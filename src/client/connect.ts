@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
-import { CoppiceError, InvalidInputError, UnavailableError } from '../model/core/index.js';
+import { CoppiceError, InvalidInputError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
 import {
   labelOf,
@@ -23,27 +22,16 @@ import {
   taskQueueName,
   temporalSettings,
 } from '../support/index.js';
+import type { TemporalCalls } from '../support/temporal/index.js';
 import type { ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
-import { Channel, rootMessage } from './channel.js';
+import { Channel } from './channel.js';
 import { defaultSender, packPayload, RemoteRun } from './run.js';
 import { readStatus } from './status.js';
 
 type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
 
 const HISTORY_LIMIT = 200;
-
-async function openTemporal(options: ClientOptions): Promise<Client> {
-  const { namespace, connection } = temporalSettings(options);
-  const settings = { ...connection, ...options.connection };
-  try {
-    return new Client({ namespace, connection: await Connection.connect(settings) });
-  } catch (error) {
-    const where = settings.address ?? 'localhost:7233';
-    const message = `Temporal at ${where} cannot be reached (${rootMessage(error as Error)}). Check TEMPORAL_ADDRESS.`;
-    throw new UnavailableError(message, { cause: error });
-  }
-}
 
 /** Leaves out the options that do not change what is asked for. An option that is off counts as left out. */
 function hashOfRequest(requestId: string, content: ParcelContent, flags: OptionsInput): string {
@@ -56,13 +44,31 @@ function hashOfRequest(requestId: string, content: ParcelContent, flags: Options
 
 /** A client for Coppice's workers. It needs Temporal's address and nothing else. */
 export async function connect(options: ClientOptions = {}): Promise<Coppice> {
-  const keyring = new Keyring(options.encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
-  const temporal = options.temporal ?? (await openTemporal(options));
+  const { callsThrough, openClient } = await import('../support/temporal/index.js');
+  const keyring = keyringOf(options);
+  if (options.temporal) {
+    const { namespace } = options.temporal.options;
+    return clientOver(callsThrough(options.temporal), { ...options, namespace }, keyring);
+  }
+  const { namespace, connection } = temporalSettings(options);
+  const own = await openClient(namespace, { ...connection, ...options.connection });
+  return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
+}
+
+const keyringOf = ({ encryptionKey }: ClientOptions): Keyring =>
+  new Keyring(encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
+
+/** A client whose connection belongs to the caller. */
+export function clientOver(
+  temporal: TemporalCalls,
+  options: ClientOptions & { namespace: string },
+  keyring = keyringOf(options),
+): Coppice {
   const channel = new Channel(temporal, options.taskQueue ?? taskQueueName(), keyring);
   const urlOf = (workflowId: string): string | undefined =>
-    runUrl(options.uiUrl ?? setting('COPPICE_UI_URL'), temporal.options.namespace, workflowId);
+    runUrl(options.uiUrl ?? setting('COPPICE_UI_URL'), options.namespace, workflowId);
   const runOf = (installation: string, workflowId: string): RemoteRun =>
-    new RemoteRun(channel, temporal.workflow.getHandle(workflowId), installation, urlOf(workflowId));
+    new RemoteRun(channel, workflowId, installation, urlOf(workflowId));
 
   async function start(mode: Options['mode'], source: Source, given: StartOptions = {}): Promise<RemoteRun> {
     const { signal, requestId, parameters, set, ...flags } = given;
@@ -74,29 +80,21 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
     const sealed: ParcelContent = { ...content, sentWith: hashOfClearInput(workflowId, inClear) };
     const input: ReconcileInput = { ...inClear, parcel: await channel.send(sealed, { signal }) };
-    const handle = await channel.call({ signal }, () =>
-      temporal.workflow
-        .start(RECONCILE_WORKFLOW, {
-          workflowId,
-          taskQueue: channel.taskQueue,
-          args: [input],
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          staticSummary: `${mode} \`${label}\``,
-          // If the label differs from the name, a command with the label would not work.
-          staticDetails: `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``,
-        })
-        .catch(async (error: unknown) => {
-          if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-          await requireSameRequest(channel, workflowId, requestHash);
-          return undefined;
-        }),
+    const summary = `${mode} \`${label}\``;
+    // If the label differs from the name, a command with the label would not work.
+    const details = `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``;
+    const { taskQueue } = channel;
+    const isNew = await temporal.start(
+      { type: RECONCILE_WORKFLOW, workflowId, taskQueue, input, summary, details },
+      signal,
     );
-    return new RemoteRun(channel, handle ?? temporal.workflow.getHandle(workflowId), name, urlOf(workflowId), source);
+    if (!isNew) await requireSameRequest(channel, workflowId, requestHash, { signal });
+    return new RemoteRun(channel, workflowId, name, urlOf(workflowId), source);
   }
 
   async function plan(source: Source, given: StartOptions = {}): Promise<RunReport> {
     const run = await start('plan', source, given);
-    const result = await channel.needingWorker(run.handle, run.result(given));
+    const result = await channel.needingWorker(run.workflowId, run.result(given));
     const report = await run.whole(result, given, given.diff === true && result.state === 'succeeded');
     if (report.problems.length > 0) throw new InvalidInputError(report.problems);
     if (report.state !== 'succeeded') throw new CoppiceError(report.reason ?? `the plan was ${report.state}`);
@@ -145,8 +143,6 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
       );
     },
     urlOf,
-    async close() {
-      if (!options.temporal) await temporal.connection.close();
-    },
+    async close() {},
   };
 }

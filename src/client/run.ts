@@ -1,13 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  ApplicationFailure,
-  CancelledFailure,
-  WorkflowFailedError,
-  type WorkflowHandle,
-  WorkflowNotFoundError,
-} from '@temporalio/client';
 import type { Source } from '../formats/index.js';
 import { formatPath, type JsonObject, NoRunError, SignalDroppedError, withCode } from '../model/core/index.js';
 import {
@@ -24,7 +17,7 @@ import {
 } from '../model/run/index.js';
 import { type Keyring, packJson } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
-import { type Channel, rootMessage } from './channel.js';
+import type { Channel } from './channel.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;
@@ -44,21 +37,18 @@ export function packPayload(keyring: Keyring, { spec, sender = defaultSender(), 
 }
 
 export class RemoteRun implements Run {
-  readonly workflowId: string;
   #lastAnswer: StatusAnswer | undefined;
 
   constructor(
     readonly channel: Channel,
-    readonly handle: WorkflowHandle,
+    readonly workflowId: string,
     readonly installation: string,
     readonly url: string | undefined,
     /** The run's input, if this client started it. */
     readonly source?: Source,
-  ) {
-    this.workflowId = handle.workflowId;
-  }
+  ) {}
 
-  async *follow({ signal, throughWaits, brief }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
+  async *follow({ signal, throughWaits, brief, unhurried }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
     const done = new AbortController();
     const options = { signal: signal ? AbortSignal.any([signal, done.signal]) : done.signal };
     const result = this.result(options);
@@ -66,7 +56,7 @@ export class RemoteRun implements Run {
     try {
       let last = '';
       let answerMs = 0;
-      for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
+      for (let pause = unhurried ? LONGEST_POLL_MS : FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
         const rest = Math.min(LONGEST_REST_MS, Math.max(pause, answerMs * REST_PER_ANSWER));
         const due = Date.now() + rest;
         const polled = sleep(rest, undefined, options).then(() => this.poll(options));
@@ -96,11 +86,10 @@ export class RemoteRun implements Run {
     const payload = packPayload(this.channel.keyring, { ...given, id });
     const fault = signalFault(name, payload);
     if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
-    await this.channel
-      .call(options, () => this.handle.signal(name, payload))
-      .catch((error: unknown) => {
-        throw error instanceof WorkflowNotFoundError ? new NoRunError(`The run ${this.workflowId} has ended.`) : error;
-      });
+    const { workflowId } = this;
+    await this.channel.temporal.signal({ workflowId, name, payload }, options.signal).catch((error: unknown) => {
+      throw error instanceof NoRunError ? new NoRunError(`The run ${workflowId} has ended.`) : error;
+    });
     for (;;) {
       const { signals = [], state } = await this.poll(options, true);
       const own = signals.findLast((signal) => signal.id === id);
@@ -112,34 +101,26 @@ export class RemoteRun implements Run {
   }
 
   async cancel({ reason, sender = defaultSender() }: EditNote = {}, options: CallOptions = {}): Promise<RunReport> {
-    const { workflowService, options: settings } = this.channel.temporal;
-    const request = { namespace: settings.namespace, workflowExecution: { workflowId: this.workflowId } };
-    // The SDK's own cancel has no place for a reason.
-    await this.channel.call(options, () =>
-      workflowService.requestCancelWorkflowExecution({ ...request, requestId: randomUUID(), identity: sender, reason }),
-    );
+    await this.channel.temporal.cancel({ workflowId: this.workflowId, sender, reason }, options.signal);
     return this.wait({ ...options, throughWaits: true });
   }
 
   /** The report that the workflow ends with, whether it completes or fails. */
-  result(options: CallOptions = {}): Promise<RunReport> {
-    return this.channel.call(options, async () => {
-      try {
-        return await this.handle.result();
-      } catch (error) {
-        if (!(error instanceof WorkflowFailedError)) throw error;
-        const { cause } = error;
-        const [report] =
-          cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? (cause.details ?? []) : [];
-        if (report) return report;
-        // A cancelled or terminated workflow carries no details, so the store is asked.
-        return this.channel.ask('report', { workflowId: this.workflowId }, options).catch((refusal: unknown) => {
-          if (!(refusal instanceof NoRunError)) throw refusal;
-          const reason = `its workflow was ended before it began: ${rootMessage(error)}`;
-          const state = cause instanceof CancelledFailure ? 'cancelled' : 'failed';
-          return { ...emptyReport(this.installation, this.workflowId, 'apply'), state, reason };
-        });
-      }
+  async result(options: CallOptions = {}): Promise<RunReport> {
+    const { workflowId } = this;
+    const ended = await this.channel.temporal.result({ workflowId }, options.signal);
+    if ('value' in ended) return ended.value as RunReport;
+    const { detail, message, isCancelled } = ended.failure;
+    if (detail) return detail as RunReport;
+    // A cancelled or terminated workflow carries no details, so the store is asked.
+    return this.channel.ask('report', { workflowId }, options).catch((refusal: unknown) => {
+      if (!(refusal instanceof NoRunError)) throw refusal;
+      const reason = `its workflow was ended before it began: ${message}`;
+      return {
+        ...emptyReport(this.installation, workflowId, 'apply'),
+        state: isCancelled ? 'cancelled' : 'failed',
+        reason,
+      };
     });
   }
 
@@ -168,20 +149,19 @@ export class RemoteRun implements Run {
   /** Queries the run. If no worker answers, returns the last known report with that as its reason: the run is not lost. */
   async poll(options: CallOptions, withSignals = false): Promise<StatusAnswer> {
     const { temporal, taskQueue } = this.channel;
+    const { workflowId } = this;
     try {
-      const query = (): Promise<StatusAnswer> => this.handle.query(STATUS_QUERY);
-      const answer = await this.channel.call(options, () =>
-        temporal.withDeadline(Date.now() + QUERY_PATIENCE_MS, query),
-      );
+      const query = { workflowId, name: STATUS_QUERY, timeoutMs: QUERY_PATIENCE_MS };
+      const answer = (await temporal.query(query, options.signal)) as StatusAnswer;
       // A terminated workflow still answers, with the last state that it had.
       const isInDoubt = !hasEnded(answer.state) && (withSignals || waitsForPerson(answer.state));
-      if (isInDoubt && (await this.handle.describe()).status.name === 'TERMINATED') return await this.result(options);
+      if (isInDoubt && (await temporal.describe({ workflowId })).isTerminated) return await this.result(options);
       if (!withSignals) delete answer.signals;
       this.#lastAnswer = answer;
       return answer;
     } catch (error) {
       options.signal?.throwIfAborted();
-      if (error instanceof WorkflowNotFoundError) throw new NoRunError(`Temporal has no run ${this.workflowId}.`);
+      if (error instanceof NoRunError) throw error;
       const reason = `waiting for a worker on the task queue "${taskQueue}"`;
       const known = this.#lastAnswer ?? emptyReport(this.installation, this.workflowId, 'apply');
       return { ...known, state: known.state === 'queued' ? 'queued' : 'running', reason };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NoRunError } from '../model/core/index.js';
-import { hasEnded, isRetrying, mayBeRunOf, RECONCILE_WORKFLOW, type RunReport } from '../model/run/index.js';
+import { hasEnded, isRetrying, type RunReport } from '../model/run/index.js';
 import type { CallOptions } from './api.js';
 import type { Channel } from './channel.js';
 import { RemoteRun } from './run.js';
@@ -29,7 +29,7 @@ export async function readStatus(channel: Channel, installation: string, call: C
 }
 
 const ask = (channel: Channel, workflowId: string, options: CallOptions): Promise<RunReport> =>
-  new RemoteRun(channel, channel.temporal.workflow.getHandle(workflowId), '', undefined).poll(options);
+  new RemoteRun(channel, workflowId, '', undefined).poll(options);
 
 async function withLiveFields(channel: Channel, report: RunReport, options: CallOptions): Promise<RunReport> {
   try {
@@ -49,19 +49,8 @@ async function findRetrying(
   installation: string,
   options: CallOptions,
 ): Promise<RunReport | undefined> {
-  const ids: string[] = [];
-  const list = async (): Promise<void> => {
-    const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
-    for await (const { workflowId, taskQueue } of channel.temporal.workflow.list({ query })) {
-      if (
-        mayBeRunOf(installation, workflowId) &&
-        taskQueue === channel.taskQueue &&
-        ids.push(workflowId) === MOST_QUERIED
-      )
-        return;
-    }
-  };
-  await channel.call(options, list).catch(() => {});
+  const { temporal, taskQueue } = channel;
+  const ids = await temporal.runsOf({ installation, taskQueue, limit: MOST_QUERIED }, options.signal).catch(() => []);
   const reports = await Promise.all(ids.map((id) => ask(channel, id, options).catch(() => undefined)));
   return reports.find((report) => report?.installation === installation && isRetrying(report));
 }

@@ -30,7 +30,7 @@ describe('what the built package loads', () => {
 
   it('is neither the store nor the worker for the client', async () => {
     const loaded = await loadedWith('dist/client/index.js');
-    expect(loaded).toContain('@temporalio/client');
+    expect(loaded).toContain('dist/client/channel.js');
     expect(
       loaded.filter((path) => /^dist\/(store|activities|worker)\/|kysely|libsql|temporalio\/worker/.test(path)),
     ).toEqual([]);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Coppice, Run } from '../../client/index.js';
+import type { Coppice, FollowOptions, Run } from '../../client/index.js';
 import { describeProblem, NoRunError } from '../../model/core/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import { commandLine, quote } from '../../support/index.js';
@@ -7,7 +7,7 @@ import { EXIT, type Outcome, textStream, wantsJson, whenInterrupted } from '../o
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
 import { type Line, paragraphs, styled } from '../render/text.js';
-import { print } from '../terminal.js';
+import { canRedraw, print } from '../terminal.js';
 import { exitStatusOf, neverBegan } from './exit-status.js';
 import { ProgressDisplay } from './progress-display.js';
 
@@ -15,7 +15,7 @@ import { ProgressDisplay } from './progress-display.js';
 const DETACH_PATIENCE_MS = 10_000;
 const STORE_POLL_MS = 2000;
 
-export interface FollowOptions {
+interface FollowerOptions {
   /** Show the run's plan once it has one, unless that is `shownPlan`. A rollback's plan is always shown. */
   showsPlan?: boolean;
   shownPlan?: RunReport;
@@ -29,7 +29,7 @@ export class Follower {
 
   constructor(
     readonly run: Run,
-    { showsPlan = false, shownPlan }: FollowOptions = {},
+    { showsPlan = false, shownPlan }: FollowerOptions = {},
   ) {
     this.#report = emptyReport(run.installation, run.workflowId, 'apply');
     this.#shownPlan = shownPlan;
@@ -43,7 +43,8 @@ export class Follower {
 
   /** Follows the run until it has ended or waits for a person. */
   untilRest(): Promise<RunReport> {
-    return this.#follow(() => false);
+    // A log gets few lines of progress, and each query takes time from the run.
+    return this.#follow(() => false, { unhurried: !canRedraw() });
   }
 
   /** Follows the run until its input has passed the checks, and for a few seconds at most. */
@@ -51,7 +52,7 @@ export class Follower {
     const patience = AbortSignal.timeout(DETACH_PATIENCE_MS);
     const isPlanned = ({ state, planId, reason }: RunReport): boolean =>
       !hasEnded(state) && Boolean(planId || (state === 'queued' && reason));
-    return this.#follow(isPlanned, patience).catch((error) => {
+    return this.#follow(isPlanned, { signal: patience }).catch((error) => {
       if (patience.aborted) return this.#report;
       throw error;
     });
@@ -66,10 +67,10 @@ export class Follower {
     return { json: this.#json(), lines, status: EXIT.done };
   }
 
-  async #follow(enough: (report: RunReport) => boolean, signal?: AbortSignal): Promise<RunReport> {
+  async #follow(enough: (report: RunReport) => boolean, options: FollowOptions): Promise<RunReport> {
     const display = new ProgressDisplay();
     try {
-      for await (const report of this.run.follow({ signal, brief: !wantsJson })) {
+      for await (const report of this.run.follow({ ...options, brief: !wantsJson })) {
         this.#report = report;
         this.#showNewPlan(report);
         display.update(report);

@@ -7,7 +7,7 @@ import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';
 import { asStackError, StackError } from './stack-error.js';
 
-export interface AttachedStack extends StackAddress {
+export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {
   /** Resolves if the stack ends before `release`, with its reason if it gave one. */
   lost: Promise<string | undefined>;
   /** Resolves once the stack has done what cannot wait: sent its notifications, and given back its turn in a cluster. */
@@ -63,7 +63,7 @@ export async function attachToStack(use: Use, onNotice: (text: string) => void):
   }
 }
 
-function attachTo(home: string, { stack, settings, closed, leave, sayGoodbye }: Visit): AttachedStack {
+function attachTo(home: string, { stack, settings, calls, closed, leave, sayGoodbye }: Visit): AttachedStack {
   try {
     checkSettings(home, settings);
   } catch (error) {
@@ -76,7 +76,12 @@ function attachTo(home: string, { stack, settings, closed, leave, sayGoodbye }: 
     // With the store outside the home, this may be a runner that vanishes as soon as the command exits.
     if (settings.stateNamespace || settings.databaseHash) await sayGoodbye();
   };
-  return { ...stack, release, lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))) };
+  return {
+    ...stack,
+    calls,
+    release,
+    lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))),
+  };
 }
 
 function startInBackground(home: string, environment: string): ChildProcess {

@@ -4,7 +4,9 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
+import type { TemporalCalls } from '../../support/temporal/index.js';
+import { Messages, send } from './messages.js';
+import { relayedCalls } from './relay.js';
 import type { Settings } from './settings.js';
 import { StackError } from './stack-error.js';
 
@@ -34,9 +36,12 @@ export interface Welcome {
   settings: Settings;
   /** Whether the stack is `coppice dev`. */
   foreground: boolean;
+  /** Whether the stack makes a command's calls to Temporal. That of release 0.1 does not. */
+  relays?: boolean;
 }
 
 export interface Visit extends Welcome {
+  calls?: TemporalCalls;
   /** Resolves when the connection closes, with the stack's reason if it gave one. */
   closed: Promise<string | undefined>;
   leave(): void;
@@ -79,11 +84,12 @@ export async function visit(home: string, hello: Hello, onNotice?: (text: string
     failure = `The embedded stack for ${home} does not answer. Is its process suspended?`;
     leave();
   });
+  const messages = new Messages(socket);
   const welcome = await new Promise<Welcome | undefined>((resolve) => {
-    onMessage<StackMessage>(socket, (message) => {
+    messages.on<StackMessage>((message) => {
       if ('notice' in message) onNotice?.(message.notice);
       else if ('failure' in message) failure = message.failure;
-      else resolve(message);
+      else if ('stack' in message) resolve(message);
     });
     void closed.then(() => resolve(undefined));
     send(socket, hello);
@@ -91,27 +97,11 @@ export async function visit(home: string, hello: Hello, onNotice?: (text: string
   socket.setTimeout(0);
   if (!welcome && failure) throw new StackError(failure);
   const sayGoodbye = (): Promise<unknown> => {
-    send(socket, { goodbye: true });
+    send<CommandMessage>(socket, { goodbye: true });
     return closed;
   };
-  return welcome && { ...welcome, closed, leave, sayGoodbye };
-}
-
-export const send = (socket: Socket, message: CommandMessage | StackMessage): void =>
-  void socket.write(`${JSON.stringify(message)}\n`);
-
-/** Calls `listener` with each message. A line that is not JSON closes the connection. */
-export function onMessage<Message>(socket: Socket, listener: (message: Message) => void): void {
-  const onLine = (line: string): void => {
-    try {
-      listener(JSON.parse(line));
-    } catch {
-      socket.destroy();
-    }
-  };
-  createInterface(socket)
-    .on('line', onLine)
-    .on('error', () => {});
+  const calls = welcome?.relays ? relayedCalls(socket, messages) : undefined;
+  return welcome && { ...welcome, calls, closed, leave, sayGoodbye };
 }
 
 // The system limits the length of a socket's path, so a long home is reached through a short link.

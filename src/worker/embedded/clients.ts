@@ -1,6 +1,9 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type CommandMessage, type Hello, onMessage, send, type Use, type Welcome } from './channel.js';
+import type { TemporalCalls } from '../../support/temporal/index.js';
+import type { CommandMessage, Hello, StackMessage, Use, Welcome } from './channel.js';
+import { Messages, send } from './messages.js';
+import { answerCalls } from './relay.js';
 
 export interface Guest {
   /** Aborted when the command's connection closes. */
@@ -11,6 +14,7 @@ export interface Guest {
 export interface Host {
   /** Waits until the stack can be used. */
   welcome(): Promise<Welcome>;
+  calls(): Promise<TemporalCalls>;
   /** Waits until the store is ready for this use. Returns what to do when the command says goodbye. */
   enter(use: Use | undefined, guest: Guest): Promise<() => Promise<void>>;
   isBusy(): Promise<boolean>;
@@ -45,17 +49,27 @@ export class Clients {
       gone.abort();
     });
     let onGoodbye: (() => Promise<void>) | undefined;
-    onMessage<CommandMessage>(socket, async (message) => {
+    const messages = new Messages(socket);
+    let isGreeted = false;
+    messages.on<CommandMessage>(async (message) => {
       try {
         if ('goodbye' in message) await onGoodbye?.().finally(() => socket.destroy());
-        else onGoodbye = await this.#greet(socket, message, gone.signal);
+        else if (!isGreeted) {
+          isGreeted = true;
+          onGoodbye = await this.#greet(socket, messages, message, gone.signal);
+        }
       } catch (error) {
         hangUp(socket, (error as Error).message);
       }
     });
   }
 
-  async #greet(socket: Socket, hello: Hello, signal: AbortSignal): Promise<(() => Promise<void>) | undefined> {
+  async #greet(
+    socket: Socket,
+    messages: Messages,
+    hello: Hello,
+    signal: AbortSignal,
+  ): Promise<(() => Promise<void>) | undefined> {
     const host = this.#host;
     const welcoming = host.welcome().catch(() => undefined);
     const unsuitable = host.environment !== undefined && host.environment !== (hello.environment ?? host.environment);
@@ -63,10 +77,14 @@ export class Clients {
       this.#makingWay = true;
       return undefined;
     }
-    const onGoodbye = await host.enter(hello.use, { signal, onNotice: (notice) => send(socket, { notice }) });
+    const onGoodbye = await host.enter(hello.use, {
+      signal,
+      onNotice: (notice) => send<StackMessage>(socket, { notice }),
+    });
     const welcome = await welcoming;
-    if (welcome) send(socket, welcome);
-    else socket.destroy();
+    if (!welcome) return void socket.destroy();
+    answerCalls(socket, messages, await host.calls());
+    send<StackMessage>(socket, { ...welcome, relays: true });
     return onGoodbye;
   }
 
@@ -100,6 +118,6 @@ export class Clients {
 }
 
 function hangUp(socket: Socket, failure?: string): void {
-  if (failure) send(socket, { failure });
+  if (failure) send<StackMessage>(socket, { failure });
   socket.destroySoon();
 }

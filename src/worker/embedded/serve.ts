@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { ClusterDatabase, Database } from '../../store/index.js';
 import { KeyError, setting, stateNamespace } from '../../support/index.js';
+import type { TemporalCalls } from '../../support/temporal/index.js';
 import type { StackWorker } from '../create-worker.js';
 import { collectGarbageSooner } from '../heap.js';
 import { listen, type StackAddress, socketFile, type Welcome } from './channel.js';
@@ -22,6 +23,7 @@ interface Parts {
   servers: Servers;
   worker: StackWorker;
   stack: StackAddress;
+  calls: TemporalCalls;
 }
 
 /** Runs the stack of a home whose lock this process holds, until its worker is told to stop. */
@@ -37,6 +39,7 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
       await servers.ready();
       return { stack, settings: currentSettings(), foreground: environment === undefined };
     },
+    calls: async () => (await starting).calls,
     async enter(use, guest) {
       const finishNotifying = async (): Promise<void> => (await starting).worker.finishNotifying();
       return (await turning)?.enter(use, guest) ?? finishNotifying;
@@ -108,7 +111,10 @@ async function startParts(home: string, options: ServeOptions, opening: Promise<
     );
   };
   try {
-    return { servers, stack, worker: await Promise.race([loadWorker(), servers.failed]) };
+    const worker = await Promise.race([loadWorker(), servers.failed]);
+    // Not the worker's own connection, on which a call cannot be aborted.
+    const { callsThrough, lazyClient } = await import('../../support/temporal/index.js');
+    return { servers, stack, worker, calls: callsThrough(lazyClient(stack.namespace, address)) };
   } catch (error) {
     if (error instanceof KeyError) discardIfNew();
     await servers.stop();

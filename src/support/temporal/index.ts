@@ -1,0 +1,2 @@
+export type { TemporalCalls } from './calls.js';
+export { callsThrough, lazyClient, openClient } from './sdk.js';
