@@ -46,6 +46,8 @@ export interface TemporalCalls {
   signal: Call<Workflow & { name: string; payload: Json }, void>;
   cancel: Call<Workflow & { sender: string; reason?: string }, void>;
   terminate: Call<Workflow & { reason: string }, void>;
+  /** Removes a workflow that has ended, with its history. */
+  delete: Call<Workflow, void>;
   describe: Call<Workflow, Description>;
   /** What the workflow was started with, or undefined if that is not JSON. */
   input: Call<Workflow & { runId?: string }, Json | undefined>;

@@ -76,6 +76,10 @@ export function callsThrough(client: Client): TemporalCalls {
       await workflowService.requestCancelWorkflowExecution({ ...request, requestId: randomUUID(), identity: sender });
     }),
     terminate: call(async ({ workflowId, reason }) => void (await workflow.getHandle(workflowId).terminate(reason))),
+    delete: call(async ({ workflowId }) => {
+      const { namespace } = client.options;
+      await workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId } });
+    }),
     describe: call(async ({ workflowId }) => {
       const { type, runId, status, historyLength, raw } = await workflow.getHandle(workflowId).describe();
       const firstRunId = raw.workflowExecutionInfo?.firstRunId ?? undefined;

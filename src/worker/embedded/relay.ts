@@ -69,6 +69,7 @@ export function relayedCalls(socket: Socket, messages: Messages): TemporalCalls 
     signal: relayed('signal'),
     cancel: relayed('cancel'),
     terminate: relayed('terminate'),
+    delete: relayed('delete'),
     describe: relayed('describe'),
     input: relayed('input'),
     runsOf: relayed('runsOf'),
