@@ -14,7 +14,7 @@ export function displayPath(path: string): string {
 }
 
 /** Turns a file system error into a message such as "cannot read a.yaml: permission denied". */
-export function describeFailure(error: unknown): string {
+export function describeReadError(error: unknown): string {
   const { errno, path, message } = error as NodeJS.ErrnoException;
   const words = errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1];
   return words && path ? `cannot read ${displayPath(path)}: ${words}` : message;
@@ -87,7 +87,7 @@ export function readFileBundle(folder: string, { paths = ['.'], skip }: BundleOp
       }
     }
   } catch (cause) {
-    throw new Error(describeFailure(cause), { cause });
+    throw new Error(describeReadError(cause), { cause });
   }
   return Object.fromEntries(entries);
 }

@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject } from '../model/core/index.js';
 import type { FileBundle } from '../model/input/index.js';
 import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../support/index.js';
 import { parseDocuments } from '../support/yaml/index.js';
-import { decodeText, describeFailure, displayPath, readFileBundle } from './disk.js';
+import { decodeText, describeReadError, displayPath, readFileBundle } from './disk.js';
 
 /** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
 export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {
@@ -45,7 +45,9 @@ const isLocal = (chart: string, folder: string): boolean =>
 
 function faultIn(what: string, path: string, cause: unknown): Error {
   const isUnreadable = (cause as NodeJS.ErrnoException).path !== undefined;
-  return new Error(isUnreadable ? describeFailure(cause) : `${what} ${displayPath(path)}: ${describeFailure(cause)}`);
+  return new Error(
+    isUnreadable ? describeReadError(cause) : `${what} ${displayPath(path)}: ${describeReadError(cause)}`,
+  );
 }
 
 function readValues(path: string): JsonObject[] {

@@ -3,12 +3,12 @@ import { basename, dirname, sep } from 'node:path';
 import { decodeText, type FoundFile } from './disk.js';
 import type { Part } from './yaml-file.js';
 
-export const GROUP = 'landscaper.gardener.cloud';
+export const API_GROUP = 'landscaper.gardener.cloud';
 
 const KINDS = ['Installation', 'InstallationTemplate', 'Blueprint', 'Execution', 'DeployItem'];
 
 export const kindOf = (object: Part): string => object.get('kind').text ?? '';
-export const isOfGroup = (object: Part): boolean => object.get('apiVersion').text?.startsWith(`${GROUP}/`) ?? false;
+export const isOfGroup = (object: Part): boolean => object.get('apiVersion').text?.startsWith(`${API_GROUP}/`) ?? false;
 
 /** Other projects have a kind Installation too, so another API group is never Landscaper's. */
 export const isLandscaper = (object: Part): boolean =>
@@ -26,7 +26,7 @@ export function withoutBlueprintParts(files: FoundFile[]): FoundFile[] {
   const foldersOf = (some: FoundFile[]): string[] => some.map(({ path }) => dirname(path) + sep);
   const named = (name: string): FoundFile[] => files.filter(({ path }) => basename(path) === name);
   const isBlueprint = (text: string): boolean =>
-    /^kind\W+Blueprint\b/m.test(text) && (text.includes(`${GROUP}/`) || !/^apiVersion:/m.test(text));
+    /^kind\W+Blueprint\b/m.test(text) && (text.includes(`${API_GROUP}/`) || !/^apiVersion:/m.test(text));
   const blueprints = foldersOf(named('blueprint.yaml').filter((file) => isBlueprint(textOf(file))));
   if (blueprints.length === 0) return files;
   const charts = foldersOf(named('Chart.yaml'));

@@ -1,10 +1,9 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
-import type { Problem } from '../model/core/index.js';
-import { InvalidInputError, type Json, type JsonPath, LIMITS, valueAt } from '../model/core/index.js';
+import { InvalidInputError, type Json, type JsonPath, LIMITS, type Problem, valueAt } from '../model/core/index.js';
 import { quote } from '../model/input/index.js';
-import { decodeText, describeFailure, displayPath, tooLarge } from './disk.js';
+import { decodeText, describeReadError, displayPath, tooLarge } from './disk.js';
 import { type Part, YamlFile } from './yaml-file.js';
 
 /** The input exceeds a limit. This stops reading at once, whereas other problems are collected and reading goes on. */
@@ -39,8 +38,8 @@ export class Reading {
     } catch (error) {
       if (error instanceof PastLimitError) throw error;
       if (error instanceof InvalidInputError) this.problems.push(...error.problems);
-      else if (place) this.problem(`${place.subject}: ${describeFailure(error)}`, place.part);
-      else this.problems.push({ message: describeFailure(error) });
+      else if (place) this.problem(`${place.subject}: ${describeReadError(error)}`, place.part);
+      else this.problems.push({ message: describeReadError(error) });
       return undefined;
     }
   }

@@ -12,8 +12,7 @@ export {
 } from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
 export { abortable } from './api/shared-call.js';
-export { type Change, type Watch, watchObjects } from './api/watch.js';
-export { checkCascade, isContainer } from './delete/cascade.js';
+export { checkCascade } from './delete/cascade.js';
 export { lossOf } from './delete/data-loss.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
 export { mayBeInUse, type UserSearch, whyInUse } from './delete/live-users.js';
@@ -33,39 +32,51 @@ export {
 export { leftoverFields } from './fields/leftovers.js';
 export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
 export { changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
-export { withLiveFields, withoutFields } from './fields/pointers.js';
-export { type Hook, type HookPhase, hookOf, hooksFor } from './hooks/annotations.js';
+export { withLiveFields } from './fields/pointers.js';
+export { type Hook, type HookPhase, hookOf } from './hooks/annotations.js';
 export { chooseName, deleteHook } from './hooks/objects.js';
-export { HookError, type HookProgress, type HookRun, runHooks } from './hooks/run.js';
+export { HookError, type HookProgress, runHooks } from './hooks/run.js';
 export { describeFailure, logTail } from './jobs/log.js';
-export { checkJob, JOBS, type JobOutcome, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
+export { checkJob, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { hasTtl, isSuspended, UNKNOWN_OUTCOME, workOf } from './jobs/spec.js';
 export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { clustersOf, type ItemTarget, targetFor } from './live/clusters.js';
 export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wakeOnChange } from './live/follow.js';
 export { untilGone } from './live/gone.js';
-export { findKind, type Located, locate } from './live/locate.js';
-export { PODS } from './live/pods.js';
+export { findKind, locate } from './live/locate.js';
 export { type KindInfo, kindKey, learnKinds } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
+export { builtIn, JOBS, PODS, SECRETS } from './objects/built-in.js';
 export { type Declared, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
 export { diffObjects } from './objects/diff.js';
 export { annotationWarnings } from './objects/foreign-annotations.js';
-export { isApiService, isCustomResource, isWebhookConfiguration, podTemplateOf } from './objects/kinds.js';
+export {
+  isApiService,
+  isContainer,
+  isCrd,
+  isCustomResource,
+  isNamespace,
+  isWebhookConfiguration,
+  podTemplateOf,
+} from './objects/kinds.js';
 export {
   apiVersionOf,
+  asOutput,
   CRD,
+  crdKey,
   type GroupKind,
   GUEST_MANAGER,
   HOOK_MANAGER,
   isKind,
   type KubeObject,
   kindName,
+  kindOf,
   type LiveObject,
   type ManagedFields,
   type Metadata,
   NAMESPACE,
+  namespaceKey,
   type ObjectFacts,
   type ObjectRef,
   type ObjectSpec,
@@ -82,7 +93,7 @@ export {
 export { parseAs } from './objects/parse-as.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './objects/paths.js';
 export { whyNotReady } from './objects/readiness.js';
-export { entriesOf, isSecret, SECRETS, secretsOf, withoutStringData } from './objects/secrets.js';
+export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
 export { DEPENDS_ON, parseDependency } from './order/depends-on.js';

@@ -6,7 +6,6 @@ import {
   ignoreFieldsSchema,
   refOf,
   withLiveFields,
-  withoutFields,
 } from '../../src/kube/index.js';
 import { annotated, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
 
@@ -31,14 +30,6 @@ describe('pointers', () => {
     const before = structuredClone(declared);
     expect(withLiveFields(declared, live, [pointer])).toEqual(expected);
     expect(declared).toEqual(before);
-  });
-
-  test('withoutFields removes only what is named', () => {
-    const object = { a: { b: 1, c: 2 }, ...list(['x', 1], ['y', 2]) };
-    expect(withoutFields(object, ['/a/b', '/list/*/value', '/missing/field'])).toEqual({
-      a: { c: 2 },
-      list: [{ name: 'x' }, { name: 'y' }],
-    });
   });
 
   test.each(['spec.replicas', '', '/', '/a//b', '/a~2', '/metadata', '/metadata/name'])('%j is refused', (path) => {

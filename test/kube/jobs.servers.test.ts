@@ -10,7 +10,7 @@ import {
   wakeOnChange,
   watchJobs,
 } from '../../src/kube/index.js';
-import { JOBS } from '../../src/kube/jobs/outcome.js';
+import { JOBS } from '../../src/kube/objects/built-in.js';
 import { startCluster } from '../helpers/cluster.js';
 import { startJobController } from '../helpers/job-controller.js';
 import { annotated, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';

@@ -1,9 +1,9 @@
-import { at, isAbandoned, MultiMap, type Problem, reach, type ThingRecord } from '../../model/core/index.js';
+import { at, isAbandoned, MultiMap, type Problem, reach, stringsIn, type ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, subjectOf } from '../../model/input/index.js';
 import { hasFirstStage, isWrite } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
-import { publicReason, stringsIn } from '../steps/reasons.js';
+import { publicReason } from '../steps/reasons.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
 import { subjectFor } from './observe.js';

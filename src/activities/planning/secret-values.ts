@@ -1,10 +1,10 @@
-import { isJsonObject, type Json, type ThingRecord } from '../../model/core/index.js';
+import { isJsonObject, type Json, stringsIn, type ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
 import { ProviderError } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
-import { maskSecrets, stringsIn } from '../steps/reasons.js';
+import { maskSecrets } from '../steps/reasons.js';
 import type { Declaration, Declared } from './declared.js';
 import type { Input } from './input.js';
 import type { StoredSpec } from './specs.js';

@@ -1,13 +1,6 @@
-import type { Json } from '../../model/core/index.js';
-
 const REASON_LIMIT = 2000;
 // Shorter values are not masked: they occur in ordinary words, and masking them would make reasons unreadable.
 const SHORTEST_SECRET = 4;
-
-export function stringsIn(value: Json | undefined): string[] {
-  if (typeof value === 'string') return [value];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
-}
 
 /** Makes a provider's message safe to show and store: masks the secrets, and limits its length. */
 export function publicReason(text: string, secrets: string[]): string {
@@ -27,3 +20,5 @@ export function maskSecrets(text: string, secrets: string[]): string {
 export function shorten(text: string, limit: number): string {
   return text.length <= limit ? text : `${text.slice(0, limit / 4)} … ${text.slice((-limit * 3) / 4)}`;
 }
+
+export { stringsIn } from '../../model/core/index.js';

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { InvalidInputError, type Json } from '../../model/core/index.js';
+import { bundleOf } from '../../model/input/index.js';
 import { withScratchFolder } from '../../support/processes/index.js';
 import type { Reading } from '../reading.js';
 import { findTool, runTool, ToolError } from '../tools.js';
@@ -156,8 +157,7 @@ const explain = (text: string): string =>
 
 /** `helm template` contacts no cluster. It gets no kubeconfig and no plugins all the same. */
 async function runChart(helm: string, files: Map<string, string>): Promise<string> {
-  const bundle = Object.fromEntries([...files].map(([path, text]) => [path, { base64: toBase64(text) }]));
-  const output = await withScratchFolder(bundle, (folder) =>
+  const output = await withScratchFolder(bundleOf(Object.fromEntries(files)), (folder) =>
     runTool(helm, ['template', 't', folder], { KUBECONFIG: join(folder, 'none'), HELM_NO_PLUGINS: '1' }),
   );
   return Buffer.from(/^output: "(.*)"/m.exec(output)?.[1] ?? '', 'base64').toString();

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JsonObject } from '../../model/core/index.js';
+import { bundleOf } from '../../model/input/index.js';
 import { kustomizationAt } from '../kustomize.js';
 import { filesAt, manifestsOf, objectParts } from '../manifests.js';
 import type { Reading } from '../reading.js';
@@ -20,14 +21,11 @@ export async function chartOfManifests(folder: string, values: JsonObject, readi
       .filter(({ kind }) => (kind === 'CustomResourceDefinition') === areCrds)
       .map((object) => `---\n# An object of the folder\n${JSON.stringify(object)}\n`)
       .join('');
-  const files = {
+  return bundleOf({
     'Chart.yaml': 'apiVersion: v2\nname: manifests\nversion: 1.0.0\n',
     // The objects are kept out of templates/, so that Helm leaves a `{{` in them alone.
     'objects.yaml': stream(false),
     'templates/objects.yaml': '{{ .Files.Get "objects.yaml" }}',
     ...(stream(true) && { 'crds/definitions.yaml': stream(true) }),
-  };
-  return Object.fromEntries(
-    Object.entries(files).map(([name, text]) => [name, { base64: Buffer.from(text).toString('base64') }]),
-  );
+  }) as JsonObject;
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { quote } from '../../model/input/index.js';
-import { decodeText, describeFailure, displayPath } from '../disk.js';
+import { decodeText, describeReadError, displayPath } from '../disk.js';
 import type { Template } from '../go-template/index.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
@@ -38,7 +38,7 @@ export const filesInFolder =
       reading.charge(text.length, displayPath(file));
       return { text, where: (line) => `${displayPath(file)}:${line}` };
     } catch (cause) {
-      throw (cause as NodeJS.ErrnoException).errno ? new Error(describeFailure(cause)) : cause;
+      throw (cause as NodeJS.ErrnoException).errno ? new Error(describeReadError(cause)) : cause;
     }
   };
 

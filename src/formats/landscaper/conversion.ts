@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
 import type { Template } from '../go-template/index.js';
-import { GROUP } from '../landscaper-files.js';
+import { API_GROUP } from '../landscaper-files.js';
 import type { Reading } from '../reading.js';
 import { type Part, YamlFile } from '../yaml-file.js';
 import type { Components } from './components.js';
@@ -8,8 +8,7 @@ import type { LiveValues } from './live-values.js';
 import type { Targets } from './targets.js';
 import type { Value } from './value.js';
 
-export { GROUP };
-export const KEEP = `${GROUP}/delete-without-uninstall`;
+export const KEEP = `${API_GROUP}/delete-without-uninstall`;
 
 /** The state of converting Landscaper's objects into one installation. */
 export interface Conversion {

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import type { Json, JsonObject } from '../../model/core/index.js';
-import { formatBytes, LIMITS, valueAt } from '../../model/core/index.js';
+import { formatBytes, type Json, type JsonObject, LIMITS, valueAt } from '../../model/core/index.js';
 import { durationMs, escapePlaceholders, quote } from '../../model/input/index.js';
+import { API_GROUP } from '../landscaper-files.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import { chartOf } from './charts.js';
@@ -10,7 +10,6 @@ import {
   annotationOf,
   type Conversion,
   embedded,
-  GROUP,
   labelOf,
   policyOf,
   type Scope,
@@ -67,8 +66,8 @@ export function deployEntry(entry: Part, scope: Scope, conversion: Conversion): 
 /** Converts a DeployItem. Its own name is generated, so its name and dependencies are taken from its metadata. */
 export function deployObject(object: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
   const { reading } = conversion;
-  const name = labelOf(object, `execution.${GROUP}/name`).text ?? object.get('metadata', 'name').value ?? null;
-  const annotation = annotationOf(object, `execution.${GROUP}/dependsOn`);
+  const name = labelOf(object, `execution.${API_GROUP}/name`).text ?? object.get('metadata', 'name').value ?? null;
+  const annotation = annotationOf(object, `execution.${API_GROUP}/dependsOn`);
   const dependsOn = reading.from(annotation, annotation.text?.match(/[^,\s]+/g) ?? []);
   return deploy(reading.from(object, { name, dependsOn, ...policyOf(object) }), object.get('spec'), scope, conversion);
 }
@@ -95,13 +94,13 @@ async function deploy(item: JsonObject, spec: Part, scope: Scope, conversion: Co
     item: Object.assign(item, unsupported(why)),
     exports: new Unknown(why),
   });
-  if (type === `${GROUP}/mock`) {
+  if (type === `${API_GROUP}/mock`) {
     return { item: Object.assign(item, { landscaper: {} }), exports: config.get('export').value ?? {} };
   }
-  if (type !== `${GROUP}/helm` && type !== `${GROUP}/kubernetes-manifest`) {
+  if (type !== `${API_GROUP}/helm` && type !== `${API_GROUP}/kubernetes-manifest`) {
     return refuse(`the type ${quote(type)} needs a deployer of Landscaper; write it as a command item instead`);
   }
-  const key = type === `${GROUP}/helm` ? 'helm' : 'kubernetes';
+  const key = type === `${API_GROUP}/helm` ? 'helm' : 'kubernetes';
   const converted =
     key === 'helm' ? await helmSpec(config, conversion) : kubernetesSpec(config, scope.prefix + item.name, reading);
   if (typeof converted === 'string') return refuse(converted);

@@ -1,7 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { mergeValues } from '../helm-chart.js';
-import { type Conversion, GROUP, type Scope } from './conversion.js';
+import { API_GROUP } from '../landscaper-files.js';
+import type { Conversion, Scope } from './conversion.js';
 import { allKnown, type Instance, renderExecution } from './executions.js';
 import { withMappings } from './sources.js';
 import { Unknown, type Value } from './value.js';
@@ -56,5 +57,5 @@ export function shareExports(
 /** An exported target is a Target's spec, with its labels and annotations beside it. */
 function targetOf(name: string, exported: Json): JsonObject {
   const { labels = {}, annotations = {}, ...spec } = isJsonObject(exported) ? exported : {};
-  return { apiVersion: `${GROUP}/v1alpha1`, kind: 'Target', metadata: { name, labels, annotations }, spec };
+  return { apiVersion: `${API_GROUP}/v1alpha1`, kind: 'Target', metadata: { name, labels, annotations }, spec };
 }

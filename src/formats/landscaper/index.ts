@@ -1,14 +1,13 @@
-import type { Json, JsonObject } from '../../model/core/index.js';
-import { isJsonObject, MultiMap } from '../../model/core/index.js';
+import { isJsonObject, type Json, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
-import { isLandscaper, isOfGroup, kindOf } from '../landscaper-files.js';
+import { API_GROUP, isLandscaper, isOfGroup, kindOf } from '../landscaper-files.js';
 import type { Reading } from '../reading.js';
 import type { Part } from '../yaml-file.js';
 import { type Blueprint, componentOf, filesInFolder, loadBlueprint, NO_COMPONENT } from './blueprint-files.js';
 import { contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
 import { withoutIdleChecks } from './checks.js';
 import { type Component, Components, componentsIn, localPathOf } from './components.js';
-import { annotationOf, type Conversion, GROUP, policyOf, type Scope } from './conversion.js';
+import { annotationOf, type Conversion, policyOf, type Scope } from './conversion.js';
 import { PASS_RENDERED } from './executions.js';
 import { LiveValues } from './live-values.js';
 import { groupRendered, keyOf, looseDeployItems, nameOf, type Rendered, renderedContent } from './rendered.js';
@@ -133,7 +132,7 @@ function siblingOf(object: Part, rendered: Rendered, conversion: Conversion, bes
     const content = await renderedContent(keyOf(object), rendered, toSibling, scope, conversion);
     return content ?? contentOf(spec, load, scope, conversion);
   };
-  const name = annotationOf(object, `${GROUP}/subinstallation-name`).text ?? nameOf(object);
+  const name = annotationOf(object, `${API_GROUP}/subinstallation-name`).text ?? nameOf(object);
   return { item: conversion.reading.from(object, { name, ...policyOf(object) }), spec, convert };
 }
 

@@ -1,8 +1,10 @@
 // The objects that Landscaper makes from a blueprint, as `kubectl get installations,executions,deployitems` lists them.
+
 import { type JsonObject, MultiMap } from '../../model/core/index.js';
+import { API_GROUP } from '../landscaper-files.js';
 import type { Part } from '../yaml-file.js';
 import { containing } from './blueprints.js';
-import { type Conversion, GROUP, labelOf, policyOf, type Scope } from './conversion.js';
+import { type Conversion, labelOf, policyOf, type Scope } from './conversion.js';
 import { type Deployed, deployEntry, deployObject, entriesOf, itemsOf } from './deploy-items.js';
 import { type Content, convertSiblings, type Sibling } from './siblings.js';
 import { Unknown } from './value.js';
@@ -39,9 +41,9 @@ export function groupRendered(
   deployItems: Part[],
 ): { roots: Part[]; rendered: Rendered } {
   const known = new Set(installations.map((object) => keyOf(object)));
-  const parentOf = (object: Part): string => keyOf(object, labelOf(object, `${GROUP}/encompassed-by`).text ?? '/');
+  const parentOf = (object: Part): string => keyOf(object, labelOf(object, `${API_GROUP}/encompassed-by`).text ?? '/');
   const executionOf = (object: Part): string =>
-    keyOf(object, labelOf(object, `execution.${GROUP}/managed-by`).text ?? '');
+    keyOf(object, labelOf(object, `execution.${API_GROUP}/managed-by`).text ?? '');
   const children = installations.filter((object) => known.has(parentOf(object)));
   return {
     roots: installations.filter((object) => !known.has(parentOf(object))),
@@ -83,7 +85,7 @@ async function deployItemsOf(
   const deployed: Deployed[] = [];
   if (executions.length === 0)
     for (const object of objects) deployed.push(await deployObject(object, scope, conversion));
-  const byName = new Map(objects.map((object) => [labelOf(object, `execution.${GROUP}/name`).value, object]));
+  const byName = new Map(objects.map((object) => [labelOf(object, `execution.${API_GROUP}/name`).value, object]));
   for (const execution of executions) {
     for (const entry of entriesOf(execution, conversion.reading)) {
       const [converted, live] = [await deployEntry(entry, scope, conversion), byName.get(entry.get('name').value)];

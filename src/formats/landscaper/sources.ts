@@ -1,8 +1,10 @@
 // What an Installation's `imports` and `importDataMappings` provide, before its blueprint has looked at them.
+
 import { isJsonObject, type Json, type JsonObject, parsePath, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
+import { API_GROUP } from '../landscaper-files.js';
 import type { Part } from '../yaml-file.js';
-import { type Conversion, findResource, GROUP, type Scope } from './conversion.js';
+import { type Conversion, findResource, type Scope } from './conversion.js';
 import { parsedOrText, Unknown, type Value } from './value.js';
 
 /** The values that an Installation's or an InstallationTemplate's spec passes to its blueprint, by import name. */
@@ -90,9 +92,9 @@ function valuesIn(object: Part): JsonObject {
 
 /** The Target of the input with this name. If there is none, a Target without a kubeconfig stands in for it. */
 export function targetNamed(name: string, namespace: string | undefined, conversion: Conversion): JsonObject {
-  const spec = { type: `${GROUP}/kubernetes-cluster` };
+  const spec = { type: `${API_GROUP}/kubernetes-cluster` };
   const standIn = {
-    apiVersion: `${GROUP}/v1alpha1`,
+    apiVersion: `${API_GROUP}/v1alpha1`,
     kind: 'Target',
     metadata: { name, namespace: namespace ?? '' },
     spec,

@@ -1,6 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { jsonAsYaml } from '../../model/core/index.js';
 import { type Credentials, credentialsFor } from './credentials.js';
 import { ApiError, type Status } from './errors.js';
 import { type Answer, exchange } from './exchange.js';
@@ -129,8 +130,9 @@ export class Transport {
 
   async #send(request: Request, { pool, headers: own }: Credentials): Promise<Answer> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
+    // The server parses an apply as YAML.
     const body =
-      request.body === undefined ? undefined : (method === 'PATCH' ? asJsonAndYaml : JSON.stringify)(request.body);
+      request.body === undefined ? undefined : (method === 'PATCH' ? jsonAsYaml : JSON.stringify)(request.body);
     const headers = Object.assign({ accept, 'content-type': contentType }, own);
     const path = this.#prefix + request.path;
 
@@ -145,16 +147,6 @@ export class Transport {
     }
   }
 }
-
-/**
- * Serializes JSON that is also valid YAML. The server parses an apply as YAML, which rejects or misreads some
- * characters that JSON leaves unescaped.
- */
-const asJsonAndYaml = (body: unknown): string =>
-  JSON.stringify(body).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 
 function statusIn(text: string, code: number): Status {
   try {

@@ -1,19 +1,19 @@
 import pLimit from 'p-limit';
+import { listNames } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Catalogue, Resource } from '../api/discovery.js';
 import { ApiError } from '../api/errors.js';
+import { builtIn } from '../objects/built-in.js';
 import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
 import { definedBy } from '../objects/definition.js';
+import { isContainer, isCrd, isNamespace } from '../objects/kinds.js';
 import {
-  CRD,
   HOOK_MANAGER,
-  isKind,
   kindName,
   type LiveObject,
   type ManagedFields,
   type Metadata,
-  NAMESPACE,
   type ObjectRef,
   objectKey,
   objectName,
@@ -41,9 +41,7 @@ interface Listing {
   down: string[];
 }
 
-const MOST_NAMED = 10;
-
-export const isContainer = (ref: ObjectRef): boolean => isKind(ref, NAMESPACE) || isKind(ref, CRD);
+const firstNames = (names: string[]): string => listNames(names.sort(), 10);
 
 /**
  * Checks that deleting a Namespace or CRD would delete nothing else of value. Returns `held` if it would or might,
@@ -56,7 +54,7 @@ export async function checkCascade(
   { claims, signal, goesWith }: CascadeOptions,
 ): Promise<{ held: string } | { pending: string } | undefined> {
   if (!isContainer(ref)) return undefined;
-  const listing = await (isKind(ref, CRD) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
+  const listing = await (isCrd(ref) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
   const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
   const claimed = new Map<string, Claim>();
   for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
@@ -74,18 +72,18 @@ export async function checkCascade(
     if (claim?.due) (isKeptBy(claim, content) ? atRisk : due).push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
     else if (isDeletedByOthers(content) || isControllerMade(content, isPlatforms)) continue;
-    else if (isKind(ref, NAMESPACE) && isHookLeftover(content)) continue;
+    else if (isNamespace(ref) && isHookLeftover(content)) continue;
     else if (!hasOwner(content)) atRisk.push(name);
     else {
       const owner = await livingOwnerOf(content.ref, content.metadata);
       if (owner) atRisk.push(`${name} (whose owner ${owner} stays)`);
     }
   }
-  if (atRisk.length > 0) return { held: `deleting it would also delete ${firstNames(atRisk.sort())}` };
+  if (atRisk.length > 0) return { held: `deleting it would also delete ${firstNames(atRisk)}` };
   if (listing.unreadable.length > 0)
-    return { held: `it may not be empty: cannot list ${firstNames(listing.unreadable.sort())}` };
-  if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down.sort())}` };
-  return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due.sort())}` } : undefined;
+    return { held: `it may not be empty: cannot list ${firstNames(listing.unreadable)}` };
+  if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down)}` };
+  return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due)}` } : undefined;
 }
 
 /** Helm's record of a release is claimed by whoever claims that release. */
@@ -104,11 +102,6 @@ const isKeptBy = ({ contains }: Claim, { metadata }: Content): boolean =>
  * claim, that object was abandoned and is meant to stay.
  */
 const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerReferences?.length) && !ownFields(metadata);
-
-function firstNames(names: string[]): string {
-  const more = names.length - MOST_NAMED;
-  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
 
 /**
  * Whether someone else is already deleting the object. A terminating object that Coppice or Helm created does not
@@ -187,14 +180,7 @@ async function listAll(
   return listing;
 }
 
-const API_SERVICES: Resource = {
-  group: 'apiregistration.k8s.io',
-  version: 'v1',
-  kind: 'APIService',
-  plural: 'apiservices',
-  namespaced: false,
-  verbs: [],
-};
+const API_SERVICES = builtIn('apiregistration.k8s.io/v1', 'APIService');
 
 async function describeOutage(
   connection: Connection,

@@ -20,7 +20,7 @@ const ANNOTATIONS = new Map<string, Matches>([
   ['argocd.argoproj.io/sync-options', (value) => /(^|,)\s*(Prune|Delete)=false\s*(,|$)/.test(value)],
   ['cli-utils.sigs.k8s.io/on-remove', exactly('keep')],
   ['client.lifecycle.config.k8s.io/deletion', exactly('detach')],
-  ['helm.sh/resource-policy', loosely('keep')],
+  [RESOURCE_POLICY, loosely('keep')],
   ['landscaper.gardener.cloud/delete-without-uninstall', exactly('true')],
 ]);
 

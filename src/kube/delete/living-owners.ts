@@ -2,6 +2,7 @@ import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import { ApiError } from '../api/errors.js';
 import {
+  kindOf,
   type Metadata,
   type ObjectRef,
   type OwnerReference,
@@ -31,7 +32,7 @@ export function livingOwnerFinder(
 
   async function ifLiving(child: ObjectRef, owner: OwnerReference, path: string[]): Promise<string | undefined> {
     const { group } = parseApiVersion(owner.apiVersion);
-    const resource = await connection.discovery.anyVersion({ ...parseApiVersion(owner.apiVersion), kind: owner.kind });
+    const resource = await connection.discovery.anyVersion(kindOf(owner));
     if (!resource || (resource.namespaced && !child.namespace)) return undefined;
     const namespace = resource.namespaced ? child.namespace : '';
     const ref = { cluster: child.cluster, group, kind: owner.kind, namespace, name: owner.name };

@@ -1,23 +1,24 @@
-import { isJsonObject, valueAt } from '../../model/core/index.js';
+import { isJsonObject } from '../../model/core/index.js';
 import type { Connection, DeleteOptions } from '../api/connection.js';
+import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import type { Located } from '../live/locate.js';
+import { selectorOf } from '../live/pods.js';
+import { builtIn, JOBS, PODS } from '../objects/built-in.js';
 import { type GroupKind, kindName, type LiveObject } from '../objects/object.js';
-
-const POD = { group: '', version: 'v1', kind: 'Pod' };
 
 /**
  * The kind that each workload's controller creates. A workload counts as gone only when those children are, because
  * they still use its dependencies.
  */
-const CHILD_KINDS = new Map<string, GroupKind & { version: string }>([
-  ['Deployment.apps', { group: 'apps', version: 'v1', kind: 'ReplicaSet' }],
-  ['CronJob.batch', { group: 'batch', version: 'v1', kind: 'Job' }],
-  ['ReplicaSet.apps', POD],
-  ['StatefulSet.apps', POD],
-  ['DaemonSet.apps', POD],
-  ['Job.batch', POD],
-  ['ReplicationController', POD],
+const CHILD_KINDS = new Map<string, Resource>([
+  ['Deployment.apps', builtIn('apps/v1', 'ReplicaSet')],
+  ['CronJob.batch', JOBS],
+  ['ReplicaSet.apps', PODS],
+  ['StatefulSet.apps', PODS],
+  ['DaemonSet.apps', PODS],
+  ['Job.batch', PODS],
+  ['ReplicationController', PODS],
 ]);
 
 export const isWorkload = (kind: GroupKind): boolean => CHILD_KINDS.has(kindName(kind));
@@ -28,8 +29,7 @@ export async function childrenOf(
   { resource, live }: Located,
   signal?: AbortSignal,
 ): Promise<LiveObject[] | undefined> {
-  const kind = CHILD_KINDS.get(kindName(resource));
-  const children = kind && (await connection.discovery.resource(kind));
+  const children = CHILD_KINDS.get(kindName(resource));
   if (!children) return [];
   const where = { namespace: live.metadata.namespace, labelSelector: selectorOf(live), metadataOnly: true, signal };
   const candidates = await connection.list(children, where).catch(ignoring(403));
@@ -52,10 +52,3 @@ export async function propagationFor(
 
 /** Whether a controller has reported on the workload. Until then its status has only zeros. */
 const hasBeenSeen = ({ status }: LiveObject): boolean => isJsonObject(status) && Object.values(status).some(Boolean);
-
-function selectorOf(workload: LiveObject): string {
-  const labels = valueAt(workload, ['spec', 'selector', 'matchLabels']);
-  return Object.entries(isJsonObject(labels) ? labels : {})
-    .map((label) => label.join('='))
-    .join();
-}

@@ -1,5 +1,6 @@
 import { stateNamespace } from '../../support/index.js';
-import { isKind, type Metadata, NAMESPACE, type ObjectRef } from '../objects/object.js';
+import { isNamespace } from '../objects/kinds.js';
+import type { Metadata, ObjectRef } from '../objects/object.js';
 
 /** The label of the Secrets and the Lease in which Coppice keeps its store. */
 export const STATE_LABEL = 'coppice.dev/state';
@@ -9,6 +10,6 @@ export const STATE_NAME = 'coppice-state';
 /** Whether the object is part of a store, or is the Namespace of the store that this worker uses. */
 export function holdsState(ref: Omit<ObjectRef, 'cluster'>, live?: Metadata): boolean {
   if (live?.labels?.[STATE_LABEL] !== undefined) return true;
-  if (isKind(ref, NAMESPACE)) return ref.name === stateNamespace();
+  if (isNamespace(ref)) return ref.name === stateNamespace();
   return ref.namespace === stateNamespace() && ['Secret', 'Lease'].includes(ref.kind) && ref.name === STATE_NAME;
 }

@@ -3,6 +3,7 @@ import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
+import { builtIn } from '../objects/built-in.js';
 import { conditionsOf, describeCondition } from '../objects/conditions.js';
 import { type LiveObject, NAMESPACE } from '../objects/object.js';
 
@@ -18,9 +19,9 @@ export function whyStillThere(live: LiveObject): string {
   const reasons = (live.metadata.finalizers ?? []).map((name) =>
     Object.hasOwn(EXPLAINED, name) ? `finalizer ${name} (${EXPLAINED[name]})` : `finalizer ${name}`,
   );
-  const isNamespace = live.kind === NAMESPACE.kind && live.apiVersion === NAMESPACE.version;
-  if (isNamespace) reasons.push(...namespaceBlockers(live));
-  const usual = isNamespace ? 'the namespace controller to empty it' : 'its grace period to end';
+  const hasContents = live.kind === NAMESPACE.kind && live.apiVersion === NAMESPACE.version;
+  if (hasContents) reasons.push(...namespaceBlockers(live));
+  const usual = hasContents ? 'the namespace controller to empty it' : 'its grace period to end';
   return `it is terminating and waits for ${reasons.join('; ') || usual}`;
 }
 
@@ -48,7 +49,7 @@ export async function removeFinalizer(
   await connection.patch(resource, metadata, change, signal).catch(ignoring(404, 409));
 }
 
-const NAMESPACES: Resource = { ...NAMESPACE, plural: 'namespaces', namespaced: false, verbs: [] };
+const NAMESPACES = builtIn('v1', 'Namespace');
 
 const namespaceReads = new LRUCache<string, Promise<LiveObject | undefined>>({ max: 1000, ttl: 500 });
 

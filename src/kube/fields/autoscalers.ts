@@ -1,20 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
+import { builtIn } from '../objects/built-in.js';
 import { type KubeObject, type ObjectRef, objectKey } from '../objects/object.js';
 import { autoscaledKeys } from './controlled.js';
 
-const HPAS: Resource = {
-  group: 'autoscaling',
-  version: 'v1',
-  kind: 'HorizontalPodAutoscaler',
-  plural: 'horizontalpodautoscalers',
-  namespaced: true,
-  verbs: [],
-};
+const HPAS = builtIn('autoscaling/v1', 'HorizontalPodAutoscaler');
 
 /** By the key of a workload, the key of its autoscaler. */
 type Autoscalers = Map<string, string>;

@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject, valueAt } from '../../model/core/index.js';
-import { type KubeObject, kindName, parseApiVersion } from '../objects/object.js';
+import { type KubeObject, kindName, kindOf } from '../objects/object.js';
 import { objectsAt } from '../objects/paths.js';
 import { entryNamed, type FieldSet, fieldSetOf, has } from './field-sets.js';
 import { fieldsOf } from './owners.js';
@@ -29,7 +29,7 @@ interface Pair {
  * or someone else has set them. An example is the default `rollingUpdate` of a Deployment that changes to `Recreate`.
  */
 export function leftoverFields(object: KubeObject, live: KubeObject): FieldSet {
-  const workload = WORKLOADS.get(kindName({ ...parseApiVersion(object.apiVersion), kind: object.kind }));
+  const workload = WORKLOADS.get(kindName(kindOf(object)));
   if (!workload) return {};
   const root: Pair = { declared: object, live, path: [] };
   const pods = at(root, workload.pod);

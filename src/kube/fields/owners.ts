@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { SHIELD_MANAGER } from '../delete/shield.js';
 import { FIELD_MANAGER, type KubeObject, type ManagedFields } from '../objects/object.js';
 import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
 
@@ -45,7 +46,7 @@ export const fieldsOf = (entry: ManagedFields | undefined): FieldSet => (entry?.
 
 /** The writers of `status` and `scale`, and the managers by which Coppice shields an object from Helm. */
 const isUntouchable = ({ manager, subresource }: ManagedFields): boolean =>
-  Boolean(subresource) || manager.startsWith('coppice-shield');
+  Boolean(subresource) || manager.startsWith(SHIELD_MANAGER);
 
 function isDeployTool(entry: ManagedFields): boolean {
   if (isUntouchable(entry) || NO_TOOL.test(entry.manager)) return false;

@@ -9,20 +9,6 @@ const stepsOf = (pointer: string): string[] =>
     .slice(1)
     .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
 
-/** Returns the object without these fields. A list entry is not removed, so that the other entries keep their index. */
-export function withoutFields(object: KubeObject, pointers: string[]): KubeObject {
-  return pointers.reduce<Json>((rest, pointer) => omit(rest, stepsOf(pointer)), object) as KubeObject;
-}
-
-function omit(value: Json, [step, ...rest]: string[]): Json {
-  const matches = (key: string | number): boolean => step === '*' || step === String(key);
-  if (step === undefined) return null;
-  if (Array.isArray(value)) return value.map((entry, index) => (matches(index) ? omit(entry, rest) : entry));
-  if (!isJsonObject(value)) return value;
-  const entries = Object.entries(value).filter(([key]) => rest.length > 0 || !matches(key));
-  return Object.fromEntries(entries.map(([key, entry]) => [key, matches(key) ? omit(entry, rest) : entry]));
-}
-
 /**
  * Returns the object with these fields as the live object has them, so that applying it leaves them as they are. A list
  * entry that the live object lacks is new, and stays as it is declared.

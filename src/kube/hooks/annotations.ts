@@ -1,9 +1,10 @@
 import { runsToCompletion } from '../jobs/outcome.js';
-import { CRD, isKind, type KubeObject, NAMESPACE, refOf } from '../objects/object.js';
+import { isContainer } from '../objects/kinds.js';
+import { type KubeObject, kindOf } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 
-export const HELM_HOOK = 'helm.sh/hook';
-export const ARGO_HOOK = 'argocd.argoproj.io/hook';
+const HELM_HOOK = 'helm.sh/hook';
+const ARGO_HOOK = 'argocd.argoproj.io/hook';
 
 /** Helm's names for the moments at which hooks run, and `sync` and `sync-fail` for two that only Argo CD has. */
 export type HookPhase =
@@ -89,8 +90,8 @@ export const hookName = ({ metadata }: KubeObject): string => metadata.name ?? m
  */
 export function hooksFor(phase: HookPhase, objects: KubeObject[], dialect: Dialect = 'any'): KubeObject[] {
   const rank = (object: KubeObject): number => {
-    const ref = refOf({ cluster: '', object });
-    return runsToCompletion(ref) ? 2 : Number(!isKind(ref, NAMESPACE) && !isKind(ref, CRD));
+    const ref = kindOf(object);
+    return runsToCompletion(ref) ? 2 : Number(!isContainer(ref));
   };
   return objects
     .flatMap((object) => {

@@ -4,15 +4,7 @@ import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { whyStillThere } from '../delete/terminating.js';
-import {
-  CRD,
-  HOOK_MANAGER,
-  isKind,
-  type KubeObject,
-  type LiveObject,
-  NAMESPACE,
-  ownFields,
-} from '../objects/object.js';
+import { HOOK_MANAGER, type KubeObject, type LiveObject, ownFields } from '../objects/object.js';
 import { withoutStringData } from '../objects/secrets.js';
 import { hookOf } from './annotations.js';
 
@@ -45,9 +37,6 @@ export function createHook(
   const object = { ...withoutStringData(hook), metadata } as KubeObject;
   return connection.apply(resource, object, { manager: HOOK_MANAGER, signal });
 }
-
-/** No delete policy applies to a Namespace or CRD, because deleting one would delete its contents. */
-export const mayDeleteHook = (resource: Resource): boolean => !isKind(resource, NAMESPACE) && !isKind(resource, CRD);
 
 /** Deletes the hook object with this uid. Returns what the deletion waits for, or undefined once the object is gone. */
 export async function deleteHook(

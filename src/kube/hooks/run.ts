@@ -4,10 +4,11 @@ import { ApiError } from '../api/errors.js';
 import { describeFailure } from '../jobs/log.js';
 import { checkJob, runsToCompletion } from '../jobs/outcome.js';
 import { currentVersion, type Seen, startFollowing, wakeOnChange } from '../live/follow.js';
-import { CRD, isKind, type KubeObject, kindName, type ObjectRef, objectName, refOf } from '../objects/object.js';
+import { isContainer, isCrd } from '../objects/kinds.js';
+import { type KubeObject, kindName, kindOf, type ObjectRef, objectName, refOf } from '../objects/object.js';
 import { whyNotReady } from '../objects/readiness.js';
 import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
-import { chooseName, createHook, deleteHook, mayDeleteHook, wasHook } from './objects.js';
+import { chooseName, createHook, deleteHook, wasHook } from './objects.js';
 
 /** An entry without a uid records the intent to create the object. */
 type Entry = Seen & { ref: Omit<ObjectRef, 'cluster'>; state: 'started' | 'succeeded' | 'cleaned' };
@@ -53,7 +54,7 @@ class HookRunner {
   constructor(private readonly run: HookRun) {
     const counts = new Map<string, number>();
     this.#hooks = hooksFor(run.phase, run.objects, run.dialect).map((object) => {
-      const id = [kindName(refOf({ cluster: '', object })), object.metadata.namespace, hookName(object)].join('/');
+      const id = [kindName(kindOf(object)), object.metadata.namespace, hookName(object)].join('/');
       // Several hooks may have the same generateName.
       const earlier = counts.get(id) ?? 0;
       counts.set(id, earlier + 1);
@@ -114,7 +115,8 @@ class HookRunner {
   /** Deletes what an earlier run of the hook left under its name. Returns what that deletion waits for. */
   async #clearName(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
     const { connection, signal } = this.run;
-    const live = mayDeleteHook(resource) && (await connection.get(resource, place, { signal }));
+    // No delete policy applies to a Namespace or CRD, because deleting one would delete its contents.
+    const live = !isContainer(resource) && (await connection.get(resource, place, { signal }));
     if (!live) return undefined;
     if (!wasHook(live)) {
       const advice = 'Delete that object, or give the hook another name';
@@ -133,7 +135,7 @@ class HookRunner {
       await this.#record(id, { uid, resourceVersion });
       return 'it has not finished yet';
     }
-    return (isKind(resource, CRD) && whyNotReady(live)) || this.#record(id, { uid, state: 'succeeded' });
+    return (isCrd(resource) && whyNotReady(live)) || this.#record(id, { uid, state: 'succeeded' });
   }
 
   /** As in Helm, `hook-succeeded` takes effect only when the phase ends, since later hooks may need the object. */
@@ -143,7 +145,7 @@ class HookRunner {
       const entry = this.#progress[id];
       if (entry?.state !== 'succeeded' || !entry.uid || !this.#has(object, 'succeeded')) continue;
       const resource = await this.#resourceOf(object);
-      if (!resource || !mayDeleteHook(resource)) continue;
+      if (!resource || isContainer(resource)) continue;
       const waiting = await deleteHook(connection, resource, entry.ref, entry.uid, signal);
       if (waiting) return `${this.#label(id, object)}: ${waiting}`;
       await this.#record(id, { state: 'cleaned' });
@@ -156,7 +158,7 @@ class HookRunner {
     await this.#deleteSucceeded();
     const kept = this.#hooks.flatMap(({ id, object }) => {
       const entry = this.#progress[id];
-      const isRepeated = this.#has(object, 'succeeded') && !runsToCompletion(refOf({ cluster: '', object }));
+      const isRepeated = this.#has(object, 'succeeded') && !runsToCompletion(kindOf(object));
       return entry && id !== failed && !isRepeated ? [[id, entry] as const] : [];
     });
     await this.run.save(Object.fromEntries(kept));
@@ -172,7 +174,7 @@ class HookRunner {
   }
 
   #resourceOf(object: KubeObject): Promise<Resource | undefined> {
-    return this.run.connection.discovery.resource(refOf({ cluster: '', object }));
+    return this.run.connection.discovery.resource(kindOf(object));
   }
 
   #placeOf({ metadata }: KubeObject, name: string): Place {

@@ -2,10 +2,11 @@ import { stripVTControlCharacters } from 'node:util';
 import type { JsonObject } from '../../model/core/index.js';
 import { type Connection, objectPath } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
-import { containersOf, PODS, podsOf } from '../live/pods.js';
+import { containersOf, podsOf } from '../live/pods.js';
+import { PODS, SECRETS } from '../objects/built-in.js';
 import { type LiveObject, refOf } from '../objects/object.js';
 import { objectsAt, textAt } from '../objects/paths.js';
-import { SECRETS, secretsOf } from '../objects/secrets.js';
+import { secretsOf } from '../objects/secrets.js';
 import { referencesOf } from '../order/references.js';
 
 const LINES = 15;

@@ -3,6 +3,7 @@ import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { eventsAbout } from '../live/events.js';
 import { finalState, follow, type Seen, stopFollowing } from '../live/follow.js';
+import { JOBS } from '../objects/built-in.js';
 import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
 import { type GroupKind, type KubeObject, kindName, type LiveObject } from '../objects/object.js';
 
@@ -14,15 +15,6 @@ export type JobState =
   | { state: 'running'; exists: true; object: LiveObject }
   /** The Job does not exist, and nothing shows that it finished. */
   | { state: 'unknown'; exists: false; object?: LiveObject };
-
-export const JOBS: Resource = {
-  group: 'batch',
-  version: 'v1',
-  kind: 'Job',
-  plural: 'jobs',
-  namespaced: true,
-  verbs: [],
-};
 
 /** Whether a hook of this kind is waited for until it ends. */
 export const runsToCompletion = (kind: GroupKind): boolean =>

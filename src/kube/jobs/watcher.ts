@@ -1,9 +1,10 @@
 import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import { type Change, watchObjects } from '../api/watch.js';
+import { JOBS } from '../objects/built-in.js';
 import type { LiveObject } from '../objects/object.js';
 import { describeFailure } from './log.js';
-import { checkJob, JOBS, type JobState, outcomeOf } from './outcome.js';
+import { checkJob, type JobState, outcomeOf } from './outcome.js';
 
 export interface JobWatcher {
   /** The state of the newest Job of this name, even if it has been removed. A failure's reason ends with its log. */

@@ -1,9 +1,9 @@
 import type { Connection } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
+import { builtIn } from '../objects/built-in.js';
 import type { LiveObject } from '../objects/object.js';
 
-const EVENTS: Resource = { group: '', version: 'v1', kind: 'Event', plural: 'events', namespaced: true, verbs: [] };
+const EVENTS = builtIn('v1', 'Event');
 
 /** Returns the Events about the object with this uid, or none if the account may not list them. */
 export async function eventsAbout(

@@ -3,8 +3,9 @@ import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { hasCode, ignoring } from '../api/errors.js';
 import { abortable, sharedCall, sharedDeadline } from '../api/shared-call.js';
+import { builtIn } from '../objects/built-in.js';
 import { definedBy } from '../objects/definition.js';
-import { CRD, type GroupKind, kindName, type LiveObject, type ObjectRef } from '../objects/object.js';
+import { type GroupKind, kindName, type LiveObject, type ObjectRef } from '../objects/object.js';
 
 export interface Located {
   resource: Resource;
@@ -49,7 +50,7 @@ export async function findKind(
   return undefined;
 }
 
-const DEFINITIONS: Resource = { ...CRD, plural: 'customresourcedefinitions', namespaced: false, verbs: [] };
+const DEFINITIONS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 
 const definitionLists = new WeakMap<Connection, () => Promise<LiveObject[] | undefined>>();
 

@@ -1,10 +1,8 @@
 import type { JsonObject } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
+import { PODS } from '../objects/built-in.js';
 import type { LiveObject } from '../objects/object.js';
 import { objectsAt, textAt, textsAt } from '../objects/paths.js';
-
-export const PODS: Resource = { group: '', version: 'v1', kind: 'Pod', plural: 'pods', namespaced: true, verbs: [] };
 
 /** Enough Pods to find one that shows what is wrong, without reading all of a large workload. */
 const MOST_PODS = 200;
@@ -16,7 +14,7 @@ export async function podsOf(
   signal?: AbortSignal,
 ): Promise<LiveObject[]> {
   if (workload.kind === PODS.kind) return [workload];
-  const labelSelector = selectorText(objectsAt(workload, 'spec.selector')[0] ?? {});
+  const labelSelector = selectorOf(workload);
   if (!labelSelector) return [];
   const { namespace } = workload.metadata;
   const pods = await connection.list(PODS, { namespace, labelSelector, atMost: MOST_PODS, signal });
@@ -24,7 +22,9 @@ export async function podsOf(
   return pods.sort((a, b) => age(b).localeCompare(age(a)));
 }
 
-function selectorText(selector: JsonObject): string {
+/** The workload's selector as the text of a query. Empty if it has none. */
+export function selectorOf(workload: LiveObject): string {
+  const [selector] = objectsAt(workload, 'spec.selector');
   const labels = Object.entries(objectsAt(selector, 'matchLabels')[0] ?? {}).map((label) => label.join('='));
   const expressions = objectsAt(selector, 'matchExpressions').map((expression) => {
     const [key, operator] = [textAt(expression, 'key'), textAt(expression, 'operator')];

@@ -1,16 +1,10 @@
 import { valueAt } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { ApiError } from '../api/errors.js';
+import { isClusterScoped } from '../objects/built-in.js';
 import { definedBy } from '../objects/definition.js';
-import {
-  CRD,
-  type GroupKind,
-  type KubeObject,
-  kindName,
-  parseApiVersion,
-  parseObjectKey,
-  refOf,
-} from '../objects/object.js';
+import { isCrd } from '../objects/kinds.js';
+import { type GroupKind, type KubeObject, kindName, kindOf, parseObjectKey, refOf } from '../objects/object.js';
 import type { ItemTarget } from './clusters.js';
 
 export interface KindInfo {
@@ -19,31 +13,6 @@ export interface KindInfo {
   /** The name of the kind's CustomResourceDefinition, if it has one. */
   definition?: string;
 }
-
-/** The built-in cluster-scoped kinds, so that an offline plan knows them too. */
-const CLUSTER_SCOPED = new Set(
-  Object.entries({
-    '': ['Namespace', 'Node', 'PersistentVolume'],
-    'admissionregistration.k8s.io': [
-      'MutatingAdmissionPolicy',
-      'MutatingAdmissionPolicyBinding',
-      'MutatingWebhookConfiguration',
-      'ValidatingAdmissionPolicy',
-      'ValidatingAdmissionPolicyBinding',
-      'ValidatingWebhookConfiguration',
-    ],
-    'apiextensions.k8s.io': ['CustomResourceDefinition'],
-    'apiregistration.k8s.io': ['APIService'],
-    'certificates.k8s.io': ['CertificateSigningRequest', 'ClusterTrustBundle'],
-    'flowcontrol.apiserver.k8s.io': ['FlowSchema', 'PriorityLevelConfiguration'],
-    'networking.k8s.io': ['IngressClass', 'IPAddress', 'ServiceCIDR'],
-    'node.k8s.io': ['RuntimeClass'],
-    'rbac.authorization.k8s.io': ['ClusterRole', 'ClusterRoleBinding'],
-    'resource.k8s.io': ['DeviceClass', 'ResourceSlice'],
-    'scheduling.k8s.io': ['PriorityClass'],
-    'storage.k8s.io': ['CSIDriver', 'CSINode', 'StorageClass', 'VolumeAttachment', 'VolumeAttributesClass'],
-  }).flatMap(([group, kinds]) => kinds.map((kind) => kindName({ group, kind }))),
-);
 
 export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
 
@@ -57,7 +26,7 @@ export async function learnKinds(
 ): Promise<Map<string, KindInfo>> {
   const kinds = new Map<string, KindInfo>();
   for (const { object, target } of objects) {
-    if (object.kind !== CRD.kind || parseApiVersion(object.apiVersion).group !== CRD.group) continue;
+    if (!isCrd(kindOf(object))) continue;
     // A stub, such as one marked `kapp.k14s.io/exists`, does not know the scope of its kind.
     if (valueAt(object, ['spec', 'scope']) === undefined && valueAt(object, ['spec', 'names', 'plural']) === undefined)
       continue;
@@ -83,7 +52,7 @@ export async function learnKinds(
 }
 
 async function askCluster({ connection }: ItemTarget, of: GroupKind & { version: string }): Promise<KindInfo> {
-  if (CLUSTER_SCOPED.has(kindName(of))) return { namespaced: false };
+  if (isClusterScoped(of)) return { namespaced: false };
   // An unavailable API group is no error here, because this run may be the one that repairs it.
   const resource = await connection?.discovery
     .anyVersion(of)

@@ -1,11 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { type JsonObject, valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
+import { PODS } from '../objects/built-in.js';
 import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
 import type { KubeObject, LiveObject } from '../objects/object.js';
 import { objectsAt, textAt } from '../objects/paths.js';
 import { eventsAbout } from './events.js';
-import { containersOf, PODS, podsOf } from './pods.js';
+import { containersOf, podsOf } from './pods.js';
 
 /** A wait polls more often than its reason needs to be renewed. */
 const answers = new LRUCache<string, Promise<string | undefined>>({ max: 1000, ttl: 2000 });

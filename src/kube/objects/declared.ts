@@ -3,16 +3,8 @@ import type { Thing } from '../../model/input/index.js';
 import { whyKept } from '../delete/keep.js';
 import { kindKey } from '../live/scopes.js';
 import { definedBy } from './definition.js';
-import {
-  CRD,
-  factsOf,
-  isKind,
-  type KubeObject,
-  type ObjectRef,
-  type ObjectSpec,
-  objectKey,
-  objectName,
-} from './object.js';
+import { isCrd } from './kinds.js';
+import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
 export interface Declared {
@@ -47,7 +39,7 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     at,
     facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
-    ...(isKind(ref, CRD) && { provides: [kindKey(ref.cluster, definedBy(object))] }),
+    ...(isCrd(ref) && { provides: [kindKey(ref.cluster, definedBy(object))] }),
     ...(note && { onOrphan: 'abandon', note }),
   };
 }

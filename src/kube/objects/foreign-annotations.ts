@@ -1,5 +1,5 @@
 // What Coppice does with the annotations of kapp, Flux, Argo CD and Helm. docs/annotations.md lists the same table.
-import { MultiMap } from '../../model/core/index.js';
+import { listNames, MultiMap } from '../../model/core/index.js';
 import type { KubeObject } from './object.js';
 import { annotationsOf, labelsOf } from './paths.js';
 
@@ -134,8 +134,5 @@ export function annotationWarnings<T extends { object: KubeObject }>(
       }
     }
   }
-  return [...carriers].map(([text, names]) => {
-    const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
-    return `${names.slice(0, MOST_NAMED).join(', ')}${more}: Coppice does not follow ${text}.`;
-  });
+  return [...carriers].map(([text, names]) => `${listNames(names, MOST_NAMED)}: Coppice does not follow ${text}.`);
 }

@@ -1,10 +1,11 @@
 import type { JsonObject } from '../../model/core/index.js';
-import type { Declared } from './declared.js';
 import { CRD, type GroupKind, isKind, kindName, NAMESPACE } from './object.js';
 import { objectsAt } from './paths.js';
 
 export const isCrd = (ref: GroupKind): boolean => isKind(ref, CRD);
 export const isNamespace = (ref: GroupKind): boolean => isKind(ref, NAMESPACE);
+/** Whether deleting an object of this kind deletes others with it. */
+export const isContainer = (ref: GroupKind): boolean => isNamespace(ref) || isCrd(ref);
 export const isService = (ref: GroupKind): boolean => kindName(ref) === 'Service';
 export const isApiService = (ref: GroupKind): boolean => kindName(ref) === 'APIService.apiregistration.k8s.io';
 
@@ -49,7 +50,7 @@ const BUILT_IN_GROUPS = new Set(
 export const isCustomResource = ({ group }: GroupKind): boolean => group.includes('.') && !BUILT_IN_GROUPS.has(group);
 
 /** Returns the object's Pod template, or undefined. It is recognized by its shape, so custom workloads count too. */
-export function podTemplateOf({ ref, object }: Declared): JsonObject | undefined {
+export function podTemplateOf({ ref, object }: { ref: GroupKind; object: JsonObject }): JsonObject | undefined {
   if (kindName(ref) === 'Pod') return object;
   const [template] = objectsAt(object, ref.kind === 'CronJob' ? 'spec.jobTemplate.spec.template' : 'spec.template');
   return objectsAt(template, 'spec.containers').length > 0 ? template : undefined;

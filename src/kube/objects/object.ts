@@ -100,6 +100,11 @@ export function parseApiVersion(apiVersion: string): { group: string; version: s
 export const apiVersionOf = ({ group, version }: { group: string; version: string }): string =>
   group ? `${group}/${version}` : version;
 
+export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): GroupKind & { version: string } {
+  const { group, version } = parseApiVersion(apiVersion);
+  return { group, version, kind };
+}
+
 export function refOf({ cluster, object }: Pick<ObjectSpec, 'cluster' | 'object'>): ObjectRef & { version: string } {
   const { namespace = '', name } = object.metadata;
   const { group, version } = parseApiVersion(object.apiVersion);
@@ -111,7 +116,17 @@ export const factsOf = (spec: ObjectSpec): ObjectFacts => Object.assign(refOf(sp
 export const NAMESPACE = { group: '', version: 'v1', kind: 'Namespace' };
 export const CRD = { group: 'apiextensions.k8s.io', version: 'v1', kind: 'CustomResourceDefinition' };
 
+export const namespaceKey = (cluster: string, name: string): string =>
+  objectKey({ ...NAMESPACE, cluster, namespace: '', name });
+export const crdKey = (cluster: string, name: string): string => objectKey({ ...CRD, cluster, namespace: '', name });
+
 export const isKind = (a: GroupKind, b: GroupKind): boolean => a.kind === b.kind && a.group === b.group;
 
 export const ownFields = (metadata: Metadata, manager = FIELD_MANAGER): ManagedFields | undefined =>
   metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === 'Apply');
+
+/** An object as its item's output has it. */
+export function asOutput(object: KubeObject): KubeObject {
+  const { managedFields: _, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}

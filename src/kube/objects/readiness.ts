@@ -1,6 +1,6 @@
 import { PermanentError, valueAt } from '../../model/core/index.js';
 import { type Condition, conditionOf, describeCondition, isTrue } from './conditions.js';
-import { type KubeObject, kindName, parseApiVersion } from './object.js';
+import { type KubeObject, kindName, kindOf } from './object.js';
 
 type Check = (live: KubeObject) => string | undefined;
 
@@ -11,7 +11,7 @@ type Check = (live: KubeObject) => string | undefined;
 export function whyNotReady(live: KubeObject): string | undefined {
   const observed = valueAt(live, ['status', 'observedGeneration']);
   if (typeof observed === 'number' && observed < (live.metadata.generation ?? 0)) return UNSEEN;
-  const check = CHECKS.get(kindName({ ...parseApiVersion(live.apiVersion), kind: live.kind })) ?? byConditions;
+  const check = CHECKS.get(kindName(kindOf(live))) ?? byConditions;
   return check(live);
 }
 

@@ -1,15 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
-import type { Resource } from '../api/discovery.js';
 import type { KubeObject } from './object.js';
-
-export const SECRETS: Resource = {
-  group: '',
-  version: 'v1',
-  kind: 'Secret',
-  plural: 'secrets',
-  namespaced: true,
-  verbs: [],
-};
 
 export const isSecret = (object: KubeObject): boolean => object.kind === 'Secret' && object.apiVersion === 'v1';
 

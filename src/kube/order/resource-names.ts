@@ -1,3 +1,4 @@
+import { pluralOf } from '../objects/built-in.js';
 import type { Declared } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isCrd } from '../objects/kinds.js';
@@ -17,11 +18,5 @@ export function resourceNames(objects: Declared[]): ResourceOf {
       .map(({ object }) => definedBy(object))
       .map((defined) => [kindName(defined), defined.plural]),
   );
-  return (ref) => plurals.get(kindName(ref)) || pluralOf(ref.kind.toLowerCase());
-}
-
-function pluralOf(kind: string): string {
-  if (kind === 'endpoints') return kind;
-  if (/(s|x|z|ch|sh)$/.test(kind)) return `${kind}es`;
-  return /[^aeiou]y$/.test(kind) ? `${kind.slice(0, -1)}ies` : `${kind}s`;
+  return (ref) => plurals.get(kindName(ref)) || pluralOf(ref.kind);
 }

@@ -1,7 +1,7 @@
 import { MultiMap } from '../../model/core/index.js';
 import type { Declared } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
-import { isCrd, isNamespace } from '../objects/kinds.js';
+import { isContainer, isCrd } from '../objects/kinds.js';
 import { kindName, objectName } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 import type { Link, Ordering } from './ordering.js';
@@ -45,7 +45,7 @@ function wavesOf(objects: Declared[], ordering: Ordering): Map<string, number> {
     }
   }
   for (const { key, ref, object } of objects) {
-    if (!isNamespace(ref) && !isCrd(ref)) continue;
+    if (!isContainer(ref)) continue;
     const needed = firstNeeded.get(isCrd(ref) ? kindName(definedBy(object)) : `Namespace ${ref.name}`);
     if (needed !== undefined) waves.set(key, Math.min(needed, waves.get(key) ?? 0));
   }

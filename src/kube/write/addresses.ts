@@ -1,21 +1,14 @@
 import pLimit from 'p-limit';
 import { valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
+import { builtIn } from '../objects/built-in.js';
 import { type KubeObject, type ObjectRef, objectKey } from '../objects/object.js';
 import { objectsAt, textsAt } from '../objects/paths.js';
 
 // No two Services of a cluster can have the same node port or cluster IP.
 
-const SERVICES: Resource = {
-  group: '',
-  version: 'v1',
-  kind: 'Service',
-  plural: 'services',
-  namespaced: true,
-  verbs: [],
-};
+const SERVICES = builtIn('v1', 'Service');
 const PARALLEL_READS = 16;
 
 const nodePort = (port: unknown): string => `node port ${port}`;

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import { ApiError, withoutValue } from '../api/errors.js';
 import { lossOf } from '../delete/data-loss.js';
-import { conditionOf } from '../objects/conditions.js';
+import { outcomeOf } from '../jobs/outcome.js';
 import { isBinding } from '../objects/kinds.js';
 import { type KubeObject, kindName, type ObjectRef, objectName } from '../objects/object.js';
 
@@ -64,7 +64,7 @@ function hasReplaceMarker({ metadata: { annotations = {}, labels = {} } }: KubeO
 }
 
 const isFinishedJob = (ref: ObjectRef, live: KubeObject): boolean =>
-  kindName(ref) === 'Job.batch' && ['Complete', 'Failed'].some((type) => conditionOf(live, type)?.status === 'True');
+  kindName(ref) === 'Job.batch' && outcomeOf(live) !== undefined;
 
 export interface Consent {
   /** `--replace` names the object. */

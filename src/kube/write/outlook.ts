@@ -2,12 +2,11 @@ import type { PlannedApply, PreflightContext } from '../../model/input/index.js'
 import { isWorkload } from '../delete/propagation.js';
 import { kindKey } from '../live/scopes.js';
 import { definedBy } from '../objects/definition.js';
-import { isCustomResource } from '../objects/kinds.js';
+import { isCrd, isCustomResource } from '../objects/kinds.js';
 import {
-  CRD,
   type GroupKind,
-  isKind,
   NAMESPACE,
+  namespaceKey,
   type ObjectRef,
   type ObjectSpec,
   objectKey,
@@ -47,7 +46,7 @@ export class Outlook {
         this.#existing.add(key);
         this.#updates.set(kind, (this.#updates.get(kind) ?? 0) + 1);
       }
-      if (!isKind(ref, CRD)) continue;
+      if (!isCrd(ref)) continue;
       const versions = objectsAt(spec.object, 'spec.versions').flatMap(({ name, served }) => (served ? `${name}` : []));
       this.#defined.set(kindKey(ref.cluster, definedBy(spec.object)), versions);
     }
@@ -59,7 +58,7 @@ export class Outlook {
   }
 
   createsNamespaceOf({ cluster, namespace }: ObjectRef): boolean {
-    const key = objectKey({ ...NAMESPACE, cluster, namespace: '', name: namespace });
+    const key = namespaceKey(cluster, namespace);
     return this.#context.changing.has(key) && !this.#existing.has(key);
   }
 

@@ -5,7 +5,7 @@ import { type CascadeOptions, checkCascade } from '../delete/cascade.js';
 import { childrenOf, propagationFor } from '../delete/propagation.js';
 import { withoutDuplicates } from '../fields/lenient.js';
 import type { Located } from '../live/locate.js';
-import { PODS } from '../live/pods.js';
+import { PODS } from '../objects/built-in.js';
 import { type KubeObject, kindName, type LiveObject, type ObjectRef } from '../objects/object.js';
 import { addressesOf, withoutNodePorts } from './addresses.js';
 

@@ -22,7 +22,17 @@ export {
   reverse,
   withoutNone,
 } from './graph.js';
-export { isJsonObject, isStorable, type Json, type JsonObject, type JsonPath, valueAt } from './json.js';
+export {
+  asText,
+  isJsonObject,
+  isStorable,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+  jsonAsYaml,
+  stringsIn,
+  valueAt,
+} from './json.js';
 export { formatBytes, formatCount, LIMITS, TOO_MANY_ITEMS } from './limits.js';
 export { MultiMap } from './multimap.js';
 export { counted, listNames, pickByName } from './names.js';

@@ -1,5 +1,5 @@
 /** The names that select a thing on the command line: for `a/b/c`, these are `a/b/c`, `a` and `a/b`. */
-export function namesFor(name: string): string[] {
+function namesFor(name: string): string[] {
   const names = [name];
   for (let end = name.indexOf('/'); end !== -1; end = name.indexOf('/', end + 1)) names.push(name.slice(0, end));
   return names;

@@ -38,7 +38,7 @@ export interface DeclaredThing {
   facts?: JsonObject;
 }
 
-export const hasImports = (item: DeclaredThing): boolean => Object.keys(item.imports ?? {}).length > 0;
+export const hasImports = (thing: DeclaredThing): boolean => Object.keys(thing.imports ?? {}).length > 0;
 
 export interface ImportSource {
   key: string;

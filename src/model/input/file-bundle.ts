@@ -13,3 +13,9 @@ export const fileBundleSchema = z.record(
 );
 
 export type FileBundle = z.infer<typeof fileBundleSchema>;
+
+/** Makes a bundle of texts, by path. */
+export const bundleOf = (texts: Record<string, string>): FileBundle =>
+  Object.fromEntries(
+    Object.entries(texts).map(([path, text]) => [path, { base64: Buffer.from(text).toString('base64') }]),
+  );

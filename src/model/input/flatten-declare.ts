@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { Problem } from '../core/index.js';
 import {
   formatBytes,
   isJsonObject,
@@ -7,6 +6,7 @@ import {
   type JsonObject,
   type JsonPath,
   LIMITS,
+  type Problem,
   parsePath,
   TOO_MANY_ITEMS,
 } from '../core/index.js';
@@ -16,7 +16,7 @@ import { type Complain, isSwitchedOn, overrideParameters, splitSecrets, substitu
 import { didYouMean, quote, schemaProblems } from './schema-problems.js';
 
 /** An item that is switched on. Its spec is still as the file has it. */
-export interface Declared {
+export interface WrittenItem {
   path: string;
   at: JsonPath;
   fields: ItemFields;
@@ -29,7 +29,7 @@ export interface Declared {
 export interface Level {
   parameters: JsonObject;
   context?: string;
-  items: Declared[];
+  items: WrittenItem[];
   exports: Map<string, Export>;
 }
 
@@ -144,7 +144,13 @@ function declareItem(item: unknown, index: number, level: Level, position: Posit
   }
 
   const isOn = isSwitchedOn(fields.when, level.parameters, complain);
-  const declared: Declared = { path, at, fields: fields as ItemFields, type: type ?? '', spec: item[type ?? ''] ?? {} };
+  const declared: WrittenItem = {
+    path,
+    at,
+    fields: fields as ItemFields,
+    type: type ?? '',
+    spec: item[type ?? ''] ?? {},
+  };
   if (isOn && type === SUB_INSTALLATION) declared.children = declareChildren(declared, level, position.depth, known);
   const isSound = isOn && type !== undefined && (type !== SUB_INSTALLATION || declared.children !== undefined);
   if (isSound) level.items.push(declared);
@@ -166,7 +172,7 @@ function typeAmong(keys: string[], types: string[], complain: Complain): string 
 }
 
 function declareChildren(
-  { path, at, spec }: Declared,
+  { path, at, spec }: WrittenItem,
   outer: Level,
   depth: number,
   known: ItemIndex,
@@ -216,7 +222,7 @@ function declareChildren(
   };
 }
 
-function addExports(item: Declared, absence: 'off' | 'faulty' | undefined, level: Level, problems: Problem[]): void {
+function addExports(item: WrittenItem, absence: 'off' | 'faulty' | undefined, level: Level, problems: Problem[]): void {
   for (const [name, text] of Object.entries(item.fields.exports ?? {})) {
     const at = [...item.at, 'exports', name];
     const source = absence ?? sourceOf(item, parsePath(text) ?? [], complainer(problems, item.path, at));
@@ -230,7 +236,7 @@ function addExports(item: Declared, absence: 'off' | 'faulty' | undefined, level
   }
 }
 
-function sourceOf({ path: item, children }: Declared, path: JsonPath, complain: Complain): Export['source'] {
+function sourceOf({ path: item, children }: WrittenItem, path: JsonPath, complain: Complain): Export['source'] {
   if (!children) return { item, path };
   const [name = '.', ...rest] = path;
   const inner = children.exports.get(String(name))?.source;

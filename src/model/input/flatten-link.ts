@@ -4,12 +4,12 @@ import type { FlatItem, Need } from './flat-item.js';
 import {
   below,
   complainer,
-  type Declared,
   type Export,
   type ItemIndex,
   type Level,
   LimitError,
   subjectOf,
+  type WrittenItem,
 } from './flatten-declare.js';
 import { durationMs } from './options.js';
 import { type Complain, substituteParameters } from './parameters.js';
@@ -31,7 +31,7 @@ export interface Linking {
   items: FlatItem[];
   edges: number;
   /** For each former path, the item whose `movedFrom` names it. */
-  moves: Map<string, Declared>;
+  moves: Map<string, WrittenItem>;
 }
 
 const TYPES_WITH_CONTEXT = ['kubernetes', 'helm'];
@@ -84,7 +84,7 @@ function isOff(path: string, { off }: ItemIndex): boolean {
 
 const isDeclared = (path: string, known: ItemIndex): boolean => known.places.has(path) && !known.off.has(path);
 
-function dependenciesOf({ fields, at }: Declared, prefix: string, known: ItemIndex): Need[] {
+function dependenciesOf({ fields, at }: WrittenItem, prefix: string, known: ItemIndex): Need[] {
   const needs = (fields.dependsOn ?? []).map((entry, index): Need => {
     const place = below(at, 'dependsOn', index);
     if (typeof entry === 'string') return { path: prefix + entry, at: place };
@@ -98,7 +98,7 @@ const NO_IMPORTS = new Map<string, Imported>();
 
 /** Fills in `item.imports` and adds a dependency on each exporter. A sibling's export wins over the parent's import. */
 function resolveImports(
-  { fields, at }: Declared,
+  { fields, at }: WrittenItem,
   item: FlatItem,
   level: Level,
   parent: Parent | undefined,
@@ -184,7 +184,7 @@ function fillSpec(
 
 /** Resolves `deleteFirst`. A name may be a sibling's, that of an object of the item itself, or a path from the top. */
 function pathsDeletedFirst(
-  { path, at, fields }: Declared,
+  { path, at, fields }: WrittenItem,
   parent: FlatItem | undefined,
   known: Linking['known'],
 ): string[] | undefined {
@@ -203,7 +203,7 @@ function pathsDeletedFirst(
  * Resolves `movedFrom`. A path is tried relative to the item's parent, then to the top level. `/path` means the top
  * level only.
  */
-function formerPaths(declared: Declared, parent: FlatItem | undefined, { known, moves }: Linking): string[] {
+function formerPaths(declared: WrittenItem, parent: FlatItem | undefined, { known, moves }: Linking): string[] {
   const { path, at, fields } = declared;
   if (fields.movedFrom === undefined && !parent?.movedFrom.length) return [];
   const complain = complainer(known.problems, path, [...at, 'movedFrom']);

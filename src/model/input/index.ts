@@ -1,6 +1,6 @@
 export { type DeletionGroups, deletionGroupOf, deletionGroupsSchema, NO_GROUP } from './deletion-groups.js';
 export type { Claim, ContentChange, ExpandContext, Expansion, Found, Thing } from './expansion.js';
-export { type FileBundle, fileBundleSchema } from './file-bundle.js';
+export { bundleOf, type FileBundle, fileBundleSchema } from './file-bundle.js';
 export type { FlatInstallation, FlatItem, Need } from './flat-item.js';
 export { flatten } from './flatten.js';
 export { subjectOf } from './flatten-declare.js';

@@ -5,7 +5,7 @@ import { attemptsSchema, durationSchema } from './options.js';
 /** The type key of a sub-installation. Every other type key belongs to a provider. */
 export const SUB_INSTALLATION = 'installation';
 
-export const installationNameSchema = z
+const installationNameSchema = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,252}$/, 'expected letters, digits, ".", "_" and "-", starting with a letter or digit');
 

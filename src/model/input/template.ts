@@ -1,4 +1,13 @@
-import { formatPath, type Json, type JsonObject, type JsonPath, LIMITS, parsePath, valueAt } from '../core/index.js';
+import {
+  asText,
+  formatPath,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+  LIMITS,
+  parsePath,
+  valueAt,
+} from '../core/index.js';
 import { Budget } from './budget.js';
 
 // A doubled dollar sign is an escape: `$${{` gives the text `${{`. Only Coppice's three sources match, so other
@@ -118,8 +127,6 @@ export const secretsUsedIn = (value: Json): string[] =>
 export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);
 
 const escapeText = (text: string): string => text.replace(PLACEHOLDER, '$1$1$2');
-
-const asText = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
 function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Json {
   let result = '';

@@ -1,9 +1,9 @@
-import type { Edge } from '../core/index.js';
 import {
   at,
   breakCycles,
   type DeclaredThing,
   EDGE_RANK,
+  type Edge,
   GROUP,
   type Graph,
   hasImports,
@@ -42,16 +42,16 @@ export interface Applies {
 const CYCLES_REPORTED = 20;
 
 function actionFor(
-  item: DeclaredThing,
+  thing: DeclaredThing,
   record: ThingRecord | undefined,
   finding: Finding | undefined,
 ): ApplyAction | null {
-  if (item.type === GROUP || finding === 'leave') return null;
+  if (thing.type === GROUP || finding === 'leave') return null;
   if (!record || finding === 'absent') return 'create';
   if (finding === 'drifted' || finding === 'restored') return 'repair';
-  if (record.state !== 'ready' || record.spec !== item.spec || finding === 'changed') return 'update';
+  if (record.state !== 'ready' || record.spec !== thing.spec || finding === 'changed') return 'update';
   if (finding === 'doubtful') return 'check';
-  return hasImports(item) ? 'imports' : null;
+  return hasImports(thing) ? 'imports' : null;
 }
 
 /** Which declared things need a step, and in what order. */
@@ -62,8 +62,8 @@ export function planApplies(
   isQuick: (type: string) => boolean,
 ): Applies {
   const placeOf = new Map<string, number>();
-  declared.forEach((item, place) => {
-    placeOf.set(item.key, place);
+  declared.forEach((thing, place) => {
+    placeOf.set(thing.key, place);
   });
   const cycles: number[][] = [];
   const orderOf = (phase: Phase): Graph => {
@@ -90,10 +90,10 @@ export function planApplies(
   const needs = orderOf('apply');
   // Edges that order only deletions are checked now, or their cycle would not show until something is deleted.
   const ordersDeletionOnly = (edge: Edge): boolean => edge.only === 'delete' && !edge.inferred;
-  if (cycles.length === 0 && declared.some((item) => item.edges.some(ordersDeletionOnly))) orderOf('delete');
+  if (cycles.length === 0 && declared.some((thing) => thing.edges.some(ordersDeletionOnly))) orderOf('delete');
 
-  const actions = declared.map((item, place) =>
-    actionFor(item, inventory.recordOfDeclared[place], findings.get(item.key)),
+  const actions = declared.map((thing, place) =>
+    actionFor(thing, inventory.recordOfDeclared[place], findings.get(thing.key)),
   );
   const items = nodesBetween(
     needs,

@@ -1,5 +1,4 @@
-import type { DeclaredThing } from '../core/index.js';
-import { at, type Edge, holds, isAbandoned, MultiMap, NONE } from '../core/index.js';
+import { at, type DeclaredThing, type Edge, holds, isAbandoned, MultiMap, NONE } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
@@ -23,10 +22,10 @@ export function heldOrphans(
     if (at(inventory.records, node).onOrphan !== 'protect') continue;
     held.set(node, 'it is protected; to lift that, declare it with another onOrphan, or forget it');
   }
-  for (const item of declared) hold(item.edges, () => `${item.name} still depends on it`);
+  for (const thing of declared) hold(thing.edges, () => `${thing.name} still depends on it`);
   for (const [key, edges] of inventory.inheritedEdges) {
-    const item = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
-    if (item) hold(edges, () => `${item.name} still depends on it`);
+    const thing = inventory.declaration[inventory.nodeOf.get(key) ?? NONE];
+    if (thing) hold(edges, () => `${thing.name} still depends on it`);
   }
   for (const [key, reason] of forecast) {
     const node = inventory.orphanOf(key);

@@ -1,5 +1,4 @@
-import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
-import { at, MultiMap, NONE, nodesWhere } from '../core/index.js';
+import { at, type DeclaredThing, type Edge, MultiMap, NONE, nodesWhere, type ThingRecord } from '../core/index.js';
 
 /** The recorded graph, indexed once for the parts of the planner. A node is an index into `records`. */
 export class Inventory {
@@ -26,10 +25,10 @@ export class Inventory {
         this.inheritedEdges.add(needer, { to: key, why: 'declared by an installation that shared it' });
     });
     this.declaration = records.map(() => undefined);
-    this.recordOfDeclared = declared.map((item) => {
-      const node = this.nodeOf.get(item.key);
+    this.recordOfDeclared = declared.map((thing) => {
+      const node = this.nodeOf.get(thing.key);
       if (node === undefined) return undefined;
-      this.declaration[node] = item;
+      this.declaration[node] = thing;
       return at(records, node);
     });
     this.orphans = nodesWhere(records, (node) => !this.declaration[node]);

@@ -1,5 +1,4 @@
-import type { Explained } from '../core/index.js';
-import { at, type DeclaredThing, declarationOf, GROUP, type ThingRecord } from '../core/index.js';
+import { at, type DeclaredThing, declarationOf, type Explained, GROUP, type ThingRecord } from '../core/index.js';
 import { type Applies, type Finding, isWrite, planApplies } from './applies.js';
 import { type Contents, followContents, withDropped } from './contents.js';
 import { type FirstDeletions, planFirstDeletions } from './delete-first.js';
@@ -66,13 +65,13 @@ export function plan(input: PlannerInput): Planned {
   const records: ThingRecord[] = [];
   const withOldEdges: string[] = [];
   inventory.records.forEach((record, node) => {
-    const item = inventory.declaration[node];
-    const redeclared = item ? redeclare(record, item, lastDeclared(record.key)) : record;
+    const thing = inventory.declaration[node];
+    const redeclared = thing ? redeclare(record, thing, lastDeclared(record.key)) : record;
     if (redeclared !== input.recorded[node]) records.push(redeclared);
-    if (item && redeclared !== record && !sameEdges(redeclared.edges, item.edges)) withOldEdges.push(item.key);
+    if (thing && redeclared !== record && !sameEdges(redeclared.edges, thing.edges)) withOldEdges.push(thing.key);
   });
-  for (const item of declared) {
-    if (item.type === GROUP && !inventory.nodeOf.has(item.key)) records.push({ ...item, state: 'ready' });
+  for (const thing of declared) {
+    if (thing.type === GROUP && !inventory.nodeOf.has(thing.key)) records.push({ ...thing, state: 'ready' });
   }
 
   const applies = planApplies(inventory, declared, findings, isQuick);

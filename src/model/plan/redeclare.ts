@@ -1,5 +1,4 @@
-import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
-import { at, withFields } from '../core/index.js';
+import { at, type DeclaredThing, type Edge, type ThingRecord, withFields } from '../core/index.js';
 
 const sameKind = (a: Edge, b: Edge): boolean =>
   a.inferred === b.inferred && a.optional === b.optional && a.only === b.only;
@@ -14,20 +13,20 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
  * Updates a survivor's record before its step: it gets the new settings, and has both its old and its new edges until
  * it is applied. Returns the same record if nothing differs.
  */
-export function redeclare(record: ThingRecord, item: DeclaredThing, lastDeclared: number): ThingRecord {
-  const { name, onOrphan, note, attempts, timeoutMs } = item;
+export function redeclare(record: ThingRecord, thing: DeclaredThing, lastDeclared: number): ThingRecord {
+  const { name, onOrphan, note, attempts, timeoutMs } = thing;
   const unchanged =
     record.name === name &&
     record.onOrphan === onOrphan &&
     record.note === note &&
     record.attempts === attempts &&
     record.timeoutMs === timeoutMs &&
-    sameEdges(record.edges, item.edges);
+    sameEdges(record.edges, thing.edges);
   if (unchanged) return record;
 
   const declared = new Map<string, Edge>();
-  for (const edge of item.edges) declared.set(edge.to, edge);
-  const edges = [...item.edges];
+  for (const edge of thing.edges) declared.set(edge.to, edge);
+  const edges = [...thing.edges];
   for (const edge of record.edges) {
     const { to, inferred, optional, only, why, until = lastDeclared } = edge;
     const now = declared.get(to);

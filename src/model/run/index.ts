@@ -18,8 +18,8 @@ export { type Carried, fromCheckpoint, type Resumable, toCheckpoint } from './ch
 export { cutReport } from './cut-report.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
 export { withOutcomes } from './outcomes.js';
-export { type PassKind, type PassRef, type PassRequest, purposeOf } from './pass.js';
-export { type Remedy, remediesFor, SKIPPED } from './remedies.js';
+export type { PassKind, PassRef } from './pass.js';
+export { remediesFor, SKIPPED } from './remedies.js';
 export {
   emptyReport,
   hasEnded,

@@ -33,7 +33,7 @@ export interface Revision extends Partial<RevisionFacts> {
 }
 
 /** Whether the installation reached this revision's declaration. A destroy that had to hold something got as far as it can. */
-export const hasSucceeded = ({ state, restores, undone }: Revision): boolean =>
+const hasSucceeded = ({ state, restores, undone }: Revision): boolean =>
   state === 'succeeded' || state === 'incomplete' || (state === 'rolled-back' && restores !== undefined && !undone);
 
 /** Where a new run takes its declaration from. All lists of revisions in this file are oldest first. */

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import * as z from 'zod';
-import type { Json } from '../../model/core/index.js';
+import { asText, type Json } from '../../model/core/index.js';
 import { fileBundleSchema } from '../../model/input/index.js';
 
 const text = z.string().refine((value) => !value.includes('\0'), 'an argument cannot contain a NUL character');
@@ -28,5 +28,4 @@ export const commandSchema = z.strictObject({
 export type CommandSpec = z.infer<typeof commandSchema>;
 
 /** Turns arguments into text. A number, a boolean or an imported list or map is passed as JSON. */
-export const asArguments = (list: Json[]): string[] =>
-  list.map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
+export const asArguments = (list: Json[]): string[] => list.map(asText);

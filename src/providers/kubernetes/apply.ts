@@ -1,9 +1,9 @@
-import type { Connection, Resource } from '../../kube/index.js';
 import {
   ApiError,
+  asOutput,
   asPermanentIfInvalid,
   asSent,
-  CRD,
+  type Connection,
   connectTo,
   controlledFields,
   definedBy,
@@ -13,7 +13,7 @@ import {
   hasCode,
   immutableFields,
   isBare,
-  isKind,
+  isCrd,
   isNamespaceTerminating,
   isRecreated,
   type LiveObject,
@@ -21,6 +21,7 @@ import {
   type ObjectSpec,
   ONLY_IF_ABSENT,
   ownFields,
+  type Resource,
   refOf,
   send,
   updateObject,
@@ -49,7 +50,7 @@ export const awaitObjectReady = async (step: ObjectStep): Promise<Applied> =>
  * Keeps a CRD pending until discovery lists its kind. Discovery lags behind the CRD's status, and later steps use it.
  */
 async function pendingUntilServed({ spec, signal }: ObjectStep, applied: Applied): Promise<Applied> {
-  if (applied.pending || !isKind(refOf(spec), CRD)) return applied;
+  if (applied.pending || !isCrd(refOf(spec))) return applied;
   const defined = definedBy(spec.object);
   const { discovery } = await connectTo(spec, signal);
   discovery.forget();
@@ -178,12 +179,9 @@ function outcome(step: ObjectStep, live: LiveObject, news: History = {}): Applie
   const { takenOver, autoscaled, replacedIn } = handleIn(step.handle);
   const applied: Applied = foundOf(ref, live.metadata, { takenOver, autoscaled, replacedIn, ...news });
   // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
-  const pending = step.wait || isKind(ref, CRD) ? whyNotReady(live) : undefined;
+  const pending = step.wait || isCrd(ref) ? whyNotReady(live) : undefined;
   if (pending) return { ...applied, pending };
-  if (step.exported) {
-    const { managedFields: _, ...metadata } = live.metadata;
-    applied.output = { ...live, metadata };
-  }
+  if (step.exported) applied.output = asOutput(live);
   if (handleIn(step.handle).resourceVersion === live.metadata.resourceVersion) applied.unchanged = true;
   return applied;
 }

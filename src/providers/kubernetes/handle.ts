@@ -1,10 +1,9 @@
 import {
   GUEST_MANAGER,
   type Intent,
-  isKind,
+  isNamespace,
   type ManagedFields,
   type Metadata,
-  NAMESPACE,
   type ObjectRef,
   type ObjectSpec,
   ownFields,
@@ -68,7 +67,7 @@ export const intentOf = (subject: Subject<ObjectSpec>): Intent => ({
 });
 
 export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolean {
-  if (!isKind(refOf(subject.spec), NAMESPACE)) return false;
+  if (!isNamespace(refOf(subject.spec))) return false;
   return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !ownFields(live);
 }
 

@@ -1,5 +1,6 @@
 // Makes a Job run once for each spec. These functions wrap those for ordinary objects, and add `job` to the handle.
 import {
+  asOutput,
   type Connection,
   checkJob,
   connectTo,
@@ -145,7 +146,5 @@ async function judge(connection: Connection, step: JobStep, run: JobRun, job: Jo
 
 /** A Job that no longer exists exports its manifest. */
 function outputOf({ exported, spec }: JobStep, live: KubeObject | undefined): Pick<Applied, 'output'> {
-  if (!exported) return {};
-  const { managedFields: _, ...metadata } = (live ?? spec.object).metadata;
-  return { output: { ...(live ?? spec.object), metadata } };
+  return exported ? { output: asOutput(live ?? spec.object) } : {};
 }

@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type Connection,
   connectTo,
+  kindOf,
   type LiveObject,
   objectName,
-  parseApiVersion,
   type Resource,
   type Target,
 } from '../../kube/index.js';
-import { type Json, type JsonObject, valueAt } from '../../model/core/index.js';
+import { asText, type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Applied, Step } from '../contract/index.js';
 import { compileJsonPath } from './json-path.js';
@@ -36,12 +36,10 @@ export async function runChecks({ spec, handle, wait, signal }: Step<LandscaperS
   }
 }
 
-const asText = (value: Json): string => (typeof value === 'string' ? value : JSON.stringify(value));
-
 const STEPS = {
   b64dec: (value: Json): Json => Buffer.from(asText(value), 'base64').toString(),
   b64enc: (value: Json): Json => Buffer.from(asText(value)).toString('base64'),
-  string: (value: Json): Json => asText(value),
+  string: asText,
 };
 
 const select = (jsonPath: string, root: Json): Json[] => compileJsonPath(jsonPath)?.(root) ?? [];
@@ -53,7 +51,7 @@ async function resourceOf(
   connection: Connection,
   { apiVersion, kind }: Pick<Reference, 'apiVersion' | 'kind'>,
 ): Promise<Resource> {
-  const resource = await connection.discovery.resource({ ...parseApiVersion(apiVersion), kind });
+  const resource = await connection.discovery.resource(kindOf({ apiVersion, kind }));
   if (!resource) throw new NotYet(`the cluster does not serve ${kind} in ${apiVersion}`);
   return resource;
 }

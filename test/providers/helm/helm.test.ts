@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { create } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { inlineHelm } from '../../../src/formats/helm-chart.js';
+import { jsonAsYaml } from '../../../src/model/core/index.js';
 import { pullArguments } from '../../../src/providers/helm/input/charts.js';
 import { expand } from '../../../src/providers/helm/input/expand.js';
-import { upgradeArguments, valuesInput } from '../../../src/providers/helm/program/arguments.js';
+import { upgradeArguments } from '../../../src/providers/helm/program/arguments.js';
 import { helmSchema } from '../../../src/providers/helm/schema.js';
 import { secretValues } from '../../../src/providers/helm/secrets.js';
 import { wantedCharts } from '../../../src/support/chart.js';
@@ -221,7 +222,7 @@ describe('calling Helm', () => {
 
   test('values have no character that YAML forbids or folds', () => {
     const values = { text: 'a\u007f\u0085\u2028é' };
-    expect(valuesInput(values)).toBe('{"text":"a\\u007f\\u0085\\u2028é"}');
+    expect(jsonAsYaml(values)).toBe('{"text":"a\\u007f\\u0085\\u2028é"}');
   });
 
   test('secret values are told from names', () => {

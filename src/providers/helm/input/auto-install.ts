@@ -1,10 +1,9 @@
-import type { Problem, ThingRecord } from '../../../model/core/index.js';
-import { isJsonObject, type JsonObject, MultiMap } from '../../../model/core/index.js';
+import { isJsonObject, type JsonObject, MultiMap, type Problem, type ThingRecord } from '../../../model/core/index.js';
 import { importsUsedIn } from '../../../model/input/index.js';
 import { type WantedChart, wantedCharts } from '../../../support/index.js';
 import { namespaceSchema, releaseName, releaseNameSchema } from '../schema.js';
 import { type Charts, siblingOf } from './charts.js';
-import { type Release, releaseOf } from './declared.js';
+import { declareRelease, type Release } from './declared.js';
 
 const ADVICE = 'Declare it as an item of its own, or set autoInstall: skip';
 
@@ -89,7 +88,7 @@ async function dependencyOf(parent: Release, wanted: WantedChart, charts: Charts
   }
   const { cluster, context, values } = parent.spec;
   const createNamespace = parent.spec.createNamespace || namespace !== parent.spec.namespace;
-  return releaseOf({
+  return declareRelease({
     name: release,
     item: parent.item,
     source,

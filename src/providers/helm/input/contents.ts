@@ -1,8 +1,9 @@
 // Finds out, while planning, which objects each declared release will contain.
+
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { annotationWarnings, kindKey, objectName } from '../../../kube/index.js';
-import type { Edge, JsonObject, Problem, ThingRecord } from '../../../model/core/index.js';
+import { type Edge, type JsonObject, type Problem, stringsIn, type ThingRecord } from '../../../model/core/index.js';
 import {
   type ContentChange,
   type ExpandContext,
@@ -53,7 +54,7 @@ export async function openReleases(
       return await open(release, context);
     } catch (error) {
       const { message } = error as Error;
-      if (!CERTAIN.test(message) || hasPlaceholders(spec))
+      if (!CERTAIN.test(message) || importsUsedIn(spec.values).length > 0)
         return `${name}: its objects are known only once it is applied, since ${message}`;
       problems.push({ message: `${name}: ${message}`, at: [[...item.specAt, 'chart']] });
       return undefined;
@@ -61,9 +62,6 @@ export async function openReleases(
   });
   return notes.flatMap((note) => note ?? []);
 }
-
-const hasPlaceholders = ({ values }: ReleaseSpec): boolean =>
-  /\$\{\{\s*(imports|secrets)\b/.test(JSON.stringify(values));
 
 async function open(release: Release, context: ExpandContext): Promise<string | string[] | undefined> {
   const record = context.recorded.get(release.key);
@@ -75,7 +73,7 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
       ? (substituteImports(release.spec.values, imported) as JsonObject)
       : release.spec.values;
   // Helm and the API server may quote these values in an error.
-  const hidden = secretValues({ secret: Object.values(imported).flatMap(textsIn) });
+  const hidden = secretValues({ secret: stringsIn(imported) });
   const attempt = planningAttempt();
   const site = await reach({ ...release.spec, values }, attempt.signal);
   const history = await readHistory(site);
@@ -116,9 +114,6 @@ async function open(release: Release, context: ExpandContext): Promise<string | 
     throw new Error(mask((error as Error).message, hidden));
   }
 }
-
-const textsIn = (value: unknown): string[] =>
-  typeof value === 'object' ? Object.values(value ?? {}).flatMap(textsIn) : typeof value === 'string' ? [value] : [];
 
 /**
  * The worker's secrets, and the values that the release imported last time. Returns undefined if it lacks some. If the

@@ -1,8 +1,7 @@
-import { releaseKey } from '../../../kube/index.js';
+import { namespaceKey, releaseKey } from '../../../kube/index.js';
 import type { Edge } from '../../../model/core/index.js';
 import type { FlatItem, Thing } from '../../../model/input/index.js';
 import { listedIn } from '../../../support/index.js';
-import { namespaceKey } from '../release/manifest.js';
 import { digestOf, groupingOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
 import type { Chart, ChartSource } from './charts.js';
 
@@ -26,7 +25,7 @@ export interface Release {
 
 type Draft = Omit<Release, 'key' | 'edges' | 'facts'>;
 
-export function releaseOf(draft: Draft): Release {
+export function declareRelease(draft: Draft): Release {
   const { files, origin } = draft.chart;
   const spec = { ...draft.spec, ...(files && { chartFiles: files }), ...(origin && { origin }) };
   return {
@@ -59,7 +58,7 @@ function factsOf({ spec, chart, viaDefault }: Draft): ReleaseFacts {
 
 const KEPT = 'it was auto-installed, and stays unless the item that asks for it has autoInstall: remove';
 
-export function thingOf(release: Release): Thing<ReleaseSpec> {
+export function thingOfRelease(release: Release): Thing<ReleaseSpec> {
   const { key, name, item, spec, facts, edges, kept, contents } = release;
   const thing = { key, name, spec, edges, facts, at: item.specAt, ...contents };
   if (!spec.autoInstalled) return { ...thing, item: item.path };

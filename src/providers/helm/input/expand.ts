@@ -1,7 +1,6 @@
-import { clustersOf, KubeconfigError, targetFor } from '../../../kube/index.js';
+import { clustersOf, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
 import type { Problem, ThingRecord } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
-import { namespaceKey } from '../release/manifest.js';
 import {
   groupingOf,
   type HelmSpec,
@@ -14,7 +13,7 @@ import { mask, passwordIn } from '../secrets.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
 import { openReleases } from './contents.js';
-import { type Release, releaseOf, thingOf } from './declared.js';
+import { declareRelease, type Release, thingOfRelease } from './declared.js';
 import { linkByNeeds, linkByResourceType } from './needs.js';
 
 export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
@@ -32,7 +31,7 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
   const hints = linkByNeeds(releases, context);
   const targets = await Promise.all(declared.map(({ item }) => targetFor(item.context, context)));
   return {
-    things: releases.map(thingOf),
+    things: releases.map(thingOfRelease),
     hints,
     notes: [...notes, ...orphans.flatMap((record) => noteOnWhatStays(record, context))],
     clusters: await clustersOf(targets, records, context),
@@ -67,7 +66,7 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
       ...(ignoreFields && { ignoreFields }),
       ...groupingOf(source),
     };
-    return releaseOf({ name: path, item, source, chart, spec, viaDefault });
+    return declareRelease({ name: path, item, source, chart, spec, viaDefault });
   } catch (error) {
     const chart = mask(source.chart, [passwordIn(source.chart) ?? '']);
     return { message: `${path}: chart ${chart}: ${(error as Error).message}`, at: [[...specAt, 'chart']] };

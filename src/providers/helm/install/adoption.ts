@@ -1,4 +1,4 @@
-import { isKind, NAMESPACE, objectName, ownFields } from '../../../kube/index.js';
+import { isNamespace, objectName, ownFields } from '../../../kube/index.js';
 import { listNames, MultiMap, PermanentError } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import { belongsTo, type Present } from '../release/present.js';
@@ -37,7 +37,7 @@ export async function admitExisting(work: Work, arriving: Present[]): Promise<bo
   const earlier = handle.adopted?.runId === step.runId ? handle.adopted.keys : [];
   handle.adopted = { runId: step.runId, keys: [...new Set([...earlier, ...foreign.map(({ key }) => key)])] };
   for (const { key, ref, live } of foreign) {
-    if (!isKind(ref, NAMESPACE) || ownFields(live.metadata) || notOwn.has(key)) continue;
+    if (!isNamespace(ref) || ownFields(live.metadata) || notOwn.has(key)) continue;
     handle.borrowedNamespaces = [...(handle.borrowedNamespaces ?? []), key];
     notOwn.add(key);
   }

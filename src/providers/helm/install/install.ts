@@ -1,6 +1,5 @@
-import { objectName } from '../../../kube/index.js';
-import type { JsonObject } from '../../../model/core/index.js';
-import { MultiMap, PermanentError } from '../../../model/core/index.js';
+import { asOutput, objectName } from '../../../kube/index.js';
+import { type JsonObject, MultiMap, PermanentError } from '../../../model/core/index.js';
 import type { Applied, CompositeStep } from '../../contract/index.js';
 import { needsOf } from '../input/needs.js';
 import { applyCrds, areCrdsSettled } from '../release/crds.js';
@@ -150,8 +149,7 @@ function outputOf(present: Present[], namespace: string): JsonObject {
     .filter(({ length }) => length === 1);
   const kinds = new Map<string, JsonObject>();
   for (const { ref, live } of meant.flat()) {
-    const { managedFields: _, ...metadata } = live.metadata;
-    kinds.set(ref.kind, Object.assign(kinds.get(ref.kind) ?? {}, { [ref.name]: { ...live, metadata } }));
+    kinds.set(ref.kind, Object.assign(kinds.get(ref.kind) ?? {}, { [ref.name]: asOutput(live) }));
   }
   return Object.fromEntries(kinds);
 }

@@ -1,4 +1,5 @@
 // Keeps an upgrade from resetting the fields that controllers own, and takes over those of former deploy tools.
+
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import {
@@ -9,12 +10,11 @@ import {
   ignoredFields,
   ignoring,
   isAutoscaled,
-  isKind,
+  isNamespace,
   isWorkload,
   type KubeObject,
   type LiveObject,
   leftoverFields,
-  NAMESPACE,
   type OwnerChanges,
   ownFields,
   REPLICAS,
@@ -44,8 +44,8 @@ export interface Change {
 const hasReplicas = (member: Member | undefined): boolean => valueAt(member?.object, ['spec', 'replicas']) != null;
 
 /** Whether a deploy tool other than Helm and Coppice owns fields of a release's object. */
-export function hasOtherTool({ ref, live }: Present): boolean {
-  if (isKind(ref, NAMESPACE) || ownFields(live.metadata)) return false;
+function hasOtherTool({ ref, live }: Present): boolean {
+  if (isNamespace(ref) || ownFields(live.metadata)) return false;
   const managedFields = (live.metadata.managedFields ?? []).filter(({ manager }) => manager !== HELM_MANAGER);
   return hasFormerTool({ ...live, metadata: { ...live.metadata, managedFields } });
 }

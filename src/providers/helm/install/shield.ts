@@ -1,12 +1,13 @@
 // Helm deletes what an upgrade drops, unless the live object has Helm's keep annotation. Coppice sets that for the
 // duration of the upgrade, and deletes the object later, in its wave. kube/delete/shield.ts tells a shield from a keep marker.
+
 import pLimit from 'p-limit';
 import {
+  builtIn,
   hasKeepPolicy,
   ignoring,
   type KubeObject,
   RESOURCE_POLICY,
-  type Resource,
   releaseKey,
   SHIELD_MANAGER,
 } from '../../../kube/index.js';
@@ -14,14 +15,7 @@ import { hashOf } from '../../../support/index.js';
 import { AT_ONCE, findPresent, type Present } from '../release/present.js';
 import { save, type Work } from '../release/work.js';
 
-const REPLICA_SETS: Resource = {
-  group: 'apps',
-  version: 'v1',
-  kind: 'ReplicaSet',
-  plural: 'replicasets',
-  namespaced: true,
-  verbs: [],
-};
+const REPLICA_SETS = builtIn('apps/v1', 'ReplicaSet');
 
 /** Each release has its own, so that one upgrade cannot remove the shield that another relies on. */
 const managerOf = ({ spec }: Work): string => `${SHIELD_MANAGER}-${hashOf(releaseKey(spec)).slice(0, 10)}`;

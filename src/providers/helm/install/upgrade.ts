@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasKeepPolicy, ignoring, lossOf, objectName, secretsOf } from '../../../kube/index.js';
+import { hasKeepPolicy, ignoring, lossOf, namespaceKey, objectName, secretsOf } from '../../../kube/index.js';
 import { PermanentError } from '../../../model/core/index.js';
 import { isClientSide, runUpgrade } from '../program/render.js';
 import { helmMajorVersion } from '../program/run.js';
@@ -14,7 +14,7 @@ import {
   readContent,
   type Site,
 } from '../release/history.js';
-import { membersOf, namespaceKey, objectsOf, withoutUnserved } from '../release/manifest.js';
+import { membersOf, objectsOf, withoutUnserved } from '../release/manifest.js';
 import { findPresent } from '../release/present.js';
 import type { Work } from '../release/work.js';
 import { admitExisting } from './adoption.js';

@@ -1,10 +1,12 @@
 // Dry-runs the objects that an upgrade changes, by the rules for plain objects.
+
 import { isDeepStrictEqual } from 'node:util';
 import {
   autoscaledKeys,
   ignoredFields,
   isCustomResource,
   type KubeObject,
+  namespaceKey,
   type ObjectApply,
   type ObjectPreflight,
   objectName,
@@ -13,7 +15,7 @@ import {
 } from '../../../kube/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../contract/index.js';
 import { helmMajorVersion } from '../program/run.js';
-import { type Member, namespaceKey } from '../release/manifest.js';
+import type { Member } from '../release/manifest.js';
 import type { ReleaseHandle, ReleaseSpec } from '../schema.js';
 import { mask } from '../secrets.js';
 

@@ -1,4 +1,3 @@
-import type { JsonObject } from '../../../model/core/index.js';
 import type { ReleaseRef } from '../schema.js';
 
 export interface Call extends Omit<ReleaseRef, 'cluster'> {
@@ -80,10 +79,3 @@ export function templateArguments(template: Template): string[] {
     template.chartFolder,
   ];
 }
-
-/** The values as JSON. Helm reads them as YAML, so characters that YAML forbids or takes for line breaks are escaped. */
-export const valuesInput = (values: JsonObject): string =>
-  JSON.stringify(values).replace(
-    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );

@@ -1,7 +1,9 @@
 // Helm applies exactly what it renders. To keep the fields that controllers own, an upgrade passes the rendered manifest
 // through a post-renderer, post-render-main.ts, which makes the edits that are described here.
+
 import { join } from 'node:path';
 import { type KubeObject, withLiveFields, withoutDuplicates, withoutStringData } from '../../../kube/index.js';
+import { bundleOf } from '../../../model/input/index.js';
 import { packageFile } from '../../../support/index.js';
 import { withScratchFolder } from '../../../support/processes/index.js';
 import { rewriteManifest } from '../release/manifest.js';
@@ -40,10 +42,6 @@ export interface PostRenderer {
   env?: Record<string, string>;
 }
 
-const fileOf = (content: unknown): { base64: string } => ({
-  base64: Buffer.from(JSON.stringify(content)).toString('base64'),
-});
-
 /** Calls `use` with the post-renderer that makes these edits. Helm 3 takes a program, and Helm 4 only a plugin. */
 export function withPostRenderer<T>(
   edits: Edit[],
@@ -61,7 +59,11 @@ export function withPostRenderer<T>(
     // Helm splits `command` at spaces, which the path of Node.js may have.
     runtimeConfig: { platformCommand: [{ command: 'env', args: [process.execPath, main] }] },
   };
-  return withScratchFolder({ 'coppice/plugin.yaml': fileOf(plugin), 'coppice/edits.json': fileOf(edits) }, (folder) => {
+  const files = bundleOf({
+    'coppice/plugin.yaml': JSON.stringify(plugin),
+    'coppice/edits.json': JSON.stringify(edits),
+  });
+  return withScratchFolder(files, (folder) => {
     const [program, ...args] = [
       ...(major < 4 ? [process.execPath, main] : ['coppice']),
       join(folder, 'coppice/edits.json'),

@@ -1,12 +1,12 @@
 import { apiVersionOf } from '../../../kube/index.js';
-import { isPermanent } from '../../../model/core/index.js';
+import { isPermanent, jsonAsYaml } from '../../../model/core/index.js';
 import type { FileBundle } from '../../../model/input/index.js';
 import { type Attempt, withScratchFolder } from '../../../support/processes/index.js';
 import type { Content, Site } from '../release/history.js';
 import { callFor } from '../release/work.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
-import { type Template, templateArguments, type Upgrade, upgradeArguments, valuesInput } from './arguments.js';
+import { type Template, templateArguments, type Upgrade, upgradeArguments } from './arguments.js';
 import { type Edit, withPostRenderer } from './post-render.js';
 import { helmMajorVersion, runHelm } from './run.js';
 
@@ -27,7 +27,7 @@ export async function runUpgrade(
   return withScratchFolder(chartFiles, (chartFolder) =>
     withPostRenderer(choices.edits ?? [], major, async ({ flags, env }) => {
       const args = upgradeArguments({ ...callFor(site, attempt.deadline), ...choices, major, chartFolder, flags });
-      const call = { args, env, input: valuesInput(values), secrets: [...secretValues(values), ...secrets] };
+      const call = { args, env, input: jsonAsYaml(values), secrets: [...secretValues(values), ...secrets] };
       return readOutput(await runHelm(attempt, call));
     }),
   );
@@ -64,7 +64,7 @@ export async function runTemplate(
   return withScratchFolder(files, (chartFolder) => {
     const cluster = { ...callFor(site, attempt.deadline), kubeVersion: gitVersion, apiVersions };
     const args = templateArguments({ ...cluster, ...choices, major, chartFolder });
-    return runHelm(attempt, { args, input: valuesInput(spec.values), secrets: secretValues(spec.values) });
+    return runHelm(attempt, { args, input: jsonAsYaml(spec.values), secrets: secretValues(spec.values) });
   });
 }
 

@@ -4,11 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import {
-  CRD,
   definedBy,
   findKind,
   ignoring,
-  isKind,
+  isCrd,
   type KubeObject,
   kindKey,
   type ObjectRef,
@@ -33,7 +32,7 @@ const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
 /** A template that produces output, as opposed to one that only defines helpers. */
 const TEMPLATE = /^(charts\/[^/]+\/)*templates\/(.*\/)?[^_/][^/]*$/;
 
-export const mayHaveCrds = ({ chartFiles = {} }: ReleaseSpec): boolean =>
+const mayHaveCrds = ({ chartFiles = {} }: ReleaseSpec): boolean =>
   Object.keys(chartFiles).some((path) => CRD_FILE.test(path) || PACKED_SUBCHART.test(path));
 
 export const policyOf = (spec: ReleaseSpec): string => spec.crds ?? 'create';
@@ -137,7 +136,7 @@ export async function applyCrds(work: Work): Promise<boolean> {
       .apply(resource, { ...object, metadata } as KubeObject, { manager: HELM_MANAGER, signal })
       .catch(ignoring(409));
   });
-  const awaited = changing.filter(({ member }) => isKind(member.ref, CRD)).map(({ member }) => member);
+  const awaited = changing.filter(({ member }) => isCrd(member.ref)).map(({ member }) => member);
   for (const crd of awaited) while (!(await isServed(work, crd))) await sleep(POLL_MS, undefined, { signal });
   work.handle.crds = mayHaveCrds(work.spec) ? crdHandleOf(work, crds) : undefined;
   return changing.length > 0;

@@ -1,5 +1,6 @@
 // Drift inside a release is a difference between a live object and the manifest that Helm has on record. It is repaired
 // by applying that manifest again, which needs no new revision, runs no hook and keeps random values as they are.
+
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import {
@@ -9,11 +10,10 @@ import {
   entriesOf,
   ignoredFields,
   isAutoscaled,
-  isKind,
+  isNamespace,
   isSecret,
   type KubeObject,
   type LiveObject,
-  NAMESPACE,
   ownFields,
   REPLICAS,
   type Resource,
@@ -142,7 +142,7 @@ export async function repair(work: Work, found: Inspection): Promise<boolean> {
     const { uid } = live.metadata;
     await connection.apply(resource, { ...wanted, metadata: { ...metadata, uid } }, { manager: HELM_MANAGER, signal });
     // Coppice's field manager on a Namespace is the proof that Coppice made it, so it stays.
-    if (!ownFields(live.metadata) || isKind(ref, NAMESPACE)) return;
+    if (!ownFields(live.metadata) || isNamespace(ref)) return;
     // An empty apply gives up the fields that the object had as a plain manifest. Those that the chart lacks go.
     const identity = { name: metadata.name, ...(ref.namespace && { namespace: ref.namespace }), uid };
     await connection.apply(resource, { apiVersion, kind, metadata: identity }, { signal });

@@ -1,17 +1,17 @@
 import { dump } from 'js-yaml';
 import { LRUCache } from 'lru-cache';
-import type { Declared, GroupKind, Resource } from '../../../kube/index.js';
 import {
-  CRD,
+  type Declared,
   definedBy,
   findKind,
-  isKind,
+  type GroupKind,
+  isCrd,
   type KubeObject,
   kindName,
-  NAMESPACE,
+  kindOf,
   type ObjectRef,
   objectKey,
-  parseApiVersion,
+  type Resource,
 } from '../../../kube/index.js';
 import { isJsonObject, type Json } from '../../../model/core/index.js';
 import { parseDocuments } from '../../../support/yaml/index.js';
@@ -60,8 +60,6 @@ function objectsIn(value: Json | undefined): KubeObject[] {
 
 type Kind = GroupKind & { version: string };
 
-const kindOf = ({ apiVersion, kind }: KubeObject): Kind => ({ ...parseApiVersion(apiVersion), kind });
-
 /** `unserved` describes a kind that the cluster lacks. Without it, the objects of such a kind are left out. */
 async function resolve(
   { spec, connection }: Site,
@@ -107,7 +105,7 @@ export function plannedMembers(
 }
 
 export const kindsDefinedBy = (objects: KubeObject[]): Resource[] =>
-  objects.filter((object) => isKind(kindOf(object), CRD)).map(definedBy);
+  objects.filter((object) => isCrd(kindOf(object))).map(definedBy);
 
 /**
  * Returns the manifest without the objects whose API version is no longer served, since one of those stops Helm from
@@ -147,6 +145,3 @@ export function rewriteManifest(manifest: string, edit: (object: KubeObject) => 
   };
   return parseManifest(manifest).map(rewrite).join('---');
 }
-
-export const namespaceKey = (cluster: string, name: string): string =>
-  objectKey({ ...NAMESPACE, cluster, namespace: '', name });

@@ -2,12 +2,14 @@
 
 import {
   CRD,
+  crdKey,
   DEPENDS_ON,
   type Declared,
   definedBy,
   inferOrder,
-  isKind,
+  isCrd,
   kindKey,
+  namespaceKey,
   objectKey,
   objectName,
   parseDependency,
@@ -15,15 +17,13 @@ import {
   referencesOf,
 } from '../../../kube/index.js';
 import { at, breakCycles, EDGE_RANK, type Edge, levels, NONE, withoutNone } from '../../../model/core/index.js';
-import { type Member, namespaceKey } from './manifest.js';
+import type { Member } from './manifest.js';
 
 /** An object, with how its kind is served if that is known. */
 export type Placed = Declared & { resource?: Resource };
 
 /** `isContainer`: it leads to the object's Namespace or CRD. */
 type ObjectEdge = Edge & { isContainer?: true };
-
-const crdKey = (cluster: string, name: string): string => objectKey({ ...CRD, cluster, namespace: '', name });
 
 /** The edges that follow from one object's place and annotations. */
 function placeEdges({ ref, object, resource }: Placed): ObjectEdge[] {
@@ -68,9 +68,7 @@ export interface ObjectGraph {
 /** `scope` makes the keys of the groups unique. */
 export function objectGraph(scope: string, objects: Placed[]): ObjectGraph {
   const crds = new Map(
-    objects.flatMap(({ key, ref, object }) =>
-      isKind(ref, CRD) ? [[kindKey(ref.cluster, definedBy(object)), key]] : [],
-    ),
+    objects.flatMap(({ key, ref, object }) => (isCrd(ref) ? [[kindKey(ref.cluster, definedBy(object)), key]] : [])),
   );
   const inferred = inferOrder(scope, [...objects, ...missingDefinitions(objects, new Set(crds.keys()))]);
   // An object whose plural is unknown names its CRD by its kind.

@@ -1,11 +1,12 @@
-import type { Resource } from '../../../kube/index.js';
 import {
   ignoring,
+  isCustomResource,
+  kindOf,
   type LiveObject,
   type ObjectRef,
   type OwnerReference,
   PODS,
-  parseApiVersion,
+  type Resource,
 } from '../../../kube/index.js';
 import type { Site } from '../release/history.js';
 import type { Present } from '../release/present.js';
@@ -14,10 +15,7 @@ import type { PodOwners } from '../schema.js';
 
 /** Workloads own Pods, and any custom resource may, through its operator. */
 const mayOwnPods = ({ group, kind }: ObjectRef): boolean =>
-  group === 'apps' ||
-  group === 'batch' ||
-  kind === 'ReplicationController' ||
-  (group.includes('.') && !group.endsWith('.k8s.io'));
+  group === 'apps' || group === 'batch' || kind === 'ReplicationController' || isCustomResource({ group, kind });
 
 /** Adds the Pods of these objects to those that the uninstall waits for. Returns true if the handle must be saved. */
 export async function trackPods(work: Work, leaving: Present[]): Promise<boolean> {
@@ -66,7 +64,7 @@ async function podsIn({ connection, signal }: Site, namespace: string, doomed: S
   const find = async ({ apiVersion, kind, uid }: OwnerReference): Promise<LiveObject | undefined> => {
     const type = `${apiVersion}/${kind}`;
     if (!lists.has(type)) {
-      const resource = await connection.discovery.anyVersion({ ...parseApiVersion(apiVersion), kind });
+      const resource = await connection.discovery.anyVersion(kindOf({ apiVersion, kind }));
       // A stranger's Pod may have an owner of a kind that this account cannot list.
       const objects = (resource?.namespaced && (await list(resource).catch(ignoring(403)))) || [];
       lists.set(type, new Map(objects.map((object) => [object.metadata.uid, object])));

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { confirmCluster, ignoring, isKind, NAMESPACE, removeFinalizer, runHooks } from '../../../kube/index.js';
+import { confirmCluster, ignoring, isNamespace, removeFinalizer, runHooks } from '../../../kube/index.js';
 import { at } from '../../../model/core/index.js';
 import type { CompositeStep, Deleted } from '../../contract/index.js';
 import { lowerShields } from '../install/shield.js';
@@ -65,7 +65,7 @@ async function begin(work: Work, { leaving, going }: Removal): Promise<Obstacle 
 /** `last` has the Namespaces of Helm's record and of the hooks, which must outlive the post-delete hooks. */
 function inOrder({ spec }: Work, { leaving, members, hooks }: Removal): { waves: Present[][]; last: Present[] } {
   const needed = new Set([spec.namespace, ...[...hooks.values()].map(({ ref }) => ref.namespace)]);
-  const isLast = ({ ref }: Present): boolean => isKind(ref, NAMESPACE) && needed.has(ref.name);
+  const isLast = ({ ref }: Present): boolean => isNamespace(ref) && needed.has(ref.name);
   // Objects that stay or are gone keep their place in the graph, since the order of others may lead through them.
   const unlisted = leaving.filter(({ key }) => !members.has(key));
   const objects = unlisted.map(({ live, ...rest }): Placed => ({ ...rest, object: live, context: spec.context }));

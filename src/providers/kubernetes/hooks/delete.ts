@@ -6,9 +6,9 @@ import {
   deleteHook,
   HOOK_MANAGER,
   HookError,
-  isContainer,
   isNamespaceTerminating,
   locate,
+  lossOf,
   type ObjectRef,
   objectName,
   ownFields,
@@ -85,8 +85,8 @@ async function removeLeftovers(connection: Connection, step: HookStep): Promise<
     if (!found) continue;
     const { metadata } = found.live;
     const isOurs = ownFields(metadata, HOOK_MANAGER) ?? ownFields(metadata);
-    const hasData = isContainer(ref) || ref.kind.startsWith('PersistentVolume');
-    if (!isOurs || hasData || whyKept(ref, metadata)) {
+
+    if (!isOurs || lossOf(ref) || whyKept(ref, metadata)) {
       kept.push(objectName(ref));
       continue;
     }

@@ -1,17 +1,17 @@
 import pLimit from 'p-limit';
-import type { Connection, Resource } from '../../../kube/index.js';
-import { apiVersionOf, type GroupKind, type LiveObject, objectName } from '../../../kube/index.js';
+import {
+  apiVersionOf,
+  builtIn,
+  type Connection,
+  type GroupKind,
+  type LiveObject,
+  objectName,
+  type Resource,
+} from '../../../kube/index.js';
 
 const PARALLEL_READS = 16;
 
-export const CONFIG_MAP = {
-  group: '',
-  version: 'v1',
-  kind: 'ConfigMap',
-  plural: 'configmaps',
-  namespaced: true,
-  verbs: [],
-};
+export const CONFIG_MAP = builtIn('v1', 'ConfigMap');
 
 /** The other tool's record cannot be found or read. The message says what to do. */
 export class SourceError extends Error {

@@ -6,7 +6,7 @@ import type { ExpandContext, Expansion, Thing } from '../../../model/input/index
 import { defineProvider } from '../../contract/index.js';
 import { isStub, policyOf } from '../policies.js';
 
-export const AWAITED_TYPE = 'kubernetes-awaited';
+const AWAITED_TYPE = 'kubernetes-awaited';
 
 /** Waits until an object exists. It never writes or deletes one. */
 export const kubernetesAwaited = defineProvider<never, ObjectSpec>({

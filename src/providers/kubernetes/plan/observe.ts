@@ -1,15 +1,15 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Connection, Resource } from '../../../kube/index.js';
 import {
+  type Connection,
   confirmCluster,
   connectTo,
   findKind,
   hasFormerTool,
   ignoring,
-  isKind,
+  isNamespace,
   type Metadata,
-  NAMESPACE,
   type ObjectSpec,
+  type Resource,
   refOf,
   whyNamespaceCloses,
 } from '../../../kube/index.js';
@@ -115,7 +115,7 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    return { ...foundOf(ref, live, { borrowed: isKind(ref, NAMESPACE) || undefined }), state: 'present' };
+    return { ...foundOf(ref, live, { borrowed: isNamespace(ref) || undefined }), state: 'present' };
   }
   const handle = handleIn(subject.handle);
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.

@@ -1,6 +1,5 @@
-import type { KubeObject } from '../../../kube/index.js';
-import { annotationsOf, labelsOf } from '../../../kube/index.js';
-import { isJsonObject, type JsonObject } from '../../../model/core/index.js';
+import { annotationsOf, isSecret, type KubeObject, labelsOf, withoutStringData } from '../../../kube/index.js';
+import type { JsonObject } from '../../../model/core/index.js';
 import { canonicalJson } from '../../../support/index.js';
 import { KEEP_ORIGINAL, NUM_VERSIONS } from './names.js';
 
@@ -11,13 +10,10 @@ import { KEEP_ORIGINAL, NUM_VERSIONS } from './names.js';
 export function contentOf(object: KubeObject): string {
   const { [NUM_VERSIONS]: _count, [KEEP_ORIGINAL]: _original, ...annotations } = annotationsOf(object);
   const metadata = { ...object.metadata, name: '', creationTimestamp: null, annotations, labels: labelsOf(object) };
-  return canonicalJson({ ...(object.kind === 'Secret' ? asStored(object) : object), metadata });
+  return canonicalJson({ ...(isSecret(object) ? asStored(object) : object), metadata });
 }
 
-function asStored({ stringData, data, type = 'Opaque', ...secret }: KubeObject): JsonObject {
-  const encoded = Object.entries(isJsonObject(stringData) ? stringData : {}).map(([key, text]) => [
-    key,
-    Buffer.from(String(text)).toString('base64'),
-  ]);
-  return { ...secret, type, data: { ...(isJsonObject(data) && data), ...Object.fromEntries(encoded) } };
+function asStored(object: KubeObject): JsonObject {
+  const { stringData: _, data, type = 'Opaque', ...secret } = withoutStringData(object);
+  return { ...secret, type, data: data ?? {} };
 }
