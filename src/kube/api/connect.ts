@@ -10,6 +10,8 @@ export class WrongClusterError extends Error {
 
 const connections = new Map<string | undefined, Promise<Connection>>();
 let stamp = '';
+/** The connections that `connectTo` has returned in this turn of the event loop. Steps that start together share one check. */
+const justUsed = new Map<string, Connection>();
 
 /**
  * Returns the cached connection for a context, or for the current one. The cache is dropped when a kubeconfig file
@@ -34,6 +36,8 @@ async function open(context: string | undefined): Promise<Connection> {
  * contexts get renamed, the current one.
  */
 export async function connectTo(target: Target, signal?: AbortSignal): Promise<Connection> {
+  const known = justUsed.get(target.context);
+  if (known?.identity.wasConfirmedRecently(target.cluster)) return known;
   const checked = async (context?: string): Promise<Connection> => {
     const connection = await connect(context);
     if (!connection.identity.wasConfirmedRecently(target.cluster))
@@ -41,7 +45,10 @@ export async function connectTo(target: Target, signal?: AbortSignal): Promise<C
     return connection;
   };
   try {
-    return await checked(target.context);
+    const connection = await checked(target.context);
+    if (justUsed.size === 0) setImmediate(() => justUsed.clear());
+    justUsed.set(target.context, connection);
+    return connection;
   } catch (error) {
     if (!(error instanceof KubeconfigError || error instanceof WrongClusterError)) throw error;
     return checked().catch(() => Promise.reject(error));
@@ -67,4 +74,5 @@ export function closeConnections(): void {
     connection.then(({ transport }) => transport.close()).catch(() => undefined);
   }
   connections.clear();
+  justUsed.clear();
 }

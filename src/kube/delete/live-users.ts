@@ -70,7 +70,10 @@ type User = { resource: Resource; namespace?: string; name: string };
 type Index = MultiMap<User>;
 
 interface Lists {
+  /** By the users' kind and Namespace. */
   indexes: Map<string, Promise<Index | undefined>>;
+  /** By the orphans' kind and Namespace: the indexes of all kinds that can use them. */
+  searched: Map<string, Promise<Index[]>>;
   namespaces: Set<string>;
 }
 
@@ -93,12 +96,15 @@ export async function whyInUse(
   if (!kinds) return undefined;
   const key = objectKey(ref);
   const scope = `${search.scope} ${ref.cluster} ${connection.context}`;
-  const lists = scopes.get(scope) ?? { indexes: new Map(), namespaces: new Set() };
-  if (lists.indexes.size === 0) scopes.set(scope, lists);
-  const indexes = kinds.map((kind) => indexFor(connection, kind, ref, lists));
-  await Promise.allSettled(indexes);
-  for (const index of await Promise.all(indexes)) {
-    for (const user of index?.at(key) ?? []) {
+  const lists = scopes.get(scope) ?? { indexes: new Map(), searched: new Map(), namespaces: new Set() };
+  if (lists.searched.size === 0) scopes.set(scope, lists);
+  const indexes = await once(lists.searched, `${kindName(ref)}/${ref.namespace}`, async () => {
+    const reads = kinds.map((kind) => indexFor(connection, kind, ref, lists));
+    await Promise.allSettled(reads);
+    return (await Promise.all(reads)).filter((index): index is Index => Boolean(index?.size));
+  });
+  for (const index of indexes) {
+    for (const user of index.at(key)) {
       // The list may be some seconds old.
       const live = await connection.get(user.resource, user, { signal: search.signal }).catch(ignoring(403));
       const why = live && usesOf(ref.cluster, user.resource, live).get(key);
@@ -111,22 +117,25 @@ export async function whyInUse(
   return undefined;
 }
 
+/** Returns the result of `load` that is remembered under `id`. A failure is not remembered. */
+function once<T>(known: Map<string, Promise<T>>, id: string, load: () => Promise<T>): Promise<T> {
+  let result = known.get(id);
+  if (!result) {
+    result = load();
+    known.set(id, result);
+    result.catch(() => known.delete(id));
+  }
+  return result;
+}
+
 async function indexFor(
   connection: Connection,
   kind: Resource,
   ref: ObjectRef,
   lists: Lists,
 ): Promise<Index | undefined> {
-  const inNamespace = (namespace: string): Promise<Index | undefined> => {
-    const id = `${kind.plural}/${namespace}`;
-    let index = lists.indexes.get(id);
-    if (!index) {
-      index = listUsers(connection, kind, ref.cluster, namespace);
-      lists.indexes.set(id, index);
-      index.catch(() => lists.indexes.delete(id));
-    }
-    return index;
-  };
+  const inNamespace = (namespace: string): Promise<Index | undefined> =>
+    once(lists.indexes, `${kind.plural}/${namespace}`, () => listUsers(connection, kind, ref.cluster, namespace));
   const hasMany = lists.namespaces.add(ref.namespace).size > NAMESPACES_LISTED_SINGLY;
   return (hasMany ? await inNamespace('') : undefined) ?? inNamespace(ref.namespace);
 }
