@@ -1,7 +1,7 @@
 // Installs what is missing, compiles src/ into dist/ and bundles the workflows, so that no worker runs webpack when it
 // starts. A step whose input has not changed is skipped. Standard output stays empty, for `npm pack --json`.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { installDependencies } from './install.js';
 import { withEmptySourceMap } from './library-patches.js';
 import { hashFiles, inProject, readIfThere } from './project.js';
@@ -35,7 +35,6 @@ if (sources !== last.sources) {
   rmSync(inProject('dist'), { recursive: true, force: true });
   compile();
   await (await import('./bundle-programs.js')).bundlePrograms();
-  chmodSync(inProject('dist/cli/main.js'), 0o755);
   writeFileSync(inProject(BUNDLE), bundle ?? (await bundleWorkflows()));
   writeFileSync(inProject(STAMP), JSON.stringify({ sources, workflows }));
 }

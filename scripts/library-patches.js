@@ -1,6 +1,7 @@
-// The two places where the build changes what a library supplies. Each throws if an upgrade keeps it from applying. The
+// The places where the build changes what a library supplies. Each throws if an upgrade keeps it from applying. The
 // gains are medians of CPU time, measured with and without the patch on Temporal's SDK 1.28.
 import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
 
 /**
  * An esbuild plugin that drops the message types for managing a Temporal Cloud account, and loads the rest from JSON.
@@ -23,6 +24,28 @@ export const slimMessageTypes = {
   },
 };
 
+/**
+ * An esbuild plugin that leaves the Kubernetes client's generated API classes out. Coppice uses only its `KubeConfig`,
+ * which imports them all for the sake of two names.
+ */
+export const onlyKubeconfig = {
+  name: 'only-kubeconfig',
+  setup({ onLoad, onEnd }) {
+    const indexes = {
+      'dist/index.js': "export { KubeConfig } from './config.js';",
+      'dist/gen/index.js': "export * from './configuration.js'; export * from './servers.js';",
+    };
+    const applied = new Set();
+    onLoad({ filter: /@kubernetes\/client-node\/dist\/(gen\/)?index\.js$/ }, ({ path }) => {
+      applied.add(path);
+      return { contents: indexes[path.split('client-node/').at(-1)], resolveDir: dirname(path) };
+    });
+    onEnd(() => {
+      if (applied.size < Object.keys(indexes).length) throw outdated('onlyKubeconfig');
+    });
+  },
+};
+
 const SOURCE_MAP = /(\n\/\/# sourceMappingURL=data:[^\n]*base64,)[\w+/=]*\s*$/;
 
 /**
@@ -38,4 +61,4 @@ export function withEmptySourceMap(code, file) {
 }
 
 const outdated = (patch) =>
-  new Error(`${patch} no longer applies to Temporal's SDK. Update it in scripts/library-patches.js, or remove it.`);
+  new Error(`${patch} no longer applies to its library. Update it in scripts/library-patches.js, or remove it.`);

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { EXIT, finish, type Outcome, whenInterrupted } from './outcome.js';
 import { createProgram } from './program.js';
@@ -25,4 +24,4 @@ async function fail(error: unknown): Promise<never> {
 watchStreams();
 whenInterrupted(() => ({ json: {}, lines: ['Interrupted.'] }));
 process.on('uncaughtException', fail);
-await createProgram(collect).parseAsync().catch(fail);
+createProgram(collect).parseAsync().catch(fail);

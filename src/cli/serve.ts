@@ -7,6 +7,7 @@ import { taskQueueName, temporalSettings } from '../support/index.js';
 import { runStack } from '../worker/embedded/index.js';
 import { collectGarbageSooner } from '../worker/internal.js';
 import { onNotice } from './connection.js';
+import { importModule } from './import-module.js';
 import { type Outcome, onStop, show, UsageError } from './outcome.js';
 
 const SEALED_ONLY = 'It runs only what the coppice command has sealed with its key, and refuses plain JSON.';
@@ -69,7 +70,7 @@ async function loadProviders(module: string): Promise<Provider[]> {
   let exported: unknown;
   try {
     const path = existsSync(module) ? resolve(module) : module;
-    exported = (await import(pathToFileURL(createRequire(resolve('-')).resolve(path)).href)).default;
+    exported = (await importModule(pathToFileURL(createRequire(resolve('-')).resolve(path)).href)).default;
   } catch (error) {
     const [cause] = String((error as Error).message).split('\nRequire stack');
     throw new UsageError(`--provider ${module} could not be loaded: ${cause}`);

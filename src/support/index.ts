@@ -1,4 +1,5 @@
 export { type ChartMetadata, chartMetadata, listedIn, unpackChart, type WantedChart, wantedCharts } from './chart.js';
+export { CachedScript } from './code-cache.js';
 export { homeFolder, setting, stateNamespace, taskQueueName } from './environment.js';
 export { freePort } from './free-port.js';
 export { canonicalJson, hashOf, hashText } from './hash.js';

@@ -1,11 +1,10 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import envPaths from 'env-paths';
 import which from 'which';
-import { setting } from './environment.js';
+import { cacheFolder } from './environment.js';
 
 /** A conda-forge package and the version that Coppice is tested with. */
 export interface CondaPackage {
@@ -21,8 +20,7 @@ export class MissingProgramError extends Error {
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
-export const programCache = (): string =>
-  resolve(setting('COPPICE_CACHE') ?? envPaths('coppice', { suffix: '' }).cache, 'programs');
+export const programCache = (): string => join(cacheFolder(), 'programs');
 
 /** The path of an outside program: from PATH, else from conda-forge, installed once into the cache folder. */
 export async function findProgram(

@@ -5,3 +5,5 @@ import { setFlagsFromString } from 'node:v8';
  * it after the worker is created, because a changed flag makes Node.js compile its own modules again.
  */
 export const collectGarbageSooner = (): void => setFlagsFromString('--heap-growing-percent=80');
+
+export const collectGarbageAsUsual = (): void => setFlagsFromString('--heap-growing-percent=0');

@@ -1,9 +1,11 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { describe, expect, it } from 'vitest';
 import { withEmptySourceMap } from '../../scripts/library-patches.js';
 import { packageFile } from '../../src/support/index.js';
+import { modulesRun } from '../helpers/coverage.js';
+import { temporaryFolder } from '../helpers/processes.js';
 
 const read = (file) => readFileSync(file, 'utf8');
 
@@ -19,13 +21,13 @@ async function loadedWith(entry) {
 }
 
 describe('what the built package loads', () => {
-  it('is little for --help', () => {
-    const loaded = new Set([packageFile('dist/cli/main.js')]);
-    for (const file of loaded) {
-      for (const [, path] of read(file).matchAll(/(?:from|import)"(\.[^"]+)"/g)) loaded.add(join(dirname(file), path));
-    }
-    // zod alone has more than this.
-    expect([...loaded].map(read).join('').length).toBeLessThan(150_000);
+  it('is neither zod nor YAML for --help', (context) => {
+    const folder = temporaryFolder(context);
+    const env = { NODE_V8_COVERAGE: folder, COPPICE_CACHE: temporaryFolder(context) };
+    execFileSync(process.execPath, [packageFile('dist/cli/main.js'), '--help'], { env });
+    const modules = modulesRun(folder);
+    expect(modules).toContain('dist/cli/program.js');
+    expect(modules.filter((path) => /zod|yaml|temporalio/.test(path))).toEqual([]);
   });
 
   it('is neither the store nor the worker for the client', async () => {
@@ -37,12 +39,17 @@ describe('what the built package loads', () => {
   });
 });
 
-describe("the build's patches of Temporal's SDK", () => {
+describe("the build's patches of libraries", () => {
   it('leave out the message types of Temporal Cloud', () => {
-    const folder = packageFile('dist/chunks');
-    const chunks = readdirSync(folder).map((name) => read(join(folder, name)));
-    expect(chunks.some((code) => code.includes('DescribeNamespaceRequest'))).toBe(true);
-    expect(chunks.some((code) => code.includes('GetServiceAccountsRequest'))).toBe(false);
+    const code = read(packageFile('dist/bundle/programs.cjs')).replaceAll('\\\n', '');
+    expect(code.includes('DescribeNamespaceRequest')).toBe(true);
+    expect(code.includes('GetServiceAccountsRequest')).toBe(false);
+  });
+
+  it("leave out the Kubernetes client's API classes", () => {
+    const code = read(packageFile('dist/bundle/programs.cjs'));
+    expect(code.includes('applyToHTTPSOptions')).toBe(true);
+    expect(code.includes('listNamespacedPod')).toBe(false);
   });
 
   it("empty the workflow bundle's source map, and fail if it has none", () => {

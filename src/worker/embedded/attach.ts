@@ -90,7 +90,7 @@ function startInBackground(home: string, environment: string): ChildProcess {
   const log = openSync(file, 'a', 0o600);
   const kubeconfig = process.env.KUBECONFIG && currentSettings().kubeconfig;
   try {
-    return fork(packageFile('dist/chunks/stack-main.js'), [environment], {
+    return fork(packageFile('dist/bundle/stack-main.cjs'), [environment], {
       detached: true,
       execArgv: [],
       env: { ...process.env, COPPICE_HOME: home, KUBECONFIG: kubeconfig },

@@ -11,7 +11,7 @@ import { asStackError } from './stack-error.js';
 const tell = (message: LaunchMessage): Promise<unknown> =>
   new Promise((resolve) => process.send?.(message, resolve) ?? resolve(undefined));
 
-try {
+async function main(): Promise<void> {
   const home = prepareHome();
   const { unlock } = await lockHome(home, () => dial(home));
   // The stack leaves the command's working folder, so that the folder can be removed or unmounted. With the store in a
@@ -20,8 +20,10 @@ try {
   if (unlock) await serve(home, { environment: process.argv[2], onNotice: (notice) => tell({ notice }) });
   unlock?.();
   process.exit(0);
-} catch (error) {
+}
+
+main().catch(async (error: unknown) => {
   console.error(error);
   await tell({ failure: asStackError(error).message });
   process.exit(1);
-}
+});
