@@ -1,11 +1,11 @@
 import { PART_SIZE, type Parcel } from '../model/run/index.js';
 import type { Keyring } from './keyring.js';
 
-export const packJson = (keyring: Keyring, value: unknown): string =>
-  keyring.pack(JSON.stringify(value)).toString('base64');
+export const packText = (keyring: Keyring, text: string): string => keyring.pack(text).toString('base64');
+export const unpackText = (keyring: Keyring, packed: string): string => keyring.unpack(Buffer.from(packed, 'base64'));
 
-export const unpackJson = <T>(keyring: Keyring, packed: string): T =>
-  JSON.parse(keyring.unpack(Buffer.from(packed, 'base64')));
+export const packJson = (keyring: Keyring, value: unknown): string => packText(keyring, JSON.stringify(value));
+export const unpackJson = <T>(keyring: Keyring, packed: string): T => JSON.parse(unpackText(keyring, packed));
 
 export async function toParcel(packed: string, putPart: (part: string) => Promise<string>): Promise<Parcel> {
   if (packed.length <= PART_SIZE) return { packed };
