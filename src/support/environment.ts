@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 
 /** A variable that is set but empty counts as unset, as it does in a compose file or a CI job. */
@@ -10,6 +10,8 @@ export const homeFolder = (): string =>
 
 /** Where Coppice keeps what it can fetch or make again: programs and compiled code. */
 export const cacheFolder = (): string => resolve(setting('COPPICE_CACHE') ?? envPaths('coppice', { suffix: '' }).cache);
+
+export const storeFile = (home = homeFolder()): string => join(home, 'coppice.db');
 
 export const taskQueueName = (): string => setting('COPPICE_TASK_QUEUE') ?? 'coppice';
 

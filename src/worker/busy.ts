@@ -1,5 +1,5 @@
-import type { Client } from '@temporalio/client';
-import { hasEnded, RECONCILE_WORKFLOW, waitsForPerson } from '../model/run/index.js';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { hasEnded, RECONCILE_WORKFLOW, REQUEST_WORKFLOW, waitsForPerson } from '../model/run/index.js';
 import type { Store } from '../store/index.js';
 import { openRuns, runOfWorkflow } from '../store/index.js';
 
@@ -8,8 +8,9 @@ export async function hasWorkingRun(client: Client, store: Store, taskQueue: str
   const waiting = new Set(
     (await openRuns(store.db)).filter((row) => waitsForPerson(row.state)).map((row) => row.workflow_id),
   );
-  for await (const { workflowId, taskQueue: queue } of client.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
-    if (queue !== taskQueue) continue;
+  const running = client.workflow.list({ query: "ExecutionStatus = 'Running'" });
+  for await (const { workflowId, type, taskQueue: queue } of running) {
+    if (queue !== taskQueue || (type === REQUEST_WORKFLOW && (await isDeleted(client, workflowId)))) continue;
     if (!waiting.has(workflowId) && !(await wasEndedElsewhere(store, workflowId))) return true;
     // A waiting run is busy if it is handling a signal. Its `runSteps` activities only poll stuck things, and do not count.
     const { raw } = await client.workflow.getHandle(workflowId).describe();
@@ -28,6 +29,17 @@ export async function hasUnadmittedRun(client: Client, store: Store): Promise<bo
     if ((await client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING') return true;
   }
   return false;
+}
+
+/** A client deletes its uploads as soon as they end, and the list may never learn of that end. */
+async function isDeleted(client: Client, workflowId: string): Promise<boolean> {
+  try {
+    await client.workflow.getHandle(workflowId).describe();
+    return false;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return true;
+    throw error;
+  }
 }
 
 /** A runner with another Temporal supersedes a waiting run in the store alone, and its workflow here stays open. */

@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import {
   ClusterDatabase,
   type Database,
@@ -11,7 +10,7 @@ import {
   type Store,
   StoreError,
 } from '../store/index.js';
-import { homeFolder, KeyError, Keyring, setting, stateNamespace } from '../support/index.js';
+import { homeFolder, KeyError, Keyring, setting, stateNamespace, storeFile } from '../support/index.js';
 import type { WorkerOptions } from './options.js';
 import { SettingError } from './setting-error.js';
 
@@ -22,7 +21,6 @@ const URL_FORM =
 export type Place = 'home' | 'cluster' | 'postgres';
 
 const databaseUrl = (options: WorkerOptions): string => options.databaseUrl ?? setting('COPPICE_DATABASE_URL') ?? '';
-const sqliteFile = (options: WorkerOptions): string => join(options.home ?? homeFolder(), 'coppice.db');
 
 /** Where the settings say that the store is. */
 export function configuredPlace(options: WorkerOptions = {}): Place {
@@ -39,8 +37,8 @@ export async function openCluster(): Promise<ClusterDatabase> {
 
 export async function openDatabase(place: Place, options: WorkerOptions = {}, mustExist = false): Promise<Database> {
   if (place === 'home') {
-    if (mustExist && !existsSync(sqliteFile(options))) throw noStore(options.home ?? homeFolder());
-    return openSqlite(sqliteFile(options));
+    if (mustExist && !existsSync(storeFile(options.home))) throw noStore(options.home ?? homeFolder());
+    return openSqlite(storeFile(options.home));
   }
   if (place === 'cluster') {
     const cluster = await openCluster();

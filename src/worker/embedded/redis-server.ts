@@ -24,7 +24,13 @@ export async function startRedisServer({
 }: RedisServerOptions): Promise<ServerProcess> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const settings = { bind: LOOPBACK, port, dir: folder, appendonly: 'yes', appendfsync: 'always', save: '' };
-  const flags = Object.entries({ ...settings, 'maxmemory-policy': 'noeviction', 'set-proc-title': 'no' });
+  const flags = Object.entries({
+    ...settings,
+    'maxmemory-policy': 'noeviction',
+    // By default, delivered notifications would stay in the file until it has 64 MB.
+    'auto-aof-rewrite-min-size': '256kb',
+    'set-proc-title': 'no',
+  });
   return startServer({
     program: await findRedis(),
     args: ['-', ...flags.flatMap(([name, value]) => [`--${name}`, `${value}`])],

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { setting, stateNamespace } from '../../support/index.js';
+import { setting, shrinkSqliteFile, stateNamespace, storeFile } from '../../support/index.js';
 import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';
@@ -64,7 +64,10 @@ export async function startServers(home: string, options: ServersOptions): Promi
     redisUrl: redis && redisUrl(redis),
     ready: () => Promise.all(kept.map((server) => server.current)),
     failed: Promise.race(kept.map((server) => server.failed)),
-    stop: async () => void (await Promise.all(kept.map((server) => server.stop()))),
+    async stop() {
+      await Promise.all(kept.map((server) => server.stop()));
+      for (const file of [databaseFile, storeFile(home)]) await shrinkSqliteFile(file).catch(console.error);
+    },
   };
 }
 

@@ -1,5 +1,5 @@
 import type { Json } from '../../model/core/index.js';
-import { findProgram, freePort } from '../../support/index.js';
+import { findProgram, freePort, SHRINKING_PRAGMAS } from '../../support/index.js';
 import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
 
 export interface TemporalServerOptions {
@@ -21,11 +21,16 @@ export interface TemporalServer extends ServerProcess {
 const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 1000,
   'system.enableActivityEagerExecution': true,
+  // A client deletes its uploads, which would otherwise stay in the file for another minute.
+  'history.transferProcessorEnsureCloseBeforeDelete': false,
   // With one worker, more partitions only make a task look for its poller.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
   'frontend.enableServerVersionCheck': false,
 };
+
+// SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
+const PRAGMA_FLAGS = ['journal_mode=WAL', ...SHRINKING_PRAGMAS].flatMap((pragma) => ['--sqlite-pragma', pragma]);
 
 export const findTemporal = (onInstall?: (notice: string) => void): Promise<string> =>
   findProgram('temporal', { name: 'temporalio-cli', version: '1.7.0' }, onInstall);
@@ -38,8 +43,7 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
   const args = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'info'],
     ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
-    // SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
-    ...(options.databaseFile ? ['--db-filename', options.databaseFile, '--sqlite-pragma', 'journal_mode=WAL'] : []),
+    ...(options.databaseFile ? ['--db-filename', options.databaseFile, ...PRAGMA_FLAGS] : []),
     ...['CoppiceInstallation', 'CoppiceState'].flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
     ...Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig }).flatMap(([key, value]) => [
       '--dynamic-config-value',
