@@ -2,6 +2,8 @@ import type { Store } from './store.js';
 import { StoreError } from './store-error.js';
 import { chunks, type Db, type Tables } from './tables.js';
 
+const SCOPE = { chore: 'failed deliveries' };
+
 export interface FailedDelivery {
   id: string;
   target: string;
@@ -25,7 +27,7 @@ export async function failedDeliveries(db: Db): Promise<FailedDelivery[]> {
 
 /** Marks failed deliveries for the workers to send again, or drops them. Returns their ids. */
 export function settleFailed(store: Store, action: 'resend' | 'discard', given: string[] | 'all'): Promise<string[]> {
-  return store.write(async (tx) => {
+  return store.writeIn(SCOPE, async (tx) => {
     const known = new Set((await tx.selectFrom('failed_deliveries').select('id').execute()).map(({ id }) => id));
     const ids = [...new Set(given === 'all' ? known : given)];
     const unknown = ids.find((id) => !known.has(id));
@@ -41,7 +43,7 @@ export function settleFailed(store: Store, action: 'resend' | 'discard', given: 
 }
 
 export async function recordFailed(store: Store, rows: Tables['failed_deliveries'][]): Promise<void> {
-  await store.write((tx) =>
+  await store.writeIn(SCOPE, (tx) =>
     tx
       .insertInto('failed_deliveries')
       .values(rows)
@@ -69,7 +71,7 @@ export function readResends(db: Db, target: string, limit: number): Promise<Rese
 }
 
 export function clearResends(store: Store, target: string, resends: Resend[]): Promise<void> {
-  return store.write(async (tx) => {
+  return store.writeIn(SCOPE, async (tx) => {
     const ofTarget = tx.deleteFrom('failed_deliveries').where('target', '=', target);
     // A row with another time is a new failure, which a second worker has recorded meanwhile.
     for (const { id, failed_at } of resends)

@@ -1,5 +1,5 @@
 export { ClusterDatabase } from './cluster/cluster-database.js';
-export { type Database, hasPostgresStore, openPostgres, openSqlite } from './database.js';
+export { type Database, openSqlite, type Scope } from './database.js';
 export {
   clearResends,
   failedDeliveries,
@@ -29,6 +29,7 @@ export { LAPSE_MS, Lock, Locks } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
 export { Plans } from './plans.js';
+export { hasPostgresStore, openPostgres } from './postgres/open.js';
 export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';

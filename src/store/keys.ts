@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { KeyError, Keyring } from '../support/index.js';
-import type { Db } from './tables.js';
+import { type Db, isPostgres } from './tables.js';
 
 /** How a process uses its keys on the store. */
 export interface KeyUse {
@@ -21,7 +21,12 @@ export async function addKeyIds(tx: Db, ids: string[]): Promise<void> {
   await tx
     .insertInto('sealing_keys')
     .values(ids.map((id) => ({ id })))
-    .onConflict((conflict) => conflict.column('id').doUpdateSet(({ ref }) => ({ id: ref('excluded.id') })))
+    // In a cluster, the update puts a row of a transient write into the journal. In PostgreSQL, it would lock the row.
+    .onConflict((conflict) =>
+      isPostgres(tx)
+        ? conflict.doNothing()
+        : conflict.column('id').doUpdateSet(({ ref }) => ({ id: ref('excluded.id') })),
+    )
     .execute();
 }
 

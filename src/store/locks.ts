@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { sql } from 'kysely';
 import type { RunRef } from '../model/run/index.js';
 import type { Store } from './store.js';
-import type { Db } from './tables.js';
+import { type Db, isPostgres } from './tables.js';
 
 const LOCK_MS = 8000;
 const RENEW_EVERY_MS = 2000;
@@ -33,7 +34,8 @@ export class Lock {
   }
 
   extend(until: number): void {
-    if (this.lost.aborted) return;
+    // A renewal that ends after the lock has run out may have been too late for another attempt to see it.
+    if (this.until > 0 && this.isLost()) return;
     this.until = until;
     clearTimeout(this.#lapse);
     this.#lapse = setTimeout(() => this.end(), until - Date.now()).unref();
@@ -54,9 +56,22 @@ export class Locks {
 
   constructor(readonly store: Store) {}
 
-  async busyKeys(db: Db): Promise<Set<string>> {
-    const rows = await db.selectFrom('attempts').select('keys').where('deadline', '>', Date.now()).execute();
-    return new Set(rows.flatMap(({ keys }): string[] => JSON.parse(keys)));
+  /** Returns those of the keys that an attempt has locked. They must be in the scope of `tx`. */
+  async busyKeys(tx: Db, keys: string[]): Promise<Set<string>> {
+    const rows = await tx
+      .selectFrom('attempts')
+      .select(['id', 'keys', 'deadline'])
+      .$if(isPostgres(tx), (query) => query.where(sql<boolean>`keys::jsonb ?| ${keys}::text[]`))
+      .execute();
+    const now = Date.now();
+    // An expired lock counts until it is deleted, since a renewal may be about to commit.
+    const expired = new Set<string>();
+    for (const { id } of rows.filter(({ deadline }) => deadline <= now)) {
+      const query = tx.deleteFrom('attempts').where('id', '=', id).where('deadline', '<=', now);
+      if ((await query.executeTakeFirstOrThrow()).numDeletedRows > 0) expired.add(id);
+    }
+    const locked = new Set(rows.flatMap((row): string[] => (expired.has(row.id) ? [] : JSON.parse(row.keys))));
+    return new Set(keys.filter((key) => locked.has(key)));
   }
 
   /** None of the keys may be busy. */
@@ -72,12 +87,8 @@ export class Locks {
 
   /** Returns false if the lock had expired, in which case another attempt may have acted on its things. */
   async release(tx: Db, lock: Lock): Promise<boolean> {
-    const inForce = await this.inForce(tx, lock);
-    await tx
-      .deleteFrom('attempts')
-      .where(({ eb, or }) => or([eb('id', '=', lock.id), eb('deadline', '<=', Date.now())]))
-      .execute();
-    return inForce;
+    const row = await tx.deleteFrom('attempts').where('id', '=', lock.id).returning('deadline').executeTakeFirst();
+    return row !== undefined && row.deadline > Date.now();
   }
 
   async inForce(tx: Db, lock: Lock): Promise<boolean> {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import { addKeyIds, keyIdsInUse } from './keys.js';
 import { StoreError } from './store-error.js';
-import type { Db } from './tables.js';
+import { type Db, isPostgres } from './tables.js';
 
 /**
  * Entry N takes a store from format N to N + 1. A released entry is never edited. Both databases run the same text:
@@ -52,6 +52,25 @@ const MIGRATIONS: string[][] = [
     'alter table steps add column since double precision',
     'alter table steps add column waiting text',
     'alter table steps add column request text',
+    'alter table attempts add column worker text',
+    'alter table attempts add column task text',
+  ],
+];
+
+/** What entry N adds in PostgreSQL alone, for writers that overlap. */
+const POSTGRES_MIGRATIONS: string[][] = [
+  [],
+  [
+    'create unlogged table new_claims (key text collate "C" primary key)',
+    'create index attempts_by_key on attempts using gin ((keys::jsonb)) with (fastupdate = off)',
+    'create sequence event_numbers owned by events.seq',
+    "select setval('event_numbers', max(seq)) from events",
+    // A move brings events with their numbers, and a worker of release 0.1 counts on from the highest. Both write alone.
+    `create function skip_event_number() returns trigger language plpgsql set search_path from current as $$ begin
+       perform setval('event_numbers', new.seq) from event_numbers where new.seq > last_value or not is_called;
+       return null;
+     end $$`,
+    'create trigger numbered after insert on events for each row execute function skip_event_number()',
   ],
 ];
 
@@ -71,7 +90,11 @@ export async function migrate(tx: Db, wanted = STORE_FORMAT): Promise<string> {
   const { store_id, format } = found ?? { store_id: randomUUID(), format: 0 };
   requireKnownFormat(format);
   if (format === wanted) return store_id;
-  for (const statement of MIGRATIONS.slice(format, wanted).flat()) await sql.raw(statement).execute(tx);
+  const entries = MIGRATIONS.map((both, entry) => [
+    ...both,
+    ...(isPostgres(tx) ? (POSTGRES_MIGRATIONS[entry] ?? []) : []),
+  ]);
+  for (const statement of entries.slice(format, wanted).flat()) await sql.raw(statement).execute(tx);
   // Format 1 did not list the keys that its blobs are sealed with.
   if (format === 1) await addKeyIds(tx, await keyIdsInUse(tx));
   await tx.deleteFrom('meta').execute();

@@ -1,8 +1,9 @@
 import { sql } from 'kysely';
 import { Keyring } from '../support/index.js';
-import { type Database, hasPostgresStore } from './database.js';
+import type { Database } from './database.js';
 import { addKeyIds, readKeyIds, removeKeyIds } from './keys.js';
 import { migrate } from './migrations.js';
+import { hasPostgresStore } from './postgres/open.js';
 import type { Store } from './store.js';
 import { StoreError } from './store-error.js';
 import { chunks, type Db } from './tables.js';

@@ -7,7 +7,7 @@ export interface OutboxEvent extends Omit<LogEvent, 'change'> {
   at: number;
 }
 
-/** The oldest events that have not reached the queue. */
+/** The oldest events that have not reached the queue. No cursor is kept, since a lower number may be committed later. */
 export async function readOutbox(db: Db, limit: number): Promise<OutboxEvent[]> {
   const rows = await db
     .selectFrom('outbox')
@@ -21,5 +21,5 @@ export async function readOutbox(db: Db, limit: number): Promise<OutboxEvent[]> 
 
 export async function clearOutbox(store: Store, events: OutboxEvent[]): Promise<void> {
   const seqs = events.map(({ seq }) => seq);
-  await store.write((tx) => tx.deleteFrom('outbox').where('seq', 'in', seqs).execute());
+  await store.writeIn({ chore: 'outbox' }, (tx) => tx.deleteFrom('outbox').where('seq', 'in', seqs).execute());
 }

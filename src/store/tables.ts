@@ -1,4 +1,4 @@
-import type { Generated, Kysely } from 'kysely';
+import { type Generated, type Kysely, PostgresAdapter } from 'kysely';
 import type { ThingRecord } from '../model/core/index.js';
 import type { Outcome, Phase } from '../model/plan/index.js';
 import type { EventType, RunState } from '../model/run/index.js';
@@ -6,7 +6,7 @@ import type { EventType, RunState } from '../model/run/index.js';
 /** Times are milliseconds since the epoch. JSON is kept as text, which both databases treat alike. */
 export interface Tables {
   meta: { store_id: string; format: number };
-  /** The log. `data` is what people read; `change` is what the event did to the inventory. */
+  /** The log. `seq` rises within each installation. `data` is what people read; `change` is what the event did to the inventory. */
   events: { seq: number; at: number; installation: string; type: EventType; data: string; change: string | null };
   /** Events that have not reached the notification queue yet. */
   outbox: { seq: number };
@@ -46,8 +46,20 @@ export interface Tables {
   /** The ticket is the fencing token. `inherited` is 1 if the installation has inherited things since its run planned. */
   leases: { installation: string; ticket: number; inherited: number };
   steps: StepRow;
-  /** `keys` is a JSON list of the things that the attempt may act on until its deadline. */
-  attempts: { id: string; installation: string; ticket: number; keys: string; deadline: number };
+  attempts: AttemptRow;
+}
+
+export interface AttemptRow {
+  id: string;
+  installation: string;
+  ticket: number;
+  /** A JSON list of the things that the attempt may act on until its deadline. */
+  keys: string;
+  deadline: number;
+  /** The life sign of its worker, if the attempt cannot outlive that. */
+  worker?: string | null;
+  /** Temporal's token for the attempt's activity, in base64. */
+  task?: string | null;
 }
 
 export interface RunRow {
@@ -98,6 +110,9 @@ export interface StepRow {
 }
 
 export type Db = Kysely<Tables>;
+
+/** For the few statements that differ because writers overlap in PostgreSQL. */
+export const isPostgres = (db: Db): boolean => db.getExecutor().adapter instanceof PostgresAdapter;
 
 // Well below the 32,766 values that SQLite takes in one statement.
 const ROWS_A_STATEMENT = 1000;

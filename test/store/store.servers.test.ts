@@ -119,7 +119,7 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     expect([await column(store, 'items', 'key'), await readOutbox(store.db, 10)]).toEqual([[], []]);
     await store.write((tx) => store.append(tx, event));
     expect(await column(store, 'items', 'key')).toEqual(['a']);
-    expect(await readOutbox(store.db, 10)).toMatchObject([{ seq: 1, type: 'item.stuck', installation: 'shop' }]);
+    expect(await readOutbox(store.db, 10)).toMatchObject([{ type: 'item.stuck', installation: 'shop' }]);
   });
 
   test('takes more items in one event than a statement has room for, and the longest key', async (context) => {
@@ -162,7 +162,7 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     await expect(requireLease(store.db, run)).rejects.toThrow('no longer has the lease');
     await expect.poll(() => lock.lost.aborted).toBe(true);
     await store.write((tx) => locks.release(tx, lock));
-    expect(await locks.busyKeys(store.db)).toEqual(new Set());
+    expect(await locks.busyKeys(store.db, ['a'])).toEqual(new Set());
   });
 
   test('keeps the last outcome of each step', async (context) => {

@@ -121,7 +121,7 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: 
   for (;;) {
     const newest = await newestRun(store.db, installation);
     if (newest && (await isOvertaken(Context.current().client, row, newest))) return undefined;
-    const ticketed = await store.write(async (tx) => {
+    const ticketed = await store.writeIn({ installation }, async (tx) => {
       if ((await newestRun(tx, installation))?.id !== newest?.id) return undefined;
       const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
       const queued = {

@@ -1,5 +1,5 @@
 import { listNames } from '../../model/core/index.js';
-import type { Ended, EventType } from '../../model/run/index.js';
+import type { Ended, EventType, RunRef } from '../../model/run/index.js';
 import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { Db, RunRow, Store } from '../../store/index.js';
 import { catchUp, releaseLease, requireRun, updateRun } from '../../store/index.js';
@@ -31,9 +31,13 @@ export async function endRun(store: Store, tx: Db, row: RunRow, report: RunRepor
 }
 
 /** Ends the run with this report unless it has ended already. */
-export async function endWith({ store }: Runtime, id: string, report: RunReport): Promise<Ended> {
-  await store.write(async (tx) => {
-    const row = await requireRun(tx, id);
+export async function endWith(
+  { store }: Runtime,
+  run: Pick<RunRef, 'id' | 'installation'>,
+  report: RunReport,
+): Promise<Ended> {
+  await store.writeIn({ installation: run.installation }, async (tx) => {
+    const row = await requireRun(tx, run.id);
     if (!hasEnded(row.state)) await endRun(store, tx, row, report);
   });
   return { ended: cutReport(report) };

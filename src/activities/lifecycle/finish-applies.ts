@@ -12,7 +12,7 @@ export async function finishApplies({ store, plans }: Runtime, { run, pass }: In
   const plan = await plans.get(pass.plan);
   const edgesOf = new Map(plan.finalEdges);
   const { installation, workflowId } = run;
-  return store.write(async (tx) => {
+  return store.writeIn({ installation, keys: plan.contents?.absorbed }, async (tx) => {
     await requireLease(tx, run);
     const records = await readRecords(tx, installation, [...edgesOf.keys()]);
     const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));

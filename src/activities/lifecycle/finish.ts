@@ -26,7 +26,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
   const { installation, workflowId } = run;
 
-  const isOver = await store.write(async (tx) => {
+  const isOver = await store.writeIn({ installation }, async (tx) => {
     const holder = await leaseHolder(tx, installation);
     if (plan && holder?.id === run.id) {
       await logWaves(store, tx, holder, plan, finishedWaves);

@@ -19,7 +19,7 @@ export async function failRun(runtime: Runtime, run: Identity, reason: string): 
   const soFar = row ? await reportOfRun(runtime, row).catch((): RunReport => ({ ...bare, state: row.state })) : bare;
   if (hasEnded(soFar.state)) return { ended: cutReport(soFar) };
   const report: RunReport = { ...soFar, state: 'failed', reason };
-  return row ? endWith(runtime, run.id, report) : { ended: report };
+  return row ? endWith(runtime, row, report) : { ended: report };
 }
 
 /** The installation's name in a workflow's input, which has not been checked. */

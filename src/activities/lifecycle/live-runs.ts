@@ -78,13 +78,13 @@ export async function confirmRuns(runtime: Runtime, client: Client): Promise<voi
     if (!(await isChainClosed(client, row))) alive.push(row.id);
     else if (row.temporal) await endTerminated(runtime, row);
   }
-  if (alive.length > 0) await store.writeFirst((tx) => markSeen(tx, alive, temporal));
+  if (alive.length > 0) await store.writeIn({ chore: 'confirming' }, (tx) => markSeen(tx, alive, temporal));
 }
 
 async function endTerminated(runtime: Runtime, row: RunRow): Promise<void> {
   if (runtime.store.access() === 'read-only') return;
   const reason = 'its workflow was terminated; the next run takes up what it left';
-  await endWith(runtime, row.id, { ...(await reportOfRun(runtime, row)), state: 'failed', reason });
+  await endWith(runtime, row, { ...(await reportOfRun(runtime, row)), state: 'failed', reason });
 }
 
 /** Ends the run if `applies` is still true of it inside the transaction. Returns false if the run stays open. */
@@ -97,7 +97,7 @@ async function endIf(
   const { store } = runtime;
   if (store.access() === 'read-only') return true;
   const report = { ...(await reportOfRun(runtime, row)), ...ending };
-  return store.write(async (tx) => {
+  return store.writeIn({ installation: row.installation }, async (tx) => {
     const now = await requireRun(tx, row.id);
     if (!applies(store, now)) return hasEnded(now.state);
     await endRun(store, tx, now, report);

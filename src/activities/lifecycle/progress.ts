@@ -27,7 +27,7 @@ export async function planOf({ store, plans }: Runtime, run: RunRef): Promise<St
 export async function recordState(runtime: Runtime, request: Parameters<Activities['recordState']>[0]): Promise<void> {
   const { run, state, finishedWaves } = request;
   const plan = await planOf(runtime, run);
-  await runtime.store.write(async (tx) => {
+  await runtime.store.writeIn({ installation: run.installation }, async (tx) => {
     const row = await requireLease(tx, run);
     if (plan) await logWaves(runtime.store, tx, row, plan, finishedWaves);
     await updateRun(tx, run.id, { state });

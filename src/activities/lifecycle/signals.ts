@@ -34,11 +34,13 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
   const dropped = objection ?? (typeof corrected === 'string' ? corrected : undefined);
   if (dropped !== undefined) {
     const details = { signal: name, dropped };
-    await store.write((tx) => store.append(tx, { ...event, type: 'signal.dropped', items: payload.items, details }));
+    await store.writeIn({ installation }, (tx) =>
+      store.append(tx, { ...event, type: 'signal.dropped', items: payload.items, details }),
+    );
     return { dropped };
   }
 
-  return store.write(async (tx) => {
+  return store.writeIn({ installation }, async (tx) => {
     await requireLease(tx, run);
     const scope = { run: run.id, pass: pass?.number ?? 0, phase: 'delete' } as const;
     const known = await readSteps(tx, scope, nodes);

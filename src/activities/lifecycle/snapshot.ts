@@ -39,7 +39,7 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest): Retu
     if (row.passes >= number) return begin({ number, plan: row.plan as string });
 
     const draft = await draftPass(runtime, request, row);
-    if (!('planned' in draft)) return endWith(runtime, run.id, draft);
+    if (!('planned' in draft)) return endWith(runtime, run, draft);
     const { guard, planId } = draft.report;
     const approved = request.approved ?? origin?.payload.planId;
     // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
@@ -68,7 +68,7 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
 
 async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {
   const report: RunReport = { ...draft, state: 'awaiting-approval' };
-  await store.write(async (tx) => {
+  await store.writeIn({ installation: run.installation }, async (tx) => {
     const row = await requireLease(tx, run);
     await updateRun(tx, run.id, { state: report.state, report: await store.blobs.put(tx, JSON.stringify(report)) });
     if (row.state === report.state) return;

@@ -13,7 +13,7 @@ export function commit(
 ): Promise<PassRef | undefined> {
   const { snapshot, goal, planned, report } = draft;
   const generation = snapshot.state.generation + 1;
-  return store.write(async (tx) => {
+  return store.writeIn({ installation: run.installation, keys: newKeys(draft) }, async (tx) => {
     const row = await requireLease(tx, run);
     if (row.passes >= number) return { number, plan: row.plan as string };
     if ((await readState(tx, run.installation)).version !== snapshot.version) return undefined;
@@ -57,6 +57,13 @@ export function commit(
     });
     return { number, plan };
   });
+}
+
+/** The things that the commit claims under a new key: those that have moved, or left a release. */
+function newKeys({ snapshot, planned }: Draft): string[] {
+  if (planned.records.length === 0) return [];
+  const recorded = new Set(snapshot.records.map(({ key }) => key));
+  return planned.records.flatMap(({ key, type }) => (type === GROUP || recorded.has(key) ? [] : key));
 }
 
 function chartVersionsIn({ items }: Goal): Record<string, string> | undefined {

@@ -50,7 +50,7 @@ export async function cancelElsewhere(runtime: Runtime, request: Request<'cancel
   if (!(await cancelIfWaiting(runtime, run, reason))) {
     throw refuse(`the run of ${installation} is under way on ${run.runner}; cancel it there`, 'run-under-way');
   }
-  await store.write((tx) =>
+  await store.writeIn({ installation }, (tx) =>
     store.append(tx, { type: 'signal.cancel', installation, workflowId: run.workflow_id, reason, sender }),
   );
   return reportOfRun(runtime, await requireRun(store.db, run.id));

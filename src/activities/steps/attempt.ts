@@ -8,7 +8,7 @@ import type { CompositeStep, Provider } from '../../providers/contract/index.js'
 import type { Lock } from '../../store/index.js';
 import { readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
-import { claimsOn } from './claims.js';
+import { claimedKeys, claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicReason, stringsIn } from './reasons.js';
@@ -185,7 +185,8 @@ async function save(
 ): Promise<void> {
   const { runtime, run } = work;
   const keep = { ...found, borrowed: operation.record.borrowed ?? false };
-  await runtime.store.write(async (tx) => {
+  const keys = claimedKeys(withFound(operation.record, keep));
+  await runtime.store.writeIn({ installation: run.installation, keys }, async (tx) => {
     await requireLease(tx, run);
     const records = [...(await readRecords(tx, run.installation, [operation.record.key])).values()];
     await logItems(work, tx, 'items.recorded', records, { put: records.map((record) => withFound(record, keep)) });

@@ -1,3 +1,4 @@
+import { contentsOf, type ThingRecord } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
@@ -35,3 +36,6 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
       return describeClaim(claim, kind, indexOf(plan).leaving.has(claim.key));
     });
 }
+
+/** The keys that a record claims: its own, and those of the things inside it. */
+export const claimedKeys = (record: ThingRecord): string[] => [record.key, ...contentsOf(record)];

@@ -6,7 +6,7 @@ import { at, valueAt } from '../../model/core/index.js';
 import { isOver } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
 import type { Subject } from '../../providers/contract/index.js';
-import type { Db } from '../../store/index.js';
+import type { Db, Scope } from '../../store/index.js';
 import {
   LAPSE_MS,
   Lock,
@@ -21,6 +21,7 @@ import {
 import { logWaves } from '../lifecycle/progress.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
+import { claimedKeys } from './claims.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
@@ -74,17 +75,23 @@ export class Stage {
 
   async run(): Promise<void> {
     const { store, locks } = this.work.runtime;
+    const { run, plan } = this.work;
+    const keys = this.nodes.flatMap((node) => [
+      this.#rules.keyOf(plan, node),
+      ...((this.request.phase === 'apply' && plan.applies[node]?.arrival?.found?.covers) || []),
+    ]);
+    const begin = () => store.writeIn({ installation: run.installation, keys }, (tx) => this.#begin(tx));
     try {
-      let operations = await store.write((tx) => this.#begin(tx));
+      let operations = await begin();
       this.listeners.onBegun();
       while (!operations) {
         await sleep(BUSY_POLL_MS);
         if (this.interrupts.stop.aborted) return;
-        operations = await store.write((tx) => this.#begin(tx));
+        operations = await begin();
       }
       if (operations.length === 0) return;
       const unstarted = await this.#act(operations);
-      await store.write(async (tx) => {
+      await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
         await this.#record(tx, this.#unrecorded);
@@ -104,7 +111,10 @@ export class Stage {
     if (row.passes !== this.#scope.pass) throw leaseLost('The run has a later plan than the one of this step.');
     await logWaves(runtime.store, tx, row, plan, finishedWaves);
     this.#known = await readSteps(tx, this.#scope, this.nodes);
-    const busy = await runtime.locks.busyKeys(tx);
+    const busy = await runtime.locks.busyKeys(
+      tx,
+      this.nodes.map((node) => this.#rules.keyOf(plan, node)),
+    );
     const isBusy = (node: number): boolean => busy.has(this.#rules.keyOf(plan, node));
     const asked = [...this.#known.values()].filter(
       ({ node, outcome, request }) => request && !isOver(outcome) && !isBusy(node),
@@ -143,6 +153,15 @@ export class Stage {
     return operations;
   }
 
+  /** The end of an apply tells those who share the thing, and may claim more. That of a deletion touches only its own record. */
+  #scopeOf(ended: { operation: Operation }[]): Scope {
+    const applied = this.request.phase === 'apply' ? ended : [];
+    return {
+      installation: this.work.run.installation,
+      keys: applied.flatMap(({ operation }) => claimedKeys(operation.record)),
+    };
+  }
+
   #noteBusy(node: number, reason: string | undefined): void {
     this.#waits.begin(node, this.#known.get(node));
     this.#waits.note(node, { outcome: 'busy', reason });
@@ -171,7 +190,7 @@ export class Stage {
     const recordSoFar = async (): Promise<void> => {
       const ended = [...this.#unrecorded];
       if (ended.length === 0) return;
-      await store.write(async (tx) => {
+      await store.writeIn(this.#scopeOf(ended), async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.inForce(tx, this.#lock))) throw new Error('the lock has lapsed');
         await this.#record(tx, ended);

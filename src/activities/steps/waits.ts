@@ -102,7 +102,7 @@ export class Waits {
     const { runtime, run, plan } = this.work;
     const { phase } = this.scope;
     const marks = waits.map((wait) => ({ node: wait.node, since: wait.since, waiting: kindOf(wait) }));
-    await runtime.store.write(async (tx) => {
+    await runtime.store.writeIn({ installation: run.installation }, async (tx) => {
       await requireLease(tx, run);
       const first = await markWaiting(tx, this.scope, marks);
       for (const wait of waits.filter(({ node }) => first.has(node))) {

@@ -117,6 +117,8 @@ export class ClusterDatabase implements Database {
       if (isFirst) this.replica.exclusively((tx) => this.#commit(tx, this.#writes.splice(0))).catch(reject);
     });
 
+  readonly writeIn: Database['writeIn'] = (_, work) => this.write(work);
+
   readonly writeFirst = this.write;
 
   readonly writeTransient = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>

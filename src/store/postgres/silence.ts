@@ -55,7 +55,7 @@ async function isAtWork(newClient: (timeoutMs: number) => Client, pid: number | 
   return false;
 }
 
-/** Returns undefined if the server does not answer. If the session is cut off in a transaction, this ends it, to free the writers' lock. */
+/** Returns undefined if the server does not answer. If the session is cut off in a transaction, this ends it, to free its locks. */
 async function askServer(client: Client, pid: number | null): Promise<boolean | undefined> {
   client.on('error', () => {});
   try {

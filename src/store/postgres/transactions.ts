@@ -1,0 +1,102 @@
+// How writers exclude each other in PostgreSQL. A transaction takes these before its work, always in this order, so that
+// no two wait for each other:
+//
+// 1. The store: shared if it has a scope, and else alone. Release 0.1 takes the same lock, always alone.
+// 2. The turn of its installation, and of every other that claims one of its keys.
+// 3. The keys that its installation does not claim yet. Whoever wants one of the others has to take its turn in step 2.
+import { sql } from 'kysely';
+import { hashText } from '../../support/index.js';
+import type { Scope } from '../database.js';
+import type { Db } from '../tables.js';
+
+const STORE_LOCK = 0x636f7070;
+// This frees the locks of a worker that has frozen or lost its network.
+const LONGEST_IDLE_MS = 30_000;
+// By default, PostgreSQL's lock table has room for 64 locks for each connection. Beyond this, the whole store is taken.
+const MOST_TURNS = 32;
+
+const installationsInScope = new WeakMap<Db, ReadonlySet<string>>();
+
+const turnOfInstallation = (name: string): string => `installation ${name}`;
+
+/** Names the turn that a write takes in any case. Returns undefined if it takes none. */
+export function turnOf({ installation, chore }: Scope): string | undefined {
+  if (installation !== undefined) return turnOfInstallation(installation);
+  return chore === undefined ? undefined : `chore ${chore}`;
+}
+
+/** Throws if other writers may be changing the installation meanwhile. */
+export function requireInScope(tx: Db, installation: string): void {
+  if (installationsInScope.get(tx)?.has(installation) !== false) return;
+  throw new Error(`a transaction has tried to change ${installation}, which is outside its scope`);
+}
+
+/** Runs `work` in a transaction, which begins with the statements `locks`. */
+export function transact<T>(db: Db, locks: string[], work: (tx: Db) => Promise<T>): Promise<T> {
+  const opening = [
+    // Under a stricter default, the transaction would see the store as it was before it got its locks.
+    'begin isolation level read committed',
+    `set local idle_in_transaction_session_timeout = ${LONGEST_IDLE_MS}`,
+    ...locks,
+  ];
+  return db.connection().execute(async (tx) => {
+    try {
+      await sql.raw(opening.join('; ')).execute(tx);
+      const result = await work(tx);
+      await sql`commit`.execute(tx);
+      return result;
+    } catch (error) {
+      // This fails only if the connection is lost, and the transaction with it.
+      await sql`rollback`.execute(tx).catch(() => {});
+      throw error;
+    }
+  });
+}
+
+/** Runs `work` once, in a transaction that no other writer in its scope overlaps. */
+export async function transactWithin<T>(db: Db, scope: Scope | undefined, work: (tx: Db) => Promise<T>): Promise<T> {
+  const installations = new Set(scope?.installation === undefined ? [] : [scope.installation]);
+  while (scope && installations.size <= MOST_TURNS) {
+    const turns = [turnOf(scope) ?? [], ...[...installations].map(turnOfInstallation)].flat();
+    const done = await transact(db, sharedLocks(turns), async (tx) => {
+      const missing = (await lockKeys(tx, scope)).filter((name) => !installations.has(name));
+      for (const name of missing) installations.add(name);
+      // Their turns come before the keys, so the transaction begins again.
+      if (missing.length > 0) return undefined;
+      installationsInScope.set(tx, installations);
+      return { result: await work(tx) };
+    });
+    if (done) return done.result;
+  }
+  return transact(db, [`select pg_advisory_xact_lock(${STORE_LOCK})`], work);
+}
+
+function sharedLocks(turns: string[]): string[] {
+  const hashes = [...new Set(turns.map((turn) => hashText(turn).slice(0, 16)))].sort();
+  return [
+    `select pg_advisory_xact_lock_shared(${STORE_LOCK})`,
+    ...hashes.map((hash) => `select pg_advisory_xact_lock(x'${hash}'::bigint)`),
+  ];
+}
+
+/**
+ * Locks the keys that are new to the installation, and returns the installations that claim any of the keys. A key is
+ * locked by inserting it, which makes the next insert wait for this transaction and takes no room in the lock table.
+ */
+async function lockKeys(tx: Db, { installation, keys = [] }: Scope): Promise<string[]> {
+  if (keys.length === 0) return [];
+  await sql`insert into new_claims
+    select distinct wanted collate "C" from unnest(${keys}::text[]) as wanted
+    where not exists (select from items where key = wanted and installation = ${installation})
+    order by 1`.execute(tx);
+  // Only a statement of its own sees what was committed while the insert waited.
+  const { rows } = await sql<{ installation: string }>`
+    with wanted as (select unnest(${keys}::text[]) as key),
+      cleared as (delete from new_claims where key in (select key from wanted)),
+      claims as (select installation, uid from wanted join items using (key))
+    select installation from claims
+    union select installation from wanted join covers using (key)
+    union select items.installation from claims join items using (uid) where claims.installation = ${installation}
+    limit ${sql.lit(MOST_TURNS + 1)}`.execute(tx);
+  return rows.map((row) => row.installation);
+}
