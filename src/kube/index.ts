@@ -86,6 +86,7 @@ export {
   ownFields,
   parseApiVersion,
   parseObjectKey,
+  RELEASE_NAME,
   refOf,
   releaseKey,
   type Target,

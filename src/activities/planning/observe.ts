@@ -1,12 +1,10 @@
-import type { ThingRecord } from '../../model/core/index.js';
-import { at } from '../../model/core/index.js';
-import type { ContentChange, Found } from '../../model/input/index.js';
-import { subjectOf } from '../../model/input/index.js';
+import { at, contentsOf, type ThingRecord } from '../../model/core/index.js';
+import { type ContentChange, type Found, subjectOf } from '../../model/input/index.js';
 import { type Arrival, differentSpec, sameThing } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
-import type { Observation, Provider, Subject } from '../../providers/contract/index.js';
-import type { Store } from '../../store/index.js';
-import { coverers, sharers } from '../../store/index.js';
+import type { Observation, Provider, Providers, Subject } from '../../providers/contract/index.js';
+import { coverers, type Store, sharers } from '../../store/index.js';
+import type { Runtime } from '../runtime.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
 import { importedValues } from './specs.js';
@@ -24,7 +22,7 @@ export function subjectFor({ item, thing }: Declared, record: ThingRecord | unde
 
 /** Compares the declaration with the real things and other installations' claims. Adds to its moves, notes and problems. */
 export async function compareWithWorld(
-  store: Store,
+  { store, providers }: Runtime,
   installation: string,
   declaration: Declaration,
   recorded: ReadonlyMap<string, ThingRecord>,
@@ -36,7 +34,7 @@ export async function compareWithWorld(
   const newKeys = newcomers.map(({ item }) => item.key);
   // Claims are read before and after observing, so that none is missed if another run creates or deletes the thing.
   const sharedBefore = await sharers(store.db, installation, newKeys);
-  const observations = await observe(declaration, recorded);
+  const observations = await observe(providers, declaration, recorded);
   const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
   const shared = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
   const covered = await coverers(store.db, existing);
@@ -80,15 +78,30 @@ export async function compareWithWorld(
   return { findings, arrivals, changes };
 }
 
+/** The keys of what the installation's things contain and own, such as the objects of its releases. */
+function ownedContents(providers: Providers, recorded: ReadonlyMap<string, ThingRecord>): Set<string> {
+  const owned = new Set<string>();
+  for (const record of recorded.values()) {
+    if (!record.covers) continue;
+    const borrowed = providers.get(record.type)?.borrows?.(record.handle ?? {}) ?? [];
+    for (const key of contentsOf(record)) if (!borrowed.includes(key)) owned.add(key);
+  }
+  return owned;
+}
+
 async function observe(
+  providers: Providers,
   { things, problems }: Declaration,
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<Map<string, Observation>> {
   const subjects = new Map<Provider, Subject<unknown>[]>();
+  const owned = ownedContents(providers, recorded);
   for (const declared of things.values()) {
     if (!declared.provider.observe) continue;
+    const subject = subjectFor(declared, recorded.get(declared.item.key));
+    if (owned.has(subject.key)) subject.isHandedOver = true;
     if (!subjects.has(declared.provider)) subjects.set(declared.provider, []);
-    subjects.get(declared.provider)?.push(subjectFor(declared, recorded.get(declared.item.key)));
+    subjects.get(declared.provider)?.push(subject);
   }
   const observations = new Map<string, Observation>();
   for (const [provider, list] of subjects) {

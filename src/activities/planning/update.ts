@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 import { at } from '../../model/core/index.js';
-import type { FlatInstallation, Options } from '../../model/input/index.js';
-import { flatten, quote } from '../../model/input/index.js';
+import { type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
 import { isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
@@ -74,7 +73,7 @@ export async function draftUpdate(
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
 
   await checkSharedMoves(store, installation, declaration, recorded);
-  const compared = await compareWithWorld(store, installation, declaration, recorded, options.adopt);
+  const compared = await compareWithWorld(runtime, installation, declaration, recorded, options.adopt);
   const { items, moves, hints, contents } = declaration;
   const wanted: Goal = { items, moves, hints, contents, isRollback, ...compared };
   if ((await readBehind(store.db, installation)).reapply)

@@ -4,7 +4,7 @@ import { KubeconfigError, kubeconfigStamp, loadKubeconfig } from './kubeconfig.j
 import { abortable } from './shared-call.js';
 
 /** The context no longer leads to the recorded cluster. */
-export class WrongClusterError extends Error {
+class WrongClusterError extends Error {
   override name = 'WrongClusterError';
 }
 

@@ -18,6 +18,7 @@ import {
   objectKey,
   objectName,
   ownFields,
+  RELEASE_NAME,
   releaseKey,
 } from '../objects/object.js';
 import { hasKeepPolicy, isRecreated, keepMarker } from './keep.js';
@@ -108,7 +109,7 @@ const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerRefer
  * count: without a claim, it is a stuck deletion that a person skipped, so it still holds its Namespace or CRD.
  */
 const isDeletedByOthers = ({ metadata }: Content): boolean =>
-  Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.['meta.helm.sh/release-name'];
+  Boolean(metadata.deletionTimestamp) && !ownFields(metadata) && !metadata.annotations?.[RELEASE_NAME];
 
 /** What a hook left behind is of no use once nothing else is in the Namespace, unless it has data or is to be kept. */
 const isHookLeftover = ({ ref, metadata }: Content): boolean =>

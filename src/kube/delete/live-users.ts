@@ -5,34 +5,31 @@ import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
+import { builtIn, JOBS, PODS } from '../objects/built-in.js';
 import { isTrue } from '../objects/conditions.js';
 import {
   type GroupKind,
   kindName,
+  kindOf,
   type LiveObject,
   type Metadata,
   type ObjectRef,
   objectKey,
   objectName,
-  parseApiVersion,
 } from '../objects/object.js';
 import { referencesOf } from '../order/references.js';
 
-function resourceOf(apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): Resource {
-  return { ...parseApiVersion(apiVersion), kind, plural, namespaced: !kind.startsWith('Cluster'), verbs: [] };
-}
-
-const STATEFUL_SETS = resourceOf('apps/v1', 'StatefulSet');
+const STATEFUL_SETS = builtIn('apps/v1', 'StatefulSet');
 const WORKLOADS = [
-  resourceOf('apps/v1', 'Deployment'),
+  builtIn('apps/v1', 'Deployment'),
   STATEFUL_SETS,
-  resourceOf('apps/v1', 'DaemonSet'),
-  resourceOf('batch/v1', 'CronJob'),
-  resourceOf('batch/v1', 'Job'),
-  resourceOf('v1', 'Pod'),
+  builtIn('apps/v1', 'DaemonSet'),
+  builtIn('batch/v1', 'CronJob'),
+  JOBS,
+  PODS,
 ];
-const INGRESSES = resourceOf('networking.k8s.io/v1', 'Ingress', 'ingresses');
-const BINDINGS = resourceOf('rbac.authorization.k8s.io/v1', 'RoleBinding');
+const INGRESSES = builtIn('networking.k8s.io/v1', 'Ingress');
+const BINDINGS = builtIn('rbac.authorization.k8s.io/v1', 'RoleBinding');
 
 /** By the kind of an orphan, the kinds that are searched for references to it. */
 const USER_KINDS = new Map<string, Resource[]>([
@@ -45,10 +42,7 @@ const USER_KINDS = new Map<string, Resource[]>([
   ['Service', [STATEFUL_SETS, INGRESSES]],
   ['IngressClass.networking.k8s.io', [INGRESSES]],
   ['Role.rbac.authorization.k8s.io', [BINDINGS]],
-  [
-    'ClusterRole.rbac.authorization.k8s.io',
-    [BINDINGS, resourceOf('rbac.authorization.k8s.io/v1', 'ClusterRoleBinding')],
-  ],
+  ['ClusterRole.rbac.authorization.k8s.io', [BINDINGS, builtIn('rbac.authorization.k8s.io/v1', 'ClusterRoleBinding')]],
 ]);
 
 export const mayBeInUse = (kind: GroupKind): boolean => USER_KINDS.has(kindName(kind));
@@ -195,7 +189,7 @@ async function isLeaving(
     );
   const owner = controllerOf(metadata);
   if (!owner || depth === MAX_OWNER_DEPTH) return false;
-  const ownerKind = await connection.discovery.anyVersion({ ...parseApiVersion(owner.apiVersion), kind: owner.kind });
+  const ownerKind = await connection.discovery.anyVersion(kindOf(owner));
   if (!ownerKind) return true;
   const place = { namespace: metadata.namespace, name: owner.name };
   const read = connection.get(ownerKind, place, { metadataOnly: true, signal: search.signal });

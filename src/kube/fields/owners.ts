@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SHIELD_MANAGER } from '../delete/shield.js';
-import { FIELD_MANAGER, type KubeObject, type ManagedFields } from '../objects/object.js';
+import { FIELD_MANAGER, type KubeObject, type ManagedFields, RELEASE_NAME } from '../objects/object.js';
 import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
 
 // A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before
@@ -22,11 +22,9 @@ const DEPLOY_TOOL = new RegExp(
 );
 
 /** Whoever wrote one of these annotations is a deploy tool, whatever its field manager is called. */
-const SIGNATURES = [
-  'kubectl.kubernetes.io/last-applied-configuration',
-  'meta.helm.sh/release-name',
-  'kapp.k14s.io/identity',
-].map((annotation) => ['f:metadata', 'f:annotations', `f:${annotation}`]);
+const SIGNATURES = ['kubectl.kubernetes.io/last-applied-configuration', RELEASE_NAME, 'kapp.k14s.io/identity'].map(
+  (annotation) => ['f:metadata', 'f:annotations', `f:${annotation}`],
+);
 
 /**
  * The field managers that are never deploy tools: edits by hand, and `before-first-apply`, which stands for all earlier

@@ -9,6 +9,9 @@ export const GUEST_MANAGER = 'coppice-guest';
 /** The field manager for hook objects, which are created for one moment and are not in the inventory. */
 export const HOOK_MANAGER = 'coppice-hook';
 
+/** The annotation by which Helm names the release that an object is part of. */
+export const RELEASE_NAME = 'meta.helm.sh/release-name';
+
 export type OwnerReference = { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean };
 export type ManagedFields = {
   manager: string;

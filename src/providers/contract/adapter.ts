@@ -23,6 +23,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   secrets: 'pure',
   neededToDelete: 'pure',
   uses: 'pure',
+  borrows: 'pure',
   apply: 'step',
   awaitReady: 'step',
   delete: 'step',

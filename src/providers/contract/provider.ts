@@ -104,6 +104,8 @@ export interface HasSecrets<ThingSpec> {
 export interface ContainsThings {
   /** What the contents referred to at the last apply. Such an orphan is held for as long as this thing stays. */
   uses?(handle: Json): Use[];
+  /** The keys of the contents that it uses and does not own, such as a Namespace that existed before. */
+  borrows?(handle: Json): string[];
   /** Describes dropped contents as things, so that a plan can treat them as orphans. Called when a plan has orphans. */
   detach?(request: DetachRequest, context: ExpandContext): Promise<Detached>;
 }

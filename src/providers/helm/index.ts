@@ -8,7 +8,7 @@ import { detach } from './plan/detach.js';
 import { forecast } from './plan/forecast.js';
 import { diff, observe } from './plan/observe.js';
 import { preflight } from './plan/preflight.js';
-import { essenceOf, type HelmSpec, helmSchema, type ReleaseSpec } from './schema.js';
+import { essenceOf, type HelmSpec, helmSchema, type ReleaseHandle, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
 import { uninstall } from './uninstall/uninstall.js';
 import { watch } from './uninstall/watch.js';
@@ -27,6 +27,7 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   awaitReady,
   delete: uninstall,
   uses,
+  borrows: (handle) => (handle as ReleaseHandle).borrowedNamespaces ?? [],
   corrections: z.strictObject({ context: z.string().min(1).optional(), noHooks: z.boolean().optional() }),
   essence: essenceOf,
   secrets: ({ values }) => secretValues(values),

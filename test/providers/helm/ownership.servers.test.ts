@@ -1,5 +1,14 @@
-import { describe, test } from 'vitest';
-import { bundleOf, chartText, hookPod, namespace, revisionsOf, widget, widgetCrd } from '../../helpers/helm.js';
+import { describe, test, vi } from 'vitest';
+import {
+  bundleOf,
+  chartText,
+  configMap,
+  hookPod,
+  namespace,
+  revisionsOf,
+  widget,
+  widgetCrd,
+} from '../../helpers/helm.js';
 import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
 import { mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
@@ -18,6 +27,19 @@ describe.concurrent('what a release refers to', () => {
     expect(await existing(x)).toEqual([true]);
     expect((await apply([chart([y])])).held).toEqual([]);
     expect(await existing(x)).toEqual([false]);
+  });
+
+  test('includes a CRD in the crds/ folder of a new release with imports', async (context) => {
+    const { expect, x, chart, plain, apply, existing } = await site('folder', context);
+    const crd = widgetCrd('folder');
+    const exports = { name: 'ConfigMap.x.metadata.name' };
+    const helm = { chartFiles: bundleOf(chartText('any', {}, { 'crds/widget.json': JSON.stringify(crd) })) };
+    const user = chart([configMap('folder', 'for-${{ imports.name }}')], { imports: ['name'], helm });
+    await apply([plain([x, crd])]);
+    expect((await apply([plain([x], { exports }), user])).held).toEqual([
+      { item: 'plain/CustomResourceDefinition/widgets.folder.test', reason: expect.stringContaining('crds/') },
+    ]);
+    expect(await existing(crd)).toEqual([true]);
   });
 
   test('can be renamed where the release imports its name', async (context) => {
@@ -125,4 +147,42 @@ describe.concurrent('an object that two orphans have', () => {
     expect(await existing(x, y, made)).toEqual([false, false, false]);
     expect(await revisionsOf(cluster, 'renamed', 'chart')).toEqual([]);
   });
+});
+
+describe.concurrent('a Namespace that moves from a chart into manifests', () => {
+  test('is deleted with its new item, if the chart had created it', async (context) => {
+    const { expect, x, chart, plain, apply, uidOf, existing } = await site('handed', context);
+    const made = namespace('handed-made');
+    await apply([chart([x, made])]);
+    const uid = await uidOf(made);
+    await apply([chart([x]), plain([made])]);
+    expect(await uidOf(made)).toBe(uid);
+    expect((await apply([chart([x])])).deleted).toEqual(['plain/Namespace/handed-made']);
+    expect(await existing(made)).toEqual([false]);
+  });
+
+  test.for(['at-once', 'after-a-failure'])('stays if it existed before the chart: %s', async (when, context) => {
+    const { expect, x, chart, plain, apply, destroy, existing } = await site(when, context);
+    const found = namespace(`${when}-found`);
+    await cluster.apply(found);
+    await apply([chart([x, found])], { adopt: true });
+    if (when === 'after-a-failure') await apply([chart([x]), FAILING], {}, 'failed');
+    await apply([chart([x]), plain([found])]);
+    await destroy();
+    expect(await existing(x, found)).toEqual([false, true]);
+  });
+});
+
+test('a plan renders a release with its secrets, and does not show them', async (context) => {
+  const { expect, x, chart, plan } = await site('secret', context);
+  vi.stubEnv('COPPICE_SECRET_WORD', 'open-sesame');
+  const using = (template) => {
+    const chartFiles = bundleOf(chartText('any', {}, { 'templates/word.yaml': template }));
+    return [chart([], { helm: { chartFiles, values: { word: '${{ secrets.WORD }}' } } })];
+  };
+  const { objects } = await plan(using(`{{ if eq (len .Values.word) 11 }}${JSON.stringify(x)}{{ end }}`));
+  expect(objects).toEqual([{ item: 'chart', object: 'ConfigMap/secret/x', change: 'create' }]);
+  const report = JSON.stringify(await plan(using('{{ fail (print "wrong word " .Values.word) }}')));
+  expect(report).toContain('wrong word ***');
+  expect(report).not.toContain('open-sesame');
 });

@@ -3,8 +3,9 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { it } from 'vitest';
-import { chartText, configMap, helm, release, writeFiles } from '../../helpers/helm.js';
+import { chartText, configMap, helm, writeFiles } from '../../helpers/helm.js';
 import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
+import { site } from '../../helpers/helm-site.js';
 
 useHelmServers();
 
@@ -47,13 +48,33 @@ it('a rollback gives a chart with no fixed version the one that the revision had
   expect(await versions()).toEqual(['1.0.0', '1.0.0', undefined]);
 });
 
-it('a rollback leaves in place an object that a later revision adopted into a release', async ({ expect }) => {
-  const [own, found, made] = ['own', 'found', 'made'].map((name) => configMap('site', name));
-  const site = (...objects) => ({ name: 'site', items: [release('site', 'app', { objects })] });
-  await coppice.apply(site(own));
-  await cluster.apply(found);
-  expect(await coppice.apply(site(own, found, made), { adopt: true })).toMatchObject({ state: 'succeeded' });
+it('a rollback leaves in place the objects that later revisions adopted into a release', async (context) => {
+  const { expect, x, y, chart, apply, existing } = await site('adopted', context);
+  const [second, made] = [configMap('adopted', 'second'), configMap('adopted', 'made')];
+  await apply([chart([x])]);
+  await Promise.all([y, second].map((object) => cluster.apply(object)));
+  await apply([chart([x, y, made])], { adopt: true });
+  await apply([chart([x, y, second, made])], { adopt: true });
 
-  expect(await (await coppice.client.rollback('site')).wait()).toMatchObject({ state: 'rolled-back' });
-  expect(await Promise.all([own, found, made].map(cluster.exists))).toEqual([true, true, false]);
+  expect(await (await coppice.client.rollback('adopted', { to: 1 })).wait()).toMatchObject({ state: 'rolled-back' });
+  expect(await existing(x, y, second, made)).toEqual([true, true, true, false]);
+});
+
+it('a rollback gives an object back to its manifests, which a replan had moved into a release', async (context) => {
+  const { expect, x, y, chart, plain, start, apply, existing, uidOf, manifestOf } = await site('replan', context);
+  const items = (name, ...others) => [
+    plain([configMap('replan', 'source', {}, { name }), ...others], {
+      exports: { name: 'ConfigMap.source.data.name' },
+    }),
+    chart([configMap('replan', '${{ imports.name }}')], { imports: ['name'] }),
+  ];
+  await apply([...items('x', y), { name: 'undeletable', command: { apply: ['true'], delete: ['false'] } }]);
+  const [uid, inventory] = [await uidOf(y), await coppice.inventory('replan')];
+
+  const run = await start(items('y'));
+  expect(await run.wait()).toMatchObject({ stuck: [{ item: 'undeletable' }], deleted: ['chart/ConfigMap/replan/x'] });
+  await run.signal('rollback');
+  expect((await run.wait({ throughWaits: true })).state).toBe('rolled-back');
+  expect([await uidOf(y), await existing(x), await manifestOf('chart')]).toEqual([uid, [true], ['x']]);
+  expect(await coppice.inventory('replan')).toEqual(inventory);
 });

@@ -74,7 +74,8 @@ export async function detach({ dropped, orphans, undoing }: DetachRequest, conte
       type: 'kubernetes',
       droppedBy: from.key,
       uid,
-      handle: {},
+      // If manifests declare the Namespace before this record is dropped, they only borrow it too.
+      handle: { ...(handle?.borrowedNamespaces?.includes(key) && { borrowed: true }) },
       edges: [...edges, ...groupEdges],
     };
   });

@@ -10,6 +10,7 @@ import {
   type ObjectRef,
   objectName,
   parseObjectKey,
+  RELEASE_NAME,
   type Resource,
   releaseKey,
   whyStillThere,
@@ -79,7 +80,6 @@ async function list({ spec, connection, signal }: Site, group: Wanted[]): Promis
 export const isTerminating = ({ live }: Pick<Present, 'live'>): boolean =>
   live.metadata.deletionTimestamp !== undefined;
 
-const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 
 /** The labels and annotations that Helm adds to each object of a release. */

@@ -9,6 +9,7 @@ import {
   isNamespace,
   type Metadata,
   type ObjectSpec,
+  RELEASE_NAME,
   type Resource,
   refOf,
   whyNamespaceCloses,
@@ -115,7 +116,8 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    return { ...foundOf(ref, live, { borrowed: isNamespace(ref) || undefined }), state: 'present' };
+    const isFromChart = subject.isHandedOver && live.annotations?.[RELEASE_NAME] !== undefined;
+    return { ...foundOf(ref, live, { borrowed: (isNamespace(ref) && !isFromChart) || undefined }), state: 'present' };
   }
   const handle = handleIn(subject.handle);
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
