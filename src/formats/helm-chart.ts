@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject } from '../model/core/index.js';
 import type { FileBundle } from '../model/input/index.js';
 import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../support/index.js';
 import { parseDocuments } from '../support/yaml/index.js';
-import { decodeText, describeReadError, displayPath, readFileBundle } from './disk.js';
+import { decodeText, describeReadError, displayPath, readFileBundle } from './files/disk.js';
 
 /** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
 export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {

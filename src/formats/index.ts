@@ -1,2 +1,2 @@
-export { exportKustomizeInventory } from './kustomize-inventory.js';
+export { exportKustomizeInventory } from './kustomize/inventory.js';
 export { readCorrection, readDocuments, readInstallation, readParameters, type Source } from './read.js';

@@ -3,11 +3,11 @@ import { resolve } from 'node:path';
 import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../model/core/index.js';
 import { isSwitchedOn, overrideParameters, subjectOf, substituteParameters } from '../model/input/index.js';
 import type { Dialect } from '../support/yaml/index.js';
-import { displayPath, readFileBundle } from './disk.js';
-import { buildKustomization, isRemote } from './kustomize.js';
+import { displayPath, readFileBundle } from './files/disk.js';
+import { PastLimitError, type Reading } from './files/reading.js';
+import type { Part, YamlFile } from './files/yaml-file.js';
+import { buildKustomization, isRemote } from './kustomize/build.js';
 import { filesAt, manifestsOf, noDocuments, objectParts } from './manifests.js';
-import { PastLimitError, type Reading } from './reading.js';
-import type { Part, YamlFile } from './yaml-file.js';
 
 interface Scope {
   reading: Reading;

@@ -3,11 +3,11 @@ import { basename } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Json } from '../model/core/index.js';
 import { objectsIn } from '../model/input/index.js';
-import { displayPath, filesUnder } from './disk.js';
-import { buildKustomization, kustomizationAt } from './kustomize.js';
-import { withoutBlueprintParts } from './landscaper-files.js';
-import type { Reading } from './reading.js';
-import { Part, type YamlFile } from './yaml-file.js';
+import { displayPath, filesUnder } from './files/disk.js';
+import type { Reading } from './files/reading.js';
+import { Part, type YamlFile } from './files/yaml-file.js';
+import { buildKustomization, kustomizationAt } from './kustomize/build.js';
+import { withoutBlueprintParts } from './landscaper/detect.js';
 
 export const STANDARD_INPUT = 'standard input';
 

@@ -1,14 +1,14 @@
 import type { Readable } from 'node:stream';
 import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from '../model/core/index.js';
 import { flatten, itemFieldsSchema } from '../model/input/index.js';
-import { displayPath } from './disk.js';
-import { isHelmfileTemplate, withHelmfileDefault } from './helmfile-paths.js';
+import { displayPath } from './files/disk.js';
+import { Reading } from './files/reading.js';
+import type { Part, YamlFile } from './files/yaml-file.js';
+import { isHelmfileTemplate, withHelmfileDefault } from './helmfile/detect.js';
 import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
-import { buildKustomization } from './kustomize.js';
-import { isLandscaper } from './landscaper-files.js';
+import { buildKustomization } from './kustomize/build.js';
+import { isLandscaper } from './landscaper/detect.js';
 import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
-import { Reading } from './reading.js';
-import type { Part, YamlFile } from './yaml-file.js';
 
 export interface ReadOptions {
   /** The installation's name. It wins over the one in the file, and is required where the files have none. */

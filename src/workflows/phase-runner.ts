@@ -2,14 +2,15 @@ import { ActivityFailure, ApplicationFailure, CancellationScope, condition } fro
 import { at, listNames } from '../model/core/index.js';
 import {
   blocksOthers,
-  hasFirstStage,
+  deletingOnly,
+  hasFirstDeletions,
   hasStep,
   isDone,
   type Phase,
   Scheduler,
   type StepNode,
   type StepResult,
-  stageOf,
+  type Timing,
 } from '../model/plan/index.js';
 import {
   type ActivityNews,
@@ -35,7 +36,7 @@ interface PhaseOfPass {
   pass: PassRef;
   phase: Phase;
   /** For deletions: whether they are those before the applies, or the usual ones after them. */
-  stage?: 'first' | 'last';
+  timing?: Timing;
 }
 
 const ACTIVE_SHOWN = 10;
@@ -71,7 +72,7 @@ export class PhaseRunner implements LivePhase {
 
   /** Reads the rest of the phase's graph. `first` is its first page, if the caller has it. */
   static async load(where: PhaseOfPass, first: GraphPage | undefined): Promise<PhaseRunner> {
-    const { run, pass, phase, stage = 'last' } = where;
+    const { run, pass, phase, timing = 'last' } = where;
     const read = (from: number): Promise<GraphPage> =>
       activities('Read the graph').readGraph({ run: run.ref, pass, phase, from });
     const { nodes, results, total } = first ?? (await read(0));
@@ -81,8 +82,8 @@ export class PhaseRunner implements LivePhase {
       results.push(...page.results);
     }
     run.markGraphLoaded();
-    if (!hasFirstStage(nodes)) return new PhaseRunner(where, nodes, results);
-    const own = stageOf(nodes, stage);
+    if (!hasFirstDeletions(nodes)) return new PhaseRunner(where, nodes, results);
+    const own = deletingOnly(nodes, timing);
     return new PhaseRunner(
       where,
       own,
@@ -91,7 +92,7 @@ export class PhaseRunner implements LivePhase {
   }
 
   constructor(
-    { run, desk, pass, phase, stage }: PhaseOfPass,
+    { run, desk, pass, phase, timing }: PhaseOfPass,
     readonly nodes: StepNode[],
     known: StepResult[],
   ) {
@@ -99,7 +100,7 @@ export class PhaseRunner implements LivePhase {
     this.#desk = desk;
     this.#pass = pass;
     this.#phase = phase;
-    this.#countsWaves = phase === 'delete' && stage !== 'first';
+    this.#countsWaves = phase === 'delete' && timing !== 'first';
     this.#steps = nodes.filter(hasStep).length;
     this.#schedule(known);
     this.#waves = nodes.reduce(

@@ -127,7 +127,7 @@ async function deleteFirst(
   { run, desk, firstPages }: Context,
   { pass }: StateNamed<'deleting' | 'stuck'>,
 ): Promise<void> {
-  const runner = await PhaseRunner.load({ run, desk, pass, phase: 'delete', stage: 'first' }, firstPages?.delete);
+  const runner = await PhaseRunner.load({ run, desk, pass, phase: 'delete', timing: 'first' }, firstPages?.delete);
   const interrupted = await runner.runToEnd();
   if (interrupted) return run.dispatch(interrupted);
   await run.setStuck(false);

@@ -14,15 +14,16 @@ import {
   type ActivityNews,
   type Admitted,
   type Carried,
+  carryState,
   cutReport,
   DEFAULT_SIZES,
   emptyReport,
-  fromCheckpoint,
   type Resumable,
   type RunEvent,
   type RunRef,
   type RunReport,
   type RunState,
+  restoreState,
   retryReason,
   SEARCH_ATTRIBUTES,
   type Settings,
@@ -34,7 +35,6 @@ import {
   type StatusAnswer,
   type Stop,
   type StuckStep,
-  toCheckpoint,
   transition,
 } from '../model/run/index.js';
 import { activities } from './activities.js';
@@ -74,7 +74,7 @@ export class Run {
 
   /** `carried` is given where the run has continued as new. */
   constructor(installation: string, carried: Carried | undefined) {
-    this.#state = carried ? fromCheckpoint(carried, carried.report) : { name: 'admitting' };
+    this.#state = carried ? restoreState(carried, carried.report) : { name: 'admitting' };
     this.#report = carried?.report ?? emptyReport(installation, workflowInfo().workflowId, 'apply');
     this.#admitted = carried && admissionOf(carried);
     this.#carriedStatus = carried?.shown;
@@ -218,7 +218,7 @@ export class Run {
   carry(): Carried {
     return {
       ...(this.#admitted as Admitted),
-      ...toCheckpoint(this.#state as Resumable),
+      ...carryState(this.#state as Resumable),
       report: this.#report,
       inbox: this.inbox,
       signals: this.recentSignals,

@@ -5,9 +5,9 @@ import { describe, test } from 'vitest';
 import { readInstallation } from '../../src/formats/read.js';
 import { uniqueName } from '../helpers/coppice.js';
 import { folderOf, read } from '../helpers/files.js';
-import { cluster, coppice, useHelmServers } from '../helpers/helm-servers.js';
+import { cluster, coppice, useServers } from '../helpers/servers.js';
 
-useHelmServers();
+useServers();
 
 const GROUP = 'landscaper.gardener.cloud';
 const FINALIZERS = ['test.example/wait'];

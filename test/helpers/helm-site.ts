@@ -1,6 +1,6 @@
 import { configMap, helm, namesIn, namespace, release } from './helm.js';
-import { cluster, coppice } from './helm-servers.js';
 import { mounting, objectsIn } from './kubernetes-objects.js';
+import { cluster, coppice } from './servers.js';
 
 /** An installation in a Namespace of its name, with two ConfigMaps and a Deployment that mounts the first. */
 export async function site(name, { expect }) {

@@ -6,7 +6,12 @@ import { get } from 'node:https';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
+import { bundleOf } from '../../src/model/input/file-bundle.js';
 import { findProgram } from '../../src/support/programs.js';
+import { widgetDefinition } from './kubernetes-objects.js';
+
+export { namespace } from './kubernetes-objects.js';
+export { bundleOf };
 
 /** The variables that keep Helm, and Coppice's use of it, away from the user's own cluster, settings and caches. */
 export const helmEnvironment = ({ folder, kubeconfig }) => ({
@@ -36,11 +41,6 @@ export const chartText = (name = 'any', metadata = {}, more = {}) => ({
   ...more,
 });
 
-export const bundleOf = (files) =>
-  Object.fromEntries(
-    Object.entries(files).map(([name, text]) => [name, { base64: Buffer.from(text).toString('base64') }]),
-  );
-
 export function writeFiles(folder, files) {
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
@@ -48,8 +48,6 @@ export function writeFiles(folder, files) {
   }
   return folder;
 }
-
-export const namespace = (name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
 
 export const configMap = (namespace, name, metadata = {}, data = {}) => ({
   apiVersion: 'v1',
@@ -72,17 +70,7 @@ export function release(space, name, { objects = [configMap(space, name)], helm 
   return { name, ...fields, helm: { ...spec, values: { objects }, ...helm } };
 }
 
-export const widgetCrd = (group) => ({
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: `widgets.${group}.test` },
-  spec: {
-    group: `${group}.test`,
-    scope: 'Namespaced',
-    names: { kind: 'Widget', plural: 'widgets' },
-    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
-  },
-});
+export const widgetCrd = (group) => widgetDefinition(`${group}.test`);
 
 export const widget = (group, namespace, name, metadata = {}) => ({
   apiVersion: `${group}.test/v1`,

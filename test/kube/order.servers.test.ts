@@ -1,30 +1,18 @@
 import { existsSync } from 'node:fs';
-import { afterAll, beforeAll, describe, test } from 'vitest';
-import { exportKustomizeInventory } from '../../src/formats/kustomize-inventory.js';
+import { describe, test } from 'vitest';
+import { exportKustomizeInventory } from '../../src/formats/kustomize/inventory.js';
 import { readInstallation } from '../../src/formats/read.js';
-import { startCluster } from '../helpers/cluster.js';
-import { startCoppice } from '../helpers/coppice.js';
 import { annotated, managing, mounting, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
+import { cluster, coppice, useServers } from '../helpers/servers.js';
 
 const KUBE_PROMETHEUS = '../shared/real-input/kube-prometheus';
 const FINALIZER = ['example.test/hold'];
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let stack: Awaited<ReturnType<typeof startCoppice>>;
-
-beforeAll(async () => {
-  [cluster, stack] = await Promise.all([startCluster(), startCoppice()]);
-  process.env.KUBECONFIG = cluster.kubeconfig;
-});
-
-afterAll(async () => {
-  await stack?.stop();
-  await cluster?.stop();
-});
+useServers();
 
 const sourceOf = (name, manifests) => ({ installation: { name, manifests } });
 const start = (name, manifests, options = {}) =>
-  stack.client.start(sourceOf(name, manifests), { allowMassDeletion: true, ...options });
+  coppice.client.start(sourceOf(name, manifests), { allowMassDeletion: true, ...options });
 const apply = async (name, manifests, options = {}) =>
   (await start(name, manifests, { noWait: true, ...options })).wait();
 
@@ -108,12 +96,12 @@ describe.concurrent('inferred order', () => {
     const webhook = o.webhook('registered', 'svc', rule, { objectSelector: { matchLabels: { called: 'never' } } });
     await cluster.apply(webhook);
 
-    const plan = await stack.client.planDestroy('guarded');
+    const plan = await coppice.client.planDestroy('guarded');
     expect(wavesOf(plan).slice(0, 3)).toEqual(['guarded-binding', 'guarded', 'server svc']);
     expect(plan.notes).toContainEqual(
       expect.stringMatching(/ValidatingWebhookConfiguration\/registered.*Service\/guarded\/svc/),
     );
-    const run = await stack.client.destroy('guarded');
+    const run = await coppice.client.destroy('guarded');
     await expect.poll(() => isTerminating(role)).toBe(true);
     expect(await intact(backend)).toEqual(['svc', 'server']);
     await cluster.setFinalizers(role, []);
@@ -159,7 +147,7 @@ describe.concurrent('inferred order', () => {
     await mark('a', { 'argocd.argoproj.io/sync-wave': '1' });
     await mark('b', { 'argocd.argoproj.io/sync-wave': '-1', 'kapp.k14s.io/change-group': 'base' });
     await mark('c', { 'argocd.argoproj.io/sync-wave': '-1', 'kapp.k14s.io/change-rule': 'delete after deleting base' });
-    expect(wavesOf(await stack.client.planDestroy('marked'))).toEqual(['a', 'd e f g h i', 'b', 'c']);
+    expect(wavesOf(await coppice.client.planDestroy('marked'))).toEqual(['a', 'd e f g h i', 'b', 'c']);
   });
 });
 
@@ -194,7 +182,7 @@ describe.concurrent('versioned resources', () => {
 });
 
 describe.concurrent('import', () => {
-  const importInto = (name, source) => stack.client.import(name, 'kubernetes', source, { namespace: name });
+  const importInto = (name, source) => coppice.client.import(name, 'kubernetes', source, { namespace: name });
 
   test('takes over a kapp app without re-creating or rolling anything', async ({ expect }) => {
     const o = await inNamespace('kapp');
@@ -269,9 +257,9 @@ describe.concurrent('import', () => {
       await cluster.apply(object);
 
     await importInto('kustomize', { from: 'kustomize', configMap: 'list' });
-    const exported = exportKustomizeInventory(await stack.client.graph('kustomize'));
+    const exported = exportKustomizeInventory(await coppice.client.graph('kustomize'));
     expect(JSON.parse(exported.metadata.annotations[key])).toEqual({ current: { ...current, ...previous } });
-    await stack.client.forget(
+    await coppice.client.forget(
       'kustomize',
       objects.map(({ metadata }) => `ConfigMap/kustomize/${metadata.name}`),
     );
@@ -316,7 +304,7 @@ test('kube-prometheus goes in, loses components and comes out, with nothing left
   expect(await intact(dropped)).toEqual([]);
   expect(await intact(kept)).toHaveLength(kept.length);
 
-  const report = await (await stack.client.destroy('monitoring')).wait();
+  const report = await (await coppice.client.destroy('monitoring')).wait();
   expect(report).toMatchObject(SUCCEEDED);
   const waveOf = (item) => report.waves.findIndex((wave) => wave.includes(item));
   const order = [

@@ -1,9 +1,9 @@
 import { expect, it, vi } from 'vitest';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { configMap, namespace, release } from '../helpers/helm.js';
-import { cluster, coppice, useHelmServers } from '../helpers/helm-servers.js';
+import { cluster, coppice, useServers } from '../helpers/servers.js';
 
-useHelmServers();
+useServers();
 
 const PLACEHOLDER = '${{ secrets.TOKEN }}';
 const login = (token) => ({

@@ -1,16 +1,17 @@
-import { hasFirstStage, type Phase } from '../../model/plan/index.js';
-import type {
-  Activities,
-  Committed,
-  GraphPage,
-  InPass,
-  PassRef,
-  RunRef,
-  SnapshotRequest,
+import { hasFirstDeletions, type Phase } from '../../model/plan/index.js';
+import {
+  type Activities,
+  type Committed,
+  cutReport,
+  type GraphPage,
+  hasEnded,
+  type InPass,
+  type PassRef,
+  type RunRef,
+  type RunReport,
+  type SnapshotRequest,
 } from '../../model/run/index.js';
-import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import type { RunRow } from '../../store/index.js';
-import { readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
+import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
 import type { Input } from '../planning/input.js';
@@ -91,7 +92,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
     report: cutReport(plan.report),
     hasOldEdges: plan.finalEdges.length > 0,
     mayReplan: plan.contents && true,
-    deletesFirst: hasFirstStage(plan.graphs.delete) || undefined,
+    deletesFirst: hasFirstDeletions(plan.graphs.delete) || undefined,
     graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },
   };
 }

@@ -5,7 +5,7 @@ import {
   type Contents,
   type Finding,
   type Hint,
-  hasFirstStage,
+  hasFirstDeletions,
   type OldOrder,
   type Planned,
   type PlannerInput,
@@ -110,7 +110,7 @@ export function describePlan(
   });
   const namesIn = (waves: number[][]): string[][] =>
     waves.map((wave) => wave.map((node) => at(deletions.nodes, node).name));
-  const hasFirst = hasFirstStage(deletions.nodes);
+  const hasFirst = hasFirstDeletions(deletions.nodes);
   // The rollback of a run under way cannot be refused. Its apply fails instead.
   const conflicts = base.rollback ? [] : planned.conflicts.map((conflict) => conflictProblem(conflict, planned));
   return {

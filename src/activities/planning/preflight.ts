@@ -1,6 +1,6 @@
 import { at, isAbandoned, MultiMap, type Problem, reach, stringsIn, type ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, subjectOf } from '../../model/input/index.js';
-import { hasFirstStage, isWrite } from '../../model/plan/index.js';
+import { hasFirstDeletions, isWrite } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
 import { publicReason } from '../steps/reasons.js';
@@ -60,7 +60,7 @@ export async function preflight(
       return new Set(followers.map((node) => at(keys, node)));
     },
     orphans,
-    deletesFirst: hasFirstStage(deletions.nodes),
+    deletesFirst: hasFirstDeletions(deletions.nodes),
     specsOf,
   };
 

@@ -1,8 +1,8 @@
 import { listNames } from '../../model/core/index.js';
 import { isRetrying, type RunReport } from '../../model/run/index.js';
 
-/** Returns the run's stage, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
-export function describeStage({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
+/** Returns what the run is doing, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
+export function headlineOf({ state, reason, planId, progress, waves, counts, rollback }: RunReport): string {
   if (isRetrying({ reason })) return reason?.split('\n')[0] ?? '';
   if (state === 'queued') return reason ? `queued: ${reason}` : '';
   if (state !== 'running') return '';
@@ -16,10 +16,10 @@ export function describeStage({ state, reason, planId, progress, waves, counts, 
 }
 
 export function describeProgress(report: RunReport): string {
-  const stage = describeStage(report);
-  if (!stage || !report.progress?.total) return stage;
+  const headline = headlineOf(report);
+  if (!headline || !report.progress?.total) return headline;
   const { done, total, active } = report.progress;
   const atWork =
     active.length > 0 ? `, now ${listNames(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';
-  return `${stage} (${done} of ${total} done${atWork})`;
+  return `${headline} (${done} of ${total} done${atWork})`;
 }

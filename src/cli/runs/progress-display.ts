@@ -1,12 +1,12 @@
 import type { RunReport } from '../../model/run/index.js';
-import { describeProgress, describeStage } from '../render/progress.js';
+import { describeProgress, headlineOf } from '../render/progress.js';
 import { renderNextSteps, stepsForItem } from '../render/remedies.js';
 import { hanging, linesOf } from '../render/text.js';
 import { canRedraw, print, showLiveLine } from '../terminal.js';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 120;
-/** Within one stage, a log gets a line no more often than this. */
+/** Under one headline, a log gets a line no more often than this. */
 const LOG_EVERY_MS = 5000;
 
 /** Progress on standard error: one line that is redrawn on a terminal, and plain lines elsewhere. */
@@ -14,7 +14,7 @@ export class ProgressDisplay {
   readonly #startedAt = Date.now();
   readonly #timer = setInterval(() => this.#refresh(), FRAME_MS);
   #report: RunReport | undefined;
-  #logged = { stage: '', text: '', at: 0 };
+  #logged = { headline: '', text: '', at: 0 };
   #stuck = new Set<string>();
   readonly #waiting = new Set<string>();
 
@@ -54,10 +54,10 @@ export class ProgressDisplay {
       const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
       showLiveLine(`${frame} ${Math.floor(elapsed / 1000)}s ${text}`);
     } else if (this.#report && text && text !== this.#logged.text) {
-      const stage = describeStage(this.#report);
-      if (stage === this.#logged.stage && now - this.#logged.at < LOG_EVERY_MS) return;
+      const headline = headlineOf(this.#report);
+      if (headline === this.#logged.headline && now - this.#logged.at < LOG_EVERY_MS) return;
       print(process.stderr, [`${this.#report.installation}: ${text}`]);
-      this.#logged = { stage, text, at: now };
+      this.#logged = { headline, text, at: now };
     }
   }
 }

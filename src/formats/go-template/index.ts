@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { InvalidInputError, type Json } from '../../model/core/index.js';
 import { bundleOf } from '../../model/input/index.js';
 import { withScratchFolder } from '../../support/processes/index.js';
-import type { Reading } from '../reading.js';
-import { findTool, runTool, ToolError } from '../tools.js';
+import type { Reading } from '../files/reading.js';
+import { findTool, runTool, ToolError } from '../files/tools.js';
 import { rewriteTemplate, withoutMarks } from './rewrite.js';
 
 export { comparedWords } from './rewrite.js';

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, resolve } from 'node:path';
 import { InvalidInputError, type Json } from '../../model/core/index.js';
-import { decodeText, displayPath } from '../disk.js';
-import type { Reading } from '../reading.js';
-import { findTool, runTool, ToolError } from '../tools.js';
-import { type Part, YamlFile } from '../yaml-file.js';
+import { decodeText, displayPath } from '../files/disk.js';
+import type { Reading } from '../files/reading.js';
+import { findTool, runTool, ToolError } from '../files/tools.js';
+import { type Part, YamlFile } from '../files/yaml-file.js';
 import { refuseBuildHooks } from './hooks.js';
 import { type EmbedValues, needsHelmfile } from './values.js';
 

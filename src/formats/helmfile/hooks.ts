@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import picomatch from 'picomatch';
 import { InvalidInputError } from '../../model/core/index.js';
-import { decodeText, displayPath, filesUnder } from '../disk.js';
+import { decodeText, displayPath, filesUnder } from '../files/disk.js';
 
 const BUILD_HOOK = /\bevents["']?\s*:[^:]*?\b(prepare|cleanup)\b/;
 const PATH = /[\w./*@-]+\.(ya?ml|gotmpl|d)\b/g;

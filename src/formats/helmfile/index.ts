@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { JsonObject } from '../../model/core/index.js';
-import { displayPath } from '../disk.js';
-import type { Reading } from '../reading.js';
-import type { Part, YamlFile } from '../yaml-file.js';
+import { displayPath } from '../files/disk.js';
+import type { Reading } from '../files/reading.js';
+import type { Part, YamlFile } from '../files/yaml-file.js';
 import { buildHelmfile, documentsOfBuild, isBuildOutput } from './build.js';
 import { hasHelmfileTemplate } from './keys.js';
 import { convertReleases, type Helmfile } from './releases.js';

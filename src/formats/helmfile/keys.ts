@@ -1,7 +1,7 @@
 import type { Json } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 
 /** The keys of one section of a helmfile. A key that is in neither list is refused as unknown. */
 interface Keys {

@@ -2,9 +2,9 @@ import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JsonObject } from '../../model/core/index.js';
 import { bundleOf } from '../../model/input/index.js';
-import { kustomizationAt } from '../kustomize.js';
+import type { Reading } from '../files/reading.js';
+import { kustomizationAt } from '../kustomize/build.js';
 import { filesAt, manifestsOf, objectParts } from '../manifests.js';
-import type { Reading } from '../reading.js';
 
 /** Whether a release's local `chart` is a folder of manifests or a kustomization, which helmfile installs as a chart. */
 export const isManifestFolder = (path: string): boolean =>

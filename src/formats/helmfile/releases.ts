@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { escapePlaceholders, quote } from '../../model/input/index.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { inlineHelm } from '../helm-chart.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
 import { checkDocument, checkRelease } from './keys.js';
 import { chartOfManifests, isManifestFolder } from './manifest-chart.js';
 import { type EmbedValues, valuesOf } from './values.js';

@@ -1,11 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Json, JsonObject, JsonPath } from '../../model/core/index.js';
-import { withValue } from '../../model/core/index.js';
-import { decodeText } from '../disk.js';
+import { type Json, type JsonObject, type JsonPath, withValue } from '../../model/core/index.js';
+import { decodeText } from '../files/disk.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { mergeValues } from '../helm-chart.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
 
 /** Returns a release's `values` list with helmfile's rendering of each file in place of its name. */
 export type EmbedValues = (release: Part) => Promise<Json[]>;

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { quote } from '../../model/input/index.js';
-import { decodeText, describeReadError, displayPath } from '../disk.js';
+import { decodeText, describeReadError, displayPath } from '../files/disk.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import type { Template } from '../go-template/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
 import { type Component, localPathOf } from './components.js';
 import { type Conversion, embeddedText, parseText } from './conversion.js';
 import { Unknown } from './value.js';

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { type Blueprint, documentAt, loadBlueprint } from './blueprint-files.js';
 import type { Component } from './components.js';
 import { type Conversion, type Scope, unsupported } from './conversion.js';

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { unpackChart } from '../../support/index.js';
+import type { Part } from '../files/yaml-file.js';
 import { inlineHelm } from '../helm-chart.js';
-import type { Part } from '../yaml-file.js';
 import { localPathOf } from './components.js';
 import { type Conversion, withoutGaps } from './conversion.js';
 import { resourceOfKey } from './functions.js';

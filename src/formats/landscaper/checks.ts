@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { escapePlaceholders } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
-import type { Part } from '../yaml-file.js';
+import type { Part } from '../files/yaml-file.js';
 import { type Conversion, withoutGaps } from './conversion.js';
 import type { Cluster } from './targets.js';
 

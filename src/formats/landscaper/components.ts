@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Part } from '../yaml-file.js';
+import type { Part } from '../files/yaml-file.js';
 import { Unknown } from './value.js';
 
 const PASS = 'pass its component-constructor.yaml with -f';

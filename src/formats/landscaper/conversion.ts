@@ -1,9 +1,9 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
+import type { Reading } from '../files/reading.js';
+import { type Part, YamlFile } from '../files/yaml-file.js';
 import type { Template } from '../go-template/index.js';
-import { API_GROUP } from '../landscaper-files.js';
-import type { Reading } from '../reading.js';
-import { type Part, YamlFile } from '../yaml-file.js';
 import type { Components } from './components.js';
+import { API_GROUP } from './detect.js';
 import type { LiveValues } from './live-values.js';
 import type { Targets } from './targets.js';
 import type { Value } from './value.js';

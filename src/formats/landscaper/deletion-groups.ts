@@ -1,6 +1,6 @@
 import type { DeletionGroups } from '../../model/input/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 
 type Selectors = DeletionGroups[number];
 

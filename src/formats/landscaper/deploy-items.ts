@@ -1,9 +1,8 @@
 import { gunzipSync } from 'node:zlib';
 import { formatBytes, type Json, type JsonObject, LIMITS, valueAt } from '../../model/core/index.js';
 import { durationMs, escapePlaceholders, quote } from '../../model/input/index.js';
-import { API_GROUP } from '../landscaper-files.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { chartOf } from './charts.js';
 import { checksOf } from './checks.js';
 import {
@@ -17,6 +16,7 @@ import {
   withoutGaps,
 } from './conversion.js';
 import { deletionGroupsOf, GROUP_LISTS } from './deletion-groups.js';
+import { API_GROUP } from './detect.js';
 import { kubernetesSpec } from './manifests.js';
 import { targetNamed } from './sources.js';
 import { type Cluster, clusterOf, serverIn } from './targets.js';

@@ -1,7 +1,7 @@
 import { InvalidInputError, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
+import type { Part } from '../files/yaml-file.js';
 import { comparedWords, compileTemplate, RefusedFunctionError, type Template } from '../go-template/index.js';
-import type { Part } from '../yaml-file.js';
 import type { Blueprint } from './blueprint-files.js';
 import { descriptorOf } from './components.js';
 import { type Conversion, embeddedText, parseText } from './conversion.js';

@@ -1,8 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { mergeValues } from '../helm-chart.js';
-import { API_GROUP } from '../landscaper-files.js';
 import type { Conversion, Scope } from './conversion.js';
+import { API_GROUP } from './detect.js';
 import { allKnown, type Instance, renderExecution } from './executions.js';
 import { withMappings } from './sources.js';
 import { Unknown, type Value } from './value.js';

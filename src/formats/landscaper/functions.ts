@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
-import type { Json, JsonObject } from '../../model/core/index.js';
-import { valueAt } from '../../model/core/index.js';
+import { type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { parseDocuments } from '../../support/yaml/index.js';
+import type { Part } from '../files/yaml-file.js';
 import type { Library } from '../go-template/index.js';
-import type { Part } from '../yaml-file.js';
 import type { Blueprint } from './blueprint-files.js';
 import { type Component, descriptorOf, idOf, localPathOf, resourcesOf } from './components.js';
 import type { Conversion } from './conversion.js';

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonPath, parsePath, valueAt, withValue } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Part } from '../yaml-file.js';
+import type { Part } from '../files/yaml-file.js';
 import type { Blueprint } from './blueprint-files.js';
 import type { Conversion, Scope } from './conversion.js';
 import { type Instance, renderExecution } from './executions.js';

@@ -1,13 +1,13 @@
 import { isJsonObject, type Json, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
-import { API_GROUP, isLandscaper, isOfGroup, kindOf } from '../landscaper-files.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { type Blueprint, componentOf, filesInFolder, loadBlueprint, NO_COMPONENT } from './blueprint-files.js';
 import { contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
 import { withoutIdleChecks } from './checks.js';
 import { type Component, Components, componentsIn, localPathOf } from './components.js';
 import { annotationOf, type Conversion, policyOf, type Scope } from './conversion.js';
+import { API_GROUP, isLandscaper, isOfGroup, kindOf } from './detect.js';
 import { PASS_RENDERED } from './executions.js';
 import { LiveValues } from './live-values.js';
 import { groupRendered, keyOf, looseDeployItems, nameOf, type Rendered, renderedContent } from './rendered.js';

@@ -1,8 +1,8 @@
 import { isJsonObject, type Json, type JsonObject, listNames, valueAt, withValue } from '../../model/core/index.js';
 import { deletionGroupOf, escapePlaceholders, NO_GROUP, objectsIn, quote } from '../../model/input/index.js';
 import { hashText } from '../../support/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { KEEP } from './conversion.js';
 import { deletionGroupsOf, GROUP_LISTS } from './deletion-groups.js';
 

@@ -1,11 +1,11 @@
 // The objects that Landscaper makes from a blueprint, as `kubectl get installations,executions,deployitems` lists them.
 
 import { type JsonObject, MultiMap } from '../../model/core/index.js';
-import { API_GROUP } from '../landscaper-files.js';
-import type { Part } from '../yaml-file.js';
+import type { Part } from '../files/yaml-file.js';
 import { containing } from './blueprints.js';
 import { type Conversion, labelOf, policyOf, type Scope } from './conversion.js';
 import { type Deployed, deployEntry, deployObject, entriesOf, itemsOf } from './deploy-items.js';
+import { API_GROUP } from './detect.js';
 import { type Content, convertSiblings, type Sibling } from './siblings.js';
 import { Unknown } from './value.js';
 

@@ -1,8 +1,7 @@
-import type { JsonObject } from '../../model/core/index.js';
-import { formatCount, LIMITS } from '../../model/core/index.js';
+import { formatCount, type JsonObject, LIMITS } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import { PastLimitError, type Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import { PastLimitError, type Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import type { Conversion, Scope } from './conversion.js';
 import { shareExports } from './exports.js';
 import { Unknown, type Value } from './value.js';

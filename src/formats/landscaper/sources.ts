@@ -2,9 +2,9 @@
 
 import { isJsonObject, type Json, type JsonObject, parsePath, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import { API_GROUP } from '../landscaper-files.js';
-import type { Part } from '../yaml-file.js';
+import type { Part } from '../files/yaml-file.js';
 import { type Conversion, findResource, type Scope } from './conversion.js';
+import { API_GROUP } from './detect.js';
 import { parsedOrText, Unknown, type Value } from './value.js';
 
 /** The values that an Installation's or an InstallationTemplate's spec passes to its blueprint, by import name. */

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Reading } from '../reading.js';
-import type { Part } from '../yaml-file.js';
+import type { Reading } from '../files/reading.js';
+import type { Part } from '../files/yaml-file.js';
 import { parsedOrText } from './value.js';
 
 /** A cluster as the input names it. */

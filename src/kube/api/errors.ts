@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from '../../model/core/index.js';
-import { PermanentError } from '../../model/core/index.js';
+import { type Json, type JsonObject, PermanentError } from '../../model/core/index.js';
 
 export type Status = {
   message?: string;

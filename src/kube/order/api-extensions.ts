@@ -1,5 +1,4 @@
-import type { JsonObject } from '../../model/core/index.js';
-import { MultiMap } from '../../model/core/index.js';
+import { type JsonObject, MultiMap } from '../../model/core/index.js';
 import type { Declared } from '../objects/declared.js';
 import { isApiService, isCrd, isNamespace, isWebhookConfiguration, podTemplateOf } from '../objects/kinds.js';
 import { type GroupKind, type ObjectRef, objectKey } from '../objects/object.js';

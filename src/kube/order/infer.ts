@@ -1,5 +1,4 @@
-import type { Edge, Problem } from '../../model/core/index.js';
-import { MultiMap } from '../../model/core/index.js';
+import { type Edge, MultiMap, type Problem } from '../../model/core/index.js';
 import type { Declared } from '../objects/declared.js';
 import { kindName, objectKey } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';

@@ -1,5 +1,4 @@
-import type { Edge, Problem } from '../../model/core/index.js';
-import { MultiMap } from '../../model/core/index.js';
+import { type Edge, MultiMap, type Problem } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
 
 /** An edge without its target. */

@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from '../../model/core/index.js';
-import { MultiMap } from '../../model/core/index.js';
+import { type Json, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { objectsAt, textAt, textsAt } from '../objects/paths.js';
 
 const requiredLabels = (selector: Json | undefined): [string, Json][] =>

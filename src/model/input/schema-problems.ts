@@ -1,7 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import type { z } from 'zod';
-import type { Problem } from '../core/index.js';
-import { formatPath, type Json, type JsonPath, valueAt } from '../core/index.js';
+import { formatPath, type Json, type JsonPath, type Problem, valueAt } from '../core/index.js';
 
 /** Quotes a user's text for an error message, on one line and cut to 300 characters. */
 export const quote = (text: PropertyKey): string => JSON.stringify(String(text).slice(0, 300));

@@ -1,6 +1,6 @@
 import { at, type DeclaredThing, GROUP, MultiMap, reach, reverse, type ThingRecord } from '../core/index.js';
 import type { Deletions } from './deletions.js';
-import { deriveWaves, hasStep, type StepNode } from './steps.js';
+import { deletionWaves, deriveWaves, hasStep, type StepNode, WAYPOINT } from './steps.js';
 
 // Orphans are normally deleted after all applies. One that is in the way of an apply is deleted before them instead.
 
@@ -103,17 +103,16 @@ export function planFirstDeletions(
   return { nodes: nodes.map((node, index) => (isFirst(index) ? { ...node, first: true } : node)), conflicts };
 }
 
-/** The delete graph of one stage: that before the applies, or that after them. The other stage's nodes only pass on order. */
-export function stageOf(nodes: StepNode[], stage: 'first' | 'last'): StepNode[] {
-  const isOfStage = (node: StepNode): boolean => (node.first === true) === (stage === 'first');
-  return nodes.map((node) => (isOfStage(node) ? node : { name: '', kind: 'pass', next: node.next }));
+/** Whether an orphan is deleted before the applies or after them. */
+export type Timing = 'first' | 'last';
+
+/** The delete graph in which only the orphans of this timing have steps. The others pass on their order. */
+export function deletingOnly(nodes: StepNode[], timing: Timing): StepNode[] {
+  const isMeant = (node: StepNode): boolean => (node.first === true) === (timing === 'first');
+  return nodes.map((node) => (isMeant(node) ? node : { name: '', kind: WAYPOINT, next: node.next }));
 }
 
-/** The nodes that one stage deletes, wave by wave. */
-export function wavesOf(nodes: StepNode[], stage: 'first' | 'last'): number[][] {
-  return deriveWaves(stageOf(nodes, stage))
-    .steps.map((steps) => steps.filter((node) => at(nodes, node).kind !== 'abandon'))
-    .filter((wave) => wave.length > 0);
-}
+export const wavesOf = (nodes: StepNode[], timing: Timing): number[][] =>
+  deletionWaves(nodes, deriveWaves(deletingOnly(nodes, timing)));
 
-export const hasFirstStage = (nodes: StepNode[]): boolean => nodes.some(({ first }) => first);
+export const hasFirstDeletions = (nodes: StepNode[]): boolean => nodes.some(({ first }) => first);

@@ -11,7 +11,7 @@ import {
 } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import type { OldGraph } from './old-graph.js';
-import { deriveWaves, type NodeKind, type StepNode, WAYPOINT, type Waves } from './steps.js';
+import { deletionWaves, deriveWaves, type NodeKind, type StepNode, WAYPOINT, type Waves } from './steps.js';
 
 export interface Deletions {
   nodes: StepNode[];
@@ -66,13 +66,11 @@ export function planDeletions(
     const [before, node] = renumber([from, to]);
     if (node !== undefined && derived.previous[node] === before) reasons.set(node, why);
   }
-  const waves = derived.steps
-    .map((steps) => steps.filter((node) => at(nodes, node).kind !== 'abandon'))
-    .filter((wave) => wave.length > 0);
+
   return {
     nodes,
     keys: kept.map((node) => orphanAt(node)?.key ?? ''),
-    waves,
+    waves: deletionWaves(nodes, derived),
     waits: explainWaits(
       nodes,
       derived,

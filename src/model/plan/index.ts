@@ -1,6 +1,6 @@
 export { type ApplyAction, type Finding, isWrite } from './applies.js';
 export { type ContentMove, type Contents, type ContentsDiff, compareContents, settleContents } from './contents.js';
-export { hasFirstStage, stageOf, wavesOf } from './delete-first.js';
+export { deletingOnly, hasFirstDeletions, type Timing, wavesOf } from './delete-first.js';
 export type { Wait } from './deletions.js';
 export { deletionCounts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';

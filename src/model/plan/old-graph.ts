@@ -1,5 +1,4 @@
-import type { Edge } from '../core/index.js';
-import { at, breakCycles, GROUP, type Graph, NONE, withoutNone } from '../core/index.js';
+import { at, breakCycles, type Edge, GROUP, type Graph, NONE, withoutNone } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import type { OldOrder } from './old-order.js';
 

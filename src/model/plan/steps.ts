@@ -73,3 +73,7 @@ export function deriveWaves(nodes: StepNode[]): Waves {
   }
   return { level, previous, steps, wavesBefore };
 }
+
+/** The nodes that are really deleted, wave by wave. */
+export const deletionWaves = (nodes: StepNode[], { steps }: Waves): number[][] =>
+  steps.map((level) => level.filter((node) => at(nodes, node).kind !== 'abandon')).filter((wave) => wave.length > 0);

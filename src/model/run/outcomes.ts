@@ -1,5 +1,4 @@
-import type { Explained } from '../core/index.js';
-import { at } from '../core/index.js';
+import { at, type Explained } from '../core/index.js';
 import type { Outcome, Phase, Scheduler } from '../plan/index.js';
 import type { RunReport, Stuck } from './report.js';
 

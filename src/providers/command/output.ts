@@ -1,6 +1,5 @@
 import { readFile, stat } from 'node:fs/promises';
-import type { Json } from '../../model/core/index.js';
-import { PermanentError } from '../../model/core/index.js';
+import { type Json, PermanentError } from '../../model/core/index.js';
 
 const OUTPUT_LIMIT_MIB = 1;
 

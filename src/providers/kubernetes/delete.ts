@@ -1,9 +1,10 @@
-import type { Connection, DeleteOptions } from '../../kube/index.js';
 import {
   ApiError,
+  type Connection,
   checkCascade,
   confirmCluster,
   connectTo,
+  type DeleteOptions,
   hasCode,
   ignoring,
   isContainer,

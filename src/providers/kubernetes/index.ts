@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { ObjectSpec } from '../../kube/index.js';
-import { closeConnections, secretsOf } from '../../kube/index.js';
+import { closeConnections, type ObjectSpec, secretsOf } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
 import { applyObject, awaitObjectReady } from './apply.js';
 import { deleteObject } from './delete.js';

@@ -70,7 +70,7 @@ test('only a rollback reverses an earlier delete-first', () => {
   expect(planned(now, earlier).first).toEqual([]);
 });
 
-test('in random graphs, both stages together delete each orphan once, after all that depended on it', () => {
+test('in random graphs, the deletions before and after the applies together delete each orphan once, after all that depended on it', () => {
   for (let seed = 0; seed < 100; seed++) {
     const dice = createDice(seed);
     const names = Array.from({ length: 8 }, (_, index) => `n${index}`);

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { fromCheckpoint, objectionTo, reportedState, toCheckpoint, transition } from '../../../src/model/run/index.js';
+import { carryState, objectionTo, reportedState, restoreState, transition } from '../../../src/model/run/index.js';
 
 const update = { kind: 'update', number: 1 };
 const pass = { number: 1, plan: 'hash' };
@@ -154,7 +154,7 @@ describe('deleting first', () => {
   });
 
   it('goes on after continuing as new', () => {
-    expect(fromCheckpoint(JSON.parse(JSON.stringify(toCheckpoint(stuck))), { state: 'stuck' })).toEqual(stuck);
+    expect(restoreState(JSON.parse(JSON.stringify(carryState(stuck))), { state: 'stuck' })).toEqual(stuck);
   });
 });
 
@@ -203,7 +203,7 @@ it.each(['awaiting-approval', 'applying', 'deleting', 'stuck'])(
   'a run that is %s continues as new unchanged',
   (name) => {
     const state = STATES[name];
-    const checkpoint = JSON.parse(JSON.stringify(toCheckpoint(state)));
-    expect(fromCheckpoint(checkpoint, { state: reportedState(state), planId: 'p1' })).toEqual(state);
+    const carried = JSON.parse(JSON.stringify(carryState(state)));
+    expect(restoreState(carried, { state: reportedState(state), planId: 'p1' })).toEqual(state);
   },
 );

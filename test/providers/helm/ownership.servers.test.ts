@@ -9,13 +9,13 @@ import {
   widget,
   widgetCrd,
 } from '../../helpers/helm.js';
-import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
 import { mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
 
-useHelmServers();
+useServers();
 
 describe.concurrent('what a release refers to', () => {
   test('is held by a release that is new or has changed', async (context) => {

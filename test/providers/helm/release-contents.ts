@@ -15,10 +15,10 @@ import {
   widgetCrd,
   writeFiles,
 } from '../../helpers/helm.js';
-import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
 import { startJobController } from '../../helpers/job-controller.js';
 import { annotated, managing } from '../../helpers/kubernetes-objects.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 import { testReleaseJobs } from './release-jobs.js';
 
 const HOLD = ['example.test/hold'];
@@ -47,7 +47,7 @@ const traces = async (object) =>
   JSON.stringify((await cluster.get(object)).metadata).match(/resource-policy|coppice-shield/g);
 
 export function testReleaseContents(major) {
-  useHelmServers(major);
+  useServers({ helm: major });
   let jobs;
   beforeAll(() => {
     jobs = startJobController(cluster);

@@ -2,9 +2,9 @@
 import { describe, test } from 'vitest';
 import { eventually } from '../../helpers/eventually.js';
 import { helm } from '../../helpers/helm.js';
-import { cluster } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
 import { annotated } from '../../helpers/kubernetes-objects.js';
+import { cluster } from '../../helpers/servers.js';
 
 const WAITING = { noWait: false, attempts: 3 };
 

@@ -1,10 +1,10 @@
 // What an upgrade does to the objects of a release. The same tests run on Helm 4 and on Helm 3.
 import { describe, test } from 'vitest';
 import { helm } from '../../helpers/helm.js';
-import { cluster, coppice } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
 import { kubectl } from '../../helpers/kubectl.js';
 import { mounting } from '../../helpers/kubernetes-objects.js';
+import { cluster, coppice } from '../../helpers/servers.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
 const withSpec = (object, spec) => JSON.parse(JSON.stringify({ ...object, spec: { ...object.spec, ...spec } }));

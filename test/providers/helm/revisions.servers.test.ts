@@ -4,10 +4,10 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { it } from 'vitest';
 import { chartText, configMap, helm, writeFiles } from '../../helpers/helm.js';
-import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
 import { site } from '../../helpers/helm-site.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
-useHelmServers();
+useServers();
 
 /** A chart repository on loopback, to which versions can be added. Each version renders the ConfigMaps that it is given. */
 async function repository({ onTestFinished }) {

@@ -17,11 +17,11 @@ import {
   widgetCrd,
   writeFiles,
 } from '../../helpers/helm.js';
-import { cluster, coppice, useHelmServers } from '../../helpers/helm-servers.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
 const HOLD = ['example.test/hold'];
 
-useHelmServers();
+useServers();
 
 async function succeeds(run) {
   const report = await run;

@@ -1,7 +1,5 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createCli } from '../../helpers/cli.js';
-import { type Cluster, startCluster } from '../../helpers/cluster.js';
-import { startCoppice } from '../../helpers/coppice.js';
 import { eventually } from '../../helpers/eventually.js';
 import {
   annotated,
@@ -11,22 +9,13 @@ import {
   widgetDefinition,
   withMetadata,
 } from '../../helpers/kubernetes-objects.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 import { openSite } from '../../helpers/site.js';
 import { createWorld } from '../../helpers/world.js';
 
 const world = createWorld();
-let cluster: Cluster;
-let coppice: Awaited<ReturnType<typeof startCoppice>>;
 
-beforeAll(async () => {
-  [cluster, coppice] = await Promise.all([startCluster(), startCoppice({ worker: { providers: world.providers } })]);
-  process.env.KUBECONFIG = cluster.kubeconfig;
-});
-
-afterAll(async () => {
-  await coppice?.stop();
-  await cluster?.stop();
-});
+useServers({ worker: { providers: world.providers } });
 
 const QUICK = { noWait: true, attempts: 1 };
 const HOLD = ['example.com/hold'];

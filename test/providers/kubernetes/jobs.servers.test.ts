@@ -1,12 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startCluster } from '../../helpers/cluster.js';
-import { startCoppice } from '../../helpers/coppice.js';
 import { eventually } from '../../helpers/eventually.js';
 import { byImage, startJobController } from '../../helpers/job-controller.js';
 import { annotated, mounting, objectsIn, withMetadata } from '../../helpers/kubernetes-objects.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
-let cluster;
-let coppice;
 let jobs;
 /** By namespace: each Job that ended, with the ConfigMaps that existed then, as in "migrate: app=1". */
 const journal = new Map<string, string[]>();
@@ -23,16 +20,11 @@ async function noteAndDecide(job) {
 /** Returns the journal's entries since the last call. */
 const ranIn = (namespace) => journal.get(namespace)?.splice(0) ?? [];
 
-beforeAll(async () => {
-  [cluster, coppice] = await Promise.all([startCluster(), startCoppice()]);
-  process.env.KUBECONFIG = cluster.kubeconfig;
+useServers();
+beforeAll(() => {
   jobs = startJobController(cluster, noteAndDecide);
 });
-afterAll(async () => {
-  await coppice?.stop();
-  await jobs?.stop();
-  await cluster?.stop();
-});
+afterAll(() => jobs?.stop());
 
 async function succeed(run) {
   const report = await run;

@@ -1,19 +1,9 @@
-import { afterAll, beforeAll, test, vi } from 'vitest';
-import { startCluster } from '../../helpers/cluster.js';
-import { startCoppice, uniqueName } from '../../helpers/coppice.js';
-import { configMap, helmEnvironment, release } from '../../helpers/helm.js';
+import { test } from 'vitest';
+import { uniqueName } from '../../helpers/coppice.js';
+import { configMap, release } from '../../helpers/helm.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
-let cluster;
-let coppice;
-beforeAll(async () => {
-  cluster = await startCluster({ controllers: [] });
-  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-  coppice = await startCoppice({ worker: { announceAfter: '1s' } });
-});
-afterAll(async () => {
-  await coppice?.stop();
-  await cluster?.stop();
-});
+useServers({ cluster: { controllers: [] }, worker: { announceAfter: '1s' } });
 
 const ITEMS = {
   'an object': (object) => ({ name: 'app', kubernetes: { objects: [object] } }),

@@ -1,7 +1,5 @@
-import type { Json, ThingRecord } from '../../../model/core/index.js';
-import { MultiMap } from '../../../model/core/index.js';
-import type { ExpandContext, Expansion } from '../../../model/input/index.js';
-import { importsUsedIn } from '../../../model/input/index.js';
+import { type Json, MultiMap, type ThingRecord } from '../../../model/core/index.js';
+import { type ExpandContext, type Expansion, importsUsedIn } from '../../../model/input/index.js';
 import type { Member } from '../release/manifest.js';
 import { outsideEdges } from '../release/object-order.js';
 import type { Need, ReleaseFacts, ReleaseHandle, ReleaseSpec } from '../schema.js';

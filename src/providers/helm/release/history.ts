@@ -1,8 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import type { Connection, Target } from '../../../kube/index.js';
-import { ignoring, type LiveObject, objectKey, SECRETS } from '../../../kube/index.js';
+import { type Connection, ignoring, type LiveObject, objectKey, SECRETS, type Target } from '../../../kube/index.js';
 import type { JsonObject } from '../../../model/core/index.js';
 import { digestOf, type ReleaseRef, type ReleaseSpec } from '../schema.js';
 

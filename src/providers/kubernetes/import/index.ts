@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import type { Declared } from '../../../kube/index.js';
 import {
   clustersOf,
+  type Declared,
   type ItemTarget,
   KubeconfigError,
   type LiveObject,
@@ -11,8 +11,7 @@ import {
   refOf,
   targetFor,
 } from '../../../kube/index.js';
-import type { Edge, JsonObject } from '../../../model/core/index.js';
-import { MultiMap } from '../../../model/core/index.js';
+import { type Edge, type JsonObject, MultiMap } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion } from '../../../model/input/index.js';
 import { foundOf } from '../handle.js';
 import { linkObjects } from '../input/link.js';

@@ -1,5 +1,4 @@
-import type { Declared, KubeObject } from '../../../kube/index.js';
-import { objectsAt } from '../../../kube/index.js';
+import { type Declared, type KubeObject, objectsAt } from '../../../kube/index.js';
 import { isJsonObject, type JsonObject } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 

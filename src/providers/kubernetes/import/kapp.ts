@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { Resource } from '../../../kube/index.js';
-import { ignoring, kindName, type LiveObject, parseAs, textAt } from '../../../kube/index.js';
+import { ignoring, kindName, type LiveObject, parseAs, type Resource, textAt } from '../../../kube/index.js';
 import { CONFIG_MAP, type Inventory, mapReads, type Site, SourceError, typed } from './inventory.js';
 
 const appRecord = z.object({

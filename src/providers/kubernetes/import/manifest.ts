@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { KubeObject, LiveObject } from '../../../kube/index.js';
-import { labelsOf, objectsAt, parseAs } from '../../../kube/index.js';
+import { type KubeObject, type LiveObject, labelsOf, objectsAt, parseAs } from '../../../kube/index.js';
 import { escapePlaceholders } from '../../../model/input/index.js';
 import { isVersioned } from '../versioned/names.js';
 

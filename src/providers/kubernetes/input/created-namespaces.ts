@@ -1,5 +1,13 @@
-import type { ObjectSpec } from '../../../kube/index.js';
-import { connectTo, type Declared, hasCode, locate, NAMESPACE, objectKey, thingOf } from '../../../kube/index.js';
+import {
+  connectTo,
+  type Declared,
+  hasCode,
+  locate,
+  NAMESPACE,
+  type ObjectSpec,
+  objectKey,
+  thingOf,
+} from '../../../kube/index.js';
 import type { ExpandContext, FlatItem, Thing } from '../../../model/input/index.js';
 import type { KubernetesSpec } from './manifests.js';
 

@@ -15,8 +15,7 @@ import {
   targetFor,
   thingOf,
 } from '../../../kube/index.js';
-import type { Problem } from '../../../model/core/index.js';
-import { MultiMap } from '../../../model/core/index.js';
+import { MultiMap, type Problem } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem, Thing } from '../../../model/input/index.js';
 import { canonicalJson } from '../../../support/index.js';
 import { withHookSets } from '../hooks/link.js';

@@ -14,8 +14,7 @@ import {
   thingOf,
 } from '../../../kube/index.js';
 import type { Edge, Problem } from '../../../model/core/index.js';
-import type { ExpandContext, Expansion } from '../../../model/input/index.js';
-import { quote } from '../../../model/input/index.js';
+import { type ExpandContext, type Expansion, quote } from '../../../model/input/index.js';
 
 /**
  * Returns a thing, with all its edges, for each of these distinct objects. `kept` lists the keys of recorded objects

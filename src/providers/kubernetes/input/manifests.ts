@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { hookOf, ignoreFieldsSchema, type KubeObject } from '../../../kube/index.js';
 import { isJsonObject, type Json, type JsonPath, type Problem } from '../../../model/core/index.js';
-import type { FlatItem } from '../../../model/input/index.js';
-import { importsUsedIn, objectsIn, schemaProblems } from '../../../model/input/index.js';
+import { type FlatItem, importsUsedIn, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { isKappConfig } from '../kapp/config.js';
 
 const NO_IMPORT = 'cannot use an import, since it is part of the identity; use a parameter';

@@ -1,5 +1,4 @@
-import type { Declared } from '../../../kube/index.js';
-import { objectKey } from '../../../kube/index.js';
+import { type Declared, objectKey } from '../../../kube/index.js';
 import { MultiMap } from '../../../model/core/index.js';
 import { contentOf } from './content.js';
 import type { Version } from './history.js';

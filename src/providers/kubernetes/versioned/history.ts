@@ -1,6 +1,5 @@
 import { type Declared, lastDeclared, objectKey, recordedObjects, thingOf } from '../../../kube/index.js';
-import type { ThingRecord } from '../../../model/core/index.js';
-import { MultiMap } from '../../../model/core/index.js';
+import { MultiMap, type ThingRecord } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 import { observeObjects } from '../plan/observe.js';
 import { isVersioned, parseVersionName } from './names.js';

@@ -6,10 +6,8 @@ import {
   objectKey,
   thingOf,
 } from '../../../kube/index.js';
-import type { Problem } from '../../../model/core/index.js';
-import { holds } from '../../../model/core/index.js';
-import type { ExpandContext, Thing } from '../../../model/input/index.js';
-import { importsUsedIn } from '../../../model/input/index.js';
+import { holds, type Problem } from '../../../model/core/index.js';
+import { type ExpandContext, importsUsedIn, type Thing } from '../../../model/input/index.js';
 import { chooseNames } from './choose.js';
 import { intactVersions, recordedVersions, type Version } from './history.js';
 import { isVersioned, KEEP_ORIGINAL, NUM_VERSIONS, VERSIONED } from './names.js';

@@ -1,5 +1,4 @@
-import type { KubeObject } from '../../../kube/index.js';
-import { annotationsOf } from '../../../kube/index.js';
+import { annotationsOf, type KubeObject } from '../../../kube/index.js';
 
 export const VERSIONED = 'kapp.k14s.io/versioned';
 export const KEEP_ORIGINAL = 'kapp.k14s.io/versioned-keep-original';

@@ -1,8 +1,8 @@
 import { dump } from 'js-yaml';
-import type { Declared } from '../../../kube/index.js';
 import {
   annotationsOf,
   DEPENDS_ON,
+  type Declared,
   explicitReferencesOf,
   type KubeObject,
   objectKey,

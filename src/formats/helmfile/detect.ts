@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { decodeText, filesUnder } from './disk.js';
-import { kustomizationAt } from './kustomize.js';
+import { decodeText, filesUnder } from '../files/disk.js';
+import { kustomizationAt } from '../kustomize/build.js';
 
 const DEFAULT_NAMES = ['helmfile.yaml', 'helmfile.yaml.gotmpl', 'helmfile.d'];
 

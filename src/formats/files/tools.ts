@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify, stripVTControlCharacters } from 'node:util';
-import { LIMITS } from '../model/core/index.js';
-import { findProgram } from '../support/index.js';
+import { LIMITS } from '../../model/core/index.js';
+import { findProgram } from '../../support/index.js';
 import type { Reading } from './reading.js';
 
 /** The programs that render users' files, each with the conda-forge package that is installed if it is not on PATH. */

@@ -5,9 +5,16 @@ import {
   type JsonObject,
   type JsonPath,
   valueAt,
-} from '../model/core/index.js';
-import type { Dialect } from '../support/yaml/index.js';
-import { lineAt, type Outline, outlineYaml, type Parsed, parseYaml, YamlError } from '../support/yaml/index.js';
+} from '../../model/core/index.js';
+import {
+  type Dialect,
+  lineAt,
+  type Outline,
+  outlineYaml,
+  type Parsed,
+  parseYaml,
+  YamlError,
+} from '../../support/yaml/index.js';
 
 /** A YAML or JSON file. It is parsed on demand, at most once for each dialect. */
 export class YamlFile {

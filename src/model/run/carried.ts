@@ -9,7 +9,7 @@ import { isWorking, type StateNamed, type Working } from './state.js';
  * A run's state in the form in which it continues as new. Runs in flight keep this shape across upgrades, so a field is
  * only ever added. `State` itself is never stored, and can change freely.
  */
-export interface Checkpoint {
+export interface CarriedState {
   next: PassRequest;
   pass?: PassRef;
   phase: Phase;
@@ -20,7 +20,7 @@ export interface Checkpoint {
 }
 
 /** The input with which a run continues as new. The outcomes of its steps are in the store. */
-export interface Carried extends Admitted, Checkpoint {
+export interface Carried extends Admitted, CarriedState {
   inbox: Signal[];
   signals: SignalReport[];
   /** The last status, which queries get until the run has read its steps' outcomes again. */
@@ -30,7 +30,7 @@ export interface Carried extends Admitted, Checkpoint {
 /** The states from which a run continues as new. */
 export type Resumable = Working | StateNamed<'awaiting-approval'>;
 
-export function toCheckpoint(state: Resumable): Checkpoint {
+export function carryState(state: Resumable): CarriedState {
   return {
     next: state.request,
     pass: isWorking(state) ? state.pass : undefined,
@@ -40,9 +40,9 @@ export function toCheckpoint(state: Resumable): Checkpoint {
   };
 }
 
-/** `report` is the one that the run carried beside its checkpoint. */
-export function fromCheckpoint(checkpoint: Checkpoint, report: Pick<RunReport, 'state' | 'planId'>): Resumable {
-  const { next: request, pass, phase, hasOldEdges, beforeApplies } = checkpoint;
+/** `report` is the one that the run carried beside its state. */
+export function restoreState(carried: CarriedState, report: Pick<RunReport, 'state' | 'planId'>): Resumable {
+  const { next: request, pass, phase, hasOldEdges, beforeApplies } = carried;
   if (!pass) return { name: 'awaiting-approval', request, planId: report.planId };
   if (phase === 'apply') return { name: 'applying', request, pass, needsFinish: hasOldEdges };
   return { name: report.state === 'stuck' ? 'stuck' : 'deleting', request, pass, beforeApplies };

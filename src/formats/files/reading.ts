@@ -1,8 +1,8 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
-import { InvalidInputError, type Json, type JsonPath, LIMITS, type Problem, valueAt } from '../model/core/index.js';
-import { quote } from '../model/input/index.js';
+import { InvalidInputError, type Json, type JsonPath, LIMITS, type Problem, valueAt } from '../../model/core/index.js';
+import { quote } from '../../model/input/index.js';
 import { decodeText, describeReadError, displayPath, tooLarge } from './disk.js';
 import { type Part, YamlFile } from './yaml-file.js';
 

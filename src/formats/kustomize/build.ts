@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import which from 'which';
-import { InvalidInputError } from '../model/core/index.js';
-import { decodeText, displayPath } from './disk.js';
-import type { Reading } from './reading.js';
-import { findTool, runTool, ToolError } from './tools.js';
-import { YamlFile } from './yaml-file.js';
+import { InvalidInputError } from '../../model/core/index.js';
+import { decodeText, displayPath } from '../files/disk.js';
+import type { Reading } from '../files/reading.js';
+import { findTool, runTool, ToolError } from '../files/tools.js';
+import { YamlFile } from '../files/yaml-file.js';
 
 const FILE_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 

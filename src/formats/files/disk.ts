@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { formatBytes, LIMITS } from '../model/core/index.js';
-import { type FileBundle, fileBundleSchema } from '../model/input/index.js';
+import { formatBytes, LIMITS } from '../../model/core/index.js';
+import { type FileBundle, fileBundleSchema } from '../../model/input/index.js';
 
 // The calls here are synchronous, which is several times faster for many small files than the thread pool is.
 

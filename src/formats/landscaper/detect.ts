@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
-import { decodeText, type FoundFile } from './disk.js';
-import type { Part } from './yaml-file.js';
+import { decodeText, type FoundFile } from '../files/disk.js';
+import type { Part } from '../files/yaml-file.js';
 
 export const API_GROUP = 'landscaper.gardener.cloud';
 

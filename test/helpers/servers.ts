@@ -7,13 +7,16 @@ import { helmEnvironment, helmFolder } from './helm.js';
 export let cluster;
 export let coppice;
 
-/** Runs a cluster, and a worker whose Helm reaches it, around the calling file's tests. */
-export function useHelmServers(major = 4) {
+/**
+ * Runs a cluster, and a worker that reaches it, around the calling file's tests. `helm` is the major version of the
+ * worker's Helm. `cluster` and `worker` are options for those two.
+ */
+export function useServers({ helm = 4, cluster: clusterOptions = {}, worker = {} } = {}) {
   beforeAll(async () => {
-    vi.stubEnv('PATH', `${await helmFolder(major)}${delimiter}${process.env.PATH}`);
-    cluster = await startCluster();
+    vi.stubEnv('PATH', `${await helmFolder(helm)}${delimiter}${process.env.PATH}`);
+    cluster = await startCluster(clusterOptions);
     for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-    coppice = await startCoppice();
+    coppice = await startCoppice({ worker });
   });
   afterAll(async () => {
     await coppice?.stop();

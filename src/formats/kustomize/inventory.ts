@@ -1,7 +1,6 @@
-import type { JsonObject } from '../model/core/index.js';
-import { GROUP, holds, MultiMap } from '../model/core/index.js';
-import type { GraphView } from '../model/run/index.js';
-import { canonicalJson, formatItemId, hashText, INVENTORY_ANNOTATION, type ItemId } from '../support/index.js';
+import { GROUP, holds, type JsonObject, MultiMap } from '../../model/core/index.js';
+import type { GraphView } from '../../model/run/index.js';
+import { canonicalJson, formatItemId, hashText, INVENTORY_ANNOTATION, type ItemId } from '../../support/index.js';
 
 type Node = GraphView['items'][number];
 
