@@ -17,6 +17,9 @@ export const manifestOf = (namespace, { name, needs }) => ({
   data: { name },
 });
 
+/** One List, since kubectl reads the cluster's schemas again for each document of a YAML file. */
+export const writeList = (cli, file, items) => cli.write(file, { apiVersion: 'v1', kind: 'List', items });
+
 /** Runs `work`, and checks its deletions by the API server's own record. That is read afterwards, so it costs no time. */
 export async function inOrder(cluster, namespace, items, work) {
   const { resourceVersion } = (await cluster.request('GET', `${pathIn(namespace)}?limit=1`)).body.metadata;
@@ -30,8 +33,7 @@ export async function inOrder(cluster, namespace, items, work) {
 /** Installs the items beside one survivor, and times the update that drops them. */
 export async function prune(cluster, cli, items, namespace) {
   const survivor = manifestOf(namespace, { name: 'survivor', needs: [] });
-  const apply = (objects) =>
-    cli.apply(cli.write('objects.json', { apiVersion: 'v1', kind: 'List', items: objects }), '--name', 'bench');
+  const apply = (objects) => cli.apply(writeList(cli, 'objects.json', objects), '--name', 'bench');
   await apply([survivor, ...items.map((item) => manifestOf(namespace, item))]);
   return inOrder(cluster, namespace, items, () => apply([survivor]));
 }

@@ -2,12 +2,11 @@
 
 import assert from 'node:assert/strict';
 import { execa } from 'execa';
-import { dump } from 'js-yaml';
 import pLimit from 'p-limit';
 import which from 'which';
 import { startCluster } from '../test/helpers/cluster.js';
 import { kubectlCommand } from '../test/helpers/kubectl.js';
-import { inOrder, manifestOf, pathIn, prune } from './config-maps.js';
+import { inOrder, manifestOf, pathIn, prune, writeList } from './config-maps.js';
 import { layers, median, ROUNDS, range, seconds, sideBySide, withStack } from './measure.js';
 
 const CONNECTIONS = 32;
@@ -23,8 +22,6 @@ async function withCluster(work) {
     await cluster.stop();
   }
 }
-
-const writeYaml = (cli, file, objects) => cli.write(file, objects.map((object) => dump(object)).join('---\n'));
 
 const manifestsOf = (namespace, items) => items.map((item) => manifestOf(namespace, item));
 
@@ -55,7 +52,7 @@ async function versionsIn(cluster, namespace) {
 
 /** Times an install into an empty Namespace, checks it, and then removes everything again. */
 async function install(cluster, cli) {
-  const time = await cli.apply(writeYaml(cli, 'all.yaml', manifestsOf('ours', THOUSAND)), '--name', 'bench');
+  const time = await cli.apply(writeList(cli, 'all.json', manifestsOf('ours', THOUSAND)), '--name', 'bench');
   assert.equal((await versionsIn(cluster, 'ours')).size, THOUSAND.length);
   assert.equal((await cli.run(['destroy', 'bench', '--yes'])).exitCode, 0);
   return time;
@@ -84,7 +81,7 @@ export const installObjects = () =>
 
 export const unchangedObjects = () =>
   withCluster(async (cluster, cli) => {
-    const [own, other] = ['ours', 'theirs'].map((side) => writeYaml(cli, `${side}.yaml`, manifestsOf(side, THOUSAND)));
+    const [own, other] = ['ours', 'theirs'].map((side) => writeList(cli, `${side}.json`, manifestsOf(side, THOUSAND)));
     const [program, ...access] = await kubectlCommand(cluster);
     const sides = [
       () => cli.apply(own, '--name', 'bench'),
@@ -142,8 +139,8 @@ export async function besideKapp() {
         assert.equal((await cli.run(['destroy', 'bench', '--yes'])).exitCode, 0);
         return time;
       },
-      () => deploy(writeYaml(cli, 'kapp-all.yaml', [survivor, ...THOUSAND.map(forKapp)])),
-      () => inOrder(cluster, 'theirs', THOUSAND, () => deploy(writeYaml(cli, 'kapp-one.yaml', [survivor]))),
+      () => deploy(writeList(cli, 'kapp-all.json', [survivor, ...THOUSAND.map(forKapp)])),
+      () => inOrder(cluster, 'theirs', THOUSAND, () => deploy(writeList(cli, 'kapp-one.json', [survivor]))),
     ]);
     const row = { against: 'kapp deploy', target: 1 };
     return [
