@@ -2,6 +2,7 @@
 
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
+import { disk } from './disk.js';
 import { installations } from './installations.js';
 import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
 import { recovery } from './recovery.js';
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   eager,
   scale,
   'start-up': startUp,
+  disk,
   recovery,
   installations,
 };

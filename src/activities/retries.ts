@@ -56,7 +56,9 @@ export class ActivityAttempt {
   }
 
   async run<T>(work: () => Promise<T>, rules: RetryRules<T>): Promise<T> {
-    const beat = (): void => this.#context.heartbeat({ ...this.progress?.(), ...this.#memory });
+    const beat = (): void => {
+      if (!this.#context.info.isLocal) this.#context.heartbeat({ ...this.progress?.(), ...this.#memory });
+    };
     const beating = setInterval(beat, HEARTBEAT_EVERY_MS);
     const recovery = setTimeout(() => this.#show(undefined), RECOVERED_AFTER_MS);
     try {

@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { counted } from '../model/core/index.js';
 import {
   ClusterDatabase,
   type Database,
   type Difference,
+  IN_TRANSIT_MS,
   moveStore,
   prune,
   readKeyIds,
@@ -14,7 +16,7 @@ import {
   tidy,
   verifyInventory,
 } from '../store/index.js';
-import { homeFolder, Keyring, setting, stateNamespace } from '../support/index.js';
+import { homeFolder, isSqliteFileOpen, Keyring, setting, stateNamespace, storeFile } from '../support/index.js';
 import {
   configuredPlace,
   keyFile,
@@ -27,6 +29,9 @@ import {
 import { onNotice } from './connection.js';
 import { EXIT, type Outcome, UsageError } from './outcome.js';
 import { indent, type Line } from './render/text.js';
+
+const STACK_EXIT_MS = 6000;
+const POLL_MS = 200;
 
 const ownKeyFile = (): string => keyFile(homeFolder());
 
@@ -92,12 +97,28 @@ export const rebuild = (): Promise<Outcome> =>
 export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<Outcome> {
   const keptMs = retentionMs(olderThan, olderThan === undefined ? undefined : '--older-than');
   if (keptMs === undefined) throw new UsageError('Retention is off. Say what is old, as in --older-than 90d.');
+  const wantsRecent = keptMs < IN_TRANSIT_MS;
+  const settledAt = wantsRecent && configuredPlace() === 'home' ? await whenUnused(storeFile()) : undefined;
   return withStore(async (store) => {
-    const pruned = await (store.access() === 'exclusive' ? tidy : prune)(store, Date.now() - keptMs);
+    const [before, hasTurn] = [Date.now() - keptMs, store.access() === 'exclusive'];
+    const pruned = await (hasTurn ? tidy(store, before) : prune(store, before, { settledAt }));
+    if (settledAt) await store.compact();
     const { events, runs, blobs } = pruned;
     const what = `${counted(events, 'event')}, ${counted(runs, 'run')} and ${counted(blobs, 'stored value')}`;
-    return { json: { store: store.description, ...pruned }, lines: [`Removed ${what} from ${store.description}.`] };
+    const lines = [`Removed ${what} from ${store.description}.`];
+    if (wantsRecent && !hasTurn && !settledAt)
+      lines.push('The runs and stored values of the last day stay, since a worker may be using them.');
+    return { json: { store: store.description, ...pruned }, lines };
   });
+}
+
+/** Returns a time at which no worker had the file open. It waits long enough for an idle background stack to exit. */
+async function whenUnused(file: string): Promise<number | undefined> {
+  for (const until = Date.now() + STACK_EXIT_MS; existsSync(file) && Date.now() < until; await sleep(POLL_MS)) {
+    const now = Date.now();
+    if (!(await isSqliteFileOpen(file))) return now;
+  }
+  return undefined;
 }
 
 export async function resealAll(): Promise<Outcome> {

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from '../model/core/index.js';
-import { type Answer, type Parcel, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
+import { type Answer, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
 import type { Keyring } from '../support/index.js';
-import { fromParcel, hashOfClearInput, packJson, toParcel, unpackJson } from '../support/index.js';
+import { fromParcel, hashOfClearInput, packJson, unpackJson } from '../support/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
 import type { CallOptions } from './api.js';
 
@@ -11,6 +11,7 @@ const WORKER_PATIENCE_MS = 15_000;
 const REQUEST_TIMEOUT_MS = 15 * 60_000;
 // A workflow that no worker has touched has only its start and its first task.
 const UNTOUCHED_HISTORY = 2;
+const UPLOADS: RequestKind[] = ['findPieces', 'putPieces', 'putPart'];
 
 /** Sends a client's requests to the workers, through Temporal. */
 export class Channel {
@@ -34,6 +35,8 @@ export class Channel {
       options.signal,
     );
     const ended = await this.needingWorker(workflowId, temporal.result({ workflowId }, options.signal));
+    // Temporal would keep a copy of the content until its retention ends. It does so too if the caller may not delete.
+    if (UPLOADS.includes(kind)) await temporal.delete({ workflowId }, options.signal).catch(() => {});
     if ('failure' in ended) throw new UnavailableError(`The worker could not answer: ${ended.failure.message}`);
     const answer = ended.value as Answer;
     if ('problems' in answer) throw new InvalidInputError(answer.problems);
@@ -41,11 +44,6 @@ export class Channel {
       throw new (answer.error === 'no-run' ? NoRunError : UnknownInstallationError)(answer.message);
     if ('value' in answer) return answer.value as Requests[Kind][1];
     return unpackJson(keyring, await fromParcel(answer.parcel, (hash) => this.ask('getPart', { hash }, options)));
-  }
-
-  /** Packs `content` into a parcel, encrypted if there is a key. A large one is first uploaded in parts. */
-  send(content: unknown, options: CallOptions): Promise<Parcel> {
-    return toParcel(packJson(this.keyring, content), (part) => this.ask('putPart', { part }, options));
   }
 
   /** Awaits `result`. If no worker starts the workflow in time, terminates it and throws `UnavailableError`. */

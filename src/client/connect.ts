@@ -26,6 +26,7 @@ import type { TemporalCalls } from '../support/temporal/index.js';
 import type { ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel } from './channel.js';
+import { sendContent } from './content.js';
 import { defaultSender, packPayload, RemoteRun } from './run.js';
 import { readStatus } from './status.js';
 
@@ -79,7 +80,7 @@ export function clientOver(
     const [label, workflowId] = [labelOf(name), workflowIdOf(name, unique)];
     const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
     const sealed: ParcelContent = { ...content, sentWith: hashOfClearInput(workflowId, inClear) };
-    const input: ReconcileInput = { ...inClear, parcel: await channel.send(sealed, { signal }) };
+    const input: ReconcileInput = { ...inClear, parcel: await sendContent(channel, sealed, { signal }) };
     const summary = `${mode} \`${label}\``;
     // If the label differs from the name, a command with the label would not work.
     const details = `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``;
@@ -135,7 +136,7 @@ export function clientOver(
     forget: (installation, items, { signal, reason, sender = defaultSender() } = {}) =>
       channel.ask('forget', { installation, items, reason, sender }, { signal }),
     async import(installation, type, source, { signal, sender = defaultSender(), reason, namespace, context } = {}) {
-      const sent = await channel.send(source, { signal });
+      const sent = await sendContent(channel, source, { signal });
       return channel.ask(
         'import',
         { installation, type, source: sent, sender, reason, namespace, context },

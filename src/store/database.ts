@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
+import { SHRINKING_PRAGMAS } from '../support/index.js';
 import type { Db, Tables } from './tables.js';
 
 /**
@@ -43,18 +44,26 @@ export interface Database {
   writeTransient: Database['write'];
   /** Erases deleted and overwritten data from the database's files, as far as is possible while runs go on. */
   compact(): Promise<void>;
+  /** Gives back the space of deleted rows now, and makes nobody wait. Only SQLite has to be told to. */
+  shrink?(): Promise<void>;
 }
 
 const WAIT_MS = 30_000;
 const CACHE_KIB = 65_536;
+// A new file takes `auto_vacuum` only before its journal mode is set.
+const PRAGMAS = [
+  `busy_timeout=${WAIT_MS}`,
+  ...SHRINKING_PRAGMAS,
+  'journal_mode=wal',
+  'synchronous=full',
+  `cache_size=-${CACHE_KIB}`,
+];
 
 export async function openSqlite(file: string): Promise<Database> {
   const { default: Sqlite } = await import('libsql');
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const sqlite = new Sqlite(file);
-  sqlite.exec(
-    `pragma busy_timeout = ${WAIT_MS}; pragma journal_mode = wal; pragma synchronous = full; pragma cache_size = -${CACHE_KIB}`,
-  );
+  for (const pragma of PRAGMAS) sqlite.exec(`pragma ${pragma}`);
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: sqlite as unknown as SqliteDatabase }) });
   // Kysely's own transactions are deferred, and a deferred one fails at once if another process has written meanwhile.
   const write: Database['write'] = (work) =>
@@ -68,11 +77,13 @@ export async function openSqlite(file: string): Promise<Database> {
         if (sqlite.inTransaction) sqlite.exec('rollback');
       }
     });
+  const exec = (text: string): Promise<void> => db.connection().execute(async () => void sqlite.exec(text));
   return {
     kind: 'sqlite',
     db,
     description: `SQLite ${file}`,
-    compact: () => db.connection().execute(async () => void sqlite.exec('vacuum; pragma wal_checkpoint(truncate)')),
+    compact: () => exec('vacuum; pragma wal_checkpoint(truncate)'),
+    shrink: () => exec('pragma wal_checkpoint(passive)'),
     access: () => 'shared',
     write,
     writeIn: (_, work) => write(work),

@@ -34,7 +34,7 @@ export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
 export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
-export { lastPrunedAt, prune, tidy } from './retention.js';
+export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
 export { factsOf, notePass, readRevisions, runsAfter, type StoredRevision } from './revisions.js';
 export {
   insertLease,
@@ -65,5 +65,5 @@ export {
   writeSteps,
 } from './step-rows.js';
 export { openStore, type Store } from './store.js';
-export { isUnreadable, refusesData, StoreError } from './store-error.js';
+export { isUnreadable, refusesData, StoreError, UnreadableError } from './store-error.js';
 export type { Db, RunRow } from './tables.js';

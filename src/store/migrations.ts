@@ -54,6 +54,9 @@ const MIGRATIONS: string[][] = [
     'alter table steps add column request text',
     'alter table attempts add column worker text',
     'alter table attempts add column task text',
+    'alter table blobs add column pieces text',
+    'alter table blobs add column transient integer',
+    'create index blobs_with_pieces on blobs (touched_at) where pieces is not null',
   ],
 ];
 

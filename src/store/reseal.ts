@@ -5,11 +5,15 @@ import { chunks } from './tables.js';
 
 const BLOBS_A_TRANSACTION = 100;
 
-/** Seals every blob with the first key, so that the others can be retired. It is safe beside runs, and to repeat. */
+/**
+ * Seals every blob and piece with the first key, so that the others can be retired, and returns the number of blobs. It is
+ * safe beside runs, and to repeat.
+ */
 export async function reseal(store: Store): Promise<number> {
   const { keyring } = store.blobs;
   await store.write((tx) => addKeyIds(tx, keyring.ids.slice(0, 1)));
-  const hashes = (await store.db.selectFrom('blobs').select('hash').execute()).map(({ hash }) => hash);
+  const all = await store.db.selectFrom('blobs').select(['hash', 'pieces']).execute();
+  const hashes = all.map(({ hash }) => hash);
   for (const chunk of chunks(hashes, BLOBS_A_TRANSACTION)) {
     const rows = await store.db.selectFrom('blobs').select(['hash', 'data']).where('hash', 'in', chunk).execute();
     const sealed = rows.flatMap(({ hash, data }) => {
@@ -32,5 +36,6 @@ export async function reseal(store: Store): Promise<number> {
     );
   });
   await store.compact();
-  return hashes.length;
+  const inner = new Set(all.flatMap(({ pieces }) => pieces?.split(',') ?? []));
+  return hashes.filter((hash) => !inner.has(hash)).length;
 }

@@ -7,11 +7,13 @@ import type { Store } from './store.js';
 import { sweepBlobs } from './sweep.js';
 import { chunks, type Db } from './tables.js';
 
-// Nothing refers to a part of an input in transit, or to a report that a client has yet to fetch. Only their age protects them.
-const IN_TRANSIT_MS = 86_400_000;
+/** Nothing refers to an input in transit, or to a report that a client has yet to fetch. Only their age protects them. */
+export const IN_TRANSIT_MS = 86_400_000;
 
-/** Each run keeps its whole input, and a cluster is no place for thousands. `tidy` keeps this many of an installation. */
+/** Every job reads all of a store in a cluster, so `tidy` keeps only this many runs of an installation. */
 const MOST_RUNS = 50;
+
+const PRUNING = { chore: 'pruning' };
 
 export interface Pruned {
   events: number;
@@ -19,10 +21,19 @@ export interface Pruned {
   blobs: number;
 }
 
-/** Removes what is older than `before` and no longer needed. Runs, and other calls of it, may go on meanwhile. */
-export function prune(store: Store, before: number, signal?: AbortSignal): Promise<Pruned> {
-  const settled = Math.min(before, Date.now() - IN_TRANSIT_MS);
-  return pruneBefore(store, { events: before, runs: settled, blobs: settled }, { signal });
+interface PruneOptions {
+  signal?: AbortSignal;
+  /** Nothing from before this time is still in transit. By default, a day ago. */
+  settledAt?: number;
+}
+
+/** Removes the history from before `before`, and the blobs that nothing needs. Runs, and other calls of it, may go on. */
+export async function prune(store: Store, before: number, options: PruneOptions = {}): Promise<Pruned> {
+  const { signal, settledAt = Date.now() - IN_TRANSIT_MS } = options;
+  const limits = { events: before, runs: Math.min(before, settledAt), blobs: settledAt };
+  const pruned = await pruneBefore(store, limits, { signal });
+  await store.shrink?.();
+  return pruned;
 }
 
 /** Prunes a store in which no run works and no other process writes, so that unneeded blobs go at once, and compacts it. */
@@ -45,7 +56,7 @@ async function pruneBefore(
   let runs = await dropRuns(store, before.runs, isIdle && before.runs > 0 ? MOST_RUNS : undefined);
   if (isIdle) runs += await dropDestroyed(store, before.runs);
   const blobs = await sweepBlobs(store, before.blobs, signal);
-  await store.write((tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
+  await store.writeIn(PRUNING, (tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
   return { events, runs, blobs };
 }
 
@@ -92,7 +103,7 @@ async function foldEvents(store: Store, installation: string, last: number): Pro
   const found = await count(store.db);
   const { state, version, records } = await replay(store.db, installation, last);
   const change = JSON.stringify({ put: [...records.values()], state } satisfies InventoryChange);
-  return store.write(async (tx) => {
+  return store.writeIn({ installation }, async (tx) => {
     // Another worker has folded some of them meanwhile, so the replay may have missed those.
     if ((await count(tx)) !== found) return 0;
     const { numDeletedRows } = await tx
@@ -138,7 +149,7 @@ async function dropRuns(store: Store, before: number, most = 2 ** 30): Promise<n
     kept.get(installation)?.includes(ticket ?? 0) ? [] : id,
   );
   for (const chunk of chunks(ids, 20)) {
-    await store.write(async (tx) => {
+    await store.writeIn(PRUNING, async (tx) => {
       await tx.deleteFrom('steps').where('run', 'in', chunk).execute();
       await tx.deleteFrom('runs').where('id', 'in', chunk).execute();
     });

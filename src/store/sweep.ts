@@ -5,31 +5,52 @@ import type { Store } from './store.js';
 import { chunks, type Db } from './tables.js';
 
 const BLOBS_A_TRANSACTION = 1000;
+/** Far more than the clocks of two workers may differ by. */
+const CLOCK_MARGIN_MS = 60_000;
+
+/** A moment at which no transaction was writing: what is written later has a higher number and a later time. */
+interface Mark {
+  seq: number;
+  at: number;
+}
+
+async function markOf(tx: Db): Promise<Mark> {
+  const newest = await tx.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
+  return { seq: newest?.seq ?? 0, at: Date.now() - CLOCK_MARGIN_MS };
+}
 
 /**
  * The candidates for deletion. A blob is needed if the log names it, which covers the inventory and what a step in flight
- * may put back, or if an open run would need it to go on or to roll back.
+ * may put back, or if a run has it as its input or report, or if an open run would need it to go on or to roll back. A
+ * piece is needed for as long as a blob or piece that names it stays.
  */
 class Unneeded {
   readonly #readPlans = new Set<string>();
-  #readUpTo = 0;
+  /** The pieces that each candidate names. */
+  readonly #inner = new Map<string, string>();
+  #read: Mark = { seq: 0, at: 0 };
 
   constructor(
     readonly store: Store,
     readonly hashes: Set<string>,
+    readonly before: number,
   ) {}
 
-  /** Removes the blobs that have become needed since the last call. */
-  async update(db: Db): Promise<void> {
-    for await (const { seq, change } of changesInLog(db, { after: this.#readUpTo })) {
-      this.#keepNamedIn(change);
-      this.#readUpTo = seq;
+  /** Removes the blobs that have become needed since the last call. The next call goes on from `mark`. */
+  async update(db: Db, mark: Mark): Promise<void> {
+    const written = db.selectFrom('blobs').where('pieces', 'is not', null).where('touched_at', '>=', this.#read.at);
+    const wholes = await written.select(['hash', 'pieces', 'touched_at']).execute();
+    for (const { hash, pieces } of wholes) if (this.hashes.has(hash)) this.#inner.set(hash, pieces as string);
+    for (const { hash, pieces, touched_at } of wholes) {
+      if (touched_at >= this.before || !this.hashes.has(hash)) this.#keep([hash, ...(pieces as string).split(',')]);
     }
+    for await (const { change } of changesInLog(db, { after: this.#read.seq })) this.#keepNamedIn(change);
     const runs = await db.selectFrom('runs').select(['state', 'input', 'report', 'plan']).execute();
     for (const { state, input, report, plan } of runs) {
-      this.#keep(input, report);
+      this.#keep([input, report]);
       if (plan && !hasEnded(state) && !this.#readPlans.has(plan)) await this.#keepPlan(db, plan);
     }
+    this.#read = mark;
   }
 
   async #keepPlan(db: Db, hash: string): Promise<void> {
@@ -40,26 +61,27 @@ class Unneeded {
 
   /** Keeps every hash in the value, whatever its field, so that a new field cannot lose its blob. */
   #keepNamedIn(value: unknown): void {
-    for (const [hash] of JSON.stringify(value).matchAll(/(?<=")[\da-f]{32}(?=")/g)) this.hashes.delete(hash);
+    this.#keep(JSON.stringify(value).match(/(?<=")[\da-f]{32}(?=")/g) ?? []);
   }
 
-  #keep(...hashes: (string | null | undefined)[]): void {
-    for (const hash of hashes) if (hash) this.hashes.delete(hash);
+  #keep(hashes: (string | null)[]): void {
+    for (const hash of hashes)
+      if (hash && this.hashes.delete(hash)) this.#keep(this.#inner.get(hash)?.split(',') ?? []);
   }
 }
 
-/** Deletes the blobs that were last written before `before` and that nothing needs. */
+/** Deletes the blobs and pieces that were last written before `before` and that nothing needs. */
 export async function sweepBlobs(store: Store, before: number, signal?: AbortSignal): Promise<number> {
   const old = await store.db.selectFrom('blobs').select('hash').where('touched_at', '<', before).execute();
   if (old.length === 0) return 0;
-  const unneeded = new Unneeded(store, new Set(old.map(({ hash }) => hash)));
+  const unneeded = new Unneeded(store, new Set(old.map(({ hash }) => hash)), before);
   // The long read takes no lock. Each transaction then only catches up with what runs have done since.
-  await unneeded.update(store.db);
+  await unneeded.update(store.db, await store.write(markOf));
   let deleted = 0;
   for (const chunk of chunks([...unneeded.hashes], BLOBS_A_TRANSACTION)) {
     signal?.throwIfAborted();
     deleted += await store.write(async (tx) => {
-      await unneeded.update(tx);
+      await unneeded.update(tx, await markOf(tx));
       const hashes = chunk.filter((hash) => unneeded.hashes.has(hash));
       if (hashes.length === 0) return 0;
       const query = tx.deleteFrom('blobs').where('hash', 'in', hashes).where('touched_at', '<', before);

@@ -26,8 +26,12 @@ export interface Tables {
   sealing_keys: { id: string };
   /** The installations that have not caught up since the store was restored from a backup. See restores.ts. */
   restores: { installation: string; reapply: number; confirm: number };
-  /** Specs, values, outputs, plans and reports: packed by the keyring, under the hash of their text. */
-  blobs: { hash: string; data: Buffer; touched_at: number };
+  /**
+   * Inputs, specs, values, outputs, plans and reports, and their pieces: packed by the keyring, under the hash of their
+   * text. `pieces` has the hashes that the text names, with commas between. `transient` is 1 in a cluster's replica, for
+   * a row that may not be in the journal.
+   */
+  blobs: { hash: string; data: Buffer; touched_at: number; pieces: string | null; transient?: number | null };
 
   // The inventory: a projection of the log. `version` is the last event that changed it.
   installations: { name: string; state: string | null; version: number };

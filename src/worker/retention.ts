@@ -32,7 +32,7 @@ export function startPruning(store: Store, keptMs: number, logger: Logger): Chor
     logger,
     async work(signal) {
       if (!(await isPruningDue(store, keptMs))) return;
-      const pruned = await prune(store, Date.now() - keptMs, signal);
+      const pruned = await prune(store, Date.now() - keptMs, { signal });
       if (Object.values(pruned).some(Boolean)) logger.info('pruned the store', { ...pruned });
     },
   });

@@ -1,13 +1,13 @@
-import { proxyActivities } from '@temporalio/workflow';
+import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities, Answer, Request } from '../model/run/index.js';
 
-const { answer } = proxyActivities<Activities>({
-  startToCloseTimeout: '10 minutes',
-  heartbeatTimeout: '10 seconds',
-  retry: { maximumAttempts: 4 },
-});
+const LIMITS = { startToCloseTimeout: '10 minutes', retry: { maximumAttempts: 4 } } as const;
+const remote = proxyActivities<Activities>({ ...LIMITS, heartbeatTimeout: '10 seconds' });
+const local = proxyLocalActivities<Activities>(LIMITS);
 
 /** Reads the store or edits the inventory for a client, which cannot reach the store itself. */
 export function coppiceRequest(request: Request): Promise<Answer> {
-  return answer(request);
+  // A local activity's input is not written to the history a second time.
+  const isUpload = request?.kind === 'findPieces' || request?.kind === 'putPieces';
+  return (isUpload ? local : remote).answer(request);
 }

@@ -5,6 +5,7 @@ import { NoRunError, UnknownInstallationError } from '../../src/client/index.js'
 import { defineProvider, PermanentError } from '../../src/worker/index.js';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { startCoppice, uniqueName } from '../helpers/coppice.js';
+import { storedTexts } from '../helpers/disk.js';
 import { createWorld } from '../helpers/world.js';
 
 const world = createWorld();
@@ -103,11 +104,7 @@ describe.concurrent('a secret', () => {
     w.on('delete', 'a', ({ spec }) => Promise.reject(new PermanentError(`cannot log in with ${spec.value}`)));
     expect((await coppice.destroy(w.name)).stuck).toMatchObject([{ reason: 'cannot log in with password=***' }]);
     const store = await openConfiguredStore({ home: coppice.home, databaseUrl: '' });
-    const hashes = (await store.db.selectFrom('blobs').select('hash').execute()).map(({ hash }) => hash);
-    const all = [
-      [...(await store.blobs.getAll(store.db, hashes))],
-      await store.db.selectFrom('events').selectAll().execute(),
-    ];
+    const all = [await storedTexts(store), await store.db.selectFrom('events').selectAll().execute()];
     await store.db.destroy();
     expect(JSON.stringify(all)).toContain('secrets.ROTATED');
     expect(JSON.stringify(all)).not.toContain('s3cret');

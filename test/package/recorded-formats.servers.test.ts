@@ -74,7 +74,8 @@ describe.for([1, 2])('the store of format %i', (format) => {
     const store = await openConfiguredStore(stored);
     onTestFinished(() => store.db.destroy());
     const before = await inventoryTables(store.db);
-    const blobs = await store.db.selectFrom('blobs').select('hash').execute();
+    const rows = await store.db.selectFrom('blobs').select(['hash', 'pieces']).execute();
+    const blobs = rows.filter(({ hash }) => !rows.some(({ pieces }) => pieces?.includes(hash)));
     const hashes = [...blobs.map(({ hash }) => hash), ...before.items.map(({ record }) => JSON.parse(record).spec)];
     expect((await store.blobs.getAll(store.db, hashes)).size).toBe(blobs.length);
     await store.write(rebuildInventory);

@@ -1,5 +1,6 @@
 import { expect, it, vi } from 'vitest';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
+import { storedTexts } from '../helpers/disk.js';
 import { configMap, namespace, release } from '../helpers/helm.js';
 import { cluster, coppice, useServers } from '../helpers/servers.js';
 
@@ -29,8 +30,7 @@ async function liveTokens() {
 
 async function allStored() {
   const store = await openConfiguredStore({ home: coppice.home, databaseUrl: '' });
-  const hashes = (await store.db.selectFrom('blobs').select('hash').execute()).map(({ hash }) => hash);
-  const blobs = [...(await store.blobs.getAll(store.db, hashes))];
+  const blobs = await storedTexts(store);
   const events = await store.db.selectFrom('events').selectAll().execute();
   await store.db.destroy();
   return JSON.stringify([blobs, events]);

@@ -100,6 +100,29 @@ describe.concurrent('the store in a cluster', () => {
     expect([await keysIn(looker.store), await looker.store.blobs.get(looker.store.db, part)]).toEqual([['a'], 'part']);
   });
 
+  it('writes the pieces that a plan has sent into the cluster once a run needs them, and then not again', async (context) => {
+    const { expect } = context;
+    const state = await newNamespace(context);
+    const { store, database } = await state.job();
+    const text = randomBytes(150_000).toString('base64');
+    await store.writeTransient((tx) => store.blobs.put(tx, JSON.stringify({ planned: text })));
+    await database.takeTurn();
+    await database.compact();
+    const later = randomBytes(150_000).toString('base64');
+    await store.writeTransient((tx) => store.blobs.put(tx, JSON.stringify({ planned: later })));
+    const write = (name) => store.write((tx) => store.blobs.put(tx, JSON.stringify({ name, text, later })));
+    const hash = await write('first');
+    const { store: other } = await state.job();
+    expect(await other.blobs.get(other.db, hash)).toEqual({ name: 'first', text, later });
+
+    await database.compact();
+    const size = async () => JSON.stringify(await state.secrets()).length;
+    const before = await size();
+    await write('second');
+    expect((await size()) - before).toBeLessThan(10_000);
+    await database.endTurn();
+  });
+
   it('gives the turn to jobs in the order in which they came, and tells them whom they wait for', async (context) => {
     const { expect } = context;
     const state = await newNamespace(context);

@@ -24,8 +24,8 @@ const rowsOf = (replica) =>
 const key = fc.constantFrom('a', 'b', '1', '1.0', "'");
 const statement = fc.oneof(
   fc.tuple(key, fc.uint8Array(), fc.integer({ min: 0 })).map(
-    ([hash, bytes, time]) => sql`insert into blobs values (${hash}, ${1.8e12 + time}, ${Buffer.from(bytes)})
-        on conflict (hash) do update set data = excluded.data`,
+    ([hash, bytes, time]) => sql`insert into blobs (hash, touched_at, data)
+        values (${hash}, ${1.8e12 + time}, ${Buffer.from(bytes)}) on conflict (hash) do update set data = excluded.data`,
   ),
   key.map((hash) => sql`delete from blobs where hash = ${hash}`),
   fc.tuple(key, key).map(([a, b]) => sql`insert into covers values (${a}, 'shop', ${b}) on conflict do nothing`),

@@ -23,6 +23,7 @@ import { startPostgres } from '../helpers/postgres.js';
 import { temporaryFolder } from '../helpers/processes.js';
 
 const newKey = () => randomBytes(32).toString('base64');
+const noise = (length) => randomBytes(length * 0.75).toString('base64');
 const record = (key, fields = {}) => ({ key, name: key, type: 'thing', edges: [], state: 'ready', ...fields });
 const SOON = () => Date.now() + 1000;
 
@@ -257,20 +258,65 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
   test('keeps a blob that a run comes to need while it prunes', async (context) => {
     const store = await fresh(context);
     const [named, rewritten] = [await put(store, 'named'), await put(store, 'rewritten'), await put(store, 'unused')];
+    const shared = noise(10_000);
+    await put(store, { old: shared });
     await ageBlobs(store);
-    let raced = false;
+    let writes = 0;
+    let sharing;
     const racing = {
       ...store,
-      // With nothing else to prune, its first write is the one that deletes blobs.
+      // The sweep's first write comes before its long read, and the second deletes.
       async write(work) {
-        if (!raced)
+        if (++writes === 2) {
           await Promise.all([log(store, 'shop', { put: [record('a', { spec: named })] }), put(store, 'rewritten')]);
-        raced = true;
+          sharing = await put(store, { new: shared });
+        }
         return store.write(work);
       },
     };
-    expect((await prune(racing, SOON())).blobs).toBe(1);
-    expect((await column(store, 'blobs', 'hash')).sort()).toEqual([named, rewritten].sort());
+    expect((await prune(racing, SOON())).blobs).toBe(2);
+    const left = await store.blobs.getAll(store.db, [named, rewritten, sharing]);
+    expect(Object.fromEntries(left)).toEqual({
+      [named]: 'named',
+      [rewritten]: 'rewritten',
+      [sharing]: { new: shared },
+    });
+  });
+
+  test('stores what large blobs have in common once, and keeps it until the last of them goes', async (context) => {
+    const store = await fresh(context);
+    const list = Array.from({ length: 500 }, () => ({ value: noise(3000) }));
+    await put(store, { list, more: noise(3000) });
+    const rows = (await column(store, 'blobs', 'hash')).length;
+    const spec = await put(store, { list });
+    expect(await column(store, 'blobs', 'hash')).toHaveLength(rows + 1);
+    await log(store, 'shop', { put: [record('a', { spec })] });
+    await ageBlobs(store);
+    expect((await prune(store, SOON())).blobs).toBe(2);
+    expect(await store.blobs.get(store.db, spec)).toEqual({ list });
+
+    await log(store, 'shop', { drop: ['a'] });
+    await log(store, 'shop', undefined);
+    await prune(store, SOON());
+    expect(await column(store, 'blobs', 'hash')).toEqual([]);
+  });
+
+  test('mends a damaged piece when its blob is written again, and reseals pieces', async (context) => {
+    const [oldKey, key, { open }] = [newKey(), newKey(), await place(context)];
+    const store = await open(oldKey);
+    const value = { text: noise(3000) };
+    const hash = await put(store, value);
+    await store.write((tx) =>
+      tx
+        .updateTable('blobs')
+        .set({ data: Buffer.of(0) })
+        .where('hash', '!=', hash)
+        .execute(),
+    );
+    await expect(store.blobs.get(store.db, hash)).rejects.toThrow('is damaged');
+    await put(store, value);
+    await reseal(await open(`${key},${oldKey}`));
+    expect(await (await open(key)).blobs.get(store.db, hash)).toEqual(value);
   });
 
   test('settles no failed delivery where one of the ids is unknown', async (context) => {

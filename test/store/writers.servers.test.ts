@@ -156,7 +156,7 @@ test('an event that is committed after a later one is still relayed', async (con
   expect(await readOutbox(two.db, 10)).toMatchObject([{ seq: 1, installation: 'a' }]);
 });
 
-test.fails('the sweep keeps a blob that an earlier event names, which is committed after a later one', async (context) => {
+test('the sweep keeps a blob that an earlier event names, which is committed after a later one', async (context) => {
   const { one, two, holdIn, after } = await twoWorkers(context);
   const spec = await one.write((tx) => one.blobs.put(tx, '"old"'));
   await one.db.updateTable('blobs').set({ touched_at: 1 }).execute();

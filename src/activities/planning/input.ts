@@ -3,8 +3,8 @@ import type { Problem } from '../../model/core/index.js';
 import { installationSchema, type Options, optionsSchema, schemaProblems } from '../../model/input/index.js';
 import type { ParcelContent, ReconcileInput, RevisionFacts, SignalName, SignalPayload } from '../../model/run/index.js';
 import { isUnreadable } from '../../store/index.js';
-import { hashOfClearInput, isSealed, KeyError, unpackJson } from '../../support/index.js';
-import { joinParcel, NOT_SEALED } from '../parcels.js';
+import { hashOfClearInput } from '../../support/index.js';
+import { DAMAGED, NOT_SEALED, openParcel } from '../parcels.js';
 import type { Runtime } from '../runtime.js';
 
 export interface Input {
@@ -58,19 +58,18 @@ export async function readInput(
   }
   options.destroy ||= options.mode === 'destroy';
   if (!parcel) return requireSealed ? [{ message: NOT_SEALED }] : { installation, options, wasInClear: true };
-  // A failure to reach the store is retried. A part that is missing, or a parcel that does not decode, is a problem.
-  const packed = await joinParcel(store, parcel).catch((error) => (isUnreadable(error) ? '' : Promise.reject(error)));
-  try {
-    const content = unpackJson<ParcelContent>(store.blobs.keyring, packed);
-    const sentWith = (): string => hashOfClearInput(workflowId, { ...(raw as object), parcel: undefined });
-    if (requireSealed && !(isSealed(packed) && content.sentWith === sentWith())) return [{ message: NOT_SEALED }];
-    const { parameters, set } = optionsSchema.parse(content.options);
-    return {
-      installation: { ...content.installation, name: installation.name },
-      options: { ...options, parameters, set },
-      ...(!isSealed(packed) && { wasInClear: true }),
-    };
-  } catch (error) {
-    return [{ message: error instanceof KeyError ? error.message : 'the input: its parcel is damaged; send it again' }];
-  }
+  const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>
+    isUnreadable(error) ? error : Promise.reject(error),
+  );
+  if (opened instanceof Error) return [{ message: opened.message }];
+  const { content, wasSealed } = opened;
+  const sentWith = (): string => hashOfClearInput(workflowId, { ...(raw as object), parcel: undefined });
+  if (requireSealed && !(wasSealed && content?.sentWith === sentWith())) return [{ message: NOT_SEALED }];
+  const given = optionsSchema.safeParse(content?.options).data;
+  if (!given) return [{ message: DAMAGED }];
+  return {
+    installation: { ...content.installation, name: installation.name },
+    options: { ...options, parameters: given.parameters, set: given.set },
+    ...(!wasSealed && { wasInClear: true }),
+  };
 }

@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import type { Json } from '../../model/core/index.js';
 import type { Answer, Request, RequestKind, Requests } from '../../model/run/index.js';
 import { hashOfClearInput, isSealed, KeyError, Keyring, packJson, toParcel, unpackJson } from '../../support/index.js';
-import { getPart, NOT_SEALED, putPart } from '../parcels.js';
+import { findPieces, getPart, NOT_SEALED, putPart, putPieces } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';
 import { forget, importItems } from './edits.js';
@@ -24,6 +24,8 @@ const HANDLERS: Handlers = {
   cancelElsewhere,
   forget,
   import: importItems,
+  findPieces: ({ store }, { hashes }) => findPieces(store, hashes),
+  putPieces: ({ store }, { pieces }) => putPieces(store, pieces),
   putPart: ({ store }, { part }) => putPart(store, part),
   getPart: ({ store }, { hash }) => getPart(store, hash),
 };

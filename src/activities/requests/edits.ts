@@ -69,7 +69,7 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
   if (problems.length > 0) throw new Refused({ problems });
   await liveRuns(runtime, Context.current().client, installation);
 
-  const source = await openParcel<JsonObject>(store, request.source);
+  const { content: source } = await openParcel<JsonObject>(store, request.source);
   const context: ExpandContext = {
     installation,
     namespace,

@@ -30,7 +30,10 @@ export const mayBeRunOf = (installation: string, workflowId: string): boolean =>
 /** The type of the failure that a step gets once its run has lost the lease. */
 export const LEASE_LOST = 'LeaseLost';
 
-/** Compressed and encrypted JSON, in base64. A large one is stored in parts, and only their hashes are sent. */
+/**
+ * Compressed and sealed JSON, in base64. An input may name pieces that the store has, in place of its large values. A
+ * parcel that is too large for a payload is stored in parts, and only their hashes are sent.
+ */
 export type Parcel = { packed: string } | { parts: string[] };
 
 /** The size of a parcel's part in base64 characters. It leaves room for other fields in a Temporal payload. */
@@ -77,6 +80,10 @@ export interface Requests {
     { installation: string; type: string; source: Parcel; namespace?: string; context?: string } & Note,
     { items: string[]; notes: string[] },
   ];
+  /** Takes a list of hashes, and answers with the places in it of the pieces that the store does not have whole. */
+  findPieces: [{ hashes: Parcel }, number[]];
+  /** Takes a list of texts, and answers with their number. */
+  putPieces: [{ pieces: Parcel }, number];
   putPart: [{ part: string }, string];
   getPart: [{ hash: string }, string];
 }

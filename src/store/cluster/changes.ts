@@ -18,6 +18,9 @@ const LOCAL_TABLES = ['attempts'];
 const id = (name: string): string => `"${name}"`;
 const keyOf = ({ key }: Table, row: string): string => `json_array(${key.map((name) => `${row}.${id(name)}`).join()})`;
 
+/** The query for the ids of a table's rows that have been written since the last `take`. */
+export const writtenRows = (table: string): string => `select written from changed where name = '${table}'`;
+
 /** Records, writes out and applies the changes to the tables that the database has when this is constructed. */
 export class Changes {
   readonly #tables: Map<string, Table>;
@@ -48,9 +51,9 @@ export class Changes {
   take(): string {
     const lines = (this.sqlite.prepare('select distinct name from changed').all() as { name: string }[]).map(
       ({ name }) => {
-        const notes = `from changed where name = '${name}'`;
-        const dropped = this.#text(`select json_group_array(json(dropped)) as text ${notes} and dropped is not null`);
-        return this.#line(this.#table(name), `where rowid in (select written ${notes})`, dropped);
+        const notes = `from changed where name = '${name}' and dropped is not null`;
+        const dropped = this.#text(`select json_group_array(json(dropped)) as text ${notes}`);
+        return this.#line(this.#table(name), `where rowid in (${writtenRows(name)})`, dropped);
       },
     );
     this.forget();
@@ -66,14 +69,15 @@ export class Changes {
     return [...this.#tables.values()].map((table) => this.#line(table, '', '[]')).join('');
   }
 
-  apply(changes: string): void {
+  /** `existing` says what becomes of a change whose row is there already. */
+  apply(changes: string, existing: 'replace' | 'ignore' = 'replace'): void {
     for (const line of changes.split('\n').filter(Boolean)) {
       const { name, columns, key, binary } = this.#table(JSON.parse(line).table);
       const values = columns.map((column, at) => (binary.has(column) ? `unhex(value ->> ${at})` : `value ->> ${at}`));
       const keys = `select ${key.map((_, at) => `value ->> ${at}`).join()} from json_each(?, '$.drop')`;
       this.sqlite.prepare(`delete from ${id(name)} where (${key.map(id).join()}) in (${keys})`).run(line);
       const rows = `select ${values.join()} from json_each(?, '$.put')`;
-      this.sqlite.prepare(`insert or replace into ${id(name)} (${columns.map(id).join()}) ${rows}`).run(line);
+      this.sqlite.prepare(`insert or ${existing} into ${id(name)} (${columns.map(id).join()}) ${rows}`).run(line);
     }
   }
 

@@ -2,7 +2,7 @@ import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
 import type Sqlite from 'libsql';
 import { migrate, requireKnownFormat } from '../migrations.js';
 import type { Db, Tables } from '../tables.js';
-import { Changes, dropTables } from './changes.js';
+import { Changes, dropTables, writtenRows } from './changes.js';
 import type { Unread } from './journal.js';
 
 /** How long transient rows are kept. It is as long as a client waits for an answer. */
@@ -69,6 +69,8 @@ export class Replica {
 
   /** Keeps what has just been written out of the journal, and remembers it for `restoreTransient`. */
   keepTransient(): void {
+    // A blob that comes to name one of these pieces then writes it again, and so into the journal.
+    this.sqlite.exec(`update blobs set transient = 1 where rowid in (${writtenRows('blobs')})`);
     const now = Date.now();
     this.#transient = this.#transient.filter(({ at }) => now - at < TRANSIENT_MS);
     this.#transient.push({ changes: this.takeChanges(), at: now });
@@ -76,11 +78,11 @@ export class Replica {
 
   /** Puts back the transient rows, which a client may still need after a load or a sweep has removed them. */
   restoreTransient(): void {
-    for (const { changes } of this.#transient) this.#applyUntracked(changes);
+    for (const { changes } of this.#transient) this.#applyUntracked(changes, 'ignore');
   }
 
-  #applyUntracked(changes: string): void {
-    this.#changes.apply(changes);
+  #applyUntracked(changes: string, existing?: 'ignore'): void {
+    this.#changes.apply(changes, existing);
     this.#changes.forget();
   }
 
