@@ -1,24 +1,6 @@
-import { rmSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { startCluster } from '../test/helpers/cluster.js';
-import { stacksOf } from '../test/helpers/runners.js';
 import { manifestOf, prune } from './config-maps.js';
-import { commandLine, layers, sideBySide } from './measure.js';
-
-/** A command line whose every command starts a stack, as in CI. With a state Namespace, its home is new each time too. */
-function coldCommandLine(env) {
-  const cli = commandLine(env);
-  const home = cli.environment.COPPICE_HOME;
-  return {
-    ...cli,
-    async apply(...args) {
-      const time = await cli.apply(...args);
-      while (stacksOf(home).length > 0) await sleep(500);
-      if (env.COPPICE_STATE_NAMESPACE) rmSync(home, { recursive: true });
-      return time;
-    },
-  };
-}
+import { coldCommandLine, layers, sideBySide } from './measure.js';
 
 /** Times `work` with the store in the cluster and in the home. Each side has a Namespace of its own for its objects. */
 async function compare(work) {

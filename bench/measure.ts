@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
+import { rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createCli } from '../test/helpers/cli.js';
+import { stacksOf } from '../test/helpers/runners.js';
 
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 
@@ -52,6 +55,21 @@ export function commandLine(env) {
         result = await cli.run(['apply', '-f', file, '--yes', '--allow-mass-deletion', ...flags]);
       });
       assert.equal(result.exitCode, 0, result.all);
+      return time;
+    },
+  };
+}
+
+/** A command line whose every `apply` starts a stack. With a state Namespace, its home is new each time too, as in CI. */
+export function coldCommandLine(env) {
+  const cli = commandLine(env);
+  const home = cli.environment.COPPICE_HOME;
+  return {
+    ...cli,
+    async apply(...args) {
+      const time = await cli.apply(...args);
+      while (stacksOf(home).length > 0) await sleep(200);
+      if (env.COPPICE_STATE_NAMESPACE) rmSync(home, { recursive: true });
       return time;
     },
   };

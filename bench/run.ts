@@ -9,6 +9,7 @@ import { recovery } from './recovery.js';
 import { releases } from './releases.js';
 import { planner, scale } from './scale.js';
 import { startUp } from './start-up.js';
+import { tenObjects } from './ten-objects.js';
 
 const BENCHMARKS = {
   planner,
@@ -25,6 +26,7 @@ const BENCHMARKS = {
   eager,
   scale,
   'start-up': startUp,
+  'ten-objects': tenObjects,
   disk,
   recovery,
   installations,

@@ -1,9 +1,6 @@
 import assert from 'node:assert/strict';
-
-import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { processes } from '../test/helpers/processes.js';
-import { commandLine, ROUNDS, seconds, sideBySide } from './measure.js';
+import { coldCommandLine, ROUNDS, seconds, sideBySide } from './measure.js';
 
 const bareNode = () => seconds(() => execa(process.execPath, ['-e', '0']));
 
@@ -15,23 +12,17 @@ const itemOf = (name, dependsOn = []) => ({
 
 /** a -> b -> c to {b}, in a home whose stack has exited. */
 async function coldUpdate(cli) {
-  const stackEnds = async () => {
-    while (processes().some(({ command }) => command.includes(cli.folder))) await sleep(200);
-    await sleep(1000);
-  };
   await cli.apply(
     cli.write('old.json', { name: 'bench', items: [itemOf('a', ['b']), itemOf('b', ['c']), itemOf('c')] }),
   );
-  await stackEnds();
   cli.write('journal', '');
   const time = await cli.apply(cli.write('new.json', { name: 'bench', items: [itemOf('b')] }));
   assert.equal(cli.read('journal'), 'a\nc\n');
-  await stackEnds();
   return time;
 }
 
 export async function startUp() {
-  const cli = commandLine({});
+  const cli = coldCommandLine({});
   try {
     const help = () => seconds(async () => assert.equal((await cli.run(['--help'])).exitCode, 0));
     const [helping, node] = await sideBySide([help, bareNode], 4 * ROUNDS + 1);

@@ -1,6 +1,7 @@
 // Node.js spends most of a start on finding, reading and compiling thousands of small modules. So the programs that people
-// wait for are bundled into one script, which src/cli/launch.ts runs with V8's code cache. A module in it is still
-// evaluated only when it is imported. The library entries stay as they are: they must share Temporal's SDK with their host.
+// wait for are bundled into two scripts, which src/cli/launch.ts runs with V8's code cache: programs.cjs, and libraries.cjs
+// with what most commands do not need. A module in them is still evaluated only when it is imported. The package's library
+// entries stay as they are: they must share Temporal's SDK with their host.
 import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
@@ -10,32 +11,42 @@ import { inProject } from './project.js';
 import { skipBarrels } from './skip-barrels.js';
 
 const FOLDER = 'dist/bundle';
-const BUNDLE = `${FOLDER}/programs.cjs`;
 const SDK = 'node_modules/@temporalio/worker/lib';
 
-const PROGRAMS = {
-  command: { module: 'dist/cli/main.js', launcher: 'dist/cli/main.js' },
-  stack: { module: 'dist/worker/embedded/main.js', launcher: `${FOLDER}/stack-main.cjs` },
+const LAUNCHERS = {
+  command: 'dist/cli/main.js',
+  stack: `${FOLDER}/stack-main.cjs`,
   // The SDK looks for its thread by this name, beside its own code.
-  workflowThread: {
-    module: `${SDK}/workflow/workflow-worker-thread.js`,
-    launcher: `${FOLDER}/workflow-worker-thread/index.js`,
-  },
+  thread: `${FOLDER}/workflow-worker-thread/index.js`,
 };
 
-// The libraries of a usual run. The others are loaded from node_modules, when they are needed.
-const BUNDLED_LIBRARIES =
-  /^(@(exodus|kubernetes|temporalio)\/|(commander|env-paths|fastest-levenshtein|get-port|js-yaml|kysely|lru-cache|ms|p-limit|picomatch|pino|safe-stable-stringify|undici|which|zod)($|\/))/;
+// A library in neither list is rarely needed, and is loaded from node_modules.
+const IN_PROGRAMS =
+  /^(@exodus\/bytes|@temporalio\/envconfig|commander|env-paths|fastest-levenshtein|get-port|js-yaml|lru-cache|ms|p-limit|picomatch|safe-stable-stringify|which|zod)($|\/)/;
+const IN_LIBRARIES = /^(@kubernetes|@temporalio|kysely|pino|undici)($|\/)/;
 // What the SDK needs only to bundle workflows.
-const SDK_EXTERNALS = ['@swc/core', 'webpack', 'swc-loader', 'source-map-loader'];
+const SDK_EXTERNALS = ['@swc/core', 'memfs', 'source-map-loader', 'swc-loader', 'unionfs', 'webpack'];
 
-const leaveOthersOut = {
-  name: 'leave-others-out',
+/** Sends each of Coppice's own imports of a library to its place, and collects the names of those for libraries.cjs. */
+const placeLibraries = (names) => ({
+  name: 'place-libraries',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[^./]/ }, ({ path, importer }) => {
+      if (!importer.startsWith(inProject('dist')) || IN_PROGRAMS.test(path)) return undefined;
+      return IN_LIBRARIES.test(path) ? { path, namespace: 'library' } : { external: true };
+    });
+    onLoad({ filter: /./, namespace: 'library' }, ({ path }) => {
+      names.add(path);
+      return { contents: `module.exports = loadLibrary('${path}');` };
+    });
+    onResolve({ filter: /^\.\/import-module\.js$/ }, () => ({ path: './import-module.mjs', external: true }));
+  },
+});
+
+// Only the SDK's native part stays in node_modules: the code around it would load a second copy of all the rest.
+const leaveNativeCodeOut = {
+  name: 'leave-native-code-out',
   setup({ onResolve }) {
-    onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
-      importer.startsWith(inProject('dist')) && !BUNDLED_LIBRARIES.test(path) ? { external: true } : undefined,
-    );
-    // Only the SDK's native part: the code around it would load a second copy of all the rest.
     onResolve({ filter: /^\.\/releases\/.*\.node$/ }, ({ path }) => ({
       path: join('@temporalio/core-bridge', path),
       external: true,
@@ -55,48 +66,51 @@ const COMMON = {
 };
 
 export async function bundlePrograms() {
-  const { code, inputs } = await bundleAll();
-  const launchers = await Promise.all(Object.keys(PROGRAMS).map(launcherOf));
+  const names = new Set();
+  const programs = await bundle({ command: './dist/cli/main.js', stack: './dist/worker/embedded/main.js' }, [
+    placeLibraries(names),
+    skipBarrels,
+  ]);
+  const byName = Object.fromEntries([...names].sort().map((name) => [name, name]));
+  const libraries = await bundle({ ...byName, thread: `./${SDK}/workflow/workflow-worker-thread.js` }, [
+    leaveNativeCodeOut,
+    onlyKubeconfig,
+    slimMessageTypes,
+  ]);
+  const launchers = await Promise.all(Object.entries(LAUNCHERS).map(launcherOf));
   const importModule = readFileSync(inProject('dist/cli/import-module.js'));
   rmSync(inProject('dist/cli'), { recursive: true });
 
-  write(BUNDLE, code);
-  for (const [index, { launcher }] of Object.values(PROGRAMS).entries()) {
-    write(launcher, launchers[index]);
+  write(`${FOLDER}/programs.cjs`, programs.code);
+  write(`${FOLDER}/libraries.cjs`, libraries.code);
+  for (const { path, code } of launchers) {
+    write(path, code);
     // As CommonJS, a launcher spares Node.js its loader of ES modules.
-    if (launcher.endsWith('.js')) write(join(dirname(launcher), 'package.json'), '{ "type": "commonjs" }\n');
+    if (path.endsWith('.js')) write(join(dirname(path), 'package.json'), '{ "type": "commonjs" }\n');
   }
-  chmodSync(inProject(PROGRAMS.command.launcher), 0o755);
+  chmodSync(inProject(LAUNCHERS.command), 0o755);
   write(`${FOLDER}/import-module.mjs`, importModule);
-  write(`${FOLDER}/LICENSES.txt`, licencesOf(inputs));
+  write(`${FOLDER}/LICENSES.txt`, licencesOf([...programs.inputs, ...libraries.inputs]));
   // The SDK reads the first, and resolves the second, which it would need only to bundle workflows.
   const mappings = createRequire(inProject(`${SDK}/index.js`)).resolve('source-map/lib/mappings.wasm');
   copyFileSync(mappings, inProject(`${FOLDER}/mappings.wasm`));
   write(`${FOLDER}/workflow-log-interceptor.js`, '');
 }
 
-const nativeImport = {
-  name: 'native-import',
-  setup({ onResolve }) {
-    onResolve({ filter: /^\.\/import-module\.js$/ }, () => ({ path: './import-module.mjs', external: true }));
-  },
-};
-
-async function bundleAll() {
-  const starters = Object.entries(PROGRAMS).map(
-    ([name, { module }]) => `export const ${name} = () => import('./${module}');`,
-  );
+/** Returns a script that exports, for each of `modules`, a function that loads it. */
+async function bundle(modules, plugins) {
+  const loaders = Object.entries(modules).map(([name, path]) => `'${name}': () => require('${path}')`);
   const { metafile, outputFiles } = await build({
     ...COMMON,
-    stdin: { contents: starters.join('\n'), resolveDir: inProject('.') },
+    stdin: { contents: `module.exports = { ${loaders} };`, resolveDir: inProject('.') },
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 500,
     supported: { 'dynamic-import': false },
     external: SDK_EXTERNALS,
-    plugins: [nativeImport, onlyKubeconfig, leaveOthersOut, skipBarrels, slimMessageTypes],
+    plugins,
     banner: {
-      js: "(function (module, require, __filename, __dirname) { 'use strict'; const bundleUrl = require('node:url').pathToFileURL(__filename).href;",
+      js: "(function (module, require, __filename, __dirname, loadLibrary) { 'use strict'; const bundleUrl = require('node:url').pathToFileURL(__filename).href;",
     },
     footer: { js: '})' },
     define: { 'import.meta.url': 'bundleUrl' },
@@ -107,17 +121,16 @@ async function bundleAll() {
   return { code: outputFiles[0].text.replace(/[\u0080-\uffff]/g, escaped), inputs: Object.keys(metafile.inputs) };
 }
 
-async function launcherOf(name) {
-  const bundle = relative(dirname(PROGRAMS[name].launcher), BUNDLE);
+async function launcherOf([program, path]) {
   const contents = `import { launch } from './dist/cli/launch.js';
-    launch(require('node:path').join(__dirname, '${bundle}'), '${name}');`;
+    launch(require('node:path').join(__dirname, '${relative(dirname(path), FOLDER)}'), '${program}');`;
   const { outputFiles } = await build({
     ...COMMON,
     stdin: { contents, resolveDir: inProject('.') },
     banner: { js: '#!/usr/bin/env node' },
     plugins: [skipBarrels],
   });
-  return outputFiles[0].text;
+  return { path, code: outputFiles[0].text };
 }
 
 function write(path, content) {

@@ -1,11 +1,21 @@
-// The places where the build changes what a library supplies. Each throws if an upgrade keeps it from applying. The
-// gains are medians of CPU time, measured with and without the patch on Temporal's SDK 1.28.
+// The places where the build changes what a library supplies. Each throws if an upgrade keeps it from applying.
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 
+// Nothing that a workflow sends or receives refers to these packages.
+const NOT_IN_WORKFLOWS = [
+  'workflowservice',
+  'operatorservice',
+  'testservice',
+  'history',
+  'command',
+  'schedule',
+  'batch',
+];
+
 /**
- * An esbuild plugin that drops the message types for managing a Temporal Cloud account, and loads the rest from JSON.
- * Every process and thread builds these types when it starts. Loading the client takes 0.39 s in place of 0.49 s.
+ * An esbuild plugin that drops the message types for managing a Temporal Cloud account, and in the workflow thread those of
+ * the server's API too. It loads the rest from JSON. Every worker and thread builds these types when it starts.
  */
 export const slimMessageTypes = {
   name: 'slim-message-types',
@@ -13,10 +23,16 @@ export const slimMessageTypes = {
     let hasApplied = false;
     onLoad({ filter: /@temporalio\/proto\/protos\/json-module\.js$/ }, ({ path }) => {
       const { nested } = createRequire(path)(path).toJSON();
-      hasApplied = 'cloud' in nested.temporal.nested.api.nested;
-      delete nested.temporal.nested.api.nested.cloud;
-      const types = `JSON.parse(${JSON.stringify(JSON.stringify(nested))})`;
-      return { contents: `module.exports = new (require('protobufjs/light').Root)().addJSON(${types});` };
+      const packages = nested.temporal.nested.api.nested;
+      hasApplied = ['cloud', ...NOT_IN_WORKFLOWS].every((name) => name in packages);
+      delete packages.cloud;
+      return {
+        contents: `const types = JSON.parse(${JSON.stringify(JSON.stringify(nested))});
+          if (!require('node:worker_threads').isMainThread) {
+            for (const name of ${JSON.stringify(NOT_IN_WORKFLOWS)}) delete types.temporal.nested.api.nested[name];
+          }
+          module.exports = new (require('protobufjs/light').Root)().addJSON(types);`,
+      };
     });
     onEnd(() => {
       if (!hasApplied) throw outdated('slimMessageTypes');
@@ -50,7 +66,7 @@ const SOURCE_MAP = /(\n\/\/# sourceMappingURL=data:[^\n]*base64,)[\w+/=]*\s*$/;
 
 /**
  * Empties the workflow bundle's source map, which is two thirds of the bundle. The SDK requires one, but the code is not
- * minified and needs none. A worker's first workflow takes 0.33 s in place of 0.45 s, and 24 MB less memory.
+ * minified and needs none. Parsing it would delay a worker's first workflow.
  */
 export function withEmptySourceMap(code, file) {
   if (!SOURCE_MAP.test(code)) throw outdated('withEmptySourceMap');

@@ -11,6 +11,7 @@ export {
   isNamespaceTerminating,
 } from './api/errors.js';
 export { KubeconfigError } from './api/kubeconfig.js';
+export { preloadClient } from './api/preload.js';
 export { abortable } from './api/shared-call.js';
 export { checkCascade } from './delete/cascade.js';
 export { lossOf } from './delete/data-loss.js';

@@ -41,13 +41,13 @@ describe('what the built package loads', () => {
 
 describe("the build's patches of libraries", () => {
   it('leave out the message types of Temporal Cloud', () => {
-    const code = read(packageFile('dist/bundle/programs.cjs')).replaceAll('\\\n', '');
+    const code = read(packageFile('dist/bundle/libraries.cjs')).replaceAll('\\\n', '');
     expect(code.includes('DescribeNamespaceRequest')).toBe(true);
     expect(code.includes('GetServiceAccountsRequest')).toBe(false);
   });
 
   it("leave out the Kubernetes client's API classes", () => {
-    const code = read(packageFile('dist/bundle/programs.cjs'));
+    const code = read(packageFile('dist/bundle/libraries.cjs'));
     expect(code.includes('applyToHTTPSOptions')).toBe(true);
     expect(code.includes('listNamespacedPod')).toBe(false);
   });

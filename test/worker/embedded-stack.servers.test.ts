@@ -6,8 +6,9 @@ import { execa } from 'execa';
 import { describe, test, vi } from 'vitest';
 import { freePort } from '../../src/support/free-port.js';
 import { packageFile } from '../../src/support/package-file.js';
+import { modulesRun } from '../helpers/coverage.js';
 import { embeddedHome, isolatedEnvironment, journalled } from '../helpers/embedded-stack.js';
-import { living } from '../helpers/processes.js';
+import { living, temporaryFolder } from '../helpers/processes.js';
 
 vi.setConfig({ maxConcurrency: 3 });
 
@@ -94,6 +95,25 @@ describe.concurrent('the embedded stack', () => {
     expect(living([before.temporal])).toEqual([]);
     release();
     await expect.poll(() => stack.journal().slice(-3)).toEqual(['a gone', 'c going', 'c gone']);
+  });
+
+  test("makes a command's calls to Temporal, so that the command loads no SDK", async (context) => {
+    const { expect } = context;
+    const stack = embeddedHome(context);
+    await startDev(stack);
+    const env = { NODE_V8_COVERAGE: temporaryFolder(context), COPPICE_CACHE: temporaryFolder(context) };
+    const items = [{ name: 'a', command: { apply: ['sh', '-c', 'echo "one\u2028two" >&2; false'], delete: ['true'] } }];
+    const args = [...stack.apply(items), '--attempts', '1', '--request-id', 'first'];
+    const report = await stack.json(args, { env, status: 1 });
+    expect(report.failed).toMatchObject([{ item: 'a', reason: expect.stringMatching(/one.+two/s) }]);
+    expect(await stack.json(args, { status: 1 })).toMatchObject({ workflowId: report.workflowId });
+    expect(await stack.json([...args, '--adopt'], { status: 2 })).toMatchObject({
+      problems: [{ code: 'request-conflict' }],
+    });
+
+    const modules = modulesRun(env.NODE_V8_COVERAGE);
+    expect(modules).toContain('dist/worker/embedded/relay.js');
+    expect(modules.filter((path) => /temporalio\/(client|proto|worker)|grpc|protobuf|kysely/.test(path))).toEqual([]);
   });
 
   test('recovers from a first start that was cut short', async (context) => {

@@ -14,6 +14,10 @@ export class KubeconfigError extends Error {
 const kubeconfigPaths = (): string[] =>
   setting('KUBECONFIG')?.split(delimiter).filter(Boolean) ?? [join(homedir(), '.kube', 'config')];
 
+const hasContent = (path: string): boolean => Boolean(statSync(path, { throwIfNoEntry: false })?.size);
+
+export const hasKubeconfig = (): boolean => kubeconfigPaths().some(hasContent);
+
 /** Returns a text that changes whenever a kubeconfig file does. It is cheap enough to call before every step. */
 export function kubeconfigStamp(): string {
   const stamp = (path: string): string => {
@@ -31,7 +35,7 @@ export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
   const [{ KubeConfig }, { load }] = await Promise.all([import('@kubernetes/client-node'), import('js-yaml')]);
   const config = new KubeConfig();
   const paths = kubeconfigPaths();
-  const present = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.size);
+  const present = paths.filter(hasContent);
   for (const path of present) {
     const file = new KubeConfig();
     try {

@@ -26,10 +26,6 @@ export async function openClient(namespace: string, settings: ConnectionOptions)
   }
 }
 
-/** A client that connects with its first call. */
-export const lazyClient = (namespace: string, address: string): Client =>
-  new Client({ namespace, connection: Connection.lazy({ address }) });
-
 export function callsThrough(client: Client): TemporalCalls {
   const { workflow, workflowService } = client;
   const call =

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import type { ClusterDatabase, Database } from '../../store/index.js';
 import { KeyError, setting, stateNamespace } from '../../support/index.js';
@@ -13,8 +14,6 @@ import { asStackError, StackError } from './stack-error.js';
 import { Turns } from './turns.js';
 
 export interface ServeOptions extends ServersOptions {
-  /** Given for a background stack, which exits by itself: the hash of the environment that it was started in. */
-  environment?: string;
   requireSealed?: boolean;
   onReady?(stack: StackAddress, requiresSealed: boolean): void;
 }
@@ -111,13 +110,22 @@ async function startParts(home: string, options: ServeOptions, opening: Promise<
     );
   };
   try {
-    const worker = await Promise.race([loadWorker(), servers.failed]);
-    // Not the worker's own connection, on which a call cannot be aborted.
-    const { callsThrough, lazyClient } = await import('../../support/temporal/index.js');
-    return { servers, stack, worker, calls: callsThrough(lazyClient(stack.namespace, address)) };
+    const loading = loadWorker();
+    // This thread has nothing else to do while the SDK starts its thread for workflows.
+    const preparing = Promise.race([once(process, 'worker'), loading]).then(() => prepareForCommands(stack));
+    const [worker, calls] = await Promise.race([Promise.all([loading, preparing]), servers.failed]);
+    return { servers, stack, worker, calls };
   } catch (error) {
     if (error instanceof KeyError) discardIfNew();
     await servers.stop();
     throw error;
   }
+}
+
+async function prepareForCommands({ namespace, address }: StackAddress): Promise<TemporalCalls> {
+  const { callsThrough, openClient } = await import('../../support/temporal/index.js');
+  const { preloadClient } = await import('../../kube/index.js');
+  // Not the worker's own connection, on which a call cannot be aborted. A run reports a kubeconfig that cannot be read.
+  const [client] = await Promise.all([openClient(namespace, { address }), preloadClient().catch(() => {})]);
+  return callsThrough(client);
 }

@@ -16,6 +16,8 @@ export interface ServerProcess {
 }
 
 export interface ServerCommand {
+  /** For errors. By default, the program's. */
+  name?: string;
   program: string;
   args: string[];
   input?: string;
@@ -25,7 +27,14 @@ export interface ServerCommand {
 }
 
 /** Starts a server that cannot outlive this process, and waits until it is ready. */
-export async function startServer({ program, args, input, ready, onSpawn }: ServerCommand): Promise<ServerProcess> {
+export async function startServer({
+  program,
+  name = basename(program),
+  args,
+  input,
+  ready,
+  onSpawn,
+}: ServerCommand): Promise<ServerProcess> {
   // In a process group of its own, it does not get a terminal's Ctrl-C before the worker has finished with it.
   const child = spawn(program, args, { detached: true });
   if (child.pid !== undefined) {
@@ -49,6 +58,6 @@ export async function startServer({ program, args, input, ready, onSpawn }: Serv
   const timeout = setTimeout(stop, START_TIMEOUT_MS);
   const result = await Promise.race([started, ended]);
   clearTimeout(timeout);
-  if (result !== true) throw new Error(`${basename(program)} did not start: ${result}`);
+  if (result !== true) throw new Error(`${name} did not start: ${result}`);
   return { ended, stop };
 }

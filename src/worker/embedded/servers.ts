@@ -7,10 +7,12 @@ import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';
 import { StackError } from './stack-error.js';
-import { findTemporal, startTemporalServer } from './temporal-server.js';
+import { findTemporal, startTemporalServer, WITHOUT_SYSTEM_WORKFLOWS } from './temporal-server.js';
 
 export interface ServersOptions {
   port?: number;
+  /** Given for a background stack, which exits by itself: the hash of the environment that it was started in. */
+  environment?: string;
   onNotice?(text: string): void;
 }
 
@@ -46,7 +48,12 @@ export async function startServers(home: string, options: ServersOptions): Promi
     : undefined;
 
   const databaseFile = join(home, 'temporal.db');
-  const temporal = { port, ui: true, uiPort };
+  const temporal = {
+    port,
+    ui: true,
+    uiPort,
+    dynamicConfig: options.environment === undefined ? {} : WITHOUT_SYSTEM_WORKFLOWS,
+  };
   const startOnDisk = (): Promise<ServerProcess> =>
     startTemporalServer({ ...temporal, databaseFile, onSpawn: (pid) => record.started(databaseFile, pid) });
   // With the store in a cluster, Temporal's data is in memory: a workflow must not go on in a later job's turn.

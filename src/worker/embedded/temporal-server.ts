@@ -1,5 +1,6 @@
 import type { Json } from '../../model/core/index.js';
 import { findProgram, freePort, SHRINKING_PRAGMAS } from '../../support/index.js';
+import { throughLoader } from './dynamic-loader.js';
 import { LOOPBACK, type ServerProcess, startServer } from './server-process.js';
 
 export interface TemporalServerOptions {
@@ -29,6 +30,13 @@ const DYNAMIC_CONFIG = {
   'frontend.enableServerVersionCheck': false,
 };
 
+/** Leaves out Temporal's own workflows (scanners, schedules, batches), for a server that runs only for seconds. */
+export const WITHOUT_SYSTEM_WORKFLOWS = {
+  'worker.taskQueueScannerEnabled': false,
+  'worker.historyScannerEnabled': false,
+  'worker.perNamespaceWorkerCount': 0,
+};
+
 // SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
 const PRAGMA_FLAGS = ['journal_mode=WAL', ...SHRINKING_PRAGMAS].flatMap((pragma) => ['--sqlite-pragma', pragma]);
 
@@ -37,10 +45,11 @@ export const findTemporal = (onInstall?: (notice: string) => void): Promise<stri
 
 /** Temporal's development server, on loopback. Resolves once the `default` namespace takes workflows. */
 export async function startTemporalServer(options: TemporalServerOptions = {}): Promise<TemporalServer> {
-  const program = await findTemporal();
+  const [program, ...firstArgs] = throughLoader(await findTemporal());
   const port = options.port ?? (await freePort());
   const uiPort = options.ui ? (options.uiPort ?? (await freePort())) : undefined;
   const args = [
+    ...firstArgs,
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'info'],
     ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
     ...(options.databaseFile ? ['--db-filename', options.databaseFile, ...PRAGMA_FLAGS] : []),
@@ -53,6 +62,6 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
   const address = `${LOOPBACK}:${port}`;
   // The server takes requests once it logs the first text. The second is in its banner, which every version prints.
   const ready = /Frontend is now healthy|\/metrics/;
-  const server = await startServer({ program, args, ready, onSpawn: options.onSpawn });
+  const server = await startServer({ name: 'temporal', program, args, ready, onSpawn: options.onSpawn });
   return { ...server, address, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };
 }
