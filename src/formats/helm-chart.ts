@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject } from '../model/core/index.js';
 import type { FileBundle } from '../model/input/index.js';
 import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../support/index.js';
 import { parseDocuments } from '../support/yaml/index.js';
-import { decodeText, describeReadError, displayPath, readFileBundle } from './files/disk.js';
+import { describeReadError, displayPath, readFileBundle, readText } from './files/disk.js';
 
 /** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
 export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {
@@ -52,7 +52,7 @@ function faultIn(what: string, path: string, cause: unknown): Error {
 
 function readValues(path: string): JsonObject[] {
   try {
-    const documents = parseDocuments(decodeText(readFileSync(path)));
+    const documents = parseDocuments(readText(path));
     if (!documents.every(isJsonObject)) throw new Error('expected a map of values');
     return documents;
   } catch (cause) {
@@ -74,7 +74,7 @@ function readChartFolder(folder: string): FileBundle {
   // Checked first, so that a wrong path to a large folder is refused at once.
   if (!existsSync(join(folder, 'Chart.yaml'))) throw new Error('it has no Chart.yaml');
   const ignoreFile = join(folder, '.helmignore');
-  const rules = existsSync(ignoreFile) ? decodeText(readFileSync(ignoreFile)) : '';
+  const rules = existsSync(ignoreFile) ? readText(ignoreFile) : '';
   const files = readFileBundle(folder, { skip: ignoredBy(rules) });
   // Helm reads no file modes, and they differ between checkouts.
   return Object.fromEntries(Object.entries(files).map(([name, { base64 }]) => [name, { base64 }]));

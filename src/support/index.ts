@@ -5,6 +5,7 @@ export { freePort } from './free-port.js';
 export { canonicalJson, hashOf, hashText } from './hash.js';
 export { KeyError, Keyring } from './keyring.js';
 export { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from './kustomize-id.js';
+export { formsOf, mask, maskSecrets, SHORTEST_SECRET } from './mask.js';
 export { packageFile } from './package-file.js';
 export { fromParcel, packJson, packText, toParcel, unpackJson, unpackText } from './parcel.js';
 export { cutIntoPieces, hashOfPiece, joinPieces, type Pieces, piecesIn } from './pieces.js';

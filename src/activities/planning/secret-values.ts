@@ -3,8 +3,7 @@ import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../
 import { sameThing } from '../../model/ownership/index.js';
 import { ProviderError } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
-import { canonicalJson } from '../../support/index.js';
-import { maskSecrets } from '../steps/reasons.js';
+import { canonicalJson, maskSecrets } from '../../support/index.js';
 import type { Declaration, Declared } from './declared.js';
 import type { Input } from './input.js';
 import type { StoredSpec } from './specs.js';

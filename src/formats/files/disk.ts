@@ -25,6 +25,8 @@ export const tooLarge = (what: string): Error => new Error(`${what} is over ${fo
 /** Decodes text as kubectl does: as UTF-8, unless a byte-order mark names another encoding. */
 export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes, 'utf-8');
 
+export const readText = (path: string): string => decodeText(readFileSync(path));
+
 export interface FoundFile {
   path: string;
   stats: Stats;

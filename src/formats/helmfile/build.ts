@@ -1,7 +1,7 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { delimiter, dirname, resolve } from 'node:path';
 import { InvalidInputError, type Json } from '../../model/core/index.js';
-import { decodeText, displayPath } from '../files/disk.js';
+import { displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { findTool, runTool, ToolError } from '../files/tools.js';
 import { type Part, YamlFile } from '../files/yaml-file.js';
@@ -56,7 +56,7 @@ export async function buildHelmfile(path: string, environment: string | undefine
 function buildFailure(path: string, { message }: ToolError): InvalidInputError {
   // After its first paragraph, helmfile quotes source lines and the output of programs, which can contain secrets.
   const words = message.replace(/^err: /m, '').split(/\n(?:\n|>? +\d+ \|)/)[0] ?? '';
-  const isOldTemplate = !path.endsWith('.gotmpl') && decodeText(readFileSync(path)).includes('{{');
+  const isOldTemplate = !path.endsWith('.gotmpl') && readText(path).includes('{{');
   const hint = isOldTemplate ? ' (since version 1, helmfile renders only files that end in .gotmpl)' : '';
   const fault = `helmfile cannot build it${hint}: ${words.replace(/\s*\n\s*/g, ' ').slice(0, 1500)}`;
   return new InvalidInputError([{ message: fault, where: [displayPath(path)] }]);
@@ -81,7 +81,7 @@ export function documentsOfBuild(text: string, reading: Reading, fallbackFolder 
 /** Returns `file:line` if exactly one line of the source matches the built line, or else its key. Otherwise the file. */
 function locateInSource(source: string, builtLine = ''): string {
   const bare = (line: string): string => line.replace(/^[\s-]+|["']|\s+(#.*)?$/g, '');
-  const lines = existsSync(source) ? decodeText(readFileSync(source)).split('\n').map(bare) : [];
+  const lines = existsSync(source) ? readText(source).split('\n').map(bare) : [];
   const [key] = bare(builtLine).split(':');
   const tests = [(line: string) => line === bare(builtLine), (line: string) => line.startsWith(`${key}:`)];
   const test = tests.find((each) => lines.filter(each).length === 1);

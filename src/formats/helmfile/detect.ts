@@ -1,6 +1,6 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { decodeText, filesUnder } from '../files/disk.js';
+import { filesUnder, readText } from '../files/disk.js';
 import { kustomizationAt } from '../kustomize/build.js';
 
 const DEFAULT_NAMES = ['helmfile.yaml', 'helmfile.yaml.gotmpl', 'helmfile.d'];
@@ -18,7 +18,7 @@ function hasOnlyPlainHelmfiles(folder: string, main: string): boolean {
   const skip = (path: string, isFolder: boolean): boolean =>
     isFolder ? basename(path) === '.git' : !/\.(ya?ml|json)$/i.test(path);
   for (const { path } of filesUnder(folder, skip)) {
-    const text = decodeText(readFileSync(path));
+    const text = readText(path);
     if (!/^(releases|repositories):/m.test(text) || /^(helmfiles|bases):/m.test(text)) return false;
   }
   return true;
@@ -31,5 +31,5 @@ export function isHelmfileTemplate(path: string): boolean {
   if (name === 'helmfile.d')
     return [...filesUnder(path, (_, isFolder) => isFolder)].some((file) => isHelmfileTemplate(file.path));
   // Before version 1, helmfile rendered .yaml files too. An action that starts a line or a value is no valid YAML.
-  return /^helmfile.*\.ya?ml$/.test(name) && /^[ -]*([\w.]+: +)?\{\{/m.test(decodeText(readFileSync(path)));
+  return /^helmfile.*\.ya?ml$/.test(name) && /^[ -]*([\w.]+: +)?\{\{/m.test(readText(path));
 }

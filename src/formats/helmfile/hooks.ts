@@ -1,8 +1,8 @@
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import picomatch from 'picomatch';
 import { InvalidInputError } from '../../model/core/index.js';
-import { decodeText, displayPath, filesUnder } from '../files/disk.js';
+import { displayPath, filesUnder, readText } from '../files/disk.js';
 
 const BUILD_HOOK = /\bevents["']?\s*:[^:]*?\b(prepare|cleanup)\b/;
 const PATH = /[\w./*@-]+\.(ya?ml|gotmpl|d)\b/g;
@@ -16,7 +16,7 @@ export function refuseBuildHooks(helmfile: string): void {
   // A base's paths are relative to the file that includes it, so each file also gets the folder of that one.
   const files = new Map([[resolve(helmfile), dirname(resolve(helmfile))]]);
   for (const [path, includedFrom] of files) {
-    const text = decodeText(readFileSync(path)).replace(/(^|[ \t])#.*/gm, '');
+    const text = readText(path).replace(/(^|[ \t])#.*/gm, '');
     const hook = BUILD_HOOK.exec(text);
     if (hook) {
       const message = `a ${hook[1]} hook is not supported, since even a plan would run it; make it a command item of an installation file`;

@@ -1,7 +1,7 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Json, type JsonObject, type JsonPath, withValue } from '../../model/core/index.js';
-import { decodeText } from '../files/disk.js';
+import { readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import type { Part } from '../files/yaml-file.js';
 import { mergeValues } from '../helm-chart.js';
@@ -20,7 +20,7 @@ export async function valuesOf(release: Part, embed: EmbedValues, reading: Readi
   for (const entry of [...reading.list(release.get('set')), ...reading.list(release.get('setString'))]) {
     const name = entry.get('name').text;
     const { value, values: list, file } = entry.as('text').map ?? {};
-    const written = file ? decodeText(readFileSync(resolve(release.file.folder, String(file)))) : (value ?? list);
+    const written = file ? readText(resolve(release.file.folder, String(file))) : (value ?? list);
     const isTyped = !file && entry.path.at(-2) === 'set';
     if (!name) reading.problem('set: expected a name, and value, values or file', entry);
     else if (written === undefined) checkEmptyEntry(entry, reading);
@@ -63,7 +63,7 @@ async function layersOf(release: Part, embed: EmbedValues, reading: Reading): Pr
 
 /** Helm merges all documents of a values file, but `helmfile build` embeds only the first. */
 function checkOneDocument(path: string, name: string): void {
-  const documents = decodeText(readFileSync(path)).split(/^---[ \t\r]*$/m);
+  const documents = readText(path).split(/^---[ \t\r]*$/m);
   if (documents.filter((text) => /^[^\s#{]/m.test(text)).length > 1) {
     throw new Error(`${name} has several YAML documents; put each in a file of its own`);
   }

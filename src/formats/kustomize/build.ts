@@ -1,8 +1,8 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import which from 'which';
 import { InvalidInputError } from '../../model/core/index.js';
-import { decodeText, displayPath } from '../files/disk.js';
+import { displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { findTool, runTool, ToolError } from '../files/tools.js';
 import { YamlFile } from '../files/yaml-file.js';
@@ -23,7 +23,7 @@ export function kustomizationAt(path: string): string | undefined {
     : FILE_NAMES.includes(basename(path))
       ? [path]
       : [];
-  return files.find((file) => existsSync(file) && !FLUX_OBJECT.test(decodeText(readFileSync(file))));
+  return files.find((file) => existsSync(file) && !FLUX_OBJECT.test(readText(file)));
 }
 
 /** Whether kustomize would fetch this location with git. */

@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { quote } from '../../model/input/index.js';
-import { decodeText, describeReadError, displayPath } from '../files/disk.js';
+import { describeReadError, displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import type { Part } from '../files/yaml-file.js';
 import type { Template } from '../go-template/index.js';
@@ -34,7 +33,7 @@ export const filesInFolder =
   (path) => {
     const file = join(folder, posix.join('/', path));
     try {
-      const text = decodeText(readFileSync(file));
+      const text = readText(file);
       reading.charge(text.length, displayPath(file));
       return { text, where: (line) => `${displayPath(file)}:${line}` };
     } catch (cause) {

@@ -99,7 +99,7 @@ export async function expandBlueprint(
   return { items: [...children, ...itemsOf(deployed)], blocked, exports };
 }
 
-const BLUEPRINT_LISTS = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];
+export const BLUEPRINT_LISTS = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];
 
 /** Reading a misspelt list as an empty one would prune what it declares. */
 function checkKeys(map: Part, lists: string[], reading: Reading): void {

@@ -1,6 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
-import { decodeText, type FoundFile } from '../files/disk.js';
+import { type FoundFile, readText } from '../files/disk.js';
 import type { Part } from '../files/yaml-file.js';
 
 export const API_GROUP = 'landscaper.gardener.cloud';
@@ -22,7 +21,7 @@ const VALUES = /^kind\W+(ConfigMap|Secret)\b/m;
  * and most are no valid YAML before that. If no file is a blueprint.yaml of Landscaper's, all are kept.
  */
 export function withoutBlueprintParts(files: FoundFile[]): FoundFile[] {
-  const textOf = ({ path }: FoundFile): string => decodeText(readFileSync(path));
+  const textOf = ({ path }: FoundFile): string => readText(path);
   const foldersOf = (some: FoundFile[]): string[] => some.map(({ path }) => dirname(path) + sep);
   const named = (name: string): FoundFile[] => files.filter(({ path }) => basename(path) === name);
   const isBlueprint = (text: string): boolean =>

@@ -3,7 +3,7 @@ import { didYouMean, quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
 import type { Part } from '../files/yaml-file.js';
 import { type Blueprint, componentOf, filesInFolder, loadBlueprint, NO_COMPONENT } from './blueprint-files.js';
-import { contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
+import { BLUEPRINT_LISTS, contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
 import { withoutIdleChecks } from './checks.js';
 import { type Component, Components, componentsIn, localPathOf } from './components.js';
 import { annotationOf, type Conversion, policyOf, type Scope } from './conversion.js';
@@ -147,8 +147,8 @@ async function topLevelOf(blueprint: Blueprint, scope: Scope, conversion: Conver
     // Without these items the graph itself is unknown, so even `plan --from` is refused.
     if (items.length === 0 || execution.path.at(-2) === 'subinstallationExecutions') reading.problem(why, execution);
   }
-  const lists = ['subinstallations', 'subinstallationExecutions', 'deployExecutions'];
-  if (reading.problems.length === 0 && lists.every((key) => definition.get(key).value === undefined)) {
+
+  if (reading.problems.length === 0 && BLUEPRINT_LISTS.every((key) => definition.get(key).value === undefined)) {
     reading.problem(
       'the Blueprint has nothing to install; write "subinstallations: []" to declare nothing',
       definition,

@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { parseDocuments } from '../../support/yaml/index.js';
+import { readText } from '../files/disk.js';
 import type { Blueprint } from './blueprint-files.js';
 import { localPathOf } from './components.js';
 import type { Conversion } from './conversion.js';
@@ -65,7 +65,7 @@ function load(uri: string, { definition, read, component }: Blueprint, { compone
   }
   const found = components.resource(component, uri);
   const file = found instanceof Unknown ? undefined : localPathOf(found.resource);
-  if (file) return parseDocuments(readFileSync(file, 'utf8'))[0] ?? {};
+  if (file) return parseDocuments(readText(file))[0] ?? {};
   reading.warn(`the schema ${quote(uri)} is not in the input, so values are not checked against it`, definition);
   return {};
 }

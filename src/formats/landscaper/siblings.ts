@@ -1,4 +1,4 @@
-import { formatCount, type JsonObject, LIMITS } from '../../model/core/index.js';
+import { at, formatCount, type JsonObject, LIMITS, reverse, topologicalOrder } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { PastLimitError, type Reading } from '../files/reading.js';
 import type { Part } from '../files/yaml-file.js';
@@ -87,16 +87,10 @@ function referencesIn(part: Part, reading: Reading): [key: string, part: Part][]
 
 /** Sorts exporters before their importers. The members of a cycle come last, and the planner reports the cycle. */
 function inImportOrder(needs: Map<Sibling, Sibling[]>): Set<Sibling> {
-  const importers = new Map([...needs.keys()].map((sibling): [Sibling, Sibling[]] => [sibling, []]));
-  for (const [sibling, exporters] of needs) for (const exporter of exporters) importers.get(exporter)?.push(sibling);
-  const waiting = new Map([...needs].map(([sibling, { length }]) => [sibling, length]));
-  const order = [...needs.keys()].filter((sibling) => waiting.get(sibling) === 0);
-  for (const sibling of order) {
-    for (const importer of importers.get(sibling) ?? []) {
-      const count = (waiting.get(importer) ?? 0) - 1;
-      waiting.set(importer, count);
-      if (count === 0) order.push(importer);
-    }
-  }
-  return new Set([...order, ...needs.keys()]);
+  const siblings = [...needs.keys()];
+  const nodeOf = new Map(siblings.map((sibling, node) => [sibling, node]));
+  const importers = reverse(
+    [...needs.values()].map((exporters) => exporters.map((each) => nodeOf.get(each) as number)),
+  );
+  return new Set([...topologicalOrder(importers).map((node) => at(siblings, node)), ...siblings]);
 }

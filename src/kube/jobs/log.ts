@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { JsonObject } from '../../model/core/index.js';
+import { maskSecrets } from '../../support/index.js';
 import { type Connection, objectPath } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import { containersOf, podsOf } from '../live/pods.js';
@@ -12,8 +13,6 @@ import { referencesOf } from '../order/references.js';
 const LINES = 15;
 const MOST_CHARACTERS = 1000;
 const TIMEOUT_MS = 5000;
-/** Masking a shorter value would garble the log and hide nothing of worth. */
-const SHORTEST_SECRET = 4;
 
 /**
  * Returns the last lines that a Pod, or the newest failed Pod of a Job, has logged. The values of the Secrets that the
@@ -29,7 +28,7 @@ export async function logTail(connection: Connection, jobOrPod: LiveObject): Pro
       readLog(connection, pod, signal),
       secretsUsedBy(connection, pod, signal),
     ]);
-    const masked = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), stripVTControlCharacters(log));
+    const masked = maskSecrets(stripVTControlCharacters(log), secrets);
     return masked.trimEnd().slice(-MOST_CHARACTERS) || undefined;
   } catch {
     return undefined;
@@ -58,7 +57,6 @@ async function readLog(connection: Connection, pod: LiveObject, signal: AbortSig
   return log || textAt(lastExit(failed), 'message');
 }
 
-/** Longest first, and each line by itself too, since the log may begin in the middle of a value. */
 async function secretsUsedBy(connection: Connection, pod: LiveObject, signal: AbortSignal): Promise<string[]> {
   const object = { ...pod, apiVersion: PODS.version, kind: PODS.kind };
   const references = referencesOf({ key: '', context: '', object, ref: refOf({ cluster: '', object }) });
@@ -69,9 +67,5 @@ async function secretsUsedBy(connection: Connection, pod: LiveObject, signal: Ab
   const secrets = await Promise.all(
     [...names].map((name) => connection.get(SECRETS, { namespace, name }, { signal }).catch(ignoring(403))),
   );
-  return secrets
-    .flatMap((secret) => (secret ? secretsOf(secret) : []))
-    .flatMap((value) => value.split('\n').map((line) => line.trim()))
-    .filter((value) => value.length >= SHORTEST_SECRET)
-    .sort((a, b) => b.length - a.length);
+  return secrets.flatMap((secret) => (secret ? secretsOf(secret) : []));
 }

@@ -25,8 +25,8 @@ export function inDegrees(graph: Graph): Int32Array {
   return degrees;
 }
 
-/** Sorts each node before the nodes that it points at. The graph must have no cycle. */
-function topologicalOrder(graph: Graph): number[] {
+/** Sorts each node before the nodes that it points at. Nodes on or behind a cycle are left out. */
+export function topologicalOrder(graph: Graph): number[] {
   const waiting = inDegrees(graph);
   const order = nodesWhere(graph, (node) => waiting[node] === 0);
   for (const node of order) {

@@ -20,6 +20,7 @@ export {
   reach,
   renumbering,
   reverse,
+  topologicalOrder,
   withoutNone,
 } from './graph.js';
 export {

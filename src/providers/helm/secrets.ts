@@ -1,9 +1,9 @@
 import { isJsonObject, type Json } from '../../model/core/index.js';
+import { formsOf, SHORTEST_SECRET } from '../../support/index.js';
 
 const SECRET_NAME = /pass(?!ive|through)|pwd|secret|token|credential|private|auth$|key$|dsn$|connection_?string/i;
 /** As in `existingSecret` and `secretName`, which only point at a secret. */
 const POINTER_NAME = /^existing|(names?|refs?|pullsecrets|topologykey)$/i;
-const SHORTEST = 4;
 
 /**
  * The values that look secret: those under a name such as `password` or `token`, and passwords in addresses. Masking
@@ -22,23 +22,12 @@ export function secretValues(values: Json): string[] {
       }
     } else if (typeof value === 'string' || typeof value === 'number') {
       const text = secret ? String(value) : passwordIn(String(value));
-      if (text && text.length >= SHORTEST) found.add(text);
+      if (text && text.length >= SHORTEST_SECRET) found.add(text);
     }
   };
   visit(values, false);
-  return [...found].flatMap(formsOf);
+  // Templates often encode a value in base64.
+  return [...found].flatMap((text) => [...new Set(formsOf(text)), Buffer.from(text).toString('base64')]);
 }
 
 export const passwordIn = (address: string): string | undefined => /:\/\/[^/:@\s]*:([^/@\s]+)@/.exec(address)?.[1];
-
-/** As templates and error messages write it: whole, quoted, in base64, and line by line. */
-function formsOf(text: string): string[] {
-  const lines = text.split('\n').map((line) => line.trim());
-  const forms = [text, JSON.stringify(text).slice(1, -1), Buffer.from(text).toString('base64'), ...lines];
-  return [...new Set(forms)].filter((form) => form.length >= SHORTEST);
-}
-
-export function mask(text: string, secrets: string[]): string {
-  const longestFirst = secrets.filter(Boolean).toSorted((a, b) => b.length - a.length);
-  return longestFirst.reduce((masked, secret) => masked.replaceAll(secret, '***'), text);
-}

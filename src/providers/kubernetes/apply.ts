@@ -31,11 +31,10 @@ import {
   whyStillThere,
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
-import type { Applied, CompositeStep } from '../contract/index.js';
+import type { Applied } from '../contract/index.js';
 import { foundOf, type History, handleIn, intentOf, isBorrowed } from './handle.js';
 import { beginReplacement } from './replace.js';
-
-type ObjectStep = CompositeStep<ObjectSpec>;
+import type { ObjectStep } from './step.js';
 
 /** How often an update starts again because a controller wrote the object after it was read. */
 const MAX_CONFLICTS = 8;

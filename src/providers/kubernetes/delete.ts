@@ -11,7 +11,6 @@ import {
   isWorkload,
   type LiveObject,
   locate,
-  type ObjectSpec,
   propagationFor,
   refOf,
   removeFinalizer,
@@ -22,10 +21,9 @@ import {
   whyKept,
   whyStillThere,
 } from '../../kube/index.js';
-import type { CompositeStep, Deleted } from '../contract/index.js';
+import type { Deleted } from '../contract/index.js';
 import { handleIn, isOurs } from './handle.js';
-
-type ObjectStep = CompositeStep<ObjectSpec>;
+import type { ObjectStep } from './step.js';
 
 export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   const ref = refOf(step.spec);

@@ -1,4 +1,5 @@
 // Makes a Job run once for each spec. These functions wrap those for ordinary objects, and add `job` to the handle.
+
 import {
   asOutput,
   type Connection,
@@ -22,12 +23,9 @@ import {
 } from '../../kube/index.js';
 import { at, type Json, type JsonObject, PermanentError } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
-import type { Applied, CompositeStep, Observation, Subject } from '../contract/index.js';
+import type { Applied, Observation, Subject } from '../contract/index.js';
 import { foundOf, handleIn } from './handle.js';
-
-type JobStep = CompositeStep<ObjectSpec>;
-type Observe = (subjects: Subject<ObjectSpec>[]) => Promise<Observation[]>;
-type Apply = (step: JobStep) => Promise<Applied>;
+import type { Apply, ObjectStep, Observe } from './step.js';
 
 /** One run of a Job. Without a uid, it records the intent to create the Job. */
 type JobRun = Seen & {
@@ -68,7 +66,7 @@ export const runningJobsOnce =
   (step) =>
     isJob(step.spec) ? applyJob(step, apply) : apply(step);
 
-async function applyJob(step: JobStep, apply: Apply): Promise<Applied> {
+async function applyJob(step: ObjectStep, apply: Apply): Promise<Applied> {
   const { spec, signal } = step;
   const connection = await connectTo(spec, signal);
   const [ref, work] = [refOf(spec), workOf(spec.object)];
@@ -98,15 +96,16 @@ async function applyJob(step: JobStep, apply: Apply): Promise<Applied> {
 }
 
 /** Records the version from which the Job can be found in the server's history, in case a crash follows its creation. */
-async function start(connection: Connection, step: JobStep, apply: Apply, work: string): Promise<Applied> {
+async function start(connection: Connection, step: ObjectStep, apply: Apply, work: string): Promise<Applied> {
   const resourceVersion = await currentVersion(connection, JOBS, refOf(step.spec), step.signal);
   const run = { work, ...(resourceVersion && { resourceVersion }) };
   await step.save({ handle: withRun(step.handle, run) });
   return send(connection, step, apply, run);
 }
 
-async function send(connection: Connection, step: JobStep, apply: Apply, run: JobRun): Promise<Applied> {
-  const save: JobStep['save'] = (found) => step.save({ ...found, handle: withRun(found.handle ?? step.handle, run) });
+async function send(connection: Connection, step: ObjectStep, apply: Apply, run: JobRun): Promise<Applied> {
+  const save: ObjectStep['save'] = (found) =>
+    step.save({ ...found, handle: withRun(found.handle ?? step.handle, run) });
   const applied = await apply({ ...step, wait: false, save });
   const { uid, handle = step.handle } = applied;
   if (applied.pending || !uid) return { ...applied, ...(applied.handle && { handle: withRun(handle, run) }) };
@@ -123,7 +122,7 @@ async function send(connection: Connection, step: JobStep, apply: Apply, run: Jo
   return { ...judged, unchanged: applied.unchanged };
 }
 
-async function judge(connection: Connection, step: JobStep, run: JobRun, job: JobState): Promise<Applied> {
+async function judge(connection: Connection, step: ObjectStep, run: JobRun, job: JobState): Promise<Applied> {
   const { object, state } = job;
   const { takenOver, replacedIn } = handleIn(step.handle);
   const { handle } =
@@ -145,6 +144,6 @@ async function judge(connection: Connection, step: JobStep, run: JobRun, job: Jo
 }
 
 /** A Job that no longer exists exports its manifest. */
-function outputOf({ exported, spec }: JobStep, live: KubeObject | undefined): Pick<Applied, 'output'> {
+function outputOf({ exported, spec }: ObjectStep, live: KubeObject | undefined): Pick<Applied, 'output'> {
   return exported ? { output: asOutput(live ?? spec.object) } : {};
 }

@@ -1,8 +1,10 @@
 // Annotations that limit when an object is written: kapp's `exists` and `noop`, and Landscaper's manifest policies.
+
 import { connectTo, type KubeObject, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
-import type { Applied, CompositeStep, Observation, Subject } from '../contract/index.js';
+import type { Subject } from '../contract/index.js';
 import { foundOf, handleIn, isOurs } from './handle.js';
+import type { Apply, Observe } from './step.js';
 
 /**
  * `exists`, `noop`: never written. `fallback`: left alone if someone else has created it. `immutable`: created, and never
@@ -25,9 +27,6 @@ export function isNeverUpdated({ spec, handle, uid }: Subject<ObjectSpec>): bool
   const policy = policyOf(spec.object);
   return policy === 'fallback' ? uid === undefined || handleIn(handle).borrowed === true : policy !== undefined;
 }
-
-type ObjectStep = CompositeStep<ObjectSpec>;
-type Apply = (step: ObjectStep) => Promise<Applied>;
 
 /** Wraps `apply` or `awaitReady`, so that it follows the object's policy and `kapp.k14s.io/disable-wait`. */
 export const followingPolicy =
@@ -64,8 +63,8 @@ export const followingPolicy =
 
 /** An object that is never updated cannot drift, and a `fallback` object that exists already needs no `--adopt`. */
 export const observingPolicies =
-  (observe: (subjects: Subject<ObjectSpec>[]) => Promise<Observation[]>) =>
-  async (subjects: Subject<ObjectSpec>[]): Promise<Observation[]> =>
+  (observe: Observe): Observe =>
+  async (subjects) =>
     (await observe(subjects)).map((seen, index) => {
       const subject = subjects[index] as Subject<ObjectSpec>;
       if (!isNeverUpdated(subject) || seen.state === 'unknown') return seen;

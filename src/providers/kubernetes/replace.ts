@@ -6,13 +6,12 @@ import {
   immutableRefusal,
   type LiveObject,
   mayReplace,
-  type ObjectSpec,
   refOf,
   validateReplacement,
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
-import type { CompositeStep } from '../contract/index.js';
 import { handleIn } from './handle.js';
+import type { ObjectStep } from './step.js';
 
 /**
  * The first half of a replacement: deletes an object whose immutable `fields` have to change, if there is consent and
@@ -20,7 +19,7 @@ import { handleIn } from './handle.js';
  */
 export async function beginReplacement(
   { connection, resource, signal }: Endpoint,
-  step: CompositeStep<ObjectSpec>,
+  step: ObjectStep,
   live: LiveObject,
   fields: string[],
 ): Promise<void> {

@@ -1,12 +1,10 @@
-import { connectTo, type ObjectSpec, wakeOnChange, whyPodIsNotReady } from '../../kube/index.js';
+import { connectTo, wakeOnChange, whyPodIsNotReady } from '../../kube/index.js';
 import { isPermanent, PermanentError } from '../../model/core/index.js';
-import type { Applied, CompositeStep } from '../contract/index.js';
-
-type Await = (step: CompositeStep<ObjectSpec>) => Promise<Applied>;
+import type { Apply } from './step.js';
 
 /** Wraps `awaitReady`, so that a wait or a failed rollout names a Pod that is not ready, and a change ends the wait. */
 export const namingUnreadyPods =
-  (awaitReady: Await): Await =>
+  (awaitReady: Apply): Apply =>
   async (step) => {
     const withPod = async (reason: string): Promise<string> => {
       const pod = await whyPodIsNotReady(await connectTo(step.spec, step.signal), step.spec.object, step.signal);

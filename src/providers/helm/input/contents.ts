@@ -12,7 +12,7 @@ import {
   secretsUsedIn,
   substituteImports,
 } from '../../../model/input/index.js';
-import { readSecret } from '../../../support/index.js';
+import { mask, readSecret } from '../../../support/index.js';
 import { withoutDeferredHooks } from '../install/argo-hooks.js';
 import { renderings } from '../plan/preflight.js';
 import { isClientSide, renderForPlan } from '../program/render.js';
@@ -33,7 +33,7 @@ import { kindsDefinedBy, type Member, membersOf, plannedMembers } from '../relea
 import { outsideEdges } from '../release/object-order.js';
 import { reach } from '../release/work.js';
 import type { ReleaseHandle, ReleaseSpec } from '../schema.js';
-import { mask, secretValues } from '../secrets.js';
+import { secretValues } from '../secrets.js';
 import type { Release } from './declared.js';
 
 const AT_ONCE = 8;

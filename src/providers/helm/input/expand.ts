@@ -1,6 +1,7 @@
 import { clustersOf, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
 import type { Problem, ThingRecord } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
+import { mask } from '../../../support/index.js';
 import {
   groupingOf,
   type HelmSpec,
@@ -9,7 +10,7 @@ import {
   type ReleaseSpec,
   releaseNameSchema,
 } from '../schema.js';
-import { mask, passwordIn } from '../secrets.js';
+import { passwordIn } from '../secrets.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
 import { openReleases } from './contents.js';

@@ -1,6 +1,6 @@
 // Helm takes an object with only Argo CD's hook annotation for an ordinary one, and would run a clean-up Job at install.
 import { hookOf, type KubeObject } from '../../../kube/index.js';
-import type { Hook } from '../release/history.js';
+import type { RecordedHook } from '../release/history.js';
 import type { Member } from '../release/manifest.js';
 
 /** Whether the object is a hook of Argo CD that must not be created by an install or upgrade. */
@@ -15,7 +15,7 @@ export const withoutDeferredHooks = (members: Map<string, Member>): Map<string, 
 const POLICY_NAMES = { 'before-creation': 'before-hook-creation', succeeded: 'hook-succeeded', failed: 'hook-failed' };
 
 /** Converts Argo CD's delete hooks to entries of Helm's record, from which an uninstall runs them. */
-export function asHelmHooks(objects: KubeObject[]): Hook[] {
+export function asHelmHooks(objects: KubeObject[]): RecordedHook[] {
   return objects.flatMap((object) => {
     const { phases = [], weight = 0, policies = [] } = hookOf(object) ?? {};
     const events = phases.filter((phase) => phase.endsWith('-delete'));

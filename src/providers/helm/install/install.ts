@@ -14,10 +14,11 @@ import {
   readHistory,
   wasAutoInstalled,
 } from '../release/history.js';
-import { type Inspection, inspect, stayingAfterUninstall } from '../release/inspect.js';
+import { type Inspection, inspect } from '../release/inspect.js';
 import { describeRemaining, findPresent, isTerminating, type Present } from '../release/present.js';
 import { beginWork, markFailed, refuseIfBusy, save, type Work } from '../release/work.js';
 import { type ReleaseSpec, releaseName } from '../schema.js';
+import { stayingAfterUninstall } from '../uninstall/leaving.js';
 import { awaitJobs, hasJobToRepeat, isJob } from './jobs.js';
 import { finishAdoption } from './other-writers.js';
 import { firstNotReady } from './readiness.js';

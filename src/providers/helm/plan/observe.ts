@@ -1,5 +1,6 @@
 import { diffObjects, objectName } from '../../../kube/index.js';
 import { type ContentChange, importsUsedIn } from '../../../model/input/index.js';
+import { mask } from '../../../support/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
 import { halfAdopted } from '../install/other-writers.js';
 import { renderForPlan } from '../program/render.js';
@@ -20,7 +21,7 @@ import { plannedMembers } from '../release/manifest.js';
 import { HELM_MANAGER, isTerminating, type Present } from '../release/present.js';
 import { reach } from '../release/work.js';
 import type { ReleaseHandle, ReleaseSpec } from '../schema.js';
-import { mask, secretValues } from '../secrets.js';
+import { secretValues } from '../secrets.js';
 
 const LOOK_TIMEOUT_MS = 60_000;
 

@@ -13,11 +13,11 @@ import {
   parseObjectKey,
   preflightObjects,
 } from '../../../kube/index.js';
+import { mask } from '../../../support/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../contract/index.js';
 import { helmMajorVersion } from '../program/run.js';
 import type { Member } from '../release/manifest.js';
 import type { ReleaseHandle, ReleaseSpec } from '../schema.js';
-import { mask } from '../secrets.js';
 
 /** What a plan has rendered for a release. */
 export interface Rendering {

@@ -3,10 +3,9 @@ import { isPermanent, jsonAsYaml } from '../../../model/core/index.js';
 import type { FileBundle } from '../../../model/input/index.js';
 import { type Attempt, withScratchFolder } from '../../../support/processes/index.js';
 import type { Content, Site } from '../release/history.js';
-import { callFor } from '../release/work.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
-import { type Template, templateArguments, type Upgrade, upgradeArguments } from './arguments.js';
+import { type Call, type Template, templateArguments, type Upgrade, upgradeArguments } from './arguments.js';
 import { type Edit, withPostRenderer } from './post-render.js';
 import { helmMajorVersion, runHelm } from './run.js';
 
@@ -83,4 +82,13 @@ export async function renderForPlan(
     const files = site.spec.chartFiles ?? {};
     return runTemplate(site, attempt, files, { isUpgrade: deployed !== undefined }).catch(() => Promise.reject(error));
   }
+}
+
+/** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
+const IN_CLUSTER = 'inClusterContext';
+
+/** Helm gives up on a hook a little before the deadline, so that it can say which one it was. */
+function callFor({ spec, connection }: Site, deadline: number): Call {
+  const context = connection.context === IN_CLUSTER ? undefined : connection.context;
+  return { namespace: spec.namespace, release: spec.release, context, timeoutMs: (deadline - Date.now()) * 0.8 };
 }

@@ -1,7 +1,6 @@
 import { PermanentError } from '../../../model/core/index.js';
-import { findProgram, setting } from '../../../support/index.js';
+import { findProgram, mask, setting } from '../../../support/index.js';
 import { type Attempt, runProgram, withErrorOutput } from '../../../support/processes/index.js';
-import { mask } from '../secrets.js';
 
 const PLANNING_TIMEOUT_MS = 120_000;
 

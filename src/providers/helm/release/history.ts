@@ -23,7 +23,7 @@ export interface Revision {
   metadata: LiveObject['metadata'];
 }
 
-export interface Hook {
+export interface RecordedHook {
   name?: string;
   kind?: string;
   manifest: string;
@@ -38,7 +38,7 @@ export interface Content {
   chart: { metadata: JsonObject };
   config?: JsonObject;
   manifest?: string;
-  hooks?: Hook[];
+  hooks?: RecordedHook[];
   apply_method?: string;
 }
 

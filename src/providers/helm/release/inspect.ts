@@ -1,9 +1,6 @@
-import { objectName } from '../../../kube/index.js';
-import { isKept } from '../uninstall/leaving.js';
 import { type Content, type Revision, readContent, type Site } from './history.js';
 import { type Member, membersOf } from './manifest.js';
 import { findPresent, type Present } from './present.js';
-import type { Work } from './work.js';
 
 /** A revision's objects, as its manifest names them and as they are now. */
 export interface Inspection {
@@ -24,18 +21,4 @@ export async function inspect(site: Site, revision: Revision): Promise<Inspectio
   const keys = new Set(present.map(({ key }) => key));
   const missing = [...members.values()].filter((member) => !keys.has(member.key) && !runsOnce(member));
   return { revision, content, members, present, missing };
-}
-
-/** Names what an uninstall will leave in place, so that its plan can say so. */
-export async function stayingAfterUninstall(work: Work, { content, present }: Inspection): Promise<string[]> {
-  const lasting = (content.hooks ?? []).filter(
-    ({ events, delete_policies }) => !delete_policies?.includes('hook-succeeded') && !events?.includes('test'),
-  );
-  const hooks = await membersOf(work, ...lasting.map(({ manifest }) => manifest));
-  const hasCrds = work.handle.crds?.policy !== 'skip' && Boolean(work.handle.crds?.keys.length);
-  return [
-    ...present.filter((object) => isKept(work, object)).map(({ ref }) => `${objectName(ref)} (kept)`),
-    ...[...hooks.values()].map(({ ref }) => `${objectName(ref)} (a hook)`),
-    ...(hasCrds ? ["the CRDs in the chart's crds/ folder"] : []),
-  ];
 }

@@ -1,20 +1,35 @@
 import { setMaxListeners } from 'node:events';
 import { connectTo, type Target } from '../../../kube/index.js';
+import type { Claim } from '../../../model/input/index.js';
 import type { CompositeStep } from '../../contract/index.js';
-import type { Call } from '../program/arguments.js';
 import { checkHelmDriver } from '../program/run.js';
-import { notOwnedBy, type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
-import type { Recorded } from '../uninstall/leaving.js';
+import {
+  type Grouping,
+  notOwnedBy,
+  type ReleaseHandle,
+  type ReleaseRef,
+  type ReleaseSpec,
+  releaseName,
+} from '../schema.js';
 import { amend, isOwnAttempt, type Revision, readContent, type Site } from './history.js';
 
+/** A release, with what its installation has recorded of it. */
+export interface RecordedRelease extends Site {
+  spec: Site['spec'] & Grouping;
+  installation: string;
+  handle: ReleaseHandle;
+  covers: string[];
+  /** The keys of objects that the release only uses, and must leave in place. */
+  notOwn: Set<string>;
+  /** Returns the claims of all other things on these keys. */
+  claims(keys: string[]): Promise<Claim[]>;
+}
+
 /** One call of a step, with what it has found out so far. */
-export interface Work extends Recorded {
+export interface Work extends RecordedRelease {
   spec: ReleaseSpec;
   step: CompositeStep<ReleaseSpec>;
 }
-
-/** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
-const IN_CLUSTER = 'inClusterContext';
 
 export async function reach<Spec extends Target & ReleaseRef>(spec: Spec, signal?: AbortSignal): Promise<Site<Spec>> {
   checkHelmDriver();
@@ -31,12 +46,6 @@ export async function beginWork(step: CompositeStep<ReleaseSpec>): Promise<Work>
 }
 
 export const save = ({ step, handle, covers }: Work): Promise<void> => step.save({ handle: { ...handle }, covers });
-
-/** Helm gives up on a hook a little before the deadline, so that it can say which one it was. */
-export function callFor({ spec, connection }: Site, deadline: number): Call {
-  const context = connection.context === IN_CLUSTER ? undefined : connection.context;
-  return { namespace: spec.namespace, release: spec.release, context, timeoutMs: (deadline - Date.now()) * 0.8 };
-}
 
 /** Throws if someone else's `helm` command is working on the release, or has died in the middle of it. */
 export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void {

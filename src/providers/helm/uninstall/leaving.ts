@@ -1,4 +1,5 @@
 // Decides which objects an uninstall deletes, and whether it may. The plan and the step both ask here.
+
 import {
   checkCascade,
   hasKeepPolicy,
@@ -11,29 +12,12 @@ import {
 import { MultiMap } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import { isInNoGroup } from '../release/deletion-groups.js';
-import {
-  type Content,
-  currentRevisions,
-  type Revision,
-  readContent,
-  recordKeys,
-  type Site,
-} from '../release/history.js';
+import { type Content, currentRevisions, type Revision, readContent, recordKeys } from '../release/history.js';
+import type { Inspection } from '../release/inspect.js';
 import { type Member, membersOf } from '../release/manifest.js';
 import { belongsTo, findPresent, isTakenOver, isTerminating, type Present, releaseOf } from '../release/present.js';
-import { type Grouping, type ReleaseHandle, type ReleaseRef, releaseName } from '../schema.js';
-
-/** A release, with what its installation has recorded of it. */
-export interface Recorded extends Site {
-  spec: Site['spec'] & Grouping;
-  installation: string;
-  handle: ReleaseHandle;
-  covers: string[];
-  /** The keys of objects that the release only uses, and must leave in place. */
-  notOwn: Set<string>;
-  /** Returns the claims of all other things on these keys. */
-  claims(keys: string[]): Promise<Claim[]>;
-}
+import type { RecordedRelease, Work } from '../release/work.js';
+import { type ReleaseRef, releaseName } from '../schema.js';
 
 export type Obstacle = { held: string } | { pending: string };
 
@@ -53,13 +37,13 @@ export interface Removal {
 const hold = ({ ref }: Present, why: string): string =>
   `it would delete ${objectName(ref)}, ${why}. To go on without deleting it, annotate it with helm.sh/resource-policy=keep`;
 
-export function isKept({ spec, notOwn }: Pick<Recorded, 'spec' | 'notOwn'>, object: Present): boolean {
+function isKept({ spec, notOwn }: Pick<RecordedRelease, 'spec' | 'notOwn'>, object: Present): boolean {
   const { key, ref, live } = object;
   if (notOwn.has(key) || isInNoGroup(spec.deletionGroups, object)) return true;
   return hasKeepPolicy(live.metadata) || whyUndeletable(ref, live.metadata) !== undefined;
 }
 
-export async function planRemoval(release: Recorded, history: Revision[]): Promise<Removal> {
+export async function planRemoval(release: RecordedRelease, history: Revision[]): Promise<Removal> {
   const contents = await Promise.all(currentRevisions(history).map((revision) => readContent(release, revision)));
   const content = contents.at(-1);
   const members = await membersOf(release, ...contents.map(({ manifest }) => manifest));
@@ -98,14 +82,14 @@ export async function planRemoval(release: Recorded, history: Revision[]): Promi
 }
 
 /** Whether the claim is that of another item of the installation, which then decides what becomes of the object. */
-function decides(release: Recorded, { installation, due, abandoning, uid }: Claim, object: Present): boolean {
+function decides(release: RecordedRelease, { installation, due, abandoning, uid }: Claim, object: Present): boolean {
   if (installation !== release.installation) return false;
   // A claim by an item that stays means that the item has taken the object over. An orphan's claim counts only if it
   // has this object's uid, or if the object now names another release.
   return !(due || abandoning) || uid === object.live.metadata.uid || isTakenOver(release, object);
 }
 
-function whyHeld(release: Recorded, object: Present, claims: Claim[]): string | undefined {
+function whyHeld(release: RecordedRelease, object: Present, claims: Claim[]): string | undefined {
   const claim = claims.find(({ installation }) => installation !== release.installation);
   if (claim) return hold(object, `which ${claim.item} of installation ${claim.installation} claims`);
   if (!isTakenOver(release, object)) return undefined;
@@ -114,7 +98,7 @@ function whyHeld(release: Recorded, object: Present, claims: Claim[]): string | 
 
 /** Returns why the release has to stay for a live object outside it that refers to one of its objects, or undefined. */
 export async function findLiveUser(
-  release: Recorded,
+  release: RecordedRelease,
   { leaving, going }: Pick<Removal, 'leaving' | 'going'>,
   search: Omit<UserSearch, 'claims'>,
 ): Promise<string | undefined> {
@@ -132,7 +116,7 @@ export async function findLiveUser(
 
 /** Checks that the Namespaces and CRDs among these objects would take nothing with them that is not `going`. */
 export async function findCascade(
-  release: Recorded,
+  release: RecordedRelease,
   objects: Present[],
   going: Set<string>,
 ): Promise<Obstacle | undefined> {
@@ -144,4 +128,18 @@ export async function findCascade(
     if (cascade) waiting ??= { pending: `${objectName(object.ref)}: ${cascade.pending}` };
   }
   return waiting;
+}
+
+/** Names what an uninstall will leave in place, so that its plan can say so. */
+export async function stayingAfterUninstall(work: Work, { content, present }: Inspection): Promise<string[]> {
+  const lasting = (content.hooks ?? []).filter(
+    ({ events, delete_policies }) => !delete_policies?.includes('hook-succeeded') && !events?.includes('test'),
+  );
+  const hooks = await membersOf(work, ...lasting.map(({ manifest }) => manifest));
+  const hasCrds = work.handle.crds?.policy !== 'skip' && Boolean(work.handle.crds?.keys.length);
+  return [
+    ...present.filter((object) => isKept(work, object)).map(({ ref }) => `${objectName(ref)} (kept)`),
+    ...[...hooks.values()].map(({ ref }) => `${objectName(ref)} (a hook)`),
+    ...(hasCrds ? ["the CRDs in the chart's crds/ folder"] : []),
+  ];
 }
