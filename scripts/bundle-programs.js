@@ -67,7 +67,7 @@ const COMMON = {
 
 export async function bundlePrograms() {
   const names = new Set();
-  const programs = await bundle({ command: './dist/cli/main.js', stack: './dist/worker/embedded/main.js' }, [
+  const programs = await bundle({ command: './dist/cli/main.js', stack: './dist/worker/embedded/background.js' }, [
     placeLibraries(names),
     skipBarrels,
   ]);
@@ -78,7 +78,7 @@ export async function bundlePrograms() {
     slimMessageTypes,
   ]);
   const launchers = await Promise.all(Object.entries(LAUNCHERS).map(launcherOf));
-  const importModule = readFileSync(inProject('dist/cli/import-module.js'));
+  const importModule = readFileSync(inProject('dist/cli/operate/import-module.js'));
   rmSync(inProject('dist/cli'), { recursive: true });
 
   write(`${FOLDER}/programs.cjs`, programs.code);

@@ -1,14 +1,16 @@
+// Apart from connection.ts, which is loaded for every `--help`.
 import { type Coppice, connect } from '../client/index.js';
 import { clientOver } from '../client/internal.js';
 import { setting, stateNamespace, temporalSettings } from '../support/index.js';
 import { attachToStack, keyOfStackAt, type Use } from '../worker/embedded/index.js';
 import { beforeExit, EXIT, finish } from './outcome.js';
+import { onNotice } from './terminal.js';
 
 const STOPPED = stateNamespace()
   ? 'The embedded stack has stopped. If a run was at work, run the command again to finish it.'
   : 'The embedded stack has stopped. A run that was at work goes on when the next command starts it again.';
 
-export async function connectFor(use: Use, onNotice: (text: string) => void): Promise<Coppice> {
+export async function connectFor(use: Use): Promise<Coppice> {
   const { connection, namespace } = temporalSettings({});
   if (connection.address) {
     // If the address is that of `coppice dev`, the client uses the encryption key that this stack generated.

@@ -30,7 +30,7 @@ export interface TargetFlags {
 export function addTargetFlags(command: Command): Command {
   return command
     .option('-n, --namespace <NAMESPACE>', 'the Kubernetes namespace of objects that name none')
-    .option('--context <CONTEXT>', 'the kubeconfig context of items that name none');
+    .addOption(contextFlag());
 }
 
 export interface InputFlags extends TargetFlags {
@@ -124,5 +124,8 @@ export const replaceFlag = (): Option =>
   new Option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)').argParser(
     repeated,
   );
+
+export const contextFlag = (): Option =>
+  new Option('--context <CONTEXT>', 'the kubeconfig context of items that name none');
 
 export const reasonFlag = (): Option => new Option('--reason <TEXT>', 'why, for the history');

@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { type Line, printable } from './render/text.js';
+import { type Line, linesOf, printable } from './render/text.js';
 
 const ERASE_LINE = '\r\x1b[K';
 // With wrapping off, a long line is cut by the terminal, which alone knows how wide each character is.
@@ -29,6 +29,8 @@ export function print(stream: NodeJS.WriteStream, lines: Line[], end = '\n'): vo
     typeof line === 'string' ? printable(line) : styleText(line.style, printable(line.text), { stream });
   stream.write(`${lines.map(paint).join('\n')}${end}`);
 }
+
+export const onNotice = (text: string): void => print(process.stderr, linesOf(text));
 
 /** Notes write errors, such as a full disk. A pipe that its reader closed, as `head` does, is not an error. */
 export function watchStreams(): void {

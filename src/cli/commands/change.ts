@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { addCheckFlags, addInputFlags, addRunFlags, examples, formatFlag } from '../flags.js';
+import { addCheckFlags, addInputFlags, addRunFlags, contextFlag, examples, formatFlag } from '../flags.js';
 import { action } from '../outcome.js';
 
 export function addChangeCommands(program: Command): void {
@@ -25,7 +25,7 @@ export function addChangeCommands(program: Command): void {
 
   const destroy = program.command('destroy <NAME>').description('delete every item of an installation, in order');
   addRunFlags(destroy)
-    .option('--context <CONTEXT>', 'the kubeconfig context of items that name none')
+    .addOption(contextFlag())
     .option('--ignore-missing', 'succeed if there is no such installation')
     .addHelpText('after', examples('destroy shop', 'destroy preview-42 --yes --ignore-missing'))
     .action(action(async (name, flags) => (await import('../runs/change.js')).destroy(name, flags)));

@@ -14,7 +14,7 @@ export function addOperateCommands(program: Command): void {
 }
 
 function addStoreCommands(store: Command): void {
-  const load = () => import('../store.js');
+  const load = () => import('../operate/store.js');
   store.addHelpText('after', NEEDS_STORE).addHelpText('after', examples('store verify'));
 
   store
@@ -64,7 +64,7 @@ function addStoreCommands(store: Command): void {
 }
 
 function addNotificationCommands(notifications: Command): void {
-  const load = () => import('../notifications.js');
+  const load = () => import('../operate/notifications.js');
   notifications.addHelpText('after', NEEDS_STORE).addHelpText('after', examples('notifications list'));
 
   notifications

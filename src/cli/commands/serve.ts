@@ -13,7 +13,7 @@ export function addServeCommands(program: Command): void {
     .option('--port <N>', "Temporal's port; by default a free one", wholeNumber(1, 65_535))
     .option('--require-sealed', REQUIRE_SEALED)
     .addHelpText('after', examples('dev --port 7233'))
-    .action(action(async (flags) => (await import('../serve.js')).dev(flags)));
+    .action(action(async (flags) => (await import('../operate/serve.js')).dev(flags)));
 
   program
     .command('worker')
@@ -22,5 +22,5 @@ export function addServeCommands(program: Command): void {
     .option('--require-sealed', REQUIRE_SEALED)
     .option('--provider <MODULE>', 'load item types from the default export of this module (repeatable)', repeated)
     .addHelpText('after', examples('worker --allow-commands --provider ./tenant-provider.js'))
-    .action(action(async (flags) => (await import('../serve.js')).worker(flags)));
+    .action(action(async (flags) => (await import('../operate/serve.js')).worker(flags)));
 }

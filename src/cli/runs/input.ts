@@ -3,10 +3,10 @@ import type { JsonObject } from '../../model/core/index.js';
 import { InvalidInputError } from '../../model/core/index.js';
 import type { OptionsInput } from '../../model/input/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
-import { onNotice } from '../connection.js';
 import { failure } from '../failure.js';
 import type { InputFlags, RunFlags } from '../flags.js';
 import { type Outcome, UsageError } from '../outcome.js';
+import { onNotice } from '../terminal.js';
 
 export interface Input {
   source: Source;

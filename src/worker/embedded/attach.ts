@@ -2,9 +2,9 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageFile } from '../../support/index.js';
-import { type StackAddress, type Use, type Visit, visit } from './channel.js';
 import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';
+import { type StackAddress, type Use, type Visit, visit } from './socket.js';
 import { asStackError, StackError } from './stack-error.js';
 
 export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {

@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TemporalCalls } from '../../support/temporal/index.js';
-import type { CommandMessage, Hello, StackMessage, Use, Welcome } from './channel.js';
 import { Messages, send } from './messages.js';
 import { answerCalls } from './relay.js';
+import type { CommandMessage, Hello, StackMessage, Use, Welcome } from './socket.js';
 
 export interface Guest {
   /** Aborted when the command's connection closes. */

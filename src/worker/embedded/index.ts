@@ -1,4 +1,4 @@
 export { attachToStack } from './attach.js';
-export type { Use } from './channel.js';
-export { runStack } from './stack.js';
+export { runStack } from './foreground.js';
+export type { Use } from './socket.js';
 export { keyOfStackAt } from './stack-key.js';

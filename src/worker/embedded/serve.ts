@@ -1,28 +1,16 @@
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import type { ClusterDatabase, Database } from '../../store/index.js';
-import { KeyError, setting, stateNamespace } from '../../support/index.js';
-import type { TemporalCalls } from '../../support/temporal/index.js';
-import type { StackWorker } from '../create-worker.js';
+import type { ClusterDatabase } from '../../store/index.js';
+import { stateNamespace } from '../../support/index.js';
 import { collectGarbageSooner } from '../heap.js';
-import { listen, type StackAddress, socketFile, type Welcome } from './channel.js';
 import { Clients } from './clients.js';
-import { localKeyOf } from './home.js';
-import { type Servers, type ServersOptions, startServers } from './servers.js';
+import { type PartsOptions, startParts } from './parts.js';
 import { currentSettings } from './settings.js';
+import { listen, type StackAddress, socketFile, type Welcome } from './socket.js';
 import { asStackError, StackError } from './stack-error.js';
 import { Turns } from './turns.js';
 
-export interface ServeOptions extends ServersOptions {
-  requireSealed?: boolean;
+export interface ServeOptions extends PartsOptions {
   onReady?(stack: StackAddress, requiresSealed: boolean): void;
-}
-
-interface Parts {
-  servers: Servers;
-  worker: StackWorker;
-  stack: StackAddress;
-  calls: TemporalCalls;
 }
 
 /** Runs the stack of a home whose lock this process holds, until its worker is told to stop. */
@@ -80,52 +68,4 @@ async function openStoreInCluster(): Promise<ClusterDatabase | undefined> {
   if (!stateNamespace()) return undefined;
   const { configuredPlace, openCluster } = await import('../open-store.js');
   return configuredPlace() === 'cluster' ? openCluster() : undefined;
-}
-
-async function startParts(home: string, options: ServeOptions, opening: Promise<Database | undefined>): Promise<Parts> {
-  const { localKey, discardIfNew } = localKeyOf(home);
-  const encryptionKey = [setting('COPPICE_ENCRYPTION_KEY'), localKey].filter(Boolean).join();
-  // Every user of the machine can reach Temporal's port. `coppice dev` warns of that, but a background stack starts
-  // unannounced, so it always requires sealed input.
-  const requireSealed = options.requireSealed || options.environment !== undefined;
-  const servers = await startServers(home, options);
-  const { address, uiUrl, redisUrl } = servers;
-  const stack = { address, uiUrl, namespace: 'default', encryptionKey };
-  const loadWorker = async (): Promise<StackWorker> => {
-    // Imported only now that the servers are on their way, because it takes about as long as they do.
-    const { createStackWorker } = await import('../create-worker.js');
-    const connection = Promise.race([servers.ready(), servers.failed]).then(() => ({ address }));
-    return createStackWorker(
-      {
-        ...stack,
-        encryptionKey: undefined,
-        localKey,
-        requireSealed,
-        home,
-        redisUrl,
-        connection,
-        allowCommands: true,
-      },
-      await opening,
-    );
-  };
-  try {
-    const loading = loadWorker();
-    // This thread has nothing else to do while the SDK starts its thread for workflows.
-    const preparing = Promise.race([once(process, 'worker'), loading]).then(() => prepareForCommands(stack));
-    const [worker, calls] = await Promise.race([Promise.all([loading, preparing]), servers.failed]);
-    return { servers, stack, worker, calls };
-  } catch (error) {
-    if (error instanceof KeyError) discardIfNew();
-    await servers.stop();
-    throw error;
-  }
-}
-
-async function prepareForCommands({ namespace, address }: StackAddress): Promise<TemporalCalls> {
-  const { callsThrough, openClient } = await import('../../support/temporal/index.js');
-  const { preloadClient } = await import('../../kube/index.js');
-  // Not the worker's own connection, on which a call cannot be aborted. A run reports a kubeconfig that cannot be read.
-  const [client] = await Promise.all([openClient(namespace, { address }), preloadClient().catch(() => {})]);
-  return callsThrough(client);
 }

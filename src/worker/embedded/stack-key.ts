@@ -1,5 +1,5 @@
 import { homeFolder, taskQueueName } from '../../support/index.js';
-import { visit } from './channel.js';
+import { visit } from './socket.js';
 
 /** Returns the encryption key of this home's running stack if `address` leads to that stack, and otherwise undefined. */
 export async function keyOfStackAt(address: string, namespace: string): Promise<string | undefined> {

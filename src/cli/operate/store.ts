@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { counted } from '../model/core/index.js';
+import { counted } from '../../model/core/index.js';
 import {
   ClusterDatabase,
   type Database,
@@ -15,8 +15,8 @@ import {
   type Store,
   tidy,
   verifyInventory,
-} from '../store/index.js';
-import { homeFolder, isSqliteFileOpen, Keyring, setting, stateNamespace, storeFile } from '../support/index.js';
+} from '../../store/index.js';
+import { homeFolder, isSqliteFileOpen, Keyring, setting, stateNamespace, storeFile } from '../../support/index.js';
 import {
   configuredPlace,
   keyFile,
@@ -25,10 +25,10 @@ import {
   type Place,
   readLocalKey,
   retentionMs,
-} from '../worker/internal.js';
-import { onNotice } from './connection.js';
-import { EXIT, type Outcome, UsageError } from './outcome.js';
-import { indent, type Line } from './render/text.js';
+} from '../../worker/internal.js';
+import { EXIT, type Outcome, UsageError } from '../outcome.js';
+import { indent, type Line } from '../render/text.js';
+import { onNotice } from '../terminal.js';
 
 const STACK_EXIT_MS = 6000;
 const POLL_MS = 200;
@@ -134,7 +134,7 @@ export async function resealAll(): Promise<Outcome> {
 
 export const restored = (): Promise<Outcome> =>
   withStore(async (store) => {
-    const { declareRestored } = await import('../activities/index.js');
+    const { declareRestored } = await import('../../activities/index.js');
     const installations = await declareRestored(store, 'a person said so');
     const lines = [
       `${counted(installations.length, 'installation')} in ${store.description} may be behind.`,

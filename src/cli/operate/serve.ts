@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Provider } from '../providers/contract/index.js';
-import { taskQueueName, temporalSettings } from '../support/index.js';
-import { runStack } from '../worker/embedded/index.js';
-import { collectGarbageSooner } from '../worker/internal.js';
-import { onNotice } from './connection.js';
+import type { Provider } from '../../providers/contract/index.js';
+import { taskQueueName, temporalSettings } from '../../support/index.js';
+import { runStack } from '../../worker/embedded/index.js';
+import { collectGarbageSooner } from '../../worker/internal.js';
+import { type Outcome, onStop, show, UsageError } from '../outcome.js';
+import { onNotice } from '../terminal.js';
 import { importModule } from './import-module.js';
-import { type Outcome, onStop, show, UsageError } from './outcome.js';
 
 const SEALED_ONLY = 'It runs only what the coppice command has sealed with its key, and refuses plain JSON.';
 const OPEN_TO_ALL =
@@ -45,7 +45,7 @@ export async function worker(flags: {
     throw new UsageError('A worker needs a Temporal server. Set TEMPORAL_ADDRESS, or run "coppice dev" to get both.');
   }
   const providers = (await Promise.all((flags.provider ?? []).map(loadProviders))).flat();
-  const { createWorker } = await import('../worker/index.js');
+  const { createWorker } = await import('../../worker/index.js');
   const running = await createWorker({
     allowCommands: flags.allowCommands,
     requireSealed: flags.requireSealed,

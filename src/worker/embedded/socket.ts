@@ -1,5 +1,6 @@
 // Commands and the stack exchange lines of JSON over a socket in the private home. The connection stays open for as long
-// as the command needs the stack, so the stack also notices when a command is killed.
+// as the command needs the stack, so the stack also notices when a command is killed. Once it is welcome, the
+// command also makes its calls to Temporal over it (relay.ts).
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';

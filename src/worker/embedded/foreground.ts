@@ -1,8 +1,8 @@
-import { type StackAddress, type Visit, visit } from './channel.js';
 import { prepareHome } from './home.js';
 import { lockHome } from './lock.js';
 import { serve } from './serve.js';
 import { checkSettings } from './settings.js';
+import { type StackAddress, type Visit, visit } from './socket.js';
 import { asStackError, StackError } from './stack-error.js';
 
 export interface StackOptions {

@@ -1,7 +1,7 @@
-import { counted } from '../model/core/index.js';
-import { failedDeliveries, settleFailed } from '../store/index.js';
-import { type Outcome, UsageError } from './outcome.js';
-import { table } from './render/text.js';
+import { counted } from '../../model/core/index.js';
+import { failedDeliveries, settleFailed } from '../../store/index.js';
+import { type Outcome, UsageError } from '../outcome.js';
+import { table } from '../render/text.js';
 import { withStore } from './store.js';
 
 export async function list(): Promise<Outcome> {
