@@ -45,7 +45,7 @@ async function ofStack() {
 export async function recovery() {
   const [worker, stack] = await sideBySide([ofWorker, ofStack], Math.min(3, ROUNDS));
   return [
-    { work: 'Go on after SIGKILL of the worker', ours: worker, against: '20 s', theirs: 20, target: 1 },
-    { work: 'Go on after SIGKILL of the embedded stack', ours: stack, against: '20 s', theirs: 20, target: 1 },
+    { work: 'Go on after SIGKILL of the worker', ours: worker, against: '5 s', theirs: 5, target: 1 },
+    { work: 'Go on after SIGKILL of the embedded stack', ours: stack, against: '5 s', theirs: 5, target: 1 },
   ];
 }

@@ -1,3 +1,4 @@
+import { Context } from '@temporalio/activity';
 import type { Activities, Ended, RunRef } from '../model/run/index.js';
 import { leaseLost } from '../store/index.js';
 import { admit } from './lifecycle/admit.js';
@@ -37,6 +38,8 @@ export function createActivities(runtime: Runtime): Activities {
         requireSameStore(runtime, request.run);
         return activity(runtime, request, attempt);
       };
+      // A local activity has one try. After an error, the workflow calls the same activity in the usual way.
+      if (Context.current().info.isLocal) return work();
       return attempt.run(work, { giveUp: (reason) => giveUp(request.run, reason), mostInterruptions });
     };
   return {
@@ -52,7 +55,7 @@ export function createActivities(runtime: Runtime): Activities {
         mostInterruptions: MOST_INTERRUPTED_ADMISSIONS,
       }),
     awaitLease: ofRun(awaitLease),
-    snapshot: ofRun(snapshot, end, MOST_INTERRUPTED_PLANS),
+    snapshot: ofRun((_, request) => snapshot(runtime, request), end, MOST_INTERRUPTED_PLANS),
     readGraph: ofRun((_, request) => readGraph(runtime, request)),
     runSteps: ofRun(runSteps),
     finishApplies: ofRun(finishApplies),

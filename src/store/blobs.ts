@@ -9,10 +9,17 @@ import {
   piecesIn,
 } from '../support/index.js';
 import { addKeyIds } from './keys.js';
+import { writeLast } from './postgres/transactions.js';
 import { UnreadableError } from './store-error.js';
 import { chunks, type Db, selectIn } from './tables.js';
 
 const IN_CLEAR = new Keyring();
+
+interface NewRow {
+  hash: string;
+  text: string;
+  pieces: string | null;
+}
 
 interface StoredPiece {
   hash: string;
@@ -119,15 +126,24 @@ export class Blobs {
     return this.keyring.unpack(Buffer.from(data));
   }
 
-  async #write(tx: Db, rows: [hash: string, text: string][], namedIn = piecesIn): Promise<void> {
+  async #write(tx: Db, texts: [hash: string, text: string][], namedIn = piecesIn): Promise<void> {
+    const rows = texts.map(([hash, text]) => ({ hash, text, pieces: namedIn(text).join() || null }));
+    // Installations that share nothing can still have a blob in common.
+    if (rows.length > 0) await writeLast(tx, rows, this.#upsert);
+  }
+
+  readonly #upsert = async (tx: Db, rows: NewRow[]): Promise<void> => {
     const touched_at = Date.now();
-    if (rows.length > 0) await addKeyIds(tx, this.#sealer.ids.slice(0, 1));
-    // Transactions that write the same rows in different orders would wait for each other.
-    rows.sort(([a], [b]) => (a < b ? -1 : 1));
-    for (const chunk of chunks(rows)) {
-      const values = chunk.map(([hash, text]) => {
-        return { hash, touched_at, data: this.#sealer.pack(text), pieces: namedIn(text).join() || null };
-      });
+    await addKeyIds(tx, this.#sealer.ids.slice(0, 1));
+    // Transactions that wrote the same rows in different orders would deadlock.
+    const sorted = [...new Map(rows.map((row) => [row.hash, row])).values()].sort((a, b) => (a.hash < b.hash ? -1 : 1));
+    for (const chunk of chunks(sorted)) {
+      const values = chunk.map(({ hash, text, pieces }) => ({
+        hash,
+        touched_at,
+        data: this.#sealer.pack(text),
+        pieces,
+      }));
       await tx
         .insertInto('blobs')
         .values(values)
@@ -141,7 +157,7 @@ export class Blobs {
         )
         .execute();
     }
-  }
+  };
 }
 
 function opening<T>(hash: string, open: () => T): T {

@@ -1,4 +1,4 @@
-import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import { ActivityCancellationType, patched, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../model/run/index.js';
 import { numbered } from './retried-errors.js';
 
@@ -19,4 +19,22 @@ export function activities(summary: string): Activities {
     get: (_, name: string) => (request: unknown) =>
       numbered((call) => proxies[name]?.(request, call) as Promise<unknown>),
   });
+}
+
+/** Whether the run may save activities. A worker of release 0.1 does not, and its part of a history must replay. */
+export const savesActivities = (): boolean => patched('fewer-activities');
+
+/**
+ * Calls an activity that only writes to the store. For a small pass it is first tried inside the workflow task, which
+ * saves two round trips through Temporal. Retries, long waits and the errors on show are left to the usual call.
+ */
+export function bookkeeping<T>(summary: string, isSmall: boolean, call: (of: Activities) => Promise<T>): Promise<T> {
+  if (!isSmall || !savesActivities()) return call(activities(summary));
+  // Queries and signals wait for a local activity.
+  const local = proxyLocalActivities<Activities>({
+    summary,
+    scheduleToCloseTimeout: '3 seconds',
+    retry: { maximumAttempts: 1 },
+  });
+  return call(local).catch(() => call(activities(summary)));
 }

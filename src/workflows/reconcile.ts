@@ -14,9 +14,10 @@ import {
   LEASE_LOST,
   type ReconcileInput,
   type RunReport,
+  type SnapshotAnswer,
   type StateNamed,
 } from '../model/run/index.js';
-import { activities } from './activities.js';
+import { activities, bookkeeping, savesActivities } from './activities.js';
 import { carriedBy, continueUnlessStopped } from './continue-as-new.js';
 import { withoutNullOptions } from './nulls.js';
 import { PhaseRunner } from './phase-runner.js';
@@ -77,13 +78,13 @@ async function work(context: Context): Promise<void> {
 
 async function admit(context: Context): Promise<void> {
   const { run, input } = context;
-  const { firstExecutionRunId: id, workflowId } = workflowInfo();
-  const answer = await run.unlessStopped(() =>
-    activities('Check the input and take the lease').admit({ input: withoutNullOptions(input), id, workflowId }),
-  );
-  if (!answer) run.dispatch({ type: 'stopped' });
-  else if ('ended' in answer) end(context, answer.ended);
-  else run.admit(answer);
+  const { firstExecutionRunId: id, workflowId, startTime } = workflowInfo();
+  const request = { input: withoutNullOptions(input), id, workflowId, startedAt: startTime.getTime() };
+  const answer = await run.unlessStopped(() => activities('Check the input and take the lease').admit(request));
+  if (!answer) return run.dispatch({ type: 'stopped' });
+  if ('ended' in answer) return end(context, answer.ended);
+  run.admit(answer);
+  if (answer.planned && savesActivities()) takePlan(context, answer.planned);
 }
 
 async function takeLease({ run }: Context): Promise<void> {
@@ -102,16 +103,22 @@ async function plan(context: Context, { request }: StateNamed<'planning'>): Prom
   const answer = await run.unlessStopped(() =>
     activities('Snapshot the recorded graph and plan').snapshot({ run: run.ref, ...request }),
   );
-  if (!answer) return;
-  if ('ended' in answer) return end(context, answer.ended);
-  if ('unapproved' in answer) {
+  if (answer) takePlan(context, answer);
+}
+
+function takePlan(context: Context, answer: SnapshotAnswer): void {
+  const { run } = context;
+  if ('ended' in answer) {
+    end(context, answer.ended);
+  } else if ('unapproved' in answer) {
     run.dispatch({ type: 'approval-needed', planId: answer.unapproved.planId });
-    return run.show(answer.unapproved);
+    run.show(answer.unapproved);
+  } else {
+    const { pass, report, graphs, hasOldEdges, mayReplan = false, deletesFirst } = answer;
+    context.firstPages = graphs;
+    run.dispatch({ type: 'plan-committed', pass, needsFinish: hasOldEdges || mayReplan, deletesFirst });
+    run.show(report);
   }
-  const { pass, report, graphs, hasOldEdges, mayReplan = false, deletesFirst } = answer;
-  context.firstPages = graphs;
-  run.dispatch({ type: 'plan-committed', pass, needsFinish: hasOldEdges || mayReplan, deletesFirst });
-  run.show(report);
 }
 
 async function awaitApproval({ run, desk }: Context): Promise<void> {
@@ -138,11 +145,16 @@ async function deleteFirst(
   run.dispatch({ type: 'apply-failed', reason: `${held.item} has to be deleted first, but is held: ${held.reason}` });
 }
 
-async function apply({ run, desk, firstPages }: Context, { pass, needsFinish }: StateNamed<'applying'>): Promise<void> {
+async function apply(context: Context, { pass, needsFinish }: StateNamed<'applying'>): Promise<void> {
+  const { run, desk, firstPages } = context;
   const runner = await PhaseRunner.load({ run, desk, pass, phase: 'apply' }, firstPages?.apply);
   const interrupted = await runner.runToEnd();
   if (interrupted) return run.dispatch(interrupted);
-  const next = needsFinish && (await activities('Record the new dependencies').finishApplies({ run: run.ref, pass }));
+  const next =
+    needsFinish &&
+    (await bookkeeping('Record the new dependencies', isSmall(context), (of) =>
+      of.finishApplies({ run: run.ref, pass }),
+    ));
   run.dispatch({ type: next === 'replan' ? 'replan-needed' : 'applies-done' });
 }
 
@@ -154,10 +166,13 @@ async function prune({ run, desk, firstPages }: Context, { pass }: StateNamed<'d
 async function finish(context: Context, { ending, applied }: StateNamed<'finishing'>): Promise<void> {
   const { run } = context;
   const request = { run: run.ref, ...ending, applied, finishedWaves: run.finishedWaves };
-  const answer = await activities('Record the outcome').finish(request);
+  const answer = await bookkeeping('Record the outcome', isSmall(context), (of) => of.finish(request));
   if (answer === 'follow-up') run.dispatch({ type: 'follow-up-needed' });
   else end(context, answer.ended);
 }
+
+const isSmall = ({ run, firstPages }: Context): boolean =>
+  firstPages !== undefined && firstPages.apply.total + firstPages.delete.total < run.sizes.localNodes;
 
 function end(context: Context, outcome: RunReport): void {
   context.outcome = outcome;

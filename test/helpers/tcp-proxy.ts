@@ -26,7 +26,10 @@ export async function startTcpProxy(url) {
           links.delete(link);
         }
         link.usedAt = Date.now();
-        if (links.has(link)) to.write(data);
+        if (!links.has(link)) return;
+        if (from === near) proxy.requests++;
+        if (from === near && proxy.delayMs > 0) setTimeout(() => to.write(data), proxy.delayMs);
+        else to.write(data);
       });
     }
   });
@@ -34,6 +37,9 @@ export async function startTcpProxy(url) {
   const busiest = () => [...links].sort((a, b) => b.usedAt - a.usedAt)[0];
   const proxy = {
     url: Object.assign(new URL(url), { port: server.address().port }).href,
+    /** How often the clients have sent something, and how long that is held back. */
+    requests: 0,
+    delayMs: 0,
     /** The next connection that sends this text goes silent. */
     silenceAt: undefined,
     /** As after a failover: the open connections stay open and carry nothing more. New ones work. */

@@ -64,13 +64,13 @@ test('installations that share nothing write side by side, however many keys the
   const { one, two, holdIn } = await twoWorkers(context);
   const keys = range(100_000, 'large-');
   const commit = await holdIn({ installation: 'large', keys }, async (tx) => {
-    await one.blobs.put(tx, '"of the large one"');
+    await one.blobs.put(tx, '"in common"');
     await change(one, tx, 'large', { put: [record(keys[0])] });
   });
   const queued = range(20, '').map(() => claim(one, 'large', record('more')));
   for (const store of [one, two]) {
     await claim(store, 'small', ...range(2000, 'small-').map((key) => record(key)));
-    await store.writeIn({ installation: 'small' }, (tx) => store.blobs.put(tx, '"of the small one"'));
+    await store.writeIn({ installation: 'small' }, (tx) => store.blobs.put(tx, '"in common"'));
   }
   await Promise.all([commit(), ...queued]);
   expect(await verifyInventory(one.db)).toEqual([]);

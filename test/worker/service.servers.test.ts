@@ -9,7 +9,7 @@ import { Keyring } from '../../src/support/keyring.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { findProgram } from '../../src/support/programs.js';
 import { eventually } from '../helpers/eventually.js';
-import { updateMany } from '../helpers/many-installations.js';
+import { installMany } from '../helpers/many-installations.js';
 import { startTopology } from '../helpers/topology.js';
 
 const VERBOSE = { COPPICE_LOG_LEVEL: 'debug' };
@@ -61,7 +61,12 @@ test('docker-compose.yml is valid, and sets up what these tests run', async () =
   }
 });
 
-test('installations that are updated at once lose no step, item or notification', () => updateMany(topology, 10));
+test('installations that are updated at once lose no step, item or notification', async () => {
+  const many = await installMany(topology, 10);
+  await many.update();
+  await many.notified();
+  expect(await many.losses()).toEqual([]);
+});
 
 test('a stuck run is in the notices, metrics and logs, and its secret is nowhere', async () => {
   const [password, output, correction] = [1, 2, 3].map(() => `planted-${randomBytes(8).toString('hex')}`);

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { Problem } from '../../model/core/index.js';
 import type { Activities, Admitted, Ended } from '../../model/run/index.js';
-import { CURRENT_SIZES, cutReport, emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
+import { CURRENT_SIZES, cutReport, emptyReport, FIRST_PASS, hasEnded, type RunReport } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
 import { insertRun, newestRun, readRun, requireRun, runOfWorkflow } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
@@ -10,14 +10,22 @@ import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
-import { draftOrFailure, freshDrafts } from './drafts.js';
+import { draftOrFailure } from './drafts.js';
 import { awaitEarlierApplies } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
 import { nameIn } from './give-up.js';
 import { tryLease } from './lease.js';
 import { repeatedRequest } from './repeated-request.js';
+import { snapshot } from './snapshot.js';
 
 type Request = Parameters<Activities['admit']>[0];
+
+interface Queued {
+  row: RunRow;
+  input: Input;
+  /** Missing if an earlier attempt has queued the run. */
+  draft?: Draft;
+}
 
 function newRow({ id, workflowId }: Request, installation: string): RunRow {
   const unplanned = { passes: 0, plan: null, finished_waves: 0, input: null, report: null };
@@ -36,7 +44,7 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
-  const { client, info } = Context.current();
+  const { client, info, cancellationSignal } = Context.current();
 
   const sent = await readInput(runtime, request.input, info.workflowExecution?.workflowId ?? '');
   if (Array.isArray(sent)) return endUnqueued(runtime, request, refusal(request, 'apply', sent));
@@ -44,19 +52,24 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
 
   // A retry of this activity finds the run queued already.
   const known = await readRun(store.db, id);
-  const queued = known
+  const queued: Queued | RunReport = known
     ? { row: known, input: known.input ? await store.blobs.get<Input>(store.db, known.input) : sent }
     : await planAndQueue(runtime, request, sent);
   if (!('row' in queued)) return endUnqueued(runtime, request, queued);
-  const { row, input } = queued;
+  const { row, input, draft } = queued;
   const report = await reportOfRun(runtime, row);
   if (hasEnded(row.state)) return { ended: cutReport(report) };
   const { concurrency, schedule, onFailure } = input.options;
+  const run = { id, workflowId, installation, ticket: row.ticket as number, store: store.id };
+  const searchable = await hasSearchAttributes(client);
+  const mayCommit = draft && row.state === 'running' && !cancellationSignal.aborted;
   return {
-    run: { id, workflowId, installation, ticket: row.ticket as number, store: store.id },
+    run,
     settings: { concurrency, schedule, onFailure },
     sizes: CURRENT_SIZES,
-    searchable: await hasSearchAttributes(client),
+    searchable,
+    // This saves an activity. If it fails, the workflow calls `snapshot`, which meets the error and handles it.
+    planned: mayCommit ? await snapshot(runtime, { run, ...FIRST_PASS }, draft).catch(() => undefined) : undefined,
     report: {
       ...cutReport(report),
       reason: row.state === 'queued' ? 'another run is changing the installation' : undefined,
@@ -71,11 +84,7 @@ const refusal = ({ input, workflowId }: Request, mode: RunReport['mode'], proble
 });
 
 /** Returns the final report instead if the run is refused, is only a plan, or has nothing to do. */
-async function planAndQueue(
-  runtime: Runtime,
-  request: Request,
-  sent: Input,
-): Promise<{ row: RunRow; input: Input } | RunReport> {
+async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Promise<Queued | RunReport> {
   const { workflowId } = request;
   const { client, info } = Context.current();
   const { name } = sent.installation;
@@ -104,10 +113,10 @@ async function planAndQueue(
   const facts = {
     temporal: await temporalId(client),
     runner: runnerName(),
-    revision: JSON.stringify(factsOfInput(input)),
+    revision: JSON.stringify({ ...factsOfInput(input), admittedAt: info.scheduledTimestampMs }),
   };
-  const row = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, draft);
-  if (row) return { row, input };
+  const row = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, request.startedAt);
+  if (row) return { row, input, draft };
   const reason = 'a run that was started later has gone ahead of it';
   return { ...emptyReport(name, workflowId, mode), state: 'superseded', reason };
 }
@@ -116,11 +125,11 @@ async function planAndQueue(
  * Queues the run, and gives it the lease if no other run has it. Returns undefined if a run that was started later has
  * been queued first: queuing this one behind it would apply the older declaration over the newer.
  */
-async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: Draft): Promise<RunRow | undefined> {
+async function takeTicket({ store }: Runtime, row: RunRow, input: Input, startedAt = 0): Promise<RunRow | undefined> {
   const { id, installation, workflow_id: workflowId } = row;
   for (;;) {
     const newest = await newestRun(store.db, installation);
-    if (newest && (await isOvertaken(Context.current().client, row, newest))) return undefined;
+    if (newest && (await isOvertaken(Context.current().client, row, newest, startedAt))) return undefined;
     const ticketed = await store.writeIn({ installation }, async (tx) => {
       if ((await newestRun(tx, installation))?.id !== newest?.id) return undefined;
       const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
@@ -131,8 +140,8 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, draft: 
         report: await store.blobs.put(tx, JSON.stringify(bare)),
       };
       await insertRun(tx, queued);
-      if (await tryLease(store, tx, queued)) freshDrafts.set(id, draft);
-      else await store.append(tx, { type: 'run.queued', installation, workflowId });
+      if (!(await tryLease(store, tx, queued)))
+        await store.append(tx, { type: 'run.queued', installation, workflowId });
       return requireRun(tx, id);
     });
     if (ticketed) return ticketed;

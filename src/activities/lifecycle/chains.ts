@@ -25,8 +25,9 @@ export async function temporalId(client: Client): Promise<string> {
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
 const SIMULTANEOUS_MS = 1000;
 
-/** Whether the other run was started clearly later than this one. */
-export async function isOvertaken(client: Client, own: RunRow, other: RunRow): Promise<boolean> {
+/** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
+export async function isOvertaken(client: Client, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
+  if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;
   const startOf = async ({ id, workflow_id }: RunRow): Promise<number> => {
     const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
     return (executionTime ?? startTime).getTime();

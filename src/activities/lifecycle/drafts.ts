@@ -1,5 +1,4 @@
 import { Context } from '@temporalio/activity';
-import { LRUCache } from 'lru-cache';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Draft } from '../planning/draft.js';
 import { PlanningError } from '../planning/expand.js';
@@ -8,9 +7,6 @@ import { draftRun } from '../planning/restore.js';
 import type { Runtime } from '../runtime.js';
 
 const PLANNING_ATTEMPTS = 4;
-
-/** The plans that `admit` made, by run id. `snapshot` mostly follows at once on the same worker, and reuses the plan. */
-export const freshDrafts = new LRUCache<string, Draft>({ ttl: 3000, ttlAutopurge: true });
 
 /** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {

@@ -3,6 +3,7 @@ import type { InPass, RunRef, StoredPlan } from '../../model/run/index.js';
 import { type Db, readRecords, readSnapshot, requireLease, type Store, sharers } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { passOnNeeds } from '../steps/inheritance.js';
+import { requirePass } from './progress.js';
 
 /**
  * Runs once everything applied is ready. Drops the edges of earlier runs from the records, and completes the moves into
@@ -13,7 +14,7 @@ export async function finishApplies({ store, plans }: Runtime, { run, pass }: In
   const edgesOf = new Map(plan.finalEdges);
   const { installation, workflowId } = run;
   return store.writeIn({ installation, keys: plan.contents?.absorbed }, async (tx) => {
-    await requireLease(tx, run);
+    requirePass(await requireLease(tx, run), pass.number);
     const records = await readRecords(tx, installation, [...edgesOf.keys()]);
     const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));
     if (put.length > 0) await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });

@@ -8,7 +8,7 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { recentEvents } from './chains.js';
 import { endRun } from './end.js';
-import { logWaves } from './progress.js';
+import { logWaves, requirePass } from './progress.js';
 import { aimOf } from './rollback-aim.js';
 
 export async function finish(runtime: Runtime, request: FinishRequest): Promise<Ended | 'follow-up'> {
@@ -29,6 +29,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   const isOver = await store.writeIn({ installation }, async (tx) => {
     const holder = await leaseHolder(tx, installation);
     if (plan && holder?.id === run.id) {
+      requirePass(holder, row.passes);
       await logWaves(store, tx, holder, plan, finishedWaves);
       if (holder.inherited && request.state === 'succeeded') return false;
       if (applied) await tidyInventory(store, tx, row, plan);

@@ -19,6 +19,11 @@ export async function logWaves(store: Store, tx: Db, row: RunRow, plan: StoredPl
   await updateRun(tx, row.id, { finished_waves: finished });
 }
 
+/** Stops an attempt that Temporal has given up on, and that the run has left behind. */
+export function requirePass({ passes }: RunRow, pass: number): void {
+  if (passes !== pass) throw new Error('The run has a later plan than the one of this activity.');
+}
+
 export async function planOf({ store, plans }: Runtime, run: RunRef): Promise<StoredPlan | undefined> {
   const { plan } = await requireRun(store.db, run.id);
   return plan ? plans.get(plan) : undefined;

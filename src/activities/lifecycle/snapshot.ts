@@ -1,6 +1,5 @@
 import { hasFirstDeletions, type Phase } from '../../model/plan/index.js';
 import {
-  type Activities,
   type Committed,
   cutReport,
   type GraphPage,
@@ -9,6 +8,7 @@ import {
   type PassRef,
   type RunRef,
   type RunReport,
+  type SnapshotAnswer,
   type SnapshotRequest,
 } from '../../model/run/index.js';
 import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
@@ -18,7 +18,7 @@ import type { Input } from '../planning/input.js';
 import { draftFollowUp, draftReplan, draftRollback } from '../planning/later-passes.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { draftOrFailure, freshDrafts } from './drafts.js';
+import { draftOrFailure } from './drafts.js';
 import { endWith } from './end.js';
 import { actOnOrigin, originOf } from './from-revision.js';
 import { draftRollbackToRevision } from './rollback-aim.js';
@@ -27,9 +27,10 @@ import { draftRollbackToRevision } from './rollback-aim.js';
 const PAGE_BYTES = 500_000;
 const NODES_A_PAGE = 10_000;
 
-export async function snapshot(runtime: Runtime, request: SnapshotRequest): ReturnType<Activities['snapshot']> {
+/** `made` is a draft of this pass that the caller has just made. */
+export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?: Draft): Promise<SnapshotAnswer> {
   const { run, number } = request;
-  for (;;) {
+  for (let fresh = made; ; fresh = undefined) {
     const row = await requireRun(runtime.store.db, run.id);
     if (hasEnded(row.state)) return { ended: cutReport(await reportOfRun(runtime, row)) };
     const origin = number === 1 ? await originOf(runtime, row) : undefined;
@@ -39,7 +40,7 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest): Retu
     };
     if (row.passes >= number) return begin({ number, plan: row.plan as string });
 
-    const draft = await draftPass(runtime, request, row);
+    const draft = fresh ?? (await draftPass(runtime, request, row));
     if (!('planned' in draft)) return endWith(runtime, run, draft);
     const { guard, planId } = draft.report;
     const approved = request.approved ?? origin?.payload.planId;
@@ -62,9 +63,7 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
   }
   if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
   if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
-  const fresh = freshDrafts.get(run.id);
-  freshDrafts.delete(run.id);
-  return fresh ?? draftOrFailure(runtime, await store.blobs.get<Input>(store.db, row.input as string), run.workflowId);
+  return draftOrFailure(runtime, await store.blobs.get<Input>(store.db, row.input as string), run.workflowId);
 }
 
 async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {

@@ -29,7 +29,12 @@ export interface Admitted {
   sizes?: Sizes;
   /** Its state is `queued`, or `running` where the lease was free. */
   report: RunReport;
+  /** What `snapshot` would answer, if the admission has done its work too. */
+  planned?: SnapshotAnswer;
 }
+
+/** What has become of a plan. */
+export type SnapshotAnswer = Committed | { unapproved: RunReport } | Ended;
 
 /** The run is over, and recorded as such. */
 export interface Ended {
@@ -103,11 +108,11 @@ export interface FinishRequest {
 
 export interface Activities {
   /** Checks the input and plans. A valid apply or destroy is queued, and gets the lease if no other run has it. */
-  admit(request: { input: unknown; id: string; workflowId: string }): Promise<Admitted | Ended>;
+  admit(request: { input: unknown; id: string; workflowId: string; startedAt?: number }): Promise<Admitted | Ended>;
   /** Waits for the lease. Returns false if a newer run has been queued meanwhile. */
   awaitLease(request: { run: RunRef }): Promise<boolean>;
   /** Snapshots the recorded graph, plans, and commits the plan unless it has to be approved first. */
-  snapshot(request: SnapshotRequest): Promise<Committed | { unapproved: RunReport } | Ended>;
+  snapshot(request: SnapshotRequest): Promise<SnapshotAnswer>;
   readGraph(request: InPass & { phase: Phase; from: number }): Promise<GraphPage>;
   runSteps(request: StepsRequest): Promise<StepResult[]>;
   /** Drops the edges of earlier runs. Returns `replan` if the applies have changed what must be deleted. */

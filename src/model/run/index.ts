@@ -9,6 +9,7 @@ export type {
   RunRef,
   Settings,
   SignalRequest,
+  SnapshotAnswer,
   SnapshotRequest,
   StepsRequest,
 } from './activities.js';
@@ -18,7 +19,7 @@ export { type Carried, carryState, type Resumable, restoreState } from './carrie
 export { cutReport } from './cut-report.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
 export { withOutcomes } from './outcomes.js';
-export type { PassKind, PassRef } from './pass.js';
+export { FIRST_PASS, type PassKind, type PassRef } from './pass.js';
 export { remediesFor, SKIPPED } from './remedies.js';
 export {
   emptyReport,

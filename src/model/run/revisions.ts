@@ -7,6 +7,8 @@ export interface RevisionFacts {
   mode: 'apply' | 'destroy';
   /** The hash of the client's request, if it had a request id. */
   request?: string;
+  /** When its admission was scheduled, by Temporal's clock. Its workflow had started by then. */
+  admittedAt?: number;
   /** The revision that this one goes on with. */
   resumes?: number;
   /** The revision that this one returns to. */

@@ -10,6 +10,8 @@ export interface Sizes {
   waitingSolos: number;
   /** The most stuck steps that one activity polls. */
   watchBatch: number;
+  /** The most nodes of a pass whose bookkeeping is first tried in local activities. */
+  localNodes: number;
   /** The events after which a run continues as new: well below the 51,200 at which Temporal ends a workflow. */
   longestHistory: number;
 }
@@ -21,8 +23,9 @@ export const DEFAULT_SIZES: Readonly<Sizes> = {
   slowBatch: 250,
   waitingSolos: 200,
   watchBatch: 1000,
+  localNodes: 0,
   longestHistory: 4000,
 };
 
 /** For new runs. To tune a size, override it here. */
-export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES };
+export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES, localNodes: 10_000 };

@@ -4,6 +4,8 @@
 // 1. The store: shared if it has a scope, and else alone. Release 0.1 takes the same lock, always alone.
 // 2. The turn of its installation, and of every other that claims one of its keys.
 // 3. The keys that its installation does not claim yet. Whoever wants one of the others has to take its turn in step 2.
+//
+// Rows that unrelated transactions may both write are left to the very end: see `writeLast`.
 import { sql } from 'kysely';
 import { hashText } from '../../support/index.js';
 import type { Scope } from '../database.js';
@@ -16,6 +18,10 @@ const LONGEST_IDLE_MS = 30_000;
 const MOST_TURNS = 32;
 
 const installationsInScope = new WeakMap<Db, ReadonlySet<string>>();
+
+const lastWrites = new WeakMap<Db, Map<WriteRows<never>, unknown[][]>>();
+
+type WriteRows<Row> = (tx: Db, rows: Row[]) => Promise<void>;
 
 const turnOfInstallation = (name: string): string => `installation ${name}`;
 
@@ -31,6 +37,16 @@ export function requireInScope(tx: Db, installation: string): void {
   throw new Error(`a transaction has tried to change ${installation}, which is outside its scope`);
 }
 
+/**
+ * Has `write` called once with the rows of all calls, just before the commit, so that they are locked only for that
+ * moment. Until then the transaction cannot read them. In any other database they are written at once.
+ */
+export async function writeLast<Row>(tx: Db, rows: Row[], write: WriteRows<Row>): Promise<void> {
+  const writes = lastWrites.get(tx);
+  if (!writes) return write(tx, rows);
+  writes.set(write, [...(writes.get(write) ?? []), rows]);
+}
+
 /** Runs `work` in a transaction, which begins with the statements `locks`. */
 export function transact<T>(db: Db, locks: string[], work: (tx: Db) => Promise<T>): Promise<T> {
   const opening = [
@@ -42,7 +58,10 @@ export function transact<T>(db: Db, locks: string[], work: (tx: Db) => Promise<T
   return db.connection().execute(async (tx) => {
     try {
       await sql.raw(opening.join('; ')).execute(tx);
+      const writes = new Map<WriteRows<never>, unknown[][]>();
+      lastWrites.set(tx, writes);
       const result = await work(tx);
+      for (const [write, rows] of writes) await write(tx, rows.flat() as never[]);
       await sql`commit`.execute(tx);
       return result;
     } catch (error) {

@@ -34,6 +34,7 @@ export class Notifier {
   readonly #origin: Origin;
   readonly #relay: Chore;
   #lastNews = Date.now();
+  #failuresCheckedAt = 0;
 
   constructor(readonly options: NotifierOptions) {
     const { store, settings, namespace, logger } = options;
@@ -87,6 +88,9 @@ export class Notifier {
     // Without the turn the outbox cannot be cleared, and the job that has the turn sends its events.
     if (this.#store.access() === 'read-only' || !this.queues.every((queue) => queue.isConnected)) return;
     while (!signal.aborted && (await this.#relayBatch()) === BATCH);
+    // Every event wakes the relay, and failed deliveries can wait for the next poll.
+    if (Date.now() - this.#failuresCheckedAt < POLL_MS / 2) return;
+    this.#failuresCheckedAt = Date.now();
     for (const queue of this.queues) {
       await this.#collectFailed(queue);
       await this.#resend(queue);
