@@ -59,7 +59,9 @@ async function sizeOfStore({ settings }) {
   await client.connect();
   const size = { rows: 0, bytes: 0 };
   for (const { relname } of (await client.query('select relname from pg_stat_user_tables')).rows) {
-    const { rows } = await client.query(`select count(*), pg_total_relation_size('${relname}') as bytes from ${relname}`);
+    const { rows } = await client.query(
+      `select count(*), pg_total_relation_size('${relname}') as bytes from ${relname}`,
+    );
     size.rows += Number(rows[0].count);
     size.bytes += Number(rows[0].bytes);
   }

@@ -3,7 +3,7 @@
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { disk } from './disk.js';
-import { installations } from './installations.js';
+import { installations, scaleOut, thousandInstallations } from './installations.js';
 import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
 import { recovery } from './recovery.js';
 import { releases } from './releases.js';
@@ -30,6 +30,8 @@ const BENCHMARKS = {
   disk,
   recovery,
   installations,
+  'installations-1000': thousandInstallations,
+  'scale-out': scaleOut,
 };
 
 // With it, every start of Node.js reads certificates first, which would flatter the ratios to `node -e 0`.

@@ -68,4 +68,5 @@ export function createActivities(runtime: Runtime): Activities {
 export { confirmRuns, liveRuns } from './lifecycle/live-runs.js';
 export { declareRestored, RestoreDetector } from './lifecycle/restore.js';
 export type { Runtime } from './runtime.js';
+export { takeOverFromDeadWorkers } from './steps/dead-workers.js';
 export { Watches } from './watches.js';

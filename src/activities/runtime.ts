@@ -10,6 +10,8 @@ import type { Watches } from './watches.js';
 export interface Runtime {
   store: Store;
   providers: Providers;
+  /** The types of the providers that are not built in. */
+  customTypes: ReadonlySet<string>;
   locks: Locks;
   plans: Plans;
   watches: Watches;

@@ -25,7 +25,7 @@ export {
   sharers,
 } from './inventory.js';
 export { checkKeys, type KeyUse, readKeyIds, removeKeyIds } from './keys.js';
-export { LAPSE_MS, Lock, Locks } from './locks.js';
+export { expireLocks, type Holder, LAPSE_MS, Lock, Locks, readLockHolders } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
 export { Plans } from './plans.js';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { RunRef } from '../model/run/index.js';
 import type { Store } from './store.js';
-import { type Db, isPostgres } from './tables.js';
+import { type AttemptRow, type Db, isPostgres } from './tables.js';
 
 const LOCK_MS = 8000;
 const RENEW_EVERY_MS = 2000;
@@ -11,6 +11,9 @@ const MARGIN_MS = 2000;
 
 /** The longest time for which a dead worker's lock keeps other attempts out. */
 export const LAPSE_MS = LOCK_MS + MARGIN_MS;
+
+/** Who has a lock, for ending it early if that worker is found dead. */
+export type Holder = Pick<AttemptRow, 'worker' | 'task'>;
 
 /**
  * An attempt's sole right to act on some things. It is short and renewed, so that after a crash the next
@@ -75,11 +78,11 @@ export class Locks {
   }
 
   /** None of the keys may be busy. */
-  async take(tx: Db, lock: Lock, { installation, ticket }: RunRef, keys: string[]): Promise<void> {
+  async take(tx: Db, lock: Lock, { installation, ticket }: RunRef, keys: string[], holder?: Holder): Promise<void> {
     const until = Date.now() + LOCK_MS;
     await tx
       .insertInto('attempts')
-      .values({ id: lock.id, installation, ticket, keys: JSON.stringify(keys), deadline: until + MARGIN_MS })
+      .values({ id: lock.id, installation, ticket, keys: JSON.stringify(keys), deadline: until + MARGIN_MS, ...holder })
       .execute();
     lock.extend(until);
     this.#live.add(lock);
@@ -124,6 +127,25 @@ export class Locks {
       this.#renewing = false;
     }
   }
+}
+
+export async function readLockHolders(db: Db): Promise<string[]> {
+  const rows = await db.selectFrom('attempts').select('worker').distinct().execute();
+  return rows.flatMap(({ worker }) => worker ?? []);
+}
+
+/** Has a dead worker's locks expire by `deadline`. Returns the task tokens of the attempts that it has cut short. */
+export async function expireLocks(store: Store, worker: string, deadline: number): Promise<string[]> {
+  const rows = await store.writeFirst((tx) =>
+    tx
+      .updateTable('attempts')
+      .set({ deadline })
+      .where('worker', '=', worker)
+      .where('deadline', '>', deadline)
+      .returning('task')
+      .execute(),
+  );
+  return rows.flatMap(({ task }) => task ?? []);
 }
 
 /** Returns the ids of the renewed locks. One that has expired, or whose run has lost its lease, is not renewed. */

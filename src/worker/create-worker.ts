@@ -1,7 +1,14 @@
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
-import { confirmRuns, createActivities, liveRuns, RestoreDetector, Watches } from '../activities/index.js';
+import {
+  confirmRuns,
+  createActivities,
+  liveRuns,
+  RestoreDetector,
+  takeOverFromDeadWorkers,
+  Watches,
+} from '../activities/index.js';
 import { waitsForPerson } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
@@ -65,6 +72,7 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
   const runtime: Runtime = {
     store,
     providers,
+    customTypes: new Set(options.providers?.map(({ type }) => type)),
     locks: new Locks(store),
     plans: new Plans(store),
     watches: new Watches(),
@@ -89,6 +97,8 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
   await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
   // Before any step, since a run in flight must not go on with a restored store. Admission checks again if this fails.
   const restoreCheck = runtime.restores.check(client, taskQueue).catch(() => {});
+  // If this fails, the locks lapse by themselves.
+  takeOverFromDeadWorkers(runtime, client).catch(() => {});
   const made = await Worker.create({
     connection,
     namespace,

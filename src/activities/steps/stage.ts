@@ -22,6 +22,7 @@ import { logWaves } from '../lifecycle/progress.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
 import { claimedKeys } from './claims.js';
+import { holderOf } from './dead-workers.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
@@ -149,7 +150,7 @@ export class Stage {
     const states = [...decided].flatMap(([node, verdict]) => this.#judge(node, verdict, declared(node)));
     await this.#write(tx, states);
     const keys = operations.map(({ record }) => record.key);
-    if (keys.length > 0) await runtime.locks.take(tx, this.#lock, run, keys);
+    if (keys.length > 0) await runtime.locks.take(tx, this.#lock, run, keys, holderOf(runtime, operations));
     return operations;
   }
 

@@ -29,6 +29,13 @@ export interface Order {
   id: number;
   limits: Limits;
   start?: Invocation;
+  lifeSign?: LifeSignFolder;
+}
+
+/** What a supervisor needs in order to join its worker's life sign. */
+export interface LifeSignFolder {
+  folder: string;
+  pid: number;
 }
 
 export type Outcome =

@@ -1,6 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { packageFile, SECRET_VARIABLE_PREFIX } from '../index.js';
+import { ownLifeSignFolder } from './life-sign.js';
 import type { Invocation, Limits, Order, Outcome, Report } from './messages.js';
 import { ProcessTree } from './process-tree.js';
 
@@ -74,7 +75,7 @@ class Supervisor {
     const outcome = new Promise<Outcome>((resolve, reject) => this.#pending.set(id, { resolve, reject }));
     this.#process.ref();
     this.#process.channel?.ref();
-    this.#send({ id, limits, start: invocation });
+    this.#send({ id, limits, start: invocation, lifeSign: ownLifeSignFolder() });
     return { outcome, limit: (limits) => this.#send({ id, limits }) };
   }
 

@@ -1,0 +1,73 @@
+// Proof that a worker and all its programs have ended. The worker and each of its supervisors listen on a socket in one
+// folder, and the system refuses connections to a socket only once its process is dead. A frozen process still counts.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { connect, createServer } from 'node:net';
+import { hostname, tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type LifeSignFolder, TERMINATION_GRACE_MS } from './messages.js';
+
+const PREFIX = 'coppice-worker-';
+const WORKER_SOCKET = 'worker';
+const POLL_MS = 25;
+
+let own: LifeSignFolder | undefined;
+
+export const ownLifeSignFolder = (): LifeSignFolder | undefined => own;
+
+const remove = (folder: string): void => rmSync(folder, { recursive: true, force: true });
+
+/** Without one of its sockets the folder would prove too much, so it goes, and proves nothing. */
+function listenIn(folder: string, name: string): void {
+  const server = createServer((socket) => socket.destroy()).on('error', () => {});
+  if (!server.listen({ path: join(folder, name), exclusive: true }).unref().listening) remove(folder);
+}
+
+/** Names this process, and the programs that it starts from now on. Undefined if it has no temporary folder. */
+export function lifeSign(): string | undefined {
+  if (!own) {
+    try {
+      own = { folder: mkdtempSync(join(tmpdir(), PREFIX)), pid: process.pid };
+    } catch {
+      return undefined;
+    }
+    const { folder } = own;
+    listenIn(folder, WORKER_SOCKET);
+    process.once('exit', (status) => status === 0 && remove(folder));
+  }
+  return `${basename(own.folder)} ${hostname()}`;
+}
+
+/** For a supervisor, before it starts a program. Returns false if its worker is dead, and may have been found so. */
+export function joinLifeSign(sign: LifeSignFolder): boolean {
+  if (!own) listenIn(sign.folder, `${process.pid}`);
+  own = sign;
+  return process.ppid === sign.pid;
+}
+
+const isRefused = (path: string): Promise<boolean> =>
+  new Promise((resolve) => {
+    const socket = connect(path, () => {
+      socket.destroy();
+      resolve(false);
+    });
+    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code === 'ECONNREFUSED'));
+  });
+
+/**
+ * Whether the process of this life sign has ended, with its programs, for which it waits a moment. False where there is
+ * no proof, as on another host. The proof is given only once.
+ */
+export async function hasEndedHere(sign: string): Promise<boolean> {
+  const [, name, host] = new RegExp(`^(${PREFIX}\\w+) (.*)$`).exec(sign) ?? [];
+  if (!name || host !== hostname()) return false;
+  const folder = join(tmpdir(), name);
+  if (!(await isRefused(join(folder, WORKER_SOCKET)))) return false;
+  const until = Date.now() + 2 * TERMINATION_GRACE_MS;
+  for (const socket of await readdir(folder)) {
+    for (; !(await isRefused(join(folder, socket))); await sleep(POLL_MS)) if (Date.now() > until) return false;
+  }
+  remove(folder);
+  return true;
+}
