@@ -46,13 +46,14 @@ export function joinLifeSign(sign: LifeSignFolder): boolean {
   return process.ppid === sign.pid;
 }
 
-const isRefused = (path: string): Promise<boolean> =>
+/** Returns the code of the error in connecting, or undefined if a process listens. */
+const knock = (path: string): Promise<string | undefined> =>
   new Promise((resolve) => {
     const socket = connect(path, () => {
       socket.destroy();
-      resolve(false);
+      resolve(undefined);
     });
-    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code === 'ECONNREFUSED'));
+    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code));
   });
 
 /**
@@ -63,11 +64,18 @@ export async function hasEndedHere(sign: string): Promise<boolean> {
   const [, name, host] = new RegExp(`^(${PREFIX}\\w+) (.*)$`).exec(sign) ?? [];
   if (!name || host !== hostname()) return false;
   const folder = join(tmpdir(), name);
-  if (!(await isRefused(join(folder, WORKER_SOCKET)))) return false;
+  const isWorkerDead = async (): Promise<boolean> => (await knock(join(folder, WORKER_SOCKET))) === 'ECONNREFUSED';
+  if (!(await isWorkerDead())) return false;
   const until = Date.now() + 2 * TERMINATION_GRACE_MS;
   for (const socket of await readdir(folder)) {
-    for (; !(await isRefused(join(folder, socket))); await sleep(POLL_MS)) if (Date.now() > until) return false;
+    // A supervisor that ends in good order removes its socket.
+    while (!['ECONNREFUSED', 'ENOENT'].includes((await knock(join(folder, socket))) ?? '')) {
+      if (Date.now() > until) return false;
+      await sleep(POLL_MS);
+    }
   }
+  // The sockets prove nothing if the whole folder has been removed meanwhile.
+  if (!(await isWorkerDead())) return false;
   remove(folder);
   return true;
 }
