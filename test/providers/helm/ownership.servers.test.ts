@@ -10,7 +10,7 @@ import {
   widgetCrd,
 } from '../../helpers/helm.js';
 import { site } from '../../helpers/helm-site.js';
-import { mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
+import { annotated, mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
 import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
 const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
@@ -171,6 +171,17 @@ describe.concurrent('a Namespace that moves from a chart into manifests', () => 
     await destroy();
     expect(await existing(x, found)).toEqual([false, true]);
   });
+});
+
+test('a release needs --adopt for an object that manifests only used under the policy fallback', async (context) => {
+  const { expect, x, y, chart, plain, apply, existing } = await site('fallback', context);
+  await cluster.apply(x);
+  await apply([plain([annotated(x, { 'coppice/policy': 'fallback' })])]);
+  expect((await apply([chart([x, y])], {}, 'failed')).failed).toEqual([
+    { item: 'chart', reason: expect.stringContaining('Pass --adopt') },
+  ]);
+  await coppice.destroy('fallback');
+  expect(await existing(x)).toEqual([true]);
 });
 
 test('a plan renders a release with its secrets, and does not show them', async (context) => {

@@ -201,6 +201,17 @@ describe.concurrent('hooks', () => {
     expect(await cluster.exists(o.config('app'))).toBe(true);
   });
 
+  test("a hook that has never run gives no right to someone else's object of its name", async ({ expect }) => {
+    const o = await site('namesake');
+    await cluster.apply(o.config('theirs'));
+    await succeed(o.apply([o.config('app'), helm('pre-upgrade', o.config('theirs', '2'))]));
+    expect((await o.apply([o.config('app'), o.config('theirs', '2')])).problems).toMatchObject([
+      { code: 'needs-adopt' },
+    ]);
+    await succeed(coppice.destroy('namesake'));
+    expect((await cluster.get(o.config('theirs'))).data).toEqual({ v: '1' });
+  });
+
   test('an adopted application is upgraded, and an object that becomes a hook stays', async ({ expect }) => {
     const o = await site('adopted');
     await cluster.apply(o.config('app'));

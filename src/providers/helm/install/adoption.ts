@@ -21,7 +21,10 @@ export async function admitExisting(work: Work, arriving: Present[]): Promise<bo
   const claims = new MultiMap<Claim>();
   for (const claim of await step.claims(existing.map(({ key }) => key))) claims.add(claim.key, claim);
 
-  const refused = existing.filter(({ key }) => !claims.has(key) || !claims.at(key).every(({ leaving }) => leaving));
+  // A borrowed Namespace is borrowed again. Any other object would become the release's to delete.
+  const isHandedOver = ({ key, ref }: Present): boolean =>
+    claims.has(key) && claims.at(key).every((claim) => claim.leaving && (isNamespace(ref) || !borrows(claim)));
+  const refused = existing.filter((object) => !isHandedOver(object));
   if (refused.length > 0 && !step.adoptRequested) {
     const names = listNames(refused.map(({ ref }) => objectName(ref)));
     throw new PermanentError(

@@ -25,7 +25,8 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
   if (isDeleteMoment(spec.moment)) return { handle: {} };
   let handle = handleIn(step.handle);
   const id = hashOf([spec.hooks, spec.trigger]);
-  const covers = (): string[] => [...new Set([...(spec.owns ?? []), ...(handle.created ?? [])])];
+  const inherited = await claimedHooks(step);
+  const covers = (): string[] => [...new Set([...inherited, ...(handle.created ?? [])])];
   if (handle.run?.id === id && handle.run.finished) return { unchanged: true, covers: covers() };
 
   const save = (progress: HookProgress): Promise<void> => {
@@ -52,6 +53,16 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
     throw !error.cause || isPermanent(asPermanentIfInvalid(error.cause)) ? new PermanentError(error.message) : error;
   }
   return { handle: { ...handle, installed: true, run: { id, progress: {}, finished: true } }, covers: covers() };
+}
+
+/**
+ * The keys of the set's hooks that the installation claims already, as when an ordinary object becomes a hook. Any other
+ * is claimed only once its hook runs, since an object of that name may be someone else's.
+ */
+async function claimedHooks({ spec: { owns = [] }, covers, installation, claims }: HookStep): Promise<string[]> {
+  const others = owns.filter((key) => !covers.includes(key));
+  const moving = (others.length > 0 ? await claims(others) : []).filter((claim) => claim.installation === installation);
+  return [...owns.filter((key) => covers.includes(key)), ...moving.map(({ key }) => key)];
 }
 
 function phaseOf({ spec: { moment, existed }, isRollback }: HookStep, { installed }: HookSetHandle): HookPhase {
