@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
+import { LRUCache } from 'lru-cache';
 import { SHRINKING_PRAGMAS } from '../support/index.js';
 import type { Db, Tables } from './tables.js';
 
@@ -50,6 +51,8 @@ export interface Database {
 
 const WAIT_MS = 30_000;
 const CACHE_KIB = 65_536;
+// A statement keeps the values that it last ran with, so it is not kept for long.
+const STATEMENTS = { max: 100, ttl: 5000, ttlAutopurge: true };
 // A new file takes `auto_vacuum` only before its journal mode is set.
 const PRAGMAS = [
   `busy_timeout=${WAIT_MS}`,
@@ -64,7 +67,16 @@ export async function openSqlite(file: string): Promise<Database> {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const sqlite = new Sqlite(file);
   for (const pragma of PRAGMAS) sqlite.exec(`pragma ${pragma}`);
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: sqlite as unknown as SqliteDatabase }) });
+  // Each wave of a run uses the same statements, and preparing them takes a quarter of their time.
+  const statements = new LRUCache<string, object>({ ...STATEMENTS, memoMethod: (text) => sqlite.prepare(text) });
+  const database = {
+    prepare: (text: string) => statements.memo(text),
+    close() {
+      statements.clear();
+      sqlite.close();
+    },
+  };
+  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: database as SqliteDatabase }) });
   // Kysely's own transactions are deferred, and a deferred one fails at once if another process has written meanwhile.
   const write: Database['write'] = (work) =>
     db.connection().execute(async (tx) => {

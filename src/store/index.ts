@@ -66,4 +66,4 @@ export {
 } from './step-rows.js';
 export { openStore, type Store } from './store.js';
 export { isUnreadable, refusesData, StoreError, UnreadableError } from './store-error.js';
-export type { Db, RunRow } from './tables.js';
+export { chunks, type Db, type RunRow } from './tables.js';

@@ -23,7 +23,7 @@ export interface StepState extends StepResult {
 export type StepRequest = Omit<StepState, 'node' | 'since' | 'waiting' | 'request'>;
 
 const inScope = (db: Db, { run, pass, phase }: StepScope) =>
-  db.selectFrom('steps').selectAll().where('run', '=', run).where('pass', '=', pass).where('phase', '=', phase);
+  db.selectFrom('steps').where('run', '=', run).where('pass', '=', pass).where('phase', '=', phase);
 
 function toState({ node, outcome, reason, failures, watch, finalizer, since, waiting, request }: StepRow): StepState {
   return {
@@ -40,13 +40,24 @@ function toState({ node, outcome, reason, failures, watch, finalizer, since, wai
 }
 
 export async function readSteps(db: Db, scope: StepScope, nodes: number[]): Promise<Map<number, StepState>> {
-  const rows = await selectIn(nodes, (chunk) => inScope(db, scope).where('node', 'in', chunk).execute());
+  const rows = await selectIn(nodes, (chunk) => inScope(db, scope).selectAll().where('node', 'in', chunk).execute());
   return new Map(rows.map((row) => [row.node, toState(row)]));
 }
 
-export async function readStepRange(db: Db, scope: StepScope, from = 0, below = 2 ** 31 - 1): Promise<StepState[]> {
-  const rows = await inScope(db, scope).where('node', '>=', from).where('node', '<', below).orderBy('node').execute();
-  return rows.map(toState);
+/** Reads only the results, since a phase can have 100,000 rows and each column takes time. */
+export async function readStepRange(db: Db, scope: StepScope, from = 0, below = 2 ** 31 - 1): Promise<StepResult[]> {
+  const rows = await inScope(db, scope)
+    .select(['node', 'outcome', 'reason', 'watch'])
+    .where('node', '>=', from)
+    .where('node', '<', below)
+    .orderBy('node')
+    .execute();
+  return rows.map(({ node, outcome, reason, watch }) => ({
+    node,
+    outcome,
+    reason: reason ?? undefined,
+    watch: watch ? true : undefined,
+  }));
 }
 
 export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]): Promise<void> {

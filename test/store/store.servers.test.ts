@@ -16,7 +16,7 @@ import { verifyInventory } from '../../src/store/replay.js';
 import { reseal } from '../../src/store/reseal.js';
 import { prune } from '../../src/store/retention.js';
 import { requireLease } from '../../src/store/runs.js';
-import { readStepRange, writeSteps } from '../../src/store/step-rows.js';
+import { readStepRange, readSteps, writeSteps } from '../../src/store/step-rows.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { startPostgres } from '../helpers/postgres.js';
@@ -172,7 +172,8 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     const stuck = { node: 3, outcome: 'stuck', reason: 'a finalizer', failures: 5, watch: true };
     await store.write((tx) => writeSteps(tx, scope, [{ node: 3, outcome: 'retrying', failures: 1 }]));
     await store.write((tx) => writeSteps(tx, scope, [stuck]));
-    expect(await readStepRange(store.db, scope)).toEqual([stuck]);
+    expect((await readSteps(store.db, scope, [3])).get(3)).toEqual(stuck);
+    expect(await readStepRange(store.db, scope)).toEqual([{ ...stuck, failures: undefined }]);
   });
 
   test('seals blobs, and after a re-seal needs only the new key', async (context) => {

@@ -10,6 +10,7 @@ import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
 import { shorten } from './reasons.js';
 import { type Interrupts, Stage, type StageListeners } from './stage.js';
+import { runInParts } from './wide-stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -27,7 +28,7 @@ export async function runSteps(
   request: StepsRequest,
   attempt: ActivityAttempt,
 ): Promise<StepResult[]> {
-  const { run, pass, phase, stages, mode } = request;
+  const { run, pass, phase, stages, mode, width } = request;
   const { client, info } = Context.current();
   if (mode !== 'watch') await attempt.showInterruptions();
   const plan = await runtime.plans.get(pass.plan);
@@ -47,8 +48,11 @@ export async function runSteps(
   }
 
   const states: StepState[] = [];
-  let stage: Stage | undefined;
-  attempt.progress = () => ({ done: states.length + (stage?.states.size ?? 0), of: stages.flat().length });
+  const parts: Stage[] = [];
+  attempt.progress = () => ({
+    done: parts.reduce((done, part) => done + part.states.size, states.length),
+    of: stages.flat().length,
+  });
   const listeners: StageListeners = {
     onBegun: () => attempt.recovered(),
     onStillPending(type, thing) {
@@ -59,11 +63,13 @@ export async function runSteps(
   };
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
-      stage = new Stage({ runtime, run, plan }, request, nodes, interrupts, listeners);
-      await stage.run();
-      const ended = nodes.flatMap((node) => stage?.states.get(node) ?? []);
+      await runInParts(nodes, width, interrupts.stop, (own, slots, onStart) => {
+        const part = new Stage({ runtime, run, plan }, request, own, interrupts, listeners);
+        parts.push(part);
+        return part.run(slots, onStart);
+      });
+      const ended = parts.splice(0).flatMap((part) => part.nodes.flatMap((node) => part.states.get(node) ?? []));
       states.push(...ended);
-      stage = undefined;
       if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
         break;
     }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
-import pLimit from 'p-limit';
+import type { LimitFunction } from 'p-limit';
 import type { DeclaredThing, Json } from '../../model/core/index.js';
 import { at, valueAt } from '../../model/core/index.js';
 import { isOver } from '../../model/plan/index.js';
@@ -74,7 +74,8 @@ export class Stage {
     this.#waits = new Waits(work, this.#scope);
   }
 
-  async run(): Promise<void> {
+  /** Calls the providers in the `slots`, and `onStart` before each call. */
+  async run(slots: LimitFunction, onStart: () => void): Promise<void> {
     const { store, locks } = this.work.runtime;
     const { run, plan } = this.work;
     const keys = this.nodes.flatMap((node) => [
@@ -91,7 +92,7 @@ export class Stage {
         operations = await begin();
       }
       if (operations.length === 0) return;
-      const unstarted = await this.#act(operations);
+      const unstarted = await this.#act(operations, slots, onStart);
       await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
@@ -169,9 +170,9 @@ export class Stage {
   }
 
   /** Calls the providers. Returns the operations that never started, because the stage was stopped or lost its lock. */
-  async #act(operations: Operation[]): Promise<Operation[]> {
+  async #act(operations: Operation[], slots: LimitFunction, onStart: () => void): Promise<Operation[]> {
     const { store, locks, onAttempt } = this.work.runtime;
-    const { mode, phase, width } = this.request;
+    const { mode, phase } = this.request;
     const { stop, abort } = this.interrupts;
     const hashes = operations.flatMap(({ record }) => [record.spec, record.values]);
     const deadlines = new Deadlines();
@@ -204,7 +205,8 @@ export class Stage {
     }, RECORD_EVERY_MS);
 
     const unstarted: Operation[] = [];
-    const acting = pLimit(width).map(operations, async (operation) => {
+    const acting = slots.map(operations, async (operation) => {
+      onStart();
       if (stop.aborted || this.#lock.isLost()) return unstarted.push(operation);
       const began = performance.now();
       if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));

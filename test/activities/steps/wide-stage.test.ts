@@ -1,0 +1,58 @@
+import { setImmediate as tick } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { runInParts } from '../../../src/activities/steps/wide-stage.js';
+
+const NODES = Array.from({ length: 1000 }, (_, node) => node);
+
+/** Parts that note what they do. `onStep` is called inside each step. */
+function recorder(onStep = (_node) => {}) {
+  const seen = { done: [], begun: 0, open: 0, mostSteps: 0, mostAhead: 0 };
+  async function runPart(nodes, slots, onStart) {
+    seen.open++;
+    seen.begun += nodes.length;
+    seen.mostAhead = Math.max(seen.mostAhead, seen.begun - seen.done.length);
+    try {
+      await tick();
+      await slots.map(nodes, async (node) => {
+        onStart();
+        seen.mostSteps = Math.max(seen.mostSteps, slots.activeCount);
+        await tick();
+        seen.done.push(node);
+      });
+      for (const node of nodes) onStep(node);
+    } finally {
+      seen.open--;
+    }
+  }
+  return { seen, runPart };
+}
+
+test('runs each step once, at the full width and no wider, and begins parts only a little ahead', async () => {
+  const { seen, runPart } = recorder();
+  await runInParts(NODES, 32, new AbortController().signal, runPart);
+  expect(seen.done).toEqual(NODES);
+  expect(seen.mostSteps).toBe(32);
+  expect(seen.mostAhead).toBeGreaterThan(128);
+  expect(seen.mostAhead).toBeLessThanOrEqual(2 * 128 + 32);
+});
+
+test('goes on after a part that had no step to start', async () => {
+  const begun = [];
+  await runInParts(NODES, 32, new AbortController().signal, async (nodes) => void begun.push(...nodes));
+  expect(begun).toEqual(NODES);
+});
+
+test("throws a part's error only once the other parts have ended", async () => {
+  const { seen, runPart } = recorder((node) => expect(node).not.toBe(0));
+  await expect(runInParts(NODES, 32, new AbortController().signal, runPart)).rejects.toThrow('not to be');
+  expect(seen.open).toBe(0);
+  expect(seen.begun).toBeLessThan(NODES.length / 2);
+});
+
+test('begins no further part after a stop', async () => {
+  const stop = new AbortController();
+  const { seen, runPart } = recorder(() => stop.abort());
+  await runInParts(NODES, 32, stop.signal, runPart);
+  expect(seen.open).toBe(0);
+  expect(seen.begun).toBeLessThan(NODES.length / 2);
+});
