@@ -11,7 +11,7 @@ const WORKER_PATIENCE_MS = 15_000;
 const REQUEST_TIMEOUT_MS = 15 * 60_000;
 // A workflow that no worker has touched has only its start and its first task.
 const UNTOUCHED_HISTORY = 2;
-const UPLOADS: RequestKind[] = ['findPieces', 'putPieces', 'putPart'];
+const CARRY_CONTENT: RequestKind[] = ['findPieces', 'putPieces', 'putPart', 'getPart'];
 
 /** Sends a client's requests to the workers, through Temporal. */
 export class Channel {
@@ -36,7 +36,7 @@ export class Channel {
     );
     const ended = await this.needingWorker(workflowId, temporal.result({ workflowId }, options.signal));
     // Temporal would keep a copy of the content until its retention ends. It does so too if the caller may not delete.
-    if (UPLOADS.includes(kind)) await temporal.delete({ workflowId }, options.signal).catch(() => {});
+    if (CARRY_CONTENT.includes(kind)) await temporal.delete({ workflowId }, options.signal).catch(() => {});
     if ('failure' in ended) throw new UnavailableError(`The worker could not answer: ${ended.failure.message}`);
     const answer = ended.value as Answer;
     if ('problems' in answer) throw new InvalidInputError(answer.problems);

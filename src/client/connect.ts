@@ -21,13 +21,14 @@ import {
   setting,
   taskQueueName,
   temporalSettings,
+  userAtHost,
 } from '../support/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
 import type { ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel } from './channel.js';
 import { sendContent } from './content.js';
-import { defaultSender, packPayload, RemoteRun } from './run.js';
+import { packPayload, RemoteRun } from './run.js';
 import { readStatus } from './status.js';
 
 type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
@@ -119,7 +120,7 @@ export function clientOver(
       start('apply', { installation: { name } }, { ...given, ...fromRevision(action, payload) }),
     planRollback: (name, given) => plan({ installation: { name } }, toRollBack(given)),
     rollback: (name, given) => start('apply', { installation: { name } }, toRollBack(given)),
-    cancelElsewhere: (installation, { signal, reason, sender = defaultSender() } = {}) =>
+    cancelElsewhere: (installation, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('cancelElsewhere', { installation, reason, sender }, { signal }),
     revisions: (installation, call = {}) => channel.ask('revisions', { installation }, call),
     outputs: async (installation, call = {}) => (await channel.ask('outputs', { installation }, call)).outputs,
@@ -133,9 +134,9 @@ export function clientOver(
     history: (installation, call = {}) =>
       channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
     graph: (installation, call = {}) => channel.ask('graph', { installation }, call),
-    forget: (installation, items, { signal, reason, sender = defaultSender() } = {}) =>
+    forget: (installation, items, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('forget', { installation, items, reason, sender }, { signal }),
-    async import(installation, type, source, { signal, sender = defaultSender(), reason, namespace, context } = {}) {
+    async import(installation, type, source, { signal, sender = userAtHost(), reason, namespace, context } = {}) {
       const sent = await sendContent(channel, source, { signal });
       return channel.ask(
         'import',

@@ -4,6 +4,7 @@ import { PART_SIZE, type Parcel } from '../model/run/index.js';
 import { cutIntoPieces, type Pieces, packJson, packText, piecesIn, toParcel } from '../support/index.js';
 import type { CallOptions } from './api.js';
 import type { Channel } from './channel.js';
+import { forPending } from './pending.js';
 
 /** Content that packs into this many characters is sent whole, which is quicker than asking what the store has. */
 const MOST_SENT_WHOLE = 65_536;
@@ -16,13 +17,13 @@ const HASHES_A_QUESTION = 10_000;
 const BYTES_AN_UPLOAD = 1_000_000;
 
 /** Returns the parcel for `content`. Large content is cut into pieces, and only those that the store lacks are sent. */
-export async function sendContent(channel: Channel, content: unknown, { signal }: CallOptions): Promise<Parcel> {
+export async function sendContent(channel: Channel, content: unknown, call: CallOptions): Promise<Parcel> {
   const json = JSON.stringify(content);
   const small = json.length <= MOST_TRIED_WHOLE ? packText(channel.keyring, json) : undefined;
   if (small !== undefined && small.length <= MOST_SENT_WHOLE) return { packed: small };
 
-  const done = new AbortController();
-  const upload = new Upload(channel, { signal: signal ? AbortSignal.any([signal, done.signal]) : done.signal });
+  const { options, abort } = forPending(call);
+  const upload = new Upload(channel, options);
   const whole = (): string => small ?? packText(channel.keyring, json);
   const inPieces = upload.sendInPieces(json).catch((error: unknown) => {
     // The workers of release 0.1 know no pieces. Any other cause of a refusal will show in the run's report.
@@ -30,14 +31,14 @@ export async function sendContent(channel: Channel, content: unknown, { signal }
     throw error;
   });
   // What fits one payload needs no worker: its run waits in Temporal until one starts.
-  const withoutWorker = sleep(ANSWER_PATIENCE_MS, undefined, { signal: done.signal }).then(() => {
+  const withoutWorker = sleep(ANSWER_PATIENCE_MS, undefined, options).then(() => {
     const packed = upload.isAnswered ? undefined : whole();
     return packed !== undefined && packed.length <= PART_SIZE ? { packed } : inPieces;
   });
   try {
     return await Promise.race([inPieces, withoutWorker]);
   } finally {
-    done.abort();
+    abort();
   }
 }
 

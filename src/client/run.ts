@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Source } from '../formats/index.js';
 import { formatPath, type JsonObject, NoRunError, SignalDroppedError, withCode } from '../model/core/index.js';
@@ -15,9 +14,10 @@ import {
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
-import { type Keyring, packJson } from '../support/index.js';
+import { type Keyring, packJson, userAtHost } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import type { Channel } from './channel.js';
+import { forPending } from './pending.js';
 
 const FIRST_POLL_MS = 200;
 const LONGEST_POLL_MS = 1000;
@@ -28,11 +28,8 @@ const LONGEST_REST_MS = 10_000;
 const SIGNAL_POLL_MS = 50;
 const QUERY_PATIENCE_MS = 10_000;
 
-export const defaultSender = (): string =>
-  `${process.env.USER ?? process.env.LOGNAME ?? `uid-${process.getuid?.()}`}@${hostname()}`;
-
-/** Returns the payload as it is sent: with a sender, with its spec encrypted, and without undefined fields. */
-export function packPayload(keyring: Keyring, { spec, sender = defaultSender(), ...rest }: SignalPayload): JsonObject {
+/** Returns the payload as it is sent: with a sender, with its spec sealed, and without undefined fields. */
+export function packPayload(keyring: Keyring, { spec, sender = userAtHost(), ...rest }: SignalPayload): JsonObject {
   return JSON.parse(JSON.stringify({ sender, packedSpec: spec && packJson(keyring, spec), ...rest }));
 }
 
@@ -49,8 +46,7 @@ export class RemoteRun implements Run {
   ) {}
 
   async *follow({ signal, throughWaits, brief, unhurried }: FollowOptions = {}): AsyncIterableIterator<RunReport> {
-    const done = new AbortController();
-    const options = { signal: signal ? AbortSignal.any([signal, done.signal]) : done.signal };
+    const { options, abort } = forPending({ signal });
     const result = this.result(options);
     result.catch(() => {});
     try {
@@ -71,7 +67,7 @@ export class RemoteRun implements Run {
         last = text;
       }
     } finally {
-      done.abort();
+      abort();
     }
   }
 
@@ -100,7 +96,7 @@ export class RemoteRun implements Run {
     }
   }
 
-  async cancel({ reason, sender = defaultSender() }: EditNote = {}, options: CallOptions = {}): Promise<RunReport> {
+  async cancel({ reason, sender = userAtHost() }: EditNote = {}, options: CallOptions = {}): Promise<RunReport> {
     await this.channel.temporal.cancel({ workflowId: this.workflowId, sender, reason }, options.signal);
     return this.wait({ ...options, throughWaits: true });
   }

@@ -3,6 +3,7 @@ import { NoRunError } from '../model/core/index.js';
 import { hasEnded, isRetrying, type RunReport } from '../model/run/index.js';
 import type { CallOptions } from './api.js';
 import type { Channel } from './channel.js';
+import { forPending } from './pending.js';
 import { RemoteRun } from './run.js';
 
 const STORE_PATIENCE_MS = 2000;
@@ -13,8 +14,7 @@ const MOST_QUERIED = 20;
  * or full, it may not know of the run at all, so a workflow that is retrying an error answers in its place.
  */
 export async function readStatus(channel: Channel, installation: string, call: CallOptions): Promise<RunReport> {
-  const done = new AbortController();
-  const options = { signal: call.signal ? AbortSignal.any([call.signal, done.signal]) : done.signal };
+  const { options, abort } = forPending(call);
   try {
     const stored = channel.ask('status', { installation }, options);
     const late = sleep(STORE_PATIENCE_MS, undefined, options);
@@ -24,7 +24,7 @@ export async function readStatus(channel: Channel, installation: string, call: C
     const report = await stored;
     return hasEnded(report.state) ? report : await withLiveFields(channel, report, options);
   } finally {
-    done.abort();
+    abort();
   }
 }
 

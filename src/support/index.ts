@@ -10,7 +10,7 @@ export { packageFile } from './package-file.js';
 export { fromParcel, packJson, packText, toParcel, unpackJson, unpackText } from './parcel.js';
 export { cutIntoPieces, hashOfPiece, joinPieces, type Pieces, piecesIn } from './pieces.js';
 export { findProgram } from './programs.js';
-export { runnerName } from './runner.js';
+export { runnerName, userAtHost } from './runner.js';
 export { hashOfClearInput, isSealed } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, quote } from './shell.js';

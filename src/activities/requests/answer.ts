@@ -5,10 +5,9 @@ import { hashOfClearInput, isSealed, KeyError, Keyring, packJson, toParcel, unpa
 import { findPieces, getPart, NOT_SEALED, putPart, putPieces } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';
-import { forget, importItems } from './edits.js';
-import { currentRun, graph, history, list, report, status } from './looks.js';
+import { cancelElsewhere, forget, importItems } from './edits.js';
+import { currentRun, graph, history, list, outputs, report, revisions, status } from './looks.js';
 import { Refused } from './refused.js';
-import { cancelElsewhere, outputs, revisions } from './revisions.js';
 
 type Handlers = { [Kind in RequestKind]: (runtime: Runtime, request: Request<Kind>) => Promise<Requests[Kind][1]> };
 
@@ -56,7 +55,7 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
   }
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
-    // Only answers with diffs or outputs are encrypted, since they show values. A client without the key can read all others.
+    // Only answers with diffs or outputs are sealed, since they show values. A client without the key can read all others.
     const hasSpecs = typeof value === 'object' && ('diffs' in value || 'outputs' in value);
     if (typeof value === 'string' || (!hasSpecs && JSON.stringify(value).length < READABLE_BYTES)) {
       return { value: value as Json };

@@ -4,11 +4,11 @@ import { GROUP, listNames, pickByName, type ThingRecord } from '../../model/core
 import type { ExpandContext } from '../../model/input/index.js';
 import { quote, subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
-import type { Request, Requests } from '../../model/run/index.js';
+import type { Request, Requests, RunReport } from '../../model/run/index.js';
 import { waitsForPerson } from '../../model/run/index.js';
 import type { Db, RunRow } from '../../store/index.js';
-import { leaseHolder, readSnapshot, sharers } from '../../store/index.js';
-import { liveRuns } from '../lifecycle/live-runs.js';
+import { leaseHolder, readSnapshot, requireRun, sharers } from '../../store/index.js';
+import { cancelIfWaiting, liveRuns } from '../lifecycle/live-runs.js';
 import { openParcel } from '../parcels.js';
 import { assemble } from '../planning/declaration.js';
 import { consult } from '../planning/expand.js';
@@ -17,7 +17,7 @@ import { specsOf } from '../planning/specs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { passOnNeeds } from '../steps/inheritance.js';
-import { Refused, refuse, unknownInstallation } from './refused.js';
+import { noLiveRun, Refused, refuse, unknownInstallation } from './refused.js';
 
 /** Returns the run that waits for a person, if any. Refuses the request if a run is changing the inventory. */
 async function waitingRun(tx: Db, installation: string): Promise<RunRow | undefined> {
@@ -88,15 +88,8 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     const { state, records } = await readSnapshot(tx, installation);
     const recorded = new Set(records.map(({ key }) => key));
     const items = declaration.items.filter(({ key }) => !recorded.has(key));
-    const claims = [
-      ...(
-        await sharers(
-          tx,
-          installation,
-          items.map(({ key }) => key),
-        )
-      ).values(),
-    ].flat();
+    const keys = items.map(({ key }) => key);
+    const claims = [...(await sharers(tx, installation, keys)).values()].flat();
     const going = claims.find(({ record }) => record.state === 'deleting');
     if (going) throw refuse(`${subjectOf(going.record.name)}: the installation ${going.installation} is deleting it`);
 
@@ -117,4 +110,18 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     await store.append(tx, { type: 'items.imported', installation, items: names, reason, sender, change });
     return { items: names, notes: declaration.notes };
   });
+}
+
+export async function cancelElsewhere(runtime: Runtime, request: Request<'cancelElsewhere'>): Promise<RunReport> {
+  const { store } = runtime;
+  const { installation, reason, sender } = request;
+  const [run] = await liveRuns(runtime, Context.current().client, installation);
+  if (!run?.isElsewhere) throw noLiveRun(installation);
+  if (!(await cancelIfWaiting(runtime, run, reason))) {
+    throw refuse(`the run of ${installation} is under way on ${run.runner}; cancel it there`, 'run-under-way');
+  }
+  await store.writeIn({ installation }, (tx) =>
+    store.append(tx, { type: 'signal.cancel', installation, workflowId: run.workflow_id, reason, sender }),
+  );
+  return reportOfRun(runtime, await requireRun(store.db, run.id));
 }

@@ -1,11 +1,21 @@
 import { Context } from '@temporalio/activity';
-import type { GraphView, HistoryEntry, InstallationSummary, Request, Requests } from '../../model/run/index.js';
+import { type Json, valueAt } from '../../model/core/index.js';
+import type {
+  GraphView,
+  HistoryEntry,
+  InstallationSummary,
+  Request,
+  Requests,
+  RevisionSummary,
+} from '../../model/run/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import {
   countThings,
   existingInstallations,
   newestRun,
   readHistory,
+  readRecords,
+  readRevisions,
   readSnapshot,
   readState,
   requireRun,
@@ -14,7 +24,7 @@ import {
 import { type LiveRun, liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { Refused, unknownInstallation } from './refused.js';
+import { noLiveRun, noRun, unknownInstallation } from './refused.js';
 
 const live = (runtime: Runtime, installation?: string): Promise<LiveRun[]> =>
   liveRuns(runtime, Context.current().client, installation);
@@ -53,7 +63,7 @@ export async function status(runtime: Runtime, { installation }: Request<'status
 
 export async function report(runtime: Runtime, { workflowId }: Request<'report'>): Promise<RunReport> {
   const run = await runOfWorkflow(runtime.store.db, workflowId);
-  if (!run) throw new Refused({ error: 'no-run', message: `the store has no run ${workflowId}` });
+  if (!run) throw noRun(`the store has no run ${workflowId}`);
   if (!hasEnded(run.state)) await live(runtime, run.installation);
   return reportOfRun(runtime, await requireRun(runtime.store.db, run.id));
 }
@@ -63,11 +73,10 @@ export async function currentRun(runtime: Runtime, request: Request<'currentRun'
   const [run] = await live(runtime, installation);
   if (run && !run.isElsewhere) return { workflowId: run.workflow_id, runId: run.id };
   if (run) {
-    const message = `the run of ${installation} is ${run.state}, and its workflow is in the Temporal of ${run.runner}`;
-    throw new Refused({ error: 'no-run', message });
+    throw noRun(`the run of ${installation} is ${run.state}, and its workflow is in the Temporal of ${run.runner}`);
   }
   if (!(await readState(runtime.store.db, installation)).state.exists) throw unknownInstallation(installation);
-  throw new Refused({ error: 'no-run', message: `no run of ${installation} is under way or waiting` });
+  throw noLiveRun(installation);
 }
 
 export async function history(
@@ -94,4 +103,38 @@ export async function graph({ store }: Runtime, { installation }: Request<'graph
     facts,
   }));
   return { installation, items };
+}
+
+export async function revisions(runtime: Runtime, { installation }: Request<'revisions'>): Promise<RevisionSummary[]> {
+  const { db } = runtime.store;
+  const open = new Set((await live(runtime, installation)).map(({ id }) => id));
+  const all = await readRevisions(db, installation);
+  if (all.length === 0 && !(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
+  return all.map(({ number, state, mode, resumes, restores, undone, row }) => ({
+    number,
+    state: hasEnded(state) || open.has(row.id) ? state : 'failed',
+    mode,
+    resumes,
+    restores: undone ? undefined : restores,
+    workflowId: row.workflow_id,
+    updatedAt: new Date(row.updated_at).toISOString(),
+  }));
+}
+
+/** An export is left out while its item has no such value, as before its first apply has finished. */
+export async function outputs(
+  { store }: Runtime,
+  { installation }: Request<'outputs'>,
+): Promise<Requests['outputs'][1]> {
+  const { exists, exports = {} } = (await readState(store.db, installation)).state;
+  if (!exists) throw unknownInstallation(installation);
+  const sources = Object.entries(exports);
+  const records = await readRecords(store.db, installation, [...new Set(sources.map(([, { key }]) => key))]);
+  const hashes = [...records.values()].map(({ output }) => output);
+  const stored = await store.blobs.getAll<Json>(store.db, hashes);
+  const values = sources.flatMap(([name, { key, path }]) => {
+    const value = valueAt(stored.get(records.get(key)?.output ?? ''), path);
+    return value === undefined ? [] : [[name, value]];
+  });
+  return { outputs: Object.fromEntries(values) };
 }

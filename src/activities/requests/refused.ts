@@ -14,6 +14,10 @@ export class Refused extends Error {
 export const refuse = (message: string, code?: Problem['code']): Refused =>
   new Refused({ problems: [{ code, message }] });
 
+export const noRun = (message: string): Refused => new Refused({ error: 'no-run', message });
+
+export const noLiveRun = (name: string): Refused => noRun(`no run of ${name} is under way or waiting`);
+
 export const unknownInstallationProblem = (name: string): Problem => ({
   code: 'unknown-installation',
   message: `there is no installation ${quote(name)}; "coppice list" shows those there are`,

@@ -16,7 +16,15 @@ import {
   tidy,
   verifyInventory,
 } from '../../store/index.js';
-import { homeFolder, isSqliteFileOpen, Keyring, setting, stateNamespace, storeFile } from '../../support/index.js';
+import {
+  homeFolder,
+  isSqliteFileOpen,
+  Keyring,
+  setting,
+  shrinkSqliteFile,
+  stateNamespace,
+  storeFile,
+} from '../../support/index.js';
 import {
   configuredPlace,
   keyFile,
@@ -30,6 +38,7 @@ import { EXIT, type Outcome, UsageError } from '../outcome.js';
 import { indent, type Line } from '../render/text.js';
 import { onNotice } from '../terminal.js';
 
+/** An idle background stack exits within this time. */
 const STACK_EXIT_MS = 6000;
 const POLL_MS = 200;
 
@@ -98,11 +107,12 @@ export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<O
   const keptMs = retentionMs(olderThan, olderThan === undefined ? undefined : '--older-than');
   if (keptMs === undefined) throw new UsageError('Retention is off. Say what is old, as in --older-than 90d.');
   const wantsRecent = keptMs < IN_TRANSIT_MS;
-  const settledAt = wantsRecent && configuredPlace() === 'home' ? await whenUnused(storeFile()) : undefined;
+  const settledAt =
+    configuredPlace() === 'home' ? await whenUnused(storeFile(), wantsRecent ? STACK_EXIT_MS : 0) : undefined;
   return withStore(async (store) => {
     const [before, hasTurn] = [Date.now() - keptMs, store.access() === 'exclusive'];
     const pruned = await (hasTurn ? tidy(store, before) : prune(store, before, { settledAt }));
-    if (settledAt) await store.compact();
+    if (settledAt) await shrinkSqliteFile(storeFile());
     const { events, runs, blobs } = pruned;
     const what = `${counted(events, 'event')}, ${counted(runs, 'run')} and ${counted(blobs, 'stored value')}`;
     const lines = [`Removed ${what} from ${store.description}.`];
@@ -112,11 +122,12 @@ export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<O
   });
 }
 
-/** Returns a time at which no worker had the file open. It waits long enough for an idle background stack to exit. */
-async function whenUnused(file: string): Promise<number | undefined> {
-  for (const until = Date.now() + STACK_EXIT_MS; existsSync(file) && Date.now() < until; await sleep(POLL_MS)) {
+/** Returns a time at which no worker had the file open, or undefined if none comes soon enough. */
+async function whenUnused(file: string, patienceMs: number): Promise<number | undefined> {
+  for (const until = Date.now() + patienceMs; existsSync(file); await sleep(POLL_MS)) {
     const now = Date.now();
     if (!(await isSqliteFileOpen(file))) return now;
+    if (now >= until) break;
   }
   return undefined;
 }

@@ -17,7 +17,7 @@ export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {
 /** What a starting stack tells the command that started it. */
 export type LaunchMessage = { notice: string } | { failure: string };
 
-const LOG_LIMIT_BYTES = 10 * 2 ** 20;
+const LOG_LIMIT_BYTES = 2 ** 20;
 const MOST_CRASHES = 2;
 const SLOW_START_MS = 30_000;
 
