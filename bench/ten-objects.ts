@@ -4,11 +4,10 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { dump } from 'js-yaml';
 import { findTemporal } from '../src/worker/embedded/temporal-server.js';
 import { startCluster } from '../test/helpers/cluster.js';
 import { kubectlCommand } from '../test/helpers/kubectl.js';
-import { manifestOf, pathIn } from './config-maps.js';
+import { manifestOf, pathIn, writeList } from './config-maps.js';
 import { coldCommandLine, commandLine, layers, seconds, sideBySide } from './measure.js';
 
 const TEN = layers(1, 10);
@@ -24,8 +23,8 @@ export async function tenObjects() {
   /** Each call changes all ten objects of the Namespace through `apply`, and checks them. */
   const side = (namespace, cli, apply) => async () => {
     const data = { update: `${++updates}` };
-    const text = TEN.map((item) => dump({ ...manifestOf(namespace, item), data })).join('---\n');
-    const time = await apply(cli.write(`${namespace}.yaml`, text));
+    const objects = TEN.map((item) => ({ ...manifestOf(namespace, item), data }));
+    const time = await apply(writeList(cli, `${namespace}.json`, objects));
     const { items } = (await cluster.request('GET', pathIn(namespace))).body;
     assert.deepEqual(
       items.map((object) => object.data),

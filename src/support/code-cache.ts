@@ -7,7 +7,7 @@ import { cacheFolder } from './environment.js';
 
 const CHECKSUM_BYTES = 4;
 const WORTHWHILE_GROWTH = 1.05;
-const KEPT_FILES = 48;
+const KEPT_FILES = 64;
 const WRITABLE_BY_OTHERS = 0o022;
 
 /** A script with the code that earlier processes compiled for it. The cache only saves time: no fault of it is an error. */

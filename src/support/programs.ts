@@ -28,8 +28,15 @@ export async function findProgram(
   source: CondaPackage,
   onInstall?: (notice: string) => void,
 ): Promise<string> {
-  const onPath = which.sync(program, { nothrow: true });
-  if (onPath) return onPath;
+  return which.sync(program, { nothrow: true }) ?? installedProgram(program, source, onInstall);
+}
+
+/** The path of exactly this version of a program, whatever PATH has. */
+export async function installedProgram(
+  program: string,
+  source: CondaPackage,
+  onInstall?: (notice: string) => void,
+): Promise<string> {
   const prefix = join(source.cache ?? programCache(), `${source.name}-${source.version}`);
   if (!existsSync(installedMark(prefix))) await install(program, source, prefix, onInstall);
   return join(prefix, 'bin', program);

@@ -2,6 +2,7 @@ import { findProgram } from '../../src/support/programs.js';
 import { findRedis } from '../../src/worker/embedded/redis-server.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
 import { helmFolder } from './helm.js';
+import { findKubectl } from './kubectl.js';
 import { findPostgres } from './postgres.js';
 
 const PROGRAMS = [
@@ -12,7 +13,6 @@ const PROGRAMS = [
   ['helm', 'kubernetes-helm', '4.2.0'],
   ['helmfile', 'helmfile', '1.5.2'],
   ['kustomize', 'kustomize', '5.8.1'],
-  ['kubectl', 'kubernetes-client', '1.34.3'],
 ];
 
 /** Before the first test, so that a slow download does not count against a test's time. */
@@ -20,6 +20,7 @@ export default async function installPrograms() {
   await findTemporal(console.error);
   await findRedis(console.error);
   await findPostgres(console.error);
+  await findKubectl(console.error);
   for (const [program, name, version] of PROGRAMS) await findProgram(program, { name, version }, console.error);
   await helmFolder(3, console.error);
 }

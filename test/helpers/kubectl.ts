@@ -1,10 +1,14 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { findProgram } from '../../src/support/programs.js';
+import { installedProgram } from '../../src/support/programs.js';
+
+/** Not the one on PATH, which may be a wrapper, or a version that takes several times as long. */
+export const findKubectl = (onInstall) =>
+  installedProgram('kubectl', { name: 'kubernetes-client', version: '1.34.3' }, onInstall);
 
 /** The real kubectl and the flags that point it at a test cluster. */
 export const kubectlCommand = async (cluster) => [
-  await findProgram('kubectl', { name: 'kubernetes-client', version: '1.34.3' }),
+  await findKubectl(),
   `--kubeconfig=${cluster.kubeconfig}`,
   `--cache-dir=${join(cluster.folder, 'kubectl-cache')}`,
 ];

@@ -61,6 +61,6 @@ describe('a cached script', () => {
     mkdirSync(code);
     for (let index = 0; index < 100; index++) writeFileSync(join(code, `old-${index}`), '');
     run();
-    expect(files().length).toBeLessThan(50);
+    expect(files().length).toBe(64);
   });
 });

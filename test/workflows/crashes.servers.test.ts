@@ -17,6 +17,9 @@ beforeAll(async () => {
 });
 afterAll(() => coppice?.stop());
 
+/** Temporal's own handle, which sends what Coppice's client would refuse. */
+const handleOf = ({ workflowId }) => coppice.temporal.workflow.getHandle(workflowId);
+
 /** Installs a -> b with a worker process, and starts a destroy in which deleting a meets `fate`. */
 async function destroyChain({ onTestFinished }, { type, fate, namespace }) {
   const site = await openSite(coppice, uniqueName(), namespace);
@@ -52,9 +55,9 @@ async function pester({ w, run }, afterEach = () => {}) {
   do {
     for (const _ of [1, 2, 3, 4]) {
       reasons.push(`try ${reasons.length}`);
-      await run.handle.signal('skip', { items: ['nothing'], reason: reasons.at(-1) });
+      await handleOf(run).signal('skip', { items: ['nothing'], reason: reasons.at(-1) });
     }
-    afterEach(await run.handle.query('status'));
+    afterEach(await handleOf(run).query('status'));
     await eventually(async () => assert((await droppedSignals(w)).includes(reasons.at(-1))));
   } while (!(await hasContinued(run)));
   return reasons.sort();
@@ -102,10 +105,10 @@ describe.concurrent('a worker that', () => {
     test.onTestFinished(() => close());
     const run = await client.start({ installation: { name: 'shop', items: [journal.item('quick', 'a')] } });
     const names = ['rollback', 'retry', 'resume'];
-    for (const name of names) await run.handle.signal(name);
+    for (const name of names) await handleOf(run).signal(name);
     await startWorker().ready;
     test.expect((await run.wait()).state).toBe('succeeded');
-    const { signals } = await run.handle.query('status');
+    const { signals } = await handleOf(run).query('status');
     test.expect(signals).toMatchObject(names.map((name) => ({ name, applied: false })));
   });
 });
@@ -129,7 +132,7 @@ describe.concurrent('a run continues as new', () => {
     const sent = await pester({ w, run }, (status) => expect(status).toMatchObject({ state: 'stuck', stuck }));
     expect(w.calls('delete', 'a')).toBe(1);
     w.mend('delete', 'a');
-    await run.handle.signal('resume');
+    await handleOf(run).signal('resume');
     expect(await run.wait({ throughWaits: true })).toMatchObject({ state: 'succeeded', deleted: ['a', 'b'] });
     expect(await droppedSignals(w)).toEqual(sent);
   });
@@ -143,7 +146,7 @@ describe.concurrent('a run continues as new', () => {
       expect(status).toMatchObject({ state: 'awaiting-approval', planId }),
     );
     expect(w.present()).toEqual(['a', 'b']);
-    await run.handle.signal('approve', { planId });
+    await handleOf(run).signal('approve', { planId });
     expect(await run.wait({ throughWaits: true })).toMatchObject({ state: 'succeeded', deleted: ['a'] });
     expect(await droppedSignals(w)).toEqual(sent);
   });
@@ -155,7 +158,7 @@ describe.concurrent('search attributes', () => {
     await pester(continued);
     resumed.w.mend('delete', 'a');
     await resumed.run.signal('resume');
-    await terminated.run.handle.terminate();
+    await handleOf(terminated.run).terminate();
     const names = [plain, continued, resumed, terminated].map(({ w }) => `'${w.name}'`);
     const query = `${STUCK_RUNS} AND CoppiceInstallation IN (${names})`;
     await eventually(async () => {
