@@ -3,14 +3,14 @@ import { existsSync } from 'node:fs';
 /** With these, SQLite gives the space of deleted rows back at each commit, and keeps its write-ahead log small. */
 export const SHRINKING_PRAGMAS = ['auto_vacuum=FULL', 'wal_autocheckpoint=500', 'journal_size_limit=2100000'];
 
-/** Empties a SQLite file's write-ahead log. A file that was made without `auto_vacuum` is written anew with it, once. */
-export async function shrinkSqliteFile(file: string): Promise<void> {
+/** Empties a SQLite file's write-ahead log. With `convert`, a file that lacks `auto_vacuum` is written anew with it. */
+export async function shrinkSqliteFile(file: string, { convert = true } = {}): Promise<void> {
   if (!existsSync(file)) return;
   const { default: Sqlite } = await import('libsql');
   const sqlite = new Sqlite(file, { timeout: 0 });
   try {
     const { auto_vacuum } = sqlite.prepare('pragma auto_vacuum').get() as { auto_vacuum: number };
-    if (auto_vacuum === 0) sqlite.exec('pragma auto_vacuum = full; vacuum');
+    if (convert && auto_vacuum === 0) sqlite.exec('pragma auto_vacuum = full; vacuum');
     sqlite.exec('pragma wal_checkpoint(truncate)');
   } finally {
     sqlite.close();

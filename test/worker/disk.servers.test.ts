@@ -29,6 +29,7 @@ describe.concurrent("the embedded stack's files", () => {
     await expect.poll(stack.servers).toEqual([]);
     await expect.poll(() => bytesUnder(stack.home)).toBeLessThan(6.5 * MB);
     expect(bytesUnder(stack.home, 'coppice.db')).toBeGreaterThan(4.5 * MB);
+    await expect.poll(() => bytesUnder(stack.home, 'temporal.db-wal')).toBe(0);
 
     await stack.json(['destroy', 'shop', '--yes']);
     await stack.json(['store', 'prune', '--older-than', '0s']);

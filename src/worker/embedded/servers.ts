@@ -73,7 +73,9 @@ export async function startServers(home: string, options: ServersOptions): Promi
     failed: Promise.race(kept.map((server) => server.failed)),
     async stop() {
       await Promise.all(kept.map((server) => server.stop()));
-      for (const file of [databaseFile, storeFile(home)]) await shrinkSqliteFile(file).catch(console.error);
+      await shrinkSqliteFile(storeFile(home)).catch(console.error);
+      // Our SQLite cannot write Temporal's tables anew, since it refuses their strings in double quotes.
+      await shrinkSqliteFile(databaseFile, { convert: false }).catch(console.error);
     },
   };
 }
