@@ -56,11 +56,13 @@ describe('a cached script', () => {
     ]);
   });
 
-  it('removes the oldest files', (context) => {
+  it('removes its oldest files, and no others', (context) => {
     const { code, files } = cacheIn(context);
     mkdirSync(code);
-    for (let index = 0; index < 100; index++) writeFileSync(join(code, `old-${index}`), '');
+    writeFileSync(join(code, 'notes.txt'), '');
+    for (let index = 0; index < 100; index++) writeFileSync(join(code, `old-${index}.v8-code`), '');
     run();
-    expect(files().length).toBe(64);
+    expect(files()).toHaveLength(65);
+    expect(files()).toContain(join(code, 'notes.txt'));
   });
 });
