@@ -5,20 +5,12 @@ import type { RunRow, Store } from '../store/index.js';
 import { isUnreadable, readStepRange } from '../store/index.js';
 import type { Runtime } from './runtime.js';
 
-export async function schedulerOf(
-  store: Store,
-  run: string,
-  pass: number,
-  plan: StoredPlan,
-  phase: Phase,
-): Promise<Scheduler> {
-  return new Scheduler(plan.graphs[phase], false, await readStepRange(store.db, { run, pass, phase }));
-}
-
 /** The plan's whole report, with the outcomes that the store has. */
 export async function reportOfPass(store: Store, run: string, pass: number, plan: StoredPlan): Promise<RunReport> {
-  const applies = await schedulerOf(store, run, pass, plan, 'apply');
-  const deletions = await schedulerOf(store, run, pass, plan, 'delete');
+  const schedulerOf = async (phase: Phase): Promise<Scheduler> =>
+    new Scheduler(plan.graphs[phase], false, await readStepRange(store.db, { run, pass, phase }));
+  const applies = await schedulerOf('apply');
+  const deletions = await schedulerOf('delete');
   const report = withOutcomes(withOutcomes(plan.report, 'apply', applies), 'delete', deletions);
 
   // Things that the plan expected to be unchanged, and that their step had to apply after all.

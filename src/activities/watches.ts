@@ -3,10 +3,8 @@ import type { Client } from '@temporalio/client';
 import { type ActivityNews, NEWS_SIGNAL } from '../model/run/index.js';
 import { openRuns, type Store } from '../store/index.js';
 
-/** The longest pause between two checks of a run's stuck things. */
-export const LONGEST_CHECK_PAUSE_MS = 300_000;
-
 const FIRST_CHECK_PAUSE_MS = 2000;
+const LONGEST_CHECK_PAUSE_MS = 300_000;
 const QUICK_CHECKS = 5;
 // Each watch keeps a connection open.
 const MOST_WATCHES = 200;

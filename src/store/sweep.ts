@@ -28,6 +28,7 @@ class Unneeded {
   readonly #readPlans = new Set<string>();
   /** The pieces that each candidate names. */
   readonly #inner = new Map<string, string>();
+  /** How far the blobs and the log have been read. */
   #read: Mark = { seq: 0, at: 0 };
 
   constructor(
@@ -39,9 +40,10 @@ class Unneeded {
   /** Removes the blobs that have become needed since the last call. The next call goes on from `mark`. */
   async update(db: Db, mark: Mark): Promise<void> {
     const written = db.selectFrom('blobs').where('pieces', 'is not', null).where('touched_at', '>=', this.#read.at);
-    const wholes = await written.select(['hash', 'pieces', 'touched_at']).execute();
-    for (const { hash, pieces } of wholes) if (this.hashes.has(hash)) this.#inner.set(hash, pieces as string);
-    for (const { hash, pieces, touched_at } of wholes) {
+    const withPieces = await written.select(['hash', 'pieces', 'touched_at']).execute();
+    for (const { hash, pieces } of withPieces) if (this.hashes.has(hash)) this.#inner.set(hash, pieces as string);
+    // A row that is no candidate, or that has been written again since it became one, keeps its pieces.
+    for (const { hash, pieces, touched_at } of withPieces) {
       if (touched_at >= this.before || !this.hashes.has(hash)) this.#keep([hash, ...(pieces as string).split(',')]);
     }
     for await (const { change } of changesInLog(db, { after: this.#read.seq })) this.#keepNamedIn(change);

@@ -14,13 +14,13 @@ export interface CondaPackage {
   cache?: string;
 }
 
-export class MissingProgramError extends Error {
+class MissingProgramError extends Error {
   override name = 'MissingProgramError';
 }
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
-export const programCache = (): string => join(cacheFolder(), 'programs');
+const programCache = (): string => join(cacheFolder(), 'programs');
 
 /** The path of an outside program: from PATH, else from conda-forge, installed once into the cache folder. */
 export async function findProgram(

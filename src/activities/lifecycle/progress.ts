@@ -24,7 +24,7 @@ export function requirePass({ passes }: RunRow, pass: number): void {
   if (passes !== pass) throw new Error('The run has a later plan than the one of this activity.');
 }
 
-export async function planOf({ store, plans }: Runtime, run: RunRef): Promise<StoredPlan | undefined> {
+async function planOf({ store, plans }: Runtime, run: RunRef): Promise<StoredPlan | undefined> {
   const { plan } = await requireRun(store.db, run.id);
   return plan ? plans.get(plan) : undefined;
 }

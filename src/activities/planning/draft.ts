@@ -49,7 +49,7 @@ export interface Draft {
   contents?: StoredPlan['contents'];
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace?: ReadonlyMap<string, string[]>;
-  /** For a replan: the hash of the stored `Background` of the pass that it continues. */
+  /** For a replan: the background of the pass that it continues. */
   background?: Background;
 }
 

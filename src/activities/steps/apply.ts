@@ -142,5 +142,3 @@ async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[
     }
   }
 }
-
-export { withFound } from '../../model/ownership/index.js';

@@ -1,6 +1,8 @@
 import { maskSecrets } from '../../support/index.js';
 
 const REASON_LIMIT = 2000;
+/** The reasons of one answer or signal share this many characters, so that they fit one Temporal payload. */
+export const REASONS_CHARACTERS = 400_000;
 
 /** Makes a provider's message safe to show and store: masks the secrets, and limits its length. */
 export function publicReason(text: string, secrets: string[]): string {

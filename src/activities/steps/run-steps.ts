@@ -8,7 +8,7 @@ import { readSteps, type StepState } from '../../store/index.js';
 import { type ActivityAttempt, STEP_FAILED, STILL_STUCK } from '../retries.js';
 import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
-import { shorten } from './reasons.js';
+import { REASONS_CHARACTERS, shorten } from './reasons.js';
 import { type Interrupts, Stage, type StageListeners } from './stage.js';
 import { runInParts } from './wide-stage.js';
 
@@ -16,8 +16,6 @@ const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
 // Many stuck things go within seconds, and the first checks find that out without a watch.
 const WATCH_FROM_CHECK = 3;
-// The reasons of one batch share this many characters, so that they fit one Temporal payload.
-const REASONS_CHARACTERS = 400_000;
 
 /**
  * The activity that runs steps. The store counts their attempts, not Temporal, so that a crash or a database outage uses

@@ -4,12 +4,11 @@ import type { Phase } from '../../model/plan/index.js';
 import { markWaiting, readSteps, requireLease, type StepScope, type StepState } from '../../store/index.js';
 import { tellWorkflow } from '../news.js';
 import type { Verdict, Work } from './operation.js';
-import { shorten } from './reasons.js';
+import { REASONS_CHARACTERS, shorten } from './reasons.js';
 
 const CHECK_EVERY_MS = 1000;
 // A reason that keeps changing, such as a count of ready Pods, reaches the workflow at most this often.
 const UPDATE_EVERY_MS = 5000;
-const REASONS_CHARACTERS = 400_000;
 const BLOCKS_LISTED = 20;
 const NODES_SEARCHED = 10_000;
 

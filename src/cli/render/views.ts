@@ -1,4 +1,4 @@
-import { counted, GROUP, type JsonObject, listNames } from '../../model/core/index.js';
+import { asText, counted, GROUP, type JsonObject, listNames } from '../../model/core/index.js';
 import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } from '../../model/run/index.js';
 import { indent, type Line, styled, table } from './text.js';
 
@@ -33,10 +33,7 @@ export function renderRevisions(revisions: RevisionSummary[]): Line[] {
 }
 
 export function renderOutputs(outputs: JsonObject): Line[] {
-  const rows = Object.entries(outputs).map(([name, value]) => [
-    name,
-    typeof value === 'string' ? value : JSON.stringify(value),
-  ]);
+  const rows = Object.entries(outputs).map(([name, value]) => [name, asText(value)]);
   if (rows.length === 0)
     return ['No outputs. They come from the "exports" of top-level items, once those are applied.'];
   return withHeader(['NAME', 'VALUE'], rows);
@@ -52,7 +49,7 @@ export function renderHistory(events: HistoryEntry[]): Line[] {
 function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntry): string {
   const facts = Object.entries(details)
     .filter(([, value]) => value !== 0)
-    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`);
+    .map(([name, value]) => `${name}: ${asText(value)}`);
   return [listNames(items), ...facts, sender && `by ${sender}`, reason?.trim().replace(/\s+/g, ' ')]
     .filter(Boolean)
     .join('; ');
