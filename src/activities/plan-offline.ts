@@ -1,7 +1,6 @@
 import type { Json, ThingRecord } from '../model/core/index.js';
 import { type OptionsInput, optionsSchema } from '../model/input/index.js';
-import type { ReconcileInput } from '../model/run/index.js';
-import { emptyReport, type RunReport } from '../model/run/index.js';
+import { emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';

@@ -1,8 +1,6 @@
 import { hasStep, isDone, type Phase, Scheduler } from '../model/plan/index.js';
-import type { StoredPlan } from '../model/run/index.js';
-import { emptyReport, hasEnded, type RunReport, SKIPPED, withOutcomes } from '../model/run/index.js';
-import type { RunRow, Store } from '../store/index.js';
-import { isUnreadable, readStepRange } from '../store/index.js';
+import { emptyReport, hasEnded, type RunReport, SKIPPED, type StoredPlan, withOutcomes } from '../model/run/index.js';
+import { isUnreadable, type RunRow, readStepRange, type Store } from '../store/index.js';
 import type { Runtime } from './runtime.js';
 
 /** The plan's whole report, with the outcomes that the store has. */

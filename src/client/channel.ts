@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from '../model/core/index.js';
 import { type Answer, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
-import type { Keyring } from '../support/index.js';
-import { fromParcel, hashOfClearInput, packJson, unpackJson } from '../support/index.js';
+import { fromParcel, hashOfClearInput, type Keyring, packJson, unpackJson } from '../support/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
 import type { CallOptions } from './api.js';
 

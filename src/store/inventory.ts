@@ -1,5 +1,4 @@
-import type { ThingRecord } from '../model/core/index.js';
-import { GROUP, MultiMap } from '../model/core/index.js';
+import { GROUP, MultiMap, type ThingRecord } from '../model/core/index.js';
 import type { RecordedClaim } from '../model/ownership/index.js';
 import type { InstallationState } from '../model/run/index.js';
 import { type Db, selectIn, type Tables } from './tables.js';

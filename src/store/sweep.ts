@@ -1,5 +1,4 @@
-import type { StoredPlan } from '../model/run/index.js';
-import { hasEnded } from '../model/run/index.js';
+import { hasEnded, type StoredPlan } from '../model/run/index.js';
 import { changesInLog } from './replay.js';
 import type { Store } from './store.js';
 import { chunks, type Db } from './tables.js';

@@ -1,7 +1,6 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { hasEnded, RECONCILE_WORKFLOW, REQUEST_WORKFLOW, waitsForPerson } from '../model/run/index.js';
-import type { Store } from '../store/index.js';
-import { openRuns, runOfWorkflow } from '../store/index.js';
+import { openRuns, runOfWorkflow, type Store } from '../store/index.js';
 
 /** Whether any workflow of the task queue has something to do other than wait for a person. */
 export async function hasWorkingRun(client: Client, store: Store, taskQueue: string): Promise<boolean> {

@@ -1,7 +1,6 @@
 import type { Logger } from '@temporalio/common';
 import { durationMs } from '../model/input/index.js';
-import type { Store } from '../store/index.js';
-import { lastPrunedAt, prune } from '../store/index.js';
+import { lastPrunedAt, prune, type Store } from '../store/index.js';
 import { setting } from '../support/index.js';
 import { Chore } from './chore.js';
 import { SettingError } from './setting-error.js';

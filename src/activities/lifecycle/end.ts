@@ -1,8 +1,6 @@
 import { listNames } from '../../model/core/index.js';
-import type { Ended, EventType, RunRef } from '../../model/run/index.js';
-import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import type { Db, RunRow, Store } from '../../store/index.js';
-import { catchUp, releaseLease, requireRun, updateRun } from '../../store/index.js';
+import { cutReport, type Ended, type EventType, hasEnded, type RunRef, type RunReport } from '../../model/run/index.js';
+import { catchUp, type Db, type RunRow, releaseLease, requireRun, type Store, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
 /** Records the run's last report and frees its lease. */

@@ -1,9 +1,24 @@
 import { at, reach } from '../../model/core/index.js';
 import { isDone } from '../../model/plan/index.js';
-import type { Ended, FinishRequest, StoredPlan } from '../../model/run/index.js';
-import { cutReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import type { Db, RunRow, Store } from '../../store/index.js';
-import { factsOf, isEmpty, leaseHolder, readState, readStepRange, requireRun } from '../../store/index.js';
+import {
+  cutReport,
+  type Ended,
+  type FinishRequest,
+  hasEnded,
+  type RunReport,
+  type StoredPlan,
+} from '../../model/run/index.js';
+import {
+  type Db,
+  factsOf,
+  isEmpty,
+  leaseHolder,
+  type RunRow,
+  readState,
+  readStepRange,
+  requireRun,
+  type Store,
+} from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { recentEvents } from './chains.js';

@@ -14,8 +14,7 @@ import {
   stuckObjection,
   waitsForPerson,
 } from '../../model/run/index.js';
-import type { RunRow, StoredRevision } from '../../store/index.js';
-import { factsOf, readRevisions, readSnapshot } from '../../store/index.js';
+import { factsOf, type RunRow, readRevisions, readSnapshot, type StoredRevision } from '../../store/index.js';
 import type { Input, Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import { unknownInstallationProblem } from '../requests/refused.js';

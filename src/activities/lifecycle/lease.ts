@@ -1,9 +1,16 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { RunRef } from '../../model/run/index.js';
-import { hasEnded, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/index.js';
-import type { Db, RunRow, Store } from '../../store/index.js';
-import { insertLease, leaseHolder, newestRun, requireRun, updateRun } from '../../store/index.js';
+import { hasEnded, type RunRef, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/index.js';
+import {
+  type Db,
+  insertLease,
+  leaseHolder,
+  newestRun,
+  type RunRow,
+  requireRun,
+  type Store,
+  updateRun,
+} from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { liveRuns, supersedeElsewhere } from './live-runs.js';
 

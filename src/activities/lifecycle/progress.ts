@@ -1,6 +1,5 @@
 import type { Activities, RunRef, StoredPlan } from '../../model/run/index.js';
-import type { Db, RunRow, Store } from '../../store/index.js';
-import { requireLease, requireRun, updateRun } from '../../store/index.js';
+import { type Db, type RunRow, requireLease, requireRun, type Store, updateRun } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
 /** Logs the waves that have finished since the last call. Other activities call it, to save one activity for each wave. */

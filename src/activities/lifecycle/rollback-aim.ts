@@ -1,6 +1,5 @@
 import { aimOfRollback, type RunReport, type SnapshotRequest } from '../../model/run/index.js';
-import type { RunRow, StoredRevision } from '../../store/index.js';
-import { readRevisions } from '../../store/index.js';
+import { type RunRow, readRevisions, type StoredRevision } from '../../store/index.js';
 import type { Draft } from '../planning/draft.js';
 import type { Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';

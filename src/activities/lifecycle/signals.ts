@@ -1,5 +1,4 @@
-import type { ThingRecord } from '../../model/core/index.js';
-import { at, isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import { at, isJsonObject, type Json, type JsonObject, type ThingRecord } from '../../model/core/index.js';
 import { schemaProblems } from '../../model/input/index.js';
 import { isDone, isOver, type Phase } from '../../model/plan/index.js';
 import { type Activities, type SignalRequest, SKIPPED } from '../../model/run/index.js';

@@ -1,5 +1,4 @@
-import type { Problem } from '../../model/core/index.js';
-import { at, type ThingRecord } from '../../model/core/index.js';
+import { at, type Problem, type ThingRecord } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import type { Planned } from '../../model/plan/index.js';
 import type { InstallationState } from '../../model/run/index.js';

@@ -1,4 +1,3 @@
-import type { Problem } from '../../model/core/index.js';
 import {
   type DeclaredThing,
   formatCount,
@@ -7,9 +6,15 @@ import {
   type Json,
   LIMITS,
   type OnOrphan,
+  type Problem,
 } from '../../model/core/index.js';
-import type { ExpandContext, FlatInstallation, FlatItem, Thing } from '../../model/input/index.js';
-import { subjectOf } from '../../model/input/index.js';
+import {
+  type ExpandContext,
+  type FlatInstallation,
+  type FlatItem,
+  subjectOf,
+  type Thing,
+} from '../../model/input/index.js';
 import { type Provider, ProviderError, type Providers } from '../../providers/contract/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declaration, Declared } from './declared.js';

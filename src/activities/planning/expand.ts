@@ -1,9 +1,8 @@
-import type { Problem } from '../../model/core/index.js';
-import { GROUP, isPermanent, MultiMap } from '../../model/core/index.js';
-import type { FlatItem } from '../../model/input/index.js';
+import { GROUP, isPermanent, MultiMap, type Problem } from '../../model/core/index.js';
 import {
   type ExpandContext,
   type Expansion,
+  type FlatItem,
   importsUsedIn,
   schemaProblems,
   subjectOf,

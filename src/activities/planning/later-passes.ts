@@ -1,8 +1,15 @@
 import { at, counted, declarationOf, type Explained, type ThingRecord, valueAt } from '../../model/core/index.js';
 import { rollbackGoal } from '../../model/ownership/index.js';
 import type { Finding, Outcome } from '../../model/plan/index.js';
-import type { Background, PassKind, RunRef, SnapshotRequest, StoredPlan } from '../../model/run/index.js';
-import { emptyReport, type RunReport } from '../../model/run/index.js';
+import {
+  type Background,
+  emptyReport,
+  type PassKind,
+  type RunRef,
+  type RunReport,
+  type SnapshotRequest,
+  type StoredPlan,
+} from '../../model/run/index.js';
 import { readSnapshot, readStepRange, runsAfter, type Snapshot, type Store, sharers } from '../../store/index.js';
 import { hashOf } from '../../support/index.js';
 import { reportOfPass } from '../reports.js';

@@ -1,5 +1,11 @@
-import type { ImportSource, Json, JsonPath, Problem } from '../../model/core/index.js';
-import { formatPath, MultiMap } from '../../model/core/index.js';
+import {
+  formatPath,
+  type ImportSource,
+  type Json,
+  type JsonPath,
+  MultiMap,
+  type Problem,
+} from '../../model/core/index.js';
 import { type FlatInstallation, importsUsedIn, subjectOf } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declared } from './declared.js';

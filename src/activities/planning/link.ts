@@ -1,7 +1,5 @@
-import type { Edge, Problem } from '../../model/core/index.js';
-import { type DeclaredThing, GROUP } from '../../model/core/index.js';
-import type { ExpandContext, FlatItem, Need } from '../../model/input/index.js';
-import { didYouMean, quote, subjectOf } from '../../model/input/index.js';
+import { type DeclaredThing, type Edge, GROUP, type Problem } from '../../model/core/index.js';
+import { didYouMean, type ExpandContext, type FlatItem, type Need, quote, subjectOf } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declared } from './declared.js';
 import { keyByPath } from './expand.js';

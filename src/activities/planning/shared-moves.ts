@@ -1,8 +1,7 @@
 import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
-import type { Store } from '../../store/index.js';
-import { sharers } from '../../store/index.js';
+import { type Store, sharers } from '../../store/index.js';
 import type { Declaration } from './declared.js';
 
 const isTwin = (a: DeclaredThing, b: DeclaredThing): boolean =>

@@ -7,8 +7,7 @@ import {
   valueAt,
 } from '../../model/core/index.js';
 import { secretKey } from '../../model/input/index.js';
-import type { Db, Store } from '../../store/index.js';
-import { readRecords } from '../../store/index.js';
+import { type Db, readRecords, type Store } from '../../store/index.js';
 import { canonicalJson, hashText, readSecret } from '../../support/index.js';
 
 /** The blob that `DeclaredThing.spec` names. */

@@ -1,13 +1,16 @@
 import { Context } from '@temporalio/activity';
-import type { JsonObject, Problem } from '../../model/core/index.js';
-import { GROUP, listNames, pickByName, type ThingRecord } from '../../model/core/index.js';
-import type { ExpandContext } from '../../model/input/index.js';
-import { quote, subjectOf } from '../../model/input/index.js';
+import {
+  GROUP,
+  type JsonObject,
+  listNames,
+  type Problem,
+  pickByName,
+  type ThingRecord,
+} from '../../model/core/index.js';
+import { type ExpandContext, quote, subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
-import type { Request, Requests, RunReport } from '../../model/run/index.js';
-import { waitsForPerson } from '../../model/run/index.js';
-import type { Db, RunRow } from '../../store/index.js';
-import { leaseHolder, readSnapshot, requireRun, sharers } from '../../store/index.js';
+import { type Request, type Requests, type RunReport, waitsForPerson } from '../../model/run/index.js';
+import { type Db, leaseHolder, type RunRow, readSnapshot, requireRun, sharers } from '../../store/index.js';
 import { cancelIfWaiting, liveRuns } from '../lifecycle/live-runs.js';
 import { openParcel } from '../parcels.js';
 import { assemble } from '../planning/declaration.js';

@@ -1,14 +1,16 @@
 import { Context } from '@temporalio/activity';
 import { type Json, valueAt } from '../../model/core/index.js';
-import type {
-  GraphView,
-  HistoryEntry,
-  InstallationSummary,
-  Request,
-  Requests,
-  RevisionSummary,
+import {
+  emptyReport,
+  type GraphView,
+  type HistoryEntry,
+  hasEnded,
+  type InstallationSummary,
+  type Request,
+  type Requests,
+  type RevisionSummary,
+  type RunReport,
 } from '../../model/run/index.js';
-import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
 import {
   countThings,
   existingInstallations,

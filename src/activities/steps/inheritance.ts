@@ -1,6 +1,12 @@
 import { GROUP, holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
-import type { Db, Store } from '../../store/index.js';
-import { type Claims, readInheritedRecords, readRecords, setInherited } from '../../store/index.js';
+import {
+  type Claims,
+  type Db,
+  readInheritedRecords,
+  readRecords,
+  type Store,
+  setInherited,
+} from '../../store/index.js';
 
 interface Giver {
   store: Store;

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import type { LimitFunction } from 'p-limit';
-import type { DeclaredThing, Json } from '../../model/core/index.js';
-import { at, valueAt } from '../../model/core/index.js';
+import { at, type DeclaredThing, type Json, valueAt } from '../../model/core/index.js';
 import { isOver } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
 import type { Subject } from '../../providers/contract/index.js';
-import type { Db, Scope } from '../../store/index.js';
 import {
+  type Db,
   LAPSE_MS,
   Lock,
   leaseLost,
   readRecords,
   readSteps,
   requireLease,
+  type Scope,
   type StepScope,
   type StepState,
   writeSteps,

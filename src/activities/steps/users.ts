@@ -1,9 +1,14 @@
-import type { ThingRecord } from '../../model/core/index.js';
-import { holds, MultiMap } from '../../model/core/index.js';
+import { holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import type { Use } from '../../providers/contract/index.js';
-import type { Db } from '../../store/index.js';
-import { readRecords, readRecordsOfTypes, readSnapshot, readSteps, type StepScope } from '../../store/index.js';
+import {
+  type Db,
+  readRecords,
+  readRecordsOfTypes,
+  readSnapshot,
+  readSteps,
+  type StepScope,
+} from '../../store/index.js';
 import { orphanNode } from './claims.js';
 import { keysOf, type Work } from './operation.js';
 

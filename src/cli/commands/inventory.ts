@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import type { JsonObject } from '../../model/core/index.js';
-import { counted } from '../../model/core/index.js';
+import { counted, type JsonObject } from '../../model/core/index.js';
 import { openClient, openClientWhile } from '../connection.js';
 import { addTargetFlags, examples, reasonFlag, type TargetFlags } from '../flags.js';
 import { action, type Outcome, UsageError } from '../outcome.js';

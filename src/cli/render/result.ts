@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Problem } from '../../model/core/index.js';
-import { counted, describeProblem, listNames } from '../../model/core/index.js';
+import { counted, describeProblem, listNames, type Problem } from '../../model/core/index.js';
 import { hasEnded, type RunReport, type RunState } from '../../model/run/index.js';
 import { commandLine, quote } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';

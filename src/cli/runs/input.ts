@@ -1,6 +1,5 @@
 import type { Source } from '../../formats/index.js';
-import type { JsonObject } from '../../model/core/index.js';
-import { InvalidInputError } from '../../model/core/index.js';
+import { InvalidInputError, type JsonObject } from '../../model/core/index.js';
 import type { OptionsInput } from '../../model/input/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { failure } from '../failure.js';

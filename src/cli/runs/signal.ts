@@ -1,6 +1,5 @@
 import type { Coppice, Run } from '../../client/index.js';
-import type { JsonObject } from '../../model/core/index.js';
-import { SignalDroppedError } from '../../model/core/index.js';
+import { type JsonObject, SignalDroppedError } from '../../model/core/index.js';
 import type { SignalName, SignalPayload } from '../../model/run/index.js';
 import { commandLine } from '../../support/index.js';
 import { openClient } from '../connection.js';

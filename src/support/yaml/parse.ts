@@ -1,6 +1,5 @@
 import { type LoadOptions, loadAll, type Schema, YAMLException } from 'js-yaml';
-import type { Json, JsonPath } from '../../model/core/index.js';
-import { formatBytes, formatCount, LIMITS } from '../../model/core/index.js';
+import { formatBytes, formatCount, type Json, type JsonPath, LIMITS } from '../../model/core/index.js';
 import { type Dialect, parseWith } from './dialects.js';
 import { lineAt, type Outline, outliner, type RepeatedKey, repeatedKeys } from './outline.js';
 

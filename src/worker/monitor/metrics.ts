@@ -1,9 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Runtime } from '../../activities/index.js';
-import type { LogEvent } from '../../model/run/index.js';
-import { hasEnded, type RunState } from '../../model/run/index.js';
-import type { Db } from '../../store/index.js';
-import { OPEN_STATES, readStatistics } from '../../store/index.js';
+import { hasEnded, type LogEvent, type RunState } from '../../model/run/index.js';
+import { type Db, OPEN_STATES, readStatistics } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 
 const STEP_SECONDS = [0.005, 0.025, 0.1, 0.5, 2, 10, 30, 120, 600];

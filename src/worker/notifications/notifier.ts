@@ -1,6 +1,13 @@
 import type { Logger } from '@temporalio/common';
-import type { Store } from '../../store/index.js';
-import { clearOutbox, clearResends, type Resend, readOutbox, readResends, recordFailed } from '../../store/index.js';
+import {
+  clearOutbox,
+  clearResends,
+  type Resend,
+  readOutbox,
+  readResends,
+  recordFailed,
+  type Store,
+} from '../../store/index.js';
 import { Chore } from '../chore.js';
 import { DeliveryQueue, type QueueEvents } from './delivery-queue.js';
 import { noticeOf, type Origin } from './notice.js';
