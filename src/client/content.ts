@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { InvalidInputError } from '../model/core/index.js';
 import { PART_SIZE, type Parcel } from '../model/run/index.js';
 import { cutIntoPieces, type Pieces, packJson, packText, piecesIn, toParcel } from '../support/index.js';
@@ -15,6 +16,7 @@ const ANSWER_PATIENCE_MS = 5000;
 const HASHES_AHEAD = 256;
 const HASHES_A_QUESTION = 10_000;
 const BYTES_AN_UPLOAD = 1_000_000;
+const UPLOADS_AT_ONCE = 3;
 
 /** Returns the parcel for `content`. Large content is cut into pieces, and only those that the store lacks are sent. */
 export async function sendContent(channel: Channel, content: unknown, call: CallOptions): Promise<Parcel> {
@@ -60,9 +62,10 @@ class Upload {
   async sendInPieces(json: string): Promise<Parcel> {
     const { channel, options } = this;
     const top = cutIntoPieces(json, this.#pieces);
-    for (const batch of inBatches(await this.#findMissing(top))) {
+    await pLimit(UPLOADS_AT_ONCE).map(inBatches(await this.#findMissing(top)), async (batch) => {
+      options.signal?.throwIfAborted();
       await channel.ask('putPieces', { pieces: await this.send(packJson(channel.keyring, batch)) }, options);
-    }
+    });
     return this.send(packText(channel.keyring, top));
   }
 

@@ -71,7 +71,7 @@ export class Blobs {
     const tops = new Map(rows.map(({ hash, data }) => [hash, opening(hash, () => this.#unpack(data))]));
     const missing = wanted.find((hash) => !tops.has(hash));
     if (missing) throw new UnreadableError(`The store has lost the blob ${missing}. Restore it from a backup.`);
-    const pieces = await this.getPieces(db, [...tops.values()].flatMap(piecesIn));
+    const pieces = await this.getPieces(db, [...tops.values()].flatMap(piecesIn), { needsKeys: true });
     return new Map([...tops].map(([hash, top]) => [hash, opening(hash, () => JSON.parse(joinPieces(top, pieces)))]));
   }
 
@@ -86,13 +86,16 @@ export class Blobs {
     return this.#write(tx, [[hashText(`reserved ${list}`), 'null']], () => hashes);
   }
 
-  /** Returns these pieces and those inside them. Leaves out any that is missing or cannot be opened. */
-  async getPieces(db: Db, hashes: string[]): Promise<Pieces> {
+  /**
+   * Returns these pieces and those inside them. Leaves out any that is missing or cannot be opened, but with `needsKeys`
+   * throws for one whose key this process lacks.
+   */
+  async getPieces(db: Db, hashes: string[], { needsKeys = false } = {}): Promise<Pieces> {
     const pieces: Pieces = new Map();
     const seen = new Set(hashes);
     for (let level = [...seen]; level.length > 0; ) {
       const next: string[] = [];
-      for await (const { hash, text } of this.#readPieces(db, level)) {
+      for await (const { hash, text } of this.#readPieces(db, level, needsKeys)) {
         pieces.set(hash, text);
         for (const inner of piecesIn(text)) if (!seen.has(inner) && seen.add(inner)) next.push(inner);
       }
@@ -101,22 +104,23 @@ export class Blobs {
     return pieces;
   }
 
-  async *#readPieces(db: Db, hashes: string[]): AsyncGenerator<StoredPiece> {
+  async *#readPieces(db: Db, hashes: string[], needsKeys = false): AsyncGenerator<StoredPiece> {
     for (const chunk of chunks(hashes)) {
       const query = db.selectFrom('blobs').select(['hash', 'data', 'transient']).where('hash', 'in', chunk);
       for (const { hash, data, transient } of await query.execute()) {
-        const text = this.#openPiece(hash, data);
+        const text = this.#openPiece(hash, data, needsKeys);
         const isSettled = !transient && Keyring.keyIdOf(Buffer.from(data)) === this.#sealer.ids[0];
         if (text !== undefined) yield { hash, text, isSettled };
       }
     }
   }
 
-  #openPiece(hash: string, data: Buffer): string | undefined {
+  #openPiece(hash: string, data: Buffer, needsKeys: boolean): string | undefined {
     try {
       const text = this.#unpack(data);
       return hashOfPiece(text) === hash ? text : undefined;
-    } catch {
+    } catch (error) {
+      if (needsKeys && error instanceof KeyError) throw error;
       return undefined;
     }
   }

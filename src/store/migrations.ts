@@ -57,6 +57,8 @@ const MIGRATIONS: string[][] = [
     'alter table blobs add column pieces text',
     'alter table blobs add column transient integer',
     'create index blobs_with_pieces on blobs (touched_at) where pieces is not null',
+    // A worker of release 0.1 that is still running would sweep the pieces away. Its pruning fails without this column.
+    'alter table upkeep rename column pruned_at to swept_at',
   ],
 ];
 

@@ -56,12 +56,12 @@ async function pruneBefore(
   let runs = await dropRuns(store, before.runs, isIdle && before.runs > 0 ? MOST_RUNS : undefined);
   if (isIdle) runs += await dropDestroyed(store, before.runs);
   const blobs = await sweepBlobs(store, before.blobs, signal);
-  await store.writeIn(PRUNING, (tx) => tx.updateTable('upkeep').set({ pruned_at: Date.now() }).execute());
+  await store.writeIn(PRUNING, (tx) => tx.updateTable('upkeep').set({ swept_at: Date.now() }).execute());
   return { events, runs, blobs };
 }
 
 export async function lastPrunedAt(db: Db): Promise<number> {
-  return (await db.selectFrom('upkeep').select('pruned_at').executeTakeFirstOrThrow()).pruned_at;
+  return (await db.selectFrom('upkeep').select('swept_at').executeTakeFirstOrThrow()).swept_at;
 }
 
 /** For each installation, the last event that may go. An event in the outbox stays, and so do those after it. */

@@ -21,7 +21,7 @@ export interface Tables {
     resend: number;
   };
   /** One row. `moved_to` is set in a store that has been moved, and must no longer be used. */
-  upkeep: { pruned_at: number; moved_to: string | null; restored_at: Generated<number | null> };
+  upkeep: { swept_at: number; moved_to: string | null; restored_at: Generated<number | null> };
   /** The ids of the keys that blobs are sealed with. */
   sealing_keys: { id: string };
   /** The installations that have not caught up since the store was restored from a backup. See restores.ts. */

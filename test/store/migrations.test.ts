@@ -21,11 +21,15 @@ it("brings a store of format 1 to today's format with every row that it had", as
   onTestFinished(() => rmSync(folder, { recursive: true }));
   copyFileSync(packageFile('test/fixtures/format-1/coppice.db'), join(folder, 'coppice.db'));
   const database = await openSqlite(join(folder, 'coppice.db'));
-  const { meta, ...before } = await contentsOf(database.db);
+  const { meta, upkeep, ...before } = await contentsOf(database.db);
   expect(meta[0].format).toBe(1);
 
   const { db } = await openStore(database, new Keyring());
-  expect(await contentsOf(db)).toMatchObject({ ...before, meta: [{ ...meta[0], format: STORE_FORMAT }] });
+  const [{ pruned_at, moved_to }] = upkeep;
+  const changed = { meta: [{ ...meta[0], format: STORE_FORMAT }], upkeep: [{ swept_at: pruned_at, moved_to }] };
+  expect(await contentsOf(db)).toMatchObject({ ...before, ...changed });
+  // This is how a worker of release 0.1 begins to prune, which it must not do: it knows no pieces.
+  await expect(sql`select pruned_at from upkeep`.execute(db)).rejects.toThrow('no such column');
   expect(await verifyInventory(db)).toEqual([]);
   await db.destroy();
 });

@@ -316,7 +316,10 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     );
     await expect(store.blobs.get(store.db, hash)).rejects.toThrow('is damaged');
     await put(store, value);
-    await reseal(await open(`${key},${oldKey}`));
+    const rotating = await open(`${key},${oldKey}`);
+    await put(rotating, { sameText: value.text });
+    await expect(store.blobs.get(store.db, hash)).rejects.toThrow('is sealed with a key');
+    await reseal(rotating);
     expect(await (await open(key)).blobs.get(store.db, hash)).toEqual(value);
   });
 
