@@ -2,6 +2,7 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { isPermanent } from '../model/core/index.js';
 import { isUnreadable, refusesData } from '../store/index.js';
+import { keepBeating } from './heartbeats.js';
 import { tellWorkflow } from './news.js';
 import { publicReason } from './steps/reasons.js';
 
@@ -10,7 +11,6 @@ export const STILL_STUCK = 'StillStuck';
 /** The type of the failure by which a step asks for its next attempt. */
 export const STEP_FAILED = 'StepFailed';
 
-const HEARTBEAT_EVERY_MS = 1000;
 // Once an attempt has lasted this long, the previous attempt's error is no longer shown.
 const RECOVERED_AFTER_MS = 15_000;
 const INTERRUPTIONS_SHOWN_FROM = 2;
@@ -59,7 +59,7 @@ export class ActivityAttempt {
     const beat = (): void => {
       if (!this.#context.info.isLocal) this.#context.heartbeat({ ...this.progress?.(), ...this.#memory });
     };
-    const beating = setInterval(beat, HEARTBEAT_EVERY_MS);
+    const stopBeating = keepBeating(beat);
     const recovery = setTimeout(() => this.#show(undefined), RECOVERED_AFTER_MS);
     try {
       return await this.#orGiveUp(work, rules);
@@ -77,7 +77,7 @@ export class ActivityAttempt {
       beat();
       throw error;
     } finally {
-      clearInterval(beating);
+      stopBeating();
       clearTimeout(recovery);
     }
   }

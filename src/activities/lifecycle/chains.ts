@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
-import { SEARCH_ATTRIBUTES } from '../../model/run/index.js';
+import { RECONCILE_WORKFLOW, SEARCH_ATTRIBUTES } from '../../model/run/index.js';
 import { factsOf, type RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
@@ -14,6 +14,18 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
     if (error instanceof WorkflowNotFoundError) return true;
     throw error;
   }
+}
+
+/** Returns the run ids that Temporal lists as running. The list lags behind, so one that it lacks may be running too. */
+export async function runningWorkflows(client: Client): Promise<Set<string>> {
+  const ids = new Set<string>();
+  const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
+  try {
+    for await (const { runId } of client.workflow.list({ query })) ids.add(runId);
+  } catch (error) {
+    if (!isRefusal(error as Error)) throw error;
+  }
+  return ids;
 }
 
 /** Returns the id of the client's namespace. It differs between Temporal servers, and changes if one loses its data. */

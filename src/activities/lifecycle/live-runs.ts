@@ -7,11 +7,13 @@ import type { RunRow, Store } from '../../store/index.js';
 import { markSeen, openRuns, requireRun } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { isChainClosed, temporalId } from './chains.js';
+import { isChainClosed, runningWorkflows, temporalId } from './chains.js';
 import { endRun, endWith } from './end.js';
 
 const CONFIRM_AFTER_MS = 8000;
 const DEAD_AFTER_MS = 40_000;
+// For more runs than this, one list is cheaper than a question about each.
+const MOST_DESCRIBED = 10;
 
 export interface LiveRun extends RunRow {
   /** Its workflow is in another Temporal, so no signal reaches it from here. */
@@ -73,9 +75,10 @@ export async function confirmRuns(runtime: Runtime, client: Client): Promise<voi
   const due = (await openRuns(store.db)).filter((row) => isWorking(row) && silentMs(row) >= CONFIRM_AFTER_MS);
   if (due.length === 0) return;
   const temporal = await temporalId(client);
+  const listed = due.length > MOST_DESCRIBED ? await runningWorkflows(client) : undefined;
   const alive: string[] = [];
   for (const row of due.filter((row) => (row.temporal ?? temporal) === temporal)) {
-    if (!(await isChainClosed(client, row))) alive.push(row.id);
+    if (listed?.has(row.id) || !(await isChainClosed(client, row))) alive.push(row.id);
     else if (row.temporal) await endTerminated(runtime, row);
   }
   if (alive.length > 0) await store.writeIn({ chore: 'confirming' }, (tx) => markSeen(tx, alive, temporal));
