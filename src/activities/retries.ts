@@ -52,6 +52,8 @@ export class ActivityAttempt {
 
   /** How many attempts in a row, just before this one, reported no error because their worker died or froze. */
   get interruptions(): number {
+    // A local activity has no heartbeats in which to remember its errors.
+    if (this.#context.info.isLocal) return 0;
     return this.#context.info.attempt - 1 - (this.#memory.failedAttempt ?? 0);
   }
 

@@ -25,8 +25,18 @@ const LONGEST_POLL_MS = 1000;
 // workers' time from the runs.
 const REST_PER_ANSWER = 10;
 const LONGEST_REST_MS = 10_000;
+// However many runs a process follows, it asks about no more than one in this time.
+const POLL_GAP_MS = 100;
 const SIGNAL_POLL_MS = 50;
 const QUERY_PATIENCE_MS = 10_000;
+
+let polls = Promise.resolve();
+
+function turnToPoll(signal: AbortSignal): Promise<void> {
+  const turn = polls;
+  polls = turn.then(() => sleep(POLL_GAP_MS, undefined, { signal })).catch(() => {});
+  return turn;
+}
 
 /** Returns the payload as it is sent: with a sender, with its spec sealed, and without undefined fields. */
 export function packPayload(keyring: Keyring, { spec, sender = userAtHost(), ...rest }: SignalPayload): JsonObject {
@@ -54,8 +64,13 @@ export class RemoteRun implements Run {
       let answerMs = 0;
       for (let pause = unhurried ? LONGEST_POLL_MS : FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 1.2)) {
         const rest = Math.min(LONGEST_REST_MS, Math.max(pause, answerMs * REST_PER_ANSWER));
-        const due = Date.now() + rest;
-        const polled = sleep(rest, undefined, options).then(() => this.poll(options));
+        let due = Date.now() + rest;
+        const polled = sleep(rest, undefined, options)
+          .then(() => turnToPoll(options.signal))
+          .then(() => {
+            due = Date.now();
+            return this.poll(options);
+          });
         const report = await Promise.race([result, polled]);
         answerMs = Date.now() - due;
         if (hasEnded(report.state) || (waitsForPerson(report.state) && !throughWaits)) {

@@ -33,6 +33,8 @@ export interface Database {
   /** Names the database in messages. It contains no password. */
   description: string;
   access(): Access;
+  /** How many queries and transactions wait for a connection. Only PostgreSQL has several. */
+  backlog?(): number;
   /** Reads what other processes have written. Only a store in a cluster has to be told to. */
   refresh?(): Promise<void>;
   /** Runs a transaction that no other writer overlaps. */

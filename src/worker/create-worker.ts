@@ -23,6 +23,7 @@ import { openConfiguredStore } from './open-store.js';
 import type { CoppiceWorker, WorkerOptions } from './options.js';
 import { Services } from './services.js';
 import { durationSetting, SettingError } from './setting-error.js';
+import { slotOptions } from './slots.js';
 
 const STATE_POLL_MS = 100;
 const CONFIRM_EVERY_MS = 4000;
@@ -105,8 +106,7 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
     taskQueue,
     workflowBundle: { codePath: packageFile('dist/workflow-bundle.js') },
     activities: createActivities(runtime),
-    // Many activities only wait, for a finalizer or for the run ahead, and must not keep the others from a slot.
-    maxConcurrentActivityTaskExecutions: 2000,
+    ...slotOptions(store),
     // A cancellation reaches an activity only with the answer to a heartbeat.
     maxHeartbeatThrottleInterval: '1 second',
     // How long a dead worker keeps its workflows from the others.

@@ -38,6 +38,7 @@ export async function openPostgres(url: string): Promise<Database> {
     description,
     compact: async () => void (await sql`vacuum blobs`.execute(db)),
     access: () => 'shared',
+    backlog: () => queue.waiting + main.waitingCount,
     write: (work) => write(undefined, work),
     writeIn: write,
     writeFirst: (work) => transact(first, [], work),

@@ -17,6 +17,11 @@ export class WriteQueue {
     this.#all = pLimit(atOnce);
   }
 
+  /** The writes that could begin if there were a connection for them. */
+  get waiting(): number {
+    return this.#all.pendingCount;
+  }
+
   async add<T>(scope: Scope | undefined, write: () => Promise<T>): Promise<T> {
     const name = scope ? turnOf(scope) : 'everybody';
     if (name === undefined) return this.#all(write);
