@@ -52,7 +52,7 @@ export interface Database {
 }
 
 const WAIT_MS = 30_000;
-const CACHE_KIB = 65_536;
+const CACHE_KIB = 32_768;
 // A statement keeps the values that it last ran with, so it is not kept for long.
 const STATEMENTS = { max: 100, ttl: 5000, ttlAutopurge: true };
 // A new file takes `auto_vacuum` only before its journal mode is set.

@@ -9,7 +9,7 @@ import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { hasSearchAttributes, isOvertaken, temporalId } from './chains.js';
+import { hasSearchAttributes, isOvertaken, requireCurrentAttempt, temporalId } from './chains.js';
 import { draftOrFailure } from './drafts.js';
 import { awaitEarlierApplies } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
@@ -115,8 +115,9 @@ async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Pr
     runner: runnerName(),
     revision: JSON.stringify({ ...factsOfInput(input), admittedAt: info.scheduledTimestampMs }),
   };
-  const row = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, request.startedAt);
-  if (row) return { row, input, draft };
+  await requireCurrentAttempt();
+  const ticketed = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, request.startedAt);
+  if (ticketed) return { row: ticketed.row, input, draft: ticketed.isNew ? draft : undefined };
   const reason = 'a run that was started later has gone ahead of it';
   return { ...emptyReport(name, workflowId, mode), state: 'superseded', reason };
 }
@@ -125,12 +126,20 @@ async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Pr
  * Queues the run, and gives it the lease if no other run has it. Returns undefined if a run that was started later has
  * been queued first: queuing this one behind it would apply the older declaration over the newer.
  */
-async function takeTicket({ store }: Runtime, row: RunRow, input: Input, startedAt = 0): Promise<RunRow | undefined> {
+async function takeTicket(
+  { store }: Runtime,
+  row: RunRow,
+  input: Input,
+  startedAt = 0,
+): Promise<{ row: RunRow; isNew: boolean } | undefined> {
   const { id, installation, workflow_id: workflowId } = row;
   for (;;) {
     const newest = await newestRun(store.db, installation);
     if (newest && (await isOvertaken(Context.current().client, row, newest, startedAt))) return undefined;
     const ticketed = await store.writeIn({ installation }, async (tx) => {
+      // An attempt that Temporal has given up on may still be at work beside the next.
+      const known = await readRun(tx, id);
+      if (known) return { row: known, isNew: false };
       if ((await newestRun(tx, installation))?.id !== newest?.id) return undefined;
       const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
       const queued = {
@@ -142,7 +151,7 @@ async function takeTicket({ store }: Runtime, row: RunRow, input: Input, started
       await insertRun(tx, queued);
       if (!(await tryLease(store, tx, queued)))
         await store.append(tx, { type: 'run.queued', installation, workflowId });
-      return requireRun(tx, id);
+      return { row: await requireRun(tx, id), isNew: true };
     });
     if (ticketed) return ticketed;
   }

@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import { ActivityNotFoundError, type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { RECONCILE_WORKFLOW, SEARCH_ATTRIBUTES } from '../../model/run/index.js';
 import { factsOf, type RunRow } from '../../store/index.js';
 
@@ -53,6 +53,18 @@ export async function isOvertaken(client: Client, own: RunRow, other: RunRow, st
     if (error instanceof WorkflowNotFoundError) return false;
     throw error;
   }
+}
+
+// Well below the heartbeat timeout, before which Temporal gives up on no attempt.
+const SURELY_CURRENT_MS = 5000;
+
+/** Throws if Temporal has given up on this attempt, as after a freeze. Its workflow may have ended since. */
+export async function requireCurrentAttempt(): Promise<void> {
+  const { client, info } = Context.current();
+  if (Date.now() - info.currentAttemptScheduledTimestampMs < SURELY_CURRENT_MS) return;
+  await client.activity.heartbeat(info.taskToken, info.heartbeatDetails).catch((error: unknown) => {
+    if (error instanceof ActivityNotFoundError) throw error;
+  });
 }
 
 const RECHECK_MS = 60_000;
