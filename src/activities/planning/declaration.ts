@@ -23,6 +23,7 @@ import { link } from './link.js';
 import { findMoves } from './moves.js';
 import { keepRecordedSpecs, secretParameters } from './secret-values.js';
 import { type StoredSpec, toBlob } from './specs.js';
+import { letTimersRun } from './timers.js';
 
 export async function declare(
   providers: Providers,
@@ -30,7 +31,11 @@ export async function declare(
   context: ExpandContext,
 ): Promise<Declaration> {
   const problems = [...flat.problems];
-  const declaration = assemble(await expandAll(providers, flat.items, context, problems), flat, context, problems);
+  await letTimersRun();
+  const expansions = await expandAll(providers, flat.items, context, problems);
+  await letTimersRun();
+  const declaration = assemble(expansions, flat, context, problems);
+  await letTimersRun();
   await keepRecordedSpecs(declaration, context);
   return declaration;
 }

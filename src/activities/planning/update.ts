@@ -22,6 +22,7 @@ import { planPass } from './pass.js';
 import { preflight, withReplacements } from './preflight.js';
 import { exposureNotes, maskDiff, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
+import { letTimersRun } from './timers.js';
 
 const DIFFS_AT_ONCE = 16;
 
@@ -59,6 +60,7 @@ export async function draftUpdate(
     chartVersions: input.origin?.chartVersions,
   });
   const { recorded } = context;
+  await letTimersRun();
   const flat = flattenInput(providers, input);
   const declaration = await declare(providers, flat, context);
   amend?.(snapshot, declaration);
@@ -79,7 +81,9 @@ export async function draftUpdate(
   if ((await readBehind(store.db, installation)).reapply)
     wanted.findings = withUnobservable(wanted.findings, declaration);
   const undoing = await runsAfter(store.db, installation, input.origin?.restores);
+  await letTimersRun();
   let pass = await planPass(runtime, context, snapshot, wanted, undoing);
+  await letTimersRun();
   const cycles = cycleProblems(declaration, pass.planned);
   const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback };
   // With an item missing from the declaration, the objects that need it would be refused too.
