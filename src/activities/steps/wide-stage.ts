@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { chunks } from '../../store/index.js';
 
-const PART_STEPS = 128;
+const PART_STEPS = 250;
 // A part has to keep all slots busy for as long as it takes to record the next part's intents.
 const ROUNDS_A_PART = 4;
 

@@ -2,7 +2,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { runInParts } from '../../../src/activities/steps/wide-stage.js';
 
-const NODES = Array.from({ length: 1000 }, (_, node) => node);
+const NODES = Array.from({ length: 2000 }, (_, node) => node);
 
 /** Parts that note what they do. `onStep` is called inside each step. */
 function recorder(onStep = (_node) => {}) {
@@ -32,8 +32,8 @@ test('runs each step once, at the full width and no wider, and begins parts only
   await runInParts(NODES, 32, new AbortController().signal, runPart);
   expect(seen.done).toEqual(NODES);
   expect(seen.mostSteps).toBe(32);
-  expect(seen.mostAhead).toBeGreaterThan(128);
-  expect(seen.mostAhead).toBeLessThanOrEqual(2 * 128 + 32);
+  expect(seen.mostAhead).toBeGreaterThan(250);
+  expect(seen.mostAhead).toBeLessThanOrEqual(2 * 250 + 32);
 });
 
 test('goes on after a part that had no step to start', async () => {
