@@ -106,8 +106,8 @@ export const thousandInstallations = () =>
 export const scaleOut = () =>
   withTopology(async (topology) => {
     const cases = [
-      { delayMs: 5, count: 100 },
-      { delayMs: 40, count: 48 },
+      { delayMs: 5, count: 50 },
+      { delayMs: 40, count: 40 },
     ];
     const proxy = await startTcpProxy(topology.settings.COPPICE_DATABASE_URL);
     async function withMoreWorkers(workers) {

@@ -56,7 +56,14 @@ async function pruneBefore(
   let runs = await dropRuns(store, before.runs, isIdle && before.runs > 0 ? MOST_RUNS : undefined);
   if (isIdle) runs += await dropDestroyed(store, before.runs);
   const blobs = await sweepBlobs(store, before.blobs, signal);
-  await store.writeIn(PRUNING, (tx) => tx.updateTable('upkeep').set({ swept_at: Date.now() }).execute());
+  await store.writeIn(PRUNING, async (tx) => {
+    // An expired lock is otherwise deleted only when one of its things is wanted again.
+    await tx
+      .deleteFrom('attempts')
+      .where('deadline', '<', Date.now() - IN_TRANSIT_MS)
+      .execute();
+    await tx.updateTable('upkeep').set({ swept_at: Date.now() }).execute();
+  });
   return { events, runs, blobs };
 }
 
