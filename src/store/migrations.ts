@@ -62,12 +62,16 @@ const MIGRATIONS: string[][] = [
   ],
 ];
 
-/** What entry N adds in PostgreSQL alone, for writers that overlap. */
+/** What entry N adds in PostgreSQL alone. */
 const POSTGRES_MIGRATIONS: string[][] = [
   [],
   [
     'create unlogged table new_claims (key text collate "C" primary key)',
     'create index attempts_by_key on attempts using gin ((keys::jsonb)) with (fastupdate = off)',
+    // SQLite's integers have 64 bits already. With 32, a large fleet would run out of event numbers within months.
+    'alter table events alter column seq type bigint',
+    'alter table outbox alter column seq type bigint',
+    'alter table installations alter column version type bigint',
     'create sequence event_numbers owned by events.seq',
     "select setval('event_numbers', max(seq)) from events",
     // A move brings events with their numbers, and a worker of release 0.1 counts on from the highest. Both write alone.

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { aliases, coverers, readRecords, sharers } from '../../src/store/inventory.js';
+import { aliases, coverers, readRecords, readState, sharers } from '../../src/store/inventory.js';
 import { Lock, Locks } from '../../src/store/locks.js';
 import { migrate } from '../../src/store/migrations.js';
 import { clearOutbox, readOutbox } from '../../src/store/outbox.js';
@@ -196,4 +196,12 @@ test('takes turns with a worker of release 0.1, and numbers its events after tho
   await after(await hold(writeAsReleased, appendAsReleased), claim(one, 'new', record('y')));
   const events = await db.selectFrom('events').select(['seq', 'installation']).orderBy('seq').execute();
   expect(events.map(({ seq, installation }) => `${seq} ${installation}`)).toEqual(['1 old', '2 new', '3 old', '4 new']);
+});
+
+test('event numbers go on past 32 bits', async (context) => {
+  const { one } = await twoWorkers(context);
+  await sql`select setval('event_numbers', ${2 ** 31 - 1})`.execute(one.db);
+  await one.write((tx) => change(one, tx, 'shop', { put: [record('a')] }, 'run.succeeded'));
+  expect((await readState(one.db, 'shop')).version).toBe(2 ** 31);
+  expect(await readOutbox(one.db, 10)).toMatchObject([{ seq: 2 ** 31 }]);
 });

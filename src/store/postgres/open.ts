@@ -16,8 +16,16 @@ export async function openPostgres(url: string): Promise<Database> {
   const description = `PostgreSQL ${host}:${port}/${database}`;
   const newClient = (timeoutMs: number) =>
     new pg.Client({ connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs });
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
   const newPool = (max: number) => {
-    const pool = new pg.Pool({ connectionString: url, max, keepAlive: true, connectionTimeoutMillis: CONNECT_MS });
+    const pool = new pg.Pool({
+      connectionString: url,
+      max,
+      types,
+      keepAlive: true,
+      connectionTimeoutMillis: CONNECT_MS,
+    });
     // A lost connection fails the query that uses it, which is retried. Without a listener, the event would end the process.
     pool.on('error', () => {});
     pool.on('connect', (client) => client.on('error', () => {}));
