@@ -1,6 +1,5 @@
 import { ApplicationFailure } from '@temporalio/common';
-import type { RunRef, RunState } from '../model/run/index.js';
-import { LEASE_LOST } from '../model/run/index.js';
+import { LEASE_LOST, type RunRef, type RunState } from '../model/run/index.js';
 import { chunks, type Db, type RunRow } from './tables.js';
 
 export const OPEN_STATES: RunState[] = ['queued', 'running', 'awaiting-approval', 'stuck'];

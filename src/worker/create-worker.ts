@@ -1,11 +1,11 @@
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
-import type { Runtime } from '../activities/index.js';
 import {
   confirmRuns,
   createActivities,
   liveRuns,
   RestoreDetector,
+  type Runtime,
   takeOverFromDeadWorkers,
   Watches,
 } from '../activities/index.js';

@@ -1,9 +1,17 @@
 import { Context } from '@temporalio/activity';
 import type { Problem } from '../../model/core/index.js';
-import type { Activities, Admitted, Ended } from '../../model/run/index.js';
-import { CURRENT_SIZES, cutReport, emptyReport, FIRST_PASS, hasEnded, type RunReport } from '../../model/run/index.js';
-import type { RunRow } from '../../store/index.js';
-import { insertRun, newestRun, readRun, requireRun, runOfWorkflow } from '../../store/index.js';
+import {
+  type Activities,
+  type Admitted,
+  CURRENT_SIZES,
+  cutReport,
+  type Ended,
+  emptyReport,
+  FIRST_PASS,
+  hasEnded,
+  type RunReport,
+} from '../../model/run/index.js';
+import { insertRun, newestRun, type RunRow, readRun, requireRun, runOfWorkflow } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';

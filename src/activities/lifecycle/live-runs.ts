@@ -3,8 +3,7 @@
 // counts as dead only once nobody has confirmed it for a while.
 import type { Client } from '@temporalio/client';
 import { hasEnded, type RunReport, waitsForPerson } from '../../model/run/index.js';
-import type { RunRow, Store } from '../../store/index.js';
-import { markSeen, openRuns, requireRun } from '../../store/index.js';
+import { markSeen, openRuns, type RunRow, requireRun, type Store } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { isChainClosed, runningWorkflows, temporalId } from './chains.js';
