@@ -69,8 +69,9 @@ const POSTGRES_MIGRATIONS: string[][] = [
     'create unlogged table new_claims (key text collate "C" primary key)',
     'create index attempts_by_key on attempts using gin ((keys::jsonb)) with (fastupdate = off)',
     // SQLite's integers have 64 bits already. With 32, a large fleet would run out of event numbers within months.
-    'alter table events alter column seq type bigint',
+    // The outbox comes first, as in the query of a worker that is still running. The other order would deadlock with it.
     'alter table outbox alter column seq type bigint',
+    'alter table events alter column seq type bigint',
     'alter table installations alter column version type bigint',
     'create sequence event_numbers owned by events.seq',
     "select setval('event_numbers', max(seq)) from events",

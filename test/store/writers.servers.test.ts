@@ -205,3 +205,21 @@ test('event numbers go on past 32 bits', async (context) => {
   expect((await readState(one.db, 'shop')).version).toBe(2 ** 31);
   expect(await readOutbox(one.db, 10)).toMatchObject([{ seq: 2 ** 31 }]);
 });
+
+test('migrates while a worker of release 0.1 reads the outbox', async (context) => {
+  const url = await postgres.newDatabase();
+  const released = await openPostgres(url);
+  context.onTestFinished(() => released.db.destroy());
+  await released.write((tx) => migrate(tx, 1));
+  const blocked = sql`select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
+
+  // Its query locks the outbox and then the events. Here the migration comes between the two.
+  const { opening } = await released.db.transaction().execute(async (tx) => {
+    await sql`select from outbox`.execute(tx);
+    const opening = twoWorkers(context, url);
+    await expect.poll(async () => (await blocked.execute(released.db)).rows.length, { timeout: 20_000 }).toBe(2);
+    await sql`select from events`.execute(tx);
+    return { opening };
+  });
+  expect((await readState((await opening).one.db, 'shop')).version).toBe(0);
+});
