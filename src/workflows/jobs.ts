@@ -69,12 +69,15 @@ export class JobQueue {
     return jobs;
   }
 
-  /** Narrow levels of quick steps share one activity, or a long chain would cost one for each link. */
+  /** Levels of quick steps share one activity, or a long chain would cost one for each link. */
   #quickLevelsAhead(): number[][] {
-    let room = this.sizes.quickBatch;
+    const { quickBatch, quickLevels } = this.sizes;
+    let [levels, total] = [0, 0];
     return this.scheduler.levelsAhead((steps) => {
-      room -= steps.length;
-      return room >= 0 && steps.every((node) => this.#isQuick(node) && !this.scheduler.results.has(node));
+      levels++;
+      total += steps.length;
+      const fits = steps.length <= quickBatch && levels <= quickBatch && total <= quickLevels;
+      return fits && steps.every((node) => this.#isQuick(node) && !this.scheduler.results.has(node));
     });
   }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { InvalidInputError, UnknownInstallationError } from '../../src/client/index.js';
@@ -15,6 +16,21 @@ beforeAll(async () => {
 afterAll(() => coppice?.stop());
 
 describe.concurrent('order', () => {
+  it('shows a long, wide wave as done before the next one has ended', async ({ expect }) => {
+    const w = fresh();
+    const users = Array.from({ length: 1000 }, (_, index) => w.item(`user${index}`, { dependsOn: ['base'] }));
+    await coppice.apply({ name: w.name, items: [...users, w.item('base')] });
+    w.on('delete', 'user0', () => sleep(5000));
+    const release = w.pause('delete', 'base');
+    const run = await coppice.client.destroy(w.name);
+    await expect
+      .poll(async () => (await coppice.client.status(w.name)).progress)
+      .toMatchObject({ done: 1000, wave: 2 });
+    expect(w.present()).toEqual(['base']);
+    release();
+    expect((await run.wait()).deleted).toHaveLength(1001);
+  });
+
   it.for(['thing', 'slow'])('a -> b -> c to {b}: c is untouched until a is gone (%s)', async (type, { expect }) => {
     const w = fresh();
     const fields = { '*': { type } };

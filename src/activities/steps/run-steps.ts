@@ -16,6 +16,8 @@ const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
 // Many stuck things go within seconds, and the first checks find that out without a watch.
 const WATCH_FROM_CHECK = 3;
+// Progress and notifications follow a batch's results, so one that has done this much leaves its later stages to the next.
+const REPORT_AFTER = { steps: 1000, ms: 5000 };
 
 /**
  * The activity that runs steps. The store counts their attempts, not Temporal, so that a crash or a database outage uses
@@ -59,17 +61,19 @@ export async function runSteps(
       runtime.watches.keep(client, run.workflowId, thing.key, (signal) => watch(thing, signal));
     },
   };
+  const began = Date.now();
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
-      await runInParts(nodes, width, interrupts.stop, (own, slots, onStart) => {
+      await runInParts(nodes, width, interrupts.stop, (own, slots, onEnd) => {
         const part = new Stage({ runtime, run, plan }, request, own, interrupts, listeners);
         parts.push(part);
-        return part.run(slots, onStart);
+        return part.run(slots, onEnd);
       });
       const ended = parts.splice(0).flatMap((part) => part.nodes.flatMap((node) => part.states.get(node) ?? []));
       states.push(...ended);
       if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
         break;
+      if (states.length >= REPORT_AFTER.steps && Date.now() - began >= REPORT_AFTER.ms) break;
     }
     return interrupts.stop.aborted;
   });
