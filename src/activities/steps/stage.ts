@@ -74,8 +74,8 @@ export class Stage {
     this.#waits = new Waits(work, this.#scope);
   }
 
-  /** Calls the providers in the `slots`, and `onStart` before each call. */
-  async run(slots: LimitFunction, onStart: () => void): Promise<void> {
+  /** Calls the providers in the `slots`, and `onEnd` after each call. */
+  async run(slots: LimitFunction, onEnd: () => void): Promise<void> {
     const { store, locks } = this.work.runtime;
     const { run, plan } = this.work;
     const keys = this.nodes.flatMap((node) => [
@@ -92,7 +92,7 @@ export class Stage {
         operations = await begin();
       }
       if (operations.length === 0) return;
-      const unstarted = await this.#act(operations, slots, onStart);
+      const unstarted = await this.#act(operations, slots, onEnd);
       await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
@@ -170,7 +170,7 @@ export class Stage {
   }
 
   /** Calls the providers. Returns the operations that never started, because the stage was stopped or lost its lock. */
-  async #act(operations: Operation[], slots: LimitFunction, onStart: () => void): Promise<Operation[]> {
+  async #act(operations: Operation[], slots: LimitFunction, onEnd: () => void): Promise<Operation[]> {
     const { store, locks, onAttempt } = this.work.runtime;
     const { mode, phase } = this.request;
     const { stop, abort } = this.interrupts;
@@ -206,11 +206,11 @@ export class Stage {
 
     const unstarted: Operation[] = [];
     const acting = slots.map(operations, async (operation) => {
-      onStart();
       if (stop.aborted || this.#lock.isLost()) return unstarted.push(operation);
       const began = performance.now();
       if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));
       const verdict = await attempt(this.work, operation, this.#known.get(operation.node)?.finalizer, context);
+      onEnd();
       if (!verdict) return;
       this.#waits.note(operation.node, verdict);
       if (mode === 'watch' && verdict.outcome === 'pending') {

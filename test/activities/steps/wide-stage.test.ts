@@ -7,17 +7,17 @@ const NODES = Array.from({ length: 2000 }, (_, node) => node);
 /** Parts that note what they do. `onStep` is called inside each step. */
 function recorder(onStep = (_node) => {}) {
   const seen = { done: [], begun: 0, open: 0, mostSteps: 0, mostAhead: 0 };
-  async function runPart(nodes, slots, onStart) {
+  async function runPart(nodes, slots, onEnd) {
     seen.open++;
     seen.begun += nodes.length;
     seen.mostAhead = Math.max(seen.mostAhead, seen.begun - seen.done.length);
     try {
       await tick();
       await slots.map(nodes, async (node) => {
-        onStart();
         seen.mostSteps = Math.max(seen.mostSteps, slots.activeCount);
         await tick();
         seen.done.push(node);
+        onEnd();
       });
       for (const node of nodes) onStep(node);
     } finally {
