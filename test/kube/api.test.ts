@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { connect } from '../../src/kube/api/connect.js';
 import { proxyFromEnvironment } from '../../src/kube/api/proxy.js';
@@ -111,6 +112,23 @@ test.for([
   requests = [];
   await expect(kubernetes.apply(stepOf(thing))).rejects.toThrow(/another cluster/);
   expect(requests).toEqual([]);
+});
+
+test('a cluster in use is confirmed again before its trust runs out, and a change is noticed then', async ({
+  onTestFinished,
+}) => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { identity } = await connect();
+  expect(await identity.is('first')).toBe(true);
+  clusterId = 'second';
+  vi.setSystemTime(Date.now() + 800);
+  expect(identity.wasConfirmedRecently('first')).toBe(true);
+  while (identity.wasConfirmedRecently('first')) await sleep(5);
+
+  expect(await identity.is('second')).toBe(true);
+  vi.setSystemTime(Date.now() + 1000);
+  expect(identity.wasConfirmedRecently('second')).toBe(false);
 });
 
 test('a busy server is asked again after Retry-After', async () => {

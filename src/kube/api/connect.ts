@@ -10,8 +10,9 @@ class WrongClusterError extends Error {
 
 const connections = new Map<string | undefined, Promise<Connection>>();
 let stamp = '';
-/** The connections that `connectTo` has returned in this turn of the event loop. Steps that start together share one check. */
+/** The connections that `connectTo` has just returned. Steps that start together share one look at the kubeconfig. */
 const justUsed = new Map<string, Connection>();
+const JUST_USED_MS = 20;
 
 /**
  * Returns the cached connection for a context, or for the current one. The cache is dropped when a kubeconfig file
@@ -46,7 +47,7 @@ export async function connectTo(target: Target, signal?: AbortSignal): Promise<C
   };
   try {
     const connection = await checked(target.context);
-    if (justUsed.size === 0) setImmediate(() => justUsed.clear());
+    if (justUsed.size === 0) setTimeout(() => justUsed.clear(), JUST_USED_MS).unref();
     justUsed.set(target.context, connection);
     return connection;
   } catch (error) {

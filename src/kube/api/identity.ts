@@ -15,6 +15,8 @@ import type { Transport } from './transport.js';
 const BY_CERTIFICATE = 'root.ca:';
 /** How long a confirmed id is trusted, provided that no connection has closed meanwhile. */
 const TRUST_MS = 1000;
+/** An id that is used at this age is confirmed again in the background, so that a busy run need not pause for it. */
+const RENEW_FROM_MS = 700;
 
 /**
  * Tells clusters apart. The id is the UID of `kube-system`. For an account that may not read it, the id is
@@ -23,7 +25,7 @@ const TRUST_MS = 1000;
  */
 export class Identity {
   readonly #readers = new Map<string, () => Promise<string | undefined>>();
-  readonly #confirmed = new Map<string, { at: number; disconnects: number }>();
+  readonly #confirmed = new Map<string, { at: number; disconnects: number; isRenewing?: true }>();
 
   constructor(
     private readonly transport: Transport,
@@ -40,10 +42,18 @@ export class Identity {
     throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
   }
 
-  /** Whether the server was confirmed to be this cluster within the last second. Sends no request. */
+  /** Whether the server was confirmed to be this cluster within the last second. Waits for no request. */
   wasConfirmedRecently(id: string): boolean {
     const last = this.#confirmed.get(id);
-    return last !== undefined && last.disconnects === this.transport.disconnects && Date.now() - last.at < TRUST_MS;
+    if (last?.disconnects !== this.transport.disconnects) return false;
+    const age = Date.now() - last.at;
+    if (age >= TRUST_MS) return false;
+    if (age >= RENEW_FROM_MS && !last.isRenewing) {
+      last.isRenewing = true;
+      // If this fails, the trust runs out, and the next caller gets the error from its own request.
+      this.is(id).catch(() => {});
+    }
+    return true;
   }
 
   /** Whether the server is this cluster. The answer comes from a request that starts after this call. */
