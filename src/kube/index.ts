@@ -16,7 +16,7 @@ export { abortable } from './api/shared-call.js';
 export { checkCascade } from './delete/cascade.js';
 export { lossOf } from './delete/data-loss.js';
 export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
-export { mayBeInUse, type UserSearch, whyInUse } from './delete/live-users.js';
+export { mayBeInUse, referredToBeside, type UserSearch, whyInUse } from './delete/live-users.js';
 export { isWorkload, propagationFor } from './delete/propagation.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './delete/shield.js';
 export { STATE_LABEL, STATE_NAME } from './delete/state.js';

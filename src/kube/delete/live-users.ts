@@ -86,18 +86,9 @@ export async function whyInUse(
   ref: ObjectRef,
   search: UserSearch,
 ): Promise<string | undefined> {
-  const kinds = USER_KINDS.get(kindName(ref));
-  if (!kinds) return undefined;
-  const key = objectKey(ref);
-  const scope = `${search.scope} ${ref.cluster} ${connection.context}`;
-  const lists = scopes.get(scope) ?? { indexes: new Map(), searched: new Map(), namespaces: new Set() };
-  if (lists.searched.size === 0) scopes.set(scope, lists);
-  const indexes = await once(lists.searched, `${kindName(ref)}/${ref.namespace}`, async () => {
-    const reads = kinds.map((kind) => indexFor(connection, kind, ref, lists));
-    await Promise.allSettled(reads);
-    return (await Promise.all(reads)).filter((index): index is Index => Boolean(index?.size));
-  });
-  for (const index of indexes) {
+  if (!mayBeInUse(ref)) return undefined;
+  for (const index of await indexesFor(connection, ref, search.scope)) {
+    const key = objectKey(ref);
     for (const user of index.at(key)) {
       // The list may be some seconds old.
       const live = await connection.get(user.resource, user, { signal: search.signal }).catch(ignoring(403));
@@ -109,6 +100,28 @@ export async function whyInUse(
     }
   }
   return undefined;
+}
+
+/** Returns a test that rules out the objects of this one's kind and Namespace to which nothing refers. */
+export async function referredToBeside(
+  connection: Connection,
+  ref: ObjectRef,
+  scope: string,
+): Promise<(other: ObjectRef) => boolean> {
+  const indexes = await indexesFor(connection, ref, scope);
+  return (other) => indexes.some((index) => index.has(objectKey(other)));
+}
+
+/** The indexes, of those that are not empty, of all kinds that can use this object. */
+function indexesFor(connection: Connection, ref: ObjectRef, searchScope: string): Promise<Index[]> {
+  const scope = `${searchScope} ${ref.cluster} ${connection.context}`;
+  const lists = scopes.get(scope) ?? { indexes: new Map(), searched: new Map(), namespaces: new Set() };
+  if (lists.searched.size === 0) scopes.set(scope, lists);
+  return once(lists.searched, `${kindName(ref)}/${ref.namespace}`, async () => {
+    const reads = (USER_KINDS.get(kindName(ref)) ?? []).map((kind) => indexFor(connection, kind, ref, lists));
+    await Promise.allSettled(reads);
+    return (await Promise.all(reads)).filter((index): index is Index => Boolean(index?.size));
+  });
 }
 
 /** Returns the result of `load` that is remembered under `id`. A failure is not remembered. */

@@ -5,14 +5,16 @@ import {
   checkCascade,
   connectTo,
   isContainer,
+  kindName,
   locate,
   lossOf,
   mayBeInUse,
   type ObjectFacts,
+  referredToBeside,
   whyInUse,
   whyKept,
 } from '../../../kube/index.js';
-import type { ThingRecord } from '../../../model/core/index.js';
+import { at, MultiMap, type ThingRecord } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import type { Forecast, ForecastContext } from '../../contract/index.js';
 
@@ -25,12 +27,32 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
   const signal = AbortSignal.timeout(PATIENCE_MS);
   const scope = randomUUID();
   const notable = orphans.filter(({ facts }) => facts && [lossOf, mayBeInUse].some((is) => is(facts as ObjectFacts)));
-  const forecasts = await pLimit(AT_ONCE).map(notable, async (record) => ({
-    key: record.key,
-    losesData: lossOf(record.facts as ObjectFacts),
-    held: await whyHeld(record, context, scope, signal).catch(() => undefined),
-  }));
-  return forecasts.filter(({ losesData, held }) => losesData || held);
+  const places = new MultiMap<ThingRecord>();
+  for (const record of notable) {
+    const ref = record.facts as ObjectFacts;
+    places.add(`${ref.cluster} ${ref.context} ${kindName(ref)}/${ref.namespace}`, record);
+  }
+  const limit = pLimit(AT_ONCE);
+  const doubtful = await limit.map(places.values(), (place) => mayBeHeld(place, scope, signal).catch(() => []));
+  const holds = new Map(
+    await limit.map(doubtful.flat(), async (record) => {
+      const held = await whyHeld(record, context, scope, signal).catch(() => undefined);
+      return [record.key, held] as const;
+    }),
+  );
+  return notable
+    .map(({ key, facts }) => ({ key, losesData: lossOf(facts as ObjectFacts), held: holds.get(key) }))
+    .filter(({ losesData, held }) => losesData || held);
+}
+
+/** Of orphans that share one kind and Namespace, returns those that need a closer look. */
+async function mayBeHeld(orphans: ThingRecord[], scope: string, signal: AbortSignal): Promise<ThingRecord[]> {
+  const first = at(orphans, 0).facts as ObjectFacts;
+  if (isContainer(first)) return orphans;
+  signal.throwIfAborted();
+  const connection = await connectTo(first, signal);
+  const isReferredTo = await abortable(referredToBeside(connection, first, scope), signal, 'the cluster');
+  return orphans.filter(({ facts }) => isReferredTo(facts as ObjectFacts));
 }
 
 async function whyHeld(
