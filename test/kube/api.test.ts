@@ -25,11 +25,15 @@ let answer: (request: http.IncomingMessage, query: URLSearchParams) => unknown[]
 let requests: string[];
 /** The kinds that were listed to find the users of an orphan. */
 let searches: string[];
+let usersAt: (path: string) => unknown[] | Promise<unknown[]>;
 
-const server = http.createServer((request, response) => {
+const server = http.createServer(async (request, response) => {
   const url = new URL(request.url, 'http://server');
   const searched = /\/(\w*jobs|\w+sets|deployments|pods)$/.exec(url.pathname)?.[1];
-  if (searched) return searches.push(searched) && response.end('{"items":[],"metadata":{}}');
+  if (searched)
+    return (
+      searches.push(searched) && response.end(JSON.stringify({ items: await usersAt(url.pathname), metadata: {} }))
+    );
   const fixed = {
     '/api/v1': [200, { resources: [{ name: 'configmaps', kind: 'ConfigMap', namespaced: true }] }],
     '/api/v1/namespaces/kube-system': [200, { metadata: { uid: clusterId } }],
@@ -61,6 +65,7 @@ const recorded = async (name = 'a') => ({
 beforeAll(() => once(server.listen(0, '127.0.0.1'), 'listening'));
 beforeEach(() => {
   [clusterId, requests, searches] = ['first', [], []];
+  usersAt = () => [];
   vi.stubEnv('KUBECONFIG', writeConfig('config'));
 });
 afterEach(async () => {
@@ -77,6 +82,24 @@ test('deleting untouched objects takes one request each, after one search for th
   for (const name of ['a', 'b']) expect(await remove(await recorded(name), { runId: 'counted' })).toBe('gone');
   expect(requests).toEqual([`DELETE ${CONFIG_MAPS}/a`, `DELETE ${CONFIG_MAPS}/b`]);
   expect(searches.sort()).toEqual(['cronjobs', 'daemonsets', 'deployments', 'jobs', 'pods', 'statefulsets']);
+});
+
+test('a Namespace whose lists hang does not keep the forecast from finding a user in another', async () => {
+  const orphans = [
+    configMap('used'),
+    configMap('unused'),
+    { ...configMap('other'), metadata: { name: 'other', namespace: 'slow' } },
+  ];
+  const records = (await expand([itemOf(orphans)])).things.map((thing) => ({ ...thing, uid: 'u' }));
+  const volumes = [{ name: 'settings', configMap: { name: 'used' } }];
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'user', namespace: 'default' }, spec: { volumes } };
+  usersAt = async (path) => {
+    while (path.includes('/slow/') && !requests.includes(`GET ${CONFIG_MAPS}/used`)) await sleep(5);
+    return path.endsWith('/default/pods') ? [pod] : [];
+  };
+  answer = ({ url }) => [200, url.includes('/pods/') ? pod : { metadata: { name: 'used', uid: 'u' } }];
+  const forecasts = await kubernetes.forecast(records, { installation: 'test', claims: async () => [] });
+  expect(forecasts).toMatchObject([{ key: records[0].key, held: expect.stringContaining('Pod') }]);
 });
 
 test('many objects are observed with one list, and singly where listing is forbidden', async () => {

@@ -32,14 +32,16 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
     const ref = record.facts as ObjectFacts;
     places.add(`${ref.cluster} ${ref.context} ${kindName(ref)}/${ref.namespace}`, record);
   }
-  const limit = pLimit(AT_ONCE);
-  const doubtful = await limit.map(places.values(), (place) => mayBeHeld(place, scope, signal).catch(() => []));
-  const holds = new Map(
-    await limit.map(doubtful.flat(), async (record) => {
-      const held = await whyHeld(record, context, scope, signal).catch(() => undefined);
-      return [record.key, held] as const;
-    }),
-  );
+  // Each place goes on by itself, so that one that does not answer costs only its own forecasts.
+  const [listing, looking] = [pLimit(AT_ONCE), pLimit(AT_ONCE)];
+  const holds = new Map<string, string | undefined>();
+  const findHolds = async (place: ThingRecord[]): Promise<void> => {
+    const doubtful = await listing(() => mayBeHeld(place, scope, signal)).catch(() => []);
+    await looking.map(doubtful, async (record) => {
+      holds.set(record.key, await whyHeld(record, context, scope, signal).catch(() => undefined));
+    });
+  };
+  await Promise.all([...places.values()].map(findHolds));
   return notable
     .map(({ key, facts }) => ({ key, losesData: lossOf(facts as ObjectFacts), held: holds.get(key) }))
     .filter(({ losesData, held }) => losesData || held);
