@@ -17,7 +17,7 @@ import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { hasSearchAttributes, isOvertaken, requireCurrentAttempt, temporalId } from './chains.js';
+import { hasSearchAttributes, isOvertaken, isOvertakenElsewhere, requireCurrentAttempt, temporalId } from './chains.js';
 import { draftOrFailure } from './drafts.js';
 import { awaitEarlierApplies } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
@@ -143,6 +143,8 @@ async function takeTicket(
   const { id, installation, workflow_id: workflowId } = row;
   for (;;) {
     const newest = await newestRun(store.db, installation);
+    // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
+    if (newest && store.kind === 'postgres' && isOvertakenElsewhere(row, newest)) return undefined;
     if (newest && (await isOvertaken(Context.current().client, row, newest, startedAt))) return undefined;
     const ticketed = await store.writeIn({ installation }, async (tx) => {
       // An attempt that Temporal has given up on may still be at work beside the next.

@@ -5,6 +5,8 @@ import { factsOf, type RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 
+export const OPEN_RUNS = { query: `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'` };
+
 /** Whether the run's workflow has closed, with all its continuations. A newer workflow with the same id does not count. */
 export async function isChainClosed(client: Client, { id, workflow_id }: RunRow): Promise<boolean> {
   try {
@@ -19,9 +21,8 @@ export async function isChainClosed(client: Client, { id, workflow_id }: RunRow)
 /** Returns the run ids that Temporal lists as running. The list lags behind, so one that it lacks may be running too. */
 export async function runningWorkflows(client: Client): Promise<Set<string>> {
   const ids = new Set<string>();
-  const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
   try {
-    for await (const { runId } of client.workflow.list({ query })) ids.add(runId);
+    for await (const { runId } of client.workflow.list(OPEN_RUNS)) ids.add(runId);
   } catch (error) {
     if (!isRefusal(error as Error)) throw error;
   }
@@ -36,6 +37,13 @@ export async function temporalId(client: Client): Promise<string> {
 
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
 const SIMULTANEOUS_MS = 1000;
+// The clocks of runners that share PostgreSQL may differ by 2 s more.
+const SIMULTANEOUS_ELSEWHERE_MS = SIMULTANEOUS_MS + 2000;
+
+/** Whether a run in another Temporal, which cannot be asked for its start, was admitted clearly later than this one. */
+export const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
+  other.temporal !== own.temporal &&
+  (factsOf(other).admittedAt ?? 0) - (factsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
 
 /** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
 export async function isOvertaken(client: Client, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {

@@ -1,11 +1,11 @@
 import { Context } from '@temporalio/activity';
 import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { valueAt } from '../../model/core/index.js';
-import { mayBeRunOf, RECONCILE_WORKFLOW } from '../../model/run/index.js';
+import { mayBeRunOf } from '../../model/run/index.js';
 import { openRuns, readState, runOfWorkflow } from '../../store/index.js';
 import { workflowInput } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
-import { isRefusal } from './chains.js';
+import { isRefusal, OPEN_RUNS } from './chains.js';
 
 const POLL_MS = 200;
 // Temporal lists a workflow up to about this long after its start.
@@ -40,8 +40,7 @@ async function hasUnqueuedApply({ store }: Runtime, installation: string, before
   const { client, info } = Context.current();
   const mayBeOurs = ({ workflowId, startTime, taskQueue }: WorkflowExecutionInfo): boolean =>
     startTime <= before && taskQueue === info.taskQueue && mayBeRunOf(installation, workflowId);
-  const query = `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
-  for await (const other of client.workflow.list({ query })) {
+  for await (const other of client.workflow.list(OPEN_RUNS)) {
     if (!mayBeOurs(other) || (await runOfWorkflow(store.db, other.workflowId))?.id === other.runId) continue;
     // A run that has continued as new has no `installation` in its input, and was queued long ago.
     const input = await workflowInput(client, other.workflowId, other.runId);
