@@ -64,10 +64,10 @@ export async function runSteps(
   const began = Date.now();
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
-      await runInParts(nodes, width, interrupts.stop, (own, slots, onEnd) => {
+      await runInParts(nodes, width, interrupts.stop, (own, slots, beginNext) => {
         const part = new Stage({ runtime, run, plan }, request, own, interrupts, listeners);
         parts.push(part);
-        return part.run(slots, onEnd);
+        return part.run(slots, beginNext);
       });
       const ended = parts.splice(0).flatMap((part) => part.nodes.flatMap((node) => part.states.get(node) ?? []));
       states.push(...ended);

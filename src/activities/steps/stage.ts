@@ -74,8 +74,8 @@ export class Stage {
     this.#waits = new Waits(work, this.#scope);
   }
 
-  /** Calls the providers in the `slots`, and `onEnd` after each call. */
-  async run(slots: LimitFunction, onEnd: () => void): Promise<void> {
+  /** Calls the providers in the `slots`, and `beginNext` once a slot is free for the next part. */
+  async run(slots: LimitFunction, beginNext: () => void): Promise<void> {
     const { store, locks } = this.work.runtime;
     const { run, plan } = this.work;
     const keys = this.nodes.flatMap((node) => [
@@ -92,7 +92,7 @@ export class Stage {
         operations = await begin();
       }
       if (operations.length === 0) return;
-      const unstarted = await this.#act(operations, slots, onEnd);
+      const unstarted = await this.#act(operations, slots, beginNext);
       await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
         await requireLease(tx, this.work.run);
         if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
@@ -170,7 +170,7 @@ export class Stage {
   }
 
   /** Calls the providers. Returns the operations that never started, because the stage was stopped or lost its lock. */
-  async #act(operations: Operation[], slots: LimitFunction, onEnd: () => void): Promise<Operation[]> {
+  async #act(operations: Operation[], slots: LimitFunction, beginNext: () => void): Promise<Operation[]> {
     const { store, locks, onAttempt } = this.work.runtime;
     const { mode, phase } = this.request;
     const { stop, abort } = this.interrupts;
@@ -210,7 +210,7 @@ export class Stage {
       const began = performance.now();
       if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));
       const verdict = await attempt(this.work, operation, this.#known.get(operation.node)?.finalizer, context);
-      onEnd();
+      beginNext();
       if (!verdict) return;
       this.#waits.note(operation.node, verdict);
       if (mode === 'watch' && verdict.outcome === 'pending') {
@@ -222,6 +222,8 @@ export class Stage {
       onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
       this.#unrecorded.push({ operation, verdict });
     });
+    // A part that cannot fill the slots must not keep the next one waiting for a slow call.
+    if (operations.length < slots.concurrency) beginNext();
     try {
       await acting;
     } finally {

@@ -7,7 +7,7 @@ const NODES = Array.from({ length: 2000 }, (_, node) => node);
 /** Parts that note what they do. `onStep` is called inside each step. */
 function recorder(onStep = (_node) => {}) {
   const seen = { done: [], begun: 0, open: 0, mostSteps: 0, mostAhead: 0 };
-  async function runPart(nodes, slots, onEnd) {
+  async function runPart(nodes, slots, beginNext) {
     seen.open++;
     seen.begun += nodes.length;
     seen.mostAhead = Math.max(seen.mostAhead, seen.begun - seen.done.length);
@@ -17,7 +17,7 @@ function recorder(onStep = (_node) => {}) {
         seen.mostSteps = Math.max(seen.mostSteps, slots.activeCount);
         await tick();
         seen.done.push(node);
-        onEnd();
+        beginNext();
       });
       for (const node of nodes) onStep(node);
     } finally {
