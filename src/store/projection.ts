@@ -1,9 +1,8 @@
 import { sql } from 'kysely';
 import { contentsOf, type ThingRecord } from '../model/core/index.js';
 import type { InventoryChange } from '../model/run/index.js';
+import { changesInLog } from './replay.js';
 import { chunks, type Db } from './tables.js';
-
-const EVENTS_A_PAGE = 100;
 
 /** The only code that writes the inventory's tables. */
 export async function project(tx: Db, installation: string, seq: number, change: InventoryChange): Promise<void> {
@@ -61,18 +60,5 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
 /** Throws the inventory away and derives it from the log again. */
 export async function rebuildInventory(tx: Db): Promise<void> {
   for (const table of ['items', 'covers', 'installations'] as const) await tx.deleteFrom(table).execute();
-  for (let after = 0; ; ) {
-    const events = await tx
-      .selectFrom('events')
-      .select(['seq', 'installation', 'change'])
-      .where('seq', '>', after)
-      .orderBy('seq')
-      .limit(EVENTS_A_PAGE)
-      .execute();
-    if (events.length === 0) return;
-    for (const { seq, installation, change } of events) {
-      if (change) await project(tx, installation, seq, JSON.parse(change));
-      after = seq;
-    }
-  }
+  for await (const { seq, installation, change } of changesInLog(tx, {})) await project(tx, installation, seq, change);
 }

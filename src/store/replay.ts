@@ -17,11 +17,11 @@ export interface Replayed {
 export async function* changesInLog(
   db: Db,
   { installation, after = 0 }: { installation?: string; after?: number },
-): AsyncGenerator<{ seq: number; change: InventoryChange }> {
+): AsyncGenerator<{ seq: number; installation: string; change: InventoryChange }> {
   for (let last = after; ; ) {
     const page = await db
       .selectFrom('events')
-      .select(['seq', 'change'])
+      .select(['seq', 'installation', 'change'])
       .$if(installation !== undefined, (query) => query.where('installation', '=', installation as string))
       .where('seq', '>', last)
       .where('change', 'is not', null)
@@ -29,11 +29,16 @@ export async function* changesInLog(
       .limit(EVENTS_A_PAGE)
       .execute();
     if (page.length === 0) return;
-    for (const { seq, change } of page) {
-      yield { seq, change: JSON.parse(change as string) };
-      last = seq;
+    for (const event of page) {
+      yield { ...event, change: JSON.parse(event.change as string) };
+      last = event.seq;
     }
   }
+}
+
+/** The number of the newest event, or 0. */
+export async function newestEvent(db: Db): Promise<number> {
+  return (await db.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst())?.seq ?? 0;
 }
 
 /** Derives an installation's inventory from the log, up to and including the event `upTo`. */

@@ -1,6 +1,6 @@
 import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
 import { existingInstallations, isEmpty } from './inventory.js';
-import { replay } from './replay.js';
+import { newestEvent, replay } from './replay.js';
 import { readRevisions } from './revisions.js';
 import { OPEN_STATES } from './runs.js';
 import type { Store } from './store.js';
@@ -74,12 +74,12 @@ export async function lastPrunedAt(db: Db): Promise<number> {
 /** For each installation, the last event that may go. An event in the outbox stays, and so do those after it. */
 async function expiredEvents(db: Db, before: number): Promise<{ installation: string; last: number }[]> {
   // The newest event stays, because the next event's number is counted from it.
-  const newest = await db.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
+  const newest = await newestEvent(db);
   return db
     .selectFrom('events')
     .select(({ fn }) => ['installation', fn.max('seq').as('last')])
     .where('at', '<', before)
-    .where('seq', '<', newest?.seq ?? 0)
+    .where('seq', '<', newest)
     .where('type', '!=', 'inventory.checkpoint')
     .where(({ not, exists, selectFrom }) =>
       not(

@@ -1,5 +1,5 @@
 import { hasEnded, type StoredPlan } from '../model/run/index.js';
-import { changesInLog } from './replay.js';
+import { changesInLog, newestEvent } from './replay.js';
 import type { Store } from './store.js';
 import { chunks, type Db } from './tables.js';
 
@@ -14,8 +14,7 @@ interface Mark {
 }
 
 async function markOf(tx: Db): Promise<Mark> {
-  const newest = await tx.selectFrom('events').select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
-  return { seq: newest?.seq ?? 0, at: Date.now() - CLOCK_MARGIN_MS };
+  return { seq: await newestEvent(tx), at: Date.now() - CLOCK_MARGIN_MS };
 }
 
 /**

@@ -71,12 +71,12 @@ export class JobQueue {
 
   /** Levels of quick steps share one activity, or a long chain would cost one for each link. */
   #quickLevelsAhead(): number[][] {
-    const { quickBatch, quickLevels } = this.sizes;
+    const { quickBatch, quickStepsAhead } = this.sizes;
     let [levels, total] = [0, 0];
     return this.scheduler.levelsAhead((steps) => {
       levels++;
       total += steps.length;
-      const fits = steps.length <= quickBatch && levels <= quickBatch && total <= quickLevels;
+      const fits = steps.length <= quickBatch && levels <= quickBatch && total <= quickStepsAhead;
       return fits && steps.every((node) => this.#isQuick(node) && !this.scheduler.results.has(node));
     });
   }

@@ -53,7 +53,7 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const choice = action === 'rollback' ? revisionToRestore(revisions, to) : revisionToResume(revisions, name);
   if (!('source' in choice)) return [choice];
   const { source, resumes, restores } = choice;
-  const stored = await inputOf(runtime, source as StoredRevision);
+  const stored = await inputOf(runtime, (source as StoredRevision).row);
   const isSameRun = source.number === resumes;
   const origin: Origin = { action, payload, resumes, restores };
   origin.chartVersions = source.chartVersions ?? stored.origin?.chartVersions;
@@ -80,7 +80,7 @@ const isDefault = (key: string, value: unknown): boolean => JSON.stringify(value
 const namesItems = ({ reason, sender, id, planId, items, ...corrections }: SignalPayload): boolean =>
   Boolean(items?.length) || Object.keys(corrections).length > 0;
 
-export const inputOf = ({ store }: Runtime, { row }: StoredRevision): Promise<Input> =>
+export const inputOf = ({ store }: Runtime, row: RunRow): Promise<Input> =>
   store.blobs.get<Input>(store.db, row.input as string);
 
 /** Also fills in the plan that an `approve` means. */
@@ -111,10 +111,10 @@ export function optionsToRestore(options: Options): Options {
 }
 
 /** Returns undefined for a run that has a declaration of its own. */
-export async function originOf({ store }: Runtime, row: RunRow): Promise<Origin | undefined> {
+export async function originOf(runtime: Runtime, row: RunRow): Promise<Origin | undefined> {
   const { resumes, restores } = factsOf(row);
   if (resumes === undefined && restores === undefined) return undefined;
-  return (await store.blobs.get<Input>(store.db, row.input as string)).origin;
+  return (await inputOf(runtime, row)).origin;
 }
 
 /** Does what the signal would have done to the earlier run, before the first step of the new one. */

@@ -33,13 +33,13 @@ export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Pr
   const context = Context.current();
   for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 2)) {
     const [first] = await liveRuns(runtime, context.client, run.installation);
-    const turn = await store.writeIn({ installation: run.installation }, async (tx) => {
+    const hasLease = await store.writeIn({ installation: run.installation }, async (tx) => {
       const row = await requireRun(tx, run.id);
       if (row.state !== 'queued') return !hasEnded(row.state);
       if ((await newestRun(tx, run.installation))?.id !== run.id) return false;
       return (await tryLease(store, tx, row)) || undefined;
     });
-    if (turn !== undefined) return turn;
+    if (hasLease !== undefined) return hasLease;
 
     if (first?.isElsewhere && waitsForPerson(first.state)) {
       await supersedeElsewhere(runtime, first, run.workflowId);

@@ -20,7 +20,7 @@ export async function draftRollbackToRevision(
   if (typeof aim === 'string') return undefined;
   const [soFar, stored, plan] = [
     await reportOfRun(runtime, row),
-    await inputOf(runtime, aim),
+    await inputOf(runtime, aim.row),
     await runtime.plans.get(row.plan as string),
   ];
   const options = {

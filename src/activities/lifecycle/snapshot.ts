@@ -14,13 +14,12 @@ import {
 import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
-import type { Input } from '../planning/input.js';
 import { draftFollowUp, draftReplan, draftRollback } from '../planning/later-passes.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { draftOrFailure } from './drafts.js';
 import { endWith } from './end.js';
-import { actOnOrigin, originOf } from './from-revision.js';
+import { actOnOrigin, inputOf, originOf } from './from-revision.js';
 import { draftRollbackToRevision } from './rollback-aim.js';
 
 // `snapshot` returns the first page of both graphs and a report, and all three have to fit one Temporal payload.
@@ -55,7 +54,7 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?
 }
 
 async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow): Promise<Draft | RunReport> {
-  const { store, plans } = runtime;
+  const { plans } = runtime;
   const { run, kind, number } = request;
   if (kind === 'rollback') {
     const toRevision = await draftRollbackToRevision(runtime, request, row);
@@ -63,7 +62,7 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
   }
   if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
   if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
-  return draftOrFailure(runtime, await store.blobs.get<Input>(store.db, row.input as string), run.workflowId);
+  return draftOrFailure(runtime, await inputOf(runtime, row), run.workflowId);
 }
 
 async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {
@@ -104,7 +103,7 @@ export async function readGraph(
 ): Promise<GraphPage> {
   const all = (await plans.get(pass.plan)).graphs[phase];
   const states = await readStepRange(store.db, { run: run.id, pass: pass.number, phase }, from, from + NODES_A_PAGE);
-  const results = new Map(states.map(({ node, outcome, reason, watch }) => [node, { node, outcome, reason, watch }]));
+  const results = new Map(states.map((result) => [result.node, result]));
   const page: GraphPage = { nodes: [], results: [], total: all.length };
   let bytes = 0;
   for (const node of all.slice(from, from + NODES_A_PAGE)) {

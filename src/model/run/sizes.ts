@@ -3,7 +3,7 @@ export interface Sizes {
   /** The most quick steps of one level in one activity, and the most levels. */
   quickBatch: number;
   /** The most quick steps in an activity that runs several levels in a row. */
-  quickLevels: number;
+  quickStepsAhead: number;
   /** Up to this many slow steps get an activity each. Beyond it, the activities would cost more than the steps. */
   slowSolos: number;
   /** The most slow steps in one activity. */
@@ -21,7 +21,7 @@ export interface Sizes {
 /** For runs that were admitted without sizes. Their histories replay only with these values, so never change one. */
 export const DEFAULT_SIZES: Readonly<Sizes> = {
   quickBatch: 1000,
-  quickLevels: 1000,
+  quickStepsAhead: 1000,
   slowSolos: 32,
   slowBatch: 250,
   waitingSolos: 200,
@@ -31,4 +31,4 @@ export const DEFAULT_SIZES: Readonly<Sizes> = {
 };
 
 /** For new runs. To tune a size, override it here. */
-export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES, quickLevels: 5000, localNodes: 10_000 };
+export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES, quickStepsAhead: 5000, localNodes: 10_000 };
