@@ -42,6 +42,7 @@ services:
       - --ip=0.0.0.0
       - --db-filename=/home/temporal/temporal.db
       - --sqlite-pragma=journal_mode=WAL
+      - --dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false
       - --search-attribute=CoppiceInstallation=Keyword
       - --search-attribute=CoppiceState=Keyword
     ports:

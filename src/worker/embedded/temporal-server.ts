@@ -28,6 +28,8 @@ const DYNAMIC_CONFIG = {
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
   'frontend.enableServerVersionCheck': false,
+  // The development server would read them from its database some 50 times a run. Coppice's exist from its start.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
 };
 
 /** Leaves out Temporal's own workflows (scanners, schedules, batches), for a server that runs only for seconds. */
