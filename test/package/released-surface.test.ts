@@ -107,6 +107,6 @@ test('the released fixtures are unchanged, and cannot be recorded again', () => 
       .update(readFileSync(packageFile(`test/fixtures/${file}`)))
       .digest('hex');
   for (const [file, hash] of Object.entries(released.sha256)) expect(hashOf(file), file).toBe(hash);
-  expect(() => refuseReleasedFormat(1)).toThrow('Format 1 is released');
+  for (const format of [1, 2]) expect(() => refuseReleasedFormat(format)).toThrow(`Format ${format} is released`);
   expect(() => refuseReleasedFormat(100)).not.toThrow();
 });
