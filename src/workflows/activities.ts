@@ -1,6 +1,7 @@
-import { ActivityCancellationType, patched, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
+import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../model/run/index.js';
 import { numbered } from './retried-errors.js';
+import { isPast01 } from './version.js';
 
 // Temporal refuses a summary of over 400 bytes, and a character can take four.
 const SUMMARY_CHARACTERS = 95;
@@ -21,15 +22,12 @@ export function activities(summary: string): Activities {
   });
 }
 
-/** Whether the run may save activities. A worker of release 0.1 does not, and its part of a history must replay. */
-export const savesActivities = (): boolean => patched('fewer-activities');
-
 /**
  * Calls an activity that only writes to the store. For a small pass it is first tried inside the workflow task, which
  * saves two round trips through Temporal. Retries, long waits and the errors on show are left to the usual call.
  */
 export function bookkeeping<T>(summary: string, isSmall: boolean, call: (of: Activities) => Promise<T>): Promise<T> {
-  if (!isSmall || !savesActivities()) return call(activities(summary));
+  if (!isSmall || !isPast01()) return call(activities(summary));
   // Queries and signals wait for a local activity.
   const local = proxyLocalActivities<Activities>({
     summary,

@@ -29,6 +29,7 @@ import { continueUnlessStopped } from './continue-as-new.js';
 import { type Job, JobQueue, summaryOf } from './jobs.js';
 import type { LivePhase, Run } from './run.js';
 import type { SignalDesk } from './signal-desk.js';
+import { isPast01 } from './version.js';
 
 interface PhaseOfPass {
   run: Run;
@@ -108,6 +109,9 @@ export class PhaseRunner implements LivePhase {
         kind === 'quick' || kind === 'slow' ? Math.max(last, this.#scheduler.waveOf(node)) : last,
       0,
     );
+    // This writes the marker, so that the handler of an activity's news need not. When a worker takes over from a frozen
+    // one, a command from that handler can land at another place in the history than it has in a replay.
+    isPast01();
     run.live = this;
   }
 

@@ -17,12 +17,13 @@ import {
   type SnapshotAnswer,
   type StateNamed,
 } from '../model/run/index.js';
-import { activities, bookkeeping, savesActivities } from './activities.js';
+import { activities, bookkeeping } from './activities.js';
 import { carriedBy, continueUnlessStopped } from './continue-as-new.js';
 import { withoutNullOptions } from './nulls.js';
 import { PhaseRunner } from './phase-runner.js';
 import { Run } from './run.js';
 import { SignalDesk } from './signal-desk.js';
+import { isPast01 } from './version.js';
 
 interface Context {
   input: unknown;
@@ -84,7 +85,7 @@ async function admit(context: Context): Promise<void> {
   if (!answer) return run.dispatch({ type: 'stopped' });
   if ('ended' in answer) return end(context, answer.ended);
   run.admit(answer);
-  if (answer.planned && savesActivities()) takePlan(context, answer.planned);
+  if (answer.planned && isPast01()) takePlan(context, answer.planned);
 }
 
 async function takeLease({ run }: Context): Promise<void> {

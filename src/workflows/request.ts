@@ -1,6 +1,6 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities, Answer, Request } from '../model/run/index.js';
-import { savesActivities } from './activities.js';
+import { isPast01 } from './version.js';
 
 const LIMITS = { startToCloseTimeout: '10 minutes', retry: { maximumAttempts: 4 } } as const;
 const remote = proxyActivities<Activities>({ ...LIMITS, heartbeatTimeout: '10 seconds' });
@@ -10,5 +10,5 @@ const local = proxyLocalActivities<Activities>(LIMITS);
 export function coppiceRequest(request: Request): Promise<Answer> {
   // A local activity's input is not written to the history a second time.
   const isUpload = request?.kind === 'findPieces' || request?.kind === 'putPieces';
-  return (isUpload && savesActivities() ? local : remote).answer(request);
+  return (isUpload && isPast01() ? local : remote).answer(request);
 }

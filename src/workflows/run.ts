@@ -3,7 +3,6 @@ import {
   CancellationScope,
   condition,
   defineQuery,
-  patched,
   setCurrentDetails,
   setHandler,
   upsertSearchAttributes,
@@ -40,6 +39,7 @@ import {
 import { activities } from './activities.js';
 import { describeRun } from './details.js';
 import { noteRetry, onRetryEnded, retriedError } from './retried-errors.js';
+import { isPast01 } from './version.js';
 
 /** The phase whose steps are running, as signals and queries see it. */
 export interface LivePhase {
@@ -170,8 +170,7 @@ export class Run {
 
   hear(news: ActivityNews): void {
     if (news.retry) noteRetry(news.retry.call, news.retry.error);
-    // A worker of an earlier version ignores these, and its part of the history must replay.
-    if ((news.waits || news.wake) && patched('activity-news')) this.live?.hear(news);
+    if (this.live && (news.waits || news.wake) && isPast01()) this.live.hear(news);
     this.publish();
   }
 

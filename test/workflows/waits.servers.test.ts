@@ -50,6 +50,13 @@ describe.concurrent.for(['thing', 'slow'])('a long wait of a %s item', (type) =>
     expect(notices.filter(({ workflowId }) => workflowId === run.workflowId)).toMatchObject([
       { items: ['a'], reason: FINALIZER, details: { phase: 'delete', blocks: ['b'] } },
     ]);
+    // The news of a wait must issue no command, whose place a takeover from a frozen worker can change.
+    const { events } = await coppice.temporal.workflow.getHandle(run.workflowId).fetchHistory();
+    const news = events.findIndex(
+      (event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'activityNews',
+    );
+    const patch = events.findLastIndex((event) => event.markerRecordedEventAttributes?.markerName === 'core_patch');
+    expect(patch).toBeLessThan(news);
   });
 
   test('can be skipped in the middle of a call, which stops first', async ({ expect }) => {
