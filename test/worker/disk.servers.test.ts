@@ -74,8 +74,10 @@ describe.concurrent("the embedded stack's files", () => {
     const server = await startRedisServer(settings);
     context.onTestFinished(server.stop);
     const redis = new Redis(redisUrl(settings));
-    for (let job = 0; job < 200; job++) await redis.multi().set('job', randomBytes(10_000)).del('job').exec();
+    const passJob = () => redis.multi().set('job', randomBytes(10_000)).del('job').exec();
+    for (let job = 0; job < 200; job++) await passJob();
+    // What arrives during a rewrite stays until the next one, which only further writes set off.
+    await context.expect.poll(() => passJob().then(() => bytesUnder(folder))).toBeLessThan(0.5 * MB);
     redis.disconnect();
-    await context.expect.poll(() => bytesUnder(folder)).toBeLessThan(0.5 * MB);
   });
 });
