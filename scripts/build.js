@@ -49,6 +49,7 @@ async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: inProject('dist/workflows/index.js'),
     payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
+    workflowInterceptorModules: [inProject('dist/workflows/early-events.js')],
     logger: new DefaultLogger('WARN'),
   });
   return withEmptySourceMap(code, BUNDLE);

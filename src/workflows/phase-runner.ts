@@ -109,8 +109,7 @@ export class PhaseRunner implements LivePhase {
         kind === 'quick' || kind === 'slow' ? Math.max(last, this.#scheduler.waveOf(node)) : last,
       0,
     );
-    // This writes the marker, so that the handler of an activity's news need not. When a worker takes over from a frozen
-    // one, a command from that handler can land at another place in the history than it has in a replay.
+    // This writes the marker at a fixed place in the run's course, and not whenever an activity's news arrives.
     isPast01();
     run.live = this;
   }

@@ -1,27 +1,21 @@
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Worker } from '@temporalio/worker';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { rebuildInventory } from '../../src/store/projection.js';
 import { packageFile } from '../../src/support/package-file.js';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { startCoppice } from '../helpers/coppice.js';
 import { inventoryTables } from '../helpers/inventory-tables.js';
+import { replay } from '../helpers/replay.js';
 import { createWorld } from '../helpers/world.js';
 
 const FOLDER = packageFile('test/fixtures/format-1');
 const read = (file) => readFileSync(join(FOLDER, file), 'utf8');
 
-/** Replays each history on the built bundle, and answers with its error, if any. */
-async function replay(texts) {
-  const histories = Object.entries(texts).map(([name, text]) => ({ workflowId: name, history: JSON.parse(text) }));
-  const options = { workflowBundle: { codePath: packageFile('dist/workflow-bundle.js') } };
-  const errors = {};
-  for await (const { workflowId, error } of Worker.runReplayHistories(options, histories)) errors[workflowId] = error;
-  expect(Object.keys(errors)).toEqual(Object.keys(texts));
-  return errors;
-}
+const historiesIn = (folder, files) =>
+  Object.fromEntries(files.map((file) => [file, JSON.parse(readFileSync(join(folder, file), 'utf8'))]));
+const noErrors = (files) => Object.fromEntries(files.map((file) => [file, undefined]));
 
 describe('the histories of format 1', () => {
   const files = readdirSync(FOLDER).filter((file) => file.endsWith('.json'));
@@ -35,12 +29,13 @@ describe('the histories of format 1', () => {
       ...['continued-2', 'continued-waiting-2', 'continued-waiting-3', 'continued-rollback-2', 'continued-rollback-3'],
     ];
     expect(files).toEqual(expect.arrayContaining(wanted.map((name) => `${name}.json`)));
-    const errors = await replay(Object.fromEntries(files.map((file) => [file, read(file)])));
-    expect(errors).toEqual(Object.fromEntries(files.map((file) => [file, undefined])));
+    expect(await replay(historiesIn(FOLDER, files))).toStrictEqual(noErrors(files));
   });
 
   it('would not replay on code that took other steps', async () => {
-    const { altered } = await replay({ altered: read('clean-1.json').replace('"runSteps"', '"readGraph"') });
+    const { altered } = await replay({
+      altered: JSON.parse(read('clean-1.json').replace('"runSteps"', '"readGraph"')),
+    });
     expect(altered?.name).toBe('DeterminismViolationError');
   });
 });
@@ -49,10 +44,7 @@ it('replays the histories of format 2', async () => {
   const folder = packageFile('test/fixtures/format-2');
   const files = readdirSync(folder).filter((file) => file.endsWith('.json'));
   expect(files).toEqual(expect.arrayContaining(['clean-1.json', 'resumed-1.json', 'continued-2.json']));
-  const errors = await replay(
-    Object.fromEntries(files.map((file) => [file, readFileSync(join(folder, file), 'utf8')])),
-  );
-  expect(errors).toEqual(Object.fromEntries(files.map((file) => [file, undefined])));
+  expect(await replay(historiesIn(folder, files))).toStrictEqual(noErrors(files));
 });
 
 describe.for([1, 2])('the store of format %i', (format) => {
