@@ -75,7 +75,8 @@ interface Lists {
 const NAMESPACES_LISTED_SINGLY = 8;
 const MAX_OWNER_DEPTH = 5;
 
-const scopes = new LRUCache<string, Lists>({ max: 100, ttl: 10_000, ttlAutopurge: true });
+// With the default resolution, the cache would set a timer in every millisecond in which it is used.
+const scopes = new LRUCache<string, Lists>({ max: 100, ttl: 10_000, ttlResolution: 0, ttlAutopurge: true });
 
 /**
  * Returns why an orphan has to stay for a live object that refers to it, whatever the manifests say. Returns undefined
@@ -87,8 +88,8 @@ export async function whyInUse(
   search: UserSearch,
 ): Promise<string | undefined> {
   if (!mayBeInUse(ref)) return undefined;
+  const key = objectKey(ref);
   for (const index of await indexesFor(connection, ref, search.scope)) {
-    const key = objectKey(ref);
     for (const user of index.at(key)) {
       // The list may be some seconds old.
       const live = await connection.get(user.resource, user, { signal: search.signal }).catch(ignoring(403));

@@ -7,9 +7,11 @@ const BLOCKS_SHOWN = 50;
 
 /** The first entries of a list that fit the budget. */
 function fitting<T>(list: T[], budget = LIST_CHARACTERS): T[] {
+  // In a workflow's sandbox, looking a global up costs more than this call.
+  const { stringify } = JSON;
   let left = budget;
   const end = list.findIndex((entry) => {
-    left -= JSON.stringify(entry).length + 1;
+    left -= stringify(entry).length + 1;
     return left < 0;
   });
   return end === -1 ? list : list.slice(0, end);
