@@ -1,4 +1,4 @@
-import { at, contentsOf, type ThingRecord } from '../../model/core/index.js';
+import { at, contentsOf, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import { type ContentChange, type Found, subjectOf } from '../../model/input/index.js';
 import { type Arrival, differentSpec, sameThing } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
@@ -49,7 +49,7 @@ export async function compareWithWorld(
     const refuse = (fault: string): void => {
       problems.push({ code: 'needs-adopt', message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
     };
-    const { state: _, changes: _changes, ...found } = observations.get(item.key) ?? {};
+    const { state: _, changes: _changes, isForeign, ...found } = observations.get(item.key) ?? {};
     const former = exists.has(item.key) ? orphanByUid.get((found as Found).uid) : undefined;
     const claims = (shared.get(item.key) ?? []).filter(({ record }) => record.state !== 'deleting');
     const [claim] = claims;
@@ -61,11 +61,9 @@ export async function compareWithWorld(
       else notes.push(`${item.name} is shared with the installation ${claim.installation}.`);
     } else if (exists.has(item.key) && !shared.has(item.key)) {
       const covers = covered.get(item.key) ?? [];
-      const foreign = covers.find((cover) => cover.installation !== installation);
-      const isOurs = (found as Found).borrowed || (covers.length > 0 && !foreign);
-      const whose = foreign
-        ? `belongs to ${foreign.record.name} of ${foreign.installation}`
-        : 'Coppice did not make it';
+      const others = covers.find((cover) => cover.installation !== installation);
+      const isOurs = (found as Found).borrowed || (covers.length > 0 && !others && !isForeign);
+      const whose = others ? `belongs to ${others.record.name} of ${others.installation}` : 'Coppice did not make it';
       if (isOurs || adopt) arrivals.set(item.key, { found, adopted: isOurs ? undefined : true });
       else refuse(`it exists already, and ${whose}; pass --adopt to take it over`);
     }
@@ -78,15 +76,15 @@ export async function compareWithWorld(
   return { findings, arrivals, changes };
 }
 
-/** The keys of what the installation's things contain and own, such as the objects of its releases. */
-function ownedContents(providers: Providers, recorded: ReadonlyMap<string, ThingRecord>): Set<string> {
-  const owned = new Set<string>();
+/** By the key of a part, such as an object of a release, the keys of the installation's things that own it. */
+function ownersOfParts(providers: Providers, recorded: ReadonlyMap<string, ThingRecord>): MultiMap<string> {
+  const owners = new MultiMap<string>();
   for (const record of recorded.values()) {
     if (!record.covers) continue;
     const borrowed = providers.get(record.type)?.borrows?.(record.handle ?? {}) ?? [];
-    for (const key of contentsOf(record)) if (!borrowed.includes(key)) owned.add(key);
+    for (const key of contentsOf(record)) if (!borrowed.includes(key)) owners.add(key, record.key);
   }
-  return owned;
+  return owners;
 }
 
 async function observe(
@@ -95,11 +93,11 @@ async function observe(
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<Map<string, Observation>> {
   const subjects = new Map<Provider, Subject<unknown>[]>();
-  const owned = ownedContents(providers, recorded);
+  const owners = ownersOfParts(providers, recorded);
   for (const declared of things.values()) {
     if (!declared.provider.observe) continue;
     const subject = subjectFor(declared, recorded.get(declared.item.key));
-    if (owned.has(subject.key)) subject.isHandedOver = true;
+    if (owners.has(subject.key)) subject.partOf = owners.at(subject.key);
     if (!subjects.has(declared.provider)) subjects.set(declared.provider, []);
     subjects.get(declared.provider)?.push(subject);
   }

@@ -105,7 +105,8 @@ export interface Claim {
   leaving?: boolean;
   /** The claiming thing contains `key`, as a release contains an object. */
   contains?: boolean;
-  /** The `uid` and `handle` in the claiming thing's record. */
+  /** The `key`, `uid` and `handle` in the claiming thing's record. */
+  claimant?: string;
   uid?: string;
   handle?: Json;
 }

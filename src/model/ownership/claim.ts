@@ -21,6 +21,7 @@ export function describeClaim({ key, installation, record }: RecordedClaim, kind
     key,
     installation,
     item: record.name,
+    claimant: record.key,
     uid: record.uid,
     handle: record.handle,
     due: kind === 'quick' || kind === 'slow',

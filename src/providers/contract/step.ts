@@ -10,8 +10,8 @@ export interface Subject<Spec> {
   /** From the last apply or `save`. Absent if only the intent to create the thing was recorded. */
   handle?: Json;
   uid?: string;
-  /** For `observe`: so far the thing is an owned part of another of the installation, such as a release. */
-  isHandedOver?: true;
+  /** For `observe`: the keys of the installation's things, such as releases, that so far claim it as their own part. */
+  partOf?: string[];
 }
 
 /** What every apply and delete needs: the thing, and when to stop acting on it. */

@@ -212,6 +212,19 @@ describe.concurrent('hooks', () => {
     expect((await cluster.get(o.config('theirs'))).data).toEqual({ v: '1' });
   });
 
+  test.for(['pre-install', 'post-rollback', 'pre-delete', 'test'])(
+    'an object that becomes a %s hook is gone after a destroy',
+    async (phase, { expect }) => {
+      const name = `turned-${phase}`;
+      const o = await site(name);
+      await succeed(o.apply([o.config('app'), o.config('turned')]));
+      const deletePolicy = { 'helm.sh/hook-delete-policy': 'hook-succeeded' };
+      await succeed(o.apply([o.config('app'), helm(phase, o.config('turned'), deletePolicy)]));
+      await succeed(coppice.destroy(name));
+      expect(await cluster.exists(o.config('turned'))).toBe(false);
+    },
+  );
+
   test('an adopted application is upgraded, and an object that becomes a hook stays', async ({ expect }) => {
     const o = await site('adopted');
     await cluster.apply(o.config('app'));

@@ -1,4 +1,4 @@
-import { isNamespace, objectName, ownFields } from '../../../kube/index.js';
+import { isMadeFor, isNamespace, objectName, ownFields } from '../../../kube/index.js';
 import { listNames, MultiMap, PermanentError } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import { belongsTo, type Present } from '../release/present.js';
@@ -8,6 +8,13 @@ import type { ReleaseHandle } from '../schema.js';
 function borrows({ key, handle = {} }: Claim): boolean {
   const { borrowed, borrowedNamespaces = [] } = handle as ReleaseHandle;
   return borrowed === true || borrowedNamespaces.includes(key);
+}
+
+/** Whether any of the claims is on this very object, and not only on its name. */
+function isClaimed({ ref, live }: Present, claims: Claim[]): boolean {
+  if (claims.some((claim) => claim.uid === live.metadata.uid || borrows(claim))) return true;
+  const claimants = claims.flatMap(({ claimant }) => claimant ?? []);
+  return claims.length > 0 && isMadeFor(claimants, ref.cluster, live.metadata);
 }
 
 /**
@@ -22,8 +29,9 @@ export async function admitExisting(work: Work, arriving: Present[]): Promise<bo
   for (const claim of await step.claims(existing.map(({ key }) => key))) claims.add(claim.key, claim);
 
   // A borrowed Namespace is borrowed again. Any other object would become the release's to delete.
-  const isHandedOver = ({ key, ref }: Present): boolean =>
-    claims.has(key) && claims.at(key).every((claim) => claim.leaving && (isNamespace(ref) || !borrows(claim)));
+  const isHandedOver = (object: Present): boolean =>
+    isClaimed(object, claims.at(object.key)) &&
+    claims.at(object.key).every((claim) => claim.leaving && (isNamespace(object.ref) || !borrows(claim)));
   const refused = existing.filter((object) => !isHandedOver(object));
   if (refused.length > 0 && !step.adoptRequested) {
     const names = listNames(refused.map(({ ref }) => objectName(ref)));
@@ -32,7 +40,9 @@ export async function admitExisting(work: Work, arriving: Present[]): Promise<bo
     );
   }
 
-  const foreign = existing.filter(({ key }) => claims.at(key).every(borrows));
+  const foreign = existing.filter(
+    (object) => !isClaimed(object, claims.at(object.key)) || claims.at(object.key).every(borrows),
+  );
   if (foreign.length === 0) return true;
   if (handle.adopted && handle.adopted.runId !== step.runId) {
     handle.adoptedEarlier = [...(handle.adoptedEarlier ?? []), handle.adopted];

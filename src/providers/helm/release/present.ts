@@ -11,8 +11,10 @@ import {
   objectName,
   parseObjectKey,
   RELEASE_NAME,
+  RELEASE_NAMESPACE,
   type Resource,
   releaseKey,
+  releaseNamedBy,
   whyStillThere,
 } from '../../../kube/index.js';
 import { MultiMap } from '../../../model/core/index.js';
@@ -80,8 +82,6 @@ async function list({ spec, connection, signal }: Site, group: Wanted[]): Promis
 export const isTerminating = ({ live }: Pick<Present, 'live'>): boolean =>
   live.metadata.deletionTimestamp !== undefined;
 
-const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
-
 /** The labels and annotations that Helm adds to each object of a release. */
 export const ownershipOf = ({
   release,
@@ -91,11 +91,7 @@ export const ownershipOf = ({
   annotations: { [RELEASE_NAME]: release, [RELEASE_NAMESPACE]: namespace },
 });
 
-/** Returns the release that Helm last wrote the object for, or undefined if the object does not name one. */
-export function releaseOf({ ref, live }: Present): ReleaseRef | undefined {
-  const { [RELEASE_NAME]: release, [RELEASE_NAMESPACE]: namespace = '' } = live.metadata.annotations ?? {};
-  return release === undefined ? undefined : { cluster: ref.cluster, namespace, release };
-}
+export const releaseOf = ({ ref, live }: Present): ReleaseRef | undefined => releaseNamedBy(ref.cluster, live.metadata);
 
 export function belongsTo({ spec }: Site, object: Present): boolean {
   const owner = releaseOf(object);

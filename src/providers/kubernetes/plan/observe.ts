@@ -6,12 +6,13 @@ import {
   findKind,
   hasFormerTool,
   ignoring,
+  isMadeFor,
   isNamespace,
   type Metadata,
   type ObjectSpec,
-  RELEASE_NAME,
   type Resource,
   refOf,
+  releaseNamedBy,
   whyNamespaceCloses,
 } from '../../../kube/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
@@ -116,8 +117,11 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    const isFromChart = subject.isHandedOver && live.annotations?.[RELEASE_NAME] !== undefined;
-    return { ...foundOf(ref, live, { borrowed: (isNamespace(ref) && !isFromChart) || undefined }), state: 'present' };
+    const isHandedOver = subject.partOf !== undefined && isMadeFor(subject.partOf, ref.cluster, live);
+    // A hook is applied over a Namespace that exists, so only a chart can hand one over.
+    const isFromChart = isHandedOver && releaseNamedBy(ref.cluster, live) !== undefined;
+    const found = foundOf(ref, live, { borrowed: (isNamespace(ref) && !isFromChart) || undefined });
+    return { ...found, state: 'present', ...(subject.partOf && !isHandedOver && { isForeign: true }) };
   }
   const handle = handleIn(subject.handle);
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
