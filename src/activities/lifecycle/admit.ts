@@ -17,12 +17,13 @@ import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import { hasSearchAttributes, isOvertaken, isOvertakenElsewhere, requireCurrentAttempt, temporalId } from './chains.js';
+import { hasSearchAttributes, requireCurrentAttempt, temporalId } from './chains.js';
 import { draftOrFailure } from './drafts.js';
 import { awaitEarlierApplies } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
 import { nameIn } from './give-up.js';
 import { tryLease } from './lease.js';
+import { isOvertaken } from './overtaking.js';
 import { repeatedRequest } from './repeated-request.js';
 import { snapshot } from './snapshot.js';
 
@@ -143,9 +144,7 @@ async function takeTicket(
   const { id, installation, workflow_id: workflowId } = row;
   for (;;) {
     const newest = await newestRun(store.db, installation);
-    // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
-    if (newest && store.kind === 'postgres' && isOvertakenElsewhere(row, newest)) return undefined;
-    if (newest && (await isOvertaken(Context.current().client, row, newest, startedAt))) return undefined;
+    if (newest && (await isOvertaken(store, row, newest, startedAt))) return undefined;
     const ticketed = await store.writeIn({ installation }, async (tx) => {
       // An attempt that Temporal has given up on may still be at work beside the next.
       const known = await readRun(tx, id);

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { ActivityNotFoundError, type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { RECONCILE_WORKFLOW, SEARCH_ATTRIBUTES } from '../../model/run/index.js';
-import { factsOf, type RunRow } from '../../store/index.js';
+import type { RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 
@@ -33,34 +33,6 @@ export async function runningWorkflows(client: Client): Promise<Set<string>> {
 export async function temporalId(client: Client): Promise<string> {
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
   return namespaceInfo?.id ?? '';
-}
-
-// Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
-const SIMULTANEOUS_MS = 1000;
-// The clocks of runners that share PostgreSQL may differ by 2 s more.
-const SIMULTANEOUS_ELSEWHERE_MS = SIMULTANEOUS_MS + 2000;
-
-/** Whether a run in another Temporal, which cannot be asked for its start, was admitted clearly later than this one. */
-export const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
-  other.temporal !== own.temporal &&
-  (factsOf(other).admittedAt ?? 0) - (factsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
-
-/** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
-export async function isOvertaken(client: Client, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
-  if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;
-  const startOf = async ({ id, workflow_id }: RunRow): Promise<number> => {
-    const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
-    return (executionTime ?? startTime).getTime();
-  };
-  try {
-    const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
-    // A destroy yields to any later apply, however close their starts, or it could delete what that apply has made.
-    const givesWay = factsOf(own).mode === 'destroy' && factsOf(other).mode === 'apply';
-    return otherStart - ownStart > (givesWay ? 0 : SIMULTANEOUS_MS);
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    throw error;
-  }
 }
 
 // Well below the heartbeat timeout, before which Temporal gives up on no attempt.

@@ -1,0 +1,34 @@
+import { Context } from '@temporalio/activity';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { factsOf, type RunRow, type Store } from '../../store/index.js';
+
+// Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
+const SIMULTANEOUS_MS = 1000;
+// The clocks of runners that share PostgreSQL may differ by 2 s more.
+const SIMULTANEOUS_ELSEWHERE_MS = SIMULTANEOUS_MS + 2000;
+
+/** Whether a run in another Temporal, which cannot be asked for its start, was admitted clearly later than this one. */
+const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
+  other.temporal !== own.temporal &&
+  (factsOf(other).admittedAt ?? 0) - (factsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
+
+/** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
+export async function isOvertaken({ kind }: Store, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
+  // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
+  if (kind === 'postgres' && isOvertakenElsewhere(own, other)) return true;
+  if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;
+  const { client } = Context.current();
+  const startOf = async ({ id, workflow_id }: RunRow): Promise<number> => {
+    const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
+    return (executionTime ?? startTime).getTime();
+  };
+  try {
+    const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
+    // A destroy yields to any later apply, however close their starts, or it could delete what that apply has made.
+    const givesWay = factsOf(own).mode === 'destroy' && factsOf(other).mode === 'apply';
+    return otherStart - ownStart > (givesWay ? 0 : SIMULTANEOUS_MS);
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return false;
+    throw error;
+  }
+}
