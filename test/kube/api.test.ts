@@ -146,12 +146,12 @@ test('a cluster in use is confirmed again before its trust runs out, and a chang
   expect(await identity.is('first')).toBe(true);
   clusterId = 'second';
   vi.setSystemTime(Date.now() + 800);
-  expect(identity.wasConfirmedRecently('first')).toBe(true);
-  while (identity.wasConfirmedRecently('first')) await sleep(5);
+  expect(identity.stillTrusts('first')).toBe(true);
+  while (identity.stillTrusts('first')) await sleep(5);
 
   expect(await identity.is('second')).toBe(true);
   vi.setSystemTime(Date.now() + 1000);
-  expect(identity.wasConfirmedRecently('second')).toBe(false);
+  expect(identity.stillTrusts('second')).toBe(false);
 });
 
 test('a busy server is asked again after Retry-After', async () => {

@@ -38,11 +38,10 @@ async function open(context: string | undefined): Promise<Connection> {
  */
 export async function connectTo(target: Target, signal?: AbortSignal): Promise<Connection> {
   const known = justUsed.get(target.context);
-  if (known?.identity.wasConfirmedRecently(target.cluster)) return known;
+  if (known?.identity.stillTrusts(target.cluster)) return known;
   const checked = async (context?: string): Promise<Connection> => {
     const connection = await connect(context);
-    if (!connection.identity.wasConfirmedRecently(target.cluster))
-      await confirmCluster(connection, target.cluster, signal);
+    if (!connection.identity.stillTrusts(target.cluster)) await confirmCluster(connection, target.cluster, signal);
     return connection;
   };
   try {

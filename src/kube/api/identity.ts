@@ -42,8 +42,11 @@ export class Identity {
     throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
   }
 
-  /** Whether the server was confirmed to be this cluster within the last second. Waits for no request. */
-  wasConfirmedRecently(id: string): boolean {
+  /**
+   * Whether the server was confirmed to be this cluster within the last second. Waits for no request, but starts one if
+   * the trust is about to run out.
+   */
+  stillTrusts(id: string): boolean {
     const last = this.#confirmed.get(id);
     if (last?.disconnects !== this.transport.disconnects) return false;
     const age = Date.now() - last.at;
