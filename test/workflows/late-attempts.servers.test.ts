@@ -3,17 +3,13 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { z } from 'zod';
 import { defineProvider } from '../../src/providers/contract/index.js';
 import { startCoppice } from '../helpers/coppice.js';
+import { createInterlude } from '../helpers/interlude.js';
 
-let duringPlanning;
+const { duringPlanning, observing } = createInterlude();
 const provider = defineProvider({
   type: 'thing',
   schema: z.object({ version: z.number() }),
-  async observe(things) {
-    const interlude = duringPlanning;
-    duringPlanning = undefined;
-    await interlude?.();
-    return things.map(() => ({ state: 'absent' }));
-  },
+  observe: observing('absent'),
   apply: async () => {},
   delete: async () => 'gone',
 });
@@ -27,14 +23,14 @@ afterAll(() => coppice?.stop());
 it('an admission that goes on after Temporal has given up on it does not revive the ended run', async () => {
   const apply = (version) => coppice.apply({ name: 'shop', items: [{ name: 'a', thing: { version } }] });
   let goOn;
-  duringPlanning = async () => {
+  duringPlanning(async () => {
     const { client, info } = Context.current();
     const held = new Promise((resolve) => {
       goOn = resolve;
     });
     await client.activity.fail(info.taskToken, new Error('timed out'));
     await held;
-  };
+  });
   expect((await apply(1)).state).toBe('succeeded');
   goOn();
   for (const version of [2, 3]) expect(await apply(version)).toMatchObject({ state: 'succeeded', revision: version });

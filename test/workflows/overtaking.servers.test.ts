@@ -1,19 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startCoppice, uniqueName } from '../helpers/coppice.js';
+import { createInterlude } from '../helpers/interlude.js';
 import { startPostgres } from '../helpers/postgres.js';
 import { createWorld } from '../helpers/world.js';
 
 const world = createWorld();
-let duringPlanning;
+const { duringPlanning, observing } = createInterlude();
 const providers = world.providers.map((provider) => ({
   ...provider,
-  async observe(things) {
-    const interlude = duringPlanning;
-    duringPlanning = undefined;
-    await interlude?.();
-    return things.map(() => ({ state: 'unknown' }));
-  },
+  observe: observing('unknown'),
 }));
 
 let postgres;
@@ -35,10 +31,10 @@ it.for([
   const w = world.of(uniqueName());
   await runners[0].apply(w.graph('a'));
   let later;
-  duringPlanning = async () => {
+  duringPlanning(async () => {
     await sleep(marginMs + 100);
     later = await runners[runner].apply(w.graph('a new'));
-  };
+  });
   const earlier = await runners[0].apply(w.graph('a old'));
   expect([earlier.state, later.state, w.present()]).toEqual(['superseded', 'succeeded', ['a', 'new']]);
   expect((await runners[0].apply(w.graph('a'))).deleted).toEqual(['new']);
