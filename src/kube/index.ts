@@ -94,7 +94,7 @@ export {
 } from './objects/object.js';
 export { parseAs } from './objects/parse-as.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './objects/paths.js';
-export { isMadeFor, RELEASE_NAMESPACE, releaseNamedBy } from './objects/provenance.js';
+export { isMadeBy, RELEASE_NAMESPACE, releaseNamedBy } from './objects/provenance.js';
 export { whyNotReady } from './objects/readiness.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
 export { annotationProblem } from './order/annotation-problem.js';

@@ -18,8 +18,8 @@ export function interceptors(): WorkflowInterceptors {
           const { jobs, isReplaying, historyLength } = input.activation;
           const query = jobs?.[0]?.queryWorkflow;
           if (query) {
-            // A task that has completed is followed by the events of its commands. One without commands looks like
-            // one that is still open, and is taken for one.
+            // A task that has completed is followed by the events of its commands. If it had none, the run is
+            // loaded again without need, which does no harm.
             if (query.queryId === LONE_QUERY && historyLength === replayedUpTo) hasEarlyEvents = true;
           } else if (hasEarlyEvents) {
             throw new Error(

@@ -109,7 +109,7 @@ export class PhaseRunner implements LivePhase {
         kind === 'quick' || kind === 'slow' ? Math.max(last, this.#scheduler.waveOf(node)) : last,
       0,
     );
-    // This writes the marker at a fixed place in the run's course, and not whenever an activity's news arrives.
+    // The first call of `patched` writes a marker to the history. Here it has a fixed place, unlike in a signal handler.
     isPast01();
     run.live = this;
   }

@@ -1,6 +1,6 @@
 import { at, contentsOf, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import { type ContentChange, type Found, subjectOf } from '../../model/input/index.js';
-import { type Arrival, differentSpec, sameThing } from '../../model/ownership/index.js';
+import { type Arrival, differentSpec, isOnlyIntent, isRecordOf, sameThing } from '../../model/ownership/index.js';
 import type { Finding } from '../../model/plan/index.js';
 import type { Observation, Provider, Providers, Subject } from '../../providers/contract/index.js';
 import { coverers, type Store, sharers } from '../../store/index.js';
@@ -49,9 +49,10 @@ export async function compareWithWorld(
     const refuse = (fault: string): void => {
       problems.push({ code: 'needs-adopt', message: `${subjectOf(item.name)}: ${fault}`, at: thing.at && [thing.at] });
     };
-    const { state: _, changes: _changes, isForeign, ...found } = observations.get(item.key) ?? {};
-    const former = exists.has(item.key) ? orphanByUid.get((found as Found).uid) : undefined;
-    const claims = (shared.get(item.key) ?? []).filter(({ record }) => record.state !== 'deleting');
+    const { found, isForeign } = sightingOf(observations.get(item.key));
+    const former = exists.has(item.key) ? orphanByUid.get(found.uid) : undefined;
+    const sharing = (shared.get(item.key) ?? []).filter(({ record }) => !isForeign || isRecordOf(record, found));
+    const claims = sharing.filter(({ record }) => record.state !== 'deleting');
     const [claim] = claims;
     if (former && !moves.has(former)) {
       moves.set(former, item.key);
@@ -59,14 +60,20 @@ export async function compareWithWorld(
     } else if (claim) {
       if (!adopt && !claims.some(({ record }) => sameThing(record, item))) refuse(differentSpec(claim.installation));
       else notes.push(`${item.name} is shared with the installation ${claim.installation}.`);
-    } else if (exists.has(item.key) && !shared.has(item.key)) {
+    } else if (exists.has(item.key) && sharing.length === 0) {
       const covers = covered.get(item.key) ?? [];
       const others = covers.find((cover) => cover.installation !== installation);
-      const isOurs = (found as Found).borrowed || (covers.length > 0 && !others && !isForeign);
+      const isOurs = found.borrowed || (covers.length > 0 && !others && !isForeign);
       const whose = others ? `belongs to ${others.record.name} of ${others.installation}` : 'Coppice did not make it';
       if (isOurs || adopt) arrivals.set(item.key, { found, adopted: isOurs ? undefined : true });
       else refuse(`it exists already, and ${whose}; pass --adopt to take it over`);
     }
+  }
+  // The installation's own failed apply may have claimed a key. Without --adopt, the step refuses what it finds there.
+  for (const [key, observation] of adopt ? observations : []) {
+    if (!isOnlyIntent(recorded.get(key))) continue;
+    const { found, isForeign } = sightingOf(observation);
+    if (isForeign) arrivals.set(key, { found, adopted: true });
   }
   const changes = new Map<string, ContentChange[]>();
   for (const [key, { thing }] of things) {
@@ -74,6 +81,12 @@ export async function compareWithWorld(
     if (thing.changes || repairs) changes.set(key, [...(thing.changes ?? []), ...(repairs ?? [])]);
   }
   return { findings, arrivals, changes };
+}
+
+/** What was found under a key, and whether it would be taken from someone else. Borrowing takes nothing. */
+function sightingOf(observation: Observation | undefined): { found: Found; isForeign: boolean } {
+  const { state: _state, changes: _changes, isForeign, ...found }: Partial<Observation> = observation ?? {};
+  return { found, isForeign: isForeign === true && !found.borrowed };
 }
 
 /** By the key of a part, such as an object of a release, the keys of the installation's things that own it. */

@@ -1,5 +1,11 @@
 import { at, type ThingRecord, withFields } from '../../model/core/index.js';
-import { type ApplyFacts, decideApply, recordOfApplied, sameThing } from '../../model/ownership/index.js';
+import {
+  type ApplyFacts,
+  decideApply,
+  joinsMadeThing,
+  recordOfApplied,
+  sameThing,
+} from '../../model/ownership/index.js';
 import type { ApplyStep } from '../../model/run/index.js';
 import { type Claims, type Db, leaseHolder, readRecords, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
@@ -55,7 +61,6 @@ export const applying: PhaseRules = {
         if (canonicalJson(record) !== canonicalJson(before)) settled.push(record);
         continue;
       }
-      const isShared = facts.sharers.length > 0;
       operations.push({
         node,
         before,
@@ -64,8 +69,8 @@ export const applying: PhaseRules = {
           state: 'applying',
           neverReady: before ? before.neverReady : true,
         }),
-        isShared,
-        adopt: plan.options.adopt || isShared || arrival !== undefined,
+        isShared: facts.sharers.length > 0,
+        adopt: plan.options.adopt || joinsMadeThing(facts) || arrival !== undefined,
         underWay: known.get(node)?.outcome === 'pending',
       });
     }

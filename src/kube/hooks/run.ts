@@ -5,7 +5,15 @@ import { describeFailure } from '../jobs/log.js';
 import { checkJob, runsToCompletion } from '../jobs/outcome.js';
 import { currentVersion, type Seen, startFollowing, wakeOnChange } from '../live/follow.js';
 import { isContainer, isCrd } from '../objects/kinds.js';
-import { type KubeObject, kindName, kindOf, type ObjectRef, objectName, refOf } from '../objects/object.js';
+import {
+  type KubeObject,
+  kindName,
+  kindOf,
+  type LiveObject,
+  type ObjectRef,
+  objectName,
+  refOf,
+} from '../objects/object.js';
 import { whyNotReady } from '../objects/readiness.js';
 import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
 import { chooseName, createHook, deleteHook, wasHook } from './objects.js';
@@ -92,6 +100,8 @@ class HookRunner {
       await this.#record(id, { ref, state: 'started', ...(resourceVersion && { resourceVersion }) });
       return this.#create(id, hook, resource, place);
     }
+    // An earlier attempt may have failed to create the hook, and someone else may have taken its name since.
+    if (!entry.uid) await this.#earlierHook(id, hook, resource, place);
     if (!runsToCompletion(resource)) return this.#create(id, hook, resource, place);
 
     const job = await checkJob(connection, resource, place, entry, signal);
@@ -112,16 +122,21 @@ class HookRunner {
     throw error;
   }
 
+  /** Returns the hook object that has the name already, if any. Throws if an object that is no hook has it. */
+  async #earlierHook(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<LiveObject | undefined> {
+    // No delete policy applies to a Namespace or CRD, because deleting one would delete its contents.
+    if (isContainer(resource)) return undefined;
+    const live = await this.run.connection.get(resource, place, { signal: this.run.signal });
+    if (!live || wasHook(live)) return live;
+    const advice = 'Delete that object, or give the hook another name';
+    throw new HookError(`${this.#label(id, hook)}: an object of this name exists and is not a hook. ${advice}`);
+  }
+
   /** Deletes what an earlier run of the hook left under its name. Returns what that deletion waits for. */
   async #clearName(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
     const { connection, signal } = this.run;
-    // No delete policy applies to a Namespace or CRD, because deleting one would delete its contents.
-    const live = !isContainer(resource) && (await connection.get(resource, place, { signal }));
+    const live = await this.#earlierHook(id, hook, resource, place);
     if (!live) return undefined;
-    if (!wasHook(live)) {
-      const advice = 'Delete that object, or give the hook another name';
-      throw new HookError(`${this.#label(id, hook)}: an object of this name exists and is not a hook. ${advice}`);
-    }
     // An old Job can never stand for a new run, whatever its policy. Other kinds can be updated in place.
     const mustGo = this.#has(hook, 'before-creation') || runsToCompletion(resource) || live.metadata.deletionTimestamp;
     return mustGo ? deleteHook(connection, resource, place, live.metadata.uid, signal) : undefined;

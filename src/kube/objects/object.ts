@@ -78,6 +78,8 @@ export const objectKey = (ref: ObjectRef): string =>
 export const releaseKey = (ref: { cluster: string; namespace: string; release: string }): string =>
   `helm:${ref.cluster}/${ref.namespace}/${ref.release}`;
 
+export const isReleaseKey = (key: string): boolean => key.startsWith('helm:');
+
 export function parseObjectKey(key: string): ObjectRef | undefined {
   if (!key.startsWith('kubernetes:')) return undefined;
   const [cluster = '', group = '', kind = '', namespace = '', name] = key.slice('kubernetes:'.length).split('/');

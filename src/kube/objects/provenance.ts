@@ -1,5 +1,14 @@
 // What a live object itself says about who has made it.
-import { HOOK_MANAGER, type Metadata, ownFields, RELEASE_NAME, releaseKey } from './object.js';
+import { isContainer, isCrd } from './kinds.js';
+import {
+  HOOK_MANAGER,
+  isReleaseKey,
+  type Metadata,
+  type ObjectRef,
+  ownFields,
+  RELEASE_NAME,
+  releaseKey,
+} from './object.js';
 
 export const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 
@@ -13,11 +22,21 @@ export function releaseNamedBy(
 }
 
 /**
- * Whether Coppice has applied the object itself, or Helm has written it for one of the `claimants`, which are keys. A claim
- * is recorded before its object is created, so after a failed apply it may name an object that someone else has made.
+ * Whether one of the things with the keys `claimants` has made the object. A claim is recorded before its object is
+ * created, so after a failed apply it may name an object that someone else has made.
  */
-export function isMadeFor(claimants: string[], cluster: string, live: Metadata): boolean {
-  if (ownFields(live) || ownFields(live, HOOK_MANAGER)) return true;
-  const release = releaseNamedBy(cluster, live);
-  return release !== undefined && claimants.includes(releaseKey(release));
+export function isMadeBy(claimants: string[], ref: ObjectRef, live: Metadata): boolean {
+  const release = releaseNamedBy(ref.cluster, live);
+  if (release && claimants.includes(releaseKey(release))) return true;
+  // Helm writes a release's objects, so Coppice's field managers speak only for manifests and their hooks.
+  return !claimants.every(isReleaseKey) && (ownFields(live) !== undefined || isMadeAsHook(ref, live));
+}
+
+/** A hook is applied over a Namespace or CRD that exists. Only a CRD is sure to show who has written it before. */
+function isMadeAsHook(ref: ObjectRef, live: Metadata): boolean {
+  if (!ownFields(live, HOOK_MANAGER)) return false;
+  const hasOtherWriter = live.managedFields?.some(
+    ({ manager, subresource }) => manager !== HOOK_MANAGER && !subresource,
+  );
+  return isCrd(ref) ? !hasOtherWriter : !isContainer(ref);
 }

@@ -2,7 +2,7 @@
 import { type DeclaredThing, type ThingRecord, withFields } from '../core/index.js';
 import type { Found } from '../input/index.js';
 import type { ApplyAction } from '../plan/index.js';
-import { differentSpec, type RecordedClaim, sameThing } from './claim.js';
+import { differentSpec, isOnlyIntent, type RecordedClaim, sameThing } from './claim.js';
 import { firstRule } from './rules.js';
 
 /** How a thing that exists already enters the inventory. */
@@ -73,15 +73,20 @@ const isReady = ({ record }: RecordedClaim): boolean => record.state === 'ready'
 const agreeing = ({ sharers, declared, values }: ApplyFacts): RecordedClaim[] =>
   sharers.filter(({ record }) => sameThing(record, declared) && record.values === values);
 
+/** Whether the step joins a thing that another installation has made. A sharer whose applies all failed may have made none. */
+export const joinsMadeThing = ({ record, sharers }: ApplyFacts): boolean =>
+  (!record || record.neverReady === true) && sharers.some((claim) => !isOnlyIntent(claim.record));
+
 /** The record of a thing that is as declared. What is known of the real thing comes from its record, or a sharer's. */
 export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined, generation: number): ThingRecord {
   const { record: own, declared, values, sharers } = facts;
-  const known = own ?? (agreeing(facts).find(isReady) ?? sharers[0])?.record;
+  const theirs = (agreeing(facts).find(isReady) ?? sharers[0])?.record;
+  const known = isOnlyIntent(own) && own?.handle === undefined ? (theirs ?? own) : (own ?? theirs);
   const { handle, uid, covers, borrowed, output, latest } = known ?? {};
   const { adoptedIn, neededBy, dropped } = own ?? {};
   const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy, dropped };
   const record: ThingRecord = { state: 'ready', ...declared, ...kept, values };
-  if (own || !arrival) return record;
+  if (!arrival || (own && !(arrival.adopted && isOnlyIntent(own)))) return record;
   return { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && generation };
 }
 

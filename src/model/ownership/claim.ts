@@ -1,5 +1,5 @@
 import type { DeclaredThing, ThingRecord } from '../core/index.js';
-import type { Claim } from '../input/index.js';
+import type { Claim, Found } from '../input/index.js';
 import type { NodeKind } from '../plan/index.js';
 
 /** A record that claims the thing `key`: it has that key, has the thing's uid, or covers the key. */
@@ -11,6 +11,14 @@ export interface RecordedClaim {
 
 /** Whether two declarations of one thing agree, so that their installations can share it. */
 export const sameThing = (a: DeclaredThing, b: DeclaredThing): boolean => (a.digest ?? a.spec) === (b.digest ?? b.spec);
+
+/** Whether the record has only the intent to create its thing, so that whatever has its key may be someone else's. */
+export const isOnlyIntent = (record: ThingRecord | undefined): boolean =>
+  record?.neverReady === true && record.uid === undefined && record.adoptedIn === undefined;
+
+/** Whether the record is of this very thing, or only borrows it. Then the thing need not show that Coppice made it. */
+export const isRecordOf = (record: ThingRecord, found: Found): boolean =>
+  record.borrowed === true || (found.uid !== undefined && record.uid === found.uid);
 
 export const differentSpec = (installation: string): string =>
   `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;

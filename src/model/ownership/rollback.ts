@@ -9,6 +9,7 @@ import {
 } from '../core/index.js';
 import { type Finding, moveRecords, type Outcome } from '../plan/index.js';
 import type { Arrival } from './apply.js';
+import { isOnlyIntent } from './claim.js';
 import { firstRule } from './rules.js';
 
 export interface RestoreFacts {
@@ -97,14 +98,39 @@ export function rollbackGoal(update: Update, present: ThingRecord[]): RollbackGo
     notRestored: [],
   };
   const current = new Map(moveRecords(records, goal.moves).map((record) => [record.key, record]));
-  for (const before of update.records) {
+  // A record of a failed creation is not restored if the update has adopted someone else's thing in its place.
+  const givenBack = new Set(
+    update.records.flatMap((each) => (isOnlyIntent(each) && adopted.has(each.key) ? each.key : [])),
+  );
+  for (const before of without(update.records, givenBack)) {
     addToGoal(goal, { before, now: current.get(before.key), outcome: update.outcomes.get(before.key) });
   }
-  for (const record of strangers(update, goal)) {
+  const disputed = inUnfinishedThings(goal);
+  for (const { name } of disputed) {
+    goal.notRestored.push({ item: name, reason: 'it is also part of something whose last step had not finished' });
+  }
+  for (const record of new Set([...strangers(update, goal), ...disputed])) {
     goal.items.push(declarationOf(record));
     goal.findings.set(record.key, 'leave');
   }
   return goal;
+}
+
+/** The other records, without their edges to these keys, which would hold what is to be given back. */
+function without(records: ThingRecord[], keys: Set<string>): ThingRecord[] {
+  if (keys.size === 0) return records;
+  const others = records.filter(({ key }) => !keys.has(key));
+  return others.map((record) => ({ ...record, edges: record.edges.filter(({ to }) => !keys.has(to)) }));
+}
+
+/**
+ * The new records of objects that an unfinished release claims too. That release gets no step, so it cannot take them
+ * back, and it may never have had them. Without their records they would leak.
+ */
+function inUnfinishedThings({ records, added, findings }: RollbackGoal): ThingRecord[] {
+  const unfinished = records.filter(({ key, state }) => findings.get(key) === 'leave' && state !== 'ready');
+  const claimed = new Set(unfinished.flatMap(({ covers = [] }) => covers));
+  return added.filter((record) => claimed.has(record.key) && !isAbandoned(record));
 }
 
 /** The records that are new since the snapshot although the update did not create their things, such as imported ones. */

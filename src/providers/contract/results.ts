@@ -26,6 +26,6 @@ export interface Observation extends Found {
   state: 'absent' | 'present' | 'drifted' | 'current' | 'unknown';
   /** For a drifted thing with `covers`: the contents that its apply will repair. */
   changes?: ContentChange[];
-  /** For a subject with `partOf`: none of those has made the thing that exists, so they cannot hand it over. */
+  /** The thing exists, and shows no sign that Coppice has made it. A claim on its key alone then gives no right to it. */
   isForeign?: true;
 }

@@ -45,7 +45,7 @@ export interface StepOptions {
 
 /** For things that may exist already, or belong to someone else. */
 export interface OwnershipAccess {
-  /** The thing may be taken over if it exists: `--adopt` was given, or another installation shares it. */
+  /** The thing may be taken over if it exists: `--adopt` was given, or it is new here and another installation has made it. */
   adopt: boolean;
   /** An earlier step on this thing started and did not finish. */
   dirty: boolean;

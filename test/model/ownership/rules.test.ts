@@ -89,6 +89,13 @@ describe('a declared thing', () => {
     expect(recordOfApplied({ ...fresh, sharers: [claim({ handle: 'h' })] }, undefined, 3).handle).toBe('h');
     expect(recordOfApplied(fresh, { adopted: true, found: { uid: 'u' } }, 3)).toMatchObject({ uid: 'u', adoptedIn: 3 });
   });
+
+  test('whose creation has failed takes what is adopted, but a later attempt keeps what the first has saved', () => {
+    const failed = { ...fresh, record: record('x', { state: 'applying', neverReady: true, handle: 'saved' }) };
+    const found = { handle: 'found' };
+    expect(recordOfApplied(failed, { adopted: true, found }, 3)).toMatchObject({ handle: 'found', adoptedIn: 3 });
+    expect(recordOfApplied(failed, { found }, 3).handle).toBe('saved');
+  });
 });
 
 describe('a rollback', () => {
@@ -124,6 +131,15 @@ describe('a rollback', () => {
     const { items, records } = rollbackGoal(update, present);
     expect(items.map(({ key }) => key)).toEqual(['old']);
     expect(records.map(({ onOrphan }) => onOrphan)).toEqual([undefined, undefined, 'abandon', 'abandon']);
+  });
+
+  test('gives back what was adopted in the place of a failed creation, but restores what was imported', () => {
+    const failed = record('failed', { state: 'applying', neverReady: true });
+    const imported = record('imported', { adoptedIn: 2, edges: [{ to: 'failed' }] });
+    const update = { generation: 2, records: [failed, imported], declaredKeys: [], moves: [], outcomes: new Map() };
+    const { items, records } = rollbackGoal(update, [record('failed', { adoptedIn: 2 }), imported]);
+    expect(items).toMatchObject([{ key: 'imported', edges: [] }]);
+    expect(records[0].onOrphan).toBe('abandon');
   });
 
   test.for([

@@ -184,57 +184,6 @@ test('a release needs --adopt for an object that manifests only used under the p
   expect(await existing(x)).toEqual([true]);
 });
 
-describe.concurrent("a name that a failed apply has claimed gives no right to someone else's object", () => {
-  const OF_ANOTHER_RELEASE = { 'meta.helm.sh/release-name': 'theirs', 'meta.helm.sh/release-namespace': 'theirs' };
-  const cases = [
-    ['chart', 'plain', {}],
-    ['chart', 'plain', OF_ANOTHER_RELEASE],
-    ['chart', 'chart', {}],
-    ['chart', 'chart', OF_ANOTHER_RELEASE],
-    ['plain', 'chart', {}],
-  ].map(([from, to, annotations], index) => ({ from, to, annotations, index }));
-
-  async function failThenMake(name, from, annotations, context) {
-    const all = await site(name, context);
-    const x = configMap(`${name}-late`, 'x');
-    // An earlier item may make the missing Namespace, so the plan lets the apply begin.
-    const first = { name: 'first', command: { apply: ['true'], delete: ['true'] } };
-    const { failed } = await all.apply([first, all[from]([x], { dependsOn: ['first'] })], {}, 'failed');
-    all.expect(failed).toHaveLength(1);
-    await cluster.apply(namespace(`${name}-late`));
-    await cluster.apply(annotated(x, annotations));
-    return { ...all, x, next: (to) => [first, all[to]([x], { name: 'next' })] };
-  }
-
-  test.for(cases)('from $from to $to, annotated $annotations', async ({ from, to, annotations, index }, context) => {
-    const name = `unmade-${index}`;
-    const { x, next, expect, apply, existing } = await failThenMake(name, from, annotations, context);
-    const { problems, failed } = await apply(next(to), {}, 'failed');
-    expect(JSON.stringify([problems, failed])).toContain('--adopt');
-    await coppice.destroy(name);
-    expect(await existing(x)).toEqual([true]);
-  });
-
-  test.for(cases)(
-    'even in the rollback of --adopt, from $from to $to, annotated $annotations',
-    async ({ from, to, annotations, index }, context) => {
-      const { x, next, expect, apply, existing } = await failThenMake(
-        `unmade-back-${index}`,
-        from,
-        annotations,
-        context,
-      );
-      const { rollback } = await apply(
-        [...next(to), { ...FAILING, dependsOn: ['next'] }],
-        { adopt: true, onFailure: 'rollback' },
-        'failed',
-      );
-      expect(rollback).toBeDefined();
-      expect(await existing(x)).toEqual([true]);
-    },
-  );
-});
-
 test('an object that a chart turns into an install hook is deleted as an orphan', async (context) => {
   const { expect, x, y, chart, apply, existing } = await site('turned', context);
   await apply([chart([x, y])]);

@@ -1,4 +1,4 @@
-import { isMadeFor, isNamespace, objectName, ownFields } from '../../../kube/index.js';
+import { isMadeBy, isNamespace, objectName, ownFields } from '../../../kube/index.js';
 import { listNames, MultiMap, PermanentError } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import { belongsTo, type Present } from '../release/present.js';
@@ -14,7 +14,7 @@ function borrows({ key, handle = {} }: Claim): boolean {
 function isClaimed({ ref, live }: Present, claims: Claim[]): boolean {
   if (claims.some((claim) => claim.uid === live.metadata.uid || borrows(claim))) return true;
   const claimants = claims.flatMap(({ claimant }) => claimant ?? []);
-  return claims.length > 0 && isMadeFor(claimants, ref.cluster, live.metadata);
+  return isMadeBy(claimants, ref, live.metadata);
 }
 
 /**

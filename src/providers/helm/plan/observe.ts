@@ -35,13 +35,15 @@ async function look({ spec, handle }: Subject<ReleaseSpec>, signal: AbortSignal)
   const history = await readHistory(site);
   const latest = history.at(-1);
   if (!latest || !exists(history)) return { state: 'absent' };
-  if (handle === undefined) return { state: 'present', borrowed: spec.autoInstalled };
-
-  const { revision, borrowed, takenOver } = handle as ReleaseHandle;
+  const { revision, borrowed, takenOver } = (handle ?? {}) as ReleaseHandle;
+  // Without a revision, no apply has come as far as a release.
+  if (revision === undefined) {
+    return { state: 'present', borrowed: spec.autoInstalled, ...(!isMarked(history) && { isForeign: true }) };
+  }
   if (borrowed && !isMarked(history))
     return { state: latest.status === 'deployed' && latest.number === revision ? 'current' : 'present' };
   // Someone has upgraded the release or rolled it back by hand.
-  if (revision !== undefined && latest.number > revision && !isOwnAttempt(latest)) return { state: 'drifted' };
+  if (latest.number > revision && !isOwnAttempt(latest)) return { state: 'drifted' };
   if (latest.status !== 'deployed' || latest.number !== revision || !isOwnAttempt(latest)) return { state: 'present' };
 
   const found = await inspect(site, latest);

@@ -6,7 +6,7 @@ import {
   findKind,
   hasFormerTool,
   ignoring,
-  isMadeFor,
+  isMadeBy,
   isNamespace,
   type Metadata,
   type ObjectSpec,
@@ -117,11 +117,11 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    const isHandedOver = subject.partOf !== undefined && isMadeFor(subject.partOf, ref.cluster, live);
-    // A hook is applied over a Namespace that exists, so only a chart can hand one over.
-    const isFromChart = isHandedOver && releaseNamedBy(ref.cluster, live) !== undefined;
+    const isMade = isMadeBy(subject.partOf ?? [subject.key], ref, live);
+    // Only a chart hands a Namespace over. Any other that exists is borrowed.
+    const isFromChart = isMade && subject.partOf !== undefined && releaseNamedBy(ref.cluster, live) !== undefined;
     const found = foundOf(ref, live, { borrowed: (isNamespace(ref) && !isFromChart) || undefined });
-    return { ...found, state: 'present', ...(subject.partOf && !isHandedOver && { isForeign: true }) };
+    return { ...found, state: 'present', ...(!isMade && { isForeign: true }) };
   }
   const handle = handleIn(subject.handle);
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
