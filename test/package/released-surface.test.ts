@@ -51,7 +51,8 @@ test('every entry point keeps its exports', { timeout: 120_000 }, async () => {
 test('every exported type keeps its fields, which are also those of the JSON output', async (context) => {
   const literals = (names) => names.map((name) => JSON.stringify(name)).join(' | ') || 'never';
   const types = Object.values(released.types).flatMap((fields) => Object.entries(fields));
-  const generic = (name) => (['Step', 'Subject', 'Thing', 'Expansion'].includes(name) ? `${name}<object>` : name);
+  const parameters = { Step: 1, CoreStep: 1, Subject: 1, Thing: 1, Expansion: 1, ProviderCore: 2 };
+  const generic = (name) => (parameters[name] ? `${name}<${Array(parameters[name]).fill('object')}>` : name);
   const checks = [
     ...[...types, ...Object.entries(released.nestedFields)].map(([name, fields]) => [`keyof ${generic(name)}`, fields]),
     ...Object.entries(released.values),
