@@ -1,8 +1,10 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
+import type Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
-import { SHRINKING_PRAGMAS } from '../support/index.js';
+import { isSqliteBusy, SHRINKING_PRAGMAS } from '../support/index.js';
 import type { Db, Tables } from './tables.js';
 
 /**
@@ -64,11 +66,25 @@ const PRAGMAS = [
   `cache_size=-${CACHE_KIB}`,
 ];
 
+/** Where two processes set up a new file together, SQLite refuses one of them at once, in spite of `busy_timeout`. */
+async function setPragmas(sqlite: Libsql.Database): Promise<void> {
+  const deadline = Date.now() + WAIT_MS;
+  for (;;) {
+    try {
+      for (const pragma of PRAGMAS) sqlite.exec(`pragma ${pragma}`);
+      return;
+    } catch (error) {
+      if (!isSqliteBusy(error) || Date.now() > deadline) throw error;
+      await sleep(10);
+    }
+  }
+}
+
 export async function openSqlite(file: string): Promise<Database> {
   const { default: Sqlite } = await import('libsql');
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const sqlite = new Sqlite(file);
-  for (const pragma of PRAGMAS) sqlite.exec(`pragma ${pragma}`);
+  await setPragmas(sqlite);
   // Each wave of a run uses the same statements, and preparing them takes a quarter of their time.
   const statements = new LRUCache<string, object>({ ...STATEMENTS, memoMethod: (text) => sqlite.prepare(text) });
   const database = {

@@ -14,6 +14,6 @@ export { runnerName, userAtHost } from './runner.js';
 export { hashOfClearInput, isSealed } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, quote } from './shell.js';
-export { isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
+export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
 export { workflowInput } from './workflow-input.js';

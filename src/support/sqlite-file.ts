@@ -3,6 +3,8 @@ import { existsSync } from 'node:fs';
 /** With these, SQLite gives the space of deleted rows back at each commit, and keeps its write-ahead log small. */
 export const SHRINKING_PRAGMAS = ['auto_vacuum=FULL', 'wal_autocheckpoint=500', 'journal_size_limit=2100000'];
 
+export const isSqliteBusy = (error: unknown): boolean => (error as { code?: string }).code === 'SQLITE_BUSY';
+
 /** Empties a SQLite file's write-ahead log. With `convert`, a file that lacks `auto_vacuum` is written anew with it. */
 export async function shrinkSqliteFile(file: string, { convert = true } = {}): Promise<void> {
   if (!existsSync(file)) return;
@@ -25,7 +27,7 @@ export async function isSqliteFileOpen(file: string): Promise<boolean> {
     sqlite.exec('pragma locking_mode = exclusive; begin exclusive; rollback');
     return false;
   } catch (error) {
-    if ((error as { code?: string }).code === 'SQLITE_BUSY') return true;
+    if (isSqliteBusy(error)) return true;
     throw error;
   } finally {
     sqlite.close();

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isSqliteBusy } from '../../support/index.js';
 
 /**
  * Polls for the home's lock, until this process has it or `findRival` finds the stack that has it. It is a SQLite lock, and
@@ -16,7 +17,7 @@ export async function lockHome<Rival>(
       database.exec('BEGIN EXCLUSIVE');
       return { unlock: () => void database.close() };
     } catch (error) {
-      if ((error as { code?: string }).code !== 'SQLITE_BUSY') throw error;
+      if (!isSqliteBusy(error)) throw error;
     }
     const rival = await findRival();
     if (rival) {
