@@ -8,6 +8,7 @@ import { currentSettings } from './settings.js';
 import { listen, type StackAddress, socketFile, type Welcome } from './socket.js';
 import { asStackError, StackError } from './stack-error.js';
 import { Turns } from './turns.js';
+import { untilUiAnswers } from './ui.js';
 
 export interface ServeOptions extends PartsOptions {
   onReady?(stack: StackAddress, requiresSealed: boolean): void;
@@ -44,6 +45,7 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
     const [{ servers, worker, stack }, cluster, turns] = await Promise.all([starting, opening, turning, listening]);
     // Clients of `coppice dev` may come straight to Temporal, so it has the turn for as long as it runs.
     if (environment === undefined) await turns?.keep(options.onNotice);
+    if (options.onReady) await untilUiAnswers(stack.uiUrl);
     collectGarbageSooner();
     const running = worker.run();
     options.onReady?.(stack, options.requireSealed === true);
