@@ -71,6 +71,8 @@ export function testReleaseJobs(major, started) {
       const { expect, its, chart, start } = await site('unready', context);
       const run = await start([chart([its.deployment('web')])], { noWait: false });
       const pod = await eventually(async () => {
+        // Until the controller has counted the Pod, it would overwrite the condition below.
+        expect((await cluster.get(its.deployment('web'))).status.updatedReplicas).toBe(1);
         return (await cluster.request('GET', '/api/v1/namespaces/unready/pods')).body.items[0].metadata.name;
       });
       await cluster.setStatus(its.deployment('web'), {
