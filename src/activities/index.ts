@@ -7,7 +7,7 @@ import { finishApplies } from './lifecycle/finish-applies.js';
 import { failRun, nameIn } from './lifecycle/give-up.js';
 import { awaitLease } from './lifecycle/lease.js';
 import { recordState } from './lifecycle/progress.js';
-import { recordSignal } from './lifecycle/signals.js';
+import { receiveSignal } from './lifecycle/signals.js';
 import { readGraph, snapshot } from './lifecycle/snapshot.js';
 import { answer } from './requests/answer.js';
 import { ActivityAttempt } from './retries.js';
@@ -60,7 +60,7 @@ export function createActivities(runtime: Runtime): Activities {
     runSteps: ofRun(runSteps),
     finishApplies: ofRun(finishApplies),
     recordState: ofRun(recordState),
-    recordSignal: ofRun(recordSignal, async (_, dropped) => ({ dropped })),
+    recordSignal: ofRun(receiveSignal, async (_, dropped) => ({ dropped })),
     finish: ofRun(finish, end),
   };
 }

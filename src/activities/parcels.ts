@@ -3,10 +3,6 @@ import type { Parcel } from '../model/run/index.js';
 import { type Store, UnreadableError } from '../store/index.js';
 import { fromParcel, isSealed, joinPieces, KeyError, piecesIn, unpackText } from '../support/index.js';
 
-/** The refusal of a worker that requires sealed input. */
-export const NOT_SEALED =
-  'this worker runs only what is sealed with its key. Use the coppice command with the same COPPICE_HOME, or a ' +
-  'current client with the same COPPICE_ENCRYPTION_KEY. For plain JSON, run "coppice dev"';
 export const DAMAGED = 'the input: its parcel is damaged; send it again';
 const LOST = 'the input: the store has lost a part of it since it was sent; send it again';
 

@@ -17,7 +17,7 @@ export interface Runtime {
   watches: Watches;
   /** Marks the store as restored if Temporal knows of runs that it lacks. */
   restores: { check(client: Client, taskQueue: string): Promise<void> };
-  /** Refuse every start, edit and corrected spec that is not sealed with one of the worker's keys. */
+  /** Refuse every start, edit and signal that could change anything, unless it is sealed with one of the worker's keys. */
   requireSealed: boolean;
   /** How long a step may last before the run says what it waits for. */
   announceAfterMs: number;

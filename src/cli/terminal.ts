@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
-import { type Line, linesOf, printable } from './render/text.js';
+import { printable } from '../support/index.js';
+import { type Line, linesOf } from './render/text.js';
 
 const ERASE_LINE = '\r\x1b[K';
 // With wrapping off, a long line is cut by the terminal, which alone knows how wide each character is.

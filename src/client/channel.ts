@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidInputError, NoRunError, UnavailableError, UnknownInstallationError } from '../model/core/index.js';
 import { type Answer, REQUEST_WORKFLOW, type RequestKind, type Requests } from '../model/run/index.js';
-import { fromParcel, hashOfClearInput, type Keyring, packJson, unpackJson } from '../support/index.js';
+import { fromParcel, type Keyring, packJson, stampFor, unpackJson } from '../support/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
 import type { CallOptions } from './api.js';
 
@@ -28,7 +28,7 @@ export class Channel {
     const { temporal, taskQueue, keyring } = this;
     const workflowId = `coppice-${kind}-${randomUUID()}`;
     const fields = { kind, ...request };
-    const seal = keyring.ids.length > 0 ? packJson(keyring, hashOfClearInput(workflowId, fields)) : undefined;
+    const seal = this.seal(workflowId, fields);
     await temporal.start(
       { type: REQUEST_WORKFLOW, workflowId, taskQueue, input: { ...fields, seal }, timeoutMs: REQUEST_TIMEOUT_MS },
       options.signal,
@@ -43,6 +43,11 @@ export class Channel {
       throw new (answer.error === 'no-run' ? NoRunError : UnknownInstallationError)(answer.message);
     if ('value' in answer) return answer.value as Requests[Kind][1];
     return unpackJson(keyring, await fromParcel(answer.parcel, (hash) => this.ask('getPart', { hash }, options)));
+  }
+
+  /** Proves to the workers that someone with their key sends these fields to this workflow. Undefined without a key. */
+  seal(workflowId: string, fields: object): string | undefined {
+    return this.keyring.ids.length > 0 ? packJson(this.keyring, stampFor(workflowId, fields)) : undefined;
   }
 
   /** Awaits `result`. If no worker starts the workflow in time, terminates it and throws `UnavailableError`. */

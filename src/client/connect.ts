@@ -14,11 +14,11 @@ import {
 } from '../model/run/index.js';
 import {
   hashOf,
-  hashOfClearInput,
   hashText,
   Keyring,
   runUrl,
   setting,
+  stampFor,
   taskQueueName,
   temporalSettings,
   userAtHost,
@@ -80,7 +80,7 @@ export function clientOver(
     const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
     const [label, workflowId] = [labelOf(name), workflowIdOf(name, unique)];
     const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
-    const sealed: ParcelContent = { ...content, sentWith: hashOfClearInput(workflowId, inClear) };
+    const sealed: ParcelContent = { ...content, stamp: stampFor(workflowId, inClear) };
     const input: ReconcileInput = { ...inClear, parcel: await sendContent(channel, sealed, { signal }) };
     const summary = `${mode} \`${label}\``;
     // If the label differs from the name, a command with the label would not work.

@@ -14,7 +14,7 @@ import {
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
-import { type Keyring, packJson, userAtHost } from '../support/index.js';
+import { type Keyring, packJson, stampedPart, userAtHost } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import type { Channel } from './channel.js';
 import { forPending } from './pending.js';
@@ -98,6 +98,8 @@ export class RemoteRun implements Run {
     const fault = signalFault(name, payload);
     if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
     const { workflowId } = this;
+    const seal = this.channel.seal(workflowId, stampedPart(name, payload));
+    if (seal) payload.seal = seal;
     await this.channel.temporal.signal({ workflowId, name, payload }, options.signal).catch((error: unknown) => {
       throw error instanceof NoRunError ? new NoRunError(`The run ${workflowId} has ended.`) : error;
     });

@@ -53,6 +53,7 @@ export {
   setInherited,
   updateRun,
 } from './runs.js';
+export { spendStamp } from './stamps.js';
 export { ping, readStatistics } from './statistics.js';
 export {
   markWaiting,

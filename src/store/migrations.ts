@@ -60,6 +60,10 @@ const MIGRATIONS: string[][] = [
     // A worker of release 0.1 that is still running would sweep the pieces away. Its pruning fails without this column.
     'alter table upkeep rename column pruned_at to swept_at',
   ],
+  [
+    'create table stamps (id text primary key, made_at double precision not null, used_by text not null)',
+    'create index stamps_by_age on stamps (made_at)',
+  ],
 ];
 
 /** What entry N adds in PostgreSQL alone. */

@@ -24,6 +24,8 @@ export interface Tables {
   upkeep: { swept_at: number; moved_to: string | null; restored_at: Generated<number | null> };
   /** The ids of the keys that blobs are sealed with. */
   sealing_keys: { id: string };
+  /** The stamps of sealed starts, edits and signals that have been used, each with the activity that used it. */
+  stamps: { id: string; made_at: number; used_by: string };
   /** The installations that have not caught up since the store was restored from a backup. See restores.ts. */
   restores: { installation: string; reapply: number; confirm: number };
   /**

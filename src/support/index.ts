@@ -11,9 +11,9 @@ export { fromParcel, packJson, packText, toParcel, unpackJson, unpackText } from
 export { cutIntoPieces, hashOfPiece, joinPieces, type Pieces, piecesIn } from './pieces.js';
 export { findProgram } from './programs.js';
 export { runnerName, userAtHost } from './runner.js';
-export { hashOfClearInput, isSealed } from './seal.js';
+export { hashOfClear, isSealed, type Stamp, stampedPart, stampFor } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
-export { CONTROLS, commandLine, quote } from './shell.js';
+export { CONTROLS, commandLine, printable, quote } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
 export { workflowInput } from './workflow-input.js';

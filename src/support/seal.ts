@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import type { SignalPayload } from '../model/run/index.js';
 import { hashOf } from './hash.js';
 import { Keyring } from './keyring.js';
 
@@ -8,10 +10,24 @@ export const isSealed = (packed: string): boolean =>
   Keyring.keyIdOf(Buffer.from(packed.slice(0, HEAD_IN_BASE64), 'base64')) !== undefined;
 
 /**
- * A hash of the part of a workflow's input that travels in clear. A client seals it, which ties the seal to this one
- * workflow: whoever copies sealed data out of Temporal's history cannot use it for another, or with other options.
+ * What a client seals along with a start, a request or a signal. Whoever copies that out of Temporal's history cannot use
+ * it for another workflow or with other fields, because of `hash`, nor a second time, because of `id`.
  */
-export function hashOfClearInput(workflowId: string, input: object): string {
-  // A workflow drops the options that are null.
-  return hashOf([workflowId, JSON.parse(JSON.stringify(input, (_, value) => value ?? undefined))]);
+export interface Stamp {
+  hash: string;
+  id: string;
+  at: number;
 }
+
+/** A hash of what is sent to a workflow in clear. A workflow drops the fields that are null. */
+export const hashOfClear = (workflowId: string, fields: object): string =>
+  hashOf([workflowId, JSON.parse(JSON.stringify(fields, (_, value) => value ?? undefined))]);
+
+export const stampFor = (workflowId: string, fields: object): Stamp => ({
+  hash: hashOfClear(workflowId, fields),
+  id: randomUUID(),
+  at: Date.now(),
+});
+
+/** What a signal's stamp covers. The plan is left out, since the run checks it and fills it in. */
+export const stampedPart = (name: string, { seal, planId, ...payload }: SignalPayload): object => ({ name, payload });

@@ -1,6 +1,10 @@
 /** The characters that could move a terminal's cursor, start a new line or reverse the reading order. */
 export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
+/** Spells control characters out. The escapes are JSON's, so a line of JSON stays valid. */
+export const printable = (text: string): string =>
+  text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 const bytesOf = (character: string): string =>
   Buffer.from(character)
     .toString('hex')

@@ -2,7 +2,7 @@ import { IllegalStateError, type Logger, type LogLevel, type LogMetadata } from 
 import { Runtime } from '@temporalio/worker';
 import { destination, type Level, pino, stdTimeFunctions } from 'pino';
 import type { LogEvent } from '../model/run/index.js';
-import { setting } from '../support/index.js';
+import { printable, setting } from '../support/index.js';
 import { SettingError } from './setting-error.js';
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent'];
@@ -32,7 +32,12 @@ function jsonLogger(): Logger {
   const level = setting('COPPICE_LOG_LEVEL')?.toLowerCase() ?? 'info';
   if (!LEVELS.includes(level)) throw new SettingError(`COPPICE_LOG_LEVEL must be one of ${LEVELS.join(', ')}`);
   const lines = pino(
-    { level, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
+    {
+      level,
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      hooks: { streamWrite: (line) => `${printable(line.trimEnd())}\n` },
+    },
     destination({ fd: 2, sync: true }),
   );
   const log = (given: LogLevel, message: string, meta: LogMetadata = {}): void => {

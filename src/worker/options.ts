@@ -16,7 +16,7 @@ export interface WorkerOptions {
   databaseUrl?: string;
   home?: string;
   encryptionKey?: string;
-  /** Refuse every start, edit and corrected spec that is not sealed with one of the keys. */
+  /** Refuse every start, edit and signal that could change anything, unless it is sealed with one of the keys. */
   requireSealed?: boolean;
   /** The embedded stack's own key, which no other machine has. It follows the keys of `encryptionKey`. */
   localKey?: string;

@@ -6,7 +6,9 @@ import type { SignalDesk } from './signal-desk.js';
 
 /** Returns undefined unless this workflow has continued as new: a caller cannot pass `carried` to skip admission. */
 export function carriedBy(input: unknown): Carried | undefined {
-  const hasContinued = workflowInfo().continuedFromExecutionRunId !== undefined;
+  const { continuedFromExecutionRunId, attempt, cronSchedule } = workflowInfo();
+  // A retry and a scheduled run also continue from another, but with the input that the caller gave.
+  const hasContinued = continuedFromExecutionRunId !== undefined && attempt === 1 && !cronSchedule;
   return hasContinued && isJsonObject(input) ? (input.carried as unknown as Carried | undefined) : undefined;
 }
 

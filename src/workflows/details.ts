@@ -39,8 +39,11 @@ const names = (list: string[]): string =>
 const why = (reason: string): string => code(reason, REASON_SHOWN);
 const data = (payload: object): string => `\`\`\`json\n${JSON.stringify(payload).replaceAll('`', '\\u0060')}\n\`\`\``;
 
-/** The run's current details in the Temporal UI: where it is, what is stuck and why, and the signal to paste. */
-export function describeRun(report: RunReport): string {
+/**
+ * The run's current details in the Temporal UI: where it is, what is stuck and why, and the signal to paste. The UI cannot
+ * seal a signal, so with `requiresSealed` they name the command for each that would be refused.
+ */
+export function describeRun(report: RunReport, requiresSealed = false): string {
   const { installation, mode, state, reason, rollback, lastSignal, problems } = report;
   const subject = rollback && state !== 'rolled-back' ? 'rollback' : mode === 'apply' ? 'update' : mode;
   const cause = problems[0]?.message ?? reason;
@@ -50,21 +53,29 @@ export function describeRun(report: RunReport): string {
     ...(lastSignal?.applied === false
       ? [`**The last signal, ${code(lastSignal.name)}, was dropped:** ${why(lastSignal.reason)}`]
       : []),
-    ...(state === 'awaiting-approval' ? approval(report) : []),
+    ...(state === 'awaiting-approval' ? approval(report, requiresSealed) : []),
     ...stuckItems(report),
     ...waitingItems(report),
-    ...nextSteps(report),
+    ...nextSteps(report, requiresSealed),
     ...progress(report),
     ...waveTable(report),
     ...heldItems(report),
   ].join('\n\n');
 }
 
-function approval({ guard = '', planId }: RunReport): string[] {
-  return [
-    `The plan needs approval: ${why(guard)}`,
+/** A name that would need quotes in a shell gives way to its placeholder. */
+const word = (name: string, placeholder: string): string => (/^\w[\w./-]{0,99}$/.test(name) ? name : placeholder);
+const command = (signal: string, installation: string, ...rest: string[]): string =>
+  code(['coppice', signal, word(installation, 'NAME'), ...rest].join(' '), REASON_SHOWN);
+
+function approval({ guard = '', planId, installation }: RunReport, requiresSealed: boolean): string[] {
+  const bySignal = [
     'To go on, choose **More Actions**, **Send a Signal**, **approve**, with the data:',
     data({ planId }),
+  ];
+  return [
+    `The plan needs approval: ${why(guard)}`,
+    ...(requiresSealed ? [`To go on, run ${command('approve', installation)}`] : bySignal),
   ];
 }
 
@@ -82,18 +93,24 @@ const waitingItems = ({ waiting = [], counts }: RunReport): string[] => [
 ];
 
 /** The signals that fit the first stuck or waiting item, each with its data. */
-function nextSteps({ stuck, waiting = [], rollback, state, progress }: RunReport): string[] {
+function nextSteps(report: RunReport, requiresSealed: boolean): string[] {
+  const { installation, stuck, waiting = [], rollback, state, progress } = report;
   const first = stuck[0] ?? waiting[0];
   if (!first || (state !== 'stuck' && state !== 'running')) return [];
   // The purposes are shown as Markdown, so the names in them are wrapped first.
   const blocks = first.blocks.map((name) => code(name));
   const remedies = remediesFor({ ...first, blocks }, stuck[0] ? 'delete' : progress?.phase);
+  const toUndo = requiresSealed ? `run ${command('rollback', installation)}` : 'send **rollback**.';
   return [
     'Choose **More Actions**, **Send a Signal**.',
-    ...remedies.flatMap(({ purpose, signal, payload }) =>
-      payload ? [`${purpose}, send **${signal}** with:`, data({ ...payload, reason: '' })] : [],
-    ),
-    ...(rollback ? [] : ['To undo the run, send **rollback**.']),
+    ...remedies.flatMap(({ purpose, signal, flags, payload }) => {
+      if (!payload) return [];
+      if (requiresSealed && (signal !== 'resume' || flags.length > 0)) {
+        return `${purpose}, run ${command(signal, installation, word(first.item, 'ITEM'), ...flags)}`;
+      }
+      return [`${purpose}, send **${signal}** with:`, data({ ...payload, reason: '' })];
+    }),
+    ...(rollback ? [] : [`To undo the run, ${toUndo}`]),
   ];
 }
 

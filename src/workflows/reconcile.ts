@@ -85,6 +85,7 @@ async function admit(context: Context): Promise<void> {
   if (!answer) return run.dispatch({ type: 'stopped' });
   if ('ended' in answer) return end(context, answer.ended);
   run.admit(answer);
+  context.desk.offerOnlyWhatIsTaken();
   if (answer.planned && isPast01()) takePlan(context, answer.planned);
 }
 

@@ -109,6 +109,10 @@ export class Run {
     return (this.#admitted as Admitted).settings;
   }
 
+  get requiresSealed(): boolean {
+    return this.#admitted?.requiresSealed === true;
+  }
+
   get sizes(): Sizes {
     return { ...DEFAULT_SIZES, ...this.#admitted?.sizes };
   }
@@ -176,7 +180,7 @@ export class Run {
 
   /** Refreshes the run's description in the Temporal UI. */
   publish(): void {
-    setCurrentDetails(describeRun(this.status()));
+    setCurrentDetails(describeRun(this.status(), this.requiresSealed));
   }
 
   status(): RunReport {
@@ -226,6 +230,6 @@ export class Run {
   }
 }
 
-function admissionOf({ run, settings, searchable, sizes }: Admitted): Omit<Admitted, 'report'> {
-  return { run, settings, searchable, sizes };
+function admissionOf({ run, settings, searchable, requiresSealed, sizes }: Admitted): Omit<Admitted, 'report'> {
+  return { run, settings, searchable, requiresSealed, sizes };
 }

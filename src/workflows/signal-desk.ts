@@ -49,6 +49,13 @@ export class SignalDesk {
     setHandler(defineSignal<[unknown]>(SUPERSEDE_SIGNAL), (payload) => this.#supersede(payload), {
       description: 'Sent by a newer run of the same installation.',
     });
+    this.offerOnlyWhatIsTaken();
+  }
+
+  /** The Temporal UI offers the signals that have a handler of their own. The default handler still receives the rest. */
+  offerOnlyWhatIsTaken(): void {
+    if (!this.run.requiresSealed) return;
+    for (const name of SIGNAL_NAMES.filter((name) => name !== 'resume')) setHandler(defineSignal(name), undefined);
   }
 
   /** Acts on the signals in the run's inbox, oldest first. */
@@ -143,9 +150,9 @@ export class SignalDesk {
   #drop(signal: Signal, dropped: string): void {
     this.#acknowledge(signal, false, dropped);
     if (!this.run.isAdmitted) return;
-    const { items, reason, sender } = signal.payload;
+    const { items, reason, sender, seal } = signal.payload;
     this.#logging++;
-    const logged = this.#record({ name: signal.name, payload: { items, reason, sender }, nodes: [], dropped });
+    const logged = this.#record({ name: signal.name, payload: { items, reason, sender, seal }, nodes: [], dropped });
     // The entry is only for people, so a failure to write it must not fail the run.
     logged.catch(() => {}).finally(() => this.#logging--);
   }

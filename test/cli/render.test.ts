@@ -4,10 +4,11 @@ import { graphDiagram, planDiagram, renderDiagram } from '../../src/cli/render/d
 import { hasChanges, renderPlan } from '../../src/cli/render/plan.js';
 import { describeProgress } from '../../src/cli/render/progress.js';
 import { renderResult, renderStatus } from '../../src/cli/render/result.js';
-import { printable, textOf } from '../../src/cli/render/text.js';
+import { textOf } from '../../src/cli/render/text.js';
 import { renderGraph, renderHistory, renderList } from '../../src/cli/render/views.js';
 import { exitStatusOf } from '../../src/cli/runs/exit-status.js';
 import { emptyReport } from '../../src/model/run/report.js';
+import { printable } from '../../src/support/index.js';
 import { commandLine, quote } from '../../src/support/shell.js';
 
 const report = (fields) => ({ ...emptyReport('shop', 'run-1', 'apply'), planId: 'p1', ...fields });

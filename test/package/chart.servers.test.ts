@@ -50,6 +50,11 @@ describe("the worker's chart", () => {
     await expect(helm('template', CHART, ...set({ ...values, existingSecret: '' }))).rejects.toThrow('existingSecret');
   });
 
+  it.for(['allowCommands', 'rbac.clusterWide', 'allowComands'])('refuses the text "false" for %s', async (name) => {
+    const rendering = helm('template', CHART, ...set(values), '--set-string', `${name}=false`);
+    await expect(rendering).rejects.toThrow(new RegExp(`schema.*${name.split('.').at(-1)}`, 's'));
+  });
+
   it('has a Pod that the restricted Pod Security Standard admits', async () => {
     const create = (spec) =>
       cluster.request('POST', '/api/v1/namespaces/workers/pods', { metadata: { name: 'a' }, spec });

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
 import { execa } from 'execa';
 import { describe, test, vi } from 'vitest';
 import { freePort } from '../../src/support/free-port.js';
@@ -153,6 +154,28 @@ describe.concurrent('the embedded stack', () => {
     dev.process.kill('SIGINT');
     expect((await dev.process).exitCode).toBe(0);
     expect(stack.servers()).toEqual([]);
+  });
+
+  test.for([
+    [[], 'failed'],
+    [['--allow-plain'], 'succeeded'],
+  ])('coppice dev %j ends a plain start as %s, and logs no control character', async ([flags, state], context) => {
+    const stack = embeddedHome(context);
+    const port = await freePort();
+    const dev = await startDev(stack, ['--port', `${port}`, ...flags]);
+    const connection = await Connection.connect({ address: `127.0.0.1:${port}` });
+    context.onTestFinished(() => connection.close());
+    const args = [{ installation: { name: 'plain', items: [{ name: 'a', command: { apply: ['true'], delete: ['true'] } }] } }];
+    const report = await new Client({ connection }).workflow
+      .execute('reconcile', { taskQueue: 'coppice', workflowId: 'plain', args })
+      .catch((error) => error.cause.details[0]);
+    context.expect(report.state).toBe(state);
+
+    const failing = { name: 'a', command: { apply: ['sh', '-c', 'echo "a\u202eb" >&2; false'], delete: ['true'] } };
+    await stack.json([...stack.apply([failing]), '--attempts', '1'], { status: 1 });
+    dev.process.kill('SIGINT');
+    const { stderr } = await dev.process;
+    context.expect([stderr.includes('\u202e'), stderr.includes('a\\u202eb')]).toEqual([false, true]);
   });
 
   test.for([

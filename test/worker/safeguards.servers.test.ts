@@ -171,7 +171,7 @@ describe.concurrent('keys', () => {
 
     expect(await failureOf({ installation: w.graph('b') })).toContain('only what is sealed');
     expect(await failureOf({ ...sealed, options: { mode: 'destroy' } })).toContain('only what is sealed');
-    expect(await failureOf(sealed, first.workflowId)).toContain('one run only');
+    expect(await failureOf(sealed, first.workflowId)).toContain('one use only');
     await expect(keyless.plan({ installation: w.graph('b') })).rejects.toThrow('only what is sealed');
     await expect(keyless.forget(w.name, ['a'])).rejects.toThrow('only what is sealed');
     expect(w.takeJournal()).toEqual([]);
@@ -183,6 +183,79 @@ describe.concurrent('keys', () => {
     w.mend('delete', 'a');
     await run.signal('resume', { spec: { value: 1 } });
     expect((await run.wait()).state).toBe('succeeded');
+  });
+
+  test('a worker that requires it takes only a retry without a seal, and no seal twice', async (context) => {
+    const { expect } = context;
+    const { taskQueue, startWorker, start, apply, client, clientWith, w } = await site(context, {
+      encryptionKey: newKey(),
+    });
+    await startWorker({ requireSealed: true });
+    const { workflow } = coppice.temporal;
+    const keyless = await clientWith('');
+    const signalsOf = async ({ workflowId }, name) =>
+      (await workflow.getHandle(workflowId).fetchHistory()).events
+        .map((event) => event.workflowExecutionSignaledEventAttributes)
+        .filter((signal) => signal?.signalName === name)
+        .map(({ input }) => JSON.parse(Buffer.from(input.payloads[0].data).toString()));
+    const again = async (type, workflowId, more = {}) => {
+      const args = [await workflowInput(coppice.temporal, workflowId)];
+      return workflow.execute(type, { taskQueue, workflowId, args, ...more }).catch((error) => error.cause.message);
+    };
+    const refused = await client.destroy(w.name);
+    expect((await refused.wait()).state).toBe('failed');
+    await apply(w.graph('a b c'));
+    expect(await again('reconcile', refused.workflowId)).toContain('one use only');
+
+    w.refuse('delete', 'a');
+    const run = await start(w.graph('c'), { maxDeletions: 1 });
+    await run.wait();
+    const theirs = await keyless.currentRun(w.name);
+    await expect(theirs.signal('approve')).rejects.toThrow(`"coppice approve ${w.name}"`);
+    await expect(run.signal('skip', { items: ['a'] })).rejects.toThrow('not stuck');
+    const metadata = async () => workflow.getHandle(run.workflowId).query('__temporal_workflow_metadata');
+    expect((await metadata()).currentDetails).toContain(`coppice approve ${w.name}`);
+    await run.signal('approve');
+    expect((await run.wait()).state).toBe('stuck');
+
+    const { currentDetails, definition } = await metadata();
+    expect(definition.signalDefinitions.map(({ name }) => name).sort()).toEqual(['resume', 'supersede']);
+    expect(currentDetails).toContain(`coppice skip ${w.name} a`);
+    expect(currentDetails.match(/send \*\*\w+/g)).toEqual(['send **resume']);
+    await expect(run.signal('resume', { spec: { type: 1, nonsense: 1 }, items: ['b'] })).rejects.toThrow('not stuck');
+    const [skip] = await signalsOf(run, 'skip');
+    const [{ packedSpec, seal }] = await signalsOf(run, 'resume');
+    for (const [name, payload, reason] of [
+      ['skip', { items: ['a'] }, '--allow-plain'],
+      ['rollback', {}, 'sealed'],
+      ['resume', { finalizer: 'x' }, 'sealed'],
+      ['resume', { packedSpec }, 'sealed'],
+      ['rollback', { seal }, 'sealed'],
+    ]) {
+      await expect(theirs.signal(name, payload)).rejects.toThrow(reason);
+    }
+    await workflow.getHandle(run.workflowId).signal('skip', skip);
+    await expect.poll(async () => (await client.status(w.name)).lastSignal?.reason).toContain('one use only');
+    w.mend('delete', 'a');
+    await theirs.signal('resume');
+    expect(await run.wait()).toMatchObject({ state: 'succeeded', abandoned: [] });
+    expect(w.present()).toEqual(['c']);
+
+    await client.forget(w.name, ['c']);
+    await apply(w.graph('c'));
+    const forgets = async () => {
+      const ids = [];
+      for await (const { workflowId } of workflow.list({ query: `TaskQueue = '${taskQueue}'` })) ids.push(workflowId);
+      return ids.find((id) => id.startsWith('coppice-forget-'));
+    };
+    await expect.poll(forgets).toBeDefined();
+    expect((await again('coppiceRequest', await forgets())).problems[0].message).toContain('one use only');
+
+    // A retried workflow also continues from another, and must not be taken for one that has been admitted.
+    const retry = { maximumAttempts: 2, initialInterval: 1 };
+    const args = [{ carried: { inbox: [], signals: [] } }];
+    const retried = workflow.execute('reconcile', { taskQueue, workflowId: uniqueName(), args, retry });
+    expect(await retried.catch((error) => error.cause.type)).toBe('refused');
   });
 
   test('a background stack refuses plain JSON, and does not replace a key that is missing', async (context) => {

@@ -11,7 +11,7 @@ import {
   hasEnded,
   type RunReport,
 } from '../../model/run/index.js';
-import { insertRun, newestRun, type RunRow, readRun, requireRun, runOfWorkflow } from '../../store/index.js';
+import { insertRun, newestRun, type RunRow, readRun, requireRun } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
@@ -53,9 +53,9 @@ function newRow({ id, workflowId }: Request, installation: string): RunRow {
 export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
-  const { client, info, cancellationSignal } = Context.current();
+  const { client, cancellationSignal } = Context.current();
 
-  const sent = await readInput(runtime, request.input, info.workflowExecution?.workflowId ?? '');
+  const sent = await readInput(runtime, request.input);
   if (Array.isArray(sent)) return endUnqueued(runtime, request, refusal(request, 'apply', sent));
   const installation = sent.installation.name;
 
@@ -77,6 +77,7 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
     settings: { concurrency, schedule, onFailure },
     sizes: CURRENT_SIZES,
     searchable,
+    requiresSealed: runtime.requireSealed || undefined,
     // This saves an activity. If it fails, the workflow calls `snapshot`, which meets the error and handles it.
     planned: mayCommit ? await snapshot(runtime, { run, ...FIRST_PASS }, draft).catch(() => undefined) : undefined,
     report: {
@@ -99,11 +100,6 @@ async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Pr
   const { name } = sent.installation;
   const repeated = await repeatedRequest(runtime, sent, workflowId);
   if (repeated) return Array.isArray(repeated) ? refusal(request, sent.options.mode, repeated) : repeated;
-  if (runtime.requireSealed && (await runOfWorkflow(runtime.store.db, workflowId))) {
-    return refusal(request, sent.options.mode, [
-      { message: 'this sealed input has been run already, and is good for one run only' },
-    ]);
-  }
   await runtime.restores.check(client, info.taskQueue);
 
   const input = await resolveRevision(runtime, sent);

@@ -12,10 +12,27 @@ import {
   updateRun,
   writeSteps,
 } from '../../store/index.js';
-import { isSealed, unpackJson } from '../../support/index.js';
+import { commandLine, stampedPart, unpackJson } from '../../support/index.js';
 import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
 import type { Runtime } from '../runtime.js';
+import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
 import { recentEvents } from './chains.js';
+
+/** Like `recordSignal`, for a signal that came through Temporal, and so may be anyone's. */
+export async function receiveSignal(runtime: Runtime, request: SignalRequest): ReturnType<Activities['recordSignal']> {
+  const objection = runtime.requireSealed ? await sealObjection(runtime, request) : undefined;
+  return recordSignal(runtime, { ...request, dropped: request.dropped ?? objection });
+}
+
+async function sealObjection({ store }: Runtime, { run, name, payload }: SignalRequest): Promise<string | undefined> {
+  const stamp = stampIn(store, payload.seal);
+  // The stamp of a signal that is dropped is spent too, or a copy could be sent once the signal applies.
+  const isFresh = stamp?.id !== undefined && (await spend(store, stamp));
+  const onlyRetries = name === 'resume' && (payload.spec ?? payload.packedSpec ?? payload.finalizer) === undefined;
+  if (onlyRetries) return undefined;
+  if (!fits(stamp, stampedPart(name, payload))) return notSealed(`"${commandLine(name, [run.installation])}"`);
+  return isFresh ? undefined : USED;
+}
 
 /** Logs a signal and, where it applies, makes its changes in the same transaction. */
 export async function recordSignal(runtime: Runtime, request: SignalRequest): ReturnType<Activities['recordSignal']> {
@@ -96,15 +113,12 @@ async function senderOf(name: string): Promise<string | undefined> {
 
 /** The item's recorded spec with the signal's corrections, or why they cannot be made. */
 export async function correctedSpec(
-  { store, providers, requireSealed }: Runtime,
+  { store, providers }: Runtime,
   installation: string,
   payload: SignalRequest['payload'],
   keys: string[],
 ): Promise<Blob | string | undefined> {
   if (!payload.spec && !payload.packedSpec) return undefined;
-  if (requireSealed && !isSealed(payload.packedSpec ?? '')) {
-    return 'this worker takes only a spec that is sealed with its key; send it with "coppice resume --spec"';
-  }
   let given: Json | undefined;
   try {
     given = payload.packedSpec ? unpackJson<Json>(store.blobs.keyring, payload.packedSpec) : payload.spec;

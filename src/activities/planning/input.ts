@@ -3,9 +3,9 @@ import type { Problem } from '../../model/core/index.js';
 import { installationSchema, type Options, optionsSchema, schemaProblems } from '../../model/input/index.js';
 import type { ParcelContent, ReconcileInput, RevisionFacts, SignalName, SignalPayload } from '../../model/run/index.js';
 import { isUnreadable } from '../../store/index.js';
-import { hashOfClearInput } from '../../support/index.js';
-import { DAMAGED, NOT_SEALED, openParcel } from '../parcels.js';
+import { DAMAGED, openParcel } from '../parcels.js';
 import type { Runtime } from '../runtime.js';
+import { fits, notSealed, spend, USED } from '../seals.js';
 
 export interface Input {
   installation: ReconcileInput['installation'];
@@ -40,11 +40,7 @@ function check(schema: z.ZodType, value: unknown): Problem[] {
 }
 
 /** The workflow's input with its parcel opened. The items are checked later, when they are flattened. */
-export async function readInput(
-  { store, requireSealed }: Runtime,
-  raw: unknown,
-  workflowId: string,
-): Promise<Input | Problem[]> {
+export async function readInput({ store, requireSealed }: Runtime, raw: unknown): Promise<Input | Problem[]> {
   const parsed = envelopeSchema.safeParse(raw);
   if (!parsed.success) {
     const problems = schemaProblems(parsed.error, { schema: envelopeSchema, value: raw, at: [], subject: 'the input' });
@@ -57,14 +53,17 @@ export async function readInput(
     return [{ message: 'the input: "destroy" goes with the mode "plan"; to destroy, pass the mode "destroy"' }];
   }
   options.destroy ||= options.mode === 'destroy';
-  if (!parcel) return requireSealed ? [{ message: NOT_SEALED }] : { installation, options, wasInClear: true };
+  if (!parcel) return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true };
   const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>
     isUnreadable(error) ? error : Promise.reject(error),
   );
   if (opened instanceof Error) return [{ message: opened.message }];
   const { content, wasSealed } = opened;
-  const sentWith = (): string => hashOfClearInput(workflowId, { ...(raw as object), parcel: undefined });
-  if (requireSealed && !(wasSealed && content?.sentWith === sentWith())) return [{ message: NOT_SEALED }];
+  if (requireSealed) {
+    const stamp = wasSealed ? content?.stamp : undefined;
+    if (!fits(stamp, { ...(raw as object), parcel: undefined })) return [{ message: notSealed() }];
+    if (options.mode !== 'plan' && !(await spend(store, stamp))) return [{ message: `the input: ${USED}` }];
+  }
   const given = optionsSchema.safeParse(content?.options).data;
   if (!given) return [{ message: DAMAGED }];
   return {

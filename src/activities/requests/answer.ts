@@ -1,10 +1,10 @@
-import { Context } from '@temporalio/activity';
 import type { Json } from '../../model/core/index.js';
 import type { Answer, Request, RequestKind, Requests } from '../../model/run/index.js';
-import { hashOfClearInput, isSealed, KeyError, Keyring, packJson, toParcel, unpackJson } from '../../support/index.js';
-import { findPieces, getPart, NOT_SEALED, putPart, putPieces } from '../parcels.js';
+import { KeyError, Keyring, packJson, toParcel } from '../../support/index.js';
+import { findPieces, getPart, putPart, putPieces } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';
+import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
 import { cancelElsewhere, forget, importItems } from './edits.js';
 import { currentRun, graph, history, list, outputs, report, revisions, status } from './looks.js';
 import { Refused } from './refused.js';
@@ -41,6 +41,9 @@ const OPEN_TO_ALL: RequestKind[] = [
   'getPart',
 ];
 
+/** Sent a second time, these do no more than the first time, and their answers tell a stranger nothing. */
+const REPEATABLE: RequestKind[] = ['outputs', 'findPieces', 'putPieces', 'putPart'];
+
 const READABLE_BYTES = 100_000;
 const IN_CLEAR = new Keyring();
 
@@ -50,9 +53,8 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
       problems: [{ message: 'the workers do not know this request; upgrade them to the version of the client' }],
     };
   }
-  if (runtime.requireSealed && !OPEN_TO_ALL.includes(request.kind) && !hasValidSeal(runtime, request)) {
-    return { problems: [{ message: NOT_SEALED }] };
-  }
+  const objection = runtime.requireSealed && (await sealObjection(runtime, request));
+  if (objection) return { problems: [{ message: objection }] };
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
     // Only answers with diffs or outputs are sealed, since they show values. A client without the key can read all others.
@@ -69,11 +71,9 @@ export async function answer(runtime: Runtime, request: Request): Promise<Answer
   }
 }
 
-function hasValidSeal({ store }: Runtime, { seal, ...fields }: Request): boolean {
-  const workflowId = Context.current().info.workflowExecution?.workflowId ?? '';
-  try {
-    return isSealed(seal ?? '') && unpackJson(store.blobs.keyring, seal ?? '') === hashOfClearInput(workflowId, fields);
-  } catch {
-    return false;
-  }
+async function sealObjection({ store }: Runtime, { seal, ...fields }: Request): Promise<string | undefined> {
+  if (OPEN_TO_ALL.includes(fields.kind)) return undefined;
+  const stamp = stampIn(store, seal);
+  if (!fits(stamp, fields)) return notSealed();
+  return REPEATABLE.includes(fields.kind) || (await spend(store, stamp)) ? undefined : `the request: ${USED}`;
 }

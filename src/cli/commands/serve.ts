@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { examples, repeated, wholeNumber } from '../flags.js';
 import { action } from '../outcome.js';
 
@@ -11,7 +11,8 @@ export function addServeCommands(program: Command): void {
     .command('dev')
     .description('run the embedded stack in the foreground')
     .option('--port <N>', "Temporal's port; by default a free one", wholeNumber(1, 65_535))
-    .option('--require-sealed', REQUIRE_SEALED)
+    .option('--allow-plain', 'take plain JSON; every user of this machine can then run commands as you')
+    .addOption(new Option('--require-sealed', `${REQUIRE_SEALED} (the default)`).conflicts('allowPlain'))
     .addHelpText('after', examples('dev --port 7233'))
     .action(action(async (flags) => (await import('../operate/serve.js')).dev(flags)));
 

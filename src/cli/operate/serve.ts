@@ -10,18 +10,16 @@ import { type Outcome, onStop, show, UsageError } from '../outcome.js';
 import { onNotice } from '../terminal.js';
 import { importModule } from './import-module.js';
 
-const SEALED_ONLY = 'It runs only what the coppice command has sealed with its key, and refuses plain JSON.';
-const OPEN_TO_ALL =
-  'It takes plain JSON, so every user of this machine can run commands as you through that port. ' +
-  'To refuse that, pass --require-sealed.';
+const SEALED_ONLY = 'It acts only on what is sealed with its key. To send it plain JSON, start it with --allow-plain.';
+const OPEN_TO_ALL = 'It takes plain JSON, so every user of this machine can run commands as you through that port.';
 const STOPPED: Outcome = { json: { ready: false }, lines: ['Stopped.'] };
 
-export async function dev({ port, requireSealed }: { port?: number; requireSealed?: boolean }): Promise<Outcome> {
+export async function dev({ port, allowPlain }: { port?: number; allowPlain?: boolean }): Promise<Outcome> {
   // The stack has a server to stop, and listens for the signals itself.
   onStop(undefined);
   await runStack({
     port,
-    requireSealed,
+    allowPlain,
     onNotice,
     onReady: ({ address, uiUrl }, requiresSealed) =>
       show({

@@ -1,6 +1,6 @@
 import { GROUP } from '../../model/core/index.js';
 import type { GraphView, RunReport } from '../../model/run/index.js';
-import { printable } from './text.js';
+import { printable } from '../../support/index.js';
 
 /** Nodes are numbered, so that no name has to be a valid identifier. A node without a label is drawn as a dot. */
 export interface Diagram {

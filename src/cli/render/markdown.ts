@@ -1,6 +1,7 @@
 import type { RunReport } from '../../model/run/index.js';
+import { printable } from '../../support/index.js';
 import { renderPlan } from './plan.js';
-import { type Line, linesOf, paragraphs, printable, textOf } from './text.js';
+import { type Line, linesOf, paragraphs, textOf } from './text.js';
 
 // GitHub refuses a comment of over 65,536 characters. The rest is room for the heading and for a job's own text.
 const PLAN_CHARACTERS = 40_000;

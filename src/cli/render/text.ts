@@ -1,4 +1,4 @@
-import { CONTROLS } from '../../support/index.js';
+import { printable } from '../../support/index.js';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -8,10 +8,6 @@ export type Line = string | { text: string; style: Style };
 export const styled = (style: Style, text: string): Line => ({ text, style });
 
 export const textOf = (line: Line): string => (typeof line === 'string' ? line : line.text);
-
-/** Spells control characters out. The escapes are JSON's, so a line of JSON stays valid. */
-export const printable = (text: string): string =>
-  text.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
 export function indent(lines: Line[]): Line[] {
   return lines.map((line) => (typeof line === 'string' ? line && `  ${line}` : styled(line.style, `  ${line.text}`)));

@@ -25,6 +25,8 @@ export interface Admitted {
   settings: Settings;
   /** Whether the namespace has the search attributes. */
   searchable: boolean;
+  /** Whether the worker takes no signal in plain JSON, apart from a `resume` that only tries again. */
+  requiresSealed?: true;
   /** Missing in runs that release 0.1 admitted. */
   sizes?: Sizes;
   /** Its state is `queued`, or `running` where the lease was free. */

@@ -18,6 +18,8 @@ export interface SignalPayload {
   packedSpec?: string;
   /** `resume`, for one item: the one finalizer to remove. */
   finalizer?: string;
+  /** From a client with a key: the sealed stamp of the signal. */
+  seal?: string;
 }
 
 const TEXT_LIMIT = 2000;
@@ -29,6 +31,7 @@ const FIELDS: Record<keyof SignalPayload, { valid: (value: unknown) => boolean; 
   reason: { valid: isText },
   sender: { valid: isText },
   id: { valid: isText },
+  seal: { valid: isText },
   planId: { valid: isText, only: 'approve' },
   spec: { valid: isJsonObject, only: 'resume' },
   packedSpec: { valid: (value) => typeof value === 'string', only: 'resume' },

@@ -49,8 +49,8 @@ export interface ReconcileInput {
 export interface ParcelContent {
   installation: ReconcileInput['installation'];
   options: Pick<OptionsInput, 'parameters' | 'set'>;
-  /** The hash of the workflow's id and of the rest of its input. Release 0.1 sent none. */
-  sentWith?: string;
+  /** Ties the parcel to its workflow and to the rest of its input. */
+  stamp?: { hash: string; id: string; at: number };
 }
 
 export interface StatusAnswer extends RunReport {
@@ -91,7 +91,7 @@ export interface Requests {
 export type RequestKind = keyof Requests;
 export type Request<Kind extends RequestKind = RequestKind> = Requests[Kind][0] & {
   kind: Kind;
-  /** From a client with a key: the sealed hash of the workflow's id and of the other fields. */
+  /** From a client with a key: the sealed stamp of the other fields. */
   seal?: string;
 };
 

@@ -8,8 +8,8 @@ import { asStackError, StackError } from './stack-error.js';
 export interface StackOptions {
   /** Temporal's port. By default, the last one used or a free one. */
   port?: number;
-  /** Refuse input that is not sealed with the stack's key, as a background stack always does. */
-  requireSealed?: boolean;
+  /** Take starts and signals that are not sealed with the stack's key. */
+  allowPlain?: boolean;
   onReady(stack: StackAddress, requiresSealed: boolean): void;
   /** Is called before something that takes long, such as installing Temporal. */
   onNotice?(text: string): void;

@@ -8,7 +8,7 @@ import { type Servers, type ServersOptions, startServers } from './servers.js';
 import type { StackAddress } from './socket.js';
 
 export interface PartsOptions extends ServersOptions {
-  requireSealed?: boolean;
+  allowPlain?: boolean;
 }
 
 interface Parts {
@@ -26,9 +26,6 @@ export async function startParts(
 ): Promise<Parts> {
   const { localKey, discardIfNew } = localKeyOf(home);
   const encryptionKey = [setting('COPPICE_ENCRYPTION_KEY'), localKey].filter(Boolean).join();
-  // Every user of the machine can reach Temporal's port. `coppice dev` warns of that, but a background stack starts
-  // unannounced, so it always requires sealed input.
-  const requireSealed = options.requireSealed || options.environment !== undefined;
   const servers = await startServers(home, options);
   const { address, uiUrl, redisUrl } = servers;
   const stack = { address, uiUrl, namespace: 'default', encryptionKey };
@@ -41,7 +38,8 @@ export async function startParts(
         ...stack,
         encryptionKey: undefined,
         localKey,
-        requireSealed,
+        // Every user of the machine can reach Temporal's port.
+        requireSealed: !options.allowPlain,
         home,
         redisUrl,
         connection,

@@ -48,7 +48,7 @@ export async function serve(home: string, options: ServeOptions): Promise<void> 
     if (options.onReady) await untilUiAnswers(stack.uiUrl);
     collectGarbageSooner();
     const running = worker.run();
-    options.onReady?.(stack, options.requireSealed === true);
+    options.onReady?.(stack, !options.allowPlain);
     if (environment !== undefined) clients.untilUnneeded().then(() => worker.shutdown());
     const lost = cluster?.lost.then((error) => Promise.reject(new StackError(error.message))) ?? running;
     await Promise.race([running, servers.failed, lost]).finally(() => {
