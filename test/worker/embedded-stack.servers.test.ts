@@ -165,7 +165,9 @@ describe.concurrent('the embedded stack', () => {
     const dev = await startDev(stack, ['--port', `${port}`, ...flags]);
     const connection = await Connection.connect({ address: `127.0.0.1:${port}` });
     context.onTestFinished(() => connection.close());
-    const args = [{ installation: { name: 'plain', items: [{ name: 'a', command: { apply: ['true'], delete: ['true'] } }] } }];
+    const args = [
+      { installation: { name: 'plain', items: [{ name: 'a', command: { apply: ['true'], delete: ['true'] } }] } },
+    ];
     const report = await new Client({ connection }).workflow
       .execute('reconcile', { taskQueue: 'coppice', workflowId: 'plain', args })
       .catch((error) => error.cause.details[0]);
