@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import pg from 'pg';
+import which from 'which';
 import { freePort } from '../../src/support/free-port.js';
 import { killWithThisProcess } from '../../src/support/processes/guard.js';
 import { findProgram } from '../../src/support/programs.js';
@@ -21,7 +22,7 @@ export const findPostgres = (onInstall?) =>
   findProgram('postgres', { name: 'postgresql', version: '18.6', cache }, onInstall);
 
 /** A real PostgreSQL on loopback. Give a URL of `newDatabase` to a worker as `databaseUrl`. */
-export async function startPostgres() {
+export async function startPostgres({ standbyOf = undefined } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'coppice-postgres-'));
   if (owner.uid) chownSync(folder, NOBODY, NOBODY);
   // PATH may have links to only some of the programs.
@@ -29,7 +30,8 @@ export async function startPostgres() {
   const data = join(folder, 'data');
   const options = { ...owner, cwd: folder, env: { LC_ALL: 'C' } };
   const initdb = ['-D', data, '-U', 'coppice', '--auth=trust', '--encoding=UTF8', '--no-sync'];
-  await execa(join(programs, 'initdb'), initdb, options);
+  const copy = ['-D', data, '-d', standbyOf, '--write-recovery-conf', '--checkpoint=fast', '--no-sync'];
+  await execa(join(programs, standbyOf ? 'pg_basebackup' : 'initdb'), standbyOf ? copy : initdb, options);
   const port = await freePort();
   const urlOf = (database) => `postgres://coppice@127.0.0.1:${port}/${database}`;
   let server;
@@ -48,7 +50,7 @@ export async function startPostgres() {
     await new Promise((resolve, reject) => {
       server.stderr.on('data', (text) => {
         log = log.slice(-2000) + text;
-        if (log.includes('ready to accept connections')) resolve();
+        if (/ready to accept (read-only )?connections/.test(log)) resolve();
       });
       ended.then(() => reject(new Error(`PostgreSQL did not start: ${log}`)));
     });
@@ -63,6 +65,7 @@ export async function startPostgres() {
   await start();
   return {
     programs,
+    port,
     data,
     start,
     crash,
@@ -78,4 +81,31 @@ export async function startPostgres() {
       rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
     },
   };
+}
+
+// conda-forge has no PgBouncer, and Debian puts it where PATH may not lead.
+export const pgBouncerPath = which.sync('pgbouncer', { nothrow: true, path: `${process.env.PATH}:/usr/sbin` });
+
+/** PgBouncer in transaction mode before the database of `url`. Returns the URL that leads through it. */
+export async function startPgBouncer(url, { onTestFinished }) {
+  const folder = mkdtempSync(join(tmpdir(), 'coppice-pgbouncer-'));
+  if (owner.uid) chownSync(folder, NOBODY, NOBODY);
+  const port = await freePort();
+  const settings = [
+    ...['[databases]', `* = host=127.0.0.1 port=${new URL(url).port} user=coppice`, '[pgbouncer]'],
+    ...['listen_addr = 127.0.0.1', `listen_port = ${port}`, 'unix_socket_dir =', 'auth_type = any'],
+    ...['pool_mode = transaction', 'default_pool_size = 4'],
+  ];
+  writeFileSync(join(folder, 'pgbouncer.ini'), settings.join('\n'));
+  const server = spawn(pgBouncerPath, ['pgbouncer.ini'], { ...owner, cwd: folder, detached: true });
+  server.on('exit', killWithThisProcess(server.pid));
+  onTestFinished(() => {
+    server.kill('SIGKILL');
+    rmSync(folder, { recursive: true });
+  });
+  await new Promise((resolve, reject) => {
+    server.stderr.on('data', (text) => `${text}`.includes('process up') && resolve());
+    server.on('exit', () => reject(new Error('PgBouncer did not start')));
+  });
+  return Object.assign(new URL(url), { port }).href;
 }

@@ -3,11 +3,10 @@ import { connect, createServer } from 'node:net';
 
 /** Forwards a loopback port to the server of `url`, and can break its connections as a network does. */
 export async function startTcpProxy(url) {
-  const target = new URL(url);
   const links = new Set();
   const sockets = new Set();
   const server = createServer({ allowHalfOpen: true }, (near) => {
-    const far = connect({ host: '127.0.0.1', port: Number(target.port) });
+    const far = connect({ host: '127.0.0.1', port: Number(new URL(proxy.target).port) });
     const link = { near, far, usedAt: Date.now() };
     links.add(link);
     for (const [from, to] of [
@@ -37,6 +36,8 @@ export async function startTcpProxy(url) {
   const busiest = () => [...links].sort((a, b) => b.usedAt - a.usedAt)[0];
   const proxy = {
     url: Object.assign(new URL(url), { port: server.address().port }).href,
+    /** The URL of the server that new connections go to. */
+    target: url,
     /** How often the clients have sent something, and how long that is held back. */
     requests: 0,
     delayMs: 0,

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import { afterAll, beforeAll, describe, it } from 'vitest';
+import { ApiError } from '../../src/kube/index.js';
 import { ClusterDatabase, insertRun, openStore, tidy, verifyInventory } from '../../src/store/index.js';
 import { Keyring } from '../../src/support/index.js';
 import { startCluster } from '../helpers/cluster.js';
@@ -47,6 +48,12 @@ const put = (store, key, text = key) =>
 const keysIn = async ({ db }) =>
   (await db.selectFrom('items').select('key').orderBy('key').execute()).map(({ key }) => key);
 const noise = (bytes) => randomBytes(bytes).toString('base64');
+
+/** Passes one job's requests through `handle`. All jobs of this process share a transport, which stays as it is. */
+function intercept({ namespace }, handle) {
+  const { transport } = namespace.connection;
+  namespace.connection = { transport: { request: (request) => handle(() => transport.request(request), request) } };
+}
 
 async function contentsOf({ db }) {
   const contents = {};
@@ -146,6 +153,38 @@ describe.concurrent('the store in a cluster', () => {
     expect(order).toEqual([['a'], ['a', 'b'], ['a', 'b', 'c']]);
     expect(notices[0]).toMatch(/^Waiting for \S+, which has had the turn in state-\w+ since 20/);
     expect(Object.keys((await cluster.get(state.lease)).metadata.annotations)).toEqual(['coppice.dev/has-state']);
+  });
+
+  it.for(['refused', 'applied'])('waits through errors, where each failed request was %s', async (fate, context) => {
+    const state = await newNamespace(context);
+    const first = await state.writer();
+    const { database, store } = await state.job();
+    let requests = 0;
+    intercept(database, async (send) => {
+      if (++requests % 3 !== 1) return send();
+      if (fate === 'applied') await send();
+      throw new ApiError(500, { message: 'etcdserver: leader changed' });
+    });
+    const taking = database.takeTurn();
+    await context.expect.poll(() => requests).toBeGreaterThan(4);
+    await put(first.store, 'a');
+    await first.database.endTurn();
+    await taking;
+    context.expect(await keysIn(store)).toEqual(['a']);
+  });
+
+  it('gives a free turn to the first in the queue, however often the others poll', async (context) => {
+    const state = await newNamespace(context);
+    await (await state.writer()).database.endTurn();
+    const { database } = await state.job();
+    let claims = 0;
+    intercept(database, async (send, { body }) => {
+      if (JSON.stringify(body ?? '').includes('acquireTime') && ++claims < 5)
+        await cluster.patch(state.lease, { metadata: { annotations: { 'waiting.coppice.dev/other': `9 ${claims}` } } });
+      return send();
+    });
+    await database.takeTurn();
+    context.expect(claims).toBe(1);
   });
 
   it('takes nothing more from a writer whose turn another job has taken', async (context) => {

@@ -7,8 +7,9 @@ import { StoreError } from '../store-error.js';
 import type { Db } from '../tables.js';
 import { Journal } from './journal.js';
 import { StateNamespace } from './namespace.js';
+import { throughOutage, type Waiting } from './outage.js';
 import { Replica } from './replica.js';
-import { Turn, type Waiting } from './turn.js';
+import { Turn } from './turn.js';
 
 /** At the end of a turn, a checkpoint is due once the journal has grown by this share of the last one. */
 const DUE_SHARE = 1;
@@ -17,6 +18,8 @@ const DUE_SEGMENTS = 64;
 const MOST_SEGMENTS = 200;
 const LOCK_POLL_MS = 20;
 const LOCK_PATIENCE_MS = 3000;
+// A cluster that does not answer the first read is more likely the wrong one than briefly away.
+const READ_PATIENCE_MS = 3000;
 
 interface Write {
   work(tx: Db): Promise<unknown>;
@@ -77,7 +80,8 @@ export class ClusterDatabase implements Database {
   /** Reads what other jobs have written since the last read. */
   readonly refresh = async (): Promise<void> => {
     await this.#requireSameCluster();
-    await this.replica.exclusively((tx) => (this.#turn ? Promise.resolve() : this.#read(tx))).catch(this.#explain);
+    const read = (): Promise<void> => this.replica.exclusively(async (tx) => (this.#turn ? undefined : this.#read(tx)));
+    await throughOutage(read, { patienceMs: READ_PATIENCE_MS }).catch(this.#explain);
   };
 
   /** Waits for the turn, reads what the jobs before have written, and fences them out. Calls must not overlap. */
@@ -88,7 +92,7 @@ export class ClusterDatabase implements Database {
     const turn = new Turn(this.namespace, (reason) => this.#lose(reason));
     await turn.take(waiting).catch(this.#explain);
     try {
-      await this.replica.exclusively((tx) => this.#fence(tx, turn));
+      await throughOutage(() => this.replica.exclusively((tx) => this.#fence(tx, turn)), waiting);
     } catch (error) {
       await turn.end();
       this.#explain(error);

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ignoring } from '../../kube/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Lease, StateNamespace } from './namespace.js';
+import { GIVE_UP_MS, throughOutage, type Waiting } from './outage.js';
 
 /** The annotation of the Lease that says that the Namespace has a store, in case all its Secrets are deleted. */
 export const HAS_STATE = 'coppice.dev/has-state';
@@ -14,19 +15,15 @@ const DURATION_MS = 30_000;
 const RENEW_EVERY_MS = 2000;
 /** A holder writes for this long after a renewal. Its last locks then expire before the Lease does. */
 const VALID_MS = 18_000;
-/** A holder that cannot reach the cluster for this long gives up. */
-const GIVE_UP_MS = 120_000;
 /** A Lease that has expired by this machine's clock is still watched for this long, since clocks can be wrong. */
 const CONFIRM_MS = 5000;
 /** A waiting job that shows no sign of life for this long loses its place. */
 const PLACE_KEPT_MS = 10_000;
 const POLL_MS = 500;
+// Each poll is a write to the Lease, so only the jobs that are about to get the turn poll quickly.
+const FRONT_PLACES = 2;
+const BACK_POLL_MS = 2000;
 const REPEAT_NOTICE_MS = 60_000;
-
-export interface Waiting {
-  onNotice?(text: string): void;
-  signal?: AbortSignal;
-}
 
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
@@ -46,14 +43,17 @@ export class Turn {
   /** Waits until the Lease is free and no job has waited longer, and takes it. It is renewed until `end`. */
   async take(waiting: Waiting): Promise<void> {
     const queue = new Queue(this.namespace, this.id, waiting);
+    // A claim whose answer was lost may have gone through.
+    const tryOn = async (lease: Lease | undefined): Promise<boolean> =>
+      (lease?.spec?.holderIdentity === this.#identity || queue.isNext(lease)) && this.#claim(lease);
     try {
-      for (let lease = await this.namespace.getLease(); ; lease = await queue.poll()) {
-        if (!queue.isNext(lease)) await sleep(POLL_MS, undefined, { signal: waiting.signal });
-        else if (await this.#claim(lease, queue.leavers)) break;
+      let isTaken = await throughOutage(async () => tryOn(await this.namespace.getLease()), waiting);
+      while (!isTaken) {
+        if (queue.hasJoined) await sleep(queue.pauseMs, undefined, { signal: waiting.signal });
+        isTaken = await throughOutage(async () => tryOn(await queue.poll()), waiting);
       }
-    } catch (error) {
+    } finally {
       await queue.leave();
-      throw error;
     }
     this.#timer = setInterval(() => this.#renew().catch(() => {}), RENEW_EVERY_MS);
   }
@@ -80,17 +80,20 @@ export class Turn {
     await this.#patchOwn({ op: 'remove', path: '/spec/holderIdentity' }).catch(() => {});
   }
 
-  /** Returns false if another job has changed the Lease since it was read. */
-  async #claim(lease: Lease | undefined, annotations: Record<string, null>): Promise<boolean> {
+  /** Returns false if another job has taken or renewed the Lease since it was read. The polls of others do not count. */
+  async #claim(lease: Lease | undefined): Promise<boolean> {
     const [began, now] = [Date.now(), microTime()];
     const times = { leaseDurationSeconds: DURATION_MS / 1000, acquireTime: now, renewTime: now };
     const spec = { holderIdentity: this.#identity, ...times };
     const claiming = lease
-      ? this.namespace.patchLease({ metadata: { resourceVersion: lease.metadata.resourceVersion, annotations }, spec })
+      ? this.namespace.patchLease([
+          { op: 'test', path: '/spec', value: lease.spec ?? {} },
+          { op: 'replace', path: '/spec', value: spec },
+        ])
       : this.namespace.createLease(spec).catch((error: unknown) => {
           throw hasCode(error, 404) ? this.namespace.missing() : error;
         });
-    const claimed = await claiming.catch(ignoring(409));
+    const claimed = await claiming.catch(ignoring(409, 422));
     if (!claimed) return false;
     this.#renewedAt = began;
     this.#isMarked = claimed.metadata.annotations?.[HAS_STATE] !== undefined;
@@ -123,11 +126,12 @@ export class Turn {
 /** One job's view of the queue. A waiting job has an annotation with its place, and changes it at every poll. */
 class Queue {
   /** A patch that removes the annotations of this job and of dead ones. */
-  readonly leavers: Record<string, null> = {};
+  readonly #leavers: Record<string, null> = {};
   readonly #own: string;
   readonly #seen = new Map<string, { value: string; since: number }>();
   #place: number | undefined;
   #polls = 0;
+  #ahead = 0;
   #told = { holder: '', at: 0 };
 
   constructor(
@@ -138,6 +142,14 @@ class Queue {
     this.#own = WAITING + id;
   }
 
+  get hasJoined(): boolean {
+    return this.#polls > 0;
+  }
+
+  get pauseMs(): number {
+    return this.#ahead < FRONT_PLACES ? POLL_MS : BACK_POLL_MS;
+  }
+
   /** Whether this job may take the Lease now. */
   isNext(lease: Lease | undefined): boolean {
     const others = Object.entries(lease?.metadata.annotations ?? {})
@@ -145,23 +157,23 @@ class Queue {
       .map(([key, value]) => ({ key, place: Number.parseInt(value, 10) || 0, silentMs: this.#silence(key, value) }));
     this.#place ??= Math.max(0, ...others.map(({ place }) => place)) + 1;
     const own = this.#place;
-    let isFirst = true;
+    this.#ahead = 0;
     for (const { key, place, silentMs } of others) {
-      if (silentMs >= PLACE_KEPT_MS) this.leavers[key] = null;
-      else if (place < own || (place === own && key < this.#own)) isFirst = false;
+      if (silentMs >= PLACE_KEPT_MS) this.#leavers[key] = null;
+      else if (place < own || (place === own && key < this.#own)) this.#ahead++;
     }
-    return !this.#isHeld(lease?.spec ?? {}) && isFirst;
+    return !this.#isHeld(lease?.spec ?? {}) && this.#ahead === 0;
   }
 
   /** Shows that this job is alive, and returns the Lease. */
   poll(): Promise<Lease | undefined> {
-    this.leavers[this.#own] = null;
+    this.#leavers[this.#own] = null;
     const annotations = { [this.#own]: `${this.#place} ${++this.#polls}` };
     return this.namespace.patchLease({ metadata: { annotations } }).catch(ignoring(404));
   }
 
   async leave(): Promise<void> {
-    if (this.#polls > 0) await this.namespace.patchLease({ metadata: { annotations: this.leavers } }).catch(() => {});
+    if (this.hasJoined) await this.namespace.patchLease({ metadata: { annotations: this.#leavers } }).catch(() => {});
   }
 
   #isHeld({ holderIdentity, renewTime = '', acquireTime = '' }: NonNullable<Lease['spec']>): boolean {

@@ -1,55 +1,48 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import type { Database, Scope } from '../database.js';
 import type { Db, Tables } from '../tables.js';
-import { endSilentConnections } from './silence.js';
-import { transact, transactWithin } from './transactions.js';
+import { Pool } from './pool.js';
+import { type Session, transact, transactWithin } from './transactions.js';
 import { WriteQueue } from './write-queue.js';
 
-const CONNECT_MS = 8000;
 const CONNECTIONS = 10;
 // The other connections are kept for reads.
 const WRITES_AT_ONCE = 7;
+
+/** How long a statement may take. A renewal is of no use once its locks have lapsed, and a migration rewrites tables. */
+const STATEMENT_MS = { usual: 20_000, renewal: 4000, wholeStore: 30 * 60_000 };
+// The driver gives up later than the server, and so only if the server has gone silent.
+const DRIVER_FACTOR = 1.25;
 
 export async function openPostgres(url: string): Promise<Database> {
   const { default: pg } = await import('pg');
   const { host, port, database } = new pg.Client(url);
   const description = `PostgreSQL ${host}:${port}/${database}`;
-  const newClient = (timeoutMs: number) =>
-    new pg.Client({ connectionString: url, connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs });
-  const types = new pg.TypeOverrides();
-  types.setTypeParser(pg.types.builtins.INT8, Number);
-  const newPool = (max: number) => {
-    const pool = new pg.Pool({
-      connectionString: url,
-      max,
-      types,
-      keepAlive: true,
-      connectionTimeoutMillis: CONNECT_MS,
-    });
-    // A lost connection fails the query that uses it, which is retried. Without a listener, the event would end the process.
-    pool.on('error', () => {});
-    pool.on('connect', (client) => client.on('error', () => {}));
-    endSilentConnections(pool, newClient, description);
-    return pool;
-  };
-  const [main, reserved] = [newPool(CONNECTIONS), newPool(1)];
+  const [main, reserved] = [new Pool(pg, url, CONNECTIONS, description), new Pool(pg, url, 1, description)];
   const end = async (): Promise<void> => void (await Promise.all([main.end(), reserved.end()]));
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: { connect: () => main.connect(), end } }) });
-  const first = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: reserved }) });
+  const sessionOn = (pool: Pool, statementMs: number): Session => {
+    const connect = pool.withTimeout(statementMs * DRIVER_FACTOR);
+    return { statementMs, db: new Kysely<Tables>({ dialect: new PostgresDialect({ pool: { connect, end } }) }) };
+  };
+  const usual = sessionOn(main, STATEMENT_MS.usual);
+  const wholeStore = sessionOn(main, STATEMENT_MS.wholeStore);
+  const renewal = sessionOn(reserved, STATEMENT_MS.renewal);
+  // Kysely's `destroy` ends the pools only if that instance has been used.
+  usual.db.destroy = end;
 
   const queue = new WriteQueue(WRITES_AT_ONCE);
   const write = <T>(scope: Scope | undefined, work: (tx: Db) => Promise<T>): Promise<T> =>
-    queue.add(scope, () => transactWithin(db, scope, work));
+    queue.add(scope, () => transactWithin(scope ? usual : wholeStore, scope, work));
   return {
     kind: 'postgres',
-    db,
+    db: usual.db,
     description,
-    compact: async () => void (await sql`vacuum blobs`.execute(db)),
+    compact: async () => void (await sql`vacuum blobs`.execute(wholeStore.db)),
     access: () => 'shared',
-    backlog: () => queue.waiting + main.waitingCount,
+    backlog: () => queue.waiting + main.waiting,
     write: (work) => write(undefined, work),
     writeIn: write,
-    writeFirst: (work) => transact(first, [], work),
+    writeFirst: (work) => transact(renewal, [], work),
     writeTransient: (work) => write({}, work),
   };
 }

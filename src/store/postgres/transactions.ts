@@ -17,6 +17,16 @@ const LONGEST_IDLE_MS = 30_000;
 // By default, PostgreSQL's lock table has room for 64 locks for each connection. Beyond this, the whole store is taken.
 const MOST_TURNS = 32;
 
+// A wait for other writers is cut into parts of this length, so that it does not look like a silent connection.
+const LOCK_WAIT_MS = 5000;
+const LOCK_NOT_AVAILABLE = '55P03';
+
+/** Connections, and how long the server lets a statement of a transaction on them take. */
+export interface Session {
+  db: Db;
+  statementMs: number;
+}
+
 const installationsInScope = new WeakMap<Db, ReadonlySet<string>>();
 
 const lastWrites = new WeakMap<Db, Map<WriteRows<never>, unknown[][]>>();
@@ -48,16 +58,20 @@ export async function writeLast<Row>(tx: Db, rows: Row[], write: WriteRows<Row>)
 }
 
 /** Runs `work` in a transaction, which begins with the statements `locks`. */
-export function transact<T>(db: Db, locks: string[], work: (tx: Db) => Promise<T>): Promise<T> {
+export function transact<T>({ db, statementMs }: Session, locks: string[], work: (tx: Db) => Promise<T>): Promise<T> {
+  // All settings end with the transaction, since a pooler gives the connection to another client then.
   const opening = [
     // Under a stricter default, the transaction would see the store as it was before it got its locks.
     'begin isolation level read committed',
     `set local idle_in_transaction_session_timeout = ${LONGEST_IDLE_MS}`,
+    `set local statement_timeout = ${statementMs}`,
+    `set local lock_timeout = ${LOCK_WAIT_MS}`,
     ...locks,
-  ];
+    'set local lock_timeout to default',
+  ].join('; ');
   return db.connection().execute(async (tx) => {
     try {
-      await sql.raw(opening.join('; ')).execute(tx);
+      while (!(await tryToBegin(tx, opening))) await sql`rollback`.execute(tx);
       const writes = new Map<WriteRows<never>, unknown[][]>();
       lastWrites.set(tx, writes);
       const result = await work(tx);
@@ -72,12 +86,26 @@ export function transact<T>(db: Db, locks: string[], work: (tx: Db) => Promise<T
   });
 }
 
+async function tryToBegin(tx: Db, opening: string): Promise<boolean> {
+  try {
+    await sql.raw(opening).execute(tx);
+    return true;
+  } catch (error) {
+    if ((error as { code?: string }).code === LOCK_NOT_AVAILABLE) return false;
+    throw error;
+  }
+}
+
 /** Runs `work` once, in a transaction that no other writer in its scope overlaps. */
-export async function transactWithin<T>(db: Db, scope: Scope | undefined, work: (tx: Db) => Promise<T>): Promise<T> {
+export async function transactWithin<T>(
+  session: Session,
+  scope: Scope | undefined,
+  work: (tx: Db) => Promise<T>,
+): Promise<T> {
   const installations = new Set(scope?.installation === undefined ? [] : [scope.installation]);
   while (scope && installations.size <= MOST_TURNS) {
     const turns = [turnOf(scope) ?? [], ...[...installations].map(turnOfInstallation)].flat();
-    const done = await transact(db, sharedLocks(turns), async (tx) => {
+    const done = await transact(session, sharedLocks(turns), async (tx) => {
       const missing = (await lockKeys(tx, scope)).filter((name) => !installations.has(name));
       for (const name of missing) installations.add(name);
       // Their turns come before the keys, so the transaction begins again.
@@ -87,7 +115,7 @@ export async function transactWithin<T>(db: Db, scope: Scope | undefined, work: 
     });
     if (done) return done.result;
   }
-  return transact(db, [`select pg_advisory_xact_lock(${STORE_LOCK})`], work);
+  return transact(session, [`select pg_advisory_xact_lock(${STORE_LOCK})`], work);
 }
 
 function sharedLocks(turns: string[]): string[] {

@@ -14,6 +14,12 @@ export interface RedisServer {
   consumer(): RedisConnection;
 }
 
+const RECONNECT_AND_RESEND = 2;
+
+/** A failover makes the old primary a replica, and leaves its connections open. The address leads to the new one. */
+const reconnectOnError = ({ message }: Error): false | typeof RECONNECT_AND_RESEND =>
+  /\b(READONLY|UNBLOCKED)\b/.test(message) && RECONNECT_AND_RESEND;
+
 /** Asks the server whether it runs in cluster mode, which needs another client. Throws if it cannot be reached. */
 export async function findRedis(url: string): Promise<RedisServer> {
   const probe = new Redis(url, { lazyConnect: true, retryStrategy: null, commandTimeout: COMMAND_TIMEOUT_MS });
@@ -31,10 +37,11 @@ export async function findRedis(url: string): Promise<RedisServer> {
 
   const retryStrategy = (): number => RECONNECT_MS;
   if (!info.includes('cluster_enabled:1')) {
+    const common = { retryStrategy, reconnectOnError };
     return {
       prefix: 'bull',
-      producer: () => new Redis(url, { retryStrategy, enableOfflineQueue: false, commandTimeout: COMMAND_TIMEOUT_MS }),
-      consumer: () => new Redis(url, { retryStrategy, maxRetriesPerRequest: null }),
+      producer: () => new Redis(url, { ...common, enableOfflineQueue: false, commandTimeout: COMMAND_TIMEOUT_MS }),
+      consumer: () => new Redis(url, { ...common, maxRetriesPerRequest: null }),
     };
   }
   const { host, port, username, password, tls } = probe.options;
