@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { execa } from 'execa';
@@ -54,7 +56,7 @@ describe.concurrent('helmfile resolves', () => {
   test('nothing more in the output of its own build', async ({ expect }) => {
     const folder = folderOf(REPOSITORY);
     const helmfile = await findProgram('helmfile', { name: 'helmfile', version: '1.5.2' });
-    const env = { PATH: `${process.env.PATH}:${dirname(helmfile)}` };
+    const env = { PATH: `${process.env.PATH}:${dirname(helmfile)}`, HELMFILE_UPGRADE_NOTICE_DISABLED: '1' };
     const { stdout } = await execa(helmfile, ['build', '--embed-values'], { cwd: folder, env });
     const { installation } = await readInstallation(['-'], { name: 'a', stdin: Readable.from([stdout]) });
     expect(installation.items).toMatchObject([
@@ -67,7 +69,7 @@ describe.concurrent('helmfile resolves', () => {
   test.for([
     [{}, { environment: 'typo' }, /^helmfile.yaml.gotmpl: helmfile cannot build it: .*environment\(typo\)/],
     [{ 'app.yaml.gotmpl': '\nk: {{ .Values.absent }}' }, {}, /cannot build it: .*app.yaml.gotmpl.*:2:.*"absent"/],
-    [{ 'app.yaml.gotmpl': 'a: 1\n---\nb: 2' }, {}, /^helmfile.yaml.gotmpl.*app.yaml.gotmpl has several YAML documents/],
+    [{ 'app.yaml.gotmpl': '- 1' }, {}, /^helmfile.yaml.gotmpl.*values: expected a map/],
     [
       { 'infra/helmfile.yaml': 'releases: []\nhelmDefaults:\n  reuseValues: true' },
       {},
@@ -80,6 +82,51 @@ describe.concurrent('helmfile resolves', () => {
     ],
   ])('no input with %j %j', async ([files, options, problem], { expect }) => {
     expect((await read({ ...REPOSITORY, ...files }, options)).problems).toEqual([expect.stringMatching(problem)]);
+  });
+
+  const SCALARS = '{a: NO, b: off, c: 0644, e: 1_000, f: 2024-01-15, g: "2024-01-15", i: 1.10, m: 1:30, on: {n: y}}';
+  const SET = ['1.10', 'a,b', '{a,b}', 'a\\b', '007', '-5', '+5', 'no', 'TRUE', 'null', 'a=b', '20240115'];
+  test.for([
+    ['inline values', `values: [${SCALARS}]`],
+    ['an inline date', 'values: [{ day: 2024-01-15 }]'],
+    ['rendered files', `values: [{ k: no }, v.yaml.gotmpl, 'plain*.yaml']`],
+    ['set', `set: ${JSON.stringify(SET.map((value, index) => ({ name: `s${index}`, value })))}`],
+    ['lists', 'values: [{ l: [1, 2] }], set: [{ name: "l[1]", value: 9 }, { name: m, values: [1, "x,y", true] }]'],
+    ['setString', `setString: [{ name: a, value: 12 }, { name: b, values: [1, 'a\\b'] }]`],
+  ])('%s as "helmfile template" does', async ([, fields], { expect }) => {
+    const { installation, folder, problems } = await read({
+      'helmfile.yaml': `releases: [{ name: app, namespace: web, chart: ./c, ${fields} }]`,
+      'v.yaml.gotmpl': `${SCALARS}\n---\nname: {{ .Release.Name }}`,
+      'plain.yaml': 'tls: yes',
+      'c/Chart.yaml': CHART,
+      'c/templates/all.yaml': 'all: {{ toJson .Values }}',
+    });
+    const helmfile = await findProgram('helmfile', { name: 'helmfile', version: '1.5.2' });
+    const env = { PATH: `${process.env.PATH}:${dirname(helmfile)}`, HELMFILE_UPGRADE_NOTICE_DISABLED: '1' };
+    const { stdout } = await execa(helmfile, ['template', '--skip-deps'], { cwd: folder, env });
+    expect(problems).toEqual([]);
+    expect(installation.items[0].helm.values).toEqual(JSON.parse(/^all: (.*)/m.exec(stdout)[1]));
+  });
+
+  test('OCI charts without a request to their registry', async ({ expect, onTestFinished }) => {
+    let connections = 0;
+    const registry = createServer((socket) => ++connections && socket.destroy());
+    await once(registry.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void registry.close());
+    const address = `127.0.0.1:${registry.address().port}`;
+    const { installation, problems } = await read({
+      'helmfile.yaml.gotmpl': `repositories: [{ name: own, url: "${address}", oci: true, username: a, password: b }]
+releases:
+  - { name: a, chart: "oci://${address}/a", version: 1.0.0, values: [v.yaml.gotmpl] }
+  - { name: b, chart: own/b, version: 1.0.0, needs: [a] }
+  - { name: c, chart: own/c, version: 1.0.0, installed: false }`,
+      'v.yaml.gotmpl': 'chart: {{ .Release.Chart }}',
+    });
+    expect([problems, connections]).toEqual([[], 0]);
+    expect(installation.items.slice(0, 2).map(({ helm }) => helm)).toMatchObject([
+      { chart: `oci://${address}/a`, values: { chart: `oci://${address}/a` } },
+      { chart: `oci://${address}/b` },
+    ]);
   });
 
   test('no file with a prepare hook, and the hook does not run', async ({ expect }) => {

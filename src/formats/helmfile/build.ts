@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, resolve } from 'node:path';
-import { InvalidInputError, type Json } from '../../model/core/index.js';
+import { InvalidInputError } from '../../model/core/index.js';
 import { displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { findTool, runTool, ToolError } from '../files/tools.js';
 import { type Part, YamlFile } from '../files/yaml-file.js';
 import { refuseBuildHooks } from './hooks.js';
-import { type EmbedValues, needsHelmfile } from './values.js';
+import { type RecordedValues, recordValues } from './record-values.js';
+import type { EmbedValues } from './values.js';
 
 /** A helmfile as helmfile has resolved it: one document for it and for each file under `helmfiles`, in their order. */
 export interface Built {
@@ -14,41 +15,32 @@ export interface Built {
   embed: EmbedValues;
 }
 
-const YAML_1_1_BOOLEAN = /"(y|n|yes|no|on|off)"/i;
+// helmfile pulls and prepares every release's chart, even for `build`. It leaves alone one that looks like a repository's.
+const NO_CHART = 'coppice/no-chart';
 
 /** Runs `helmfile build`. Throws `InvalidInputError` if it fails. */
 export async function buildHelmfile(path: string, environment: string | undefined, reading: Reading): Promise<Built> {
   refuseBuildHooks(path);
   const [helmfile, helm] = [await findTool('helmfile', reading), await findTool('helm', reading)];
-  const build = async (flags: string[], env: NodeJS.ProcessEnv = {}): Promise<Part[]> => {
-    const selection = ['--file', resolve(path), ...(environment ? [`--environment=${environment}`] : [])];
-    const text = await runTool(helmfile, [...selection, '--quiet', 'build', ...flags], {
+  const selection = ['--file', resolve(path), ...(environment ? [`--environment=${environment}`] : [])];
+  const run = (args: string[], env: NodeJS.ProcessEnv = {}): Promise<string> =>
+    runTool(helmfile, [...selection, '--quiet', `--chart=${NO_CHART}`, ...args], {
       ...env,
       PATH: `${process.env.PATH}${delimiter}${dirname(helm)}`,
       // Newer versions then also refuse the hooks of remote files, which `refuseBuildHooks` cannot see.
       HELMFILE_DISABLE_HOOKS: 'true',
+      HELMFILE_UPGRADE_NOTICE_DISABLED: 'true',
     }).catch((error: unknown) => Promise.reject(error instanceof ToolError ? buildFailure(path, error) : error));
-    return documentsOfBuild(text, reading);
-  };
-  const documents = await build([]);
+  const documents = documentsOfBuild((await run(['build'])).replaceAll(`\nchart: ${NO_CHART}\n`, '\n'), reading);
 
-  // Plain values files are read from disk. `--embed-values` would drop their later documents, so it runs only on demand.
-  let embedded: Promise<Part[]> | undefined;
-  let embeddedAsHelmReads: Promise<Part[]> | undefined;
-  const embed = async (release: Part): Promise<Json[]> => {
-    const place = documents.findIndex(({ file }) => file === release.file);
-    const valuesIn = async (all: Promise<Part[]>): Promise<Json[]> => {
-      const same = (await all)[place]?.get(...release.path.slice(1));
-      if (same?.get('name').value !== release.get('name').value) throw new Error('two builds gave different releases');
-      return same?.get('values').children.map(({ value }) => value as Json) ?? [];
-    };
-    embedded ??= build(['--embed-values']);
-    const values = await valuesIn(embedded);
-    const rendered = values.filter((_, index) => needsHelmfile(release.get('values', index).text ?? ''));
-    if (!YAML_1_1_BOOLEAN.test(JSON.stringify(rendered))) return values;
-    // Helm reads an unquoted `no` as false. helmfile's default YAML library embeds it as text, and its older one does not.
-    embeddedAsHelmReads ??= build(['--embed-values'], { HELMFILE_GO_YAML_V3: 'false' });
-    return valuesIn(embeddedAsHelmReads);
+  // Plain values files are read from disk, so most helmfiles need no second run.
+  let recorded: Promise<RecordedValues[]> | undefined;
+  const embed: EmbedValues = async ({ name, namespace, context }) => {
+    recorded ??= recordValues(run, helm);
+    const named = (await recorded).filter((each) => each.name === name && each.namespace === namespace);
+    const [found, other] = named.length > 1 ? named.filter((each) => each.context === context) : named;
+    if (!found || other) throw new Error('helmfile does not give it one set of values; is it declared twice?');
+    return found.files;
   };
   return { documents, embed };
 }

@@ -72,6 +72,17 @@ function isDynamic(field: Part): boolean {
   const { key, value, children } = field;
   if (hasHelmfileTemplate(field)) return true;
   if (key === 'condition' || key === 'inherit' || key.endsWith('Template')) return true;
-  if (key === 'values') return children.some(({ text = '' }) => needsHelmfile(text) || text.includes('{{'));
+  if (key === 'values')
+    return children.some(({ text = '' }) => needsHelmfile(text) || text.includes('{{')) || isAmbiguous(field);
   return key !== 'set' && key !== 'setString' && JSON.stringify(value).includes('{{');
+}
+
+/** Whether helmfile may read an inline value otherwise than Helm would, as with an unquoted `no`, `0644` or date. */
+function isAmbiguous(values: Part): boolean {
+  const read = JSON.stringify(values.value);
+  const dates = read.match(/(?<=")\d{4}-\d\d?-\d\d?/g) ?? [];
+  return (
+    read !== JSON.stringify(values.as('core').value) ||
+    dates.some((date) => new RegExp(`[\\s[{,]${date}`).test(values.file.text))
+  );
 }

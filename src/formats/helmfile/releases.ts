@@ -143,7 +143,7 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
   const subject = `release ${quote(name)}`;
   if (!checkRelease(part, subject, reading)) return { helm: {} };
   const convert = async (): Promise<JsonObject> => {
-    const values = await valuesOf(part, helmfile.embed, reading);
+    const values = await valuesOf(part, () => helmfile.embed(release), reading);
     const spec: JsonObject = {
       ...chartOf(release, repositories, reading),
       release: name,

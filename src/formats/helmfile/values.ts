@@ -3,28 +3,27 @@ import { resolve } from 'node:path';
 import { type Json, type JsonObject, type JsonPath, withValue } from '../../model/core/index.js';
 import { readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import { type Part, YamlFile } from '../files/yaml-file.js';
 import { mergeValues } from '../helm-chart.js';
+import type { ReleaseId } from './record-values.js';
 
-/** Returns a release's `values` list with helmfile's rendering of each file in place of its name. */
-export type EmbedValues = (release: Part) => Promise<Json[]>;
+/** Returns the text of each values file that helmfile gives Helm for a release. */
+export type EmbedValues = (release: ReleaseId) => Promise<string[]>;
 
-const isRemote = (path: string): boolean => /::|:\/\//.test(path);
-
-/** Whether only helmfile can produce the content of this values file. */
-export const needsHelmfile = (path: string): boolean => path.endsWith('.gotmpl') || isRemote(path);
+/** Whether only helmfile can produce the content of this values file: it is a template, remote, or a pattern. */
+export const needsHelmfile = (path: string): boolean => path.endsWith('.gotmpl') || /::|:\/\/|[*?[]/.test(path);
 
 /** Merges a release's `values`, `set` and `setString` in the order in which Helm would get them. */
-export async function valuesOf(release: Part, embed: EmbedValues, reading: Reading): Promise<JsonObject> {
+export async function valuesOf(release: Part, embed: () => Promise<string[]>, reading: Reading): Promise<JsonObject> {
   let values = (await layersOf(release, embed, reading)).reduce(mergeValues, {});
   for (const entry of [...reading.list(release.get('set')), ...reading.list(release.get('setString'))]) {
     const name = entry.get('name').text;
     const { value, values: list, file } = entry.as('text').map ?? {};
     const written = file ? readText(resolve(release.file.folder, String(file))) : (value ?? list);
-    const isTyped = !file && entry.path.at(-2) === 'set';
+    const isTyped = entry.path.at(-2) === 'set';
     if (!name) reading.problem('set: expected a name, and value, values or file', entry);
     else if (written === undefined) checkEmptyEntry(entry, reading);
-    else values = withValue(values, stepsOf(name), isTyped ? typed(written) : written) as JsonObject;
+    else values = withValue(values, stepsOf(name), file ? written : asHelmReads(written, isTyped)) as JsonObject;
   }
   if (/"ref\+\w+:\/\//.test(JSON.stringify(values))) {
     throw new Error('its values have a ref+ secret, which only helmfile can look up; pass the value itself');
@@ -37,36 +36,32 @@ function checkEmptyEntry(entry: Part, reading: Reading): void {
   if (entry.children.length > 1) reading.problem('set: expected a name, and value, values or file', entry);
 }
 
-async function layersOf(release: Part, embed: EmbedValues, reading: Reading): Promise<JsonObject[]> {
-  const prefix = release.get('valuesPathPrefix').text ?? '';
-  const pathOf = (name: string): string => resolve(release.file.folder, prefix + name);
-  const mayLack = /^(Info|Warn|Debug)$/.test(release.get('missingFileHandler').text ?? '');
-  const entries = reading
-    .list(release.get('values'))
-    .filter(({ text }) => !mayLack || !text || isRemote(text) || existsSync(pathOf(text)));
-  const layers: JsonObject[] = [];
-  for (const [index, entry] of entries.entries()) {
-    if (entry.text && needsHelmfile(entry.text)) {
-      if (!isRemote(entry.text)) checkOneDocument(pathOf(entry.text), entry.text);
-      const embedded = await embed(release);
-      if (embedded.length !== entries.length) throw new Error('helmfile skipped one of its values files; remove it');
-      layers.push((embedded[index] ?? {}) as JsonObject);
-      continue;
-    }
-    for (const layer of entry.text ? (await reading.readFile(pathOf(entry.text))).documents() : [entry]) {
-      if (layer.map) layers.push(layer.map);
-      else reading.problem('values: expected a map, or the name of a file that has one', layer);
-    }
+async function layersOf(release: Part, embed: () => Promise<string[]>, reading: Reading): Promise<JsonObject[]> {
+  const entries = reading.list(release.get('values'));
+  const layers = entries.some(({ text = '' }) => needsHelmfile(text))
+    ? (await embed()).flatMap((text) => rendered(text, release, reading))
+    : await readLayers(release, entries, reading);
+  for (const layer of layers.filter(({ map }) => !map)) {
+    reading.problem('values: expected a map, or the name of a file that has one', layer);
   }
-  return layers;
+  return layers.map(({ map = {} }) => map);
 }
 
-/** Helm merges all documents of a values file, but `helmfile build` embeds only the first. */
-function checkOneDocument(path: string, name: string): void {
-  const documents = readText(path).split(/^---[ \t\r]*$/m);
-  if (documents.filter((text) => /^[^\s#{]/m.test(text)).length > 1) {
-    throw new Error(`${name} has several YAML documents; put each in a file of its own`);
+function rendered(text: string, release: Part, reading: Reading): Part[] {
+  reading.charge(text.length, 'the values that helmfile rendered');
+  return new YamlFile(text, release.file.folder, () => release.get('values').where()).documents();
+}
+
+async function readLayers(release: Part, entries: Part[], reading: Reading): Promise<Part[]> {
+  const prefix = release.get('valuesPathPrefix').text ?? '';
+  const mayLack = /^(Info|Warn|Debug)$/.test(release.get('missingFileHandler').text ?? '');
+  const layers: Part[] = [];
+  for (const entry of entries) {
+    const path = entry.text && resolve(release.file.folder, prefix + entry.text);
+    if (!path) layers.push(entry);
+    else if (!mayLack || existsSync(path)) layers.push(...(await reading.readFile(path)).documents());
   }
+  return layers;
 }
 
 /** Parses a name as Helm's `--set` does: `a.b` nests, `\.` is a literal dot, and `[0]` is a list index. */
@@ -75,9 +70,13 @@ const stepsOf = (name: string): JsonPath =>
     index === undefined ? step.replace(/\\(.)/g, '$1') : Number(index),
   );
 
-/** Converts a value as Helm's `--set` does: booleans, null and integers get their type, and the rest stays text. */
-function typed(value: Json): Json {
-  if (Array.isArray(value)) return value.map(typed);
-  const isTyped = typeof value === 'string' && /^(true|false|null|0|-?[1-9]\d{0,14})$/i.test(value);
-  return isTyped ? JSON.parse(value.toLowerCase()) : value;
+/** Reads a value as Helm does from its command line. Under `--set`, booleans, null and integers get their type. */
+function asHelmReads(value: Json, isTyped: boolean): Json {
+  if (Array.isArray(value)) return value.map((each) => asHelmReads(each, isTyped));
+  if (typeof value !== 'string') return value;
+  // helmfile escapes only commas and braces, so Helm takes any other backslash for an escape.
+  const text = value.replace(/[{},]/g, '\\$&').replace(/\\(.?)/gs, '$1');
+  if (!isTyped) return text;
+  if (/^(true|false|null)$/i.test(text)) return JSON.parse(text.toLowerCase());
+  return /^(0|[-+]\d+|[1-9]\d*)$/.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : text;
 }

@@ -104,7 +104,9 @@ async function deploy(item: JsonObject, spec: Part, scope: Scope, conversion: Co
   const converted =
     key === 'helm' ? await helmSpec(config, conversion) : kubernetesSpec(config, scope.prefix + item.name, reading);
   if (typeof converted === 'string') return refuse(converted);
-  Object.assign(item, timeoutOf(spec.get('timeout')), { [key]: reading.from(config, converted) });
+  const operations = config.get('helmDeploymentConfig').children;
+  warnOfSettings(config, operations, reading);
+  Object.assign(item, timeoutOf(spec.get('timeout'), operations), { [key]: reading.from(config, converted) });
 
   const kubeconfig = config.get('kubeconfig');
   const cluster = kubeconfig.isPresent
@@ -133,10 +135,33 @@ function clusterNamed(name: string, scope: Scope, conversion: Conversion): Clust
 }
 
 /** Go's durations have several units, as in 1h30m. */
-function timeoutOf({ text }: Part): JsonObject {
-  const total = (text?.match(/[\d.]+(ms|s|m|h)/g) ?? []).reduce((sum, part) => sum + durationMs(part), 0);
-  if (text === 'none') return { timeout: '24h' };
+const millisecondsIn = ({ text }: Part): number =>
+  (text?.match(/[\d.]+(ms|s|m|h)/g) ?? []).reduce((sum, part) => sum + durationMs(part), 0);
+
+/** An item has one timeout, so it gets the longest of the deploy item's and of Helm's operations. */
+function timeoutOf(own: Part, operations: Part[]): JsonObject {
+  if (own.text === 'none') return { timeout: '24h' };
+  const total = Math.max(...[own, ...operations.map((each) => each.get('timeout'))].map(millisecondsIn));
   return total > 0 ? { timeout: `${Math.min(Math.round(total), durationMs('24h'))}ms` } : {};
+}
+
+const FOLLOWED_SETTINGS = ['timeout'];
+const INSTEAD = new Map([
+  ['atomic', '--on-failure rollback'],
+  ['force', '--replace'],
+  ['takeOwnership', '--adopt'],
+]);
+
+function warnOfSettings(config: Part, operations: Part[], reading: Reading): void {
+  for (const setting of operations.flatMap(({ children }) => children)) {
+    if (!setting.value || FOLLOWED_SETTINGS.includes(setting.key)) continue;
+    const advice = INSTEAD.has(setting.key) ? `; pass ${INSTEAD.get(setting.key)} instead` : '';
+    reading.warn(`${quote(setting.key)} in helmDeploymentConfig is ignored${advice}`, setting);
+  }
+  const strategy = config.get('updateStrategy');
+  if (!strategy.text || strategy.text === 'update') return;
+  const effect = 'declared fields overwrite live ones, and dropped ones are removed';
+  reading.warn(`updateStrategy ${quote(strategy.text)} is ignored: ${effect}`, strategy);
 }
 
 /** Returns the spec of a `helm` item, or a string with the reason why there can be none. */
