@@ -52,7 +52,7 @@ export async function tenObjects() {
     await sideBySide([sides.kubectl, sides.cold, sides.warm], 1);
     const [theirs, fromCold, fromNothing, running] = await sideBySide(Object.values(sides));
     return [
-      { work: 'Update 10 ConfigMaps from cold', ours: fromCold, target: 10 },
+      { work: 'Update 10 ConfigMaps from cold', ours: fromCold, target: 13 },
       { work: 'The same with a new home and no code cache', ours: fromNothing },
       { work: 'The same against a running stack', ours: running },
     ].map((row) => ({ ...row, against: 'kubectl apply --server-side', theirs }));

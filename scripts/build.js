@@ -3,7 +3,6 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { installDependencies } from './install.js';
-import { withEmptySourceMap } from './library-patches.js';
 import { hashFiles, inProject, readIfThere } from './project.js';
 
 const TOOLS = ['scripts', 'package.json', 'package-lock.json', 'tsconfig.json'];
@@ -52,5 +51,5 @@ async function bundleWorkflows() {
     workflowInterceptorModules: [inProject('dist/workflows/early-events.js')],
     logger: new DefaultLogger('WARN'),
   });
-  return withEmptySourceMap(code, BUNDLE);
+  return code;
 }

@@ -6,7 +6,6 @@ import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, 
 import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
-import { onlyKubeconfig, slimMessageTypes } from './library-patches.js';
 import { inProject } from './project.js';
 import { skipBarrels } from './skip-barrels.js';
 
@@ -74,8 +73,6 @@ export async function bundlePrograms() {
   const byName = Object.fromEntries([...names].sort().map((name) => [name, name]));
   const libraries = await bundle({ ...byName, thread: `./${SDK}/workflow/workflow-worker-thread.js` }, [
     leaveNativeCodeOut,
-    onlyKubeconfig,
-    slimMessageTypes,
   ]);
   const launchers = await Promise.all(Object.entries(LAUNCHERS).map(launcherOf));
   const importModule = readFileSync(inProject('dist/cli/operate/import-module.js'));

@@ -1,13 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { describe, expect, it } from 'vitest';
-import { withEmptySourceMap } from '../../scripts/library-patches.js';
 import { packageFile } from '../../src/support/index.js';
 import { modulesRun } from '../helpers/coverage.js';
 import { temporaryFolder } from '../helpers/processes.js';
-
-const read = (file) => readFileSync(file, 'utf8');
 
 /** The files and packages that loading this built file loads, without those that are imported lazily. */
 async function loadedWith(entry) {
@@ -36,25 +32,5 @@ describe('what the built package loads', () => {
     expect(
       loaded.filter((path) => /^dist\/(store|activities|worker)\/|kysely|libsql|temporalio\/worker/.test(path)),
     ).toEqual([]);
-  });
-});
-
-describe("the build's patches of libraries", () => {
-  it('leave out the message types of Temporal Cloud', () => {
-    const code = read(packageFile('dist/bundle/libraries.cjs')).replaceAll('\\\n', '');
-    expect(code.includes('DescribeNamespaceRequest')).toBe(true);
-    expect(code.includes('GetServiceAccountsRequest')).toBe(false);
-  });
-
-  it("leave out the Kubernetes client's API classes", () => {
-    const code = read(packageFile('dist/bundle/libraries.cjs'));
-    expect(code.includes('applyToHTTPSOptions')).toBe(true);
-    expect(code.includes('listNamespacedPod')).toBe(false);
-  });
-
-  it("empty the workflow bundle's source map, and fail if it has none", () => {
-    const map = read(packageFile('dist/workflow-bundle.js')).split('base64,').at(-1);
-    expect(JSON.parse(atob(map))).toMatchObject({ sources: [], mappings: '' });
-    expect(() => withEmptySourceMap('code();', 'bundle.js')).toThrow('no longer applies');
   });
 });
