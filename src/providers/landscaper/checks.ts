@@ -11,7 +11,7 @@ import {
 import { asText, type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Applied, Step } from '../contract/index.js';
-import { compileJsonPath } from './json-path.js';
+import { select } from './json-path.js';
 import type { Check, Field, LandscaperSpec, Reference } from './spec.js';
 
 /** Something is not there yet. The message says what. */
@@ -41,8 +41,6 @@ const STEPS = {
   b64enc: (value: Json): Json => Buffer.from(asText(value)).toString('base64'),
   string: asText,
 };
-
-const select = (jsonPath: string, root: Json): Json[] => compileJsonPath(jsonPath)?.(root) ?? [];
 
 const nameOf = ({ kind, namespace, name }: Omit<Reference, 'apiVersion'>): string =>
   objectName({ group: '', kind, namespace: namespace ?? '', name });

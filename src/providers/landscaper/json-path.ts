@@ -1,32 +1,28 @@
-import { type Json, valueAt } from '../../model/core/index.js';
+import { query } from 'jsonpath-rfc9535';
+import parse from 'jsonpath-rfc9535/parser';
+import type { Json } from '../../model/core/index.js';
 
-// The part of Kubernetes' JSONPath that selects fields: `.a`, `['a']`, `[0]`, `[*]` and `[?(@.type == "Ready")]`.
-const STEP =
-  /\.((?:\\.|[^.[\\\s])+)|\[(?:['"]([^'"]*)['"]|(-?\d+|\*)|\?\(\s*@((?:\\.|[^\s=!<>)])*)\s*(?:([=!]=)\s*('[^']*'|"[^"]*"|[^\s)]+))?\s*\))\]/gy;
+const QUOTED_OR_FIELD = /'[^']*'|"[^"]*"|[=<>]\s*-?[\d.]+|(\.\.?)((?:\\.|[^.[\]()\\\s=!<>*&|])+)/g;
 
-type Step = (value: Json) => (Json | undefined)[];
-
-const entriesOf = (value: Json): Json[] => (typeof value === 'object' && value !== null ? Object.values(value) : []);
-
-/** Returns a function that finds the values at a path. Returns undefined if the path has other syntax than the above. */
-export function compileJsonPath(text: string): ((root: Json) => Json[]) | undefined {
-  const path = text
+/** Kubernetes' JSONPath may have braces, lack the root, and have any character in a field's name, as in `{.data.tls\.crt}`. */
+function asStandard(text: string): string {
+  const rooted = text
     .replace(/^\{(.*)\}$/s, '$1')
     .replace(/^\$?(?![.[$]|$)/, '.')
-    .replace(/^\$/, '');
-  const matches = [...path.matchAll(STEP)];
-  const steps = matches.map(stepOf);
-  if (matches.map(([whole]) => whole).join('') !== path || steps.includes(undefined)) return undefined;
-  return (root) =>
-    (steps as Step[]).reduce((values, step) => values.flatMap(step).filter((value) => value !== undefined), [root]);
+    .replace(/^\$?/, '$');
+  return rooted.replace(QUOTED_OR_FIELD, (whole, dots?: string, name = '') =>
+    dots ? `${dots === '..' ? dots : ''}[${JSON.stringify(name.replace(/\\(.)/g, '$1'))}]` : whole,
+  );
 }
 
-function stepOf([, field, quoted, index, filtered, operator, literal = '']: string[]): Step | undefined {
-  if (field === '*' || index === '*') return entriesOf;
-  if (index !== undefined) return (value) => (Array.isArray(value) ? [value.at(Number(index))] : []);
-  if (filtered === undefined) return (value) => [valueAt(value, [(field ?? quoted ?? '').replace(/\\(.)/g, '$1')])];
-  const select = compileJsonPath(filtered);
-  const wanted = literal.replace(/^['"]|['"]$/g, '');
-  const passes = (found: Json): boolean => !operator || (String(found) === wanted) === (operator === '==');
-  return select && ((value) => entriesOf(value).filter((entry) => select(entry).some(passes)));
+export function isJsonPath(text: string): boolean {
+  // kubectl's `range` would be read as a field of that name.
+  if (/^\{?range\s/.test(text)) return false;
+  try {
+    return Boolean(parse(asStandard(text)));
+  } catch {
+    return false;
+  }
 }
+
+export const select = (jsonPath: string, root: Json): Json[] => query(root, asStandard(jsonPath)) as Json[];

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { compileJsonPath } from './json-path.js';
+import { isJsonPath } from './json-path.js';
 
 const jsonPath = z
   .string()
-  .refine((text) => compileJsonPath(text) !== undefined, 'expected fields, indexes and filters with == or !=');
+  .refine(isJsonPath, 'expected a JSONPath, such as .status.conditions[?(@.type=="Ready")].status');
 
 const kind = { apiVersion: z.string().min(1), kind: z.string().min(1) };
 const reference = z.object({ ...kind, name: z.string().min(1), namespace: z.string().nullish() });

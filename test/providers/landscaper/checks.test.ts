@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { isMet } from '../../../src/providers/landscaper/checks.js';
-import { compileJsonPath } from '../../../src/providers/landscaper/json-path.js';
+import { isJsonPath, select } from '../../../src/providers/landscaper/json-path.js';
 
 const conditions = [
-  { type: 'Ready', status: 'True' },
+  { type: 'Ready', status: 'True', load: 2 },
   { type: 'Stalled', status: 'False', reason: 'none' },
 ];
-const OBJECT = { data: { 'tls.crt': 'x' }, status: { succeeded: 1, conditions } };
+const OBJECT = { data: { 'tls.crt': 'x', 'ca-bundle/1': 'y' }, status: { succeeded: 1, conditions } };
 
 test.for([
   ['.status.succeeded', [1]],
@@ -19,10 +19,15 @@ test.for([
   ['.status.conditions[?(@.type!="Ready")].status', ['False']],
   ['.status.conditions[?(@.reason)].type', ['Stalled']],
   ['.status.absent.deeper', []],
-  ['..status', undefined],
-  ['.status.conditions[?(@.count > 1)]', undefined],
+  ['.data.ca-bundle/1', ['y']],
+  ['.data.*', ['x', 'y']],
+  ['..reason', ['none']],
+  ['.status.conditions[?(@.load > 1.5)].type', ['Ready']],
+  ['.status.conditions[?(@.type == "a.b")]', []],
+  ['.status.conditions[', undefined],
+  ['{range .items[*]}', undefined],
 ])('the path %s finds %j', ([path, found]) => {
-  expect(compileJsonPath(path)?.(OBJECT)).toEqual(found);
+  expect(isJsonPath(path) ? select(path, OBJECT) : undefined).toEqual(found);
 });
 
 test.for([
