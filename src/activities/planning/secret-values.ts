@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, stringsIn, type ThingRecord } from '../../model/core/index.js';
+import { isJsonObject, isSecretName, type Json, stringsIn, type ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
 import { ProviderError } from '../../providers/contract/index.js';
@@ -8,15 +8,13 @@ import type { Declaration, Declared } from './declared.js';
 import type { Input } from './input.js';
 import type { StoredSpec } from './specs.js';
 
-const SECRET_NAME = /pass|secret|token|key|credential/i;
-
 /** The values of the parameters and fields whose name suggests a secret, those of sub-installations included. */
 export function secretParameters(flat: Pick<FlatInstallation, 'parameters' | 'innerParameters'>): string[] {
   const secrets = new Set<string>();
   const collect = (value: Json, isSecret: boolean): void => {
     if (Array.isArray(value)) for (const entry of value) collect(entry, isSecret);
     else if (isJsonObject(value))
-      for (const name in value) collect(value[name] as Json, isSecret || SECRET_NAME.test(name));
+      for (const name in value) collect(value[name] as Json, isSecret || isSecretName(name));
     else if (isSecret && typeof value === 'string' && value !== '') secrets.add(value);
     // A PIN is a secret. A key size or a count of passes is not, and masking it would hide every such number.
     else if (isSecret && typeof value === 'number' && value >= 10_000) secrets.add(String(value));

@@ -40,6 +40,7 @@ export { counted, listNames, pickByName } from './names.js';
 export { formatPath, parsePath } from './path-syntax.js';
 export { isPermanent, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
+export { isSecretName } from './secret-name.js';
 export {
   contentsOf,
   type DeclaredThing,
