@@ -22,5 +22,5 @@ export async function connectFor(use: Use): Promise<Coppice> {
   void lost.then((error = STOPPED) =>
     finish({ json: { error, problems: [] }, lines: [`error: ${error}`], status: EXIT.failed, isError: true }),
   );
-  return calls ? clientOver(calls, stack) : connect(stack);
+  return clientOver(calls, stack);
 }

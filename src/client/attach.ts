@@ -15,7 +15,7 @@ export async function installationOfRun(
   return String(valueAt(input, ['installation', 'name']) ?? valueAt(input, ['carried', 'run', 'installation']) ?? '');
 }
 
-/** Throws if the run that has this workflow id was started with another request. Release 0.1 sent no hash to compare. */
+/** Throws if the run that has this workflow id was started with another request. A start without a hash matches any. */
 export async function requireSameRequest(
   { temporal }: Channel,
   workflowId: string,

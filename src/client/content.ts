@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { InvalidInputError } from '../model/core/index.js';
 import { PART_SIZE, type Parcel } from '../model/run/index.js';
 import { cutIntoPieces, type Pieces, packJson, packText, piecesIn, toParcel } from '../support/index.js';
 import type { CallOptions } from './api.js';
@@ -26,15 +25,10 @@ export async function sendContent(channel: Channel, content: unknown, call: Call
 
   const { options, abort } = forPending(call);
   const upload = new Upload(channel, options);
-  const whole = (): string => small ?? packText(channel.keyring, json);
-  const inPieces = upload.sendInPieces(json).catch((error: unknown) => {
-    // The workers of release 0.1 know no pieces. Any other cause of a refusal will show in the run's report.
-    if (error instanceof InvalidInputError) return upload.send(whole());
-    throw error;
-  });
+  const inPieces = upload.sendInPieces(json);
   // What fits one payload needs no worker: its run waits in Temporal until one starts.
   const withoutWorker = sleep(ANSWER_PATIENCE_MS, undefined, options).then(() => {
-    const packed = upload.isAnswered ? undefined : whole();
+    const packed = upload.isAnswered ? undefined : (small ?? packText(channel.keyring, json));
     return packed !== undefined && packed.length <= PART_SIZE ? { packed } : inPieces;
   });
   try {
@@ -55,7 +49,7 @@ class Upload {
     private readonly options: CallOptions,
   ) {}
 
-  send(packed: string): Promise<Parcel> {
+  #send(packed: string): Promise<Parcel> {
     return toParcel(packed, (part) => this.channel.ask('putPart', { part }, this.options));
   }
 
@@ -64,9 +58,9 @@ class Upload {
     const top = cutIntoPieces(json, this.#pieces);
     await pLimit(UPLOADS_AT_ONCE).map(inBatches(await this.#findMissing(top)), async (batch) => {
       options.signal?.throwIfAborted();
-      await channel.ask('putPieces', { pieces: await this.send(packJson(channel.keyring, batch)) }, options);
+      await channel.ask('putPieces', { pieces: await this.#send(packJson(channel.keyring, batch)) }, options);
     });
-    return this.send(packText(channel.keyring, top));
+    return this.#send(packText(channel.keyring, top));
   }
 
   /** Asks from the top down. A piece that the store has whole answers for all those inside it. */

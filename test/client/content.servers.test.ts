@@ -134,7 +134,7 @@ describe.sequential('a large input', () => {
     await expect(coppice.plan(source)).rejects.toThrow(/big\.yaml:4: .*odd/);
   });
 
-  it('is taken whole and in parts too, as the client of release 0.1 sends it', async () => {
+  it('is taken in a parcel of several parts', async () => {
     const w = world.of(uniqueName());
     const [keyring, values] = [new Keyring(encryptionKey), noises(2, 1_000_000)];
     const execute = (type, input) =>

@@ -181,21 +181,16 @@ test('a lock that has expired still counts if its renewal commits', async (conte
   expect(await one.db.selectFrom('attempts').select('id').execute()).toEqual([]);
 });
 
-test('takes turns with a worker of release 0.1, and numbers its events after those of that worker', async (context) => {
+test('numbers its events after those of a store of format 1', async (context) => {
   const url = await postgres.newDatabase();
-  const { db } = await openPostgres(url);
+  const { db, write } = await openPostgres(url);
   context.onTestFinished(() => db.destroy());
-  const writeAsReleased = (work) =>
-    db.transaction().execute((tx) => sql`select pg_advisory_xact_lock(1668247664)`.execute(tx).then(() => work(tx)));
-  const appendAsReleased = (tx) =>
-    sql`insert into events select coalesce(max(seq), 0) + 1, 1, 'old', 'run.started', '{}' from events`.execute(tx);
-  await writeAsReleased((tx) => migrate(tx, 1).then(() => appendAsReleased(tx)));
+  await write((tx) => migrate(tx, 1));
+  await sql`insert into events values (7, 1, 'old', 'run.started', '{}')`.execute(db);
 
-  const { one, hold, after } = await twoWorkers(context, url);
-  await claim(one, 'new', record('x'));
-  await after(await hold(writeAsReleased, appendAsReleased), claim(one, 'new', record('y')));
+  await claim((await twoWorkers(context, url)).one, 'new', record('x'));
   const events = await db.selectFrom('events').select(['seq', 'installation']).orderBy('seq').execute();
-  expect(events.map(({ seq, installation }) => `${seq} ${installation}`)).toEqual(['1 old', '2 new', '3 old', '4 new']);
+  expect(events.map(({ seq, installation }) => `${seq} ${installation}`)).toEqual(['7 old', '8 new']);
 });
 
 test('event numbers go on past 32 bits', async (context) => {
@@ -204,22 +199,4 @@ test('event numbers go on past 32 bits', async (context) => {
   await one.write((tx) => change(one, tx, 'shop', { put: [record('a')] }, 'run.succeeded'));
   expect((await readState(one.db, 'shop')).version).toBe(2 ** 31);
   expect(await readOutbox(one.db, 10)).toMatchObject([{ seq: 2 ** 31 }]);
-});
-
-test('migrates while a worker of release 0.1 reads the outbox', async (context) => {
-  const url = await postgres.newDatabase();
-  const released = await openPostgres(url);
-  context.onTestFinished(() => released.db.destroy());
-  await released.write((tx) => migrate(tx, 1));
-  const blocked = sql`select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`;
-
-  // Its query locks the outbox and then the events. Here the migration comes between the two.
-  const { opening } = await released.db.transaction().execute(async (tx) => {
-    await sql`select from outbox`.execute(tx);
-    const opening = twoWorkers(context, url);
-    await expect.poll(async () => (await blocked.execute(released.db)).rows.length, { timeout: 20_000 }).toBe(2);
-    await sql`select from events`.execute(tx);
-    return { opening };
-  });
-  expect((await readState((await opening).one.db, 'shop')).version).toBe(0);
 });

@@ -34,7 +34,7 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
   if (report.problems.length > 0) return renderProblems(report.problems, totalOf(report, 'problems'));
   const differs = (list: 'held' | 'abandoned'): boolean => !isDeepStrictEqual(report[list], plan?.[list]);
   const known = new Set(plan?.notes);
-  // A worker of an earlier version reports no `waiting`.
+  // The result of a run that ended under store format 1 has no `waiting`.
   const { waiting = [] } = report;
   return paragraphs(
     differs('abandoned') ? abandonedSection(report) : [],

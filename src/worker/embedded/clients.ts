@@ -84,7 +84,7 @@ export class Clients {
     const welcome = await welcoming;
     if (!welcome) return void socket.destroy();
     answerCalls(socket, messages, await host.calls());
-    send<StackMessage>(socket, { ...welcome, relays: true });
+    send<StackMessage>(socket, welcome);
     return onGoodbye;
   }
 

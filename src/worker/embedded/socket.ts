@@ -37,12 +37,10 @@ export interface Welcome {
   settings: Settings;
   /** Whether the stack is `coppice dev`. */
   foreground: boolean;
-  /** Whether the stack makes a command's calls to Temporal. That of release 0.1 does not. */
-  relays?: boolean;
 }
 
 export interface Visit extends Welcome {
-  calls?: TemporalCalls;
+  calls: TemporalCalls;
   /** Resolves when the connection closes, with the stack's reason if it gave one. */
   closed: Promise<string | undefined>;
   leave(): void;
@@ -101,8 +99,7 @@ export async function visit(home: string, hello: Hello, onNotice?: (text: string
     send<CommandMessage>(socket, { goodbye: true });
     return closed;
   };
-  const calls = welcome?.relays ? relayedCalls(socket, messages) : undefined;
-  return welcome && { ...welcome, calls, closed, leave, sayGoodbye };
+  return welcome && { ...welcome, calls: relayedCalls(socket, messages), closed, leave, sayGoodbye };
 }
 
 // The system limits the length of a socket's path, so a long home is reached through a short link.
