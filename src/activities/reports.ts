@@ -1,5 +1,5 @@
 import { hasStep, isDone, type Phase, Scheduler } from '../model/plan/index.js';
-import { emptyReport, hasEnded, type RunReport, SKIPPED, type StoredPlan, withOutcomes } from '../model/run/index.js';
+import { emptyReport, hasEnded, type RunReport, type StoredPlan, withOutcomes } from '../model/run/index.js';
 import { isUnreadable, type RunRow, readStepRange, type Store } from '../store/index.js';
 import type { Runtime } from './runtime.js';
 
@@ -24,7 +24,7 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
     return hasStep(step) && !isDone(outcome) ? [{ item: step.name, reason }] : [];
   });
   const skipped = [applies, deletions].flatMap(({ nodes, results }) =>
-    [...results.values()].flatMap(({ node, reason }) => (reason === SKIPPED ? (nodes[node]?.name ?? []) : [])),
+    [...results.values()].flatMap(({ node, cause }) => (cause?.kind === 'skipped' ? (nodes[node]?.name ?? []) : [])),
   );
   return {
     ...report,

@@ -1,6 +1,6 @@
 export type { Source } from '../formats/index.js';
 export { readInstallation, readParameters } from '../formats/index.js';
-export type { Explained, Problem, ProblemCode } from '../model/core/index.js';
+export type { Cause, Explained, Problem, ProblemCode } from '../model/core/index.js';
 export {
   CoppiceError,
   InvalidInputError,

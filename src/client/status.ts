@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NoRunError } from '../model/core/index.js';
-import { hasEnded, isRetrying, type RunReport } from '../model/run/index.js';
+import { hasEnded, type RunReport } from '../model/run/index.js';
 import type { CallOptions } from './api.js';
 import type { Channel } from './channel.js';
 import { forPending } from './pending.js';
@@ -34,8 +34,8 @@ const ask = (channel: Channel, workflowId: string, options: CallOptions): Promis
 async function withLiveFields(channel: Channel, report: RunReport, options: CallOptions): Promise<RunReport> {
   try {
     const live = await ask(channel, report.workflowId, options);
-    const { lastSignal, waiting, progress } = live;
-    return { ...report, lastSignal, waiting, progress, reason: isRetrying(live) ? live.reason : report.reason };
+    const { lastSignal, waiting, progress, retrying } = live;
+    return { ...report, lastSignal, waiting, progress, retrying, reason: retrying ? live.reason : report.reason };
   } catch (error) {
     // The run's workflow may be in the Temporal of another runner that shares the store.
     if (error instanceof NoRunError) return report;
@@ -52,5 +52,5 @@ async function findRetrying(
   const { temporal, taskQueue } = channel;
   const ids = await temporal.runsOf({ installation, taskQueue, limit: MOST_QUERIED }, options.signal).catch(() => []);
   const reports = await Promise.all(ids.map((id) => ask(channel, id, options).catch(() => undefined)));
-  return reports.find((report) => report?.installation === installation && isRetrying(report));
+  return reports.find((report) => report?.installation === installation && report.retrying);
 }

@@ -20,7 +20,7 @@ export { mayBeInUse, referredToBeside, type UserSearch, whyInUse } from './delet
 export { isWorkload, propagationFor } from './delete/propagation.js';
 export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './delete/shield.js';
 export { STATE_LABEL, STATE_NAME } from './delete/state.js';
-export { removeFinalizer, whyNamespaceCloses, whyStillThere } from './delete/terminating.js';
+export { pendingDeletion, removeFinalizer, whyNamespaceCloses, whyStillThere } from './delete/terminating.js';
 export { isAutoscaled } from './fields/autoscalers.js';
 export {
   autoscaledKeys,

@@ -63,6 +63,10 @@ const MIGRATIONS: string[][] = [
   [
     'create table stamps (id text primary key, made_at double precision not null, used_by text not null)',
     'create index stamps_by_age on stamps (made_at)',
+    'alter table steps add column cause text',
+    `update steps set cause = '{"kind":"skipped"}' where reason = 'it was skipped'`,
+    `update steps set request = replace(request, '"reason":', '"cause":{"kind":"skipped"},"reason":')
+       where request like '%"reason":"it was skipped"%'`,
   ],
 ];
 

@@ -25,13 +25,27 @@ export type StepRequest = Omit<StepState, 'node' | 'since' | 'waiting' | 'reques
 const inScope = (db: Db, { run, pass, phase }: StepScope) =>
   db.selectFrom('steps').where('run', '=', run).where('pass', '=', pass).where('phase', '=', phase);
 
-function toState({ node, outcome, reason, failures, watch, finalizer, since, waiting, request }: StepRow): StepState {
+const RESULT_COLUMNS = ['node', 'outcome', 'reason', 'cause', 'watch'] as const;
+
+const toResult = ({
+  node,
+  outcome,
+  reason,
+  cause,
+  watch,
+}: Pick<StepRow, (typeof RESULT_COLUMNS)[number]>): StepResult => ({
+  node,
+  outcome,
+  reason: reason ?? undefined,
+  cause: cause ? JSON.parse(cause) : undefined,
+  watch: watch ? true : undefined,
+});
+
+function toState(row: StepRow): StepState {
+  const { failures, finalizer, since, waiting, request } = row;
   return {
-    node,
-    outcome,
+    ...toResult(row),
     failures,
-    reason: reason ?? undefined,
-    watch: watch ? true : undefined,
     finalizer: finalizer ?? undefined,
     since: since ?? undefined,
     waiting: waiting ?? undefined,
@@ -47,17 +61,12 @@ export async function readSteps(db: Db, scope: StepScope, nodes: number[]): Prom
 /** Reads only the results, since a phase can have 100,000 rows and each column takes time. */
 export async function readStepRange(db: Db, scope: StepScope, from = 0, below = 2 ** 31 - 1): Promise<StepResult[]> {
   const rows = await inScope(db, scope)
-    .select(['node', 'outcome', 'reason', 'watch'])
+    .select(RESULT_COLUMNS)
     .where('node', '>=', from)
     .where('node', '<', below)
     .orderBy('node')
     .execute();
-  return rows.map(({ node, outcome, reason, watch }) => ({
-    node,
-    outcome,
-    reason: reason ?? undefined,
-    watch: watch ? true : undefined,
-  }));
+  return rows.map(toResult);
 }
 
 export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]): Promise<void> {
@@ -65,11 +74,12 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
     await tx
       .insertInto('steps')
       .values(
-        chunk.map(({ node, outcome, reason = null, failures, watch, finalizer = null, since = null }) => ({
+        chunk.map(({ node, outcome, reason = null, cause, failures, watch, finalizer = null, since = null }) => ({
           node,
           ...scope,
           outcome,
           reason,
+          cause: cause ? JSON.stringify(cause) : null,
           failures,
           watch: watch ? 1 : 0,
           finalizer,
@@ -80,6 +90,7 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
         conflict.columns(['run', 'pass', 'phase', 'node']).doUpdateSet(({ ref }) => ({
           outcome: ref('excluded.outcome'),
           reason: ref('excluded.reason'),
+          cause: ref('excluded.cause'),
           failures: ref('excluded.failures'),
           watch: ref('excluded.watch'),
           finalizer: ref('excluded.finalizer'),

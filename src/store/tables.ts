@@ -104,6 +104,8 @@ export interface StepRow {
   node: number;
   outcome: Outcome;
   reason: string | null;
+  /** Its `Cause` as JSON. */
+  cause: string | null;
   failures: number;
   watch: number;
   finalizer: string | null;

@@ -20,7 +20,7 @@ import {
   type RunEvent,
   type RunReport,
   rollbackObjection,
-  type Stuck,
+  type StepWait,
   type StuckStep,
   withOutcomes,
 } from '../model/run/index.js';
@@ -60,7 +60,7 @@ export class PhaseRunner implements LivePhase {
   /** Stuck deletions, or failed applies. */
   readonly #blocking = new Map<number, StepResult>();
   /** What each long-running step waits for, as its activity has reported. */
-  readonly #waits = new Map<number, Pick<Stuck, 'reason' | 'unskippable'>>();
+  readonly #waits = new Map<number, StepWait>();
   readonly #steps: number;
   /** Orphans that are only abandoned can come after the last wave, and count as part of it. */
   readonly #waves: number;
@@ -188,9 +188,10 @@ export class PhaseRunner implements LivePhase {
     };
     // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
-    const waiting = this.#waiting().map(([node, { reason, unskippable }], index) => {
+    const waiting = this.#waiting().map(([node, { reason, cause, unskippable }], index) => {
       const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node).slice(0, BLOCKS_SHOWN) : [];
-      return { item: this.#nameOf(node), reason, unskippable, blocks: behind.map((other) => this.#nameOf(other)) };
+      const blocks = behind.map((other) => this.#nameOf(other));
+      return { item: this.#nameOf(node), reason, cause, unskippable, blocks };
     });
     return { ...this.addOutcomes(report), state, progress, waiting };
   }
@@ -199,7 +200,7 @@ export class PhaseRunner implements LivePhase {
     return withOutcomes(report, this.#phase, this.#scheduler);
   }
 
-  #waiting(): [node: number, wait: Pick<Stuck, 'reason' | 'unskippable'>][] {
+  #waiting(): [node: number, wait: StepWait][] {
     return [...this.#waits].filter(([node]) => !this.#scheduler.isOver(node));
   }
 

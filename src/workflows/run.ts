@@ -23,7 +23,6 @@ import {
   type RunReport,
   type RunState,
   restoreState,
-  retryReason,
   SEARCH_ATTRIBUTES,
   type Settings,
   type Signal,
@@ -186,11 +185,12 @@ export class Run {
   status(): RunReport {
     const report = this.live ? cutReport(this.live.describe(this.#report)) : (this.#carriedStatus ?? this.#report);
     const error = retriedError();
-    const reason = error === undefined ? report.reason : retryReason(error);
+    const reason = error === undefined ? report.reason : `retrying after an error: ${error}`;
     // A report that an earlier version recorded has no `waiting`.
     return {
       ...report,
       reason,
+      retrying: error === undefined ? undefined : true,
       waiting: report.waiting ?? [],
       revision: this.#admitted?.run.ticket ?? report.revision,
       lastSignal: this.recentSignals.at(-1),

@@ -143,7 +143,8 @@ To stop here, and leave the rest to a later run:
   });
 
   test('offers to remove a finalizer where one is the cause', () => {
-    const stuck = [{ item: 'x', reason: 'waits for the finalizer a.test/b', blocks: [] }];
+    const cause = { kind: 'terminating', finalizers: [{ name: 'a.test/b' }] };
+    const stuck = [{ item: 'x', reason: 'it is terminating', cause, blocks: [] }];
     expect(screen(renderResult(report({ state: 'stuck', stuck })))).toContain(
       'resume shop x --remove-finalizer a.test/b',
     );

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sql } from 'kysely';
 import { expect, it } from 'vitest';
-import { openSqlite, openStore, verifyInventory } from '../../src/store/index.js';
-import { STORE_FORMAT } from '../../src/store/migrations.js';
+import { openSqlite, openStore, readSteps, verifyInventory } from '../../src/store/index.js';
+import { migrate, STORE_FORMAT } from '../../src/store/migrations.js';
 import { Keyring, packageFile } from '../../src/support/index.js';
 
 async function contentsOf(db) {
@@ -31,5 +31,21 @@ it("brings a store of format 1 to today's format with every row that it had", as
   // This is how a worker of release 0.1 begins to prune, which it must not do: it knows no pieces.
   await expect(sql`select pruned_at from upkeep`.execute(db)).rejects.toThrow('no such column');
   expect(await verifyInventory(db)).toEqual([]);
+  await db.destroy();
+});
+
+it('gives the steps that were skipped under format 2 their cause', async () => {
+  const { db, write } = await openSqlite(':memory:');
+  await write((tx) => migrate(tx, 2));
+  const scope = { run: 'a', pass: 1, phase: 'delete' };
+  const request = JSON.stringify({ failures: 0, outcome: 'abandoned', reason: 'it was skipped' });
+  const rows = [{ reason: 'it was skipped' }, { reason: 'it is to be kept' }, { request }];
+  for (const [node, row] of rows.entries()) {
+    const step = { ...scope, node, outcome: 'abandoned', failures: 0, watch: 0, ...row };
+    await db.insertInto('steps').values(step).execute();
+  }
+  await write((tx) => migrate(tx));
+  const steps = [...(await readSteps(db, scope, [0, 1, 2])).values()];
+  expect(steps.map((step) => (step.request ?? step).cause?.kind)).toEqual(['skipped', undefined, 'skipped']);
   await db.destroy();
 });

@@ -81,7 +81,7 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
     });
     const stateAfter = (phase: Phase): StepRequest =>
       name === 'skip'
-        ? { failures: 0, outcome: phase === 'apply' ? 'applied' : 'abandoned', reason: SKIPPED }
+        ? { failures: 0, outcome: phase === 'apply' ? 'applied' : 'abandoned', ...SKIPPED }
         : { failures: 0, outcome: 'retrying', finalizer };
     const changed = stuck.map((node): StepState => ({ node, ...stateAfter('delete') }));
     if (waiting) await setRequests(tx, { ...scope, phase: waiting.phase }, waiting.nodes, stateAfter(waiting.phase));

@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type DeclaredThing, isPermanent, type Json, PermanentError, stringsIn } from '../../model/core/index.js';
+import {
+  causeOf,
+  type DeclaredThing,
+  isPermanent,
+  type Json,
+  PermanentError,
+  stringsIn,
+} from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
@@ -9,7 +16,7 @@ import type { StoredSpec } from '../planning/specs.js';
 import { claimedKeys, claimsOn } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
-import { publicReason } from './reasons.js';
+import { publicCause, publicReason } from './reasons.js';
 import { withSecrets } from './secrets.js';
 import { isDeletedFirst, usersInside } from './users.js';
 import type { Waits } from './waits.js';
@@ -66,7 +73,7 @@ export async function attempt(
     const secrets = [...(stored.secrets ?? []), ...stringsIn(values)];
     try {
       const all = [...secrets, ...stringsIn((spec && provider?.secrets?.(spec)) || [])];
-      return { ...verdict, reason: publicReason(verdict.reason, all) };
+      return { ...verdict, reason: publicReason(verdict.reason, all), cause: publicCause(verdict.cause, all) };
     } catch (error) {
       // The reason cannot be masked, so it is not shown. Any text of the spec may be a secret.
       const reason = publicReason((error as Error).message, [...secrets, ...stringsIn(spec)]);
@@ -157,10 +164,10 @@ async function pauseUntil(woken: Promise<void>, longestMs: number, interrupted: 
 /** Describes a failed attempt. `last` is the provider's last `pending` result, if it gave one. */
 function failureOf(error: unknown, { timedOut, signal }: Deadline, last: Verdict | undefined): Verdict {
   const message = error instanceof Error ? error.message : String(error);
-  const failure: Verdict = { outcome: 'error', answer: last?.answer };
+  const failure: Verdict = { outcome: 'error', answer: last?.answer, cause: causeOf(error) };
   if (!timedOut) return { ...failure, reason: message, permanent: isPermanent(error) };
   const late = (signal.reason as Error).message;
-  if (last) return { ...failure, reason: `${late}: ${last.reason}`, watch: true };
+  if (last) return { ...failure, reason: `${late}: ${last.reason}`, cause: last.cause, watch: true };
   if (message.includes(late)) return { ...failure, reason: message };
   return {
     ...failure,

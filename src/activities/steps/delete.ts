@@ -82,8 +82,8 @@ export const deleting: PhaseRules = {
     const answer = await provider.delete(step);
     if (answer === 'gone') return { outcome: 'deleted' };
     if (typeof answer === 'object' && answer !== null) {
-      if ('pending' in answer) return { outcome: 'pending', reason: answer.pending };
-      if ('held' in answer) return { outcome: 'held', reason: answer.held };
+      if ('pending' in answer) return { outcome: 'pending', reason: answer.pending, cause: answer.cause };
+      if ('held' in answer) return { outcome: 'held', reason: answer.held, cause: answer.cause };
       if ('abandoned' in answer) return { outcome: 'abandoned', reason: answer.abandoned };
     }
     throw new PermanentError(
@@ -108,7 +108,7 @@ export const deleting: PhaseRules = {
     for (const { operation, state } of staying) {
       const record = fresh.get(operation.record.key);
       if (!record) continue;
-      const { outcome, reason } = state;
+      const { outcome, reason, cause } = state;
       // The provider did not touch a held thing, so its record goes back to the state before this attempt.
       const now: ThingRecord =
         outcome === 'held' ? { ...record, state: operation.before?.state ?? 'ready' } : { ...record, stuck: reason };
@@ -119,7 +119,7 @@ export const deleting: PhaseRules = {
         workflowId,
         items: [record.name],
         reason,
-        details: outcome === 'held' ? undefined : troubleDetails(work, 'delete', operation.node),
+        details: outcome === 'held' ? undefined : troubleDetails(work, 'delete', { node: operation.node, cause }),
         change: { put: [now] },
       });
     }

@@ -8,7 +8,7 @@ import { readSteps, type StepState } from '../../store/index.js';
 import { type ActivityAttempt, STEP_FAILED, STILL_STUCK } from '../retries.js';
 import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
-import { REASONS_CHARACTERS, shorten } from './reasons.js';
+import { fitted, REASONS_CHARACTERS } from './reasons.js';
 import { type Interrupts, Stage, type StageListeners } from './stage.js';
 import { runInParts } from './wide-stage.js';
 
@@ -91,8 +91,8 @@ export async function runSteps(
     });
   }
   const room = REASONS_CHARACTERS / states.filter(({ reason }) => reason).length;
-  return states.map(({ node, outcome, reason, watch }) =>
-    reason && isOver(outcome) ? { node, outcome, reason: shorten(reason, room), watch } : { node, outcome },
+  return states.map(({ node, outcome, reason, cause, watch }) =>
+    reason && isOver(outcome) ? { node, outcome, ...fitted({ reason, cause }, room), watch } : { node, outcome },
   );
 }
 

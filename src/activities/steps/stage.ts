@@ -253,13 +253,13 @@ export class Stage {
   /** The step's new state, or none if a stuck step is still stuck. An error uses up one of its attempts. */
   #judge(node: number, verdict: Verdict, item: DeclaredThing | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
-    const { outcome, reason, permanent, watch } = verdict;
-    const since = this.#waits.since(node);
+    const { outcome, reason, cause, permanent, watch } = verdict;
+    const state = { node, reason, cause, finalizer, since: this.#waits.since(node) };
     if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
-    if (outcome !== 'error') return [{ node, outcome, reason, failures, finalizer, since }];
+    if (outcome !== 'error') return [{ ...state, outcome, failures }];
     const isLast = permanent || failures + 1 >= (item?.attempts ?? this.work.plan.options.attempts);
     const final = this.request.phase === 'apply' ? 'failed' : 'stuck';
-    return [{ node, outcome: isLast ? final : 'retrying', reason, failures: failures + 1, finalizer, watch, since }];
+    return [{ ...state, outcome: isLast ? final : 'retrying', failures: failures + 1, watch }];
   }
 
   async #write(tx: Db, states: StepState[]): Promise<void> {

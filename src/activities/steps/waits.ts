@@ -4,7 +4,7 @@ import type { Phase } from '../../model/plan/index.js';
 import { markWaiting, readSteps, requireLease, type StepScope, type StepState } from '../../store/index.js';
 import { tellWorkflow } from '../news.js';
 import type { Verdict, Work } from './operation.js';
-import { REASONS_CHARACTERS, shorten } from './reasons.js';
+import { fitted, REASONS_CHARACTERS } from './reasons.js';
 
 const CHECK_EVERY_MS = 1000;
 // A reason that keeps changing, such as a count of ready Pods, reaches the workflow at most this often.
@@ -12,7 +12,7 @@ const UPDATE_EVERY_MS = 5000;
 const BLOCKS_LISTED = 20;
 const NODES_SEARCHED = 10_000;
 
-interface Wait extends Pick<StepState, 'node' | 'waiting'> {
+interface Wait extends Pick<StepState, 'node' | 'waiting' | 'cause'> {
   since: number;
   /** Whether the provider has acted, and now only waits for its target. */
   isPending: boolean;
@@ -41,10 +41,10 @@ export class Waits {
   /** Starts the step's clock, unless an earlier attempt has. */
   begin(node: number, known: StepState | undefined): void {
     if (this.#waits.has(node)) return;
-    const { since = Date.now(), waiting, outcome, reason } = known ?? {};
+    const { since = Date.now(), waiting, outcome, reason, cause } = known ?? {};
     const running = `its ${this.scope.phase} is still running`;
     const isPending = outcome === 'pending' || waiting === 'target';
-    this.#waits.set(node, { node, since, waiting, isPending, reason: reason ?? running });
+    this.#waits.set(node, { node, since, waiting, isPending, reason: reason ?? running, cause });
   }
 
   /** `interrupt` stops the step's current attempt. Pass undefined once the attempt has ended. */
@@ -53,11 +53,11 @@ export class Waits {
     if (wait) wait.interrupt = interrupt;
   }
 
-  note(node: number, { outcome, reason }: Verdict): void {
+  note(node: number, { outcome, reason, cause }: Verdict): void {
     const wait = this.#waits.get(node);
     if (!wait) return;
     wait.isPending ||= outcome === 'pending';
-    wait.reason = reason || wait.reason;
+    if (reason) Object.assign(wait, { reason, cause });
   }
 
   end(node: number): void {
@@ -112,7 +112,7 @@ export class Waits {
           workflowId: run.workflowId,
           items: [at(plan.graphs[phase], node).name],
           reason,
-          details: { ...troubleDetails(this.work, phase, node, this.#context), ...this.#skipping(wait) },
+          details: { ...troubleDetails(this.work, phase, wait, this.#context), ...this.#skipping(wait) },
         });
       }
     });
@@ -128,7 +128,7 @@ export class Waits {
     const reasons = waits.map(({ reason }) => reason);
     const steps = waits.map((wait) => ({
       node: wait.node,
-      reason: shorten(wait.reason, REASONS_CHARACTERS / waits.length),
+      ...fitted(wait, REASONS_CHARACTERS / waits.length),
       ...this.#skipping(wait),
     }));
     const { pass, phase } = this.scope;
@@ -140,8 +140,13 @@ export class Waits {
 
 const kindOf = ({ isPending }: Wait): 'target' | 'step' => (isPending ? 'target' : 'step');
 
-/** What a notification says of a stuck or waiting step: the first steps that it blocks, and where to look. */
-export function troubleDetails({ plan }: Work, phase: Phase, node: number, { info } = Context.current()): JsonObject {
+/** What a notification says of a stuck or waiting step: its cause, the first steps that it blocks, and where to look. */
+export function troubleDetails(
+  { plan }: Work,
+  phase: Phase,
+  { node, cause }: Pick<StepState, 'node' | 'cause'>,
+  { info } = Context.current(),
+): JsonObject {
   const nodes = plan.graphs[phase];
   const blocks: string[] = [];
   const behind = new Set(at(nodes, node).next);
@@ -153,6 +158,7 @@ export function troubleDetails({ plan }: Work, phase: Phase, node: number, { inf
   }
   return {
     phase,
+    ...(cause && { cause }),
     blocks: blocks.slice(0, BLOCKS_LISTED),
     ...((blocks.length > BLOCKS_LISTED || behind.size >= NODES_SEARCHED) && { blocksMore: true }),
     clusters: plan.report.clusters,

@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, PermanentError } from '../../model/core/index.js';
+import { type Json, type JsonObject, PermanentError, withCause } from '../../model/core/index.js';
 
 export type Status = {
   message?: string;
@@ -15,6 +15,7 @@ export class ApiError extends Error {
     readonly status: Status,
   ) {
     super(status.message ?? `the API server answered with status ${code}`);
+    withCause(this, { kind: 'refused', status: code });
   }
 }
 

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Cause, Finalizer } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
@@ -14,16 +15,26 @@ const EXPLAINED: Record<string, string> = {
   'customresourcecleanup.apiextensions.k8s.io': 'objects of its kind remain',
 };
 
-/** Explains what a terminating object waits for, such as a finalizer. */
-export function whyStillThere(live: LiveObject): string {
-  const reasons = (live.metadata.finalizers ?? []).map((name) =>
-    Object.hasOwn(EXPLAINED, name) ? `finalizer ${name} (${EXPLAINED[name]})` : `finalizer ${name}`,
-  );
+const finalizerNamed = (name: string): Finalizer =>
+  Object.hasOwn(EXPLAINED, name) ? { name, isBuiltIn: true } : { name };
+
+const describeFinalizer = ({ name, isBuiltIn }: Finalizer): string =>
+  isBuiltIn ? `finalizer ${name} (${EXPLAINED[name]})` : `finalizer ${name}`;
+
+/** What a terminating object waits for, such as a finalizer, as a deletion's answer. */
+export function pendingDeletion(live: LiveObject): { pending: string; cause: Cause } {
+  const finalizers = (live.metadata.finalizers ?? []).map(finalizerNamed);
+  const reasons = finalizers.map(describeFinalizer);
   const hasContents = live.kind === NAMESPACE.kind && live.apiVersion === NAMESPACE.version;
   if (hasContents) reasons.push(...namespaceBlockers(live));
   const usual = hasContents ? 'the namespace controller to empty it' : 'its grace period to end';
-  return `it is terminating and waits for ${reasons.join('; ') || usual}`;
+  return {
+    pending: `it is terminating and waits for ${reasons.join('; ') || usual}`,
+    cause: { kind: 'terminating', finalizers },
+  };
 }
+
+export const whyStillThere = (live: LiveObject): string => pendingDeletion(live).pending;
 
 function namespaceBlockers(namespace: LiveObject): string[] {
   const blocking = conditionsOf(namespace).filter(({ status }) => status === 'True');

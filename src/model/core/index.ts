@@ -1,3 +1,4 @@
+export { type Cause, causeOf, type Finalizer, isCause, withCause } from './cause.js';
 export { breakCycles } from './cycles.js';
 export { EDGE_RANK, type Edge, holds } from './edge.js';
 export {

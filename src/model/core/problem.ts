@@ -1,3 +1,4 @@
+import type { Cause } from './cause.js';
 import type { JsonPath } from './json.js';
 
 /** What kind of problem it is, for programs. Codes are only ever added. */
@@ -36,4 +37,5 @@ export const withCode = ({ code = 'invalid-input', ...problem }: Problem): Probl
 export interface Explained {
   item: string;
   reason: string;
+  cause?: Cause;
 }

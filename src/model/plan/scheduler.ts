@@ -1,4 +1,4 @@
-import { at, type Graph, inDegrees, nodesWhere, reach } from '../core/index.js';
+import { at, type Cause, type Graph, inDegrees, nodesWhere, reach } from '../core/index.js';
 import {
   blocksOthers,
   deriveWaves,
@@ -9,6 +9,12 @@ import {
   type StepResult,
   type Waves,
 } from './steps.js';
+
+declare module './steps.js' {
+  interface StepResult {
+    cause?: Cause;
+  }
+}
 
 /**
  * Decides which steps of a phase may start, by counting unfinished prerequisites. With `inWaves`, the earlier levels

@@ -14,7 +14,7 @@ export type {
   StepsRequest,
 } from './activities.js';
 export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE } from './activity-call.js';
-export { type ActivityNews, isRetrying, NEWS_SIGNAL, readNews, retryReason } from './activity-news.js';
+export { type ActivityNews, NEWS_SIGNAL, readNews, type StepWait } from './activity-news.js';
 export { type Carried, carryState, type Resumable, restoreState } from './carried.js';
 export { cutReport } from './cut-report.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';

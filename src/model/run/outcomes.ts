@@ -14,9 +14,9 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
   const explained = (wanted: Outcome): (Explained & { node: number })[] =>
     results
       .filter(({ outcome }) => outcome === wanted)
-      .map(({ node, reason = '' }) => ({ node, item: nameOf(node), reason }));
+      .map(({ node, reason = '', cause }) => ({ node, item: nameOf(node), reason, ...(cause && { cause }) }));
   const names = (wanted: Outcome): string[] => explained(wanted).map(({ item }) => item);
-  const reasons = (wanted: Outcome): Explained[] => explained(wanted).map(({ item, reason }) => ({ item, reason }));
+  const reasons = (wanted: Outcome): Explained[] => explained(wanted).map(({ node: _, ...entry }) => entry);
 
   if (phase === 'apply') return { ...report, failed: reasons('failed') };
 
@@ -26,9 +26,9 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
   const unexpected = report.held.map(({ item }) => item).filter((item) => deleted.has(item));
 
   const listed = new Uint8Array(scheduler.nodes.length);
-  const stuck = explained('stuck').map(({ node, item, reason }, index): Stuck => {
+  const stuck = explained('stuck').map(({ node, ...entry }, index): Stuck => {
     const unlisted = scheduler.stepsBehind(node, listed);
-    return { item, reason, blocks: (index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(node) : unlisted).map(nameOf) };
+    return { ...entry, blocks: (index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(node) : unlisted).map(nameOf) };
   });
   return {
     ...report,

@@ -1,10 +1,10 @@
-import { listNames } from '../core/index.js';
+import { type Cause, type Finalizer, listNames } from '../core/index.js';
 import type { Phase } from '../plan/index.js';
 import type { Stuck } from './report.js';
 import type { SignalPayload } from './signals.js';
 
-/** The reason of a step that a person has skipped. */
-export const SKIPPED = 'it was skipped';
+/** What a step that a person has skipped says of itself. */
+export const SKIPPED = { reason: 'it was skipped', cause: { kind: 'skipped' } } as const;
 
 /** One thing that a person can do about an item, both as a command and as a signal. */
 export interface Remedy {
@@ -17,12 +17,11 @@ export interface Remedy {
   payload?: SignalPayload;
 }
 
-// A finalizer that is followed by an explanation in brackets is one of Kubernetes' own. Removing it would do harm.
-const FOREIGN_FINALIZER = /\bfinalizer ([A-Za-z0-9][\w./-]*)(?=$|[;,)])/g;
-const NOT_THE_SPEC = /finalizer|terminating|forbidden|webhook|APIService/i;
-
-/** The remedies that fit the reason of a stuck or waiting item, the likeliest first and `skip` last. */
-export function remediesFor({ item, reason, blocks, unskippable }: Stuck, phase: Phase = 'delete'): Remedy[] {
+/** The remedies that fit the cause of a stuck or waiting item, the likeliest first and `skip` last. */
+export function remediesFor(
+  { item, cause, blocks, unskippable }: Omit<Stuck, 'reason'>,
+  phase: Phase = 'delete',
+): Remedy[] {
   const items = [item];
   const resume = (purpose: string): Remedy => ({ purpose, signal: 'resume', flags: [], payload: { items } });
   const skip = (purpose: string): Remedy => ({ purpose, signal: 'skip', flags: [], payload: { items } });
@@ -34,33 +33,48 @@ export function remediesFor({ item, reason, blocks, unskippable }: Stuck, phase:
       skip(`To stop waiting until it is ready, and go on to ${next}delete the run's orphans`),
     ];
   }
-  const finalizers = new Set([...reason.matchAll(FOREIGN_FINALIZER)].map((match) => match[1] as string));
-  const correct: Remedy = {
-    purpose: 'To try again with a corrected spec',
-    signal: 'resume',
-    flags: ['--spec', 'FILE'],
-  };
-  // The hooks of plain manifests are things of their own, and `skip` gets past them.
-  const isReleaseHook = /\b(pre|post)-delete hook /.test(reason) && !/(^|\/)Hooks\//.test(item);
-  const withoutHooks: Remedy = {
-    purpose: 'To uninstall it without its hooks',
-    signal: 'resume',
-    flags: ['--no-hooks'],
-    payload: { items, spec: { noHooks: true } },
-  };
   const next = blocks.length > 0 ? ` to delete ${listNames(blocks)}` : '';
   return [
-    ...[...finalizers].map(
-      (finalizer): Remedy => ({
-        purpose: `To remove the finalizer ${finalizer}, if its controller is gone for good`,
-        signal: 'resume',
-        flags: ['--remove-finalizer', finalizer],
-        payload: { items, finalizer },
-      }),
-    ),
-    resume('To try again, once the cause is mended'),
-    ...(isReleaseHook ? [withoutHooks] : []),
-    ...(NOT_THE_SPEC.test(reason) || isReleaseHook ? [] : [correct]),
+    ...waysToDelete(items, cause, resume('To try again, once the cause is mended')),
     skip(`To leave the item in place, untracked, and go on${next}`),
   ];
 }
+
+function waysToDelete(items: string[], cause: Cause | undefined, retry: Remedy): Remedy[] {
+  switch (cause?.kind) {
+    case 'terminating':
+      return [...cause.finalizers.filter(isRemovable).map(({ name }) => withoutFinalizer(items, name)), retry];
+    case 'hook-failed':
+      return cause.isOptional ? [retry, withoutHooks(items)] : [retry];
+    case 'refused':
+      // A spec names a context, and another context may have credentials that the server accepts.
+      return cause.status === UNAUTHORIZED ? [retry, CORRECT_SPEC] : [retry];
+    default:
+      return [retry, CORRECT_SPEC];
+  }
+}
+
+const UNAUTHORIZED = 401;
+
+// A purpose is also shown as Markdown, so it takes only a name that Kubernetes allows.
+const isRemovable = ({ name, isBuiltIn }: Finalizer): boolean => !isBuiltIn && /^[A-Za-z0-9][\w./-]*$/.test(name);
+
+const withoutFinalizer = (items: string[], finalizer: string): Remedy => ({
+  purpose: `To remove the finalizer ${finalizer}, if its controller is gone for good`,
+  signal: 'resume',
+  flags: ['--remove-finalizer', finalizer],
+  payload: { items, finalizer },
+});
+
+const withoutHooks = (items: string[]): Remedy => ({
+  purpose: 'To uninstall it without its hooks',
+  signal: 'resume',
+  flags: ['--no-hooks'],
+  payload: { items, spec: { noHooks: true } },
+});
+
+const CORRECT_SPEC: Remedy = {
+  purpose: 'To try again with a corrected spec',
+  signal: 'resume',
+  flags: ['--spec', 'FILE'],
+};

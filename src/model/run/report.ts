@@ -105,6 +105,8 @@ export interface RunReport extends PlanReport {
   problems: Problem[];
   /** Why the run is queued, or ended as it did. */
   reason?: string;
+  /** The reason is an error that is being retried. */
+  retrying?: true;
   progress?: Progress;
   /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. `to` is a revision. */
   rollback?: { requested: boolean; notRestored: Explained[]; to?: number };

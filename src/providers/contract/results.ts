@@ -1,4 +1,4 @@
-import type { Json } from '../../model/core/index.js';
+import type { Cause, Json } from '../../model/core/index.js';
 import type { ContentChange, Found } from '../../model/input/index.js';
 
 export interface Applied extends Found {
@@ -12,9 +12,9 @@ export interface Applied extends Found {
 export type Deleted =
   | 'gone'
   /** The deletion is under way. The text says what it waits for. */
-  | { pending: string }
+  | { pending: string; cause?: Cause }
   /** Deleting the thing now would do harm. It stays in the inventory, and so do the orphans that it depends on. */
-  | { held: string }
+  | { held: string; cause?: Cause }
   /** The thing is to stay, or cannot be deleted. It leaves the inventory. */
   | { abandoned: string };
 

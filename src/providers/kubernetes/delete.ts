@@ -11,6 +11,7 @@ import {
   isWorkload,
   type LiveObject,
   locate,
+  pendingDeletion,
   propagationFor,
   refOf,
   removeFinalizer,
@@ -19,7 +20,6 @@ import {
   wakeOnChange,
   whyInUse,
   whyKept,
-  whyStillThere,
 } from '../../kube/index.js';
 import type { Deleted } from '../contract/index.js';
 import { handleIn, isOurs } from './handle.js';
@@ -46,7 +46,7 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
 
 function waitFor(terminating: LiveObject, step: ObjectStep): Deleted {
   wakeOnChange(terminating.metadata.uid, step.wake);
-  return { pending: whyStillThere(terminating) };
+  return pendingDeletion(terminating);
 }
 
 const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string | undefined> =>

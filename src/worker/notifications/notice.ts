@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../model/core/index.js';
 import type { Phase } from '../../model/plan/index.js';
-import { remediesFor, type SignalName, type SignalPayload } from '../../model/run/index.js';
+import { remediesFor, type SignalName, type SignalPayload, type Stuck } from '../../model/run/index.js';
 import type { OutboxEvent } from '../../store/index.js';
 import { commandLine, hashOf, quote, runUrl } from '../../support/index.js';
 import { TYPE_PREFIX } from './settings.js';
@@ -65,13 +65,7 @@ export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Orig
   };
 }
 
-function nextStepsFor({
-  type,
-  installation,
-  items = [],
-  reason = '',
-  details = {},
-}: OutboxEvent): NextStep[] | undefined {
+function nextStepsFor({ type, installation, items = [], details = {} }: OutboxEvent): NextStep[] | undefined {
   if (type === 'run.awaiting-approval') {
     const payload = { planId: details.planId as string };
     return [
@@ -80,11 +74,8 @@ function nextStepsFor({
   }
   const [item] = items;
   if (item === undefined || (type !== 'item.stuck' && type !== 'item.waiting')) return undefined;
-  const remedies = remediesFor(
-    { item, reason, blocks: (details.blocks as string[]) ?? [], unskippable: details.unskippable as true | undefined },
-    details.phase as Phase,
-  );
-  return remedies.map(({ purpose, signal, flags, payload }) => ({
+  const { phase, blocks = [], cause, unskippable } = details as Partial<Stuck> & { phase?: Phase };
+  return remediesFor({ item, blocks, cause, unskippable }, phase).map(({ purpose, signal, flags, payload }) => ({
     purpose,
     command: commandLine(signal, [installation, item], flags.map(quote)),
     signal,

@@ -1,24 +1,48 @@
 import { expect, test } from 'vitest';
-import { remediesFor } from '../../../src/model/run/index.js';
+import { publicCause } from '../../../src/activities/steps/reasons.js';
+import { causeOf, withCause } from '../../../src/model/core/index.js';
+import { readNews, remediesFor } from '../../../src/model/run/index.js';
 
-const commandsFor = (reason, phase?) =>
-  remediesFor({ item: 'a', reason, blocks: [] }, phase).map(({ signal, flags }) => [signal, ...flags].join(' '));
+const commandsFor = (entry, phase?) =>
+  remediesFor({ item: 'a', blocks: [], ...entry }, phase).map(({ signal, flags }) => [signal, ...flags].join(' '));
+const terminating = (...finalizers) => ({ kind: 'terminating', finalizers });
 
 test.for([
-  ['./db.sh exited with status 1', ['resume', 'resume --spec FILE', 'skip']],
-  ['it is forbidden to delete it', ['resume', 'skip']],
+  [undefined, ['resume', 'resume --spec FILE', 'skip']],
+  [{ kind: 'refused', status: 403 }, ['resume', 'skip']],
+  [{ kind: 'refused', status: 401 }, ['resume', 'resume --spec FILE', 'skip']],
   [
-    'timed out after 5m: it is terminating and waits for finalizer a.test/x; finalizer b',
+    terminating({ name: 'a.test/x' }, { name: 'b' }),
     ['resume --remove-finalizer a.test/x', 'resume --remove-finalizer b', 'resume', 'skip'],
   ],
-  ['it is terminating and waits for finalizer kubernetes.io/pvc-protection (a Pod still uses it)', ['resume', 'skip']],
-])('the remedies for "%s"', ([reason, commands]) => expect(commandsFor(reason)).toEqual(commands));
+  [terminating({ name: 'kubernetes.io/pvc-protection', isBuiltIn: true }), ['resume', 'skip']],
+  [terminating({ name: '[a](b)' }), ['resume', 'skip']],
+  [{ kind: 'hook-failed', hook: 'Job/a/b', isOptional: true }, ['resume', 'resume --no-hooks', 'skip']],
+  [{ kind: 'hook-failed', hook: 'Job/a/b' }, ['resume', 'skip']],
+])('the remedies for %j', ([cause, commands]) => expect(commandsFor({ cause })).toEqual(commands));
+
+test("a program's words choose no remedy", () => {
+  const reason = './db.sh exited with status 1: forbidden, see finalizer x';
+  expect(commandsFor({ reason })).toEqual(['resume', 'resume --spec FILE', 'skip']);
+});
 
 test("a waiting apply is offered no finalizer, since that would be another thing's", () => {
-  expect(commandsFor('its Namespace a: it is terminating and waits for finalizer x', 'apply')).toEqual([
-    'resume',
-    'skip',
-  ]);
+  expect(commandsFor({ cause: terminating({ name: 'x' }) }, 'apply')).toEqual(['resume', 'skip']);
+});
+
+test('an error has its own cause, or else that of the error that it wraps', () => {
+  const refused = withCause(new Error('no'), { kind: 'refused', status: 403 });
+  expect(causeOf(new Error('wrapped', { cause: refused }))).toEqual({ kind: 'refused', status: 403 });
+  const hook = withCause(new Error('wrapped', { cause: refused }), { kind: 'hook-failed', hook: 'a' });
+  expect(causeOf(hook)?.kind).toBe('hook-failed');
+  expect(causeOf('text')).toBeUndefined();
+});
+
+test('a cause that is malformed or has a secret reaches no workflow', () => {
+  const [sound, malformed] = [terminating({ name: 'a.test/hunter22' }), terminating(null)];
+  expect([publicCause(sound, []), publicCause(sound, ['hunter22'])]).toEqual([sound, undefined]);
+  expect(publicCause(malformed, [])).toBeUndefined();
+  expect(readNews({ waits: { steps: [{ node: 0, reason: '', cause: malformed }] } })).toEqual({});
 });
 
 test('skip is not offered where it would be refused', () => {
