@@ -103,8 +103,11 @@ export interface Coppice {
   graph(name: string, options?: CallOptions): Promise<GraphView>;
   /** Oldest first. */
   revisions(name: string, options?: CallOptions): Promise<RevisionSummary[]>;
-  /** The values that the top-level items export, by name. With encryption, the client needs the workers' key. */
-  outputs(name: string, options?: CallOptions): Promise<JsonObject>;
+  /**
+   * The values that the top-level items export, by name. With `masked`, each secret in them is `***`. With encryption, the
+   * client needs the workers' key.
+   */
+  outputs(name: string, options?: CallOptions & { masked?: boolean }): Promise<JsonObject>;
 
   /** Drops items from the inventory and leaves the real things. Resolves to their names. */
   forget(name: string, items: string[], options?: CallOptions & EditNote): Promise<string[]>;

@@ -123,7 +123,8 @@ export function clientOver(
     cancelElsewhere: (installation, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('cancelElsewhere', { installation, reason, sender }, { signal }),
     revisions: (installation, call = {}) => channel.ask('revisions', { installation }, call),
-    outputs: async (installation, call = {}) => (await channel.ask('outputs', { installation }, call)).outputs,
+    outputs: async (installation, call = {}) =>
+      (await channel.ask('outputs', { installation, masked: call.masked }, call)).outputs,
     run: async (workflowId, call = {}) => runOf(await installationOfRun(channel, workflowId, call), workflowId),
     async currentRun(installation, call = {}) {
       const { workflowId } = await channel.ask('currentRun', { installation }, call);

@@ -19,6 +19,7 @@ type DeletionGroups = {
 export interface CommandSpec {
   apply: Json[];
   delete: Json[];
+  env?: Record<string, string | number | boolean>;
   cwd?: string;
   contents?: FileBundle;
 }

@@ -167,6 +167,7 @@ export function withArgumentsAsWritten(command: Part): JsonObject {
       spec[key] = command.get(key).as('text').value as Json;
     }
   }
+  if (command.get('env').map) spec.env = command.get('env').as('text').value as Json;
   return spec;
 }
 

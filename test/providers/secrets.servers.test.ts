@@ -57,3 +57,33 @@ it('a secret reaches objects and releases, is no drift, is in no diff or store, 
   expect(await coppice.destroy('shop')).toMatchObject({ state: 'succeeded' });
   expect(await cluster.exists(login())).toBe(false);
 });
+
+it('outputs have their secrets only if they are not masked', async () => {
+  await cluster.apply(namespace('exports'));
+  const secret = { ...login('generated-value'), metadata: { namespace: 'exports', name: 'login' } };
+  secret.stringData.pin = '1';
+  const url = configMap('exports', 'url', {}, { url: 'db://app:generated-value@db', plain: 'public' });
+  const paths = { token: 'Secret.login.data.token', pin: 'Secret.login.data.pin', url: 'ConfigMap.url.data.url' };
+  const exports = { ...paths, plain: 'ConfigMap.url.data.plain' };
+  await coppice.apply({ name: 'exports', items: [{ name: 'db', exports, kubernetes: { objects: [secret, url] } }] });
+  expect(await coppice.client.outputs('exports')).toMatchObject({ token: btoa('generated-value'), url: url.data.url });
+  expect(await coppice.client.outputs('exports', { masked: true })).toEqual({
+    token: '***',
+    pin: '***',
+    url: 'db://app:***@db',
+    plain: 'public',
+  });
+});
+
+it.for([
+  [{ stringData: { pin: 73915824 } }, 'put it in quotes'],
+  [{ stringData: { config: { password: '73915824' } } }, 'must be text'],
+  [{ data: { password: '73915824 plain!' } }, 'not base64'],
+  [{ stringData: ['73915824'] }, 'must be a map'],
+  [{ data: '73915824' }, 'must be a map'],
+])('a Secret with %j is refused without its value', async ([fields, words]) => {
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: 'default', name: 'malformed' }, ...fields };
+  const report = JSON.stringify(await coppice.apply({ name: 'malformed', manifests: [secret] }));
+  expect(report).toContain(words);
+  expect(report).not.toMatch(/7\.?3915824/);
+});

@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import { type Json, valueAt } from '../../model/core/index.js';
+import { asText, type Json, valueAt } from '../../model/core/index.js';
 import {
   emptyReport,
   type GraphView,
@@ -23,6 +23,8 @@ import {
   requireRun,
   runOfWorkflow,
 } from '../../store/index.js';
+import { maskSecrets } from '../../support/index.js';
+import { secretsOfRecords } from '../known-secrets.js';
 import { type LiveRun, liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
@@ -125,18 +127,26 @@ export async function revisions(runtime: Runtime, { installation }: Request<'rev
 
 /** An export is left out while its item has no such value, as before its first apply has finished. */
 export async function outputs(
-  { store }: Runtime,
-  { installation }: Request<'outputs'>,
+  runtime: Runtime,
+  { installation, masked }: Request<'outputs'>,
 ): Promise<Requests['outputs'][1]> {
+  const { store } = runtime;
   const { exists, exports = {} } = (await readState(store.db, installation)).state;
   if (!exists) throw unknownInstallation(installation);
   const sources = Object.entries(exports);
   const records = await readRecords(store.db, installation, [...new Set(sources.map(([, { key }]) => key))]);
+  const secrets = masked ? await secretsOfRecords(runtime, (await readSnapshot(store.db, installation)).records) : [];
   const hashes = [...records.values()].map(({ output }) => output);
   const stored = await store.blobs.getAll<Json>(store.db, hashes);
   const values = sources.flatMap(([name, { key, path }]) => {
     const value = valueAt(stored.get(records.get(key)?.output ?? ''), path);
-    return value === undefined ? [] : [[name, value]];
+    return value === undefined ? [] : [[name, withoutSecrets(value, secrets)]];
   });
   return { outputs: Object.fromEntries(values) };
+}
+
+function withoutSecrets(value: Json, secrets: string[]): Json {
+  const text = asText(value);
+  const shown = secrets.includes(text) ? '***' : maskSecrets(text, secrets);
+  return shown === text ? value : shown;
 }

@@ -4,7 +4,7 @@ import { Context } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { expireLocks, type Holder, readLockHolders } from '../../store/index.js';
-import { hasEndedHere, lifeSign } from '../../support/processes/index.js';
+import { hasEndedHere, lifeSign, removeLeftScratch } from '../../support/processes/index.js';
 import type { Runtime } from '../runtime.js';
 import type { Operation } from './operation.js';
 
@@ -18,6 +18,9 @@ export function holderOf({ customTypes }: Runtime, operations: Operation[]): Hol
 }
 
 export async function takeOverFromDeadWorkers({ store }: Runtime, client: Client): Promise<void> {
+  // From now on this worker's scratch folders name it. Those of the dead go first, since taking over uses up the proof.
+  lifeSign();
+  await removeLeftScratch();
   const failure = ApplicationFailure.create({ message: 'Its worker has died.', nextRetryDelay: SETTLE_MS / 2 });
   const takeOver = async (worker: string): Promise<void> => {
     if (!(await hasEndedHere(worker))) return;

@@ -35,7 +35,7 @@ export function addLookCommands(program: Command): void {
 
   program
     .command('outputs <NAME>')
-    .description('show the values that the top-level items export')
+    .description('show the values that the top-level items export; secrets only with --json')
     .addHelpText('after', examples('outputs shop', 'outputs shop --json | jq -r .outputs.url'))
     .action(action(outputs));
 
@@ -75,9 +75,10 @@ async function revisions(name: string): Promise<Outcome> {
 }
 
 async function outputs(name: string): Promise<Outcome> {
-  const outputs = await (await openClient('look')).outputs(name);
+  const coppice = await openClient('look');
+  const [outputs, masked] = await Promise.all([coppice.outputs(name), coppice.outputs(name, { masked: true })]);
   const { renderOutputs } = await import('../render/views.js');
-  return { json: { installation: name, outputs }, lines: renderOutputs(outputs) };
+  return { json: { installation: name, outputs }, lines: renderOutputs(masked) };
 }
 
 async function graph(name: string, { format }: { format: 'text' | 'kustomize' | DiagramFormat }): Promise<Outcome> {

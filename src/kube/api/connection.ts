@@ -1,8 +1,9 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { JsonObject } from '../../model/core/index.js';
 import { FIELD_MANAGER, type KubeObject, type LiveObject } from '../objects/object.js';
+import { whyMalformed } from '../objects/secrets.js';
 import { apiPath, Discovery, type Resource } from './discovery.js';
-import { hasCode, isAbsence } from './errors.js';
+import { ApiError, hasCode, isAbsence } from './errors.js';
 import { Identity } from './identity.js';
 import { type Request, Transport } from './transport.js';
 
@@ -151,6 +152,8 @@ export class Connection {
   }
 
   async #request<T = LiveObject>(request: Request): Promise<T> {
+    const fault = whyMalformed((request.body ?? {}) as KubeObject);
+    if (fault) throw new ApiError(400, { message: fault });
     try {
       return await this.transport.request<T>(request);
     } catch (error) {

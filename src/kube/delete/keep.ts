@@ -1,51 +1,16 @@
 import { type Metadata, objectName } from '../objects/object.js';
+import { markerOf } from './markers.js';
 import { isListedIn, matcher, type Named } from './patterns.js';
 import { RESOURCE_POLICY, withoutShield } from './shield.js';
 import { holdsState } from './state.js';
 
-type Matches = (value: string) => boolean;
-
-const exactly =
-  (wanted: string): Matches =>
-  (value) =>
-    value === wanted;
-const loosely =
-  (wanted: string): Matches =>
-  (value) =>
-    value.trim().toLowerCase() === wanted;
-
-/** The annotations that tell other tools not to delete an object. Each value is matched as that tool matches it. */
-const ANNOTATIONS = new Map<string, Matches>([
-  ['kapp.k14s.io/delete-strategy', exactly('orphan')],
-  ['argocd.argoproj.io/sync-options', (value) => /(^|,)\s*(Prune|Delete)=false\s*(,|$)/.test(value)],
-  ['cli-utils.sigs.k8s.io/on-remove', exactly('keep')],
-  ['client.lifecycle.config.k8s.io/deletion', exactly('detach')],
-  [RESOURCE_POLICY, loosely('keep')],
-  ['landscaper.gardener.cloud/delete-without-uninstall', exactly('true')],
-]);
-
-/** Flux accepts these markers as labels or as annotations. */
-const FLUX = new Map<string, Matches>([
-  ['kustomize.toolkit.fluxcd.io/prune', loosely('disabled')],
-  ['kustomize.toolkit.fluxcd.io/reconcile', loosely('disabled')],
-  ['kustomize.toolkit.fluxcd.io/ssa', loosely('ignore')],
-]);
-
 /** Returns the object's keep marker as `key: value`, or undefined if it has none. */
-export function keepMarker(metadata: Metadata): string | undefined {
-  const { annotations, labels } = withoutShield(metadata);
-  return markerIn(annotations, ANNOTATIONS) ?? markerIn(annotations, FLUX) ?? markerIn(labels, FLUX);
-}
+export const keepMarker = (metadata: Metadata): string | undefined =>
+  markerOf(withoutShield(metadata), 'keep', 'hands-off');
 
 /** Whether the object has Helm's keep marker, which is the only one that an uninstall follows. */
 export const hasKeepPolicy = (metadata: Metadata): boolean =>
-  loosely('keep')(String(withoutShield(metadata).annotations?.[RESOURCE_POLICY] ?? ''));
-
-function markerIn(values: Metadata['labels'], markers: Map<string, Matches>): string | undefined {
-  return Object.entries(values ?? {})
-    .find(([key, value]) => markers.get(key)?.(String(value)))
-    ?.join(': ');
-}
+  /^\s*keep\s*$/i.test(String(withoutShield(metadata).annotations?.[RESOURCE_POLICY] ?? ''));
 
 const SYSTEM = matcher([
   'Namespace/default',

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import { secretValuesIn } from '../../model/input/index.js';
 import type { KubeObject } from './object.js';
 
 export const isSecret = (object: KubeObject): boolean => object.kind === 'Secret' && object.apiVersion === 'v1';
@@ -8,13 +9,23 @@ export const entriesOf = (map: Json | undefined): [string, Json][] => (isJsonObj
 const encode = (text: string): string => Buffer.from(text).toString('base64');
 
 /** Returns a Secret's values, both plain and in base64, so that they can be masked. Empty for other kinds. */
-export function secretsOf(object: KubeObject): string[] {
-  if (!isSecret(object)) return [];
-  const texts = (map: Json | undefined): string[] => entriesOf(map).map(([, value]) => String(value ?? ''));
-  return [
-    ...texts(object.data).flatMap((text) => [text, Buffer.from(text, 'base64').toString()]),
-    ...texts(object.stringData).flatMap((text) => [text, encode(text)]),
-  ].filter(Boolean);
+export const secretsOf = (object: KubeObject): string[] => (isSecret(object) ? secretValuesIn(object) : []);
+
+const BASE64 = /^[A-Za-z0-9+/\r\n]*(=[\r\n]*){0,2}$/;
+
+/** Says what is wrong with a Secret's values, without them. The server would quote them, in forms that no mask matches. */
+export function whyMalformed(object: KubeObject): string | undefined {
+  for (const field of isSecret(object) ? ['data', 'stringData'] : []) {
+    if (!isJsonObject(object[field] ?? {})) return `its ${field} must be a map of names and texts`;
+    for (const [key, value] of entriesOf(object[field])) {
+      if (typeof (value ?? '') !== 'string')
+        return `the value of ${JSON.stringify(key)} must be text; put it in quotes`;
+      if (field === 'data' && !BASE64.test(String(value ?? ''))) {
+        return `the value of ${JSON.stringify(key)} is not base64; encode it, or put it under stringData`;
+      }
+    }
+  }
+  return undefined;
 }
 
 /**

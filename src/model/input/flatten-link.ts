@@ -14,6 +14,7 @@ import {
 import { durationMs } from './options.js';
 import { type Complain, substituteParameters } from './parameters.js';
 import { didYouMean, quote } from './schema-problems.js';
+import { leadsToSecret } from './secret-objects.js';
 import { LATER } from './template.js';
 
 /** A resolved import: the source of its value, or the default of an optional import that no item exports. */
@@ -155,6 +156,10 @@ function fillSpec(
     else complain('context: expected the name of a kubeconfig context', ['context']);
     rest = others;
   }
+  const refuseAsArgument = (secret: string, at: JsonPath): void => {
+    if (item.type !== 'command' || (at[0] !== 'apply' && at[0] !== 'delete')) return;
+    complain(`has ${secret} in an argument, which every user of the machine can read; put it under "env"`, at);
+  };
   const resolve = ([first, ...part]: JsonPath, at: JsonPath): Json | typeof LATER => {
     const name = String(first);
     const found = imports.get(name);
@@ -164,11 +169,14 @@ function fillSpec(
     } else if (found.source === 'off') {
       const advice = 'switch this item off too, or make the import optional';
       complain(`uses the import ${quote(name)}, whose exporter is switched off; ${advice}`, at);
+    } else if (found.source !== 'faulty' && leadsToSecret([...found.source.path, ...part])) {
+      refuseAsArgument(`the import ${quote(name)}, a Secret's value,`, at);
     }
     return LATER;
   };
   const resolveSecret = (name: string, at: JsonPath): typeof LATER => {
     item.usesSecrets = true;
+    refuseAsArgument(`the secret ${quote(name)}`, at);
     if (item.type === 'activity') {
       complain(`uses the secret ${quote(name)}, which Temporal's history would keep; let the service read it`, at);
     }

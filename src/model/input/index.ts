@@ -10,6 +10,7 @@ export { durationMs, durationSchema, type Options, type OptionsInput, optionsSch
 export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 export type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 export { didYouMean, quote, schemaProblems } from './schema-problems.js';
+export { secretValuesIn } from './secret-objects.js';
 export {
   escapePlaceholders,
   importsUsedIn,

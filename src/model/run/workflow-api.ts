@@ -72,7 +72,7 @@ export interface Requests {
   history: [{ installation: string; limit: number }, HistoryEntry[]];
   graph: [{ installation: string }, GraphView];
   revisions: [{ installation: string }, RevisionSummary[]];
-  outputs: [{ installation: string }, { outputs: JsonObject }];
+  outputs: [{ installation: string; masked?: boolean }, { outputs: JsonObject }];
   /** Ends a run of another Temporal that waits for a person. */
   cancelElsewhere: [{ installation: string } & Note, RunReport];
   forget: [{ installation: string; items: string[] } & Note, string[]];

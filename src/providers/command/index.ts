@@ -1,14 +1,18 @@
 import { devNull } from 'node:os';
 import { join } from 'node:path';
-import { PermanentError } from '../../model/core/index.js';
+import { type JsonObject, PermanentError } from '../../model/core/index.js';
 import { runProgram, withErrorOutput, withScratchFolder } from '../../support/processes/index.js';
 import { type CoreStep, defineProvider, type Provider } from '../contract/index.js';
 import { readOutput } from './output.js';
-import { asArguments, type CommandSpec, commandSchema } from './spec.js';
+import { asArguments, asVariables, type CommandSpec, commandSchema } from './spec.js';
 
 const REFUSAL =
   'this worker does not run command items; start it with --allow-commands ' +
   'if everyone who can start a workflow may run programs on it';
+
+/** Left out where there are none, since the store has hashes of specs without the field. */
+const variablesOf = ({ env = {} }: CommandSpec): JsonObject =>
+  Object.keys(env).length > 0 ? { env: asVariables(env) } : {};
 
 /** Items that a program creates and another removes. Exit status 0 means ready, or gone. */
 export function commandProvider({ allowCommands }: { allowCommands?: boolean }): Provider<CommandSpec> {
@@ -16,7 +20,12 @@ export function commandProvider({ allowCommands }: { allowCommands?: boolean }):
     if (!allowCommands) throw new PermanentError(REFUSAL);
     const { cwd, contents } = step.spec;
     const [program = '', ...args] = asArguments(step.spec[action]);
-    const env = { COPPICE_INSTALLATION: step.installation, COPPICE_ITEM: step.name, COPPICE_OUTPUT: outputFile };
+    const env = {
+      ...asVariables(step.spec.env),
+      COPPICE_INSTALLATION: step.installation,
+      COPPICE_ITEM: step.name,
+      COPPICE_OUTPUT: outputFile,
+    };
     const runIn = async (folder?: string): Promise<void> => {
       const invocation = { program, args, cwd: folder, env: { ...env, PWD: folder }, tailOfStdout: true };
       const { status, stdout, stderr } = await runProgram(step, invocation);
@@ -39,11 +48,12 @@ export function commandProvider({ allowCommands }: { allowCommands?: boolean }):
       await run(step, 'delete', devNull);
       return 'gone';
     },
-    footprint: (spec) => ({ delete: asArguments(spec.delete), cwd: spec.cwd ?? null }),
+    footprint: (spec) => ({ delete: asArguments(spec.delete), cwd: spec.cwd ?? null, ...variablesOf(spec) }),
     essence: (spec) => ({
       apply: asArguments(spec.apply),
       delete: asArguments(spec.delete),
       contents: spec.contents ?? null,
+      ...variablesOf(spec),
     }),
   });
 }

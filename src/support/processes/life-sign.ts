@@ -1,7 +1,7 @@
 // Proof that a worker and all its programs have ended. The worker and each of its supervisors listen on a socket in one
 // folder, and the system refuses connections to a socket only once its process is dead. A frozen process still counts.
 import { mkdtempSync, rmSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
+import { lstat, readdir, rm } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { hostname, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -11,10 +11,16 @@ import { type LifeSignFolder, TERMINATION_GRACE_MS } from './messages.js';
 const PREFIX = 'coppice-worker-';
 const WORKER_SOCKET = 'worker';
 const POLL_MS = 25;
+const SCRATCH = new RegExp(`^(${PREFIX}\\w+)-files-\\w+$`);
+// No attempt lasts longer than a day.
+const SURELY_UNUSED_MS = 25 * 3_600_000;
 
 let own: LifeSignFolder | undefined;
 
 export const ownLifeSignFolder = (): LifeSignFolder | undefined => own;
+
+/** The start of a scratch folder's path. It names this process's life sign, so that it can be removed after a crash. */
+export const scratchPrefix = (): string => `${own?.folder ?? join(tmpdir(), `${PREFIX}none`)}-files-`;
 
 const remove = (folder: string): void => rmSync(folder, { recursive: true, force: true });
 
@@ -64,6 +70,26 @@ export async function hasEndedHere(sign: string): Promise<boolean> {
   const [, name, host] = new RegExp(`^(${PREFIX}\\w+) (.*)$`).exec(sign) ?? [];
   if (!name || host !== hostname()) return false;
   const folder = join(tmpdir(), name);
+  if (!(await hasEnded(folder))) return false;
+  remove(folder);
+  return true;
+}
+
+/** Removes the scratch folders that this user's killed processes have left. */
+export async function removeLeftScratch(): Promise<void> {
+  const sweep = async (name: string): Promise<void> => {
+    const [, sign] = SCRATCH.exec(name) ?? [];
+    if (!sign) return;
+    const path = join(tmpdir(), name);
+    const { uid, mtimeMs } = await lstat(path);
+    if (uid !== process.getuid?.()) return;
+    const isLeft = mtimeMs < Date.now() - SURELY_UNUSED_MS || (await hasEnded(join(tmpdir(), sign)));
+    if (isLeft) await rm(path, { recursive: true, force: true });
+  };
+  await Promise.allSettled((await readdir(tmpdir()).catch(() => [])).map(sweep));
+}
+
+async function hasEnded(folder: string): Promise<boolean> {
   const isWorkerDead = async (): Promise<boolean> => (await knock(join(folder, WORKER_SOCKET))) === 'ECONNREFUSED';
   if (!(await isWorkerDead())) return false;
   const until = Date.now() + 2 * TERMINATION_GRACE_MS;
@@ -75,7 +101,5 @@ export async function hasEndedHere(sign: string): Promise<boolean> {
     }
   }
   // The sockets prove nothing if the whole folder has been removed meanwhile.
-  if (!(await isWorkerDead())) return false;
-  remove(folder);
-  return true;
+  return isWorkerDead();
 }

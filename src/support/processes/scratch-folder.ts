@@ -1,12 +1,12 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { PermanentError } from '../../model/core/index.js';
 import { type FileBundle, fileBundleSchema } from '../../model/input/index.js';
+import { scratchPrefix } from './life-sign.js';
 
 /** Writes the files into a new folder that only this user can read, and removes it once `use` has settled. */
 export async function withScratchFolder<T>(bundle: FileBundle, use: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'coppice-'));
+  const folder = await mkdtemp(scratchPrefix());
   try {
     for (const [path, file] of Object.entries(bundle)) await writeInside(folder, path, file);
     return await use(folder);

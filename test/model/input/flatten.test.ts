@@ -271,7 +271,7 @@ describe('imports', () => {
 });
 
 describe('secrets', () => {
-  const using = (...apply) => item('a', { command: { apply } });
+  const using = (...apply) => item('a', { command: { env: { apply } } });
 
   test('stay placeholders until a step fills them in, and text that only looks like one stays text', () => {
     const written = ['${{ secrets.DB }}', 'x=${{ secrets["tls.key"] }}', '$${{ secrets.DB }}', '${{ parameters.p }}'];
@@ -282,7 +282,7 @@ describe('secrets', () => {
       [secretKey('tls.key')]: 'k',
       [secretKey('ROOT')]: 'no',
     };
-    expect(substituteImports(a.spec, values).apply).toEqual([
+    expect(substituteImports(a.spec, values).env.apply).toEqual([
       '${{ secrets.ROOT }}!',
       'x=k',
       '${{ secrets.DB }}',
@@ -295,7 +295,7 @@ describe('secrets', () => {
     const parameters = { a: '${{ parameters.top }}', b: '${{ secrets.B }}' };
     const flat = byPath([{ name: 'db', installation: { content, parameters } }], { top: '${{ secrets.A }}' })['db/a'];
     const values = { [secretKey('A')]: 'one', [secretKey('B')]: 'two' };
-    expect([flat.usesSecrets, substituteImports(flat.spec, values).apply]).toEqual([true, ['one:two']]);
+    expect([flat.usesSecrets, substituteImports(flat.spec, values).env.apply]).toEqual([true, ['one:two']]);
   });
 
   test('are not read for a value that a caller gives a parameter', () => {
@@ -311,6 +311,25 @@ describe('secrets', () => {
       [item('a', { id: '${{ parameters.p }}' })],
       { p: '${{ secrets.DB }}' },
       /invalid in id/,
+    ],
+    ['an argument', [item('a', { command: { apply: ['x', '-p${{ secrets.DB }}'] } })], {}, /argument.*under "env"/],
+    [
+      'an argument, through a parameter',
+      [item('a', { command: { delete: ['${{ parameters.p }}'] } })],
+      { p: '${{ secrets.DB }}' },
+      /argument.*under "env"/,
+    ],
+    [
+      "an argument, through a Secret's import",
+      [
+        item('db', { exports: { login: 'Secret.login' } }),
+        item('a', {
+          imports: ['login'],
+          command: { apply: ['${{ imports.login.metadata.name }}', '${{ imports.login.data.password }}'] },
+        }),
+      ],
+      {},
+      /a Secret's value, in an argument/,
     ],
     ['a part of a default', [], { db: { password: '${{ secrets.DB }}' } }, /default of "db" has a secret inside it/],
   ])('are refused in %s', (_, items, defaults, message) => {

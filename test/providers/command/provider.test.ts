@@ -41,6 +41,16 @@ describe('a command', () => {
     expect(env.filter((line) => SECRETS.includes(line.split('=')[0]))).toEqual([]);
   });
 
+  test('gets its env, which is part of what a deletion does', async (context) => {
+    const cwd = temporaryFolder(context);
+    const env = { PASSWORD: 'a b$c', PORT: 80, COPPICE_ITEM: 'other' };
+    const { spec } = step({ cwd, env, delete: sh('echo "$PASSWORD $PORT $COPPICE_ITEM" > env') });
+    await provider.delete(step(spec));
+    expect(linesOf(join(cwd, 'env'))).toEqual(['a b$c 80 data/base']);
+    expect(provider.footprint(spec)).not.toEqual(provider.footprint({ ...spec, env: { PORT: 81 } }));
+    expect(provider.footprint({ ...spec, env: {} })).toEqual({ delete: spec.delete, cwd });
+  });
+
   test('runs from a copy of its contents, which is removed afterwards', async () => {
     const script = '#!/bin/sh\nprintf \'["%s", "%s"]\' "$(cat data/text)" "$PWD" > "$COPPICE_OUTPUT"';
     const contents = { 'run.sh': file(script, true), 'data/text': file('stored') };
