@@ -75,7 +75,8 @@ export function clientOver(
   async function start(mode: Options['mode'], source: Source, given: StartOptions = {}): Promise<RemoteRun> {
     const { signal, requestId, parameters, set, ...flags } = given;
     const { name } = source.installation;
-    const content: ParcelContent = { installation: source.installation, options: { parameters, set } };
+    const { installation, readFrom } = source;
+    const content: ParcelContent = { installation, options: { parameters, set, readFrom } };
     const requestHash = requestId === undefined ? undefined : hashOfRequest(requestId, content, flags);
     const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
     const [label, workflowId] = [labelOf(name), workflowIdOf(name, unique)];

@@ -6,20 +6,29 @@ import type { FileBundle } from '../model/input/index.js';
 import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../support/index.js';
 import { parseDocuments } from '../support/yaml/index.js';
 import { describeReadError, displayPath, readFileBundle, readText } from './files/disk.js';
+import type { Reading } from './files/reading.js';
 
 /** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
-export async function inlineHelm({ valuesFiles, ...spec }: JsonObject, folder: string): Promise<JsonObject> {
+export async function inlineHelm(
+  { valuesFiles, ...spec }: JsonObject,
+  folder: string,
+  reading?: Reading,
+): Promise<JsonObject> {
   const paths = [valuesFiles ?? []].flat().map((path) => resolve(folder, String(path)));
   if (paths.length > 0) {
     const inline = spec.values ?? {};
     if (!isJsonObject(inline)) throw new Error('beside valuesFiles, values has to be written out as a map');
-    spec.values = [...paths.flatMap(readValues), inline].reduce(mergeValues, {});
+    spec.values = [...paths.flatMap((path) => readValues(path, reading)), inline].reduce(mergeValues, {});
   }
   const { chart } = spec;
   if (typeof chart !== 'string' || spec.repo || spec.chartFiles || !isLocal(chart, folder)) return spec;
 
   const path = resolve(folder, chart);
   const chartFiles = await readChart(path);
+  for (const [name, { base64 }] of Object.entries(chartFiles)) {
+    if (/\.ya?ml$/.test(name))
+      reading?.noteFile(displayPath(join(path, name)), Buffer.from(base64, 'base64').toString());
+  }
   const siblings = new Map<string, FileBundle>();
   if (spec.autoInstall !== 'skip') await addSiblings(path, chartFiles, siblings);
   const files = { chartFiles, ...(siblings.size > 0 && { siblingCharts: Object.fromEntries(siblings) }) };
@@ -50,9 +59,11 @@ function faultIn(what: string, path: string, cause: unknown): Error {
   );
 }
 
-function readValues(path: string): JsonObject[] {
+function readValues(path: string, reading?: Reading): JsonObject[] {
   try {
-    const documents = parseDocuments(readText(path));
+    const text = readText(path);
+    reading?.noteFile(displayPath(path), text);
+    const documents = parseDocuments(text);
     if (!documents.every(isJsonObject)) throw new Error('expected a map of values');
     return documents;
   } catch (cause) {

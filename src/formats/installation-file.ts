@@ -126,7 +126,7 @@ const INLINERS: Record<string, Inliner> = {
     if (spec.chart !== undefined) spec.chart = onePath(part.get('chart'), scope);
     if (spec.valuesFiles !== undefined) spec.valuesFiles = pathsIn(part.get('valuesFiles'), scope);
     const { inlineHelm } = await import('./helm-chart.js');
-    const inlined = await inlineHelm(spec, part.file.folder);
+    const inlined = await inlineHelm(spec, part.file.folder, scope.reading);
     scope.reading.charge(JSON.stringify(inlined).length, subjectOf(scope.path));
     return inlined;
   },

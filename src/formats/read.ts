@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from '../model/core/index.js';
-import { flatten, itemFieldsSchema } from '../model/input/index.js';
+import { flatten, itemFieldsSchema, type OptionsInput } from '../model/input/index.js';
 import { displayPath } from './files/disk.js';
 import { Reading } from './files/reading.js';
 import type { Part, YamlFile } from './files/yaml-file.js';
@@ -46,7 +46,8 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
     reading.problems.push({ message, where: where ? [where] : [] });
   }
   if (reading.problems.length === 0) {
-    return { installation: installation as Source['installation'], locate, warnings: reading.warnings };
+    const readFrom = { environment: options.environment, files: Object.fromEntries(reading.files) };
+    return { installation: installation as Source['installation'], locate, warnings: reading.warnings, readFrom };
   }
   // This input will never reach a worker, so run the worker's validation here to report all problems at once.
   const { problems } = flatten(
@@ -202,4 +203,5 @@ export interface Source {
   /** Turns a place in `installation` into `file:line`. */
   locate?(at: JsonPath): string | undefined;
   warnings?: string[];
+  readFrom?: OptionsInput['readFrom'];
 }

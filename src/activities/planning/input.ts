@@ -68,7 +68,7 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
   if (!given) return [{ message: DAMAGED }];
   return {
     installation: { ...content.installation, name: installation.name },
-    options: { ...options, parameters: given.parameters, set: given.set },
+    options: { ...options, parameters: given.parameters, set: given.set, readFrom: given.readFrom },
     ...(!wasSealed && { wasInClear: true }),
   };
 }

@@ -15,6 +15,8 @@ export class Reading {
   readonly warnings: string[] = [];
   /** The specs whose files could not be read. */
   readonly failed = new Set<Json | undefined>();
+  /** For each YAML file that the input comes from, whether it has content. */
+  readonly files = new Map<string, boolean>();
   readonly #origins = new WeakMap<object, Part>();
   #bytes = 0;
 
@@ -81,6 +83,11 @@ export class Reading {
       throw new PastLimitError([{ message: tooLarge(`with ${name}, the input`).message }]);
   }
 
+  /** Notes whether a file has anything but comments and separators. */
+  noteFile(name: string, text: string): void {
+    this.files.set(name, /^[ \t]*(?!(---|\.\.\.)[ \t]*(#.*)?$)[^\s#]/m.test(text));
+  }
+
   async readFile(path: string, stats = statSync(path)): Promise<YamlFile> {
     const name = displayPath(path);
     if (stats.isDirectory()) throw new Error(`${name} is a folder; name a file`);
@@ -103,6 +110,7 @@ export class Reading {
     const file = new YamlFile(decodeText(bytes), path ? dirname(path) : resolve(), (line) => `${name}:${line}`, path);
     const { size, isRounded } = file.parsed('kubectl');
     this.charge(Math.max(0, size - bytes.length), name);
+    this.noteFile(name, file.text);
     const garbled = file.text.indexOf('\uFFFD');
     if (garbled >= 0) {
       const where = file.where(file.text.slice(0, garbled).split('\n').length);

@@ -154,7 +154,7 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
     };
     const local = resolve(part.file.folder, String(spec.chart));
     if (!spec.repo && isManifestFolder(local)) spec.chartFiles = await chartOfManifests(local, values, reading);
-    return inlineHelm(spec, part.file.folder);
+    return inlineHelm(spec, part.file.folder, reading);
   };
   const timeout = settingOf(release, 'timeout');
   const helm = reading.from(part, (await reading.attempt(convert, { subject, part })) ?? {});

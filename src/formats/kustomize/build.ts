@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import which from 'which';
-import { InvalidInputError } from '../../model/core/index.js';
+import { InvalidInputError, stringsIn } from '../../model/core/index.js';
 import { displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { findTool, runTool, ToolError } from '../files/tools.js';
@@ -47,7 +47,23 @@ export async function buildKustomization(location: string, reading: Reading): Pr
   reading.charge(text.length, name);
   const built = new YamlFile(text, resolve(), () => name);
   if (built.documents().length === 0) throw refuse('it builds no objects; to remove everything, use destroy');
+  if (file) noteResources(file, reading);
   return built;
+}
+
+/** Notes the local files that a kustomization takes objects from. kustomize passes over an empty one without a word. */
+function noteResources(kustomization: string, reading: Reading): void {
+  const text = readText(kustomization);
+  if (reading.files.has(displayPath(kustomization))) return;
+  reading.noteFile(displayPath(kustomization), text);
+  const { resources, components, bases } = new YamlFile(text, '.', () => kustomization).documents()[0]?.map ?? {};
+  for (const entry of stringsIn([resources ?? [], components ?? [], bases ?? []])) {
+    const path = resolve(dirname(kustomization), entry);
+    if (!existsSync(path)) continue;
+    const inner = kustomizationAt(path);
+    if (inner) noteResources(inner, reading);
+    else if (statSync(path).isFile()) reading.noteFile(displayPath(path), readText(path));
+  }
 }
 
 async function build(target: string, reading: Reading): Promise<string> {

@@ -47,6 +47,14 @@ export const optionsSchema = z.strictObject({
       payload: z.record(z.string(), z.json()).optional(),
     })
     .optional(),
+  /** The client sets this for an installation that it has read from files, so that the guard can tell a slip. */
+  readFrom: z
+    .strictObject({
+      environment: z.string().optional(),
+      /** For each YAML file, whether it has content. */
+      files: z.record(z.string(), z.boolean()),
+    })
+    .optional(),
   /** The client sets this for a run with a request id, to tell a repeated request from a conflicting one. */
   requestHash: z.string().max(100).optional(),
   /**

@@ -48,7 +48,7 @@ export interface ReconcileInput {
 
 export interface ParcelContent {
   installation: ReconcileInput['installation'];
-  options: Pick<OptionsInput, 'parameters' | 'set'>;
+  options: Pick<OptionsInput, 'parameters' | 'set' | 'readFrom'>;
   /** Ties the parcel to its workflow and to the rest of its input. */
   stamp?: { hash: string; id: string; at: number };
 }
