@@ -14,7 +14,7 @@ import {
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
-import { type Keyring, packJson, stampedPart, userAtHost } from '../support/index.js';
+import { type Keyring, packJson, poll, stampedPart, userAtHost } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import type { Channel } from './channel.js';
 import { forPending } from './pending.js';
@@ -103,14 +103,13 @@ export class RemoteRun implements Run {
     await this.channel.temporal.signal({ workflowId, name, payload }, options.signal).catch((error: unknown) => {
       throw error instanceof NoRunError ? new NoRunError(`The run ${workflowId} has ended.`) : error;
     });
-    for (;;) {
+    const applied = async (): Promise<SignalReport | undefined> => {
       const { signals = [], state } = await this.poll(options, true);
       const own = signals.findLast((signal) => signal.id === id);
-      if (own?.applied) return own;
-      if (own || hasEnded(state))
-        throw new SignalDroppedError(`${name} was dropped: ${own?.reason ?? 'the run has ended'}`);
-      await sleep(SIGNAL_POLL_MS, undefined, options);
-    }
+      if (own ? own.applied : !hasEnded(state)) return own;
+      throw new SignalDroppedError(`${name} was dropped: ${own?.reason ?? 'the run has ended'}`);
+    };
+    return poll(applied, { everyMs: SIGNAL_POLL_MS, signal: options.signal });
   }
 
   async cancel({ reason, sender = userAtHost() }: EditNote = {}, options: CallOptions = {}): Promise<RunReport> {

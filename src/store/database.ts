@@ -1,10 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
 import type Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
-import { isSqliteBusy, SHRINKING_PRAGMAS } from '../support/index.js';
+import { isSqliteBusy, poll, SHRINKING_PRAGMAS } from '../support/index.js';
 import type { Db, Tables } from './tables.js';
 
 /**
@@ -69,15 +68,16 @@ const PRAGMAS = [
 /** Where two processes set up a new file together, SQLite refuses one of them at once, in spite of `busy_timeout`. */
 async function setPragmas(sqlite: Libsql.Database): Promise<void> {
   const deadline = Date.now() + WAIT_MS;
-  for (;;) {
+  const trySetting = (): boolean => {
     try {
       for (const pragma of PRAGMAS) sqlite.exec(`pragma ${pragma}`);
-      return;
+      return true;
     } catch (error) {
       if (!isSqliteBusy(error) || Date.now() > deadline) throw error;
-      await sleep(10);
+      return false;
     }
-  }
+  };
+  await poll(trySetting, { everyMs: 10 });
 }
 
 export async function openSqlite(file: string): Promise<Database> {

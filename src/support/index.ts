@@ -9,6 +9,7 @@ export { formsOf, mask, maskSecrets, SHORTEST_SECRET } from './mask.js';
 export { packageFile } from './package-file.js';
 export { fromParcel, packJson, packText, toParcel, unpackJson, unpackText } from './parcel.js';
 export { cutIntoPieces, hashOfPiece, joinPieces, type Pieces, piecesIn } from './pieces.js';
+export { poll } from './poll.js';
 export { findProgram } from './programs.js';
 export { runnerName, userAtHost } from './runner.js';
 export { hashOfClear, isSealed, type Stamp, stampedPart, stampFor } from './seal.js';

@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import type { State } from '@temporalio/worker';
 import type { Runtime } from '../activities/index.js';
 import { isNotified, type LogEvent } from '../model/run/index.js';
 import { type Store, tidy } from '../store/index.js';
-import { setting } from '../support/index.js';
+import { poll, setting } from '../support/index.js';
 import type { Closers } from './closers.js';
 import { logEvent } from './logs.js';
 import type { Metrics } from './monitor/metrics.js';
@@ -72,8 +71,7 @@ export class Services {
   readonly onAttempt: Runtime['onAttempt'] = (attempt) => this.#metrics?.onStep(attempt);
 
   async finishNotifying(): Promise<void> {
-    const until = Date.now() + NOTIFY_PATIENCE_MS;
-    while (Date.now() < until && (await this.isBusy())) await sleep(NOTIFY_POLL_MS);
+    await poll(async () => !(await this.isBusy()), { everyMs: NOTIFY_POLL_MS, patienceMs: NOTIFY_PATIENCE_MS });
   }
 
   async tidy(store: Store, hasGrown: boolean): Promise<void> {

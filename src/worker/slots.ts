@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerOptions } from '@temporalio/worker';
 import type { Store } from '../store/index.js';
+import { poll } from '../support/index.js';
 
 // Many activities only wait, for a finalizer or for the run ahead, and must not keep the others from a slot.
 const MOST_ACTIVITIES = 2000;
@@ -30,11 +30,9 @@ export function slotOptions({ backlog }: Store): Pick<WorkerOptions, 'tuner' | '
       activityTaskSlotSupplier: {
         type: 'custom',
         async reserveSlot(_, signal) {
-          for (const due = Date.now() + LONGEST_WAIT_MS; ; await sleep(POLL_MS)) {
-            signal.throwIfAborted();
-            const slot = take(Date.now() >= due);
-            if (slot) return slot;
-          }
+          signal.throwIfAborted();
+          const due = Date.now() + LONGEST_WAIT_MS;
+          return poll(() => take(Date.now() >= due) ?? undefined, { everyMs: POLL_MS, signal });
         },
         tryReserveSlot: () => take(),
         markSlotUsed() {},

@@ -3,7 +3,7 @@ import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { valueAt } from '../../model/core/index.js';
 import { mayBeRunOf } from '../../model/run/index.js';
 import { openRuns, readState, runOfWorkflow } from '../../store/index.js';
-import { workflowInput } from '../../support/index.js';
+import { poll, workflowInput } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
 import { isRefusal, OPEN_RUNS } from './chains.js';
 
@@ -21,7 +21,7 @@ export async function awaitEarlierApplies(runtime: Runtime, installation: string
   const { workflowId = '', runId } = context.info.workflowExecution ?? {};
   const { startTime } = await context.client.workflow.getHandle(workflowId, runId).describe();
   const began = Date.now();
-  for (;;) {
+  const look = async () => {
     const isWaiting = await hasUnqueuedApply(runtime, installation, startTime).catch((error: Error) => {
       // A worker that may not list workflows still waits for the runs that the store knows.
       if (isRefusal(error)) return false;
@@ -30,10 +30,11 @@ export async function awaitEarlierApplies(runtime: Runtime, installation: string
     const hasRunAhead = (await openRuns(store.db, installation)).length > 0;
     // With nothing to destroy so far, it is worth waiting until the list is certain to be complete.
     const isKnown = hasRunAhead || (await readState(store.db, installation)).state.exists;
-    if (!isWaiting && (isKnown || Date.now() - began > LISTING_DELAY_MS)) return hasRunAhead;
+    if (!isWaiting && (isKnown || Date.now() - began > LISTING_DELAY_MS)) return { hasRunAhead };
     stopping.throwIfAborted();
-    await context.sleep(POLL_MS);
-  }
+    return undefined;
+  };
+  return (await poll(look, { everyMs: POLL_MS, signal: context.cancellationSignal })).hasRunAhead;
 }
 
 async function hasUnqueuedApply({ store }: Runtime, installation: string, before: Date): Promise<boolean> {

@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { counted } from '../../model/core/index.js';
 import {
   ClusterDatabase,
@@ -20,6 +19,7 @@ import {
   homeFolder,
   isSqliteFileOpen,
   Keyring,
+  poll,
   setting,
   shrinkSqliteFile,
   stateNamespace,
@@ -124,12 +124,9 @@ export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<O
 
 /** Returns a time at which no worker had the file open, or undefined if none comes soon enough. */
 async function whenUnused(file: string, patienceMs: number): Promise<number | undefined> {
-  for (const until = Date.now() + patienceMs; existsSync(file); await sleep(POLL_MS)) {
-    const now = Date.now();
-    if (!(await isSqliteFileOpen(file))) return now;
-    if (now >= until) break;
-  }
-  return undefined;
+  if (!existsSync(file)) return undefined;
+  const unusedAt = async (now = Date.now()): Promise<number | false> => !(await isSqliteFileOpen(file)) && now;
+  return poll(unusedAt, { everyMs: POLL_MS, patienceMs });
 }
 
 export async function resealAll(): Promise<Outcome> {

@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Coppice, FollowOptions, Run } from '../../client/index.js';
 import { describeProblem, NoRunError } from '../../model/core/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import { commandLine, quote } from '../../support/index.js';
+import { commandLine, poll, quote } from '../../support/index.js';
 import { EXIT, type Outcome, textStream, wantsJson, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
@@ -133,12 +132,9 @@ export const runUnderWay = (coppice: Coppice, name: string): Promise<Run | undef
 export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
   const run = await runUnderWay(coppice, name);
   if (!run) {
-    let last = await coppice.status(name);
     // A run in the Temporal of another runner can be followed only through the store.
-    while (last.state === 'queued' || last.state === 'running') {
-      await sleep(STORE_POLL_MS);
-      last = await coppice.status(name);
-    }
+    const atRest = (report: RunReport) => report.state !== 'queued' && report.state !== 'running' && report;
+    const last = await poll(() => coppice.status(name).then(atRest), { everyMs: STORE_POLL_MS });
     return runOutcome(last, last.workflowId ? coppice.urlOf(last.workflowId) : undefined);
   }
   const follower = new Follower(run, { showsPlan: true });

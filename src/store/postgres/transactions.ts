@@ -1,7 +1,7 @@
 // How writers exclude each other in PostgreSQL. A transaction takes these before its work, always in this order, so that
 // no two wait for each other:
 //
-// 1. The store: shared if it has a scope, and else alone. Release 0.1 takes the same lock, always alone.
+// 1. The store: shared if it has a scope, and else alone.
 // 2. The turn of its installation, and of every other that claims one of its keys.
 // 3. The keys that its installation does not claim yet. Whoever wants one of the others has to take its turn in step 2.
 //

@@ -1,7 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { packageFile } from '../../support/index.js';
+import { packageFile, poll } from '../../support/index.js';
 import { logFile, prepareHome } from './home.js';
 import { checkSettings, currentSettings, environmentHash } from './settings.js';
 import { type StackAddress, type Use, type Visit, visit } from './socket.js';
@@ -49,13 +48,15 @@ export async function attachToStack(use: Use, onNotice: (text: string) => void):
     clearTimeout(slow);
     onNotice(text);
   };
+  const visitOrLaunch = async (): Promise<Visit | undefined> => {
+    const found = failure ? undefined : await visit(home, { environment, use }, onStackNotice);
+    if (found) return found;
+    if (failure) throw failure;
+    launched ??= launch();
+    return undefined;
+  };
   try {
-    for (; !failure; await sleep(20)) {
-      const found = await visit(home, { environment, use }, onStackNotice);
-      if (found) return attachTo(home, found);
-      if (!failure) launched ??= launch();
-    }
-    throw failure;
+    return attachTo(home, await poll(visitOrLaunch, { everyMs: 20 }));
   } finally {
     clearTimeout(slow);
     launched?.unref();

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '../../support/index.js';
 import type { TemporalCalls } from '../../support/temporal/index.js';
 import { Messages, send } from './messages.js';
 import { answerCalls } from './relay.js';
@@ -91,24 +91,23 @@ export class Clients {
   async #hasNothingBut(socket: Socket): Promise<boolean> {
     const alone = (): boolean => this.#sockets.size === 1 && this.#sockets.has(socket);
     // A run that the previous command saw end can look busy for a moment longer.
-    for (const settledAt = Date.now() + SETTLE_MS; alone(); await sleep(IDLE_CHECK_MS)) {
-      if (!(await this.#host.isBusy())) return alone();
-      if (Date.now() >= settledAt) break;
-    }
-    return false;
+    const isSettled = async (): Promise<boolean> => !alone() || !(await this.#host.isBusy());
+    return (await poll(isSettled, { everyMs: IDLE_CHECK_MS, patienceMs: SETTLE_MS })) === true && alone();
   }
 
   /** Resolves once there has been no client and no work for a while, or a command needs another stack. */
   async untilUnneeded(): Promise<void> {
     this.#neededAt = Date.now();
-    while (!this.#makingWay && !this.#closed) {
-      await sleep(IDLE_CHECK_MS);
-      const unused = (): boolean => this.#sockets.size === 0 && Date.now() - this.#neededAt >= LINGER_MS;
-      if (!unused()) continue;
-      if (await this.#host.isBusy()) this.#neededAt = Date.now();
-      // A command may have connected while `isBusy` ran.
-      this.#makingWay ||= unused();
-    }
+    const unused = (): boolean => this.#sockets.size === 0 && Date.now() - this.#neededAt >= LINGER_MS;
+    const isUnneeded = async (): Promise<boolean> => {
+      if (unused()) {
+        if (await this.#host.isBusy()) this.#neededAt = Date.now();
+        // A command may have connected while `isBusy` ran.
+        this.#makingWay ||= unused();
+      }
+      return this.#makingWay || this.#closed;
+    };
+    await poll(isUnneeded, { everyMs: IDLE_CHECK_MS });
   }
 
   close(failure?: string): void {

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isSqliteBusy } from '../../support/index.js';
+import { isSqliteBusy, poll } from '../../support/index.js';
 
 /**
  * Polls for the home's lock, until this process has it or `findRival` finds the stack that has it. It is a SQLite lock, and
@@ -12,7 +11,7 @@ export async function lockHome<Rival>(
 ): Promise<{ unlock(): void; rival?: never } | { unlock?: never; rival: Rival }> {
   const { default: Database } = await import('libsql');
   const database = new Database(join(home, 'stack.lock'), { timeout: 0 });
-  for (;;) {
+  const tryLock = async () => {
     try {
       database.exec('BEGIN EXCLUSIVE');
       return { unlock: () => void database.close() };
@@ -20,10 +19,10 @@ export async function lockHome<Rival>(
       if (!isSqliteBusy(error)) throw error;
     }
     const rival = await findRival();
-    if (rival) {
-      database.close();
-      return { rival };
-    }
-    await sleep(10 + Math.random() * 20);
-  }
+    if (!rival) return undefined;
+    database.close();
+    return { rival };
+  };
+  // Two stacks that try at the same moment can both be refused, so each has its own pace.
+  return poll(tryLock, { everyMs: 10 + Math.random() * 20 });
 }

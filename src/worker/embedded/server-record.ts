@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort } from '../../support/index.js';
+import { freePort, poll } from '../../support/index.js';
 import { readProcessFile, signalGroup } from '../../support/processes/index.js';
 import { replaceFile } from './home.js';
 
@@ -25,7 +24,8 @@ export class ServerRecord {
   async endLeftovers(): Promise<void> {
     for (const [path, pid] of Object.entries(this.#content.pids)) {
       // The id may belong to another process by now.
-      while (readProcessFile(pid, 'cmdline').split('\0').includes(path) && signalGroup(pid, 'SIGKILL')) await sleep(10);
+      const isServer = (): boolean => readProcessFile(pid, 'cmdline').split('\0').includes(path);
+      await poll(() => !(isServer() && signalGroup(pid, 'SIGKILL')), { everyMs: 10 });
     }
   }
 

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '../../support/index.js';
 
 const PATIENCE_MS = 5000;
 
@@ -8,9 +8,6 @@ const PATIENCE_MS = 5000;
  */
 export async function untilUiAnswers(uiUrl: string): Promise<void> {
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  while (!signal.aborted) {
-    const answer = await fetch(`${uiUrl}/api/v1/namespaces/default`, { signal }).catch(() => undefined);
-    if (answer?.ok) return;
-    await sleep(50);
-  }
+  const ask = (): Promise<Response> => fetch(`${uiUrl}/api/v1/namespaces/default`, { signal });
+  await poll(async () => (await ask().catch(() => undefined))?.ok, { everyMs: 50, patienceMs: PATIENCE_MS });
 }
