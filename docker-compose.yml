@@ -4,6 +4,8 @@ name: coppice
 services:
   worker:
     build: .
+    # Every user of the machine can reach Temporal's port.
+    command: [worker, --require-sealed]
     init: true
     restart: unless-stopped
     # Steps in flight get 20 s to finish, and their programs some more to end.

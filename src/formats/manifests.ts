@@ -62,11 +62,20 @@ export function objectParts(files: YamlFile[], reading: Reading): Part[] {
   });
 }
 
+const hasHugeInteger = (value: Json | undefined): boolean =>
+  typeof value === 'object'
+    ? Object.values(value ?? {}).some(hasHugeInteger)
+    : Number.isInteger(value) && !Number.isSafeInteger(value);
+
 export function manifestsOf(parts: Part[], reading: Reading): Json[] {
   return parts.map((part) => {
     const { apiVersion, kind } = part.map ?? {};
     if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && part.map?.resources)) {
       reading.problem('this is a kustomization; pass the folder of the overlay that you want, with -k', part);
+    }
+    // A CRD has such integers as the bounds of a schema, where a little more or less does no harm.
+    if (part.file.parsed('kubectl').isRounded && kind !== 'CustomResourceDefinition' && hasHugeInteger(part.value)) {
+      reading.problem('an integer over 2^53 would be rounded; put it in quotes if it is text', part);
     }
     return reading.from(part, part.value as Json);
   });

@@ -224,9 +224,9 @@ describe.concurrent('an export', () => {
     ['{{ .imports.in | default "none" }}', 1],
     ['{{ .imports.in | b64enc | quote }}', 0],
     ['{{ toYaml .imports.in }}', 0],
-  ])('from a live object in %s gets %i warnings', async ([expression, count], { expect }) => {
-    const { warnings } = await passing('{{ .deployitems.a.k }}', `k: ${expression}`);
-    expect(warnings.filter((text) => text.includes('never empty, false or 0'))).toHaveLength(count);
+  ])('from a live object in %s has %i checks that it is not empty', async ([expression, count], { expect }) => {
+    const [, exporter] = itemsOf(await passing('{{ .deployitems.a.k }}', `k: ${expression}`));
+    expect(exporter.installation.items[1].landscaper.read.filter(({ nonEmpty }) => nonEmpty)).toHaveLength(count);
   });
 
   test.for(['sha256sum .imports.in', 'int .imports.in', 'replace "." "-" .imports.in', 'eq .imports.in "on"'])(

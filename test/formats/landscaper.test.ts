@@ -260,6 +260,19 @@ describe('deploy items', () => {
     ]);
   });
 
+  test.for([
+    [{ updateStrategy: 'merge' }, {}],
+    [{}, { patchBeforeDelete: {} }],
+    [{}, { patchAfterDeployment: {} }],
+  ])('manifests with %j and %j are refused', async ([settings, entry]) => {
+    const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
+    const config = { ...settings, manifests: [{ manifest, ...entry }] };
+    const { installation } = await readObjects([
+      execution([{ name: 'a', type: `${GROUP}/kubernetes-manifest`, config }]),
+    ]);
+    expect(installation.items[0].landscaper.unsupported).toContain(Object.keys({ ...settings, ...entry })[0]);
+  });
+
   test('several targets are not all taken for one cluster', async () => {
     const on = (name) => ({
       name,

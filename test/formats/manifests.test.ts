@@ -74,12 +74,17 @@ describe('what is read', () => {
   });
 
   test('what kubectl takes silently but may be a mistake gives a warning', async () => {
-    const text = `${configMap('a')}data:\n  k: caf\u00e9\n  k: 9007199254740993\n`;
+    const text = `${configMap('a')}data:\n  k: caf\u00e9\n  k: v\n`;
     expect((await read({ 'a.yaml': Buffer.from(text, 'latin1') })).warnings).toEqual([
       expect.stringMatching(/^a.yaml:6: a character is not valid UTF-8/),
-      expect.stringMatching(/^a.yaml: an integer over 2\^53 is rounded/),
       'a.yaml:6 and a.yaml:7: the key "k" is repeated, and the last one counts',
     ]);
+  });
+
+  test('an integer that would be rounded is refused, except as a bound in a CRD', async () => {
+    const text = `${configMap('a')}spec: { ids: [9007199254740993] }`;
+    expect((await read({ 'a.yaml': text })).problems).toEqual([expect.stringMatching(/a.yaml:1.*would be rounded/)]);
+    expect(await manifestsIn(text.replace('ConfigMap', 'CustomResourceDefinition'))).toHaveLength(1);
   });
 
   test("a kind that only resembles a List or Landscaper's is an ordinary object", async () => {

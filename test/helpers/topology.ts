@@ -54,7 +54,7 @@ export async function startTopology() {
 
   async function startWorker(env = {}) {
     const port = await freePort();
-    const args = ['worker', '--provider', packageFile('test/fixtures/journal-provider.js')];
+    const args = ['worker', '--require-sealed', '--provider', packageFile('test/fixtures/journal-provider.js')];
     const child = coppice(args, { COPPICE_MONITOR_ADDRESS: `${port}`, ...env });
     const worker = { child, log: '', get: (path) => fetch(`http://127.0.0.1:${port}${path}`) };
     child.stderr.on('data', (text) => {

@@ -115,13 +115,8 @@ async function render(
     const advice = 'a template can only print it, quote it, or apply b64dec or b64enc';
     return new Unknown(`${template.where(1)} computes with a value from a live object; ${advice}`);
   }
-  const { text, lines, assumesNonEmpty } = rendered;
-  if (assumesNonEmpty) {
-    reading.warnings.push(
-      `${template.where(1)}: the template tests a value from a live object, as if and default do. It is rendered as ` +
-        'if that value were never empty, false or 0; to switch on the value, pass it as an import',
-    );
-  }
+  const { text, lines, tested = [] } = rendered;
+  conversion.live.requireNonEmpty(tested);
   const where = (line: number): string => template.where(lines[line - 1] ?? lines.at(-1) ?? 1);
   const missing = text.split('\n').flatMap((line, index) => (line.includes('<no value>') ? where(index + 1) : []));
   if (missing.length === 0) return parseText({ text, where }, reading);

@@ -15,8 +15,8 @@ const withStep = (token: string, step: string): string => token.replace(/z$/, `$
 /** Texts that a template is tried with, to see whether it computes with a value: a number, and one with punctuation. */
 const PROBES = ['7391', 'https://A1.b-c_d:8/e,f@g=h'];
 
-/** `assumesNonEmpty`: the output would differ if a live value were empty, as it does with `if` and `default`. */
-type WithTokens = Rendered & { assumesNonEmpty?: boolean };
+/** `tested`: the tokens with whose value empty the output would differ, as it does with `if` and `default`. */
+type WithTokens = Rendered & { tested?: string[] };
 
 /**
  * Renders a template whose input may have tokens. Returns undefined if the template does anything with a live value but
@@ -50,19 +50,27 @@ export async function renderWithTokens(
   };
 
   const unquoted = (text: string): string => text.replace(/["']/g, '');
-  const passesThrough = async (probe: string): Promise<boolean> => {
-    const given = (token: string): string => (output.includes(decoded(token)) ? encode(probe) : probe);
-    const expected = withTexts((token) => [probe, given(token), encode(given(token))]);
+  const passesThrough = async (probeOf: (token: string) => string): Promise<boolean> => {
+    const given = (token: string): string =>
+      output.includes(decoded(token)) ? encode(probeOf(token)) : probeOf(token);
+    const expected = withTexts((token) => [probeOf(token), given(token), encode(given(token))]);
     return unquoted((await renderWith(given)).text) === unquoted(expected);
   };
-  for (const probe of [...PROBES, ...words]) if (!(await passesThrough(probe))) return undefined;
-  // A template that fails on an empty value, as `required` does, assumes the same.
-  const assumesNonEmpty = !(await passesThrough('').catch(() => false));
+  for (const probe of [...PROBES, ...words]) if (!(await passesThrough(() => probe))) return undefined;
+  // A template that fails on an empty value, as `required` does, tests it too.
+  const takesEmpty = (empty: string[]): Promise<boolean> =>
+    passesThrough((token) => (empty.includes(token) ? '' : (PROBES[0] as string))).catch(() => false);
+  const tested: string[] = [];
+  if (!(await takesEmpty(tokens))) {
+    for (const token of tokens) if (!(await takesEmpty([token]))) tested.push(token);
+    // With `or`, no single value decides.
+    if (tested.length === 0) tested.push(...tokens);
+  }
   const text = withTexts((token) => [decoded(token), token, withStep(token, 'e')]);
   return {
     text: text.replace(/(?<=["'])coppicelive\d+x[des]*z(?=["'])/g, (token) => withStep(token, 's')),
     lines,
-    assumesNonEmpty,
+    tested,
   };
 }
 
@@ -79,11 +87,17 @@ export class LiveValues {
   readonly #sources: Source[] = [];
   /** For each token in use, the name of its Coppice export. */
   readonly #names = new Map<string, string>();
+  readonly #tested = new Set<string>();
   readonly #published = new Map<JsonObject, Map<string, string>>();
 
   /** Returns the token for a field that `item` can read. */
   add(source: Source): string {
     return `coppicelive${this.#sources.push(source) - 1}xz`;
+  }
+
+  /** Has the run check that these values are not empty, false or 0, since a template was rendered as if they were not. */
+  requireNonEmpty(tokens: string[]): void {
+    for (const token of tokens) this.#tested.add(token);
   }
 
   /** Makes a root Installation's export one of the Coppice installation too, if it is a live value. */
@@ -113,6 +127,7 @@ export class LiveValues {
       return [item, [...exports].map(([name, token]) => [name, this.#nameOf(token, name)])] as const;
     });
     for (const item of items) replaceIn(item);
+    for (const token of this.#tested) this.#nameOf(token);
 
     /** Returns the names that are produced in the item. It exports all of them, and imports the others that it uses. */
     const link = (item: JsonObject): string[] => {
@@ -145,7 +160,12 @@ export class LiveValues {
     const spec = source.item.landscaper as { read?: Json[] };
     spec.read = [
       ...(spec.read ?? []),
-      { name, field: source.field, steps: [...steps].map((step) => STEPS[step] as string) },
+      {
+        name,
+        field: source.field,
+        steps: [...steps].map((step) => STEPS[step] as string),
+        ...(this.#tested.has(token) && { nonEmpty: true }),
+      },
     ];
     return name;
   }

@@ -17,7 +17,9 @@ const POLICIES = new Map<string, Annotations>([
   ['immutable', { 'coppice/policy': 'immutable' }],
 ]);
 
-const NOT_FOLLOWED = ['annotateBeforeCreate', 'annotateBeforeDelete', 'patchAfterDeployment', 'patchBeforeDelete'];
+const NOT_FOLLOWED = ['annotateBeforeCreate', 'annotateBeforeDelete'];
+/** Without these, an object would end up in another state, or be deleted without its precaution. */
+const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete'];
 
 /** Returns the spec of the `kubernetes` item at `path`, or a string with the reason why there can be none. */
 export function kubernetesSpec(config: Part, path: string, reading: Reading): JsonObject | string {
@@ -25,6 +27,9 @@ export function kubernetesSpec(config: Part, path: string, reading: Reading): Js
   // A template can leave the list empty. Without the key, it is more likely misspelt.
   if (config.get('manifests').value === undefined)
     return 'its config has no manifests; list them under config.manifests';
+  if (config.get('updateStrategy').text === 'merge') {
+    return 'the updateStrategy "merge" is not supported, and live values would be overwritten; use the policy immutable, or remove it';
+  }
   const noWait: Annotations = config.get('readinessChecks', 'disableDefault').value
     ? { 'kapp.k14s.io/disable-wait': '' }
     : {};
@@ -36,6 +41,8 @@ export function kubernetesSpec(config: Part, path: string, reading: Reading): Js
     const policy = (isBare ? undefined : entry.get('policy').text) ?? 'manage';
     if (!POLICIES.has(policy))
       return `the manifest policy ${quote(policy)} is unknown; use ${[...POLICIES.keys()].join(', ')}`;
+    const patch = REFUSED.find((name) => entry.get(name).isPresent);
+    if (patch) return `${patch} is not supported; put the patch into the manifest or a hook, or remove it`;
     for (const step of NOT_FOLLOWED.map((name) => entry.get(name)).filter(({ isPresent }) => isPresent)) {
       reading.warn(`${step.key} is ignored`, step);
     }

@@ -17,6 +17,9 @@ import type { Check, Field, LandscaperSpec, Reference } from './spec.js';
 /** Something is not there yet. The message says what. */
 class NotYet extends Error {}
 
+/** The values that a template takes for false, as JSON. */
+const EMPTY = ['""', 'false', '0', 'null', '[]', '{}'];
+
 /** Waits for an item's readiness checks, then reads its exports. It changes nothing in the cluster. */
 export async function runChecks({ spec, handle, wait, signal }: Step<LandscaperSpec>): Promise<Applied> {
   const { ready = [], read = [], after } = spec;
@@ -26,8 +29,15 @@ export async function runChecks({ spec, handle, wait, signal }: Step<LandscaperS
   try {
     if (wait && valueAt(handle, ['passed']) !== passed) for (const check of ready) await awaitCheck(check, signal);
     const output: JsonObject = {};
-    for (const { name, field, steps } of read) {
-      output[name] = steps.reduce((value, step) => STEPS[step](value), await readField(field, signal));
+    for (const { name, field, steps, nonEmpty } of read) {
+      const value = steps.reduce((value, step) => STEPS[step](value), await readField(field, signal));
+      if (nonEmpty && EMPTY.includes(JSON.stringify(value))) {
+        const fault = `${field.jsonPath} of ${nameOf(field.fromResource)} is ${JSON.stringify(value)}`;
+        throw new NotYet(
+          `${fault}, and a template was rendered as if it were not; to switch on it, pass it as an import`,
+        );
+      }
+      output[name] = value;
     }
     return { handle: { passed }, output, unchanged: valueAt(handle, ['passed']) === passed };
   } catch (error) {

@@ -44,7 +44,13 @@ export const specSchema = z.strictObject({
   /** The fields of live objects that make up the item's output, each with what templates did to it. */
   read: z
     .array(
-      z.strictObject({ name: z.string(), field: fieldSchema, steps: z.array(z.enum(['b64dec', 'b64enc', 'string'])) }),
+      z.strictObject({
+        name: z.string(),
+        field: fieldSchema,
+        steps: z.array(z.enum(['b64dec', 'b64enc', 'string'])),
+        /** A template was rendered as if the value were not empty, false or 0. */
+        nonEmpty: z.boolean().optional(),
+      }),
     )
     .optional(),
 });
