@@ -3,6 +3,7 @@ import { describe, test } from 'vitest';
 import { exportKustomizeInventory } from '../../src/formats/kustomize/inventory.js';
 import { readInstallation } from '../../src/formats/read.js';
 import { annotated, managing, mounting, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
+import { EXEMPT, isInTable, namingFields } from '../helpers/naming-fields.js';
 import { cluster, coppice, useServers } from '../helpers/servers.js';
 
 const KUBE_PROMETHEUS = '../shared/real-input/kube-prometheus';
@@ -49,6 +50,15 @@ async function withKubelet(namespace, run, expect) {
   await expect.poll(async () => (await cluster.markPodsReady(namespace)) ?? report).toBeDefined();
   return ended;
 }
+
+test('each built-in field that names another object is in the table of references, or exempt', async ({ expect }) => {
+  const read = async (path) => (await cluster.request('GET', `/openapi/v3${path}`)).body;
+  const versions = Object.keys((await read('')).paths).filter((path) => /^(api|apis\/[^/]+)\/v/.test(path));
+  const fields = (await Promise.all(versions.map((version) => read(`/${version}`)))).flatMap(namingFields);
+  expect(fields.filter(isInTable).length).toBeGreaterThan(300);
+  const missing = new Set(fields.filter((field) => !isInTable(field)).map(({ site }) => site));
+  expect([...missing].sort()).toEqual(Object.values(EXEMPT).join(' ').trim().split(/\s+/).sort());
+});
 
 describe.concurrent('inferred order', () => {
   test.for(['waves', 'eager'])(

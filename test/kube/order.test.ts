@@ -104,6 +104,21 @@ describe('deletion order', () => {
       [widget('w'), ...operator, o.clusterRoleBinding('binding', o.clusterRole('cluster-admin'), 'sa')],
       'w | operator | binding sa',
     ],
+    [
+      'a wildcard role beside one that names the kind',
+      [
+        widget('w'),
+        ...operatorWith(manager),
+        o.deployment('admin', { serviceAccountName: 'root' }),
+        o.clusterRoleBinding('all', o.clusterRole('cluster-admin'), 'root'),
+      ],
+      'admin w | all operator | binding sa | role',
+    ],
+    [
+      'a role that may only scale',
+      [widget('w'), ...operatorWith(o.clusterRole('role', managing('*', '*/scale')))],
+      'operator w | binding sa | role',
+    ],
     ['an aggregated role', [widget('w'), part, ...operatorWith(aggregate)], 'w | operator | binding sa | role | part'],
     [
       'a reader is no operator',
@@ -247,6 +262,39 @@ describe('apply order', () => {
     ],
   ])('%s', (_, objects, order) => {
     expect(applyOrder(objects)).toEqual(order);
+  });
+});
+
+describe('references by convention', () => {
+  const custom = (group, kind, name, spec = {}) => o.object(`${group}/v1`, kind, name, { spec });
+  const config = custom('aws.cloud.test', 'ProviderConfig', 'b');
+  const gateways = (kind, name, spec?) => custom('gateway.networking.k8s.io', kind, name, spec);
+  const bucket = (spec) => custom('s3.aws.cloud.test', 'Bucket', 'a', spec);
+  const effectOf = (from, to) => {
+    if (wavesOfDeclared(declare([from, to])) !== 'a | b') return 'nothing';
+    return update(declare([from, to]), declare([from])).held.length > 0 ? 'holds' : 'orders';
+  };
+
+  test.each([
+    ['secretRef', bucket({ credentials: { secretRef: { name: 'b', key: 'k' } } }), o.secret('b'), 'holds'],
+    ['a name that ends in SecretName', bucket({ tlsSecretName: 'b' }), o.secret('b'), 'holds'],
+    ['a list of pull Secrets', bucket({ imagePullSecrets: [{ name: 'b' }] }), o.secret('b'), 'holds'],
+    ['a kind beside the name', bucket({ valuesFrom: [{ kind: 'ConfigMap', name: 'b' }] }), o.configMap('b'), 'holds'],
+    ['a kind in the name of the field', bucket({ providerConfigRef: { name: 'b' } }), config, 'holds'],
+    ['dependsOn', bucket({ dependsOn: [{ name: 'b' }] }), custom('s3.aws.cloud.test', 'Bucket', 'b'), 'holds'],
+    ['parentRefs', gateways('HTTPRoute', 'a', { parentRefs: [{ name: 'b' }] }), gateways('Gateway', 'b'), 'holds'],
+    ['a reference of no certain kind', bucket({ vpcIdRef: { name: 'b' } }), config, 'orders'],
+    ['an optional one', bucket({ secretRef: { name: 'b', optional: true } }), o.secret('b'), 'orders'],
+    ['a target', bucket({ scaleTargetRef: { kind: 'Deployment', name: 'b' } }), o.deployment('b'), 'orders'],
+    ['what it writes', bucket({ writeConnectionSecretToRef: { kind: 'Secret', name: 'b' } }), o.secret('b'), 'orders'],
+    ["its project's label", withMetadata(bucket({}), { labels: { 'cloud.test/cluster': 'b' } }), config, 'orders'],
+    ["another's label", withMetadata(bucket({}), { labels: { 'team.test/name': 'b' } }), config, 'nothing'],
+    ['another kind of that name', bucket({ secretRef: { name: 'b' } }), o.configMap('b'), 'nothing'],
+    ['another Namespace', bucket({ secretRef: { name: 'b', namespace: 'far' } }), o.secret('b'), 'nothing'],
+    ['a name that is only a value', bucket({ env: [{ name: 'b' }], role: 'b' }), o.role('b'), 'nothing'],
+  ])('%s', (_, from, to, effect) => {
+    expect(effectOf(from, to)).toBe(effect);
+    expect(applyOrder([from, to])).toEqual([]);
   });
 });
 

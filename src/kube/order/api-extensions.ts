@@ -1,7 +1,7 @@
 import { type JsonObject, MultiMap } from '../../model/core/index.js';
 import type { Declared } from '../objects/declared.js';
 import { isApiService, isCrd, isNamespace, isWebhookConfiguration, podTemplateOf } from '../objects/kinds.js';
-import { type GroupKind, type ObjectRef, objectKey } from '../objects/object.js';
+import type { GroupKind, ObjectRef } from '../objects/object.js';
 import { annotationsOf, labelsOf, objectsAt, textAt } from '../objects/paths.js';
 import { Backends, serviceIn } from './backends.js';
 import { DEPENDS_ON } from './depends-on.js';
@@ -18,7 +18,7 @@ interface Call {
   webhook?: JsonObject;
 }
 
-export function callsOf({ ref, object }: Declared): Call[] {
+export function callsOf({ ref, object }: Pick<Declared, 'ref' | 'object'>): Call[] {
   const call = (config: JsonObject | undefined, caller: string, webhook?: JsonObject): Call[] => {
     const service = serviceIn(config, ref.cluster);
     return service ? [{ service, caller, webhook }] : [];
@@ -65,7 +65,6 @@ function linkBackends(
   for (const caller of callers) {
     for (const { service, caller: what, webhook } of callsOf(caller)) {
       const { key } = caller;
-      ordering.link(key, [objectKey(service)], { inferred: 'reference', why: `calls this Service for ${what}` });
       // An orphan is held only while no declared workload has taken its place behind the Service.
       const backends = declared.of(service).length > 0 ? declared.of(service) : withOrphans.of(service);
       const link: Link = { inferred: 'reference', why: `calls it through Service ${service.name} for ${what}` };

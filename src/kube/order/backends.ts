@@ -19,12 +19,12 @@ export function serviceIn(config: JsonObject | undefined, cluster: string): Obje
 }
 
 /** Finds the workloads behind a Service, among some objects of one cluster. */
-export class Backends {
+export class Backends<Item extends Pick<Declared, 'key' | 'ref' | 'object'> = Declared> {
   readonly #selectors = new Map<string, JsonObject>();
-  readonly #workloads = new LabelIndex<Declared>();
-  readonly #found = new Map<string, Declared[]>();
+  readonly #workloads = new LabelIndex<Item>();
+  readonly #found = new Map<string, Item[]>();
 
-  constructor(objects: Declared[]) {
+  constructor(objects: Item[]) {
     for (const declared of objects) {
       const { key, ref, object } = declared;
       const template = podTemplateOf(declared);
@@ -34,7 +34,7 @@ export class Backends {
     }
   }
 
-  of(service: ObjectRef): Declared[] {
+  of(service: ObjectRef): Item[] {
     const key = objectKey(service);
     let workloads = this.#found.get(key);
     if (!workloads) {

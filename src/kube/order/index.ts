@@ -28,7 +28,7 @@ export async function orderObjects(
   const orphans = recordedObjects(context).filter(({ record }) => !staying.has(record.key));
   const hasCallers = orphans.length > 0 && declared.some((object) => callsOf(object).length > 0);
   const backends = await lastDeclared(hasCallers ? orphans.filter(({ ref }) => mayServe(ref)) : [], context);
-  const inferred = inferOrder(context.installation, declared, backends);
+  const inferred = inferOrder(context.installation, declared, backends, orphans);
 
   const clusters = context.offline ? [] : [...byCluster(orphans).values()];
   const live = (await Promise.all(clusters.map((own) => orderFromLive(own, context)))).flat();

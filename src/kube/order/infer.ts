@@ -5,6 +5,7 @@ import { annotationsOf } from '../objects/paths.js';
 import { linkAnnotationReferences } from './annotation-references.js';
 import { linkApiExtensions } from './api-extensions.js';
 import { linkChangeRules } from './change-rules.js';
+import { conventionsOf } from './conventions.js';
 import { Ordering } from './ordering.js';
 import { linkRbac } from './rbac.js';
 import { referencesOf } from './references.js';
@@ -23,14 +24,24 @@ export interface InferredOrder {
  * Infers the edges among the declared objects, for each cluster separately. It does no I/O, and takes time linear in
  * objects plus references. An edge may point at a key that is not declared, which is how a reference holds an orphan.
  * `orphans` are searched only for the workloads behind the Service of a declared webhook, APIService or CRD.
+ * `recorded` are all orphans, which a custom resource may still name.
  */
-export function inferOrder(installation: string, declared: Declared[], orphans: Declared[] = []): InferredOrder {
+export function inferOrder(
+  installation: string,
+  declared: Declared[],
+  orphans: Declared[] = [],
+  recorded: Pick<Declared, 'ref'>[] = orphans,
+): InferredOrder {
+  const recordedIn = byCluster(recorded);
   const orphansIn = byCluster(orphans);
   const orderings = [...byCluster(declared)].map(([cluster, objects]) => {
     const ordering = new Ordering(`${installation} ${cluster}`);
     const resourceOf = resourceNames(objects);
+    const named = new MultiMap<Pick<Declared, 'ref'>>();
+    for (const object of [...objects, ...recordedIn.at(cluster)]) named.add(object.ref.name, object);
     for (const object of objects) {
-      for (const { target, link } of referencesOf(object)) ordering.link(object.key, [objectKey(target)], link);
+      const references = [...referencesOf(object), ...conventionsOf(object, (name) => named.at(name))];
+      for (const { target, link } of references) ordering.link(object.key, [objectKey(target)], link);
       linkAnnotationReferences(object, ordering);
       linkToken(object, ordering);
     }

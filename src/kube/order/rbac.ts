@@ -1,9 +1,9 @@
 import { MultiMap } from '../../model/core/index.js';
 import type { Declared } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
-import { isBinding, isCrd, isCustomResource, isRole, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
-import { objectKey } from '../objects/object.js';
-import { labelsOf, objectsAt, textAt, textsAt } from '../objects/paths.js';
+import { isBinding, isCrd, isCustomResource, isRole } from '../objects/kinds.js';
+import { labelsOf, objectsAt } from '../objects/paths.js';
+import { identitiesOf, isClusterAdmin, roleKeyOf, rulesOf, subjectsOf } from './grants.js';
 import type { Link, Ordering } from './ordering.js';
 import type { ResourceOf } from './resource-names.js';
 import { LabelIndex } from './selectors.js';
@@ -23,28 +23,6 @@ export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: 
   linkPermissions(objects, bindings, ordering);
   linkOperators(objects, bindings, grants, resourceOf, ordering);
 }
-
-/** Returns the RBAC user and group names of the ServiceAccount that the object runs as. */
-function identitiesOf(declared: Declared): string[] {
-  const { ref, object } = declared;
-  const template = podTemplateOf(declared);
-  const account = template
-    ? textAt(template, 'spec.serviceAccountName') || textAt(template, 'spec.serviceAccount') || 'default'
-    : isCustomResource(ref) && textAt(object, 'spec.serviceAccountName');
-  if (!account) return [];
-  return [
-    `system:serviceaccount:${ref.namespace}:${account}`,
-    `system:serviceaccounts:${ref.namespace}`,
-    'system:serviceaccounts',
-  ];
-}
-
-const subjectsOf = ({ ref, object }: Declared): string[] =>
-  objectsAt(object, 'subjects').map((subject) =>
-    subject.kind === 'ServiceAccount'
-      ? `system:serviceaccount:${textAt(subject, 'namespace') || ref.namespace}:${textAt(subject, 'name')}`
-      : textAt(subject, 'name'),
-  );
 
 function linkPermissions(objects: Declared[], bindings: Declared[], ordering: Ordering): void {
   const bindingsOf = new MultiMap<string>();
@@ -74,23 +52,16 @@ function linkAggregatedRoles(objects: Declared[], ordering: Ordering): Map<strin
   return grants;
 }
 
-function managedBy({ object }: Declared): string[] {
-  const managed = objectsAt(object, 'rules')
-    .filter((rule) => textsAt(rule, 'verbs').some((verb) => MANAGING_VERBS.has(verb)))
-    .flatMap((rule) =>
-      textsAt(rule, 'apiGroups').flatMap((group) =>
-        textsAt(rule, 'resources').map((resource) => `${resource.split('/')[0]}.${group}`),
-      ),
-    );
-  return [...new Set(managed)];
-}
+const managedBy = (role: Declared): string[] => [
+  ...new Set(
+    rulesOf(role)
+      .filter(({ verbs, names }) => names.length === 0 && verbs.some((verb) => MANAGING_VERBS.has(verb)))
+      .map(({ resource, group }) => `${resource}.${group}`),
+  ),
+];
 
-function grantsOf({ ref, object }: Declared, grants: Map<string, string[]>): string[] {
-  const [kind, name] = [textAt(object, 'roleRef.kind'), textAt(object, 'roleRef.name')];
-  if (kind === 'ClusterRole' && name === 'cluster-admin') return [`${ANY}.${ANY}`];
-  const namespace = kind === 'Role' ? ref.namespace : '';
-  return grants.get(objectKey({ cluster: ref.cluster, group: RBAC_GROUP, kind, namespace, name })) ?? [];
-}
+const grantsOf = (binding: Declared, grants: Map<string, string[]>): string[] =>
+  isClusterAdmin(binding) ? [`${ANY}.${ANY}`] : (grants.get(roleKeyOf(binding)) ?? []);
 
 const grantIn = (grant: string, namespace: string): string => (namespace ? `${grant} in ${namespace}` : grant);
 
@@ -124,10 +95,14 @@ function linkOperators(
     // Deleting a CRD also deletes the objects that controllers made of it, whose finalizers need the operator too.
     const kind = isCrd(ref) ? definedBy(object) : isCustomResource(ref) ? ref : undefined;
     if (!kind) continue;
-    const covering = [resourceOf(kind), ANY].flatMap((resource) => [`${resource}.${kind.group}`, `${resource}.${ANY}`]);
     const namespaces = isCrd(ref) ? [ANYWHERE] : ['', ref.namespace];
-    for (const grant of covering.flatMap((grant) => namespaces.map((namespace) => grantIn(grant, namespace)))) {
-      if (!holdersOf.has(grant)) continue;
+    const held = (group: string): string[] =>
+      [resourceOf(kind), ANY]
+        .flatMap((resource) => namespaces.map((namespace) => grantIn(`${resource}.${group}`, namespace)))
+        .filter((grant) => holdersOf.has(grant));
+    // A role for every group says little, so it counts only where no role names the kind's own.
+    const named = held(kind.group);
+    for (const grant of named.length > 0 ? named : held(ANY)) {
       ordering.linkToSet(key, `the operators of ${grant}`, link, () => holdersOf.at(grant).flatMap(workloadsAs));
     }
   }

@@ -1,0 +1,151 @@
+// References in custom resources. No schema marks them, so they are known by the way in which Kubernetes names fields.
+import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import type { Declared } from '../objects/declared.js';
+import { isCustomResource } from '../objects/kinds.js';
+import { type GroupKind, kindName, type ObjectRef } from '../objects/object.js';
+import { labelsOf, textAt } from '../objects/paths.js';
+import type { Link } from './ordering.js';
+import { kindIn, LINKS } from './references.js';
+
+/** A field or label that may name an object. */
+interface Mention {
+  name: string;
+  namespace: string;
+  /** The field's name without `Ref` or `Name`, such as `tlsSecret`. It often ends in the kind. */
+  stem: string;
+  kind: string;
+  group: string;
+  /** The field's own name says that it is a reference, so a target of any related kind will do. */
+  isReference: boolean;
+  isConsumed: boolean;
+  why: string;
+}
+
+const SUFFIX = /(Key)?(Refs?|References?)$|Names?$|KeySelector$/;
+const REFERENCE = /(Refs?|References?)$|^(refs?|dependsOn)$/;
+/** Below these fields, an object is written or acted on, or the text is another object's. */
+const NOT_CONSUMED =
+  /target|^write|^publish|output|destination|selector|^(match|exclude|values|manifests?|patches|resources?|subjects|involvedObject|healthChecks)$/i;
+
+/** The Gateway API lets these references leave out their kind. */
+const USUAL_KINDS: Record<string, string> = { parent: 'Gateway', backend: 'Service', certificate: 'Secret' };
+const GATEWAY_API = 'gateway.networking.k8s.io';
+
+/** A reference to one of these is certain by the field's name, even if the target is not at hand. */
+const WELL_KNOWN = ['Secret', 'ConfigMap', 'ServiceAccount'];
+
+/** The part of an API group that one project's groups share: `fluxcd.io` of `helm.toolkit.fluxcd.io`. */
+export function projectOf(group: string): string {
+  const labels = group.split('.');
+  return labels.slice(/(^|\.)(x-)?k8s\.io$/.test(group) ? -3 : -2).join('.');
+}
+
+const isRelated = (a: GroupKind, b: GroupKind): boolean =>
+  isCustomResource(b) && projectOf(a.group) === projectOf(b.group);
+
+/** Returns what a custom resource names by convention. `named` gives the objects of the cluster that have a name. */
+export function conventionsOf(
+  { ref, object }: Pick<Declared, 'ref' | 'object'>,
+  named: (name: string) => { ref: ObjectRef }[],
+): { target: ObjectRef; link: Link }[] {
+  if (!isCustomResource(ref)) return [];
+  return mentionsIn(ref, object).flatMap((mention) => {
+    const namespace = mention.namespace || ref.namespace;
+    // A cluster-scoped resource often means its operator's Namespace, which it does not name.
+    const near = named(mention.name)
+      .map((candidate) => candidate.ref)
+      .filter((other) => !other.namespace || !namespace || other.namespace === namespace);
+    const { targets, isCertain } = resolve(ref, mention, near);
+    const known = WELL_KNOWN.find((kind) => (mention.kind ? mention.kind === kind : endsIn(mention.stem, kind)));
+    if (targets.length === 0 && known && namespace && !mention.group)
+      targets.push({ cluster: ref.cluster, group: '', kind: known, namespace, name: mention.name });
+    const holds = mention.isConsumed && (isCertain || known !== undefined) && targets.length === 1;
+    return targets.map((target) => ({ target, link: { ...LINKS[holds ? 'consumed' : 'orders'], why: mention.why } }));
+  });
+}
+
+/** Whether the last words of a field's name are the kind, as in `tlsSecret` and `secret`. */
+const endsIn = (stem: string, kind: string): boolean =>
+  stem.endsWith(kind) || stem.toLowerCase() === kind.toLowerCase();
+
+function resolve(from: ObjectRef, mention: Mention, near: ObjectRef[]): { targets: ObjectRef[]; isCertain: boolean } {
+  const { kind, group, stem } = mention;
+  const related = near.filter((other) => isRelated(from, other));
+  const best = (candidates: ObjectRef[]): ObjectRef[] => {
+    const own = candidates.filter((other) => related.includes(other));
+    return own.length > 0 ? own : candidates;
+  };
+  if (kind) {
+    const targets = near.filter((other) => other.kind === kind && (!group || other.group === group));
+    return { targets: best(targets), isCertain: true };
+  }
+  // `service`, `role` and `namespace` are ordinary words, so only a field that says so names such an object.
+  const byName = near.filter((other) => endsIn(stem, other.kind));
+  if (byName.length > 0) {
+    const targets = best(byName);
+    return { targets, isCertain: mention.isReference || targets.every((other) => isTelling(from, other)) };
+  }
+  const capital = stem.charAt(0).toUpperCase() + stem.slice(1);
+  const alike = related.filter((other) => stem && other.kind.endsWith(capital));
+  const others = related.filter((other) => kindName(other) !== kindName(from) || other.name !== from.name);
+  return { targets: alike.length > 0 ? alike : mention.isReference ? others : [], isCertain: false };
+}
+
+/** Whether the kind's name, in a field's name, can hardly mean anything else. */
+const isTelling = (from: ObjectRef, { group, kind }: GroupKind): boolean =>
+  isRelated(from, { group, kind }) || kind === 'Secret' || /[a-z][A-Z]/.test(kind);
+
+function mentionsIn(ref: ObjectRef, { metadata, status: _, apiVersion, kind, ...body }: JsonObject): Mention[] {
+  const found: Mention[] = [];
+  const visit = (value: Json | undefined, field: string, path: string, isConsumed: boolean): void => {
+    if (Array.isArray(value)) {
+      for (const entry of value) visit(entry, field, path, isConsumed);
+      return;
+    }
+    const mention = mentionAt(ref, value, field, path, isConsumed);
+    if (mention) found.push(mention);
+    if (!isJsonObject(value)) return;
+    for (const [inner, child] of Object.entries(value)) {
+      if (inner === 'name' || inner === 'metadata') continue;
+      const stays = isConsumed && value.optional !== true && !NOT_CONSUMED.test(inner);
+      visit(child, inner, path ? `${path}.${inner}` : inner, stays);
+    }
+  };
+  visit(body, '', '', true);
+  for (const [label, name] of Object.entries(labelsOf({ metadata: metadata ?? null }))) {
+    const [domain = '', stem] = label.split('/');
+    if (stem === undefined || typeof name !== 'string' || projectOf(domain) !== projectOf(ref.group)) continue;
+    const why = `names it in the label ${label}`;
+    found.push({ name, namespace: '', stem: '', kind: '', group: '', isReference: true, isConsumed: false, why });
+  }
+  return found;
+}
+
+function mentionAt(
+  from: ObjectRef,
+  value: Json | undefined,
+  field: string,
+  path: string,
+  isConsumed: boolean,
+): Mention | undefined {
+  const name = isJsonObject(value) ? value.name : value;
+  if (typeof name !== 'string' || name === '' || name.length > 253) return undefined;
+  const holder = isJsonObject(value) ? value : {};
+  const isReference = REFERENCE.test(field);
+  const stem = field.replace(SUFFIX, '').replace(/(ecret|onfigMap)s$/, '$1');
+  // A bare word, as in `role: admin`, names an object only if the word is unmistakably a kind.
+  if (typeof value === 'string' && stem === field && !isReference && !/(secret|configMap|class|account)$/i.test(field))
+    return undefined;
+  const given = kindIn(holder);
+  const usual = field === 'dependsOn' ? from.kind : from.group === GATEWAY_API ? USUAL_KINDS[stem] : '';
+  return {
+    name,
+    namespace: textAt(holder, 'namespace'),
+    stem,
+    kind: given.kind || usual || '',
+    group: given.group === 'core' ? '' : given.group,
+    isReference,
+    isConsumed: isConsumed && holder.optional !== true,
+    why: `names it in ${path}`,
+  };
+}
