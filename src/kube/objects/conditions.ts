@@ -1,7 +1,13 @@
 import { valueAt } from '../../model/core/index.js';
 import type { KubeObject } from './object.js';
 
-export type Condition = { type: string; status: string; reason?: string; message?: string };
+export type Condition = {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+};
 
 export function conditionsOf(object: KubeObject): Condition[] {
   const conditions = valueAt(object, ['status', 'conditions']);

@@ -1,21 +1,20 @@
 import { PermanentError, valueAt } from '../../model/core/index.js';
-import { type Condition, conditionOf, describeCondition, isTrue } from './conditions.js';
+import { isUnchanged, statusHasSeen } from '../ready/baseline.js';
+import { byConditions, type Expectation, mayYetReact, UNSEEN } from '../ready/custom.js';
+import { type Condition, conditionOf, describeCondition } from './conditions.js';
 import { type KubeObject, kindName, kindOf } from './object.js';
 
-type Check = (live: KubeObject) => string | undefined;
+type Check = (live: KubeObject, expectation: Expectation) => string | undefined;
 
 /**
  * Returns the reason why an object is not ready, or undefined if it is ready. Throws a PermanentError if its controller
  * reports that it has failed for good.
  */
-export function whyNotReady(live: KubeObject): string | undefined {
-  const observed = valueAt(live, ['status', 'observedGeneration']);
-  if (typeof observed === 'number' && observed < (live.metadata.generation ?? 0)) return UNSEEN;
-  const check = CHECKS.get(kindName(kindOf(live))) ?? byConditions;
-  return check(live);
+export function whyNotReady(live: KubeObject, expectation: Expectation = {}): string | undefined {
+  const check = CHECKS.get(kindName(kindOf(live)));
+  if (statusHasSeen(live, check ? undefined : expectation.before) === false) return UNSEEN;
+  return (check ?? byConditions)(live, expectation);
 }
-
-const UNSEEN = 'its controller has not seen this version yet';
 
 const count = (live: KubeObject, field: string): number => Number(valueAt(live, ['status', field]) ?? 0);
 const replicas = (live: KubeObject): number => Number(valueAt(live, ['spec', 'replicas']) ?? 1);
@@ -46,10 +45,18 @@ const replicaSet: Check = (live) => {
   return short(live, 'availableReplicas', replicas(live), 'available') ?? surplus(live);
 };
 
-const deployment: Check = (live) => {
+const PROGRESS_DEADLINE_S = 600;
+
+const deployment: Check = (live, expectation) => {
+  const { before } = expectation;
+  const why = replicaSet(live, expectation) ?? short(live, 'updatedReplicas', replicas(live), 'updated');
   const progress = conditionOf(live, 'Progressing');
-  if (progress?.reason === 'ProgressDeadlineExceeded') throw new PermanentError(describeCondition(progress));
-  return replicaSet(live) ?? short(live, 'updatedReplicas', replicas(live), 'updated');
+  if (progress?.reason !== 'ProgressDeadlineExceeded') return why;
+  // The controller leaves the last rollout's failure in place until the new one has made progress, and for good if it
+  // makes none. So the new one gets its own deadline.
+  const deadlineMs = 1000 * Number(valueAt(live, ['spec', 'progressDeadlineSeconds']) ?? PROGRESS_DEADLINE_S);
+  if (before && isUnchanged(progress, before) && (!why || Date.now() - before.at < deadlineMs)) return why;
+  throw new PermanentError(describeCondition(progress));
 };
 
 const updatesOnDelete = (live: KubeObject): boolean => valueAt(live, ['spec', 'updateStrategy', 'type']) === 'OnDelete';
@@ -88,16 +95,11 @@ const job: Check = (live) => {
 // and is not ready without it.
 const claim: Check = (live) => (valueAt(live, ['status', 'phase']) === 'Lost' ? 'its volume is lost' : undefined);
 
-const definition: Check = (live) => {
+const definition: Check = (live, { before }) => {
   const names = conditionOf(live, 'NamesAccepted');
-  if (names?.status === 'False') throw new PermanentError(describeCondition(names));
-  return awaiting(live, 'Established');
-};
-
-const byConditions: Check = (live) => {
-  failOn(conditionOf(live, 'Stalled'));
-  if (isTrue(live, 'Reconciling')) return describeCondition(conditionOf(live, 'Reconciling') as Condition);
-  return conditionOf(live, 'Ready') && awaiting(live, 'Ready');
+  if (names?.status !== 'False') return awaiting(live, 'Established');
+  if (isUnchanged(names, before) && mayYetReact(before)) return describeCondition(names);
+  throw new PermanentError(describeCondition(names));
 };
 
 const CHECKS = new Map<string, Check>([
