@@ -4,7 +4,7 @@ import { leaseLost } from '../store/index.js';
 import { admit } from './lifecycle/admit.js';
 import { finish } from './lifecycle/finish.js';
 import { finishApplies } from './lifecycle/finish-applies.js';
-import { failRun, nameIn } from './lifecycle/give-up.js';
+import { failAdmission, failRun } from './lifecycle/give-up.js';
 import { awaitLease } from './lifecycle/lease.js';
 import { recordState } from './lifecycle/progress.js';
 import { receiveSignal } from './lifecycle/signals.js';
@@ -16,8 +16,8 @@ import { runSteps } from './steps/run-steps.js';
 
 // An input that crashes a worker must not crash one worker after another. A later plan gets more tries, since its input
 // has passed admission without a crash.
-const MOST_INTERRUPTED_ADMISSIONS = 2;
-const MOST_INTERRUPTED_PLANS = 4;
+const MOST_DEATHS_IN_ADMISSION = 2;
+const MOST_DEATHS_IN_PLANNING = 4;
 
 export function createActivities(runtime: Runtime): Activities {
   const end = (run: RunRef, reason: string): Promise<Ended> => failRun(runtime, run, reason);
@@ -30,7 +30,7 @@ export function createActivities(runtime: Runtime): Activities {
     <Request extends { run: RunRef }, Result>(
       activity: (runtime: Runtime, request: Request, attempt: ActivityAttempt) => Promise<Result>,
       giveUp: (run: RunRef, reason: string) => Promise<NoInfer<Result>> = endAndThrow,
-      mostInterruptions?: number,
+      mostDeaths?: number,
     ) =>
     (request: Request, call?: number): Promise<Result> => {
       const attempt = new ActivityAttempt(call);
@@ -40,22 +40,21 @@ export function createActivities(runtime: Runtime): Activities {
       };
       // A local activity has one try. After an error, the workflow calls the same activity in the usual way.
       if (Context.current().info.isLocal) return work();
-      return attempt.run(work, { giveUp: (reason) => giveUp(request.run, reason), mostInterruptions });
+      return attempt.run(work, { giveUp: (reason) => giveUp(request.run, reason), mostDeaths });
     };
   return {
     admit: (request, call?: number) =>
       new ActivityAttempt(call).run(() => admit(runtime, request), {
-        giveUp: (reason) =>
-          failRun(runtime, { ...request, installation: nameIn(request.input) }, `nothing was changed: ${reason}`),
-        mostInterruptions: MOST_INTERRUPTED_ADMISSIONS,
+        giveUp: (reason) => failAdmission(runtime, request, `nothing was changed: ${reason}`),
+        mostDeaths: MOST_DEATHS_IN_ADMISSION,
       }),
     answer: (request) =>
       new ActivityAttempt(undefined).run(() => answer(runtime, request), {
         giveUp: async (message) => ({ problems: [{ message }] }),
-        mostInterruptions: MOST_INTERRUPTED_ADMISSIONS,
+        mostDeaths: MOST_DEATHS_IN_ADMISSION,
       }),
     awaitLease: ofRun(awaitLease),
-    snapshot: ofRun((_, request) => snapshot(runtime, request), end, MOST_INTERRUPTED_PLANS),
+    snapshot: ofRun((_, request) => snapshot(runtime, request), end, MOST_DEATHS_IN_PLANNING),
     readGraph: ofRun((_, request) => readGraph(runtime, request)),
     runSteps: ofRun(runSteps),
     finishApplies: ofRun(finishApplies),
@@ -65,7 +64,8 @@ export function createActivities(runtime: Runtime): Activities {
   };
 }
 
-export { confirmRuns, liveRuns } from './lifecycle/live-runs.js';
+export { usableTypes } from './item-types.js';
+export { confirmRuns, endDeadRuns, liveRuns } from './lifecycle/live-runs.js';
 export { declareRestored, RestoreDetector } from './lifecycle/restore.js';
 export type { Runtime } from './runtime.js';
 export { takeOverFromDeadWorkers } from './steps/dead-workers.js';

@@ -2,9 +2,12 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { isPermanent } from '../model/core/index.js';
 import { isUnreadable, refusesData } from '../store/index.js';
+import { type OutsideWait, watchingWaits } from '../support/index.js';
 import { keepBeating } from './heartbeats.js';
 import { tellWorkflow } from './news.js';
+import { PlanningError } from './planning/expand.js';
 import { publicReason } from './steps/reasons.js';
+import { haveDied, provingAlive } from './survivors.js';
 
 /** The type of the failure by which a step that is still stuck asks to be checked again. The run shows it as stuck. */
 export const STILL_STUCK = 'StillStuck';
@@ -14,6 +17,8 @@ export const STEP_FAILED = 'StepFailed';
 // Once an attempt has lasted this long, the previous attempt's error is no longer shown.
 const RECOVERED_AFTER_MS = 15_000;
 const INTERRUPTIONS_SHOWN_FROM = 2;
+const WAIT_SHOWN_AFTER_MS = 10_000;
+const MOST_REMEMBERED = 20;
 const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError];
 
 /** What an attempt leaves in its heartbeats for the next attempt, which may be on another worker. */
@@ -25,13 +30,20 @@ interface Memory {
   error?: string;
   /** The error was a step's own. It stays on show during the step's next attempt. */
   isOfStep?: boolean;
+  /** How many attempts have ended with a `PlanningError`. */
+  failedPlans?: number;
+  /** The attempts that began their work after an interruption. */
+  begun?: number[];
 }
+
+export const failedPlans = (): number =>
+  (Context.current().info.heartbeatDetails as Memory | undefined)?.failedPlans ?? 0;
 
 export interface RetryRules<T> {
   /** Ends the work for an error that retrying cannot mend. */
   giveUp(reason: string): Promise<T>;
-  /** Give up after this many attempts in a row whose worker died or froze. By default, never. */
-  mostInterruptions?: number;
+  /** For work on a user's input: give up once this many workers have died of it. By default, never. */
+  mostDeaths?: number;
 }
 
 /**
@@ -43,11 +55,14 @@ export class ActivityAttempt {
   progress: (() => object) | undefined;
   readonly #context = Context.current();
   readonly #memory: Memory;
+  readonly #waits = new Map<OutsideWait, number>();
+  #wait: string | undefined;
 
   /** `call` is the workflow's number for this activity. It is undefined if an earlier version scheduled the activity. */
   constructor(readonly call: number | undefined) {
-    const { shown, failedAttempt, error, isOfStep }: Memory = this.#context.info.heartbeatDetails ?? {};
-    this.#memory = { shown, failedAttempt, error, isOfStep };
+    const { shown, failedAttempt, error, isOfStep, failedPlans, begun }: Memory =
+      this.#context.info.heartbeatDetails ?? {};
+    this.#memory = { shown, failedAttempt, error, isOfStep, failedPlans, begun };
   }
 
   /** How many attempts in a row, just before this one, reported no error because their worker died or froze. */
@@ -61,10 +76,14 @@ export class ActivityAttempt {
     const beat = (): void => {
       if (!this.#context.info.isLocal) this.#context.heartbeat({ ...this.progress?.(), ...this.#memory });
     };
-    const stopBeating = keepBeating(beat);
-    const recovery = setTimeout(() => this.#show(undefined), RECOVERED_AFTER_MS);
+    const stopBeating = keepBeating(() => {
+      beat();
+      // A step announces its own long waits.
+      this.#showWait(rules.mostDeaths === undefined ? Infinity : WAIT_SHOWN_AFTER_MS);
+    });
+    const recovery = setTimeout(() => this.#wait ?? this.#show(undefined), RECOVERED_AFTER_MS);
     try {
-      return await this.#orGiveUp(work, rules);
+      return await this.#orGiveUp(() => watchingWaits(this.#waits, work), rules);
     } catch (error) {
       clearTimeout(recovery);
       const isFinal = error instanceof CancelledFailure || (error instanceof ApplicationFailure && error.nonRetryable);
@@ -75,6 +94,7 @@ export class ActivityAttempt {
       const text = isStuck ? undefined : describe(error);
       const isOfStep = error instanceof ApplicationFailure && error.type === STEP_FAILED;
       Object.assign(this.#memory, { failedAttempt: this.#context.info.attempt, error: text, isOfStep });
+      if (error instanceof PlanningError) this.#memory.failedPlans = (this.#memory.failedPlans ?? 0) + 1;
       await this.#show((error as Error)?.name === 'AbortError' ? undefined : text);
       beat();
       throw error;
@@ -95,15 +115,15 @@ export class ActivityAttempt {
     await this.#show(`the worker died or froze during the last ${this.interruptions} attempts; see its log`);
   }
 
-  async #orGiveUp<T>(work: () => Promise<T>, { giveUp, mostInterruptions }: RetryRules<T>): Promise<T> {
-    if (mostInterruptions !== undefined && this.interruptions >= mostInterruptions) {
+  async #orGiveUp<T>(work: () => Promise<T>, { giveUp, mostDeaths }: RetryRules<T>): Promise<T> {
+    if (mostDeaths !== undefined && (await this.#hasKilled(mostDeaths))) {
       return giveUp(
-        `${this.interruptions} workers in a row died or froze while planning it. ` +
+        `${mostDeaths} workers in a row died while planning it. ` +
           'If they ran out of memory, split the installation or give them more',
       );
     }
     try {
-      return await work();
+      return await (mostDeaths === undefined ? work() : provingAlive(work));
     } catch (error) {
       const text = describe(error);
       if (isPermanent(error) || isUnreadable(error)) return giveUp(text);
@@ -115,10 +135,38 @@ export class ActivityAttempt {
     }
   }
 
-  async #show(error: string | undefined): Promise<void> {
+  /**
+   * An attempt may time out without having reached any worker, so each notes that it has begun. The first does not, to
+   * save the usual run a request.
+   */
+  async #hasKilled(most: number): Promise<boolean> {
+    if (this.interruptions === 0) return false;
+    const { client, info } = this.#context;
+    const { failedAttempt = 0, begun = [] } = this.#memory;
+    const earlier = begun.filter((attempt) => attempt > failedAttempt);
+    await this.showInterruptions();
+    if (await haveDied([failedAttempt + 1, ...earlier], most)) return true;
+    this.#memory.begun = [...earlier, info.attempt].slice(-MOST_REMEMBERED);
+    await client.activity.heartbeat(info.taskToken, this.#memory);
+    return false;
+  }
+
+  /** Shows what the attempt has been waiting for since `afterMs` ago, or what needs a person. */
+  #showWait(afterMs: number): void {
+    const all = [...this.#waits];
+    const [wait] =
+      all.find(([{ needsPerson }]) => needsPerson) ?? all.find(([, at]) => Date.now() - at >= afterMs) ?? [];
+    const text = wait && publicReason(`waiting for ${wait.subject}`, []);
+    if (text === this.#wait) return;
+    this.#wait = text;
+    void this.#show(text, text !== undefined);
+  }
+
+  async #show(error: string | undefined, isWait = false): Promise<void> {
     const { call } = this;
     if (call === undefined || error === this.#memory.shown) return;
-    if (await tellWorkflow({ retry: { call, error } }, this.#context)) this.#memory.shown = error;
+    const retry = { call, error, ...(isWait && { isWait }) };
+    if (await tellWorkflow({ retry }, this.#context)) this.#memory.shown = error;
   }
 }
 

@@ -15,12 +15,12 @@ export async function connectFor(use: Use): Promise<Coppice> {
   if (connection.address) {
     // If the address is that of `coppice dev`, the client uses the encryption key that this stack generated.
     const encryptionKey = setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(connection.address, namespace));
-    return connect({ encryptionKey });
+    return connect({ encryptionKey, onPlanDelay: onNotice });
   }
   const { lost, release, calls, ...stack } = await attachToStack(use, onNotice);
   beforeExit(release);
   void lost.then((error = STOPPED) =>
     finish({ json: { error, problems: [] }, lines: [`error: ${error}`], status: EXIT.failed, isError: true }),
   );
-  return clientOver(calls, stack);
+  return clientOver(calls, { ...stack, onPlanDelay: onNotice });
 }

@@ -24,6 +24,8 @@ export interface ClientOptions {
   encryptionKey?: string;
   /** The address of the Temporal UI, for links. */
   uiUrl?: string;
+  /** Called with each new reason why a plan is delayed, such as a cluster that does not answer. */
+  onPlanDelay?(reason: string): void;
 }
 
 export interface CallOptions {

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Source } from '../formats/index.js';
 import { CoppiceError, InvalidInputError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
 import {
+  hasEnded,
   labelOf,
   type ParcelContent,
   RECONCILE_WORKFLOW,
@@ -24,16 +26,18 @@ import {
   userAtHost,
 } from '../support/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
-import type { ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
+import type { CallOptions, ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel } from './channel.js';
 import { sendContent } from './content.js';
+import { forPending } from './pending.js';
 import { packPayload, RemoteRun } from './run.js';
 import { readStatus } from './status.js';
 
 type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
 
 const HISTORY_LIMIT = 200;
+const DELAY_POLL_MS = 3000;
 
 /** Leaves out the options that do not change what is asked for. An option that is off counts as left out. */
 function hashOfRequest(requestId: string, content: ParcelContent, flags: OptionsInput): string {
@@ -55,6 +59,15 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   const { namespace, connection } = temporalSettings(options);
   const own = await openClient(namespace, { ...connection, ...options.connection });
   return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
+}
+
+async function reportDelays(run: RemoteRun, onDelay: (reason: string) => void, call: CallOptions): Promise<never> {
+  for (let last: string | undefined; ; ) {
+    await sleep(DELAY_POLL_MS, undefined, call);
+    const { state, reason } = await run.poll(call);
+    if (reason && reason !== last && !hasEnded(state)) onDelay(reason);
+    last = reason;
+  }
 }
 
 const keyringOf = ({ encryptionKey }: ClientOptions): Keyring =>
@@ -97,7 +110,9 @@ export function clientOver(
 
   async function plan(source: Source, given: StartOptions = {}): Promise<RunReport> {
     const run = await start('plan', source, given);
-    const result = await channel.needingWorker(run.workflowId, run.result(given));
+    const pending = forPending(given);
+    if (options.onPlanDelay) reportDelays(run, options.onPlanDelay, pending.options).catch(() => {});
+    const result = await channel.needingWorker(run.workflowId, run.result(given)).finally(pending.abort);
     const report = await run.whole(result, given, given.diff === true && result.state === 'succeeded');
     if (report.problems.length > 0) throw new InvalidInputError(report.problems);
     if (report.state !== 'succeeded') throw new CoppiceError(report.reason ?? `the plan was ${report.state}`);

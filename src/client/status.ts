@@ -34,8 +34,8 @@ const ask = (channel: Channel, workflowId: string, options: CallOptions): Promis
 async function withLiveFields(channel: Channel, report: RunReport, options: CallOptions): Promise<RunReport> {
   try {
     const live = await ask(channel, report.workflowId, options);
-    const { lastSignal, waiting, progress, retrying } = live;
-    return { ...report, lastSignal, waiting, progress, retrying, reason: retrying ? live.reason : report.reason };
+    const { lastSignal, waiting, progress, retrying, stopping, reason = report.reason } = live;
+    return { ...report, lastSignal, waiting, progress, retrying, stopping, reason };
   } catch (error) {
     // The run's workflow may be in the Temporal of another runner that shares the store.
     if (error instanceof NoRunError) return report;
@@ -43,7 +43,7 @@ async function withLiveFields(channel: Channel, report: RunReport, options: Call
   }
 }
 
-/** Returns undefined if no run of the installation is retrying an error, or if Temporal will not list its workflows. */
+/** Returns undefined if no run of the installation is retrying an error or waiting to be planned, or if Temporal will not list its workflows. */
 async function findRetrying(
   channel: Channel,
   installation: string,
@@ -52,5 +52,8 @@ async function findRetrying(
   const { temporal, taskQueue } = channel;
   const ids = await temporal.runsOf({ installation, taskQueue, limit: MOST_QUERIED }, options.signal).catch(() => []);
   const reports = await Promise.all(ids.map((id) => ask(channel, id, options).catch(() => undefined)));
-  return reports.find((report) => report?.installation === installation && report.retrying);
+  const isDelayed = ({ retrying, reason, revision }: RunReport): boolean => retrying || Boolean(reason && !revision);
+  return reports.find(
+    (report) => report?.installation === installation && !hasEnded(report.state) && isDelayed(report),
+  );
 }

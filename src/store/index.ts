@@ -37,6 +37,7 @@ export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './re
 export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
 export { factsOf, notePass, readRevisions, runsAfter, type StoredRevision } from './revisions.js';
 export {
+  dropUnqueuedFailures,
   insertLease,
   insertRun,
   leaseHolder,
@@ -51,9 +52,11 @@ export {
   requireRun,
   runOfWorkflow,
   setInherited,
+  unqueuedFailures,
   updateRun,
 } from './runs.js';
 export { spendStamp } from './stamps.js';
+export { deleteStart, insertStart, readStarts } from './starts.js';
 export { ping, readStatistics } from './statistics.js';
 export {
   markWaiting,
@@ -68,3 +71,4 @@ export {
 export { openStore, type Store } from './store.js';
 export { isUnreadable, refusesData, StoreError, UnreadableError } from './store-error.js';
 export { chunks, type Db, type RunRow } from './tables.js';
+export { announceWorker, typesOfWorkers, WORKER_SEEN_MS, withdrawWorker } from './workers.js';

@@ -9,6 +9,11 @@ const RENEW_EVERY_MS = 2000;
 // A worker stops acting this long before the deadline in the store, so workers' clocks may differ by this much.
 const MARGIN_MS = 2000;
 
+// Programs are stopped, and a careful provider gives up, within this time before a lock runs out.
+const LAPSING_MS = 3000;
+// How long the outcome of a step that was stopped then can take to arrive.
+const AFTERMATH_MS = 5000;
+
 /** The longest time for which a dead worker's lock keeps other attempts out. */
 export const LAPSE_MS = LOCK_MS + MARGIN_MS;
 
@@ -24,6 +29,7 @@ export class Lock {
   readonly listeners = new Set<(until: number) => void>();
   readonly #lost = new AbortController();
   #lapse: NodeJS.Timeout | undefined;
+  #rescuedAt = 0;
   until = 0;
 
   get lost(): AbortSignal {
@@ -36,9 +42,15 @@ export class Lock {
     return this.lost.aborted;
   }
 
+  /** Whether the lock is about to run out, or has only just been renewed at the last moment, after `since`. */
+  wasLapsing(since: number): boolean {
+    return this.until - Date.now() < LAPSING_MS || this.#rescuedAt >= Math.max(since, Date.now() - AFTERMATH_MS);
+  }
+
   extend(until: number): void {
     // A renewal that ends after the lock has run out may have been too late for another attempt to see it.
     if (this.until > 0 && this.isLost()) return;
+    if (this.until > 0 && this.until - Date.now() < LAPSING_MS) this.#rescuedAt = Date.now();
     this.until = until;
     clearTimeout(this.#lapse);
     this.#lapse = setTimeout(() => this.end(), until - Date.now()).unref();

@@ -67,6 +67,11 @@ const MIGRATIONS: string[][] = [
     `update steps set cause = '{"kind":"skipped"}' where reason = 'it was skipped'`,
     `update steps set request = replace(request, '"reason":', '"cause":{"kind":"skipped"},"reason":')
        where request like '%"reason":"it was skipped"%'`,
+    `create table starts (id text primary key, workflow_id text not null, installation text not null,
+       mode text not null, started_at double precision not null)`,
+    'create index starts_by_installation on starts (installation)',
+    `create table workers (id text primary key, task_queue text not null, types text not null,
+       seen_at double precision not null)`,
   ],
 ];
 
@@ -90,6 +95,8 @@ const POSTGRES_MIGRATIONS: string[][] = [
      end $$`,
     'create trigger numbered after insert on events for each row execute function skip_event_number()',
   ],
+  // Each has one row. Under a publication, PostgreSQL refuses to change a table that has no key.
+  ['alter table meta add primary key (store_id)', 'alter table upkeep add primary key (swept_at)'],
 ];
 
 export const STORE_FORMAT = MIGRATIONS.length;

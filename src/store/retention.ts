@@ -62,6 +62,14 @@ async function pruneBefore(
       .deleteFrom('attempts')
       .where('deadline', '<', Date.now() - IN_TRANSIT_MS)
       .execute();
+    await tx
+      .deleteFrom('starts')
+      .where('started_at', '<', Date.now() - IN_TRANSIT_MS)
+      .execute();
+    await tx
+      .deleteFrom('workers')
+      .where('seen_at', '<', Date.now() - IN_TRANSIT_MS)
+      .execute();
     await tx.updateTable('upkeep').set({ swept_at: Date.now() }).execute();
   });
   return { events, runs, blobs };

@@ -61,6 +61,32 @@ export function newestRun(db: Db, installation: string): Promise<RunRow | undefi
     .executeTakeFirst();
 }
 
+/** By installation, its last run if that failed before it was queued. */
+export async function unqueuedFailures(db: Db, installation?: string): Promise<Map<string, RunRow>> {
+  const rows = await db
+    .selectFrom('runs')
+    .selectAll()
+    .where('state', '=', 'failed')
+    .where('ticket', 'is', null)
+    .where('installation', installation === undefined ? '!=' : '=', installation ?? '')
+    .where(({ not, exists, selectFrom }) =>
+      not(
+        exists(
+          selectFrom('runs as later')
+            .select('later.id')
+            .whereRef('later.installation', '=', 'runs.installation')
+            .whereRef('later.updated_at', '>', 'runs.updated_at'),
+        ),
+      ),
+    )
+    .execute();
+  return new Map(rows.map((row) => [row.installation, row]));
+}
+
+export async function dropUnqueuedFailures(tx: Db, installation: string): Promise<void> {
+  await tx.deleteFrom('runs').where('installation', '=', installation).where('ticket', 'is', null).execute();
+}
+
 /** Oldest first, so that an installation's lease holder comes before the runs that queue behind it. */
 export function openRuns(db: Db, installation?: string): Promise<RunRow[]> {
   return db

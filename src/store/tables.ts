@@ -53,6 +53,15 @@ export interface Tables {
   leases: { installation: string; ticket: number; inherited: number };
   steps: StepRow;
   attempts: AttemptRow;
+  starts: StartRow;
+  /** The live workers of each task queue. `types` is a JSON list of the item types that one has. */
+  workers: { id: string; task_queue: string; types: string; seen_at: number };
+}
+
+/** An apply that is being admitted, or a destroy that found nothing to destroy. `started_at` is by Temporal's clock. */
+export interface StartRow extends Pick<RunRow, 'id' | 'workflow_id' | 'installation'> {
+  mode: 'apply' | 'destroy';
+  started_at: number;
 }
 
 export interface AttemptRow {

@@ -17,4 +17,5 @@ export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { CONTROLS, commandLine, printable, quote } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
+export { type OutsideWait, waitingFor, watchingWaits } from './waiting.js';
 export { workflowInput } from './workflow-input.js';

@@ -1,18 +1,30 @@
+import { randomUUID } from 'node:crypto';
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import {
   confirmRuns,
   createActivities,
+  endDeadRuns,
   liveRuns,
   RestoreDetector,
   type Runtime,
   takeOverFromDeadWorkers,
+  usableTypes,
   Watches,
 } from '../activities/index.js';
 import { waitsForPerson } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
-import { checkKeys, type Database, Locks, Plans, requireNotMoved } from '../store/index.js';
+import {
+  announceWorker,
+  checkKeys,
+  type Database,
+  Locks,
+  Plans,
+  requireNotMoved,
+  WORKER_SEEN_MS,
+  withdrawWorker,
+} from '../store/index.js';
 import { packageFile, taskQueueName, temporalSettings } from '../support/index.js';
 import { hasUnadmittedRun, hasWorkingRun } from './busy.js';
 import { Chore } from './chore.js';
@@ -27,6 +39,7 @@ import { slotOptions } from './slots.js';
 
 const STATE_POLL_MS = 100;
 const CONFIRM_EVERY_MS = 4000;
+const DEAD_RUNS_EVERY_MS = 15_000;
 
 /** What the embedded stack needs of its worker to take turns on a store in a cluster. */
 export interface StackWorker extends CoppiceWorker {
@@ -42,20 +55,29 @@ export interface StackWorker extends CoppiceWorker {
 
 /** A worker that takes every step of every run on its task queue. It holds no state of its own. */
 export function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker> {
-  return createStackWorker(options);
+  return createStackWorker(options, undefined, true);
 }
 
-export async function createStackWorker(options: WorkerOptions, database?: Database): Promise<StackWorker> {
+export async function createStackWorker(
+  options: WorkerOptions,
+  database?: Database,
+  hasPeers = false,
+): Promise<StackWorker> {
   const closers = new Closers(workerLogger());
   try {
-    return await assemble(options, closers, database);
+    return await assemble(options, closers, database, hasPeers);
   } catch (error) {
     await closers.closeAll();
     throw error;
   }
 }
 
-async function assemble(options: WorkerOptions, closers: Closers, database?: Database): Promise<StackWorker> {
+async function assemble(
+  options: WorkerOptions,
+  closers: Closers,
+  database: Database | undefined,
+  hasPeers: boolean,
+): Promise<StackWorker> {
   const { logger } = closers;
   const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
   const announceAfterMs = durationSetting('COPPICE_ANNOUNCE_AFTER', options.announceAfter, '30s');
@@ -96,6 +118,7 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
   let worker: Worker | undefined;
   // The services start first. If they failed later, the SDK's worker could not be closed without running it.
   await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
+  if (hasPeers) await keepAnnouncing(runtime, taskQueue, closers);
   // Before any step, since a run in flight must not go on with a restored store. Admission checks again if this fails.
   const restoreCheck = runtime.restores.check(client, taskQueue).catch(() => {});
   // If this fails, the locks lapse by themselves.
@@ -118,6 +141,9 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
   const work = (): Promise<void> => confirmRuns(runtime, client);
   const confirming = new Chore({ name: 'confirming runs', firstAfterMs: 0, everyMs: CONFIRM_EVERY_MS, logger, work });
   closers.add(() => confirming.stop());
+  const every = { firstAfterMs: DEAD_RUNS_EVERY_MS, everyMs: DEAD_RUNS_EVERY_MS, logger };
+  const ending = new Chore({ name: 'ending dead runs', ...every, work: () => endDeadRuns(runtime, client) });
+  closers.add(() => ending.stop());
 
   function shutdown(): void {
     if (!stopping.signal.aborted) logger.info('the worker is stopping');
@@ -153,4 +179,19 @@ async function assemble(options: WorkerOptions, closers: Closers, database?: Dat
     finishNotifying: () => services.finishNotifying(),
     tidyStore: (hasGrown) => services.tidy(store, hasGrown),
   };
+}
+
+/** Tells the other workers of the task queue which item types this one has, for as long as it runs. */
+async function keepAnnouncing(runtime: Runtime, taskQueue: string, closers: Closers): Promise<void> {
+  const [id, everyMs] = [randomUUID(), WORKER_SEEN_MS / 3];
+  const work = (): Promise<void> => announceWorker(runtime.store, id, taskQueue, usableTypes(runtime));
+  await work();
+  const chore = new Chore({
+    name: 'announcing the worker',
+    firstAfterMs: everyMs,
+    everyMs,
+    logger: closers.logger,
+    work,
+  });
+  closers.add(() => chore.stop().then(() => withdrawWorker(runtime.store, id)));
 }

@@ -96,7 +96,7 @@ const waitingItems = ({ waiting = [], counts }: RunReport): string[] => [
 function nextSteps(report: RunReport, requiresSealed: boolean): string[] {
   const { installation, stuck, waiting = [], rollback, state, progress } = report;
   const first = stuck[0] ?? waiting[0];
-  if (!first || (state !== 'stuck' && state !== 'running')) return [];
+  if (!first || report.stopping || (state !== 'stuck' && state !== 'running')) return [];
   // The purposes are shown as Markdown, so the names in them are wrapped first.
   const blocks = first.blocks.map((name) => code(name));
   const remedies = remediesFor({ ...first, blocks }, stuck[0] ? 'delete' : progress?.phase);

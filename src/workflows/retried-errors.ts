@@ -1,6 +1,10 @@
+import type { ActivityNews } from '../model/run/index.js';
+
+type Retry = NonNullable<ActivityNews['retry']>;
+
 // The state is the module's because every caller of an activity needs it. Each workflow has its own copy of a module.
 let calls = 0;
-const unfinished = new Map<number, string | undefined>();
+const unfinished = new Map<number, Retry | undefined>();
 let onChange = (): void => {};
 
 /** Gives `start` a number for this call of an activity, by which the activity can report the errors that it retries. */
@@ -18,12 +22,12 @@ export function numbered<T>(start: (call: number) => Promise<T>): Promise<T> {
   return result;
 }
 
-export function noteRetry(call: number, error: string | undefined): void {
-  if (unfinished.has(call)) unfinished.set(call, error);
+export function noteRetry(retry: Retry): void {
+  if (unfinished.has(retry.call)) unfinished.set(retry.call, retry.error === undefined ? undefined : retry);
 }
 
-/** The error of the oldest activity that is being retried, or undefined if none is. */
-export const retriedError = (): string | undefined => [...unfinished.values()].find((error) => error !== undefined);
+/** What delays the oldest activity that is being retried or is waiting, or undefined if none is. */
+export const oldestDelay = (): Retry | undefined => [...unfinished.values()].find(Boolean);
 
 export function onRetryEnded(listener: () => void): void {
   onChange = listener;

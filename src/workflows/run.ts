@@ -17,6 +17,7 @@ import {
   cutReport,
   DEFAULT_SIZES,
   emptyReport,
+  hasEnded,
   type Resumable,
   type RunEvent,
   type RunRef,
@@ -37,7 +38,7 @@ import {
 } from '../model/run/index.js';
 import { activities } from './activities.js';
 import { describeRun } from './details.js';
-import { noteRetry, onRetryEnded, retriedError } from './retried-errors.js';
+import { noteRetry, oldestDelay, onRetryEnded } from './retried-errors.js';
 import { isPast01 } from './version.js';
 
 /** The phase whose steps are running, as signals and queries see it. */
@@ -52,6 +53,8 @@ export interface LivePhase {
   /** Replaces the known results of these steps. */
   revise(results: StepResult[]): void;
 }
+
+const STOPPING = { cancel: 'cancelling', supersede: 'giving way to a newer run', 'roll-back': 'about to roll back' };
 
 const INSTALLATION_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.installation, 'KEYWORD');
 const STATE_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD');
@@ -126,6 +129,7 @@ export class Run {
 
   requestStop(stop: Stop): void {
     this.dispatch({ type: 'stop-requested', stop });
+    this.publish();
   }
 
   admit(admitted: Admitted): void {
@@ -172,7 +176,7 @@ export class Run {
   }
 
   hear(news: ActivityNews): void {
-    if (news.retry) noteRetry(news.retry.call, news.retry.error);
+    if (news.retry) noteRetry(news.retry);
     if (this.live && (news.waits || news.wake) && isPast01()) this.live.hear(news);
     this.publish();
   }
@@ -184,13 +188,16 @@ export class Run {
 
   status(): RunReport {
     const report = this.live ? cutReport(this.live.describe(this.#report)) : (this.#carriedStatus ?? this.#report);
-    const error = retriedError();
-    const reason = error === undefined ? report.reason : `retrying after an error: ${error}`;
+    const delay = oldestDelay();
+    const stop = hasEnded(report.state) ? undefined : this.#state.stop;
+    const delayed = delay && (delay.isWait ? delay.error : `retrying after an error: ${delay.error}`);
+    const reason = stop ? `${STOPPING[stop.kind]}: ${delayed ?? 'waiting for the steps in flight to end'}` : delayed;
     // A report that an earlier version recorded has no `waiting`.
     return {
       ...report,
-      reason,
-      retrying: error === undefined ? undefined : true,
+      reason: reason ?? report.reason,
+      retrying: (delay && !delay.isWait) || undefined,
+      stopping: stop && true,
       waiting: report.waiting ?? [],
       revision: this.#admitted?.run.ticket ?? report.revision,
       lastSignal: this.recentSignals.at(-1),

@@ -93,6 +93,20 @@ describe.concurrent('PostgreSQL', () => {
     context.expect(await one.db.selectFrom('events').select('seq').execute()).toHaveLength(1);
   });
 
+  test('every table has a key, so a publication for all tables stops nothing', async (context) => {
+    const url = await postgres.newDatabase();
+    const admin = new pg.Client(url);
+    await admin.connect();
+    await admin.query('create publication everything for all tables').finally(() => admin.end());
+    const store = await open(context, url);
+    await append(store);
+    await prune(store, Date.now());
+    const { rows } = await sql`select relname from pg_class where relkind = 'r' and pg_table_is_visible(oid)
+      and relnamespace != 'pg_catalog'::regnamespace
+      and not exists (select from pg_index where indrelid = pg_class.oid and indisprimary)`.execute(store.db);
+    context.expect(rows).toEqual([]);
+  });
+
   test.skipIf(!pgBouncerPath && !process.env.CI)('runs and slow queries work through PgBouncer', async (context) => {
     const databaseUrl = await startPgBouncer(await postgres.newDatabase(), context);
     const [apply, store] = [await startWorker(context, { databaseUrl }), await open(context, databaseUrl)];

@@ -1,7 +1,6 @@
 import { Context } from '@temporalio/activity';
 import type { Problem } from '../../model/core/index.js';
 import {
-  type Activities,
   type Admitted,
   CURRENT_SIZES,
   cutReport,
@@ -11,23 +10,22 @@ import {
   hasEnded,
   type RunReport,
 } from '../../model/run/index.js';
-import { insertRun, newestRun, type RunRow, readRun, requireRun } from '../../store/index.js';
+import { deleteStart, insertRun, newestRun, type RunRow, readRun, requireRun } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { hasSearchAttributes, requireCurrentAttempt, temporalId } from './chains.js';
+import { hashOfGoal } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
-import { awaitEarlierApplies } from './earlier-runs.js';
+import { announceApply, awaitEarlierApplies, isUndoneByDestroy, withdrawApply } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
-import { nameIn } from './give-up.js';
+import { type Admission, nameIn, newRow, recordUnqueuedFailure } from './give-up.js';
 import { tryLease } from './lease.js';
 import { isOvertaken } from './overtaking.js';
 import { repeatedRequest } from './repeated-request.js';
 import { snapshot } from './snapshot.js';
-
-type Request = Parameters<Activities['admit']>[0];
 
 interface Queued {
   row: RunRow;
@@ -36,21 +34,8 @@ interface Queued {
   draft?: Draft;
 }
 
-function newRow({ id, workflowId }: Request, installation: string): RunRow {
-  const unplanned = { passes: 0, plan: null, finished_waves: 0, input: null, report: null };
-  return {
-    id,
-    workflow_id: workflowId,
-    installation,
-    ticket: null,
-    state: 'queued',
-    ...unplanned,
-    updated_at: Date.now(),
-  };
-}
-
 /** Checks the input, plans and queues the run. Only a valid run is queued, so a mistake never supersedes a waiting run. */
-export async function admit(runtime: Runtime, request: Request): Promise<Admitted | Ended> {
+export async function admit(runtime: Runtime, request: Admission): Promise<Admitted | Ended> {
   const { store } = runtime;
   const { id, workflowId } = request;
   const { client, cancellationSignal } = Context.current();
@@ -64,7 +49,10 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   const queued: Queued | RunReport = known
     ? { row: known, input: known.input ? await store.blobs.get<Input>(store.db, known.input) : sent }
     : await planAndQueue(runtime, request, sent);
-  if (!('row' in queued)) return endUnqueued(runtime, request, queued);
+  if (!('row' in queued)) {
+    if (sent.options.mode === 'apply') await withdrawApply(runtime, request);
+    return endUnqueued(runtime, request, queued);
+  }
   const { row, input, draft } = queued;
   const report = await reportOfRun(runtime, row);
   if (hasEnded(row.state)) return { ended: cutReport(report) };
@@ -87,17 +75,18 @@ export async function admit(runtime: Runtime, request: Request): Promise<Admitte
   };
 }
 
-const refusal = ({ input, workflowId }: Request, mode: RunReport['mode'], problems: Problem[]): RunReport => ({
+const refusal = ({ input, workflowId }: Admission, mode: RunReport['mode'], problems: Problem[]): RunReport => ({
   ...emptyReport(nameIn(input), workflowId, mode),
   state: 'failed',
   problems,
 });
 
 /** Returns the final report instead if the run is refused, is only a plan, or has nothing to do. */
-async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Promise<Queued | RunReport> {
+async function planAndQueue(runtime: Runtime, request: Admission, sent: Input): Promise<Queued | RunReport> {
   const { workflowId } = request;
   const { client, info } = Context.current();
   const { name } = sent.installation;
+  if (sent.options.mode === 'apply') await announceApply(runtime, request, name);
   const repeated = await repeatedRequest(runtime, sent, workflowId);
   if (repeated) return Array.isArray(repeated) ? refusal(request, sent.options.mode, repeated) : repeated;
   await runtime.restores.check(client, info.taskQueue);
@@ -105,12 +94,16 @@ async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Pr
   const input = await resolveRevision(runtime, sent);
   if (Array.isArray(input)) return refusal(request, sent.options.mode, input);
   const { mode, destroy } = input.options;
-  const hasRunAhead = mode === 'destroy' && (await awaitEarlierApplies(runtime, name));
+  const hasRunAhead = mode === 'destroy' && (await awaitEarlierApplies(runtime, request, name));
   // The run ahead may be the one that creates the installation, or may fail to.
   if (hasRunAhead) input.options.ignoreMissing = true;
 
   const draft = await draftOrFailure(runtime, input, workflowId);
-  if (!('planned' in draft)) return draft;
+  if (!('planned' in draft)) {
+    // A refusal is the sender's to mend. Any other failure also concerns those who watch the installation.
+    if (mode !== 'plan' && draft.problems.length === 0) await recordUnqueuedFailure(runtime, request, draft);
+    return draft;
+  }
   if (destroy && draft.report.isNew && !hasRunAhead) {
     return { ...draft.report, state: 'succeeded', isNew: false, reason: 'there is no such installation' };
   }
@@ -118,10 +111,16 @@ async function planAndQueue(runtime: Runtime, request: Request, sent: Input): Pr
   const facts = {
     temporal: await temporalId(client),
     runner: runnerName(),
-    revision: JSON.stringify({ ...factsOfInput(input), admittedAt: info.scheduledTimestampMs }),
+    revision: JSON.stringify({
+      ...factsOfInput(input),
+      declares: hashOfGoal(draft),
+      admittedAt: info.scheduledTimestampMs,
+    }),
   };
   await requireCurrentAttempt();
-  const ticketed = await takeTicket(runtime, { ...newRow(request, name), ...facts }, input, request.startedAt);
+  const row = { ...newRow(request, name), ...facts };
+  const isUndone = mode === 'apply' && (await isUndoneByDestroy(runtime, row, request.startedAt));
+  const ticketed = isUndone ? undefined : await takeTicket(runtime, row, input, request.startedAt);
   if (ticketed) return { row: ticketed.row, input, draft: ticketed.isNew ? draft : undefined };
   const reason = 'a run that was started later has gone ahead of it';
   return { ...emptyReport(name, workflowId, mode), state: 'superseded', reason };
@@ -154,6 +153,7 @@ async function takeTicket(
         report: await store.blobs.put(tx, JSON.stringify(bare)),
       };
       await insertRun(tx, queued);
+      await deleteStart(tx, id);
       if (!(await tryLease(store, tx, queued)))
         await store.append(tx, { type: 'run.queued', installation, workflowId });
       return { row: await requireRun(tx, id), isNew: true };
@@ -163,7 +163,7 @@ async function takeTicket(
 }
 
 /** Ends a run that was never queued. Its report is stored only if it was cut, so that the client can fetch the rest. */
-async function endUnqueued({ store }: Runtime, request: Request, report: RunReport): Promise<Ended> {
+async function endUnqueued({ store }: Runtime, request: Admission, report: RunReport): Promise<Ended> {
   const ended = cutReport(report);
   if (ended.counts || report.diffs) {
     await store.writeTransient(async (tx) => {

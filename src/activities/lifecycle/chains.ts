@@ -5,10 +5,13 @@ import type { RunRow } from '../../store/index.js';
 
 const CLOSED = new Set(['COMPLETED', 'FAILED', 'CANCELLED', 'TERMINATED', 'TIMED_OUT']);
 
-export const OPEN_RUNS = { query: `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'` };
+const OPEN_RUNS = { query: `WorkflowType = '${RECONCILE_WORKFLOW}' AND ExecutionStatus = 'Running'` };
 
 /** Whether the run's workflow has closed, with all its continuations. A newer workflow with the same id does not count. */
-export async function isChainClosed(client: Client, { id, workflow_id }: RunRow): Promise<boolean> {
+export async function isChainClosed(
+  client: Client,
+  { id, workflow_id }: Pick<RunRow, 'id' | 'workflow_id'>,
+): Promise<boolean> {
   try {
     const { status, raw } = await client.workflow.getHandle(workflow_id).describe();
     return CLOSED.has(status.name) || (raw.workflowExecutionInfo?.firstRunId || id) !== id;
@@ -38,10 +41,14 @@ export async function temporalId(client: Client): Promise<string> {
 // Well below the heartbeat timeout, before which Temporal gives up on no attempt.
 const SURELY_CURRENT_MS = 5000;
 
+/** Whether the attempt is old enough for Temporal to have given up on it. */
+export const mayBeLate = ({ info } = Context.current()): boolean =>
+  Date.now() - info.currentAttemptScheduledTimestampMs >= SURELY_CURRENT_MS;
+
 /** Throws if Temporal has given up on this attempt, as after a freeze. Its workflow may have ended since. */
 export async function requireCurrentAttempt(): Promise<void> {
   const { client, info } = Context.current();
-  if (Date.now() - info.currentAttemptScheduledTimestampMs < SURELY_CURRENT_MS) return;
+  if (!mayBeLate()) return;
   await client.activity.heartbeat(info.taskToken, info.heartbeatDetails).catch((error: unknown) => {
     if (error instanceof ActivityNotFoundError) throw error;
   });

@@ -1,22 +1,37 @@
 import { Context } from '@temporalio/activity';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
+import { hasStalledSince } from '../heartbeats.js';
+import { leavePlanOfOthers } from '../item-types.js';
 import type { Draft } from '../planning/draft.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Input } from '../planning/input.js';
 import { draftRun } from '../planning/restore.js';
+import { failedPlans } from '../retries.js';
 import type { Runtime } from '../runtime.js';
 
 const PLANNING_ATTEMPTS = 4;
 
 /** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
+  const began = Date.now();
+  await leavePlanOfOthers(runtime, input.installation.name, async () => input.installation);
   try {
-    const draft = await draftRun(runtime, input, workflowId);
+    const draft = await Promise.race([draftRun(runtime, input, workflowId), cancelRequest()]);
     return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
   } catch (error) {
-    const attempts = Math.min(PLANNING_ATTEMPTS, input.options.attempts);
-    if (!(error instanceof PlanningError) || Context.current().info.attempt < attempts) throw error;
+    if (!(error instanceof PlanningError)) throw error;
+    // A request may have timed out only because the worker stood still, so this attempt does not count.
+    if (hasStalledSince(began)) throw new Error(error.message);
+    if (failedPlans() + 1 < Math.min(PLANNING_ATTEMPTS, input.options.attempts)) throw error;
     const reason = `nothing was changed, since no plan could be made: ${error.message}`;
     return { ...emptyReport(input.installation.name, workflowId, input.options.mode), state: 'failed', reason };
   }
+}
+
+/** Rejects once the run is asked to stop. Planning changes nothing, so nobody has to wait for its end. */
+function cancelRequest(): Promise<never> {
+  const context = Context.current();
+  return context.cancelled.catch((error) =>
+    context.cancellationDetails?.cancelRequested ? Promise.reject(error) : new Promise<never>(() => {}),
+  );
 }

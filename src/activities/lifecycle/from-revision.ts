@@ -19,6 +19,7 @@ import type { Input, Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
+import { compareRevisions, inputOf } from './compare-revisions.js';
 import { liveRuns } from './live-runs.js';
 import { correctedSpec, recordSignal } from './signals.js';
 
@@ -50,6 +51,8 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const revisions = await readRevisions(runtime.store.db, name);
   const { state, records } = await readSnapshot(runtime.store.db, name);
   if (revisions.length === 0 && !state.exists) return [unknownInstallationProblem(name)];
+  if (to === undefined && (action === 'rollback' || revisions.at(-1)?.undone))
+    await compareRevisions(runtime, revisions);
   const choice = action === 'rollback' ? revisionToRestore(revisions, to) : revisionToResume(revisions, name);
   if (!('source' in choice)) return [choice];
   const { source, resumes, restores } = choice;
@@ -79,9 +82,6 @@ const isDefault = (key: string, value: unknown): boolean => JSON.stringify(value
 /** Whether the payload is about stuck orphans, as opposed to only saying who sent it and why. */
 const namesItems = ({ reason, sender, id, planId, items, ...corrections }: SignalPayload): boolean =>
   Boolean(items?.length) || Object.keys(corrections).length > 0;
-
-export const inputOf = ({ store }: Runtime, row: RunRow): Promise<Input> =>
-  store.blobs.get<Input>(store.db, row.input as string);
 
 /** Also fills in the plan that an `approve` means. */
 async function objectionTo(

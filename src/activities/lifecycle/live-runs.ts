@@ -36,10 +36,28 @@ const lostRunner = ({ runner }: RunRow): Pick<RunReport, 'state' | 'reason'> => 
 
 /** Returns the open runs, oldest first. A run whose workflow has closed or whose runner has died is ended and left out. */
 export async function liveRuns(runtime: Runtime, client: Client, installation?: string): Promise<LiveRun[]> {
+  return survivorsOf(runtime, client, await openRuns(runtime.store.db, installation));
+}
+
+/** Ends the dead runs that `confirmRuns` does not look at: those that wait for a person, and those of other runners. */
+export async function endDeadRuns(runtime: Runtime, client: Client): Promise<void> {
+  const { store } = runtime;
+  if (store.access() === 'read-only') return;
+  const silent = (await openRuns(store.db)).filter((row) => waitsForPerson(row.state) || hasLostRunner(store, row));
+  const listed = silent.length > MOST_DESCRIBED ? await runningWorkflows(client) : undefined;
+  // A run of format 1 does not say which Temporal has it.
+  await survivorsOf(
+    runtime,
+    client,
+    silent.filter(({ id, temporal }) => temporal && !listed?.has(id)),
+  );
+}
+
+async function survivorsOf(runtime: Runtime, client: Client, rows: RunRow[]): Promise<LiveRun[]> {
   const { store } = runtime;
   const live: LiveRun[] = [];
   let ownTemporal: string | undefined;
-  for (const row of await openRuns(store.db, installation)) {
+  for (const row of rows) {
     if (!(await isChainClosed(client, row))) {
       live.push({ ...row, isElsewhere: false });
       continue;

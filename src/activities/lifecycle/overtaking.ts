@@ -17,18 +17,25 @@ export async function isOvertaken({ kind }: Store, own: RunRow, other: RunRow, s
   // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
   if (kind === 'postgres' && isOvertakenElsewhere(own, other)) return true;
   if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;
+  // An apply and a destroy keep their order however close their starts, or the earlier would undo the later.
+  const areOpposed = factsOf(other).mode !== undefined && factsOf(own).mode !== factsOf(other).mode;
+  return (await startedAfter(own, other)) > (areOpposed ? 0 : SIMULTANEOUS_MS);
+}
+
+type Workflow = Pick<RunRow, 'id' | 'workflow_id'>;
+
+/** How many milliseconds after `own` the other workflow began. It is 0 if this Temporal does not know one of them. */
+export async function startedAfter(own: Workflow, other: Workflow): Promise<number> {
   const { client } = Context.current();
-  const startOf = async ({ id, workflow_id }: RunRow): Promise<number> => {
+  const startOf = async ({ id, workflow_id }: Workflow): Promise<number> => {
     const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
     return (executionTime ?? startTime).getTime();
   };
   try {
     const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
-    // A destroy yields to any later apply, however close their starts, or it could delete what that apply has made.
-    const givesWay = factsOf(own).mode === 'destroy' && factsOf(other).mode === 'apply';
-    return otherStart - ownStart > (givesWay ? 0 : SIMULTANEOUS_MS);
+    return otherStart - ownStart;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
+    if (error instanceof WorkflowNotFoundError) return 0;
     throw error;
   }
 }

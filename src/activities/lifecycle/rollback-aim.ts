@@ -4,8 +4,9 @@ import type { Draft } from '../planning/draft.js';
 import type { Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
+import { compareRevisions, inputOf } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
-import { inputOf, optionsToRestore } from './from-revision.js';
+import { optionsToRestore } from './from-revision.js';
 
 /**
  * Plans a run's own rollback if it has to go further back than its snapshot. Returns undefined if the snapshot is the
@@ -51,11 +52,12 @@ export async function draftRollbackToRevision(
 }
 
 /** What the run's own rollback aims at. A run that release 0.1 admitted goes back to its snapshot, as it would have. */
-export async function aimOf(
-  { store }: Runtime,
-  row: RunRow,
-): Promise<'snapshot' | 'unsound-snapshot' | StoredRevision> {
+export async function aimOf(runtime: Runtime, row: RunRow): Promise<'snapshot' | 'unsound-snapshot' | StoredRevision> {
   if (!row.revision) return 'snapshot';
-  const earlier = (await readRevisions(store.db, row.installation)).filter(({ number }) => number < (row.ticket ?? 0));
+  const upToOwn = (await readRevisions(runtime.store.db, row.installation)).filter(
+    ({ number }) => number <= (row.ticket ?? 0),
+  );
+  await compareRevisions(runtime, upToOwn);
+  const earlier = upToOwn.slice(0, -1);
   return aimOfRollback(earlier) as Awaited<ReturnType<typeof aimOf>>;
 }

@@ -1,5 +1,6 @@
 import { hasFirstDeletions, type Phase } from '../../model/plan/index.js';
 import {
+  type Background,
   type Committed,
   cutReport,
   type GraphPage,
@@ -12,14 +13,16 @@ import {
   type SnapshotRequest,
 } from '../../model/run/index.js';
 import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
+import { leavePlanOfOthers } from '../item-types.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
 import { draftFollowUp, draftReplan, draftRollback } from '../planning/later-passes.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
+import { inputOf } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
 import { endWith } from './end.js';
-import { actOnOrigin, inputOf, originOf } from './from-revision.js';
+import { actOnOrigin, originOf } from './from-revision.js';
 import { draftRollbackToRevision } from './rollback-aim.js';
 
 // `snapshot` returns the first page of both graphs and a report, and all three have to fit one Temporal payload.
@@ -56,6 +59,7 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?
 async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow): Promise<Draft | RunReport> {
   const { plans } = runtime;
   const { run, kind, number } = request;
+  if (kind !== 'update') await leavePlanOfOthers(runtime, run.installation, () => typesOfPlan(runtime, row));
   if (kind === 'rollback') {
     const toRevision = await draftRollbackToRevision(runtime, request, row);
     return toRevision ?? draftRollback(runtime, request, await plans.get(row.plan as string));
@@ -63,6 +67,13 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
   if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
   if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
   return draftOrFailure(runtime, await inputOf(runtime, row), run.workflowId);
+}
+
+/** The types that a later pass may apply, as keys: those of the run's last plan, and of what it has deleted. */
+async function typesOfPlan({ store, plans }: Runtime, row: RunRow): Promise<object> {
+  const { applies, background } = await plans.get(row.plan as string);
+  const { records } = await store.blobs.get<Background>(store.db, background);
+  return Object.fromEntries([...records, ...applies.flatMap((step) => step?.item ?? [])].map(({ type }) => [type, 1]));
 }
 
 async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {

@@ -22,6 +22,7 @@ import {
   readState,
   requireRun,
   runOfWorkflow,
+  unqueuedFailures,
 } from '../../store/index.js';
 import { maskSecrets } from '../../support/index.js';
 import { secretsOfRecords } from '../known-secrets.js';
@@ -38,10 +39,11 @@ export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
   const current = new Map((await live(runtime)).toReversed().map((row) => [row.installation, row]));
   const existing = await existingInstallations(db);
   const itemsOf = await countThings(db);
+  const failed = await unqueuedFailures(db);
 
   const summaries: InstallationSummary[] = [];
-  for (const installation of [...new Set([...existing, ...current.keys()])].sort()) {
-    const run = current.get(installation) ?? (await newestRun(db, installation));
+  for (const installation of [...new Set([...existing, ...current.keys(), ...failed.keys()])].sort()) {
+    const run = current.get(installation) ?? failed.get(installation) ?? (await newestRun(db, installation));
     summaries.push({
       installation,
       items: itemsOf.get(installation) ?? 0,
@@ -58,7 +60,8 @@ export async function status(runtime: Runtime, { installation }: Request<'status
   // A command that follows another job's run polls this request, so each call must see that job's latest writes.
   await runtime.store.refresh?.();
   const [current] = await live(runtime, installation);
-  const run = current ?? (await newestRun(db, installation));
+  const run =
+    current ?? (await unqueuedFailures(db, installation)).get(installation) ?? (await newestRun(db, installation));
   if (run) return { ...(await reportOfRun(runtime, run)), ...unrecordedEnd(runtime.store, run) };
   if (!(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
   const reason = 'it was imported, and has had no run yet';

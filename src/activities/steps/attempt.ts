@@ -6,6 +6,7 @@ import {
   type Json,
   PermanentError,
   stringsIn,
+  wasInterrupted,
 } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
@@ -24,8 +25,6 @@ import type { Waits } from './waits.js';
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
 const LONGEST_COSTLY_POLL_MS = 30_000;
-// Child processes are stopped this long before their lock expires. That does not count as a failed attempt.
-const LAPSING_MS = 3000;
 
 export interface AttemptContext {
   rules: PhaseRules;
@@ -41,7 +40,7 @@ export interface AttemptContext {
 export const timeoutOf = (plan: StoredPlan, item: DeclaredThing | undefined): number =>
   item?.timeoutMs ?? durationMs(plan.options.timeout);
 
-/** One attempt on one thing. Returns undefined if the worker stopped or lost its lock, which uses up no attempt. */
+/** One attempt on one thing. Returns undefined if the worker stopped, stalled or lost its lock, which uses up no attempt. */
 export async function attempt(
   work: Work,
   operation: Operation,
@@ -55,6 +54,7 @@ export async function attempt(
   let values = (blobs.get(operation.record.values ?? '') ?? {}) as Record<string, Json>;
   const deadline = deadlines.begin(timeoutOf(plan, operation.record), provider?.quick === true);
   const { signal } = deadline;
+  const began = Date.now();
   const listeners: ((until: number) => void)[] = [];
 
   const onLock = (listener: (until: number) => void): void => {
@@ -137,7 +137,8 @@ export async function attempt(
       if (stopPolling.aborted) return masked(last);
     }
   } catch (error) {
-    if (!deadline.timedOut && (signal.aborted || lock.until - Date.now() < LAPSING_MS)) return last && masked(last);
+    const wasStopped = !deadline.timedOut && (signal.aborted || wasInterrupted(error));
+    if (wasStopped || lock.wasLapsing(began)) return last && masked(last);
     return masked(failureOf(error, deadline, last));
   } finally {
     waits.onRequest(operation.node, undefined);

@@ -18,6 +18,7 @@ import {
   type StepState,
   writeSteps,
 } from '../../store/index.js';
+import { leaveStepsOfOthers } from '../item-types.js';
 import { logWaves } from '../lifecycle/progress.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
@@ -136,6 +137,11 @@ export class Stage {
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
     const free = wanted.filter((node) => !isBusy(node));
     const { operations, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
+    await leaveStepsOfOthers(
+      runtime,
+      tx,
+      operations.map(({ record }) => record.type),
+    );
     for (const node of wanted.filter(isBusy)) decided.set(node, { outcome: 'busy' });
 
     // The inventory can delay or fail only an apply, so only an apply needs its timeout and attempts here.

@@ -100,6 +100,7 @@ export class Waits {
     if (waits.length === 0) return;
     const { runtime, run, plan } = this.work;
     const { phase } = this.scope;
+    const stopping = this.#context.cancellationDetails?.cancelRequested ? { stopping: true } : undefined;
     const marks = waits.map((wait) => ({ node: wait.node, since: wait.since, waiting: kindOf(wait) }));
     await runtime.store.writeIn({ installation: run.installation }, async (tx) => {
       await requireLease(tx, run);
@@ -112,7 +113,7 @@ export class Waits {
           workflowId: run.workflowId,
           items: [at(plan.graphs[phase], node).name],
           reason,
-          details: { ...troubleDetails(this.work, phase, wait, this.#context), ...this.#skipping(wait) },
+          details: { ...troubleDetails(this.work, phase, wait, this.#context), ...this.#skipping(wait), ...stopping },
         });
       }
     });

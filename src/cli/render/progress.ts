@@ -2,8 +2,18 @@ import { listNames } from '../../model/core/index.js';
 import type { RunReport } from '../../model/run/index.js';
 
 /** Returns what the run is doing, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
-export function headlineOf({ state, reason, retrying, planId, progress, waves, counts, rollback }: RunReport): string {
-  if (retrying) return reason?.split('\n')[0] ?? '';
+export function headlineOf({
+  state,
+  reason,
+  retrying,
+  stopping,
+  planId,
+  progress,
+  waves,
+  counts,
+  rollback,
+}: RunReport): string {
+  if (retrying || stopping) return reason?.split('\n')[0] ?? '';
   if (state === 'queued') return reason ? `queued: ${reason}` : '';
   if (state !== 'running') return '';
   // A running run has a reason only if something delays it, or if it is a rollback.

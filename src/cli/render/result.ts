@@ -106,7 +106,9 @@ function stepsFor({
   rollback,
   progress,
   revision,
+  stopping,
 }: RunReport): NextStep[] {
+  if (stopping) return [];
   const names = [installation];
   switch (state) {
     case 'awaiting-approval':

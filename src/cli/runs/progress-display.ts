@@ -36,9 +36,9 @@ export class ProgressDisplay {
   }
 
   /** Prints each long wait once, and what can be done about the first. */
-  #printWaits({ installation, waiting = [], progress }: RunReport): void {
+  #printWaits({ installation, waiting = [], stopping, progress }: RunReport): void {
     const news = waiting.filter(({ item }) => !this.#waiting.has(item));
-    const first = this.#waiting.size === 0 ? news.slice(0, 1) : [];
+    const first = this.#waiting.size === 0 && !stopping ? news.slice(0, 1) : [];
     for (const { item } of news) this.#waiting.add(item);
     print(process.stderr, [
       ...news.slice(0, 5).flatMap(({ item, reason }) => hanging(`${item} is waiting: `, reason, 'yellow')),

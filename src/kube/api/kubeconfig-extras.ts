@@ -1,6 +1,8 @@
 // The parts of a kubeconfig that kubectl follows and the client library does not read.
+import { type SpawnOptionsWithoutStdio, spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { Cluster, KubeConfig, User } from '@kubernetes/client-node';
 import type { Json } from '../../model/core/index.js';
 
@@ -55,6 +57,27 @@ export function informPlugin({ exec }: User, cluster: Cluster): void {
   const spec = { interactive: false, cluster: exec.provideClusterInfo ? clusterInfo(cluster) : undefined };
   const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
   exec.env = [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value }];
+}
+
+const PLUGIN_CHARACTERS = 600;
+
+/**
+ * Calls `listener` with what a credential plugin has written to standard error so far, such as a device code to log in
+ * with. kubectl shows that, and the library keeps it until the plugin has failed.
+ */
+export function onPluginOutput(config: KubeConfig, listener: (text: string) => void): void {
+  const { authenticators } = config as unknown as { authenticators: { execFn?: unknown }[] };
+  for (const authenticator of authenticators.filter(({ execFn }) => execFn)) {
+    authenticator.execFn = (command: string, args: string[], options: SpawnOptionsWithoutStdio) => {
+      const plugin = spawn(command, args, options);
+      let text = '';
+      plugin.stderr.on('data', (chunk) => {
+        text = (text + chunk).slice(-PLUGIN_CHARACTERS);
+        listener(stripVTControlCharacters(text).replace(/\s+/g, ' ').trim());
+      });
+      return plugin;
+    };
+  }
 }
 
 const clusterInfo = (cluster: Cluster): object => ({

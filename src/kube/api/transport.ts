@@ -2,10 +2,12 @@ import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { jsonAsYaml } from '../../model/core/index.js';
+import { type OutsideWait, waitingFor } from '../../support/index.js';
 import { type Credentials, credentialsFor } from './credentials.js';
 import { ApiError, type Status } from './errors.js';
 import { type Answer, exchange } from './exchange.js';
 import { loadKubeconfig } from './kubeconfig.js';
+import { onPluginOutput } from './kubeconfig-extras.js';
 import { abortable } from './shared-call.js';
 
 export interface Request {
@@ -35,6 +37,9 @@ export class Transport {
   #credentials?: Promise<Credentials>;
   #last?: Credentials;
   #expiry = 0;
+  /** Set while the credentials are being renewed. */
+  #login?: OutsideWait;
+  readonly #answer: OutsideWait;
   #closing = new AbortController();
   readonly #origin: string;
   readonly #prefix: string;
@@ -43,6 +48,7 @@ export class Transport {
     this.#config = config;
     this.server = new URL(config.getCurrentCluster()?.server ?? '');
     this.#origin = this.server.origin;
+    this.#answer = { subject: `the cluster at ${this.#origin} to answer` };
     this.#prefix = this.server.pathname.replace(/\/$/, '');
   }
 
@@ -58,7 +64,8 @@ export class Transport {
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const credentials = this.#currentCredentials();
-      const { code, retryAfter, text } = await this.#send(request, await credentials);
+      const ready = await (this.#login ? waitingFor(this.#login, credentials) : credentials);
+      const { code, retryAfter, text } = await waitingFor(this.#answer, this.#send(request, ready));
       if (code < 300) return text;
       if (code === 401 && !renewed) {
         renewed = true;
@@ -107,9 +114,14 @@ export class Transport {
   }
 
   #renew(refused: boolean): Promise<Credentials> {
+    const subject = `the credential plugin of the context ${this.#config.currentContext}`;
+    const login: OutsideWait = { subject };
     const load = async (): Promise<Credentials> => {
       // The library caches a plugin's token until it expires. Reloading the kubeconfig is the only way to drop it.
       if (refused) this.#config = await loadKubeconfig(this.#config.currentContext);
+      onPluginOutput(this.#config, (text) =>
+        Object.assign(login, { subject: `${subject}: ${text}`, needsPerson: true }),
+      );
       const found = credentialsFor(this.#config, this.server, this.#last);
       const next = await abortable(found, AbortSignal.timeout(PLUGIN_TIMEOUT_MS), 'the credential plugin');
       if (next.pool !== this.#last?.pool) {
@@ -121,7 +133,10 @@ export class Transport {
       return next;
     };
     this.#expiry = Number.POSITIVE_INFINITY;
-    this.#credentials = load();
+    this.#login = login;
+    this.#credentials = load().finally(() => {
+      if (this.#login === login) this.#login = undefined;
+    });
     this.#credentials.catch(() => {
       this.#expiry = 0;
     });

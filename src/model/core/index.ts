@@ -24,6 +24,7 @@ export {
   topologicalOrder,
   withoutNone,
 } from './graph.js';
+export { InterruptedError, wasInterrupted } from './interrupted-error.js';
 export {
   asText,
   isJsonObject,

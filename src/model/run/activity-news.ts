@@ -8,8 +8,13 @@ export const NEWS_SIGNAL = 'activityNews';
 export type StepWait = Pick<Stuck, 'reason' | 'cause' | 'unskippable'>;
 
 export interface ActivityNews {
-  /** The error after which the activity with this call number is retried. Without `error`, it works again. */
-  retry?: { call: number; error?: string };
+  /**
+   * The error after which the activity with this call number is retried or, with `isWait`, what it is waiting for.
+   * Without `error`, it works again.
+   */
+  retry?: { call: number; error?: string; isWait?: boolean };
+  /** The worker of an attempt that may have timed out is alive. Only later attempts read this. */
+  alive?: { activityId: string; attempt: number; hasEnded: boolean };
   /** Steps that have been waiting for a long time, and what for. */
   waits?: { pass: number; phase: Phase; steps: (StepWait & { node: number })[] };
   /** A stuck thing may be gone, so the run should check now instead of after its backoff. */

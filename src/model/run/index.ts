@@ -36,6 +36,7 @@ export {
 export {
   aimOfRollback,
   formerKeys,
+  hasSucceeded,
   type Revision,
   type RevisionFacts,
   revisionsToKeep,

@@ -107,6 +107,8 @@ export interface RunReport extends PlanReport {
   reason?: string;
   /** The reason is an error that is being retried. */
   retrying?: true;
+  /** The run is being cancelled, superseded or turned into a rollback, and takes no signal until its steps have ended. */
+  stopping?: true;
   progress?: Progress;
   /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. `to` is a revision. */
   rollback?: { requested: boolean; notRestored: Explained[]; to?: number };

@@ -9,6 +9,8 @@ export interface RevisionFacts {
   request?: string;
   /** When its admission was scheduled, by Temporal's clock. Its workflow had started by then. */
   admittedAt?: number;
+  /** A hash of the things that it declares. Coppice 0.2 recorded none. */
+  declares?: string;
   /** The revision that this one goes on with. */
   resumes?: number;
   /** The revision that this one returns to. */
@@ -32,11 +34,17 @@ export interface Revision extends Partial<RevisionFacts> {
   hasBegun: boolean;
   /** False for the runs of release 0.1, which did not keep their input. */
   hasDeclaration: boolean;
+  /** It did not succeed, but all its applies became ready. Like `isLikeNewest`, it is worked out only for a rollback. */
+  becameReady?: boolean;
+  /** It declares the same as the newest revision. */
+  isLikeNewest?: boolean;
 }
 
 /** Whether the installation reached this revision's declaration. A destroy that had to hold something got as far as it can. */
-const hasSucceeded = ({ state, restores, undone }: Revision): boolean =>
+export const hasSucceeded = ({ state, restores, undone }: Revision): boolean =>
   state === 'succeeded' || state === 'incomplete' || (state === 'rolled-back' && restores !== undefined && !undone);
+
+const wasReady = (revision: Revision): boolean => hasSucceeded(revision) || revision.becameReady === true;
 
 /** Where a new run takes its declaration from. All lists of revisions in this file are oldest first. */
 export interface Choice extends Pick<RevisionFacts, 'resumes' | 'restores'> {
@@ -54,14 +62,22 @@ export function revisionToResume(revisions: Revision[], installation: string): C
   return 'source' in choice ? { ...choice, resumes: newest.number } : choice;
 }
 
-/** For `rollback` as a new run: revision `to`, or else the last one before the newest that succeeded. */
+/**
+ * For `rollback` as a new run: revision `to`, or else the last one before the newest whose applies all became ready.
+ * After a success, a return to the same declaration would change nothing, so those are passed over.
+ */
 export function revisionToRestore(revisions: Revision[], to?: number): Choice | Problem {
+  const ready = revisions.slice(0, -1).filter(wasReady);
+  const isAfterSuccess = revisions.slice(-1).some(hasSucceeded);
   const source =
-    to === undefined ? revisions.slice(0, -1).findLast(hasSucceeded) : revisions.find(({ number }) => number === to);
+    to === undefined
+      ? ready.findLast(({ isLikeNewest }) => !(isAfterSuccess && isLikeNewest))
+      : revisions.find(({ number }) => number === to);
   if (!source) {
+    const fault = ready.length > 0 ? 'that has succeeded declares anything else' : 'has succeeded';
     const message =
       to === undefined
-        ? 'no earlier revision has succeeded; apply a corrected file, or remove everything with "coppice destroy"'
+        ? `no earlier revision ${fault}; apply a corrected file, or remove everything with "coppice destroy"`
         : `there is no revision ${to}; "coppice revisions" shows those there are`;
     return { code: 'unknown-revision', message };
   }
@@ -81,13 +97,13 @@ function usable(source: Revision, rest: Omit<Choice, 'source'>): Choice | Proble
 /**
  * What a run that rolls itself back aims at, given the revisions before it.
  * - `snapshot`: the inventory from before the run is what last succeeded.
- * - A revision: runs have changed the installation and not finished since this one succeeded.
+ * - A revision: the last whose applies all became ready. It or later runs have changed the installation and not finished.
  * - `unsound-snapshot`: the same, but there is no revision to return to. Only this run's changes can be undone.
  */
 export function aimOfRollback(earlier: Revision[]): 'snapshot' | 'unsound-snapshot' | Revision {
   const last = earlier.findLast(({ hasBegun }) => hasBegun);
   if (!last || hasSucceeded(last) || last.state === 'rolled-back') return 'snapshot';
-  const target = earlier.findLast(hasSucceeded);
+  const target = earlier.findLast(wasReady);
   return target?.hasDeclaration && target.mode === 'apply' ? target : 'unsound-snapshot';
 }
 
@@ -101,13 +117,18 @@ export function formerKeys(later: Revision[]): Map<string, string> {
   return former;
 }
 
-/** The numbers of the revisions that outlive the retention: a rollback to the last success needs them. */
+/**
+ * The numbers of the revisions that outlive the retention, since a rollback needs them: the last success, and the last
+ * one before it that declares something else.
+ */
 export function revisionsToKeep(revisions: Revision[]): number[] {
-  const at = revisions.findLastIndex(hasSucceeded);
-  if (at === -1 || revisions[at]?.mode !== 'apply') return [];
-  const isNeeded = (revision: Revision, index: number): boolean => index === 0 || Boolean(revision.moves?.length);
+  const last = revisions.findLast(hasSucceeded);
+  if (last?.mode !== 'apply') return [];
+  const differs = ({ declares, mode }: Revision): boolean => mode === 'apply' && declares !== last.declares;
+  const first = revisions.filter(hasSucceeded).findLast(differs) ?? last;
+  const isNeeded = (each: Revision): boolean => each === first || each === last || Boolean(each.moves?.length);
   return revisions
-    .slice(at)
+    .slice(revisions.indexOf(first))
     .filter(isNeeded)
     .map(({ number }) => number);
 }

@@ -2,39 +2,59 @@ import { addAbortListener } from 'node:events';
 import { Context } from '@temporalio/activity';
 import {
   ApplicationFailure,
+  CancelledFailure,
   type Client,
   TimeoutFailure,
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
   type WorkflowHandle,
 } from '@temporalio/client';
-import { PermanentError } from '../../model/core/index.js';
+import { InterruptedError, PermanentError } from '../../model/core/index.js';
 import { durationMs } from '../../model/input/index.js';
 import { ACTIVITY_WORKFLOW, type ActivityCall } from '../../model/run/index.js';
-import { hashOf } from '../../support/index.js';
+import { hashOf, poll } from '../../support/index.js';
 import type { CoreStep } from '../contract/index.js';
 import { type ActivitySpec, fitsPayload, TOO_LARGE } from './spec.js';
 
 // A call's workflow times out this long after its activity, so that it ends even if every worker has died.
 const WORKFLOW_MARGIN_MS = 30_000;
+const POLL_MS = 200;
+// Temporal's PENDING_ACTIVITY_STATE_SCHEDULED.
+const SCHEDULED = 1;
 
 /** Runs one of the item's activities and returns its result. */
 export async function callActivity(step: CoreStep<ActivitySpec>, activity: string): Promise<unknown> {
-  const { client, info } = Context.current();
+  const { client, info, cancellationSignal: stop } = Context.current();
   if (!fitsPayload(step.spec.params)) throw new PermanentError(TOO_LARGE);
   // The id is the same for every call on a thing, so Temporal refuses to start one while an earlier one is running.
   const workflowId = `coppice-activity-${hashOf([info.taskQueue, step.key])}`;
   const subject = `the activity ${activity} on the task queue ${step.spec.taskQueue}`;
   let own: WorkflowHandle | undefined;
+  let listener: Disposable | undefined;
   try {
-    while (!own) own = await startInTurn(client, { taskQueue: info.taskQueue, workflowId }, step, activity);
+    while (!own) own = await startInTurn(client, { taskQueue: info.taskQueue, workflowId }, step, activity, stop);
+    const call = own;
+    listener = addAbortListener(stop, () => void withdrawIfUnstarted(call, step.signal).catch(() => {}));
     return await resultOf(own, step.signal);
   } catch (error) {
+    const isWithdrawn = error instanceof WorkflowFailedError ? error.cause instanceof CancelledFailure : !own;
+    if (stop.aborted && isWithdrawn) throw new InterruptedError(`${subject} was withdrawn`);
     if (error instanceof WorkflowFailedError) throw failureOf(subject, error);
     // If the cancellation fails, the next attempt still waits for this call to end.
     await own?.cancel().catch(() => {});
     throw step.signal.aborted ? new Error(`${subject} has not answered`) : error;
+  } finally {
+    listener?.[Symbol.dispose]();
   }
+}
+
+/** A run that stops waits for an activity that a service has begun. There is nothing to wait for if none has. */
+async function withdrawIfUnstarted(call: WorkflowHandle, signal: AbortSignal): Promise<void> {
+  const look = async () => {
+    const { status, raw } = await call.describe();
+    return raw.pendingActivities?.[0] ?? (status.name !== 'RUNNING' && { state: undefined });
+  };
+  if ((await poll(look, { everyMs: POLL_MS, signal })).state === SCHEDULED) await call.cancel();
 }
 
 /** Waits for the workflow's result, or until `signal` is aborted. */
@@ -65,6 +85,7 @@ async function startInTurn(
   where: { taskQueue: string; workflowId: string },
   step: CoreStep<ActivitySpec>,
   activity: string,
+  stop: AbortSignal,
 ): Promise<WorkflowHandle | undefined> {
   const call = callOf(step, activity);
   const workflowExecutionTimeout = call.timeoutMs + WORKFLOW_MARGIN_MS;
@@ -73,9 +94,11 @@ async function startInTurn(
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   }
-  await resultOf(client.workflow.getHandle(where.workflowId), step.signal).catch((error: unknown) => {
-    if (!(error instanceof WorkflowFailedError)) throw error;
-  });
+  await resultOf(client.workflow.getHandle(where.workflowId), AbortSignal.any([step.signal, stop])).catch(
+    (error: unknown) => {
+      if (!(error instanceof WorkflowFailedError)) throw error;
+    },
+  );
   return undefined;
 }
 

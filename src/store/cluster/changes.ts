@@ -12,8 +12,8 @@ interface Table {
   binary: Set<string>;
 }
 
-/** Locks are not recorded: they have all expired by the time that another job can take the turn. */
-const LOCAL_TABLES = ['attempts'];
+/** These are not recorded: locks have expired by the time that another job can take the turn, and the rest concern one job. */
+const LOCAL_TABLES = ['attempts', 'starts', 'workers'];
 
 const id = (name: string): string => `"${name}"`;
 const keyOf = ({ key }: Table, row: string): string => `json_array(${key.map((name) => `${row}.${id(name)}`).join()})`;

@@ -1,6 +1,8 @@
 import { stat } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { PermanentError } from '../../model/core/index.js';
+import { InterruptedError, PermanentError } from '../../model/core/index.js';
+import { waitingFor } from '../index.js';
 import {
   type Invocation,
   type Limits,
@@ -47,9 +49,11 @@ export async function runProgram(attempt: Attempt, invocation: Invocation): Prom
   });
   started = startSupervised(invocation, limits());
   signal.addEventListener('abort', sendLimits);
-  const outcome = await started.outcome.finally(() => signal.removeEventListener('abort', sendLimits));
-
   const { program } = invocation;
+  const outcome = await waitingFor({ subject: `the program ${basename(program)}` }, started.outcome).finally(() =>
+    signal.removeEventListener('abort', sendLimits),
+  );
+
   switch (outcome.type) {
     case 'exited':
       return outcome.result;
@@ -58,9 +62,9 @@ export async function runProgram(attempt: Attempt, invocation: Invocation): Prom
     case 'flooded':
       throw new PermanentError(`${program} wrote more than ${STDOUT_LIMIT_MIB} MiB to standard output`);
     case 'stopped': {
-      const why =
-        Date.now() >= timesOutAt ? 'timed out and was stopped' : 'was stopped, as its attempt was interrupted';
-      throw new Error(withErrorOutput(`${program} ${why}`, outcome.stderr, outcome.stdoutTail));
+      const stopped = (why: string): string => withErrorOutput(`${program} ${why}`, outcome.stderr, outcome.stdoutTail);
+      if (Date.now() >= timesOutAt) throw new Error(stopped('timed out and was stopped'));
+      throw new InterruptedError(stopped('was stopped, as its attempt was interrupted'));
     }
   }
 }

@@ -73,7 +73,7 @@ function nextStepsFor({ type, installation, items = [], details = {} }: OutboxEv
     ];
   }
   const [item] = items;
-  if (item === undefined || (type !== 'item.stuck' && type !== 'item.waiting')) return undefined;
+  if (item === undefined || details.stopping || (type !== 'item.stuck' && type !== 'item.waiting')) return undefined;
   const { phase, blocks = [], cause, unskippable } = details as Partial<Stuck> & { phase?: Phase };
   return remediesFor({ item, blocks, cause, unskippable }, phase).map(({ purpose, signal, flags, payload }) => ({
     purpose,

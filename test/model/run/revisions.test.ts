@@ -19,6 +19,9 @@ const KINDS = {
   destroyed: { state: 'succeeded', mode: 'destroy' },
   'partly-destroyed': { state: 'incomplete', mode: 'destroy' },
   'ok-in-0.1': { state: 'succeeded', hasDeclaration: false, mode: undefined },
+  same: { state: 'succeeded', isLikeNewest: true },
+  other: { state: 'succeeded', declares: 'other' },
+  'ready-but-stuck': { state: 'superseded', becameReady: true },
   renamed: { state: 'failed', moves: [['a', 'b']] },
 };
 const history = (text) =>
@@ -37,6 +40,11 @@ test.each([
   ['ok ok back-to-1 failed', undefined, 3],
   ['ok destroyed', undefined, 1],
   ['ok failed ok', 2, 2],
+  ['ok same same ok', undefined, 1],
+  ['ok same failed', undefined, 2],
+  ['ok same ok', 2, 2],
+  ['ok ready-but-stuck failed', undefined, 2],
+  ['same ok', undefined, 'unknown-revision'],
   ['failed', undefined, 'unknown-revision'],
   ['ok', undefined, 'unknown-revision'],
   ['ok destroyed ok', undefined, 'unknown-revision'],
@@ -82,4 +90,12 @@ test('a record that was renamed twice goes back to its first key', () => {
 test('the retention spares the last success and the renames since', () => {
   expect(revisionsToKeep(history('ok renamed ok failed renamed failed'))).toEqual([3, 5]);
   expect(revisionsToKeep(history('ok destroyed'))).toEqual([]);
+});
+
+test('the last success that declares something else outlives any number of unchanged applies', () => {
+  expect(revisionsToKeep(history('ok other failed ok renamed ok ok'))).toEqual([2, 5, 7]);
+});
+
+test("a run's own rollback returns to a revision that became ready, though its deletions did not finish", () => {
+  expect(aimOfRollback(history('ok ready-but-stuck failed'))).toMatchObject({ number: 2 });
 });
