@@ -1,8 +1,8 @@
 // Apart from connection.ts, which is loaded for every `--help`.
 import { type Coppice, connect } from '../client/index.js';
 import { clientOver } from '../client/internal.js';
-import { setting, stateNamespace, temporalSettings } from '../support/index.js';
-import { attachToStack, keyOfStackAt, type Use } from '../worker/embedded/index.js';
+import { stateNamespace, temporalSettings } from '../support/index.js';
+import { attachToStack, type Use } from '../worker/embedded/index.js';
 import { beforeExit, EXIT, finish } from './outcome.js';
 import { onNotice } from './terminal.js';
 
@@ -11,12 +11,7 @@ const STOPPED = stateNamespace()
   : 'The embedded stack has stopped. A run that was at work goes on when the next command starts it again.';
 
 export async function connectFor(use: Use): Promise<Coppice> {
-  const { connection, namespace } = temporalSettings({});
-  if (connection.address) {
-    // If the address is that of `coppice dev`, the client uses the encryption key that this stack generated.
-    const encryptionKey = setting('COPPICE_ENCRYPTION_KEY') ?? (await keyOfStackAt(connection.address, namespace));
-    return connect({ encryptionKey, onPlanDelay: onNotice });
-  }
+  if (temporalSettings({}).connection.address) return connect({ onPlanDelay: onNotice });
   const { lost, release, calls, ...stack } = await attachToStack(use, onNotice);
   beforeExit(release);
   void lost.then((error = STOPPED) =>

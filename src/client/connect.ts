@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
 import { CoppiceError, InvalidInputError } from '../model/core/index.js';
 import type { Options, OptionsInput } from '../model/input/index.js';
@@ -25,6 +26,7 @@ import {
   temporalSettings,
   userAtHost,
 } from '../support/index.js';
+import { keyOfStackAt } from '../support/stack/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
 import type { CallOptions, ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
@@ -36,6 +38,7 @@ import { readStatus } from './status.js';
 
 type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
 
+const DEFAULT_ADDRESS = 'localhost:7233';
 const HISTORY_LIMIT = 200;
 const DELAY_POLL_MS = 3000;
 
@@ -51,12 +54,21 @@ function hashOfRequest(requestId: string, content: ParcelContent, flags: Options
 /** A client for Coppice's workers. It needs Temporal's address and nothing else. */
 export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   const { callsThrough, openClient } = await import('../support/temporal/index.js');
-  const keyring = keyringOf(options);
-  if (options.temporal) {
-    const { namespace } = options.temporal.options;
-    return clientOver(callsThrough(options.temporal), { ...options, namespace }, keyring);
-  }
   const { namespace, connection } = temporalSettings(options);
+  const address = options.temporal ? (options.temporal.connection as Connection).options?.address : connection.address;
+  // If the address is that of this user's embedded stack, the client uses the key that the stack has made.
+  const encryptionKey =
+    options.encryptionKey ??
+    setting('COPPICE_ENCRYPTION_KEY') ??
+    (await keyOfStackAt(options.connection?.address ?? address ?? DEFAULT_ADDRESS, namespace));
+  const keyring = new Keyring(encryptionKey);
+  if (options.temporal) {
+    return clientOver(
+      callsThrough(options.temporal),
+      { ...options, namespace: options.temporal.options.namespace },
+      keyring,
+    );
+  }
   const own = await openClient(namespace, { ...connection, ...options.connection });
   return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
 }
@@ -70,14 +82,11 @@ async function reportDelays(run: RemoteRun, onDelay: (reason: string) => void, c
   }
 }
 
-const keyringOf = ({ encryptionKey }: ClientOptions): Keyring =>
-  new Keyring(encryptionKey ?? setting('COPPICE_ENCRYPTION_KEY'));
-
 /** A client whose connection belongs to the caller. */
 export function clientOver(
   temporal: TemporalCalls,
   options: ClientOptions & { namespace: string },
-  keyring = keyringOf(options),
+  keyring = new Keyring(options.encryptionKey),
 ): Coppice {
   const channel = new Channel(temporal, options.taskQueue ?? taskQueueName(), keyring);
   const urlOf = (workflowId: string): string | undefined =>

@@ -113,7 +113,7 @@ describe.concurrent('the embedded stack', () => {
     });
 
     const modules = modulesRun(env.NODE_V8_COVERAGE);
-    expect(modules).toContain('dist/worker/embedded/relay.js');
+    expect(modules).toContain('dist/support/stack/relay.js');
     expect(modules.filter((path) => /temporalio\/(client|proto|worker)|grpc|protobuf|kysely/.test(path))).toEqual([]);
   });
 
@@ -172,6 +172,20 @@ describe.concurrent('the embedded stack', () => {
       .execute('reconcile', { taskQueue: 'coppice', workflowId: 'plain', args })
       .catch((error) => error.cause.details[0]);
     context.expect(report.state).toBe(state);
+
+    // A program of the same user finds the stack's key, as a command does.
+    const program = `const coppice = await (await import('./dist/client/index.js')).connect();
+      console.log((await coppice.plan({ installation: { name: 'own', items: [] } })).state);
+      await coppice.close();`;
+    const env = {
+      ...isolatedEnvironment(stack.folder),
+      COPPICE_HOME: stack.home,
+      TEMPORAL_ADDRESS: `localhost:${port}`,
+    };
+    const options = { cwd: packageFile('.'), env, extendEnv: false };
+    context
+      .expect((await execa(process.execPath, ['--input-type=module', '-e', program], options)).stdout)
+      .toBe('succeeded');
 
     const failing = { name: 'a', command: { apply: ['sh', '-c', 'echo "a\u202eb" >&2; false'], delete: ['true'] } };
     await stack.json([...stack.apply([failing]), '--attempts', '1'], { status: 1 });

@@ -1,10 +1,18 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, openSync, renameSync, statSync } from 'node:fs';
 import { packageFile, poll } from '../../support/index.js';
+import {
+  asStackError,
+  checkSettings,
+  currentSettings,
+  environmentHash,
+  type StackAddress,
+  StackError,
+  type Use,
+  type Visit,
+  visit,
+} from '../../support/stack/index.js';
 import { logFile, prepareHome } from './home.js';
-import { checkSettings, currentSettings, environmentHash } from './settings.js';
-import { type StackAddress, type Use, type Visit, visit } from './socket.js';
-import { asStackError, StackError } from './stack-error.js';
 
 export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {
   /** Resolves if the stack ends before `release`, with its reason if it gave one. */

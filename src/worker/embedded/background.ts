@@ -1,11 +1,10 @@
 // The stack that a command starts in the background. Its argument is the hash of that command's environment.
 import { stateNamespace } from '../../support/index.js';
+import { asStackError, dial } from '../../support/stack/index.js';
 import type { LaunchMessage } from './attach.js';
 import { prepareHome } from './home.js';
 import { lockHome } from './lock.js';
 import { serve } from './serve.js';
-import { dial } from './socket.js';
-import { asStackError } from './stack-error.js';
 
 // Sending fails if the command has exited, which does not matter.
 const tell = (message: LaunchMessage): Promise<unknown> =>

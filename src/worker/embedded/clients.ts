@@ -1,9 +1,8 @@
 import type { Socket } from 'node:net';
 import { poll } from '../../support/index.js';
+import type { CommandMessage, Hello, StackMessage, Use, Welcome } from '../../support/stack/index.js';
+import { answerCalls, Messages, send } from '../../support/stack/index.js';
 import type { TemporalCalls } from '../../support/temporal/index.js';
-import { Messages, send } from './messages.js';
-import { answerCalls } from './relay.js';
-import type { CommandMessage, Hello, StackMessage, Use, Welcome } from './socket.js';
 
 export interface Guest {
   /** Aborted when the command's connection closes. */

@@ -1,9 +1,14 @@
+import {
+  asStackError,
+  checkSettings,
+  type StackAddress,
+  StackError,
+  type Visit,
+  visit,
+} from '../../support/stack/index.js';
 import { prepareHome } from './home.js';
 import { lockHome } from './lock.js';
 import { serve } from './serve.js';
-import { checkSettings } from './settings.js';
-import { type StackAddress, type Visit, visit } from './socket.js';
-import { asStackError, StackError } from './stack-error.js';
 
 export interface StackOptions {
   /** Temporal's port. By default, the last one used or a free one. */

@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { homeFolder, setting, stateNamespace } from '../../support/index.js';
-import { StackError } from './stack-error.js';
+import { StackError } from '../../support/stack/index.js';
 
 const STICKY_BIT = 0o1000;
 

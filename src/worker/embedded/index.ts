@@ -1,4 +1,3 @@
+export type { Use } from '../../support/stack/index.js';
 export { attachToStack } from './attach.js';
 export { runStack } from './foreground.js';
-export type { Use } from './socket.js';
-export { keyOfStackAt } from './stack-key.js';

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import type { Database } from '../../store/index.js';
 import { KeyError, setting } from '../../support/index.js';
+import type { StackAddress } from '../../support/stack/index.js';
 import type { TemporalCalls } from '../../support/temporal/index.js';
 import type { StackWorker } from '../create-worker.js';
 import { localKeyOf } from './home.js';
 import { type Servers, type ServersOptions, startServers } from './servers.js';
-import type { StackAddress } from './socket.js';
 
 export interface PartsOptions extends ServersOptions {
   allowPlain?: boolean;

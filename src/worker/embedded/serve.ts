@@ -1,12 +1,18 @@
 import { existsSync } from 'node:fs';
 import type { ClusterDatabase } from '../../store/index.js';
 import { stateNamespace } from '../../support/index.js';
+import {
+  asStackError,
+  currentSettings,
+  listen,
+  type StackAddress,
+  StackError,
+  socketFile,
+  type Welcome,
+} from '../../support/stack/index.js';
 import { collectGarbageSooner } from '../heap.js';
 import { Clients } from './clients.js';
 import { type PartsOptions, startParts } from './parts.js';
-import { currentSettings } from './settings.js';
-import { listen, type StackAddress, socketFile, type Welcome } from './socket.js';
-import { asStackError, StackError } from './stack-error.js';
 import { Turns } from './turns.js';
 import { untilUiAnswers } from './ui.js';
 

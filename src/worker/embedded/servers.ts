@@ -3,10 +3,10 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setting, shrinkSqliteFile, stateNamespace, storeFile } from '../../support/index.js';
+import { StackError } from '../../support/stack/index.js';
 import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';
-import { StackError } from './stack-error.js';
 import { findTemporal, startTemporalServer, WITHOUT_SYSTEM_WORKFLOWS } from './temporal-server.js';
 
 export interface ServersOptions {

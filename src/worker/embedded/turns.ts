@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import type { ClusterDatabase } from '../../store/index.js';
+import type { Use } from '../../support/stack/index.js';
 import type { StackWorker } from '../create-worker.js';
 import type { Guest } from './clients.js';
-import type { Use } from './socket.js';
 
 const CHECK_EVERY_MS = 1000;
 /** After a command has gone without a goodbye, a workflow that it started may take this long to show. */

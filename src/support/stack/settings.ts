@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { setting, stateNamespace, taskQueueName } from '../../support/index.js';
+import { setting, stateNamespace, taskQueueName } from '../index.js';
 import { StackError } from './stack-error.js';
 
 /** The settings that a command and its stack must share. If they differed, the command would act on the wrong target. */

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import type { TemporalCalls } from '../../support/temporal/index.js';
+import type { TemporalCalls } from '../temporal/index.js';
 import { Messages, send } from './messages.js';
 import { relayedCalls } from './relay.js';
 import type { Settings } from './settings.js';

@@ -2,7 +2,7 @@
 // This allows nothing new: whoever reaches the socket is told Temporal's address and the key.
 import type { Socket } from 'node:net';
 import { NoRunError, UnavailableError } from '../../model/core/index.js';
-import type { TemporalCalls } from '../../support/temporal/index.js';
+import type { TemporalCalls } from '../temporal/index.js';
 import { type Messages, send } from './messages.js';
 
 type Method = keyof TemporalCalls;

@@ -3,8 +3,8 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { NoRunError } from '../../src/model/core/index.js';
-import { Messages } from '../../src/worker/embedded/messages.js';
-import { answerCalls, relayedCalls } from '../../src/worker/embedded/relay.js';
+import { Messages } from '../../src/support/stack/messages.js';
+import { answerCalls, relayedCalls } from '../../src/support/stack/relay.js';
 import { temporaryFolder } from '../helpers/processes.js';
 
 async function relayTo(context, calls) {

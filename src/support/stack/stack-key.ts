@@ -1,4 +1,4 @@
-import { homeFolder, taskQueueName } from '../../support/index.js';
+import { homeFolder, taskQueueName } from '../index.js';
 import { visit } from './socket.js';
 
 /** Returns the encryption key of this home's running stack if `address` leads to that stack, and otherwise undefined. */
