@@ -1,13 +1,14 @@
 import type { Json, ThingRecord } from '../model/core/index.js';
 import { type OptionsInput, optionsSchema } from '../model/input/index.js';
-import { emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
+import type { Goal } from '../model/plan/index.js';
+import { describePlan, emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';
 import { cycleProblems } from './planning/checks.js';
 import { declare } from './planning/declaration.js';
 import type { Declaration } from './planning/declared.js';
-import { describePlan, type Goal, planFor } from './planning/draft.js';
+import { planFor } from './planning/draft.js';
 import { changedParameters, flattenInput, hashParameters } from './planning/update.js';
 
 type Installation = ReconcileInput['installation'];
@@ -44,9 +45,7 @@ export async function planOffline(before: Installation, after: Installation, giv
   const oldFlat = flattenInput(providers, { installation: before, options: optionsSchema.parse({ context }) });
   const newFlat = flattenInput(providers, { installation: after, options });
   const old = await declareOn([], undefined, oldFlat);
-  const records = old.declaration.items.map(
-    (item): ThingRecord => ({ ...item, state: 'ready', covers: old.declaration.things.get(item.key)?.thing.covers }),
-  );
+  const records = old.declaration.items.map((item): ThingRecord => ({ ...item, state: 'ready' }));
   const now = await declareOn(records, old.declaration, newFlat);
 
   const problems = [

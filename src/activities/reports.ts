@@ -12,8 +12,10 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
   const report = withOutcomes(withOutcomes(plan.report, 'apply', applies), 'delete', deletions);
 
   // Things that the plan expected to be unchanged, and that their step had to apply after all.
+  const listed = new Set<string | undefined>([...report.create, ...report.update]);
   const repaired = plan.applies.flatMap((step, node) => {
-    const wasChecked = step?.action === 'check' || step?.action === 'imports';
+    const wasChecked =
+      !step?.item.memberOf && !listed.has(step?.item.name) && (step?.action === 'check' || step?.action === 'imports');
     return wasChecked && applies.results.get(node)?.outcome === 'applied' ? [step.item.name] : [];
   });
   const notes = [...deletions.results.values()].flatMap(({ node, outcome, reason }) =>
@@ -21,7 +23,7 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
   );
   const unrestored = applies.nodes.flatMap((step, node) => {
     const { outcome, reason = 'the rollback did not get to it' } = applies.results.get(node) ?? {};
-    return hasStep(step) && !isDone(outcome) ? [{ item: step.name, reason }] : [];
+    return hasStep(step) && !isDone(outcome) && !plan.applies[node]?.item.memberOf ? [{ item: step.name, reason }] : [];
   });
   const skipped = [applies, deletions].flatMap(({ nodes, results }) =>
     [...results.values()].flatMap(({ node, cause }) => (cause?.kind === 'skipped' ? (nodes[node]?.name ?? []) : [])),

@@ -41,7 +41,9 @@ export interface HelmSpec {
   release?: string;
   namespace?: string;
   context?: string;
+  storageNamespace?: string;
   createNamespace?: boolean;
+  wait?: boolean;
   ignoreFields?: IgnoreFields;
   values?: object | null;
   crds?: 'create' | 'update' | 'skip';

@@ -15,10 +15,9 @@ export { preloadClient } from './api/preload.js';
 export { abortable } from './api/shared-call.js';
 export { checkCascade } from './delete/cascade.js';
 export { lossOf } from './delete/data-loss.js';
-export { hasKeepPolicy, isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
+export { isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
 export { mayBeInUse, referredToBeside, type UserSearch, whyInUse } from './delete/live-users.js';
 export { isWorkload, propagationFor } from './delete/propagation.js';
-export { RESOURCE_POLICY, SHIELD_MANAGER, withoutShield } from './delete/shield.js';
 export { STATE_LABEL, STATE_NAME } from './delete/state.js';
 export { pendingDeletion, removeFinalizer, whyNamespaceCloses, whyStillThere } from './delete/terminating.js';
 export { isAutoscaled } from './fields/autoscalers.js';
@@ -35,19 +34,21 @@ export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
 export { changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
 export { withLiveFields } from './fields/pointers.js';
 export { type Hook, type HookPhase, hookOf } from './hooks/annotations.js';
-export { chooseName, deleteHook } from './hooks/objects.js';
-export { HookError, type HookProgress, runHooks } from './hooks/run.js';
+export { chooseName, deleteHook, wasHook } from './hooks/objects.js';
+export { HookRecords } from './hooks/records.js';
+export { HookError, type HookProgress, NAME_IS_TAKEN, runHooks } from './hooks/run.js';
 export { describeFailure, logTail } from './jobs/log.js';
 export { checkJob, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
 export { hasTtl, isSuspended, UNKNOWN_OUTCOME, workOf } from './jobs/spec.js';
-export { type JobWatcher, watchJobs } from './jobs/watcher.js';
 export { clustersOf, type ItemTarget, targetFor } from './live/clusters.js';
 export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wakeOnChange } from './live/follow.js';
 export { untilGone } from './live/gone.js';
 export { findKind, locate } from './live/locate.js';
+export { findPresent, type Present, readNamed } from './live/present.js';
 export { type KindInfo, kindKey, learnKinds } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
 export { builtIn, JOBS, PODS, SECRETS } from './objects/built-in.js';
+export { containerEdges } from './objects/containers.js';
 export { type Declared, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
 export { diffObjects } from './objects/diff.js';
@@ -61,6 +62,7 @@ export {
   isWebhookConfiguration,
   podTemplateOf,
 } from './objects/kinds.js';
+export { asHookMember, asMember, hookRef, type ObjectMember, withGenerated } from './objects/member.js';
 export {
   apiVersionOf,
   asOutput,
@@ -68,6 +70,7 @@ export {
   crdKey,
   type GroupKind,
   GUEST_MANAGER,
+  HELM_MANAGER,
   HOOK_MANAGER,
   isKind,
   type KubeObject,
@@ -76,6 +79,7 @@ export {
   type LiveObject,
   type ManagedFields,
   type Metadata,
+  managerOf,
   NAMESPACE,
   namespaceKey,
   type ObjectFacts,
@@ -94,9 +98,19 @@ export {
 } from './objects/object.js';
 export { parseAs } from './objects/parse-as.js';
 export { annotationsOf, labelsOf, objectsAt, textAt } from './objects/paths.js';
-export { isMadeBy, RELEASE_NAMESPACE, releaseNamedBy } from './objects/provenance.js';
+export {
+  belongsTo,
+  isMadeAsHook,
+  isMadeFor,
+  RELEASE_NAMESPACE,
+  releaseNamedBy,
+  withOwnership,
+  withoutOwnership,
+} from './objects/provenance.js';
 export { whyNotReady } from './objects/readiness.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
+export { withoutServerFields } from './objects/server-fields.js';
+export { skeletonOf } from './objects/skeleton.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
 export { DEPENDS_ON, parseDependency } from './order/depends-on.js';

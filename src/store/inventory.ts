@@ -1,4 +1,4 @@
-import { GROUP, MultiMap, type ThingRecord } from '../model/core/index.js';
+import { fromEarlierFormat, GROUP, MultiMap, type ThingRecord } from '../model/core/index.js';
 import type { RecordedClaim } from '../model/ownership/index.js';
 import type { InstallationState } from '../model/run/index.js';
 import { type Db, selectIn, type Tables } from './tables.js';
@@ -15,7 +15,7 @@ export const NEW_INSTALLATION: InstallationState = { generation: 0, exists: fals
 function toRecord({ state, record }: Pick<Tables['items'], 'state' | 'record'>): ThingRecord {
   const parsed: ThingRecord = JSON.parse(record);
   parsed.state = state;
-  return parsed;
+  return fromEarlierFormat(parsed);
 }
 
 export async function readState(db: Db, installation: string): Promise<Omit<Snapshot, 'records'>> {

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { contentsOf, type ThingRecord } from '../model/core/index.js';
+import { fromEarlierFormat, type ThingRecord } from '../model/core/index.js';
 import type { InventoryChange } from '../model/run/index.js';
 import { changesInLog } from './replay.js';
 import { chunks, type Db } from './tables.js';
@@ -52,7 +52,7 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
     )
     .execute();
   const covers = records.flatMap((record) =>
-    [...new Set(contentsOf(record))].map((key) => ({ key, installation, owner: record.key })),
+    [...new Set(fromEarlierFormat(record).covers)].map((key) => ({ key, installation, owner: record.key })),
   );
   for (const rows of chunks(covers)) await tx.insertInto('covers').values(rows).execute();
 }

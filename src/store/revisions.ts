@@ -25,20 +25,13 @@ export async function readRevisions(db: Db, installation: string): Promise<Store
   }));
 }
 
-/** Returns the ids of the runs that a return to this revision undoes. Without a revision there are none. */
-export async function runsAfter(db: Db, installation: string, revision: number | undefined): Promise<string[]> {
-  if (revision === undefined) return [];
-  const query = db.selectFrom('runs').select('id').where('installation', '=', installation);
-  return (await query.where('ticket', '>', revision).execute()).map(({ id }) => id);
-}
-
 /** Adds a committed plan to what is known of the run's revision. */
 export async function notePass(
   tx: Db,
   id: string,
   pass: {
     generation: number;
-    planned: Pick<RevisionFacts, 'namespace' | 'chartVersions'>;
+    planned: Pick<RevisionFacts, 'namespace' | 'chartVersions' | 'chartSpecs'>;
     moves: ReadonlyMap<string, string>;
     isRollback: boolean;
   },

@@ -19,7 +19,7 @@ async function markOf(tx: Db): Promise<Mark> {
 
 /**
  * The candidates for deletion. A blob is needed if the log names it, which covers the inventory and what a step in flight
- * may put back, or if a run has it as its input or report, or if an open run would need it to go on or to roll back. A
+ * may put back, or if a run has it as its input, chart or report, or if an open run would need it to go on or to roll back. A
  * piece is needed for as long as a blob or piece that names it stays.
  */
 class Unneeded {
@@ -45,9 +45,10 @@ class Unneeded {
       if (touched_at >= this.before || !this.hashes.has(hash)) this.#keep([hash, ...(pieces as string).split(',')]);
     }
     for await (const { change } of changesInLog(db, { after: this.#read.seq })) this.#keepNamedIn(change);
-    const runs = await db.selectFrom('runs').select(['state', 'input', 'report', 'plan']).execute();
-    for (const { state, input, report, plan } of runs) {
+    const runs = await db.selectFrom('runs').select(['state', 'input', 'report', 'plan', 'revision']).execute();
+    for (const { state, input, report, plan, revision } of runs) {
       this.#keep([input, report]);
+      this.#keepNamedIn(JSON.parse(revision ?? '{}'));
       if (plan && !hasEnded(state) && !this.#readPlans.has(plan)) await this.#keepPlan(db, plan);
     }
     this.#read = mark;

@@ -4,14 +4,13 @@ export type { ActivityRequest } from '../model/run/index.js';
 // The published `Step` has always had every member, so providers that name it keep compiling.
 export type {
   Applied,
-  CompositeStep as Step,
   CoreStep,
   Deleted,
   Observation,
   Provider,
   ProviderCore,
+  Step,
   Subject,
-  Use,
 } from '../providers/contract/index.js';
 export { defineProvider } from '../providers/contract/index.js';
 export { createWorker } from './create-worker.js';

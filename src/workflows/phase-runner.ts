@@ -14,6 +14,7 @@ import {
 } from '../model/plan/index.js';
 import {
   type ActivityNews,
+  blockedBy,
   type GraphPage,
   LEASE_LOST,
   type PassRef,
@@ -189,8 +190,8 @@ export class PhaseRunner implements LivePhase {
     // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;
     const waiting = this.#waiting().map(([node, { reason, cause, unskippable }], index) => {
-      const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node).slice(0, BLOCKS_SHOWN) : [];
-      const blocks = behind.map((other) => this.#nameOf(other));
+      const behind = index < BLOCKS_FOR ? scheduler.stepsBehind(node) : [];
+      const blocks = blockedBy(this.nodes, node, behind).slice(0, BLOCKS_SHOWN);
       return { item: this.#nameOf(node), reason, cause, unskippable, blocks };
     });
     return { ...this.addOutcomes(report), state, progress, waiting };

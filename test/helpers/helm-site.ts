@@ -1,4 +1,5 @@
-import { configMap, helm, namesIn, namespace, release } from './helm.js';
+import { join } from 'node:path';
+import { chartText, configMap, helm, namesIn, namespace, release, writeFiles } from './helm.js';
 import { mounting, objectsIn } from './kubernetes-objects.js';
 import { cluster, coppice } from './servers.js';
 
@@ -29,4 +30,19 @@ export async function site(name, { expect }) {
     /** The names of the objects in a release's manifest, as Helm itself reports them. */
     manifestOf: async (release) => namesIn(await helm('get', 'manifest', release, '-n', name)),
   };
+}
+
+/** Installs or upgrades the release `chart` with plain Helm. */
+export function byHand(space, objects, ...flags) {
+  const folder = writeFiles(join(cluster.folder, `by-hand-${space}`), chartText());
+  return helm(
+    'upgrade',
+    '--install',
+    'chart',
+    folder,
+    '-n',
+    space,
+    `--set-json=objects=${JSON.stringify(objects)}`,
+    ...flags,
+  );
 }

@@ -39,7 +39,7 @@ export const stepOf = (thing, more = {}) => ({
   adopt: false,
   dirty: false,
   exported: false,
-  covers: [],
+
   save: async () => undefined,
   claims: async () => [],
   ...more,

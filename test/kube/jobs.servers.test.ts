@@ -4,11 +4,11 @@ import {
   checkJob,
   follow,
   HookError,
+  HookRecords,
   logTail,
   runHooks,
   untilGone,
   wakeOnChange,
-  watchJobs,
 } from '../../src/kube/index.js';
 import { JOBS } from '../../src/kube/objects/built-in.js';
 import { startCluster } from '../helpers/cluster.js';
@@ -53,6 +53,12 @@ const hook = (object, weight = 0, policy = '') =>
     'helm.sh/hook-delete-policy': policy,
   });
 
+const NO_INVENTORY = {
+  key: 'hooks',
+  claims: async () => [],
+  unit: { saveHook: async () => {}, dropHook: async () => {} },
+};
+
 /** Calls the runner as a step does, with the progress going through JSON. `onSave` may throw, to act as a crash. */
 function runner(namespace, objects, onSave = (_progress, store) => store()) {
   let saved: string | undefined;
@@ -68,6 +74,7 @@ function runner(namespace, objects, onSave = (_progress, store) => store()) {
       namespace,
       progress: saved && JSON.parse(saved),
       save,
+      records: new HookRecords(NO_INVENTORY, { cluster: 'test', context: 'admin' }, ''),
       signal,
     });
   return async () => {
@@ -76,19 +83,9 @@ function runner(namespace, objects, onSave = (_progress, store) => store()) {
 }
 
 describe.concurrent('the outcome of a Job', () => {
-  test('a watcher sees Jobs end that are removed at once, and has the log of one that failed', async ({ expect }) => {
+  test('a watch sees a Job go, and only that one', async ({ expect }) => {
     const o = await inNamespace('watched');
-    const watcher = await watchJobs(connection, 'watched', signal);
-    const all = [o.job('good', 'ok', FLEETING), o.job('bad', 'fail', FLEETING), o.job('slow', 'hang')];
-    for (const job of all) await cluster.apply(job);
-    await expect.poll(() => Promise.all(all.map(cluster.exists)), PATIENTLY).toEqual([false, false, true]);
-    const states = await Promise.all(['good', 'bad', 'slow', 'never'].map(watcher.stateOf));
-    expect(states.map(({ state }) => state)).toEqual(['succeeded', 'failed', 'running', 'unknown']);
-    expect(states[1].reason).toMatch(/BackoffLimitExceeded.*log of bad/s);
-    expect((await watcher.failures()).map(({ job }) => job.metadata.name)).toEqual(['bad']);
-    watcher.stop();
-
-    const slow = (await cluster.get(all[2])).metadata;
+    const slow = (await cluster.apply(o.job('slow', 'hang'))).metadata;
     const gone = untilGone(connection, JOBS, slow, signal);
     expect(await untilGone(connection, JOBS, { ...slow, uid: 'its predecessor' }, signal)).toBe(true);
     expect(await untilGone(connection, JOBS, slow, AbortSignal.timeout(2000))).toBe(false);

@@ -1,44 +1,38 @@
-import { settleContents } from '../../model/plan/index.js';
-import type { InPass, RunRef, StoredPlan } from '../../model/run/index.js';
-import { type Db, readRecords, readSnapshot, requireLease, type Store, sharers } from '../../store/index.js';
+import type { InPass, StoredPlan } from '../../model/run/index.js';
+import { readRecords, readStepRange, requireLease } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import { passOnNeeds } from '../steps/inheritance.js';
+import { isOutdated } from '../steps/outdated.js';
 import { requirePass } from './progress.js';
 
+/** Whether the run may have to plan again after this plan's applies. */
+export const mayReplan = ({ providers }: Runtime, plan: StoredPlan): boolean =>
+  plan.unapproved !== undefined ||
+  isOutdated(providers, plan, 'apply') ||
+  plan.applies.some((step) => step?.item.role === 'base');
+
 /**
- * Runs once everything applied is ready. Drops the edges of earlier runs from the records, and completes the moves into
- * and out of releases. Returns `replan` if releases turned out to contain other objects than planned.
+ * Runs once the applies have ended. Returns `replan` if some wait for another plan, or the deletions for an approval.
+ * Otherwise everything is ready, and it drops the edges of earlier runs from the records.
  */
-export async function finishApplies({ store, plans }: Runtime, { run, pass }: InPass): Promise<'replan' | undefined> {
+export async function finishApplies(runtime: Runtime, { run, pass }: InPass): Promise<'replan' | undefined> {
+  const { store, plans } = runtime;
   const plan = await plans.get(pass.plan);
   const edgesOf = new Map(plan.finalEdges);
   const { installation, workflowId } = run;
-  return store.writeIn({ installation, keys: plan.contents?.absorbed }, async (tx) => {
+  return store.writeIn({ installation }, async (tx) => {
     requirePass(await requireLease(tx, run), pass.number);
+    const results = mayReplan(runtime, plan)
+      ? await readStepRange(tx, { run: run.id, pass: pass.number, phase: 'apply' })
+      : [];
+    if (
+      plan.unapproved ||
+      isOutdated(runtime.providers, plan, 'apply') ||
+      results.some(({ outcome }) => outcome === 'held')
+    )
+      return 'replan';
     const records = await readRecords(tx, installation, [...edgesOf.keys()]);
     const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));
     if (put.length > 0) await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
-    return plan.contents && (await completeMoves(store, tx, run, plan)) ? 'replan' : undefined;
+    return undefined;
   });
-}
-
-/** Returns whether the deletions must be planned again. */
-async function completeMoves(store: Store, tx: Db, run: RunRef, plan: StoredPlan): Promise<boolean> {
-  const { installation, workflowId } = run;
-  const { records } = await readSnapshot(tx, installation);
-  const { put, absorbed, needsReplan } = settleContents(records, new Set(plan.orphans), plan.contents?.absorbed ?? []);
-  if (put.length > 0) await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
-  if (absorbed.length === 0) return needsReplan;
-  const drop = absorbed.map(({ key }) => key);
-  await passOnNeeds({ store, installation }, tx, absorbed, await sharers(tx, installation, drop));
-  const items = absorbed.map(({ name }) => name);
-  await store.append(tx, {
-    type: 'items.moved',
-    installation,
-    workflowId,
-    items,
-    reason: 'now part of a release',
-    change: { drop },
-  });
-  return needsReplan;
 }

@@ -14,13 +14,16 @@ import {
   isEmpty,
   leaseHolder,
   type RunRow,
+  readRecords,
   readState,
   readStepRange,
   requireRun,
   type Store,
 } from '../../store/index.js';
+import { specsOf } from '../planning/specs.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
+import { isOutdated } from '../steps/outdated.js';
 import { recentEvents } from './chains.js';
 import { endRun } from './end.js';
 import { logWaves, requirePass } from './progress.js';
@@ -38,6 +41,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     const shortfall = 'its own changes were undone, but no earlier revision that succeeded is there to return to';
     report = { ...report, state: 'failed', reason: `${report.reason}; ${shortfall}` };
   }
+  if (plan) await interruptUnits(runtime, row, plan);
   const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
   const { installation, workflowId } = run;
 
@@ -46,7 +50,8 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     if (plan && holder?.id === run.id) {
       requirePass(holder, row.passes);
       await logWaves(store, tx, holder, plan, finishedWaves);
-      if (holder.inherited && request.state === 'succeeded') return false;
+      if ((holder.inherited || isOutdated(runtime.providers, plan, 'delete')) && request.state === 'succeeded')
+        return false;
       if (applied) await tidyInventory(store, tx, row, plan);
     }
     if (hasEnded((await requireRun(tx, run.id)).state)) return true;
@@ -56,6 +61,22 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   });
   if (row.plan && isOver) plans.forget(row.plan);
   return isOver ? { ended: cutReport(report) } : 'follow-up';
+}
+
+/** Tells each unit whose apply has not finished. A failure to do so must not keep the run from ending. */
+async function interruptUnits({ store, providers }: Runtime, row: RunRow, plan: StoredPlan): Promise<void> {
+  const bases = plan.applies.flatMap((step) => (step?.item.role === 'base' ? step.item : []));
+  if (bases.length === 0 || (await leaseHolder(store.db, row.installation))?.id !== row.id) return;
+  const heads = await readRecords(
+    store.db,
+    row.installation,
+    bases.map(({ memberOf = '' }) => memberOf),
+  );
+  const unfinished = bases.filter(({ memberOf = '' }) => heads.get(memberOf)?.state === 'applying');
+  const specs = await specsOf(store, unfinished);
+  await Promise.allSettled(
+    unfinished.map(({ key, name, type }, index) => providers.get(type)?.interrupt?.({ key, name, spec: specs[index] })),
+  );
 }
 
 /** Returns the final report. A pass that succeeded ends as `succeeded`, `rolled-back` or, for a destroy, `incomplete`. */

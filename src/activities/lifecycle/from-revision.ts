@@ -1,4 +1,5 @@
 // A run that takes its declaration from a revision: `resume`, `skip`, `approve` or `rollback` with no run under way.
+
 import { Context } from '@temporalio/activity';
 import { at, type Problem } from '../../model/core/index.js';
 import { type Options, optionsSchema } from '../../model/input/index.js';
@@ -14,11 +15,19 @@ import {
   stuckObjection,
   waitsForPerson,
 } from '../../model/run/index.js';
-import { factsOf, type RunRow, readRevisions, readSnapshot, type StoredRevision } from '../../store/index.js';
+import {
+  factsOf,
+  type RunRow,
+  readRecords,
+  readRevisions,
+  readSnapshot,
+  type StoredRevision,
+} from '../../store/index.js';
 import type { Input, Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
+import { withMembers } from '../steps/unit.js';
 import { compareRevisions, inputOf } from './compare-revisions.js';
 import { liveRuns } from './live-runs.js';
 import { correctedSpec, recordSignal } from './signals.js';
@@ -60,6 +69,7 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const isSameRun = source.number === resumes;
   const origin: Origin = { action, payload, resumes, restores };
   origin.chartVersions = source.chartVersions ?? stored.origin?.chartVersions;
+  origin.chartSpecs = source.chartSpecs ?? stored.origin?.chartSpecs;
 
   const stuck = records.filter((record) => record.stuck !== undefined);
   const objection = await objectionTo(runtime, origin, revisions.at(-1) as StoredRevision, stuck);
@@ -120,7 +130,12 @@ export async function originOf(runtime: Runtime, row: RunRow): Promise<Origin | 
 /** Does what the signal would have done to the earlier run, before the first step of the new one. */
 export async function actOnOrigin(runtime: Runtime, { run, pass }: InPass, origin: Origin): Promise<void> {
   const { orphans, graphs } = await runtime.plans.get(pass.plan);
-  const named = new Set(origin.named);
+  const records = await readRecords(runtime.store.db, run.installation, origin.named ?? []);
+  // A release of an earlier store format was stuck as a whole, so a finalizer is meant for its members.
+  const stuck = origin.payload.finalizer
+    ? await withMembers(runtime.store.db, run.installation, [...records.values()])
+    : [];
+  const named = new Set([...(origin.named ?? []), ...stuck.map(({ key }) => key)]);
   const nodes = orphans.flatMap((key, node) => (named.has(key) && hasStep(at(graphs.delete, node)) ? node : []));
   await recordSignal(runtime, { run, pass, name: origin.action, payload: origin.payload, nodes });
 }

@@ -31,7 +31,13 @@ export async function draftRollbackToRevision(
     adopt: false,
     destroy: false,
   };
-  const origin: Origin = { action: 'rollback', payload: {}, restores: aim.number, chartVersions: aim.chartVersions };
+  const origin: Origin = {
+    action: 'rollback',
+    payload: {},
+    restores: aim.number,
+    chartVersions: aim.chartVersions,
+    chartSpecs: aim.chartSpecs,
+  };
   const draft = await draftOrFailure(runtime, { installation: stored.installation, options, origin }, run.workflowId);
   if (!('planned' in draft)) {
     const cause = draft.problems[0]?.message ?? draft.reason;

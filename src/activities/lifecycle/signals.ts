@@ -16,6 +16,7 @@ import { commandLine, stampedPart, unpackJson } from '../../support/index.js';
 import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
 import type { Runtime } from '../runtime.js';
 import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
+import { membersOf, withMembers } from '../steps/unit.js';
 import { recentEvents } from './chains.js';
 
 /** Like `recordSignal`, for a signal that came through Temporal, and so may be anyone's. */
@@ -64,9 +65,13 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
     // A waiting step's record stays until its attempt has stopped, so it changes here only for a corrected spec.
     const changing = corrected ? deletions.filter((node) => !isDone(known.get(node)?.outcome)) : stuck;
     const records = [...(await readRecords(tx, installation, changing.map(keyOf))).values()];
-    const spec = typeof corrected === 'object' ? await store.blobs.put(tx, corrected.text) : undefined;
-    const resumed = records.map((record): ThingRecord => ({ ...record, spec: spec ?? record.spec, stuck: undefined }));
-    const changes = { skip: { drop: records.map(({ key }) => key) }, resume: { put: resumed } };
+    const specs = typeof corrected === 'object' ? corrected : new Map<string, Blob>();
+    await store.blobs.putAll(tx, new Map([...specs.values()].map(({ hash, text }) => [hash, text])));
+    const affected = name === 'skip' || specs.size > 0 ? await withMembers(tx, installation, records) : records;
+    const resumed = affected.map(
+      (record): ThingRecord => ({ ...record, spec: specs.get(record.key)?.hash ?? record.spec, stuck: undefined }),
+    );
+    const changes = { skip: { drop: affected.map(({ key }) => key) }, resume: { put: resumed } };
     const { finalizer, planId } = payload;
     const items = [
       ...nodes.map((node) => at(plan?.graphs.delete ?? [], node).name),
@@ -76,7 +81,11 @@ export async function recordSignal(runtime: Runtime, request: SignalRequest): Re
       ...event,
       type: `signal.${name}`,
       items: items.length > 0 ? items : undefined,
-      details: { ...(finalizer && { finalizer }), ...(planId && { planId }), ...(spec && { correctedSpec: true }) },
+      details: {
+        ...(finalizer && { finalizer }),
+        ...(planId && { planId }),
+        ...(specs.size > 0 && { correctedSpec: true }),
+      },
       change: name === 'skip' || name === 'resume' ? changes[name] : undefined,
     });
     const stateAfter = (phase: Phase): StepRequest =>
@@ -111,13 +120,13 @@ async function senderOf(name: string): Promise<string | undefined> {
   return signals.find((signal) => signal?.signalName === name)?.identity || undefined;
 }
 
-/** The item's recorded spec with the signal's corrections, or why they cannot be made. */
+/** By key, the recorded specs of the item and its members with the signal's corrections, or why they cannot be made. */
 export async function correctedSpec(
   { store, providers }: Runtime,
   installation: string,
   payload: SignalRequest['payload'],
   keys: string[],
-): Promise<Blob | string | undefined> {
+): Promise<Map<string, Blob> | string | undefined> {
   if (!payload.spec && !payload.packedSpec) return undefined;
   let given: Json | undefined;
   try {
@@ -138,7 +147,15 @@ export async function correctedSpec(
   if (!schema) return `the spec of a ${record.type} item cannot be corrected`;
   const value = provider.expand ? fields : merged;
   const { error } = schema.safeParse(value);
-  if (!error) return toBlob({ ...stored, spec: merged });
+  if (!error) {
+    const specs = new Map([[record.key, toBlob({ ...stored, spec: merged })]]);
+    for (const { key, type, spec = '' } of await membersOf(store.db, installation, [record])) {
+      if (!providers.get(type)?.corrections?.safeParse(fields).success) continue;
+      const own = await store.blobs.get<StoredSpec>(store.db, spec);
+      specs.set(key, toBlob({ ...own, spec: { ...(own.spec as JsonObject), ...fields } }));
+    }
+    return specs;
+  }
   const problems = schemaProblems(error, { schema, value, at: [], subject: 'the corrected spec' });
   return problems.map(({ message }) => message).join('; ');
 }

@@ -16,12 +16,14 @@ import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from 
 import { leavePlanOfOthers } from '../item-types.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
-import { draftFollowUp, draftReplan, draftRollback } from '../planning/later-passes.js';
+import { draftFollowUp, draftReplan } from '../planning/replan.js';
+import { draftRollback } from '../planning/rollback.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { inputOf } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
 import { endWith } from './end.js';
+import { mayReplan } from './finish-applies.js';
 import { actOnOrigin, originOf } from './from-revision.js';
 import { draftRollbackToRevision } from './rollback-aim.js';
 
@@ -58,14 +60,14 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?
 
 async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow): Promise<Draft | RunReport> {
   const { plans } = runtime;
-  const { run, kind, number } = request;
+  const { run, kind } = request;
   if (kind !== 'update') await leavePlanOfOthers(runtime, run.installation, () => typesOfPlan(runtime, row));
   if (kind === 'rollback') {
     const toRevision = await draftRollbackToRevision(runtime, request, row);
     return toRevision ?? draftRollback(runtime, request, await plans.get(row.plan as string));
   }
-  if (kind === 'follow-up') return draftFollowUp(runtime, run, number, await plans.get(row.plan as string));
-  if (kind === 'replan') return draftReplan(runtime, run, number, await plans.get(row.plan as string));
+  if (kind === 'follow-up') return draftFollowUp(runtime, request, await plans.get(row.plan as string));
+  if (kind === 'replan') return draftReplan(runtime, request, await plans.get(row.plan as string));
   return draftOrFailure(runtime, await inputOf(runtime, row), run.workflowId);
 }
 
@@ -100,7 +102,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
     pass,
     report: cutReport(plan.report),
     hasOldEdges: plan.finalEdges.length > 0,
-    mayReplan: plan.contents && true,
+    mayReplan: mayReplan(runtime, plan) || undefined,
     deletesFirst: hasFirstDeletions(plan.graphs.delete) || undefined,
     graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },
   };

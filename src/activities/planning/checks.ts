@@ -7,9 +7,13 @@ import type { Declaration, Declared } from './declared.js';
 const CYCLE_SHOWN = 40;
 
 export function cycleProblems({ items, things }: Declaration, { applies }: Planned): Problem[] {
-  return applies.cycles.map((cycle) => {
-    const members = cycle.map((place) => at(items, place));
-    const names = members.map(({ name }) => name).filter((name, index, all) => name !== all[index - 1]);
+  const problems = applies.cycles.map((cycle) => {
+    const members = cycle.map((place) => at(items, place)).filter(({ memberOf, role }) => !memberOf || role);
+    const names = members
+      .map(({ name }) => name)
+      .filter(
+        (name, index, all) => name !== all[index - 1] && !(index === all.length - 1 && index > 0 && name === all[0]),
+      );
     const path =
       names.length > CYCLE_SHOWN ? [...names.slice(0, CYCLE_SHOWN), `(${names.length - CYCLE_SHOWN} more)`] : names;
     const places = members.slice(0, CYCLE_SHOWN).map(({ key }) => things.get(key)?.thing.at);
@@ -18,6 +22,8 @@ export function cycleProblems({ items, things }: Declaration, { applies }: Plann
       at: places.filter((place) => place !== undefined).slice(0, 2),
     };
   });
+  // A cycle through a unit is found once for its head and once for its base.
+  return [...new Map(problems.map((problem) => [problem.message, problem])).values()];
 }
 
 /** Refuses a rename that lacks `movedFrom`. The run would apply the new item, and then delete the same real thing. */

@@ -1,8 +1,17 @@
-import { at, GROUP } from '../../model/core/index.js';
-import type { ApplyStep, Background, PassRef, RunRef, StoredPlan } from '../../model/run/index.js';
-import { notePass, readState, requireLease, setInherited, updateRun } from '../../store/index.js';
+import { at, GROUP, headsOf, type ThingRecord } from '../../model/core/index.js';
+import { type Goal, shownNames } from '../../model/plan/index.js';
+import type { ApplyStep, Background, PassRef, RevisionFacts, RunRef, StoredPlan } from '../../model/run/index.js';
+import {
+  notePass,
+  readState,
+  requireLease,
+  type StepState,
+  setInherited,
+  updateRun,
+  writeSteps,
+} from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import type { Draft, Goal } from './draft.js';
+import type { Draft } from './draft.js';
 
 /** Records the snapshot and the plan. Returns undefined if the inventory has changed since the draft was made. */
 export function commit(
@@ -13,7 +22,10 @@ export function commit(
 ): Promise<PassRef | undefined> {
   const { snapshot, goal, planned, report } = draft;
   const generation = snapshot.state.generation + 1;
-  return store.writeIn({ installation: run.installation, keys: newKeys(draft) }, async (tx) => {
+  const written = [
+    ...new Map([...(goal.found ?? []), ...planned.records].map((record) => [record.key, record])).values(),
+  ];
+  return store.writeIn({ installation: run.installation, keys: newKeys(draft, written) }, async (tx) => {
     const row = await requireLease(tx, run);
     if (row.passes >= number) return { number, plan: row.plan as string };
     if ((await readState(tx, run.installation)).version !== snapshot.version) return undefined;
@@ -22,10 +34,10 @@ export function commit(
       state: snapshot.state,
       records: snapshot.records,
       declaredKeys: goal.items.map(({ key }) => key),
-      absorbed: draft.contents?.absorbed,
+
       moves: [...goal.moves],
     };
-    await store.blobs.putAll(tx, draft.specs);
+    await store.blobs.putAll(tx, goal.specs ?? new Map());
     const plan = await plans.put(
       tx,
       toStored(draft, generation, await store.blobs.put(tx, JSON.stringify(background))),
@@ -41,36 +53,49 @@ export function commit(
         planId: report.planId,
         create: report.create.length,
         update: report.update.length,
-        delete: planned.deletions.waves.flat().length,
+        delete: shownNames(planned.deletions.nodes, planned.deletions.waves.flat()).length,
         waves: planned.deletions.waves.length,
         ...(report.replace?.length && { replace: report.replace }),
       },
-      change: { drop: [...goal.moves.keys()], put: planned.records, state: { ...draft.state, generation, oldOrders } },
+      change: { drop: [...goal.moves.keys()], put: written, state: { ...draft.state, generation, oldOrders } },
     });
     await setInherited(tx, run.installation, false);
     await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0 });
     await notePass(tx, run.id, {
       generation,
       moves: goal.moves,
-      planned: { namespace: draft.state.namespace, chartVersions: chartVersionsIn(goal) },
+      planned: { namespace: draft.state.namespace, ...chartsIn(goal) },
       isRollback: draft.kind === 'rollback',
     });
+    const asked = draft.finalizers ? stepsWithFinalizers(draft, draft.finalizers) : [];
+    await writeSteps(tx, { run: run.id, pass: number, phase: 'delete' }, asked);
     return { number, plan };
   });
 }
 
-/** The things that the commit claims under a new key: those that have moved, or left a release. */
-function newKeys({ snapshot, planned }: Draft): string[] {
-  if (planned.records.length === 0) return [];
+/** The things that the commit claims under a new key: those that have moved, or were found. */
+function newKeys({ snapshot, goal }: Draft, written: ThingRecord[]): string[] {
+  if (written.length === 0) return [];
   const recorded = new Set(snapshot.records.map(({ key }) => key));
-  return planned.records.flatMap(({ key, type }) => (type === GROUP || recorded.has(key) ? [] : key));
+  for (const { key } of goal.found ?? []) recorded.delete(key);
+  return written.flatMap(({ key, type }) => (type === GROUP || recorded.has(key) ? [] : key));
 }
 
-function chartVersionsIn({ items }: Goal): Record<string, string> | undefined {
-  const versions = items.flatMap(({ facts }) =>
-    facts?.origin && facts.version ? [[facts.origin, facts.version]] : [],
-  );
-  return versions.length > 0 ? Object.fromEntries(versions) : undefined;
+function stepsWithFinalizers({ snapshot, planned }: Draft, finalizers: ReadonlyMap<string, string>): StepState[] {
+  const heads = headsOf(snapshot.records);
+  return planned.deletions.keys.flatMap((key, node) => {
+    const finalizer = finalizers.get(heads.get(key) ?? key);
+    return finalizer ? { node, outcome: 'retrying', failures: 0, finalizer } : [];
+  });
+}
+
+function chartsIn({ items }: Goal): Pick<RevisionFacts, 'chartVersions' | 'chartSpecs'> {
+  const remote = items.filter(({ facts, memberOf }) => facts?.origin && facts.version && !memberOf);
+  if (remote.length === 0) return {};
+  return {
+    chartVersions: Object.fromEntries(remote.map(({ facts }) => [facts?.origin, facts?.version])),
+    chartSpecs: Object.fromEntries(remote.map(({ facts, spec }) => [facts?.origin, spec])),
+  };
 }
 
 function toStored(draft: Draft, generation: number, background: string): StoredPlan {
@@ -80,6 +105,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
   const groups = new Set(snapshot.records.filter(({ type }) => type === GROUP).map(({ key }) => key));
   for (const key of planned.heldGroups) groups.delete(key);
   return {
+    format: 3,
     kind,
     generation,
     options,
@@ -95,8 +121,9 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     orphans: deletions.keys,
     looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),
     finalEdges: goal.items.filter(({ key }) => withOldEdges.has(key)).map(({ key, edges }) => [key, edges]),
-    contents: draft.contents,
-    undoing: goal.undoing,
+    hooks: goal.items.filter(({ role }) => role === 'hook'),
+    abandoned: [...(goal.abandoned ?? [])],
+    unapproved: draft.unapproved,
     background,
   };
 }

@@ -1,4 +1,4 @@
-import type { JsonObject, ThingRecord } from '../../model/core/index.js';
+import type { ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
 import { coverers, type Store, sharers } from '../../store/index.js';
@@ -9,7 +9,7 @@ export function contextFor(
   store: Store,
   installation: string,
   records: ThingRecord[],
-  { namespace, context, createNamespace, chartVersions }: Partial<ExpandContext> = {},
+  { namespace, context, createNamespace, chartVersions, specOfChart }: Partial<ExpandContext> = {},
 ): ExpandContext {
   return {
     installation,
@@ -20,7 +20,7 @@ export function contextFor(
     offline: false,
     recorded: new Map(records.map((record) => [record.key, record])),
     specsOf: (wanted) => specsOf(store, wanted),
-    importsOf: async ({ values }) => (values ? store.blobs.get<JsonObject>(store.db, values) : {}),
+    specOfChart,
     async foreignClaims(keys) {
       const found = [await sharers(store.db, installation, keys), await coverers(store.db, keys)];
       return found

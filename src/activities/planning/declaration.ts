@@ -8,13 +8,7 @@ import {
   type OnOrphan,
   type Problem,
 } from '../../model/core/index.js';
-import {
-  type ExpandContext,
-  type FlatInstallation,
-  type FlatItem,
-  subjectOf,
-  type Thing,
-} from '../../model/input/index.js';
+import { type ExpandContext, type FlatInstallation, type FlatItem, subjectOf } from '../../model/input/index.js';
 import { type Provider, ProviderError, type Providers } from '../../providers/contract/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declaration, Declared } from './declared.js';
@@ -85,7 +79,7 @@ export function assemble(
     things,
     items,
     moves,
-    contents: new Map([...things].flatMap(([key, { thing }]) => (thing.covers ? [[key, thing.covers]] : []))),
+
     hints: expansions.flatMap((expansion) => expansion.hints ?? []),
     clusters,
     notes,
@@ -97,15 +91,16 @@ const unstorable = ({ name }: { name: string }): Problem => ({
   message: `item ${JSON.stringify(name)}: its name or identity has a NUL character or half of a Unicode surrogate pair; remove that`,
 });
 
-function toDeclared(
+export function toDeclared(
   provider: Provider,
-  thing: Thing<unknown>,
+  thing: Declared['thing'],
   owner: FlatItem | undefined,
   secrets: string[],
 ): Declared {
-  let blob = toBlob({ spec: thing.spec });
+  const spec = (thing.recordedSpec ?? thing.spec) as Json;
+  let blob = toBlob({ spec });
   const inSpec = secrets.filter((secret) => blob.text.includes(JSON.stringify(secret).slice(1, -1)));
-  if (inSpec.length > 0) blob = toBlob({ spec: thing.spec as Json, secrets: inSpec } satisfies StoredSpec);
+  if (inSpec.length > 0) blob = toBlob({ spec, secrets: inSpec } satisfies StoredSpec);
   const onOrphan = thing.onOrphan ?? owner?.onOrphan;
   const item: DeclaredThing = {
     key: thing.key,
@@ -114,9 +109,8 @@ function toDeclared(
     edges: [],
     spec: blob.hash,
     digest:
-      provider.essence || inSpec.length > 0
-        ? hashOf({ spec: provider.essence?.(thing.spec) ?? thing.spec })
-        : undefined,
+      thing.digest ??
+      (provider.essence || inSpec.length > 0 ? hashOf({ spec: provider.essence?.(thing.spec) ?? spec }) : undefined),
     onOrphan: onOrphan === 'delete' ? undefined : onOrphan,
     note: thing.note,
     deleteFirst: owner?.deleteFirst,

@@ -1,12 +1,12 @@
 import type { DeclaredThing, Problem } from '../../model/core/index.js';
 import type { Expansion, FlatItem, Thing } from '../../model/input/index.js';
 import type { Hint } from '../../model/plan/index.js';
-import type { Provider } from '../../providers/contract/index.js';
+import type { Member, Provider } from '../../providers/contract/index.js';
 
 /** One real thing of the new graph, with all that planning knows of it. */
 export interface Declared {
   item: DeclaredThing;
-  thing: Thing<unknown>;
+  thing: Thing<unknown> & Partial<Member>;
   provider: Provider;
   /** The text of its spec's blob. */
   specText: string;
@@ -23,8 +23,7 @@ export interface Declaration {
   items: DeclaredThing[];
   moves: Map<string, string>;
   hints: Hint[];
-  /** What each release will contain, where its provider can tell. */
-  contents: Map<string, string[]>;
+
   clusters: NonNullable<Expansion<unknown>['clusters']>;
   notes: string[];
   problems: Problem[];

@@ -44,7 +44,7 @@ export async function expandAll(
 ): Promise<TypedExpansion[]> {
   const byType = new MultiMap<FlatItem>();
   for (const record of context.recorded.values()) {
-    if (record.type === GROUP || byType.has(record.type)) continue;
+    if (record.type === GROUP || record.memberOf || byType.has(record.type)) continue;
     byType.set(record.type, []);
     if (providers.has(record.type)) continue;
     const advice = 'start the worker with its --provider, or forget the item';

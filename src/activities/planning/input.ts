@@ -17,7 +17,7 @@ export interface Input {
 }
 
 /** Why a run has the declaration of an earlier revision. */
-export interface Origin extends Pick<RevisionFacts, 'resumes' | 'restores' | 'chartVersions'> {
+export interface Origin extends Pick<RevisionFacts, 'resumes' | 'restores' | 'chartVersions' | 'chartSpecs'> {
   action: SignalName;
   payload: SignalPayload;
   /** The keys of the stuck orphans that the payload names. */

@@ -90,36 +90,16 @@ function needResolver(
   };
 }
 
-/** Points each edge at the node with its key, or at the release that contains that key. A declared node is preferred. */
+/** Drops the inferred and optional edges to keys that are neither declared nor recorded. Any other is a problem. */
 function edgeResolver(
   { things, context, problems }: Linking,
   groups: ReadonlyMap<string, DeclaredThing>,
 ): (item: DeclaredThing, edges: Edge[] | undefined) => Edge[] {
-  const coveredBy = new Map<string, string>();
-  for (const { key, covers = [], dropped = [] } of context.recorded.values()) {
-    // What a declared release no longer contains is about to get a record of its own, under the same key.
-    const isRendered = things.get(key)?.thing.covers !== undefined;
-    for (const inner of covers) coveredBy.set(inner, isRendered ? inner : key);
-    for (const inner of dropped) if (!coveredBy.has(inner)) coveredBy.set(inner, inner);
-  }
-  const providedBy = new Map<string, string>();
-  for (const { thing } of things.values()) {
-    for (const inner of thing.covers ?? []) coveredBy.set(inner, thing.key);
-    for (const other of thing.provides ?? []) providedBy.set(other, thing.key);
-  }
-
-  const targetOf = (key: string): string | undefined => {
-    if (things.has(key) || groups.has(key)) return key;
-    const cover = coveredBy.get(key);
-    return context.recorded.has(key) && !(cover && things.has(cover)) ? key : cover;
-  };
+  const covered = new Set([...context.recorded.values()].flatMap(({ covers = [] }) => covers));
+  const isKnown = (key: string): boolean => [things, groups, context.recorded, covered].some((keys) => keys.has(key));
   return (item, edges = []) =>
     edges.flatMap((edge): Edge[] => {
-      const to = targetOf(edge.to);
-      if (to === edge.to) return [edge];
-      if (to) return to === item.key ? [] : [{ ...edge, to, inner: edge.to }];
-      const provider = edge.inferred && providedBy.get(edge.to);
-      if (provider) return provider === item.key ? [] : [{ ...edge, to: provider, inner: edge.to, inferred: 'guess' }];
+      if (isKnown(edge.to)) return [edge];
       if (edge.inferred || edge.optional) return [];
       const fault = `it depends on ${edge.to}, which is neither declared nor in the inventory`;
       const at = things.get(item.key)?.thing.at;

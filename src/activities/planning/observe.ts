@@ -1,8 +1,8 @@
-import { at, contentsOf, MultiMap, type ThingRecord } from '../../model/core/index.js';
-import { type ContentChange, type Found, subjectOf } from '../../model/input/index.js';
-import { type Arrival, differentSpec, isOnlyIntent, isRecordOf, sameThing } from '../../model/ownership/index.js';
-import type { Finding } from '../../model/plan/index.js';
-import type { Observation, Provider, Providers, Subject } from '../../providers/contract/index.js';
+import { at, baseKeyOf, type ThingRecord } from '../../model/core/index.js';
+import { type ExpandContext, type Found, subjectOf } from '../../model/input/index.js';
+import { differentSpec, isOnlyIntent, isRecordOf, sameThing } from '../../model/ownership/index.js';
+import type { Arrival, Finding } from '../../model/plan/index.js';
+import type { Observation, Provider, Subject } from '../../providers/contract/index.js';
 import { coverers, type Store, sharers } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration, Declared } from './declared.js';
@@ -12,8 +12,6 @@ import { importedValues } from './specs.js';
 export interface Comparison {
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
-  /** By the key of a release, what its apply does to its objects. */
-  changes: Map<string, ContentChange[]>;
 }
 
 export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
@@ -22,10 +20,10 @@ export function subjectFor({ item, thing }: Declared, record: ThingRecord | unde
 
 /** Compares the declaration with the real things and other installations' claims. Adds to its moves, notes and problems. */
 export async function compareWithWorld(
-  { store, providers }: Runtime,
-  installation: string,
+  { store }: Runtime,
   declaration: Declaration,
-  recorded: ReadonlyMap<string, ThingRecord>,
+  { installation, recorded }: ExpandContext,
+  seen: ReadonlyMap<string, Observation>,
   adopt: boolean,
 ): Promise<Comparison> {
   const { things, moves, problems, notes } = declaration;
@@ -34,7 +32,7 @@ export async function compareWithWorld(
   const newKeys = newcomers.map(({ item }) => item.key);
   // Claims are read before and after observing, so that none is missed if another run creates or deletes the thing.
   const sharedBefore = await sharers(store.db, installation, newKeys);
-  const observations = await observe(providers, declaration, recorded);
+  const observations = new Map([...seen, ...(await observe(declaration, recorded))]);
   const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
   const shared = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
   const covered = await coverers(store.db, existing);
@@ -59,11 +57,16 @@ export async function compareWithWorld(
       findings.set(item.key, 'changed');
     } else if (claim) {
       if (!adopt && !claims.some(({ record }) => sameThing(record, item))) refuse(differentSpec(claim.installation));
-      else notes.push(`${item.name} is shared with the installation ${claim.installation}.`);
+      else if (!item.memberOf) notes.push(`${item.name} is shared with the installation ${claim.installation}.`);
+    } else if (exists.has(item.key) && item.memberOf && !isForeign) {
+      // The object says that it is this unit's, so it comes as its head does.
+      arrivals.set(item.key, { found, adopted: arrivals.get(item.memberOf)?.adopted });
     } else if (exists.has(item.key) && sharing.length === 0) {
       const covers = covered.get(item.key) ?? [];
       const others = covers.find((cover) => cover.installation !== installation);
-      const isOurs = found.borrowed || (covers.length > 0 && !others && !isForeign);
+      // A unit whose deletion has begun has lost its head, and still has its base.
+      const isRecorded = (covers.length > 0 && !others) || recorded.has(baseKeyOf(item.key));
+      const isOurs = found.borrowed || (isRecorded && !isForeign);
       const whose = others ? `belongs to ${others.record.name} of ${others.installation}` : 'Coppice did not make it';
       if (isOurs || adopt) arrivals.set(item.key, { found, adopted: isOurs ? undefined : true });
       else refuse(`it exists already, and ${whose}; pass --adopt to take it over`);
@@ -71,46 +74,30 @@ export async function compareWithWorld(
   }
   // The installation's own failed apply may have claimed a key. Without --adopt, the step refuses what it finds there.
   for (const [key, observation] of adopt ? observations : []) {
-    if (!isOnlyIntent(recorded.get(key))) continue;
+    const record = recorded.get(key);
+    if (!isOnlyIntent(record)) continue;
     const { found, isForeign } = sightingOf(observation);
     if (isForeign) arrivals.set(key, { found, adopted: true });
   }
-  const changes = new Map<string, ContentChange[]>();
-  for (const [key, { thing }] of things) {
-    const repairs = observations.get(key)?.changes;
-    if (thing.changes || repairs) changes.set(key, [...(thing.changes ?? []), ...(repairs ?? [])]);
-  }
-  return { findings, arrivals, changes };
+  return { findings, arrivals };
 }
 
 /** What was found under a key, and whether it would be taken from someone else. Borrowing takes nothing. */
 function sightingOf(observation: Observation | undefined): { found: Found; isForeign: boolean } {
-  const { state: _state, changes: _changes, isForeign, ...found }: Partial<Observation> = observation ?? {};
+  const { state: _state, isForeign, ...found }: Partial<Observation> = observation ?? {};
   return { found, isForeign: isForeign === true && !found.borrowed };
 }
 
-/** By the key of a part, such as an object of a release, the keys of the installation's things that own it. */
-function ownersOfParts(providers: Providers, recorded: ReadonlyMap<string, ThingRecord>): MultiMap<string> {
-  const owners = new MultiMap<string>();
-  for (const record of recorded.values()) {
-    if (!record.covers) continue;
-    const borrowed = providers.get(record.type)?.borrows?.(record.handle ?? {}) ?? [];
-    for (const key of contentsOf(record)) if (!borrowed.includes(key)) owners.add(key, record.key);
-  }
-  return owners;
-}
-
 async function observe(
-  providers: Providers,
   { things, problems }: Declaration,
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<Map<string, Observation>> {
   const subjects = new Map<Provider, Subject<unknown>[]>();
-  const owners = ownersOfParts(providers, recorded);
+
   for (const declared of things.values()) {
-    if (!declared.provider.observe) continue;
+    if (!declared.provider.observe || declared.item.role) continue;
     const subject = subjectFor(declared, recorded.get(declared.item.key));
-    if (owners.has(subject.key)) subject.partOf = owners.at(subject.key);
+
     if (!subjects.has(declared.provider)) subjects.set(declared.provider, []);
     subjects.get(declared.provider)?.push(subject);
   }
@@ -133,7 +120,7 @@ async function findChanges(
 ): Promise<Map<string, Finding>> {
   const findings = new Map<string, Finding>();
   for (const [key, { state }] of observations) {
-    if (state === 'absent' || state === 'drifted') findings.set(key, state);
+    if (state === 'absent' || state === 'drifted' || state === 'changed') findings.set(key, state);
     // An exporter is always checked, because a live value such as its status can change without drift.
     else if (state !== 'current' || things.get(key)?.item.exported) findings.set(key, 'doubtful');
   }

@@ -1,14 +1,28 @@
-import { at, isAbandoned, MultiMap, type Problem, reach, stringsIn, type ThingRecord } from '../../model/core/index.js';
+import {
+  at,
+  baseKeyOf,
+  hasImports,
+  isAbandoned,
+  MultiMap,
+  type Problem,
+  reach,
+  stringsIn,
+  type ThingRecord,
+} from '../../model/core/index.js';
 import { type ExpandContext, subjectOf } from '../../model/input/index.js';
 import { hasFirstDeletions, isWrite } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
+import type { Runtime } from '../runtime.js';
 import { publicReason } from '../steps/reasons.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
+import type { Prepared } from './goal.js';
 import { subjectFor } from './observe.js';
 import type { PassPlan } from './pass.js';
+import { planPass } from './pass.js';
 import type { StoredSpec } from './specs.js';
+import { letTimersRun } from './timers.js';
 
 /** What the providers expect of a plan's applies. */
 export interface Expectations {
@@ -24,9 +38,9 @@ export interface Expectations {
 type Wishes = Pick<PreflightContext, 'thorough' | 'replace' | 'isRollback'>;
 
 /** Asks the providers what the plan's creations and updates would do. Changes nothing in the world. */
-export async function preflight(
+async function preflight(
   { things }: Declaration,
-  { goal, planned, records }: PassPlan,
+  { goal, planned, snapshot: { records } }: PassPlan,
   { recorded, specsOf }: ExpandContext,
   wishes: Wishes,
 ): Promise<Expectations> {
@@ -48,11 +62,12 @@ export async function preflight(
   const orphanKeys = new Set(byProvider.size > 0 ? deletions.keys : []);
   const orphans = records.filter((record) => orphanKeys.has(record.key) && !isAbandoned(record));
   const graph = applies.nodes.map(({ next }) => next);
+  const made = (key: string): string[] => things.get(key)?.thing.creates ?? [key];
   const context: PreflightContext = {
     ...wishes,
-    changing: new Set(changing.map((node) => at(keys, node))),
+    changing: new Set(changing.flatMap((node) => made(at(keys, node)))),
     following(isCause) {
-      const causes = [...keys.keys()].filter((node) => applies.actions[node] && isCause(at(keys, node)));
+      const causes = [...keys.keys()].filter((node) => applies.actions[node] && made(at(keys, node)).some(isCause));
       const followers = reach(
         graph,
         causes.flatMap((node) => at(graph, node)),
@@ -67,11 +82,22 @@ export async function preflight(
   const found: Expectations = { problems: [], notes: [], replace: [], mayReplace: new Map(), needsReplan: false };
   const orphanOf = new Map(orphans.map((record) => [record.key, record]));
   const warnings = new MultiMap<string>();
+  let followers: ReadonlySet<string> | undefined;
+  // What a member is depends on its head's imports and, if it is tentative, on the steps before its unit.
+  const mayDiffer = ({ item: { memberOf }, thing }: Declared): boolean => {
+    const head = things.get(memberOf ?? '')?.item;
+    if (!head) return false;
+    followers ??= context.following(() => true);
+    return hasImports(head) || (thing.isTentative === true && followers.has(baseKeyOf(head.key)));
+  };
   for (const [provider, subjects] of byProvider) {
     for (const answer of (await consult(found.problems, async () => provider.preflight?.(subjects, context))) ?? []) {
       const declared = things.get(answer.key) as Declared;
-      if (answer.warning) warnings.add(masked(declared, answer.warning), declared.item.name);
-      absorb(found, declared, answer, orphanOf);
+      const isInDoubt = answer.isAboutContent && mayDiffer(declared);
+      // A missing CRD or Namespace is normal for a member, since a chart brings its own.
+      const warning = isInDoubt ? answer.refusal : !declared.item.memberOf && answer.warning;
+      if (warning) warnings.add(masked(declared, warning), declared.item.name);
+      absorb(found, declared, isInDoubt ? { ...answer, refusal: undefined } : answer, orphanOf);
     }
   }
   for (const [warning, [first, ...others]] of warnings) {
@@ -81,6 +107,21 @@ export async function preflight(
     found.notes.push('--replace has no effect: this plan changes no immutable field of an object that it names.');
   }
   return found;
+}
+
+/** Plans a pass and asks the providers about its applies. It is planned again if orphans are in their way. */
+export async function planWithPreflight(
+  runtime: Runtime,
+  declaration: Declaration,
+  prepared: Prepared,
+  wishes: Wishes | undefined,
+): Promise<{ pass: PassPlan; expected?: Expectations }> {
+  await letTimersRun();
+  const pass = await planPass(runtime, prepared);
+  await letTimersRun();
+  if (!wishes || pass.planned.applies.cycles.length > 0) return { pass };
+  const expected = await preflight(declaration, pass, prepared.context, wishes);
+  return { pass: expected.needsReplan ? await planPass(runtime, prepared) : pass, expected };
 }
 
 export function withReplacements(report: RunReport, expected: Expectations | undefined): RunReport {
@@ -112,5 +153,5 @@ function absorb(found: Expectations, declared: Declared, answer: Preflight, orph
 
 function masked({ provider, thing, specText }: Declared, text: string): string {
   const { secrets = [] } = JSON.parse(specText) as StoredSpec;
-  return publicReason(text, [...secrets, ...stringsIn(provider.secrets?.(thing.spec) ?? [])]);
+  return publicReason(text, [...secrets, ...(thing.secrets ?? []), ...stringsIn(provider.secrets?.(thing.spec) ?? [])]);
 }

@@ -1,13 +1,15 @@
-import type { Problem, ThingRecord } from '../../model/core/index.js';
+import type { Problem } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
-import { formerKeys } from '../../model/run/index.js';
+import { undoing } from '../../model/ownership/index.js';
+import { formerKeys, SKIPPED } from '../../model/run/index.js';
 import { readRevisions, type Snapshot, type StoredRevision } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration } from './declared.js';
 import type { Draft } from './draft.js';
+import type { Aim } from './goal.js';
 import type { Input } from './input.js';
-import { DECLARATIONS_ONLY } from './later-passes.js';
+import { DECLARATIONS_ONLY } from './rollback.js';
 import { draftUpdate } from './update.js';
 
 /** Plans the run of an input, which may go on with an earlier revision or return to one. */
@@ -22,24 +24,16 @@ export async function draftRun(runtime: Runtime, input: Input, workflowId: strin
   // The target itself may have ended before it committed a plan.
   const reached = revisions.findLast((each) => each.number <= (origin.restores ?? 0) && each.generation !== undefined);
   const adoptedUpTo = origin.restores === undefined ? Infinity : (reached?.generation ?? 0);
-  const skipped = new Set(origin.skips);
-  const whyAbandoned = ({ key, adoptedIn = 0 }: ThingRecord): string | undefined => {
-    if (skipped.has(key)) return 'it was skipped';
-    return adoptedIn > adoptedUpTo ? 'a later revision had adopted it' : undefined;
+  const undo = ({ records }: Snapshot, declaration: Declaration): Pick<Aim, 'abandoned'> => {
+    const { moves, abandoned } = undoing(declaration.items, records, { adoptedUpTo, formerKeys: formerKeys(later) });
+    for (const [from, to] of moves) declaration.moves.set(from, to);
+    for (const key of origin.skips ?? []) abandoned.set(key, SKIPPED.reason);
+    return { abandoned };
   };
-  const amend = (snapshot: Snapshot, declaration: Declaration): void => {
-    moveBack(snapshot, declaration, formerKeys(later));
-    snapshot.records = snapshot.records.map((record) => {
-      const isOrphan = !declaration.things.has(record.key) && !declaration.moves.has(record.key);
-      const note = isOrphan && whyAbandoned(record);
-      return note ? { ...record, onOrphan: 'abandon', note } : record;
-    });
-  };
-
   // Without --adopt, a rollback takes back only what the later revisions left in place.
   const adopt = options.adopt || leftInPlace.size > 0;
   const namespace = options.namespace ?? target?.namespace;
-  const draft = await draftUpdate(runtime, { ...input, options: { ...options, adopt, namespace } }, workflowId, amend);
+  const draft = await draftUpdate(runtime, { ...input, options: { ...options, adopt, namespace } }, workflowId, undo);
   const { report } = draft;
   draft.options.adopt = options.adopt;
   if (!options.adopt) report.problems.push(...report.adopt.filter((name) => !leftInPlace.has(name)).map(needsAdopt));
@@ -55,14 +49,6 @@ async function abandonedBy(runtime: Runtime, revisions: StoredRevision[]): Promi
     if (hasBegun) for (const name of (await reportOfRun(runtime, row)).abandoned) names.add(name);
   }
   return names;
-}
-
-/** Undoes later renames. An old declaration has no `movedFrom` for them, so it would delete what it has just applied. */
-function moveBack({ records }: Snapshot, { things, moves }: Declaration, former: Map<string, string>): void {
-  const recorded = new Set(records.map(({ key }) => key));
-  for (const [now, before] of former) {
-    if (recorded.has(now) && !things.has(now) && things.has(before) && !recorded.has(before)) moves.set(now, before);
-  }
 }
 
 const needsAdopt = (name: string): Problem => ({

@@ -1,13 +1,6 @@
-import {
-  type DeclaredThing,
-  formatPath,
-  hasImports,
-  type Json,
-  type ThingRecord,
-  valueAt,
-} from '../../model/core/index.js';
+import { type DeclaredThing, formatPath, hasImports, type Json, valueAt } from '../../model/core/index.js';
 import { secretKey } from '../../model/input/index.js';
-import { type Db, readRecords, type Store } from '../../store/index.js';
+import { type Db, isUnreadable, readRecords, type Store } from '../../store/index.js';
 import { canonicalJson, hashText, readSecret } from '../../support/index.js';
 
 /** The blob that `DeclaredThing.spec` names. */
@@ -27,7 +20,7 @@ export function toBlob(value: unknown): Blob {
   return { hash: hashText(text), text };
 }
 
-export async function specsOf(store: Store, records: ThingRecord[]): Promise<Json[]> {
+export async function specsOf(store: Store, records: DeclaredThing[]): Promise<Json[]> {
   const hashes = records.map((record) => record.spec);
   const stored = await store.blobs.getAll<StoredSpec>(store.db, hashes);
   return hashes.map((hash) => (hash ? (stored.get(hash) as StoredSpec).spec : null));
@@ -67,4 +60,13 @@ export async function importedValues(
     return toBlob(Object.fromEntries(values));
   };
   return new Map(importers.map((item) => [item.key, valuesOf(item)]));
+}
+
+/** The spec with this hash, or undefined if the store no longer has it. */
+export async function storedSpec(store: Store, hash: string | undefined): Promise<Json | undefined> {
+  if (hash === undefined) return undefined;
+  const stored = await store.blobs
+    .get<StoredSpec>(store.db, hash)
+    .catch((error: unknown) => (isUnreadable(error) ? undefined : Promise.reject(error)));
+  return stored?.spec;
 }

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
-import { at } from '../../model/core/index.js';
+import { at, type Edge } from '../../model/core/index.js';
 import { type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
-import { isWrite, type Planned } from '../../model/plan/index.js';
+import { type Goal, isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
-import { readBehind, readSnapshot, runsAfter, type Snapshot, type Store } from '../../store/index.js';
+import { isObservable } from '../../providers/contract/index.js';
+import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
@@ -12,16 +13,17 @@ import { cycleProblems, renameProblems, retargetProblems } from './checks.js';
 import { contextFor } from './context.js';
 import { declare } from './declaration.js';
 import type { Declaration } from './declared.js';
-import type { Draft, Goal } from './draft.js';
+import type { Draft } from './draft.js';
 import { consult } from './expand.js';
+import { type Aim, goalFor } from './goal.js';
 import type { Input } from './input.js';
 import { linkExports } from './link-imports.js';
 import { linkSecrets } from './link-secrets.js';
-import { compareWithWorld, subjectFor } from './observe.js';
-import { planPass } from './pass.js';
-import { preflight, withReplacements } from './preflight.js';
+import { subjectFor } from './observe.js';
+import { planWithPreflight, withReplacements } from './preflight.js';
 import { exposureNotes, maskDiff, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
+import { storedSpec } from './specs.js';
 import { letTimersRun } from './timers.js';
 
 const DIFFS_AT_ONCE = 16;
@@ -41,12 +43,12 @@ export function hashParameters({ name, parameters }: FlatInstallation): Record<s
   return Object.fromEntries(Object.entries(parameters).map(([key, value]) => [key, hashOf([name, key, value])]));
 }
 
-/** Plans an update or a destroy against the inventory as it is now. Changes nothing. `amend` may add moves and mark orphans to be abandoned. */
+/** Plans an update or a destroy against the inventory as it is now. Changes nothing. `undo` is for a run from a revision. */
 export async function draftUpdate(
   runtime: Runtime,
   input: Input,
   workflowId: string,
-  amend?: (snapshot: Snapshot, declaration: Declaration) => void,
+  undo?: (snapshot: Snapshot, declaration: Declaration) => Pick<Aim, 'abandoned'>,
 ): Promise<Draft> {
   const { store, providers } = runtime;
   const { options } = input;
@@ -58,12 +60,13 @@ export async function draftUpdate(
     ...options,
     namespace,
     chartVersions: input.origin?.chartVersions,
+    specOfChart: (origin) => storedSpec(store, input.origin?.chartSpecs?.[origin]),
   });
   const { recorded } = context;
   await letTimersRun();
   const flat = flattenInput(providers, input);
   const declaration = await declare(providers, flat, context);
-  amend?.(snapshot, declaration);
+  const undone = undo?.(snapshot, declaration);
   const exports = linkExports(declaration.things, flat);
   const { problems, notes, clusters } = declaration;
   const isWhole = problems.length === 0;
@@ -75,21 +78,16 @@ export async function draftUpdate(
   if (!options.allowRetarget && recorded.size > 0) problems.push(...retargetProblems(snapshot.state.cluster, cluster));
 
   await checkSharedMoves(store, installation, declaration, recorded);
-  const compared = await compareWithWorld(runtime, installation, declaration, recorded, options.adopt);
-  const { items, moves, hints, contents } = declaration;
-  const wanted: Goal = { items, moves, hints, contents, isRollback, ...compared };
-  if ((await readBehind(store.db, installation)).reapply)
-    wanted.findings = withUnobservable(wanted.findings, declaration);
-  const undoing = await runsAfter(store.db, installation, input.origin?.restores);
-  await letTimersRun();
-  let pass = await planPass(runtime, context, snapshot, wanted, undoing);
-  await letTimersRun();
-  const cycles = cycleProblems(declaration, pass.planned);
-  const wishes = { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback };
+  const findings = (await readBehind(store.db, installation)).reapply ? unobservableIn(declaration) : undefined;
+  const aim = { adopt: options.adopt, isRollback, findings, ...undone };
+  const prepared = await goalFor(runtime, declaration, snapshot, context, aim);
   // With an item missing from the declaration, the objects that need it would be refused too.
-  const expected = isWhole && cycles.length === 0 ? await preflight(declaration, pass, context, wishes) : undefined;
-  if (expected?.needsReplan) pass = await planPass(runtime, context, snapshot, wanted, undoing);
-  const { goal, planned, deleting, specs } = pass;
+  const wishes = isWhole
+    ? { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback }
+    : undefined;
+  const { pass, expected } = await planWithPreflight(runtime, declaration, prepared, wishes);
+  const { goal, planned, deleting } = pass;
+  const cycles = cycleProblems(declaration, planned);
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, deleting) : [];
 
@@ -108,35 +106,30 @@ export async function draftUpdate(
     report.planId = planIdOf(store.id, installation, options, goal, planned, report);
     report.guard = pass.guard(options);
     if (options.diff && options.mode === 'plan')
-      report.diffs = await diffsOf(store, declaration, snapshot, planned, report, secrets);
+      report.diffs = await diffsOf(store, declaration, pass.snapshot, planned, report, secrets);
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
     const fault = `the plan is now ${report.planId}, and --expect-plan asked for ${quote(options.expectPlan)}`;
     report.problems.push({ code: 'plan-changed', message: `${fault}; look at the new plan and confirm that one` });
   }
 
-  for (const { item, specText } of declaration.things.values()) {
-    if (item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
-  }
-  const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan } = options;
+  const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace } = options;
   return {
     kind: 'update',
-    options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan },
-    snapshot,
+    options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace },
+    snapshot: pass.snapshot,
     goal,
-    contents: pass.contents,
     planned,
     report,
     mayReplace: expected?.mayReplace,
     state: { exists: true, parameters, cluster, namespace, exports },
-    specs,
   };
 }
 
 /** After a restore, a thing that cannot be observed may have been deleted since the backup, so it is applied again. */
-function withUnobservable(findings: Goal['findings'], { things }: Declaration): Goal['findings'] {
-  const unobservable = [...things].filter(([, { provider }]) => !provider.observe);
-  return new Map([...findings, ...unobservable.map(([key]) => [key, 'restored'] as const)]);
+function unobservableIn({ things }: Declaration): Goal['findings'] {
+  const unobservable = [...things].filter(([, { provider }]) => !isObservable(provider));
+  return new Map(unobservable.map(([key]) => [key, 'restored']));
 }
 
 /** Hashes all that a person approves: the declaration, the applies, and the deletions with their order. */
@@ -149,19 +142,22 @@ function planIdOf(
   { deleteFirst = [] }: RunReport,
 ): string {
   const { applies, deletions } = planned;
-  const declared = goal.items.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, edges.map(({ to }) => to)]);
+  // Members follow from their head's spec. They are left out, since a chart may render other values each time.
+  const members = new Set(goal.items.flatMap(({ key, memberOf }) => (memberOf ? key : [])));
+  const own = goal.items.filter(({ memberOf }) => !memberOf);
+  const targets = (edges: Edge[]): string[] =>
+    edges.flatMap(({ to, inferred, optional }) => ((inferred || optional) && members.has(to) ? [] : to));
+  const declared = own.map(({ key, spec, onOrphan, edges }) => [key, spec, onOrphan, targets(edges)]);
   const writes = applies.items.flatMap((place, node) => {
-    const action = applies.actions[node];
-    return isWrite(action) ? [[place, action]] : [];
+    const [action, { key, memberOf }] = [applies.actions[node], at(goal.items, place)];
+    return isWrite(action) && !memberOf ? [[key, action]] : [];
   });
   const orphans = deletions.keys.flatMap((key, node) => (key ? [[key, at(deletions.nodes, node).kind]] : []));
   const waves = deletions.waves.map((wave) => wave.map((node) => deletions.keys[node]));
   const adopted = [...goal.arrivals.keys()];
   const parts = [store, installation, options.destroy, declared, writes, adopted, [...goal.moves], orphans, waves];
-  // Left out where empty, so that a plan which release 0.1 made keeps its id. Replacements are left out too: they follow
-  // from the declaration, and an account that may only read cannot find them.
-  const early = deleteFirst.length > 0 ? [deleteFirst] : [];
-  return hashText(JSON.stringify([...parts, ...early])).slice(0, 16);
+  // Replacements are left out: they follow from the declaration, and an account that may only read cannot find them.
+  return hashText(JSON.stringify([...parts, deleteFirst])).slice(0, 16);
 }
 
 async function diffsOf(
@@ -180,11 +176,15 @@ async function diffsOf(
     const record = recorded.get(declared.item.key);
     const subject = subjectFor(declared, record);
     // The values of `${{ secrets.NAME }}` at the last apply are not stored, so they could not be masked.
-    if (record?.secrets && declared.provider.diff) {
+    const { memberOf = '' } = declared.item;
+    if ((recorded.get(memberOf) ?? record)?.secrets && declared.provider.diff) {
       return [{ item: subject.name, diff: `${subject.name}: no diff, since it was applied with secrets\n` }];
     }
     const diff = await consult(report.problems, async () => declared.provider.diff?.(subject));
-    return diff ? [{ item: subject.name, diff: await maskDiff(store, diff, record, secrets) }] : [];
+    const hidden = [...secrets, ...(declared.thing.secrets ?? [])];
+    return diff
+      ? [{ item: subject.name, diff: await maskDiff(store, diff, recorded.get(memberOf) ?? record, hidden) }]
+      : [];
   });
   return diffs.flat();
 }

@@ -6,6 +6,7 @@ import {
   type Problem,
   pickByName,
   type ThingRecord,
+  withoutMembers,
 } from '../../model/core/index.js';
 import { type ExpandContext, quote, subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
@@ -44,7 +45,7 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
     // Groups are kept, since other things may depend on each other through one. The next run drops the unused ones.
     const forgotten = picked.filter(({ type }) => type !== GROUP);
     const change = { drop: forgotten.map(({ key }) => key) };
-    const names = forgotten.map(({ name }) => name);
+    const names = withoutMembers(forgotten).map(({ name }) => name);
     await store.append(tx, { type: 'items.forgotten', installation, items: names, reason, sender, change });
     // This comes after the drop, so that forgotten things are not handed to another installation, which would delete them.
     await passOnNeeds({ store, installation }, tx, forgotten, await sharers(tx, installation, change.drop));
@@ -52,7 +53,7 @@ export async function forget(runtime: Runtime, request: Request<'forget'>): Prom
   });
   const names = forgotten.map(({ name }) => name);
   if (waiting && !current?.isElsewhere) await skipIfStuck(runtime, waiting, new Set(names), sender);
-  return names;
+  return withoutMembers(forgotten).map(({ name }) => name);
 }
 
 /** Tells the waiting run to skip the forgotten things on which it is stuck. Naming any other would void the signal. */

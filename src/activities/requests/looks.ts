@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import { asText, type Json, valueAt } from '../../model/core/index.js';
+import { asText, asWholeUnits, type Json, valueAt } from '../../model/core/index.js';
 import {
   emptyReport,
   type GraphView,
@@ -97,8 +97,9 @@ export async function history(
 }
 
 export async function graph({ store }: Runtime, { installation }: Request<'graph'>): Promise<GraphView> {
-  const { state, records } = await readSnapshot(store.db, installation);
+  const { state, records: all } = await readSnapshot(store.db, installation);
   if (!state.exists) throw unknownInstallation(installation);
+  const records = asWholeUnits(all);
   const keys = new Set(records.map(({ key }) => key));
   const items = records.map(({ key, name, type, edges, state, onOrphan = 'delete' as const, facts }) => ({
     key,

@@ -5,8 +5,10 @@ import {
   joinsMadeThing,
   recordOfApplied,
   sameThing,
+  withFound,
 } from '../../model/ownership/index.js';
 import type { ApplyStep } from '../../model/run/index.js';
+import { isObservable } from '../../providers/contract/index.js';
 import { type Claims, type Db, leaseHolder, readRecords, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
 import { importedValues, toBlob } from '../planning/specs.js';
@@ -42,7 +44,7 @@ export const applying: PhaseRules = {
         values: values?.hash,
         missingImport: found && 'missing' in found ? found.missing : undefined,
         mayOverwrite: plan.options.adopt || plan.kind === 'rollback',
-        isObservable: runtime.providers.get(item.type)?.observe !== undefined,
+        isObservable: isObservable(runtime.providers.get(item.type)),
       };
       const decision = decideApply(facts);
       if ('reason' in decision) {
@@ -77,12 +79,14 @@ export const applying: PhaseRules = {
     await runtime.store.blobs.putAll(tx, valueTexts);
     await logItems(work, tx, 'items.applied', settled, { put: settled });
     const intents = operations.filter((operation) => !operation.underWay).map((operation) => operation.record);
+    intents.push(...(await intentsOfHeads(work, tx, intents)));
     await logItems(work, tx, 'items.applying', intents, { put: intents });
     return { operations, decided };
   },
 
   async call(provider, step, underWay) {
     const answer = (await (underWay && provider.awaitReady ? provider.awaitReady(step) : provider.apply(step))) ?? {};
+    if (answer.replan) return { outcome: 'held', reason: 'its members are planned again', answer };
     if (answer.pending !== undefined) return { outcome: 'pending', reason: answer.pending, answer };
     return { outcome: answer.unchanged ? 'unchanged' : 'applied', answer };
   },
@@ -118,6 +122,19 @@ export const applying: PhaseRules = {
     await tellSharers(work, tx, ready);
   },
 };
+
+/** A unit is dirty from its first step to its last, so the intent to apply a base is also that of its head. */
+async function intentsOfHeads({ run, plan }: Work, tx: Db, intents: ThingRecord[]): Promise<ThingRecord[]> {
+  const keys = new Set(intents.flatMap(({ role, memberOf = '' }) => (role === 'base' ? memberOf : [])));
+  if (keys.size === 0) return [];
+  const known = await readRecords(tx, run.installation, [...keys]);
+  return plan.applies.flatMap((step): ThingRecord[] => {
+    if (!step || !keys.has(step.item.key)) return [];
+    const { item, arrival } = step;
+    const record = known.get(item.key) ?? withFound({ ...item, state: 'applying', neverReady: true }, arrival?.found);
+    return [{ ...record, state: 'applying', adoptedIn: arrival?.adopted ? plan.generation : record.adoptedIn }];
+  });
+}
 
 /** Returns the installations that are deleting one of these things and have a run under way. */
 async function runningDeleters(tx: Db, shared: Claims): Promise<Set<string>> {

@@ -11,15 +11,16 @@ import {
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
-import type { CompositeStep, Provider } from '../../providers/contract/index.js';
+import type { Provider } from '../../providers/contract/index.js';
+import { isObservable, type Step } from '../../providers/contract/index.js';
 import { type Lock, readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
-import { claimedKeys, claimsOn } from './claims.js';
+import { claimedKeys, claimsOn, isDeletedFirst } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicCause, publicReason } from './reasons.js';
 import { withSecrets } from './secrets.js';
-import { isDeletedFirst, usersInside } from './users.js';
+import { unitAccess } from './unit.js';
 import type { Waits } from './waits.js';
 
 const FIRST_POLL_MS = 50;
@@ -48,7 +49,7 @@ export async function attempt(
   { rules, lock, stopPolling, deadlines, blobs, waits }: AttemptContext,
 ): Promise<Verdict | undefined> {
   const { runtime, run, plan } = work;
-  const { key, name, type, imports, exported } = operation.record;
+  const { type, imports } = operation.record;
   const provider = runtime.providers.get(type);
   const stored = blobs.get(operation.record.spec ?? '') as unknown as StoredSpec;
   let values = (blobs.get(operation.record.values ?? '') ?? {}) as Record<string, Json>;
@@ -80,6 +81,38 @@ export async function attempt(
       return { outcome: 'error', answer: verdict.answer, reason, permanent: true };
     }
   };
+  let wake = (): void => {};
+  const stepFor = (of: Operation, spec: Json): Step<unknown> => {
+    const { key, name, handle, uid, facts, exported, memberOf, state } = of.record;
+    const planned = plan.applies[of.node];
+    return {
+      key,
+      name,
+      spec,
+      handle,
+      uid,
+      facts,
+      signal,
+      onLock,
+      unit,
+      deadline: deadline.at,
+      installation: run.installation,
+      mayReplace: planned?.item.key === key ? planned.mayReplace : undefined,
+      beforeApplies: isDeletedFirst(plan, key),
+      runId: run.id,
+      generation: plan.generation,
+      isRollback: plan.report.rollback !== undefined,
+      wait: !plan.options.noWait && !(memberOf && state === 'applying'),
+      adopt: of.adopt,
+      adoptRequested: plan.options.adopt,
+      dirty: of.before !== undefined && of.before.state !== 'ready',
+      exported: exported === true,
+      wake: () => wake(),
+      save: (found) => save(work, of, found),
+      claims: (keys) => claimsOn(work, key, keys),
+    };
+  };
+  const unit = unitAccess(work, operation, stepFor);
   try {
     if (!provider) throw new Error(`this worker has no provider for the type ${type}; start it with --provider`);
     values = withSecrets(values, operation.record, provider, stored.spec);
@@ -91,39 +124,10 @@ export async function attempt(
       pause = Math.min(longestPause(provider, waits.since(operation.node)), pause * 1.5)
     ) {
       if (lock.isLost()) return undefined;
-      let wake = (): void => {};
       const woken = new Promise<void>((resolve) => {
         wake = resolve;
       });
-      const step: CompositeStep<unknown> = {
-        key,
-        name,
-        spec,
-        finalizer,
-        deadline: deadline.at,
-        handle: operation.record.handle,
-        uid: operation.record.uid,
-        covers: operation.record.covers ?? [],
-        installation: run.installation,
-        mayReplace:
-          plan.applies[operation.node]?.item.key === key ? plan.applies[operation.node]?.mayReplace : undefined,
-        beforeApplies: isDeletedFirst(plan, key),
-        runId: run.id,
-        isRollback: plan.report.rollback !== undefined,
-        undoing: plan.undoing ?? (plan.kind === 'rollback' ? [run.id] : undefined),
-        signal,
-        wait: !plan.options.noWait,
-        adopt: operation.adopt,
-        adoptRequested: plan.options.adopt,
-        dirty: operation.before !== undefined && operation.before.state !== 'ready',
-        exported: exported === true,
-        wake,
-        onLock,
-        onHold: onLock,
-        save: (found) => save(work, operation, found),
-        claims: (keys) => claimsOn(work, key, keys),
-        users: (keys) => usersInside(work, key, keys),
-      };
+      const step = Object.assign(stepFor(operation, spec), { finalizer });
       last = await Promise.race([
         rules.call(provider, step, operation.underWay || last !== undefined),
         deadline.expired,
@@ -149,7 +153,7 @@ export async function attempt(
 
 /** A provider that cannot observe is polled by acting again, which can start a workflow, so its polls slow down further. */
 function longestPause(provider: Provider, since = Date.now()): number {
-  if (provider.observe) return LONGEST_POLL_MS;
+  if (isObservable(provider)) return LONGEST_POLL_MS;
   return Math.min(LONGEST_COSTLY_POLL_MS, Math.max(LONGEST_POLL_MS, (Date.now() - since) / 10));
 }
 
@@ -184,11 +188,7 @@ function resolveImports(spec: Json, values: Record<string, Json>): Json {
   }
 }
 
-async function save(
-  work: Work,
-  operation: Operation,
-  found: Parameters<CompositeStep<unknown>['save']>[0],
-): Promise<void> {
+async function save(work: Work, operation: Operation, found: Parameters<Step<unknown>['save']>[0]): Promise<void> {
   const { runtime, run } = work;
   const keep = { ...found, borrowed: operation.record.borrowed ?? false };
   const keys = claimedKeys(withFound(operation.record, keep));

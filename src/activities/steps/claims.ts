@@ -1,23 +1,23 @@
-import { contentsOf, type ThingRecord } from '../../model/core/index.js';
+import { NONE, type ThingRecord } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
+import type { StepNode } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import { coverers, readRecords, sharers } from '../../store/index.js';
 import type { Work } from './operation.js';
 
-const indexes = new WeakMap<StoredPlan, { nodes: Map<string, number>; leaving: Set<string> }>();
-
-function indexOf(plan: StoredPlan): { nodes: Map<string, number>; leaving: Set<string> } {
-  const index = indexes.get(plan) ?? {
-    nodes: new Map(plan.orphans.map((orphan, node) => [orphan, node])),
-    leaving: new Set(plan.contents?.leaving),
-  };
-  indexes.set(plan, index);
-  return index;
-}
+const indexes = new WeakMap<StoredPlan, Map<string, number>>();
 
 /** Returns the orphan's node in the delete graph, or undefined if `key` is not an orphan of this plan. */
-export const orphanNode = (plan: StoredPlan, key: string): number | undefined => indexOf(plan).nodes.get(key);
+function orphanNode(plan: StoredPlan, key: string): StepNode | undefined {
+  const index = indexes.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
+  indexes.set(plan, index);
+  return plan.graphs.delete[index.get(key) ?? NONE];
+}
+
+export const isOrphanOf = (plan: StoredPlan, key: string): boolean => orphanNode(plan, key) !== undefined;
+
+export const isDeletedFirst = (plan: StoredPlan, key: string): boolean => orphanNode(plan, key)?.first === true;
 
 /** Returns all installations' claims on these keys, except the claims of the thing `ownKey`. */
 export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, keys: string[]): Promise<Claim[]> {
@@ -29,13 +29,10 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
   );
   return [...own, ...others]
     .filter(({ record }) => record.key !== ownKey)
-    .map((claim) => {
-      if (claim.installation !== installation) return describeClaim(claim);
-      const node = orphanNode(plan, claim.record.key);
-      const kind = node === undefined ? undefined : plan.graphs.delete[node]?.kind;
-      return describeClaim(claim, kind, indexOf(plan).leaving.has(claim.key));
-    });
+    .map((claim) =>
+      describeClaim(claim, claim.installation === installation ? orphanNode(plan, claim.record.key)?.kind : undefined),
+    );
 }
 
 /** The keys that a record claims: its own, and those of the things inside it. */
-export const claimedKeys = (record: ThingRecord): string[] => [record.key, ...contentsOf(record)];
+export const claimedKeys = ({ key, covers = [] }: ThingRecord): string[] => [key, ...covers];

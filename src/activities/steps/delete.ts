@@ -1,10 +1,9 @@
 import { at, isAbandoned, PermanentError, type ThingRecord, withFields } from '../../model/core/index.js';
 import { decideOrphan, type RecordedClaim } from '../../model/ownership/index.js';
-import { aliases, coverers, readRecords, sharers } from '../../store/index.js';
-import { orphanNode } from './claims.js';
+import { aliases, coverers, type Db, readRecords, sharers } from '../../store/index.js';
 import { passOnNeeds } from './inheritance.js';
-import { type Beginning, keysOf, logItems, type PhaseRules } from './operation.js';
-import { isDeletedFirst, stillUsed } from './users.js';
+import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './operation.js';
+import { withMembers } from './unit.js';
 import { troubleDetails } from './waits.js';
 
 const OUTCOMES = { hold: 'held', release: 'released', abandon: 'abandoned' } as const;
@@ -14,11 +13,17 @@ function toDelete(record: ThingRecord): ThingRecord {
   return withFields(record, { spec, imports, values, latest: undefined, state: 'deleting' });
 }
 
+/** Drops the records. Members go with their head in one transaction, or a later run would take them for orphans. */
+export async function abandon(work: Work, tx: Db, records: ThingRecord[]): Promise<void> {
+  const all = await withMembers(tx, work.run.installation, records);
+  await logItems(work, tx, 'items.abandoned', records, { drop: keysOf(all) });
+}
+
 /** Loads the facts of each orphan, and records what `decideOrphan` in model/ownership makes of them. */
 export const deleting: PhaseRules = {
   keyOf: (plan, node) => at(plan.orphans, node),
 
-  async begin(work, tx, nodes, known, scope) {
+  async begin(work, tx, nodes, known) {
     const { run, plan } = work;
     const { installation } = run;
     const keys = nodes.map((node) => at(plan.orphans, node));
@@ -28,7 +33,6 @@ export const deleting: PhaseRules = {
     const shared = await sharers(tx, installation, keys);
     const covered = await coverers(tx, keys);
     const aliased = await aliases(tx, installation, keys);
-    const used = await stillUsed(work, tx, scope, [...own.values()]);
 
     const { operations, decided }: Beginning = { operations: [], decided: new Map() };
     const released = new Map<string, ThingRecord>();
@@ -36,11 +40,6 @@ export const deleting: PhaseRules = {
     // A claim that this loop has just released no longer counts, or two records of one thing would both be released.
     const stands = (claim: RecordedClaim): boolean =>
       claim.installation !== installation || !(released.has(claim.record.key) || claim.record.key === claim.key);
-    const isOrphan = (claim: RecordedClaim): boolean =>
-      claim.installation === installation && orphanNode(plan, claim.record.key) !== undefined;
-    // Before the applies, a release still lists the objects that its upgrade drops.
-    const isAboutToDrop = ({ key, record, installation: claimant }: RecordedClaim): boolean =>
-      claimant === installation && own.get(key)?.droppedBy === record.key && isDeletedFirst(plan, key);
 
     for (const node of nodes) {
       const key = at(plan.orphans, node);
@@ -50,14 +49,12 @@ export const deleting: PhaseRules = {
         leaveInPlace: record !== undefined && (isAbandoned(record) || at(plan.graphs.delete, node).kind === 'abandon'),
         neededBy: (record?.neededBy ?? []).flatMap((needer) => present.get(needer) ?? []),
         sharers: shared.at(key),
-        coverers: covered
-          .at(key)
-          .filter((claim) => stands(claim) && !isAboutToDrop(claim))
-          .map((claim) => ({ ...claim, isOrphan: isOrphan(claim) })),
+        coverers: covered.at(key).filter(stands),
         aliases: aliased.at(key).filter(stands),
-        usedBecause: used.get(key),
       });
-      if (action !== 'delete') decided.set(node, { outcome: OUTCOMES[action], reason });
+      // A member whose record has gone with that of its head needs no word of its own.
+      const isSilent = !record && at(plan.graphs.delete, node).unit !== undefined;
+      if (action !== 'delete') decided.set(node, { outcome: OUTCOMES[action], reason: isSilent ? undefined : reason });
       if (!record) continue;
       if (action === 'delete')
         operations.push({ node, before: record, record: toDelete(record), adopt: false, underWay: false });
@@ -67,7 +64,7 @@ export const deleting: PhaseRules = {
 
     await passOnNeeds({ store: work.runtime.store, installation }, tx, [...released.values()], shared);
     await logItems(work, tx, 'items.released', [...released.values()], { drop: [...released.keys()] });
-    await logItems(work, tx, 'items.abandoned', [...abandoned.values()], { drop: [...abandoned.keys()] });
+    await abandon(work, tx, [...abandoned.values()]);
     const starting = operations.filter(({ before }) => before?.state !== 'deleting').map(({ record }) => record);
     await logItems(work, tx, 'items.deleting', starting, { deleting: keysOf(starting) });
     // Clearing `stuck` tells an installation that wants this thing to wait for the deletion rather than fail.
@@ -94,10 +91,8 @@ export const deleting: PhaseRules = {
   async end(work, tx, ended) {
     const recordsThat = (outcome: string): ThingRecord[] =>
       ended.filter(({ state }) => state.outcome === outcome).map(({ operation }) => operation.record);
-    for (const outcome of ['deleted', 'abandoned'] as const) {
-      const records = recordsThat(outcome);
-      await logItems(work, tx, `items.${outcome}`, records, { drop: keysOf(records) });
-    }
+    await logItems(work, tx, 'items.deleted', recordsThat('deleted'), { drop: keysOf(recordsThat('deleted')) });
+    await abandon(work, tx, recordsThat('abandoned'));
     const staying = ended.filter(({ state }) => state.outcome === 'held' || state.outcome === 'stuck');
     const fresh = await readRecords(
       tx,

@@ -1,4 +1,4 @@
-import { GROUP, holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
+import { type Edge, GROUP, holds, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import {
   type Claims,
   type Db,
@@ -7,6 +7,8 @@ import {
   type Store,
   setInherited,
 } from '../../store/index.js';
+import { keysOf } from './operation.js';
+import { membersOf } from './unit.js';
 
 interface Giver {
   store: Store;
@@ -19,7 +21,28 @@ export async function passOnNeeds(giver: Giver, tx: Db, released: ThingRecord[],
   for (const record of released) {
     for (const { installation } of shared.at(record.key)) heirs.add(installation, record);
   }
+  for (const [heir, things] of heirs) await passOnMembers(giver, tx, heir, things);
   for (const [heir, things] of heirs) await passOn(giver, tx, heir, await needsOf(tx, giver.installation, things));
+}
+
+/** A shared unit may have members that only this installation has applied. The heir's next plan decides about them. */
+async function passOnMembers(
+  { store, installation }: Giver,
+  tx: Db,
+  heir: string,
+  things: ThingRecord[],
+): Promise<void> {
+  const members = await membersOf(tx, installation, things);
+  const theirs = await readRecords(tx, heir, keysOf(members));
+  const heads = await readRecords(tx, heir, [...new Set(members.map(({ memberOf = '' }) => memberOf))]);
+  const missing = members.filter(({ key, memberOf = '' }) => !theirs.has(key) && !heads.get(memberOf)?.covers);
+  if (missing.length === 0) return;
+  const listing = [...heads.values()].map((head): ThingRecord => {
+    const own = missing.filter(({ memberOf }) => memberOf === head.key);
+    return { ...head, edges: [...head.edges, ...own.map(({ key }): Edge => ({ to: key, optional: true }))] };
+  });
+  const put = [...listing, ...missing.map((member) => ({ ...member, adoptedIn: undefined }))];
+  await store.append(tx, { type: 'items.recorded', installation: heir, change: { put } });
 }
 
 interface Need {
@@ -37,13 +60,30 @@ async function needsOf(tx: Db, installation: string, things: ThingRecord[]): Pro
 
   const needs = new Map<string, Need>();
   for (let level = things; level.length > 0; ) {
-    const links = level.flatMap(({ key, edges }) =>
-      [...edges.filter(holds).map(({ to }) => to), ...inheritedBy.at(key)].map((to) => ({ from: key, to })),
+    const links = level.flatMap(({ key, edges, memberOf = key }) =>
+      [...edges.filter(holds).map(({ to }) => to), ...inheritedBy.at(key)].map((to) => ({
+        from: key,
+        to,
+        unit: memberOf,
+      })),
     );
     const unseen = links.map(({ to }) => to).filter((key) => !needs.has(key));
     level = [...(await readRecords(tx, installation, unseen)).values()].filter(({ state }) => state !== 'deleting');
     for (const record of level) needs.set(record.key, { record, by: new Set() });
-    for (const { from, to } of links) needs.get(to)?.by.add(from);
+    for (const { from, to, unit } of links) {
+      // What one member needs of another is for each installation's own rendering to say.
+      if (needs.get(to)?.record.memberOf !== unit) needs.get(to)?.by.add(from);
+    }
+  }
+  // Whatever needs a member needs its whole unit.
+  const members = [...needs.values()].filter(({ record, by }) => record.memberOf && by.size > 0);
+  const heads = await readRecords(tx, installation, [
+    ...new Set(members.map(({ record }) => record.memberOf as string)),
+  ]);
+  for (const { record, by } of members) {
+    const head = heads.get(record.memberOf as string);
+    if (head && head.state !== 'deleting')
+      needs.set(head.key, { record: head, by: new Set([...(needs.get(head.key)?.by ?? []), ...by]) });
   }
   return needs;
 }
@@ -51,6 +91,7 @@ async function needsOf(tx: Db, installation: string, things: ThingRecord[]): Pro
 async function passOn({ store, installation }: Giver, tx: Db, heir: string, needs: Map<string, Need>): Promise<void> {
   const theirs = await readRecords(tx, heir, [...needs.keys()]);
   const put = [...needs].flatMap(([key, { record, by }]): ThingRecord[] => {
+    if (by.size === 0) return [];
     const had = theirs.get(key);
     const neededBy = [...new Set([...(had?.neededBy ?? []), ...by])];
     if (had) return neededBy.length === had.neededBy?.length ? [] : [{ ...had, neededBy }];

@@ -1,8 +1,9 @@
 import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
+import { type Cause, hasBase } from '../../model/core/index.js';
 import type { Outcome } from '../../model/plan/index.js';
 import type { EventType, InventoryChange, RunRef, StoredPlan } from '../../model/run/index.js';
-import type { Applied, CompositeStep, Provider } from '../../providers/contract/index.js';
-import type { Db, StepScope, StepState } from '../../store/index.js';
+import type { Applied, Provider, Step } from '../../providers/contract/index.js';
+import type { Db, StepState } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
 export interface Work {
@@ -31,6 +32,7 @@ export interface Operation {
 export interface Verdict {
   outcome: Outcome | 'error';
   reason?: string;
+  cause?: Cause;
   /** An error that trying again cannot mend. */
   permanent?: boolean;
   /** The attempt ran out of time while the target was still at work. */
@@ -48,8 +50,8 @@ export interface Beginning {
 export interface PhaseRules {
   keyOf(plan: StoredPlan, node: number): string;
   /** Checks the claims and records the intent. */
-  begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>, scope: StepScope): Promise<Beginning>;
-  call(provider: Provider, step: CompositeStep<unknown>, underWay: boolean): Promise<Verdict>;
+  begin(work: Work, tx: Db, nodes: number[], known: Map<number, StepState>): Promise<Beginning>;
+  call(provider: Provider, step: Step<unknown>, underWay: boolean): Promise<Verdict>;
   /** Records what has become of the things. */
   end(work: Work, tx: Db, ended: { operation: Operation; verdict: Verdict; state: StepState }[]): Promise<void>;
 }
@@ -63,8 +65,17 @@ export async function logItems(
   change?: InventoryChange,
 ): Promise<void> {
   if (records.length === 0) return;
-  const items = records.map(({ name }) => name);
-  await runtime.store.append(tx, { type, installation: run.installation, workflowId: run.workflowId, items, change });
+  // A head and its base have one name. The base tells that the unit is gone, and the head tells all else.
+  const tells = (record: ThingRecord): boolean =>
+    type === 'items.deleted' ? !hasBase(record) : record.role !== 'base';
+  const items = records.filter(tells).map(({ name }) => name);
+  await runtime.store.append(tx, {
+    type: items.length > 0 ? type : 'items.recorded',
+    installation: run.installation,
+    workflowId: run.workflowId,
+    items,
+    change,
+  });
 }
 
 export const keysOf = (items: DeclaredThing[]): string[] => items.map(({ key }) => key);

@@ -1,12 +1,6 @@
 import { type Cause, type Explained, isCause } from '../../model/core/index.js';
 import { maskSecrets } from '../../support/index.js';
 
-declare module './operation.js' {
-  interface Verdict {
-    cause?: Cause;
-  }
-}
-
 const REASON_LIMIT = 2000;
 /** The reasons of one answer or signal share this many characters, so that they fit one Temporal payload. */
 export const REASONS_CHARACTERS = 400_000;

@@ -1,7 +1,8 @@
 import { at } from '../../model/core/index.js';
 import { isDone } from '../../model/plan/index.js';
 import { type Db, readRecords, type StepScope, type StepState, setRequests, writeSteps } from '../../store/index.js';
-import { keysOf, logItems, type Work } from './operation.js';
+import { abandon } from './delete.js';
+import type { Work } from './operation.js';
 
 /**
  * Carries out the `resume` and `skip` that were sent while these steps were running, and returns the steps' new states.
@@ -18,7 +19,7 @@ export async function carryOutRequests(work: Work, tx: Db, scope: StepScope, ste
   if (scope.phase === 'apply') return states;
   const keys = nodesOf(states.filter(({ outcome }) => isDone(outcome))).map((node) => at(work.plan.orphans, node));
   const records = [...(await readRecords(tx, work.run.installation, keys)).values()];
-  await logItems(work, tx, 'items.abandoned', records, { drop: keysOf(records) });
+  await abandon(work, tx, records);
   return states;
 }
 

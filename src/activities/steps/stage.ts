@@ -26,7 +26,8 @@ import { claimedKeys } from './claims.js';
 import { holderOf } from './dead-workers.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
-import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
+import { type Beginning, logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
+import { isOutdated, OUTDATED } from './outdated.js';
 import { carryOutRequests } from './requests.js';
 import { Waits } from './waits.js';
 
@@ -46,7 +47,7 @@ export interface StageListeners {
   /** Called once the stage has written to the store. */
   onBegun(): void;
   /** Called for a stuck thing that is still pending. */
-  onStillPending(type: string, thing: Subject<unknown> & { covers: string[] }): void;
+  onStillPending(type: string, thing: Subject<unknown>): void;
 }
 
 /**
@@ -136,7 +137,9 @@ export class Stage {
     if (mode === 'solo') for (const node of wanted.filter(isBusy)) this.#noteBusy(node, LOCKED);
     if (wanted.some(isBusy) && (mode === 'solo' || (mode === 'batch' && waited <= LAPSE_MS))) return undefined;
     const free = wanted.filter((node) => !isBusy(node));
-    const { operations, decided } = await this.#rules.begin(this.work, tx, free, this.#known, this.#scope);
+    const { operations, decided }: Beginning = isOutdated(runtime.providers, plan, phase)
+      ? { operations: [], decided: new Map(mode === 'watch' ? [] : free.map((node) => [node, OUTDATED])) }
+      : await this.#rules.begin(this.work, tx, free, this.#known);
     await leaveStepsOfOthers(
       runtime,
       tx,
@@ -220,9 +223,9 @@ export class Stage {
       if (!verdict) return;
       this.#waits.note(operation.node, verdict);
       if (mode === 'watch' && verdict.outcome === 'pending') {
-        const { type, key, name, handle, uid, covers = [], spec: hash = '' } = operation.record;
+        const { type, key, name, handle, uid, spec: hash = '' } = operation.record;
         const spec = valueAt(context.blobs.get(hash), ['spec']);
-        this.listeners.onStillPending(type, { key, name, spec, handle, uid, covers });
+        this.listeners.onStillPending(type, { key, name, spec, handle, uid });
       }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });

@@ -152,8 +152,9 @@ export function troubleDetails(
   const blocks: string[] = [];
   const behind = new Set(at(nodes, node).next);
   for (const other of behind) {
-    const { name, kind, next } = at(nodes, other);
-    if (kind === 'quick' || kind === 'slow') blocks.push(name);
+    const { name, unit = name, kind, next } = at(nodes, other);
+    if ((kind === 'quick' || kind === 'slow') && unit !== at(nodes, node).unit && !blocks.includes(unit))
+      blocks.push(unit);
     if (blocks.length > BLOCKS_LISTED) break;
     if (behind.size < NODES_SEARCHED) for (const further of next) behind.add(further);
   }

@@ -87,6 +87,7 @@ const CHANGES: Record<ObjectChange['change'], [Style, sign: string, usualDetail?
   move: ['cyan', '>'],
   repair: ['yellow', '~', 'drifted'],
   update: ['yellow', '~'],
+  hook: ['yellow', '!'],
   leave: ['dim', '='],
   create: ['green', '+'],
 };

@@ -18,7 +18,7 @@ const HOOKS = 'make them command items of an installation file';
 
 /** These only tune how helmfile calls Helm, waits for it and shows differences. */
 const TUNING = words(
-  'wait waitForJobs waitRetries atomic rollbackOnFailure force forceConflicts recreatePods cleanupOnFail historyMax ' +
+  'waitForJobs waitRetries atomic rollbackOnFailure force forceConflicts recreatePods cleanupOnFail historyMax ' +
     'deleteWait deleteTimeout cascade skipDeps skipRefresh disableValidation disableOpenAPIValidation keyring ' +
     'suppressOutputLineRegex disableAutoDetectedKubeVersionForDiff syncReleaseLabels serverSide takeOwnership ' +
     'trackMode helmStuckGrace postRendererArgs',
@@ -26,7 +26,7 @@ const TUNING = words(
 
 /** The settings that a release can have, or take from `helmDefaults`. */
 const SETTINGS: Keys = {
-  accepted: [...words('kubeContext timeout createNamespace plainHttp devel'), ...TUNING],
+  accepted: [...words('kubeContext timeout wait createNamespace plainHttp devel'), ...TUNING],
   refused: {
     reuseValues: 'a release gets only the values in the file, so copy those of "helm get values" into it',
     verify: 'Coppice checks no signatures, so fetch the chart with "helm pull --verify" and name the .tgz',

@@ -37,6 +37,11 @@ const fieldOf = ({ documents }: Helmfile, ...path: string[]): Part | undefined =
 const settingOf = ({ part, helmfile }: Release, key: string): Json | undefined =>
   (part.get(key).isPresent ? part.get(key) : fieldOf(helmfile, 'helmDefaults', key))?.value;
 
+/** Helm also waits where it is to roll back on a failure. */
+const waits = (release: Release): boolean =>
+  ['wait', 'atomic', 'rollbackOnFailure'].some((key) => settingOf(release, key) === true) ||
+  ['args', 'syncArgs'].some((key) => /--(wait|atomic)(?![\w-]|=false)/.test(String(settingOf(release, key))));
+
 /** Converts helmfiles into an installation with one `helm` item for each release. */
 export async function convertReleases(helmfiles: Helmfile[], reading: Reading): Promise<JsonObject> {
   const documents = helmfiles.flatMap((helmfile) => helmfile.documents);
@@ -150,6 +155,7 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
       ...(namespace && { namespace }),
       ...(context && { context }),
       createNamespace: settingOf(release, 'createNamespace') ?? true,
+      ...(waits(release) && { wait: true }),
       values: escapePlaceholders(values),
     };
     const local = resolve(part.file.folder, String(spec.chart));

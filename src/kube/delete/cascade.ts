@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { listNames } from '../../model/core/index.js';
+import { baseKeyOf, listNames } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Catalogue, Resource } from '../api/discovery.js';
@@ -21,15 +21,13 @@ import {
   RELEASE_NAME,
   releaseKey,
 } from '../objects/object.js';
-import { hasKeepPolicy, isRecreated, keepMarker } from './keep.js';
+import { isRecreated, keepMarker } from './keep.js';
 import { livingOwnerFinder } from './living-owners.js';
 import { platformObjectsAmong } from './platform.js';
 
 export interface CascadeOptions {
   claims(keys: string[]): Promise<Claim[]>;
   signal?: AbortSignal;
-  /** Returns true for an object that the caller deletes together with the Namespace or CRD. It is no obstacle. */
-  goesWith?(key: string): boolean;
 }
 
 type Content = { key: string; ref: ObjectRef; metadata: Metadata };
@@ -52,11 +50,11 @@ export async function checkCascade(
   connection: Connection,
   ref: ObjectRef,
   live: LiveObject,
-  { claims, signal, goesWith }: CascadeOptions,
+  { claims, signal }: CascadeOptions,
 ): Promise<{ held: string } | { pending: string } | undefined> {
   if (!isContainer(ref)) return undefined;
   const listing = await (isCrd(ref) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
-  const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
+  const contents = listing.contents;
   const claimed = new Map<string, Claim>();
   for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
     if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
@@ -65,12 +63,12 @@ export async function checkCascade(
   const atRisk: string[] = [];
   const due: string[] = [];
   const uids = new Set([live, ...listing.contents].map(({ metadata }) => metadata.uid));
-  const livingOwnerOf = livingOwnerFinder(connection, { uids, goesWith, claims, signal });
+  const livingOwnerOf = livingOwnerFinder(connection, { uids, claims, signal });
   const isPlatforms = platformObjectsAmong(listing.contents);
   for (const content of contents) {
     const claim = claimed.get(claimKeyOf(content));
     const name = objectName(content.ref);
-    if (claim?.due) (isKeptBy(claim, content) ? atRisk : due).push(name);
+    if (claim?.due) (keepMarker(content.metadata) ? atRisk : due).push(name);
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
     else if (isDeletedByOthers(content) || isControllerMade(content, isPlatforms)) continue;
     else if (isNamespace(ref) && isHookLeftover(content)) continue;
@@ -91,12 +89,8 @@ export async function checkCascade(
 function claimKeyOf({ key, ref, metadata }: Content): string {
   const { owner, name: release } = metadata.labels ?? {};
   const isRecord = ref.kind === 'Secret' && owner === 'helm' && ref.name.startsWith('sh.helm.release.');
-  return isRecord && release ? releaseKey({ ...ref, release }) : key;
+  return isRecord && release ? baseKeyOf(releaseKey({ ...ref, release })) : key;
 }
-
-/** Whether the orphan that claims the object will leave it in place. A release leaves it only for Helm's own marker. */
-const isKeptBy = ({ contains }: Claim, { metadata }: Content): boolean =>
-  contains ? hasKeepPolicy(metadata) : keepMarker(metadata) !== undefined;
 
 /**
  * Whether the object has an owner reference that counts. It does not count on an object that Coppice applied: without a

@@ -1,16 +1,10 @@
 import { type Metadata, objectName } from '../objects/object.js';
 import { markerOf } from './markers.js';
 import { isListedIn, matcher, type Named } from './patterns.js';
-import { RESOURCE_POLICY, withoutShield } from './shield.js';
 import { holdsState } from './state.js';
 
 /** Returns the object's keep marker as `key: value`, or undefined if it has none. */
-export const keepMarker = (metadata: Metadata): string | undefined =>
-  markerOf(withoutShield(metadata), 'keep', 'hands-off');
-
-/** Whether the object has Helm's keep marker, which is the only one that an uninstall follows. */
-export const hasKeepPolicy = (metadata: Metadata): boolean =>
-  /^\s*keep\s*$/i.test(String(withoutShield(metadata).annotations?.[RESOURCE_POLICY] ?? ''));
+export const keepMarker = (metadata: Metadata): string | undefined => markerOf(metadata, 'keep', 'hands-off');
 
 const SYSTEM = matcher([
   'Namespace/default',

@@ -1,8 +1,17 @@
 import * as z from 'zod';
 import { type Json, type JsonPath, valueAt } from '../../model/core/index.js';
-import { FIELD_MANAGER, type KubeObject, kindName, type ObjectRef, objectKey, refOf } from '../objects/object.js';
+import {
+  FIELD_MANAGER,
+  HELM_MANAGER,
+  type KubeObject,
+  kindName,
+  type ObjectRef,
+  objectKey,
+  RELEASE_NAME,
+  refOf,
+} from '../objects/object.js';
 import { annotationsOf, objectsAt, textAt } from '../objects/paths.js';
-import { isSecret } from '../objects/secrets.js';
+import { entriesOf, isSecret, withoutStringData } from '../objects/secrets.js';
 
 // A controlled field is one that something other than Coppice keeps up to date. The manifest gives its first value.
 // After that, an apply leaves it as it is, and a change to it is not drift.
@@ -66,8 +75,21 @@ export function controlledFields(object: KubeObject, ignored: string[] = [], liv
   const own = isSecret(object) ? ignored.map((pointer) => pointer.replace(/^\/stringData\b/, '/data')) : ignored;
   const aggregated = object.kind === 'ClusterRole' && object.aggregationRule ? ['/rules'] : [];
   const bundles = bundlePaths(object).filter((path) => isInjected(object, valueAt(object, path), live));
-  return [...own, ...aggregated, ...bundles.map((path) => `/${path.join('/')}`)];
+  return [...own, ...aggregated, ...filledEntries(object, live), ...bundles.map((path) => `/${path.join('/')}`)];
 }
+
+/** Charts leave entries of a Secret empty for a controller to fill in, such as a webhook's certificate. */
+function filledEntries(object: KubeObject, live: KubeObject | undefined): string[] {
+  if (!isSecret(object) || !annotationsOf(object)[RELEASE_NAME]) return [];
+  const blank = entriesOf(withoutStringData(object).data).flatMap(([name, value]) => (value === '' ? name : []));
+  return blank.filter((name) => !live || isWrittenByOthers(live, name)).map((name) => `/data/${name}`);
+}
+
+const isWrittenByOthers = ({ metadata }: KubeObject, field: string): boolean =>
+  (metadata.managedFields ?? []).some(
+    ({ manager, fieldsV1 }) =>
+      ![FIELD_MANAGER, HELM_MANAGER].includes(manager) && JSON.stringify(fieldsV1 ?? {}).includes(`"f:${field}"`),
+  );
 
 function bundlePaths(object: KubeObject): JsonPath[] {
   switch (object.kind) {
@@ -94,7 +116,5 @@ function isInjected(object: KubeObject, declared: Json | undefined, live: KubeOb
   const text = Buffer.from(declared, 'base64').toString();
   if (text.includes('-----BEGIN')) return false;
   if (text.trim() === '' || !live) return true;
-  return (live.metadata.managedFields ?? []).some(
-    ({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && JSON.stringify(fieldsV1 ?? {}).includes('"f:caBundle"'),
-  );
+  return isWrittenByOthers(live, 'caBundle');
 }

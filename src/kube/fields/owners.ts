@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { SHIELD_MANAGER } from '../delete/shield.js';
-import { FIELD_MANAGER, type KubeObject, type ManagedFields, RELEASE_NAME } from '../objects/object.js';
+import { FIELD_MANAGER, HOOK_MANAGER, type KubeObject, type ManagedFields, RELEASE_NAME } from '../objects/object.js';
 import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
 
 // A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before
@@ -42,15 +41,17 @@ const FIXED_SPEC = new Set(['Job', 'Pod', 'PersistentVolumeClaim', 'PersistentVo
 
 export const fieldsOf = (entry: ManagedFields | undefined): FieldSet => (entry?.fieldsV1 ?? {}) as FieldSet;
 
-/** The writers of `status` and `scale`, and the managers by which Coppice shields an object from Helm. */
-const isUntouchable = ({ manager, subresource }: ManagedFields): boolean =>
-  Boolean(subresource) || manager.startsWith(SHIELD_MANAGER);
+/** The writers of `status` and `scale`. */
+const isUntouchable = ({ subresource }: ManagedFields): boolean => Boolean(subresource);
 
 function isDeployTool(entry: ManagedFields): boolean {
   if (isUntouchable(entry) || NO_TOOL.test(entry.manager)) return false;
   const { manager } = entry;
   return (
-    manager === FIELD_MANAGER || DEPLOY_TOOL.test(manager) || SIGNATURES.some((path) => has(fieldsOf(entry), path))
+    manager === FIELD_MANAGER ||
+    manager === HOOK_MANAGER ||
+    DEPLOY_TOOL.test(manager) ||
+    SIGNATURES.some((path) => has(fieldsOf(entry), path))
   );
 }
 
@@ -97,10 +98,12 @@ export function changeOwners(live: KubeObject, changes: OwnerChanges): ManagedFi
   return [{ ...applier, fieldsV1: fields }, ...rest.filter((entry) => !isEmpty(fieldsOf(entry)))];
 }
 
-/** Whether a deploy tool other than Coppice still owns fields of the object. Needs only its kind and metadata. */
-export const hasFormerTool = ({ kind, metadata }: KubeObject): boolean =>
+/** Whether a deploy tool other than the applier still owns fields of the object. Needs only its kind and metadata. */
+export const hasFormerTool = ({ kind, metadata }: KubeObject, applier = FIELD_MANAGER): boolean =>
   (metadata.managedFields ?? []).some(
-    (entry) => entry.manager !== FIELD_MANAGER && !isEmpty(inheritedFrom(entry, kind)),
+    (entry) =>
+      !(applier === FIELD_MANAGER ? entry.manager === applier : isApplier(entry, applier)) &&
+      !isEmpty(inheritedFrom(entry, kind)),
   );
 
 /**
@@ -109,7 +112,7 @@ export const hasFormerTool = ({ kind, metadata }: KubeObject): boolean =>
  */
 export function afterOwnerChanges(result: KubeObject, planned: ManagedFields[]): KubeObject {
   const [own, ...others] = planned;
-  const applied = result.metadata.managedFields?.find((entry) => isApplier(entry, FIELD_MANAGER));
+  const applied = result.metadata.managedFields?.find((entry) => isApplier(entry, own?.manager ?? FIELD_MANAGER));
   const identity = fieldSetOf([['f:metadata', 'f:name']]);
   return prune(result, fieldsOf(own), [applied, ...others].map(fieldsOf).reduce(union, identity)) as KubeObject;
 }

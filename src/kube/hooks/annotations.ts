@@ -86,11 +86,12 @@ export const hookName = ({ metadata }: KubeObject): string => metadata.name ?? m
 
 /**
  * Returns the hooks of one phase in the order in which they run: by weight, and then by name. Within a weight, what
- * the others may need comes first: Namespaces and CRDs, then other objects, then Jobs and Pods.
+ * the others may need comes first: Namespaces and CRDs, then other objects, then Jobs and Pods. Helm itself goes by the name alone.
  */
 export function hooksFor(phase: HookPhase, objects: KubeObject[], dialect: Dialect = 'any'): KubeObject[] {
   const rank = (object: KubeObject): number => {
     const ref = kindOf(object);
+    if (dialect === 'helm') return 0;
     return runsToCompletion(ref) ? 2 : Number(!isContainer(ref));
   };
   return objects

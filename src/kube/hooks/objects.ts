@@ -3,9 +3,12 @@ import { valueAt } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
+import { lossOf } from '../delete/data-loss.js';
+import { whyKept } from '../delete/keep.js';
 import { whyStillThere } from '../delete/terminating.js';
-import { HOOK_MANAGER, type KubeObject, type LiveObject, ownFields } from '../objects/object.js';
-import { withoutStringData } from '../objects/secrets.js';
+import { runsToCompletion } from '../jobs/outcome.js';
+import { HOOK_MANAGER, type KubeObject, type LiveObject, ownFields, refOf } from '../objects/object.js';
+import { asSent, send } from '../write/send.js';
 import { hookOf } from './annotations.js';
 
 const SUFFIX_CHARACTERS = 'bcdfghjklmnpqrstvwxz2456789';
@@ -33,30 +36,37 @@ export function createHook(
   { name, namespace }: Place,
   signal: AbortSignal,
 ): Promise<LiveObject> {
-  const metadata = { ...hook.metadata, name, namespace: resource.namespaced ? namespace : undefined };
-  const object = { ...withoutStringData(hook), metadata } as KubeObject;
-  return connection.apply(resource, object, { manager: HOOK_MANAGER, signal });
+  return send({ connection, resource, manager: HOOK_MANAGER, signal }, asSent(hook, resource, { name, namespace }));
 }
 
-/** Deletes the hook object with this uid. Returns what the deletion waits for, or undefined once the object is gone. */
+/** No delete policy takes an object with data or a keep marker. An old Job has to make room for the next one, though. */
+export function isSpared({ apiVersion, kind, metadata }: LiveObject): boolean {
+  const ref = refOf({ cluster: '', object: { apiVersion, kind, metadata } });
+  return !runsToCompletion(ref) && (lossOf(ref) ?? whyKept(ref, metadata)) !== undefined;
+}
+
+/**
+ * Deletes the hook object with this uid, unless it is spared. Returns `gone`, `spared`, or what the deletion waits for.
+ */
 export async function deleteHook(
   connection: Connection,
   resource: Resource,
   place: Place,
   uid: string,
   signal: AbortSignal,
-): Promise<string | undefined> {
+): Promise<'gone' | 'spared' | { pending: string }> {
   const read = async (): Promise<LiveObject | undefined> => {
     const live = await connection.get(resource, place, { signal });
     return live?.metadata.uid === uid ? live : undefined;
   };
   let live = await read();
   if (live && !live.metadata.deletionTimestamp) {
+    if (isSpared(live)) return 'spared';
     // A Job that still runs must stay until its Pods have stopped, or its successor would run beside them.
     const isRunning = live.kind === 'Job' && Boolean(valueAt(live, ['status', 'active']));
     const options = { preconditions: { uid }, propagationPolicy: isRunning ? 'Foreground' : 'Background' } as const;
     const isGone = await connection.delete(resource, place, options, signal).catch(ignoring(404, 409));
     live = isGone ? undefined : await read();
   }
-  return live && whyStillThere(live);
+  return live ? { pending: whyStillThere(live) } : 'gone';
 }

@@ -1,3 +1,4 @@
+import { withCause } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ApiError } from '../api/errors.js';
@@ -14,12 +15,15 @@ import {
   objectName,
   refOf,
 } from '../objects/object.js';
+import { isMadeAsHook } from '../objects/provenance.js';
 import { whyNotReady } from '../objects/readiness.js';
 import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
 import { chooseName, createHook, deleteHook, wasHook } from './objects.js';
+import type { HookRecords } from './records.js';
 
 /** An entry without a uid records the intent to create the object. */
-type Entry = Seen & { ref: Omit<ObjectRef, 'cluster'>; state: 'started' | 'succeeded' | 'cleaned' };
+type Entry = Seen & { ref: Ref; state: 'started' | 'succeeded' | 'cleaned' };
+type Ref = Omit<ObjectRef, 'cluster'>;
 
 /** How far the hooks of one phase are, by hook. It is JSON, and contains no part of a manifest but names. */
 export type HookProgress = Record<string, Entry>;
@@ -36,6 +40,7 @@ export interface HookRun {
   progress: HookProgress | undefined;
   /** Must have stored the value durably when it resolves. */
   save(progress: HookProgress): Promise<void>;
+  records: HookRecords;
   signal: AbortSignal;
   /** Called when the hook that is waited for changes, so that the caller need not wait for its next poll. */
   wake?: () => void;
@@ -44,7 +49,19 @@ export interface HookRun {
 /** A hook has failed, or cannot be created. The message names the hook and ends with its log. */
 export class HookError extends Error {
   override name = 'HookError';
+
+  constructor(
+    message: string,
+    readonly hook: string,
+    cause?: ApiError,
+  ) {
+    super(message, { cause });
+    withCause(this, { kind: 'hook-failed', hook });
+  }
 }
+
+export const NAME_IS_TAKEN =
+  'an object of this name exists and is not a hook. Give the hook another name, or pass --adopt';
 
 /**
  * Runs the hooks of one phase, one after another, as far as it can without waiting. Returns what it waits for, and must
@@ -76,7 +93,7 @@ class HookRunner {
       if ((this.#progress[id]?.state ?? 'started') !== 'started') continue;
       const waiting = await this.#runOne(id, object).catch((error: unknown) => {
         if (!(error instanceof ApiError)) throw error;
-        throw new HookError(`${this.#label(id, object)}: ${error.message}`, { cause: error });
+        throw new HookError(`${this.#label(id, object)}: ${error.message}`, hookName(object), error);
       });
       if (!waiting) continue;
       wakeOnChange(this.#progress[id]?.uid, this.run.wake);
@@ -88,25 +105,31 @@ class HookRunner {
   async #runOne(id: string, hook: KubeObject): Promise<string | undefined> {
     const { connection, signal } = this.run;
     const resource = await this.#resourceOf(hook);
-    if (!resource) throw new HookError(`${this.#label(id, hook)}: the cluster does not serve it in ${hook.apiVersion}`);
+    if (!resource)
+      throw new HookError(
+        `${this.#label(id, hook)}: the cluster does not serve it in ${hook.apiVersion}`,
+        hookName(hook),
+      );
     const entry = this.#progress[id];
     const place = this.#placeOf(hook, entry?.ref.name ?? chooseName(hook));
+    const { group, kind, namespaced } = resource;
+    const ref = { group, kind, namespace: (namespaced && place.namespace) || '', name: place.name };
     if (!entry) {
-      const waiting = await this.#clearName(id, hook, resource, place);
+      const waiting = await this.#clearName(id, hook, resource, ref);
       if (waiting) return `the one from an earlier run: ${waiting}`;
       const resourceVersion = runsToCompletion(resource) && (await currentVersion(connection, resource, place, signal));
-      const { group, kind, namespaced } = resource;
-      const ref = { group, kind, namespace: (namespaced && place.namespace) || '', name: place.name };
       await this.#record(id, { ref, state: 'started', ...(resourceVersion && { resourceVersion }) });
-      return this.#create(id, hook, resource, place);
+      return this.#create(id, hook, resource, ref);
     }
     // An earlier attempt may have failed to create the hook, and someone else may have taken its name since.
-    if (!entry.uid) await this.#earlierHook(id, hook, resource, place);
-    if (!runsToCompletion(resource)) return this.#create(id, hook, resource, place);
+    if (!entry.uid) await this.#earlierHook(id, hook, resource, ref);
+    if (!runsToCompletion(resource)) return this.#create(id, hook, resource, ref);
 
     const job = await checkJob(connection, resource, place, entry, signal);
     const { uid = entry.uid, resourceVersion } = job.object?.metadata ?? {};
-    if (!uid) return this.#create(id, hook, resource, place);
+    if (!uid) return this.#create(id, hook, resource, ref);
+    if (!entry.uid && job.exists) await this.run.records.save(hook, ref, uid);
+    if (!job.exists) await this.run.records.drop(ref);
     if (job.state === 'running') {
       if (resourceVersion !== entry.resourceVersion) await this.#record(id, { uid, resourceVersion });
       return 'it has not finished yet';
@@ -116,35 +139,49 @@ class HookRunner {
       job.state === 'failed'
         ? `failed: ${await describeFailure(connection, job.reason, job.object)}`
         : 'was deleted before it was seen to finish, so its outcome is unknown';
-    const error = new HookError(`${this.#label(id, hook)} ${fault}`);
-    if (this.#has(hook, 'failed')) await deleteHook(connection, resource, place, uid, signal);
+    const error = new HookError(`${this.#label(id, hook)} ${fault}`, objectName(ref));
+    if (this.#has(hook, 'failed')) await this.#delete(resource, ref, uid);
     await this.#prepareRetry(id);
     throw error;
   }
 
-  /** Returns the hook object that has the name already, if any. Throws if an object that is no hook has it. */
-  async #earlierHook(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<LiveObject | undefined> {
-    // No delete policy applies to a Namespace or CRD, because deleting one would delete its contents.
-    if (isContainer(resource)) return undefined;
-    const live = await this.run.connection.get(resource, place, { signal: this.run.signal });
-    if (!live || wasHook(live)) return live;
-    const advice = 'Delete that object, or give the hook another name';
-    throw new HookError(`${this.#label(id, hook)}: an object of this name exists and is not a hook. ${advice}`);
+  /** Returns the object that has the hook's name already, if any. Throws if it is someone else's. */
+  async #earlierHook(id: string, hook: KubeObject, resource: Resource, ref: Ref): Promise<LiveObject | undefined> {
+    const live = await this.run.connection.get(resource, ref, { signal: this.run.signal });
+    // A Namespace or CRD is never deleted for a hook, so one that exists can be used, whoever has made it.
+    if (!live || isContainer(resource) || (await this.run.records.mayUse(ref, live))) return live;
+    throw new HookError(`${this.#label(id, hook)}: ${NAME_IS_TAKEN}`, objectName(ref));
   }
 
   /** Deletes what an earlier run of the hook left under its name. Returns what that deletion waits for. */
-  async #clearName(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
-    const { connection, signal } = this.run;
-    const live = await this.#earlierHook(id, hook, resource, place);
-    if (!live) return undefined;
-    // An old Job can never stand for a new run, whatever its policy. Other kinds can be updated in place.
-    const mustGo = this.#has(hook, 'before-creation') || runsToCompletion(resource) || live.metadata.deletionTimestamp;
-    return mustGo ? deleteHook(connection, resource, place, live.metadata.uid, signal) : undefined;
+  async #clearName(id: string, hook: KubeObject, resource: Resource, ref: Ref): Promise<string | undefined> {
+    const live = await this.#earlierHook(id, hook, resource, ref);
+    // An old Job can never stand for a new run, whatever its policy. Other kinds can be updated in place, and an
+    // ordinary object that has become a hook is.
+    const mustGo =
+      live &&
+      ((this.#has(hook, 'before-creation') && wasHook(live)) ||
+        runsToCompletion(resource) ||
+        live.metadata.deletionTimestamp);
+    const fate = mustGo ? await this.#delete(resource, ref, live.metadata.uid) : live ? 'spared' : 'gone';
+    if (typeof fate === 'object') return fate.pending;
+    if (fate === 'gone') await this.run.records.save(hook, ref);
+    return undefined;
   }
 
-  async #create(id: string, hook: KubeObject, resource: Resource, place: Place): Promise<string | undefined> {
-    const live = await createHook(this.run.connection, resource, hook, place, this.run.signal);
+  async #delete(resource: Resource, ref: Ref, uid: string): ReturnType<typeof deleteHook> {
+    const fate = await deleteHook(this.run.connection, resource, ref, uid, this.run.signal);
+    if (fate === 'gone') await this.run.records.drop(ref);
+    return fate;
+  }
+
+  async #create(id: string, hook: KubeObject, resource: Resource, ref: Ref): Promise<string | undefined> {
+    const { connection, records, signal } = this.run;
+    const live = await createHook(connection, resource, hook, ref, signal);
     const { uid, resourceVersion } = live.metadata;
+    const isOwn =
+      !isContainer(ref) || isMadeAsHook({ ...ref, cluster: '' }, live.metadata) || (await records.owns(ref, live));
+    await (isOwn ? records.save(hook, ref, uid) : records.drop(ref));
     if (runsToCompletion(resource)) {
       startFollowing(this.run.connection, resource, live);
       await this.#record(id, { uid, resourceVersion });
@@ -155,14 +192,12 @@ class HookRunner {
 
   /** As in Helm, `hook-succeeded` takes effect only when the phase ends, since later hooks may need the object. */
   async #deleteSucceeded(): Promise<string | undefined> {
-    const { connection, signal } = this.run;
     for (const { id, object } of this.#hooks.toReversed()) {
       const entry = this.#progress[id];
       if (entry?.state !== 'succeeded' || !entry.uid || !this.#has(object, 'succeeded')) continue;
       const resource = await this.#resourceOf(object);
-      if (!resource || isContainer(resource)) continue;
-      const waiting = await deleteHook(connection, resource, entry.ref, entry.uid, signal);
-      if (waiting) return `${this.#label(id, object)}: ${waiting}`;
+      const fate = resource && (await this.#delete(resource, entry.ref, entry.uid));
+      if (typeof fate === 'object') return `${this.#label(id, object)}: ${fate.pending}`;
       await this.#record(id, { state: 'cleaned' });
     }
     return undefined;

@@ -1,9 +1,6 @@
 import type { JsonObject, JsonPath } from '../../model/core/index.js';
 import type { Thing } from '../../model/input/index.js';
 import { whyKept } from '../delete/keep.js';
-import { kindKey } from '../live/scopes.js';
-import { definedBy } from './definition.js';
-import { isCrd } from './kinds.js';
 import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
@@ -39,7 +36,7 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     at,
     facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
-    ...(isCrd(ref) && { provides: [kindKey(ref.cluster, definedBy(object))] }),
+
     ...(note && { onOrphan: 'abandon', note }),
   };
 }

@@ -25,7 +25,7 @@ const under = (prefix: string, names: string): AnnotationRule[] =>
 const inRelease = (warning: string, ...rules: AnnotationRule[]): AnnotationRule[] =>
   rules.map((rule) => ({ ...rule, warning, inRelease: true }));
 
-const ORDINARY = 'In a release, Helm applies it as an ordinary object';
+const ORDINARY = 'In a release, it is applied as an ordinary object';
 const UPDATED = 'The object is updated whenever it differs. Use ignoreFields for what must keep its live value';
 const APPLIED = 'The object is never deleted, but it is applied. Leave it out of the files to stop that';
 const SYNC_OPTIONS = `${ARGO}sync-options`;
@@ -36,14 +36,6 @@ export const ANNOTATION_RULES: AnnotationRule[] = [
   ...inRelease(ORDINARY, { key: `${ARGO}hook`, values: ['PreSync', 'Sync', 'PostSync', 'Skip'] }),
   ...inRelease('In a release it is not created', { key: `${ARGO}hook`, values: ['SyncFail'] }),
   ...inRelease('In a release it orders only deletions', { key: `${ARGO}sync-wave` }, { key: `${KAPP}change-rule*` }),
-  ...inRelease(
-    'An uninstall deletes the object, unless it has helm.sh/resource-policy: keep',
-    { key: `${KAPP}delete-strategy`, values: ['orphan'] },
-    { key: SYNC_OPTIONS, values: ['Prune=false', 'Delete=false'] },
-    { key: `${FLUX}prune`, values: ['disabled'] },
-    { key: `${FLUX}reconcile`, values: ['disabled'] },
-    { key: `${FLUX}ssa`, values: ['Ignore'] },
-  ),
 
   ...under(KAPP, 'change-group* change-rule* disable-default-change-group-and-rules versioned* num-versions'),
   ...under(KAPP, 'exists noop nonce disable-wait identity original* disable-original'),

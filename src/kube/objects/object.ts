@@ -6,7 +6,9 @@ export const FIELD_MANAGER = 'coppice';
  * Coppice created or adopted an object.
  */
 export const GUEST_MANAGER = 'coppice-guest';
-/** The field manager for hook objects, which are created for one moment and are not in the inventory. */
+/** Coppice writes a release's objects as Helm does, so that Helm's next upgrade can change or remove the same fields. */
+export const HELM_MANAGER = 'helm';
+/** The field manager for hook objects. */
 export const HOOK_MANAGER = 'coppice-hook';
 
 /** The annotation by which Helm names the release that an object is part of. */
@@ -57,7 +59,16 @@ export type Target = { cluster: string; context: string };
  * The spec that the inventory records for one object. `metadata.namespace` is set if and only if the kind is assumed to
  * be namespaced.
  */
-export type ObjectSpec = Target & { object: KubeObject; settings?: ApplySettings };
+export type ObjectSpec = Target & {
+  object: KubeObject;
+  settings?: ApplySettings;
+  /** For an object of a release. The store then has only the skeleton of `object`, and Helm's record has all of it. */
+  release?: { namespace: string; release: string; storageNamespace?: string };
+  /** The object was created as a hook. */
+  isHook?: true;
+};
+
+export const managerOf = ({ release }: Pick<ObjectSpec, 'release'>): string => (release ? HELM_MANAGER : FIELD_MANAGER);
 
 /** What the rest of the input says about how an object is applied. */
 export type ApplySettings = {
@@ -77,8 +88,6 @@ export const objectKey = (ref: ObjectRef): string =>
 /** The key of a Helm release. */
 export const releaseKey = (ref: { cluster: string; namespace: string; release: string }): string =>
   `helm:${ref.cluster}/${ref.namespace}/${ref.release}`;
-
-export const isReleaseKey = (key: string): boolean => key.startsWith('helm:');
 
 export function parseObjectKey(key: string): ObjectRef | undefined {
   if (!key.startsWith('kubernetes:')) return undefined;

@@ -1,13 +1,15 @@
 // What a live object itself says about who has made it.
+
 import { isContainer, isCrd } from './kinds.js';
 import {
   HOOK_MANAGER,
-  isReleaseKey,
+  type KubeObject,
   type Metadata,
   type ObjectRef,
+  type ObjectSpec,
   ownFields,
   RELEASE_NAME,
-  releaseKey,
+  refOf,
 } from './object.js';
 
 export const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
@@ -21,19 +23,37 @@ export function releaseNamedBy(
   return release === undefined ? undefined : { cluster, namespace, release };
 }
 
+/** The labels and annotations that Helm adds to each object of a release. */
+export function withOwnership(
+  object: KubeObject,
+  { release, namespace }: NonNullable<ObjectSpec['release']>,
+): KubeObject {
+  const labels = { ...object.metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
+  const annotations = { ...object.metadata.annotations, [RELEASE_NAME]: release, [RELEASE_NAMESPACE]: namespace };
+  return { ...object, metadata: { ...object.metadata, labels, annotations } };
+}
+
+/** The object without the annotations by which a release would claim it. */
+export function withoutOwnership(object: KubeObject): KubeObject {
+  const { [RELEASE_NAME]: _name, [RELEASE_NAMESPACE]: _namespace, ...annotations } = object.metadata.annotations ?? {};
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+export function belongsTo(release: NonNullable<ObjectSpec['release']>, { annotations }: Metadata): boolean {
+  return annotations?.[RELEASE_NAME] === release.release && annotations[RELEASE_NAMESPACE] === release.namespace;
+}
+
 /**
- * Whether one of the things with the keys `claimants` has made the object. A claim is recorded before its object is
- * created, so after a failed apply it may name an object that someone else has made.
+ * Whether the live object shows that it was made for this spec. A claim is recorded before its object is created, so
+ * after a failed apply it may name an object that someone else has made.
  */
-export function isMadeBy(claimants: string[], ref: ObjectRef, live: Metadata): boolean {
-  const release = releaseNamedBy(ref.cluster, live);
-  if (release && claimants.includes(releaseKey(release))) return true;
-  // Helm writes a release's objects, so Coppice's field managers speak only for manifests and their hooks.
-  return !claimants.every(isReleaseKey) && (ownFields(live) !== undefined || isMadeAsHook(ref, live));
+export function isMadeFor(spec: ObjectSpec, live: Metadata): boolean {
+  if (spec.release) return belongsTo(spec.release, live);
+  return spec.isHook ? isMadeAsHook(refOf(spec), live) : ownFields(live) !== undefined;
 }
 
 /** A hook is applied over a Namespace or CRD that exists. Only a CRD is sure to show who has written it before. */
-function isMadeAsHook(ref: ObjectRef, live: Metadata): boolean {
+export function isMadeAsHook(ref: ObjectRef, live: Metadata): boolean {
   if (!ownFields(live, HOOK_MANAGER)) return false;
   const hasOtherWriter = live.managedFields?.some(
     ({ manager, subresource }) => manager !== HOOK_MANAGER && !subresource,

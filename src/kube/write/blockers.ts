@@ -24,8 +24,8 @@ export async function findBlockers(
     }
   }
 
-  if (!applies.some(({ spec }) => hasChangeAnnotations(spec.object))) return blockers;
-  const records = context.orphans.filter(({ type, droppedBy }) => type === 'kubernetes' && !droppedBy);
+  if (!applies.some(({ spec }) => !spec.release && hasChangeAnnotations(spec.object))) return blockers;
+  const records = context.orphans.filter(({ type, memberOf }) => type === 'kubernetes' && !memberOf);
   const specs = (await context.specsOf(records)) as ObjectSpec[];
   const declared = (key: string, spec: ObjectSpec): Declared => ({ key, ref: refOf(spec), ...spec });
   const pairs = deletionsBeforeUpserts(
@@ -37,26 +37,21 @@ export async function findBlockers(
 }
 
 /**
- * Returns a function that gives the key of the orphan that has an address now: a Service, or a release with such a
- * Service. The live Services count, since the server may have chosen their addresses.
+ * Returns a function that gives the key of the orphan that has an address now.
+ * The live Services count, since the server may have chosen their addresses.
  */
 function addressFinder({
   orphans,
-  changing,
 }: PreflightContext): (
   target: Pick<ObjectSpec, 'cluster' | 'context'>,
   address: string,
 ) => Promise<string | undefined> {
   const byCluster = new Map<string, Promise<Map<string, string>>>();
   const read = async (target: Pick<ObjectSpec, 'cluster' | 'context'>): Promise<Map<string, string>> => {
-    const orphanOf = new Map(orphans.flatMap(({ key, covers = [] }) => [...covers, key].map((each) => [each, key])));
-    // A Service that moves out of an orphaned release keeps its addresses.
-    const services = [...orphanOf.keys()]
-      .filter((key) => !changing.has(key))
-      .flatMap((key) => parseObjectKey(key) ?? [])
+    const services = orphans
+      .flatMap(({ key }) => parseObjectKey(key) ?? [])
       .filter(({ cluster, group, kind }) => cluster === target.cluster && group === '' && kind === 'Service');
-    const holders = await addressHolders(await connectTo(target), services);
-    return new Map([...holders].map(([address, key]) => [address, orphanOf.get(key) ?? key]));
+    return addressHolders(await connectTo(target), services);
   };
   return async (target, address) => {
     const holders = byCluster.get(target.cluster) ?? read(target);

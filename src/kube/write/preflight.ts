@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
 import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
-import { ApiError, briefMessage, hasCode, isMalformed } from '../api/errors.js';
+import { ApiError, briefMessage, isMalformed } from '../api/errors.js';
 import { lossOf } from '../delete/data-loss.js';
 import { kindKey } from '../live/scopes.js';
 import { isCustomResource } from '../objects/kinds.js';
-import { type LiveObject, type ObjectSpec, refOf } from '../objects/object.js';
+import { type LiveObject, managerOf, type ObjectSpec, refOf } from '../objects/object.js';
 import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
 import { dryRun, hasPlaceholders } from './dry-run.js';
@@ -17,7 +17,6 @@ import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
 import type { Intent } from './update.js';
 
 export interface ObjectApply extends PlannedApply<ObjectSpec>, Intent {
-  isInRelease?: boolean;
   /** An earlier run replaced the object, so a rollback may do that too. */
   wasReplaced?: boolean;
   /** The apply leaves the object as it is, if it exists. */
@@ -26,7 +25,7 @@ export interface ObjectApply extends PlannedApply<ObjectSpec>, Intent {
 
 export interface ObjectPreflight extends Preflight {
   /** What the refusal or the warning is about. */
-  cause?: RefusalCause | 'immutable' | 'malformed' | 'unserved';
+  cause?: RefusalCause | 'immutable' | 'unserved';
 }
 
 type Apply = ObjectApply;
@@ -128,7 +127,7 @@ async function check(
 
   const freed = blockers.flatMap(({ address }) => address ?? []);
   const intent = { ...apply, spec: { ...apply.spec, object: withoutNodePorts(apply.spec.object, freed) } };
-  const endpoint = { connection, resource, signal };
+  const endpoint = { connection, resource, manager: managerOf(apply.spec), signal };
   try {
     const live = apply.isNew ? undefined : await connection.get(resource, ref, { signal });
     // A Namespace that is only used is not written, and a terminating object is created anew.
@@ -157,13 +156,6 @@ async function checkWrite(
     await dryRun(endpoint, apply, live);
     return ACCEPTED;
   } catch (error) {
-    // An object that is new to a release may exist already, as part of another item.
-    const existing =
-      !live &&
-      apply.isInRelease &&
-      hasCode(error, 422) &&
-      (await connection.get(resource, object.metadata, { signal }));
-    if (existing) return checkWrite(endpoint, apply, existing, context);
     const fields = live && !hasPlaceholders(object) ? immutableFields(error, object, live) : [];
     if (!live || fields.length === 0) throw error;
     await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
@@ -171,7 +163,7 @@ async function checkWrite(
     const isUndoing = context.isRollback && apply.wasReplaced;
     const consent = { named: isNamed(apply, context), general: settings?.replace || isUndoing };
     if (!mayReplace(ref, object, live, consent)) {
-      return { cause: 'immutable', refusal: immutableRefusal(ref, fields, !apply.isInRelease) };
+      return { cause: 'immutable', refusal: immutableRefusal(ref, fields, !apply.spec.release) };
     }
     return { replace: [{ name: apply.name, losesData: lossOf(ref) }], mayReplace: [apply.key] };
   }
@@ -198,10 +190,11 @@ function verdictOn(error: ApiError, apply: Apply, outlook: Outlook): Verdict | u
   if (isAboutValues && !isUnknownField && hasPlaceholders(apply.spec.object)) return undefined;
   const why =
     cause === 'missing-namespace'
-      ? `its Namespace ${ref.namespace} does not exist. Declare it, or ${apply.isInRelease ? 'set createNamespace' : 'pass --create-namespace'}`
+      ? `its Namespace ${ref.namespace} does not exist. Declare it, or ${apply.spec.release ? 'set createNamespace' : 'pass --create-namespace'}`
       : `the server refuses it: ${briefMessage(error)}`;
   return {
-    cause: isMalformed(error) ? 'malformed' : cause,
+    cause,
+    isAboutContent: cause === 'invalid' && !isUnknownField,
     [outlook.isCertain(cause, apply) ? 'refusal' : 'warning']: why,
   };
 }

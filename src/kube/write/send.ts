@@ -10,6 +10,8 @@ import { withoutStringData } from '../objects/secrets.js';
 export interface Endpoint {
   connection: Connection;
   resource: Resource;
+  /** The field manager, if it is not Coppice's own. */
+  manager?: string;
   signal?: AbortSignal;
 }
 
@@ -67,9 +69,9 @@ async function sendLeniently(
   options: SendOptions,
   rewrites = REWRITES,
 ): Promise<LiveObject> {
-  const { connection, resource, signal } = endpoint;
+  const { connection, resource, manager, signal } = endpoint;
   try {
-    return await connection.apply(resource, body, { ...options, signal });
+    return await connection.apply(resource, body, { ...options, manager: options.manager ?? manager, signal });
   } catch (error) {
     const used = rewrites.find(([refusal]) => error instanceof ApiError && refusal.test(error.message));
     if (!used) throw error;

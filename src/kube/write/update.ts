@@ -30,7 +30,7 @@ export interface Update {
 
 /** Works out an update, and changes nothing. `isLeaving` says whether an autoscaler is an orphan of this run. */
 export async function planUpdate(
-  { connection, resource }: Endpoint,
+  { connection, resource, manager }: Endpoint,
   intent: Intent,
   live: LiveObject,
   isLeaving?: (key: string) => Promise<boolean>,
@@ -43,6 +43,7 @@ export async function planUpdate(
   const handsOver = all.includes(REPLICAS) && valueAt(object, ['spec', 'replicas']) == null;
   const controlled = handsOver ? all.filter((pointer) => pointer !== REPLICAS) : all;
   const owners = changeOwners(live, {
+    manager,
     takeOver: intent.needsTakeOver?.(live) ?? true,
     seize: leftoverFields(object, live),
     release: handsOver ? { 'f:spec': { 'f:replicas': {} } } : {},
@@ -65,7 +66,8 @@ export async function updateObject(
     const precondition = controlled.length > 0 && { resourceVersion };
     let live = await send(endpoint, { ...body, metadata: { ...body.metadata, ...precondition } });
     // The apply's answer shows which of the manifest's fields have other owners too, so those are taken over after it.
-    const sole = (intent.needsTakeOver?.(read) ?? true) && changeOwners(live, { takeOver: true });
+    const sole =
+      (intent.needsTakeOver?.(read) ?? true) && changeOwners(live, { takeOver: true, manager: endpoint.manager });
     if (sole) live = await writeOwners(endpoint, live, sole);
     return { live, autoscaled };
   } catch (error) {

@@ -12,8 +12,7 @@ export interface Edge {
   only?: 'apply' | 'delete';
   /** Shown in plans, as in "mounts it as volume config". */
   why?: string;
-  /** The key of the object that is really needed, if `to` is the release that contains it. */
-  inner?: string;
+
   /** On a recorded edge that the file has dropped: the last generation that declared it. */
   until?: number;
 }

@@ -98,3 +98,23 @@ export function levels(graph: Graph, counts: (node: number) => boolean): Levels 
   }
   return { level, previous };
 }
+
+/** Returns each node's strongly connected component, as one node of it. */
+export function components(graph: Graph): Int32Array {
+  const finished: number[] = [];
+  const nextEdge = new Int32Array(graph.length).fill(NONE);
+  for (let root = 0; root < graph.length; root++) {
+    const path = nextEdge[root] === NONE ? [root] : [];
+    while (path.length > 0) {
+      const node = at(path, path.length - 1);
+      nextEdge[node] = at(nextEdge, node) + 1;
+      const target = at(graph, node)[at(nextEdge, node)];
+      if (target === undefined) finished.push(path.pop() as number);
+      else if (nextEdge[target] === NONE) path.push(target);
+    }
+  }
+  const component = new Int32Array(graph.length);
+  const [reversed, seen] = [reverse(graph), new Uint8Array(graph.length)];
+  for (const root of finished.reverse()) for (const node of reach(reversed, [root], seen)) component[node] = root;
+  return component;
+}

@@ -12,8 +12,10 @@ export {
 } from './errors.js';
 export {
   at,
+  components,
   type Graph,
   inDegrees,
+  type Levels,
   levels,
   NONE,
   nodesBetween,
@@ -44,15 +46,17 @@ export { isPermanent, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export { isSecretName } from './secret-name.js';
 export {
-  contentsOf,
   type DeclaredThing,
   declarationOf,
+  fromEarlierFormat,
   GROUP,
   hasImports,
   type ImportSource,
   isAbandoned,
   type OnOrphan,
   type ThingRecord,
+  typeInKey,
 } from './thing.js';
+export { aboutMember, asWholeUnits, baseKeyOf, hasBase, headsOf, nameWithin, withoutMembers } from './units.js';
 export { withFields } from './with-fields.js';
 export { withValue } from './with-value.js';

@@ -34,9 +34,16 @@ export interface DeclaredThing {
   deleteFirst?: string[];
   attempts?: number;
   timeoutMs?: number;
+  /** The key of the head of its unit, such as the release that renders it. See units.ts. */
+  memberOf?: string;
+  /** For a member that is no ordinary one. A `hook` has no apply step: whatever runs it creates and records it. */
+  role?: 'base' | 'hook';
   /** The provider's own description of the thing, such as its kind and cluster. */
   facts?: JsonObject;
 }
+
+/** A key begins with the type of its thing. */
+export const typeInKey = (key: string): string => key.split(/[:@#]/, 1)[0] as string;
 
 export const hasImports = (thing: DeclaredThing): boolean => Object.keys(thing.imports ?? {}).length > 0;
 
@@ -58,12 +65,10 @@ export interface ThingRecord extends DeclaredThing {
   handle?: Json;
   /** The target's own id of the thing. Two keys with one uid are one thing. */
   uid?: string;
-  /** Keys of the things inside this one, such as a release's objects. The record claims them too. */
+  /** Keys of things inside this one that have no records. The record claims them too. */
   covers?: string[];
-  /** Keys that an apply removed from `covers` and that no plan has looked at yet. The record still claims them. */
-  dropped?: string[];
-  /** On an object that a release has dropped: the key of that release. */
-  droppedBy?: string;
+  /** A member that was applied and has not been seen ready. Its head's step waits for it. */
+  unready?: true;
   /** The generation that took over a thing that existed already. */
   adoptedIn?: number;
   /** Used but not owned, like a Namespace that existed already. Never deleted. */
@@ -81,10 +86,13 @@ export const isAbandoned = (record: ThingRecord): boolean => record.onOrphan ===
 /** The declaration that a record was made from: the record without what was learnt by applying it. */
 export function declarationOf(record: ThingRecord): DeclaredThing {
   const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
-  const { stuck, neverReady, latest, dropped, droppedBy, ...declared } = rest;
+  const { stuck, neverReady, latest, unready, ...declared } = rest;
   return declared;
 }
 
-/** The keys that a record claims besides its own. */
-export const contentsOf = ({ covers = [], dropped }: ThingRecord): string[] =>
-  dropped ? covers.concat(dropped) : covers;
+/** A record of store format 2 or earlier, in which a release was one record, as it is read now. */
+export function fromEarlierFormat(stored: ThingRecord & { dropped?: string[]; droppedBy?: string }): ThingRecord {
+  if (!stored.dropped && !stored.droppedBy) return stored;
+  const { dropped, droppedBy, ...record } = stored;
+  return droppedBy ? { ...record, memberOf: droppedBy } : { ...record, covers: record.covers?.concat(dropped ?? []) };
+}

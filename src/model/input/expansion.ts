@@ -8,6 +8,8 @@ export interface ExpandContext {
   context?: string;
   /** For a run from a revision: the version that each remote chart had then, by the chart's `origin`. */
   chartVersions?: Record<string, string>;
+  /** For a run from a revision: loads the spec that it had for the chart with this `origin`, if the store has it. */
+  specOfChart?(origin: string): Promise<Json | undefined>;
   /** `--create-namespace` was given. */
   createNamespace?: boolean;
   /** True for `plan --from`, which must not contact any server. */
@@ -16,8 +18,7 @@ export interface ExpandContext {
   recorded: ReadonlyMap<string, ThingRecord>;
   /** Loads the spec that each of these records was last applied with, in the same order. */
   specsOf(records: ThingRecord[]): Promise<Json[]>;
-  /** Loads the imported values that the record was last applied with, by the import's name. */
-  importsOf?(record: ThingRecord): Promise<JsonObject>;
+
   /** Loads the other installations' claims on these keys. */
   foreignClaims?(keys: string[]): Promise<Claim[]>;
 }
@@ -33,10 +34,7 @@ export interface Thing<Spec> extends Found {
   item?: string;
   spec: Spec;
   at?: JsonPath;
-  /**
-   * Dependencies. An edge to a key in a record's `covers` leads to that record. An inferred edge to an unknown key is
-   * dropped.
-   */
+  /** Dependencies. An inferred edge to an unknown key is dropped. */
   edges?: Edge[];
   /** Overrides the item's `onOrphan`. `note` gives the reason, for the plan. */
   onOrphan?: OnOrphan;
@@ -45,19 +43,14 @@ export interface Thing<Spec> extends Found {
   facts?: JsonObject;
   /** For an item with several things, the path of this thing's output in the item's, such as `['Service', 'web']`. */
   outputAt?: JsonPath;
-  /** Further keys by which an edge may name this thing, such as a kind that it defines. Such an edge only sets order. */
-  provides?: string[];
-  /** For a thing with `covers`: what its apply will do to its contents. */
-  changes?: ContentChange[];
 }
 
 /** What the apply of a release does to one object. */
 export interface ContentChange {
-  key: string;
   /** The object's name within the release, such as `Service/shop/web`. */
   object: string;
   /** `repair` undoes drift. `drop` makes the object an orphan. `leave` does not touch it, and `detail` says why. */
-  change: 'create' | 'update' | 'repair' | 'drop' | 'move' | 'leave';
+  change: 'create' | 'update' | 'repair' | 'drop' | 'move' | 'leave' | 'hook';
   detail?: string;
 }
 
@@ -84,10 +77,10 @@ export interface Found {
   /** What the provider needs to find the thing again. It is stored unencrypted, so it must have no secret values. */
   handle?: Json;
   uid?: string;
-  /** The keys of the things that this one contains, such as the objects of a Helm release. */
+  /** The keys of things inside this one that have no records. They are claimed with it. */
   covers?: string[];
-  /** From an apply: keys that it took out of `covers` and that still exist. The next plan makes orphans of them. */
-  dropped?: string[];
+  /** From the apply of a member: it may not be ready, so its head has to wait for it. */
+  unready?: boolean;
   /** The thing existed before and is used without being owned, so it is never deleted. */
   borrowed?: boolean;
 }
@@ -101,10 +94,7 @@ export interface Claim {
   due: boolean;
   /** The claiming thing is an orphan that the current run will abandon. */
   abandoning: boolean;
-  /** The claiming thing belongs to the current run's installation and no longer declares `key`. */
-  leaving?: boolean;
-  /** The claiming thing contains `key`, as a release contains an object. */
-  contains?: boolean;
+
   /** The `key`, `uid` and `handle` in the claiming thing's record. */
   claimant?: string;
   uid?: string;

@@ -35,9 +35,11 @@ export interface Preflight {
   key: string;
   /** The apply is certain to fail, so the run is refused. */
   refusal?: string;
+  /** The refusal is about the values in the spec, and not about the thing's name, kind or place. */
+  isAboutContent?: boolean;
   /** The apply would fail now, but an earlier step of the run may change that. */
   warning?: string;
-  /** What the apply will delete and create again: the thing itself, or some of its contents. */
+  /** What the apply will delete and create again: the thing itself. */
   replace?: { name: string; losesData?: string }[];
   /** The keys that the plan has consent to replace. The step gets them as `mayReplace`. */
   mayReplace?: string[];

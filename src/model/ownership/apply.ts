@@ -1,16 +1,10 @@
 // Decides whether a declared thing's provider is called, at the moment when its step begins.
+
 import { type DeclaredThing, type ThingRecord, withFields } from '../core/index.js';
 import type { Found } from '../input/index.js';
-import type { ApplyAction } from '../plan/index.js';
+import type { ApplyAction, Arrival } from '../plan/index.js';
 import { differentSpec, isOnlyIntent, type RecordedClaim, sameThing } from './claim.js';
 import { firstRule } from './rules.js';
-
-/** How a thing that exists already enters the inventory. */
-export interface Arrival {
-  /** No installation claimed it, and `--adopt` takes it over. */
-  adopted?: true;
-  found: Found;
-}
 
 export interface ApplyFacts {
   declared: DeclaredThing;
@@ -61,7 +55,9 @@ export const decideApply = firstRule<ApplyFacts, ApplyDecision>({
 
   alreadyAsDeclared({ record, declared, values, action }) {
     const isCurrent = record?.state === 'ready' && record.spec === declared.spec && record.values === values;
-    return isCurrent && (action === 'imports' || action === 'update') ? { action: 'keep' } : undefined;
+    // A member's recorded spec is only its skeleton.
+    const isMember = declared.memberOf !== undefined && !declared.role;
+    return isCurrent && !isMember && (action === 'imports' || action === 'update') ? { action: 'keep' } : undefined;
   },
 
   needsApply: () => ({ action: 'apply' }),
@@ -82,9 +78,9 @@ export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined,
   const { record: own, declared, values, sharers } = facts;
   const theirs = (agreeing(facts).find(isReady) ?? sharers[0])?.record;
   const known = isOnlyIntent(own) && own?.handle === undefined ? (theirs ?? own) : (own ?? theirs);
-  const { handle, uid, covers, borrowed, output, latest } = known ?? {};
-  const { adoptedIn, neededBy, dropped } = own ?? {};
-  const kept = { handle, uid, covers, borrowed, output, latest, adoptedIn, neededBy, dropped };
+  const { handle, uid, covers, borrowed, unready, output, latest } = known ?? {};
+  const { adoptedIn, neededBy } = own ?? {};
+  const kept = { handle, uid, covers, borrowed, unready, output, latest, adoptedIn, neededBy };
   const record: ThingRecord = { state: 'ready', ...declared, ...kept, values };
   if (!arrival || (own && !(arrival.adopted && isOnlyIntent(own)))) return record;
   return { ...withFound(record, arrival.found), adoptedIn: arrival.adopted && generation };
@@ -94,13 +90,6 @@ export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined,
 export function withFound(record: ThingRecord, found: Found = {}): ThingRecord {
   const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
   const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
-  const dropped = stillDropped([...(record.dropped ?? []), ...(found.dropped ?? [])], covers);
-  return withFields(record, { handle, uid, covers, dropped, borrowed: borrowed || undefined });
-}
-
-function stillDropped(keys: string[], covers: string[] | undefined): string[] | undefined {
-  if (keys.length === 0) return undefined;
-  const dropped = new Set(keys);
-  for (const key of covers ?? []) dropped.delete(key);
-  return dropped.size > 0 ? [...dropped] : undefined;
+  const unready = found.unready ?? record.unready;
+  return withFields(record, { handle, uid, covers, borrowed: borrowed || undefined, unready: unready || undefined });
 }

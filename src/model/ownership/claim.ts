@@ -24,7 +24,7 @@ export const differentSpec = (installation: string): string =>
   `the installation ${installation} shares it with a different spec; declare the same, or pass --adopt to replace that`;
 
 /** A claim as a provider sees it. `kind` is the claimant's kind of node in this run's delete graph, if it is an orphan. */
-export function describeClaim({ key, installation, record }: RecordedClaim, kind?: NodeKind, isLeaving = false): Claim {
+export function describeClaim({ key, installation, record }: RecordedClaim, kind?: NodeKind): Claim {
   return {
     key,
     installation,
@@ -34,7 +34,5 @@ export function describeClaim({ key, installation, record }: RecordedClaim, kind
     handle: record.handle,
     due: kind === 'quick' || kind === 'slow',
     abandoning: kind === 'abandon',
-    leaving: isLeaving || kind !== undefined,
-    contains: record.key !== key,
   };
 }

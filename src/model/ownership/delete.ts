@@ -13,12 +13,10 @@ export interface OrphanFacts {
   neededBy: ThingRecord[];
   /** The other installations' records of the same thing. */
   sharers: RecordedClaim[];
-  /** The things that have it inside them, such as a release. `isOrphan`: that thing is an orphan of this run too. */
-  coverers: (RecordedClaim & { isOrphan: boolean })[];
+  /** The records that claim it by their `covers`. */
+  coverers: RecordedClaim[];
   /** Records of the same thing under another key. */
   aliases: RecordedClaim[];
-  /** Why a declared or held thing needs it, where that came to light only when that thing was applied. */
-  usedBecause: string | undefined;
 }
 
 /** `release` drops this installation's claim, and leaves the thing to another claim. */
@@ -33,19 +31,6 @@ export const decideOrphan = firstRule<OrphanFacts, OrphanDecision>({
   neededBySharedThing: ({ neededBy: [needer] }) =>
     needer && { action: 'hold', reason: `${needer.name} still depends on it` },
 
-  // The upgrade that dropped the object failed, and now the whole release goes. Its uninstall has the proper order.
-  droppedFromReleaseThatGoes({ record, coverers, leaveInPlace }) {
-    const goes = coverers.some((claim) => claim.isOrphan && claim.record.key === record?.droppedBy);
-    return goes && !leaveInPlace ? { action: 'release' } : undefined;
-  },
-
-  // A release whose step did not finish may never have taken the object, so leaving it to that release could leak it.
-  partOfUnfinishedThing: ({ coverers }) => heldFor(coverers.find(({ record }) => record.state !== 'ready')),
-
-  // A release that is about to be uninstalled would delete the object that is meant to stay.
-  keptFromOrphanThatCoversIt: ({ coverers, leaveInPlace }) =>
-    heldFor(coverers.find(({ isOrphan }) => isOrphan && leaveInPlace)),
-
   // An orphan that another installation shares is not deleted. The last installation to drop it deletes it.
   sharedWithAnotherInstallation: ({ sharers }) => (sharers.length > 0 ? { action: 'release' } : undefined),
 
@@ -55,10 +40,5 @@ export const decideOrphan = firstRule<OrphanFacts, OrphanDecision>({
 
   leftInPlace: ({ leaveInPlace }) => (leaveInPlace ? { action: 'abandon' } : undefined),
 
-  usedByAppliedThing: ({ usedBecause }) => (usedBecause ? { action: 'hold', reason: usedBecause } : undefined),
-
   lastClaim: () => ({ action: 'delete' }),
 });
-
-const heldFor = (coverer: RecordedClaim | undefined): OrphanDecision | undefined =>
-  coverer && { action: 'hold', reason: `it is also part of ${coverer.record.name}` };

@@ -1,4 +1,5 @@
-export { type ApplyFacts, type Arrival, decideApply, joinsMadeThing, recordOfApplied, withFound } from './apply.js';
+export { type ApplyFacts, decideApply, joinsMadeThing, recordOfApplied, withFound } from './apply.js';
 export { describeClaim, differentSpec, isOnlyIntent, isRecordOf, type RecordedClaim, sameThing } from './claim.js';
 export { decideOrphan } from './delete.js';
-export { rollbackGoal } from './rollback.js';
+export { undoing } from './rollback.js';
+export { declaredBefore } from './snapshot.js';

@@ -7,9 +7,11 @@ import {
   GROUP,
   type Graph,
   hasImports,
+  headsOf,
   NONE,
   nodesBetween,
   nodesWhere,
+  reach,
   renumbering,
   reverse,
   type ThingRecord,
@@ -17,6 +19,7 @@ import {
 } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 import { type Phase, type StepNode, WAYPOINT } from './steps.js';
+import { applyingWholeUnits } from './units.js';
 
 /**
  * `repair` undoes drift. `check` calls the provider although no change is known. `imports` calls it only if an imported
@@ -46,7 +49,7 @@ function actionFor(
   record: ThingRecord | undefined,
   finding: Finding | undefined,
 ): ApplyAction | null {
-  if (thing.type === GROUP || finding === 'leave') return null;
+  if (thing.type === GROUP || thing.role === 'hook' || finding === 'leave') return null;
   if (!record || finding === 'absent') return 'create';
   if (finding === 'drifted' || finding === 'restored') return 'repair';
   if (record.state !== 'ready' || record.spec !== thing.spec || finding === 'changed') return 'update';
@@ -73,21 +76,17 @@ export function planApplies(
         targetOf(edge) === NONE ? [] : EDGE_RANK[edge.inferred ?? 'declared'],
       );
     const needs = declared.map(({ edges }) => withoutNone(edges.map(targetOf)));
-    const unordered = new Set<string>();
-    const acyclic = breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
+    return breakCycles(needs, ranksOf, ({ nodes, ranks }) => {
       if (ranks.at(-1) === EDGE_RANK.declared && cycles.length < CYCLES_REPORTED) cycles.push(nodes);
-      const links = nodes.map((from, index) => ({ from, to: at(nodes, (index + 1) % nodes.length) }));
-      const edgesOf = ({ from, to }: (typeof links)[number]): Edge[] =>
-        at(declared, from).edges.filter((edge) => targetOf(edge) === to);
-      // Two releases can each need one object of the other. Either order would wait for ever, so neither waits.
-      if (!links.some((link) => edgesOf(link).some(({ inner }) => inner))) return;
-      for (const link of links)
-        if (edgesOf(link).every(({ inferred }) => inferred)) unordered.add(`${link.from} ${link.to}`);
     });
-    if (unordered.size === 0) return acyclic;
-    return acyclic.map((targets, from) => targets.filter((to) => !unordered.has(`${from} ${to}`)));
   };
-  const needs = orderOf('apply');
+  const withBase = new Set(declared.flatMap(({ role, memberOf = '' }) => (role === 'base' ? memberOf : [])));
+  const heads = headsOf(withBase.size > 0 ? declared.filter(({ key, memberOf = key }) => withBase.has(memberOf)) : []);
+  const needs = applyingWholeUnits(
+    orderOf('apply'),
+    declared.map(({ key }) => key),
+    heads,
+  );
   // Edges that order only deletions are checked now, or their cycle would not show until something is deleted.
   const ordersDeletionOnly = (edge: Edge): boolean => edge.only === 'delete' && !edge.inferred;
   if (cycles.length === 0 && declared.some((thing) => thing.edges.some(ordersDeletionOnly))) orderOf('delete');
@@ -95,6 +94,7 @@ export function planApplies(
   const actions = declared.map((thing, place) =>
     actionFor(thing, inventory.recordOfDeclared[place], findings.get(thing.key)),
   );
+  stepAroundMembers(declared, actions, placeOf);
   const items = nodesBetween(
     needs,
     nodesWhere(actions, (place) => actions[place]),
@@ -102,11 +102,34 @@ export function planApplies(
   const renumber = renumbering(needs.length, items);
   const dependants = reverse(items.map((place) => renumber(at(needs, place))));
   const nodes = items.map((place, node): StepNode => {
-    const { name, type } = at(declared, place);
+    const { key, name, type } = at(declared, place);
     const next = at(dependants, node);
-    return actions[place] ? { name, kind: isQuick(type) ? 'quick' : 'slow', next } : { name: '', kind: WAYPOINT, next };
+    if (!actions[place]) return { name: '', kind: WAYPOINT, next };
+    const unit = declared[placeOf.get(heads.get(key) ?? '') ?? NONE]?.name;
+    return { name, kind: isQuick(type) ? 'quick' : 'slow', next, ...(unit !== undefined && { unit }) };
   });
+  // A base can find that its unit is not as planned. All that follows it then waits for the next plan.
+  const bases = nodesWhere(items, (node) => at(declared, at(items, node)).role === 'base');
+  for (const node of reach(dependants, bases)) at(nodes, node).holds = at(dependants, node);
   return { nodes, items, actions: items.map((place) => at(actions, place)), cycles };
+}
+
+/** Gives a head a step if one of its members has one, and a base a step if its head has. */
+function stepAroundMembers(
+  declared: DeclaredThing[],
+  actions: (ApplyAction | null)[],
+  placeOf: ReadonlyMap<string, number>,
+): void {
+  const raise = (place: number | undefined, cause: ApplyAction | null | undefined, write: ApplyAction): void => {
+    if (place === undefined || !cause || cause === 'imports' || isWrite(actions[place])) return;
+    actions[place] = isWrite(cause) ? write : 'check';
+  };
+  declared.forEach(({ memberOf }, place) => {
+    if (memberOf) raise(placeOf.get(memberOf), actions[place], 'repair');
+  });
+  declared.forEach(({ role, memberOf = '' }, place) => {
+    if (role === 'base') raise(place, actions[placeOf.get(memberOf) ?? NONE], 'repair');
+  });
 }
 
 /** Whether the plan expects this action to change the thing. */

@@ -38,35 +38,17 @@ function orphansInTheWay(applied: DeclaredThing[], orphans: DeclaredThing[], isR
   return found;
 }
 
-/**
- * For a rollback: if a release's `deleteFirst` named one of its own objects, the objects of that kind which the release
- * now drops are deleted first, to make room for the one that comes back.
- */
-function withReversedContents(applied: DeclaredThing[], records: ThingRecord[]): DeclaredThing[] {
-  const earlier = new Map(records.map(({ key, deleteFirst = [] }) => [key, deleteFirst]));
-  return applied.map((thing) => {
-    const prefix = `${thing.name}/`;
-    const own = (earlier.get(thing.key) ?? []).filter((name) => name.startsWith(prefix));
-    const kinds = own.map((name) => prefix + name.slice(prefix.length).split('/')[0]);
-    return kinds.length > 0 ? { ...thing, deleteFirst: [...(thing.deleteFirst ?? []), ...kinds] } : thing;
-  });
-}
-
 export interface FirstDeletions {
   /** The delete graph, in which the orphans that go before the applies are marked `first`. */
   nodes: StepNode[];
-  /**
-   * The orphans that would have to go first and must not, each with the name of the thing that waits for it. Such an
-   * orphan is held, or `handsOver` objects that are still declared, which its deletion would take along.
-   */
-  conflicts: { orphan: string; waiting: string; handsOver?: true }[];
+  /** The orphans that would have to go first and are held, each with the name of the thing that waits for it. */
+  conflicts: { orphan: string; waiting: string }[];
 }
 
 export interface Applying {
   /** The things that the update creates or updates. */
   applied: DeclaredThing[];
-  /** Returns the keys of all that is declared, including the objects inside releases. */
-  declaredKeys(): ReadonlySet<string>;
+
   isRollback: boolean;
 }
 
@@ -77,29 +59,30 @@ export interface Applying {
 export function planFirstDeletions(
   { nodes, keys }: Pick<Deletions, 'nodes' | 'keys'>,
   records: ThingRecord[],
-  { applied, declaredKeys, isRollback }: Applying,
+  { applied, isRollback }: Applying,
 ): FirstDeletions {
   if (!isRollback && !applied.some(({ deleteFirst }) => deleteFirst)) return { nodes, conflicts: [] };
   const nodeOf = new Map(keys.map((key, node) => [key, node]));
   const orphans = records.filter(({ key, type }) => nodeOf.has(key) && type !== GROUP);
-  const inTheWay = [
-    ...orphansInTheWay(isRollback ? withReversedContents(applied, records) : applied, orphans, isRollback),
-  ].map(([key, waiting]) => ({
+  const inTheWay = [...orphansInTheWay(applied, orphans, isRollback)].map(([key, waiting]) => ({
     node: nodeOf.get(key) as number,
     waiting,
   }));
   const isHeld = ({ node }: { node: number }): boolean => at(nodes, node).kind === 'held';
   const roots = inTheWay.filter((each) => !isHeld(each)).map(({ node }) => node);
-  const earlier = new Set(reach(reverse(nodes.map(({ next }) => next)), roots));
-  const conflicts = inTheWay.filter(isHeld).map(({ node, waiting }) => ({ orphan: at(nodes, node).name, waiting }));
+  const before = reverse(nodes.map(({ next }) => next));
+  // A unit goes whole, so each node of a block takes the others along.
+  nodes.forEach(({ block }, node) => {
+    if (block === undefined) return;
+    at(before, node).push(block);
+    at(before, block).push(node);
+  });
+  const earlier = new Set(reach(before, roots));
+  const conflicts = inTheWay
+    .filter(isHeld)
+    .map(({ node, waiting }) => ({ orphan: at(nodes, node).unit ?? at(nodes, node).name, waiting }));
   const isFirst = (node: number): boolean => earlier.has(node) && hasStep(at(nodes, node));
 
-  const containers = orphans.filter(({ key, covers }) => covers && isFirst(nodeOf.get(key) as number));
-  const declared = containers.length > 0 ? declaredKeys() : new Set<string>();
-  const handingOver = containers
-    .filter(({ covers = [] }) => covers.some((key) => declared.has(key)))
-    .map(({ name }) => ({ orphan: name, waiting: at(inTheWay, 0).waiting, handsOver: true as const }));
-  if (handingOver.length > 0) return { nodes, conflicts: [...conflicts, ...handingOver] };
   return { nodes: nodes.map((node, index) => (isFirst(index) ? { ...node, first: true } : node)), conflicts };
 }
 
@@ -109,7 +92,7 @@ export type Timing = 'first' | 'last';
 /** The delete graph in which only the orphans of this timing have steps. The others pass on their order. */
 export function deletingOnly(nodes: StepNode[], timing: Timing): StepNode[] {
   const isMeant = (node: StepNode): boolean => (node.first === true) === (timing === 'first');
-  return nodes.map((node) => (isMeant(node) ? node : { name: '', kind: WAYPOINT, next: node.next }));
+  return nodes.map((node) => (isMeant(node) ? node : { name: '', kind: WAYPOINT, next: node.next, block: node.block }));
 }
 
 export const wavesOf = (nodes: StepNode[], timing: Timing): number[][] =>

@@ -1,4 +1,4 @@
-import { GROUP, type ThingRecord } from '../core/index.js';
+import { GROUP, headsOf, type ThingRecord } from '../core/index.js';
 import type { Options } from '../input/index.js';
 
 const MASS_DELETION_FROM = 5;
@@ -15,12 +15,17 @@ export interface DeletionCount {
  */
 export function deletionCounts(deleting: ThingRecord[], inventory: ThingRecord[]): [DeletionCount, DeletionCount] {
   const things = inventory.filter(({ type }) => type !== GROUP);
-  const dropping = new Set(deleting.map(({ droppedBy }) => droppedBy));
-  const opened = new Set(things.flatMap(({ key, covers = [] }) => (dropping.has(key) ? covers : key)));
-  const whole = (records: ThingRecord[]): number => records.filter(({ droppedBy }) => !droppedBy).length;
+  const heads = headsOf(deleting);
+  const dropped = deleting.filter(({ key, memberOf }) => memberOf && !heads.has(key));
+  const dropping = new Set(dropped.map(({ memberOf }) => memberOf));
+  const opened = things.filter(({ key, memberOf, role }) =>
+    memberOf ? dropping.has(memberOf) && !role : !dropping.has(key),
+  );
+  const items = (records: ThingRecord[]): number => new Set(records.map(({ key, memberOf = key }) => memberOf)).size;
+  const whole = items(deleting.filter(({ key, memberOf }) => !memberOf || heads.has(key)));
   return [
-    { deletions: deleting.length, of: Math.max(opened.size, deleting.length) },
-    { deletions: whole(deleting), of: whole(things) },
+    { deletions: whole + dropped.length, of: Math.max(opened.length, whole + dropped.length) },
+    { deletions: whole, of: items(things) },
   ];
 }
 

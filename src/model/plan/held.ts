@@ -12,7 +12,7 @@ export function heldOrphans(
   const held = new Map<number, string>();
   const hold = (edges: Edge[], describe: () => string): void => {
     for (const edge of edges) {
-      const node = holds(edge) ? (inventory.orphanOf(edge.inner ?? edge.to) ?? inventory.orphanOf(edge.to)) : undefined;
+      const node = holds(edge) ? inventory.orphanOf(edge.to) : undefined;
       if (node !== undefined && !held.has(node)) held.set(node, describe() + because(edge));
     }
   };
@@ -36,9 +36,18 @@ export function heldOrphans(
     const record = at(inventory.records, node);
     if (record.footprint && !isAbandoned(record)) twins.add(record.footprint, node);
   }
+  const units = new MultiMap<number>();
+  for (const node of held.size > 0 ? inventory.orphans : []) {
+    const head = inventory.heads.get(at(inventory.records, node).key);
+    if (head) units.add(head, node);
+  }
   // The loop also visits the entries that it adds, so the dependencies of a held orphan are held at any depth.
   for (const node of held.keys()) {
-    const { name, footprint = '' } = at(inventory.records, node);
+    const { key, name, role, footprint = '' } = at(inventory.records, node);
+    // A unit goes whole or not at all. What its hooks have left is no reason to keep it.
+    const head = role === 'hook' ? '' : (inventory.heads.get(key) ?? '');
+    for (const other of units.at(head)) if (!held.has(other)) held.set(other, `${name} is held`);
+    units.delete(head);
     hold(at(inventory.edges, node), () => `${name} is held and depends on it`);
     for (const twin of twins.at(footprint).filter((other) => !held.has(other))) {
       held.set(twin, `deleting it would do just what deleting ${name} does, and that is held; forget one of the two`);

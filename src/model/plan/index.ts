@@ -1,7 +1,7 @@
 export { type ApplyAction, type Finding, isWrite } from './applies.js';
-export { type ContentMove, type Contents, type ContentsDiff, compareContents, settleContents } from './contents.js';
 export { deletingOnly, hasFirstDeletions, type Timing, wavesOf } from './delete-first.js';
 export type { Wait } from './deletions.js';
+export type { Arrival, Goal } from './goal.js';
 export { deletionCounts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';
 export type { Hint } from './old-graph.js';
@@ -18,4 +18,5 @@ export {
   type Phase,
   type StepNode,
   type StepResult,
+  shownNames,
 } from './steps.js';

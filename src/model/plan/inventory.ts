@@ -1,4 +1,14 @@
-import { at, type DeclaredThing, type Edge, MultiMap, NONE, nodesWhere, type ThingRecord } from '../core/index.js';
+import {
+  at,
+  baseKeyOf,
+  type DeclaredThing,
+  type Edge,
+  headsOf,
+  MultiMap,
+  NONE,
+  nodesWhere,
+  type ThingRecord,
+} from '../core/index.js';
 
 /** The recorded graph, indexed once for the parts of the planner. A node is an index into `records`. */
 export class Inventory {
@@ -12,6 +22,8 @@ export class Inventory {
   readonly inheritedEdges = new MultiMap<Edge>();
   /** Each node's recorded and inherited edges. */
   readonly edges: Edge[][];
+  /** By key, the head of each orphan that goes with its unit. */
+  readonly heads: Map<string, string>;
   #targets: number[][] | undefined;
 
   constructor(
@@ -32,6 +44,7 @@ export class Inventory {
       return at(records, node);
     });
     this.orphans = nodesWhere(records, (node) => !this.declaration[node]);
+    this.heads = headsOf(this.orphans.map((node) => at(records, node)));
     this.edges = records.map(({ key, edges }) =>
       this.inheritedEdges.has(key) ? [...edges, ...this.inheritedEdges.at(key)] : edges,
     );
@@ -46,6 +59,14 @@ export class Inventory {
 
   isOrphan(node: number): boolean {
     return node !== NONE && node < this.records.length && !this.declaration[node];
+  }
+
+  /** The record that stands for the unit of this orphan: its head or, once that has gone, its base. */
+  unitOf({ key }: ThingRecord): ThingRecord | undefined {
+    const head = this.heads.get(key);
+    return head === undefined
+      ? undefined
+      : this.records[this.nodeOf.get(head) ?? this.nodeOf.get(baseKeyOf(head)) ?? NONE];
   }
 
   /** The node of the orphan with this key. */

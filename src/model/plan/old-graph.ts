@@ -22,8 +22,10 @@ export interface Hint {
   from: string;
   to: string;
   why: string;
-  /** Set if it was inferred from the objects of releases. It then ranks as a recorded edge of that kind does. */
+  /** Set if it is no more than a guess or a reference. It then ranks as a recorded edge of that kind does. */
   inferred?: Edge['inferred'];
+  /** Set if a person has asked for this order. It then outranks every edge. */
+  declared?: true;
 }
 
 export interface History {
@@ -86,7 +88,7 @@ export function oldGraph(inventory: Inventory, hints: Hint[], { orders, generati
   };
   for (const hint of hints) {
     const [from, to] = [hinted(hint.from), hinted(hint.to)];
-    addEdge(from, to, hint.inferred ? rankOf(generation - 1, hint) : hintRank);
+    addEdge(from, to, hint.declared ? rankOf(generation) : hint.inferred ? rankOf(generation - 1, hint) : hintRank);
     reasons.push({ from, to, why: hint.why });
   }
 

@@ -1,6 +1,5 @@
-import { at, type DeclaredThing, declarationOf, type Explained, GROUP, type ThingRecord } from '../core/index.js';
+import { aboutMember, at, type DeclaredThing, type Explained, GROUP, type ThingRecord } from '../core/index.js';
 import { type Applies, type Finding, isWrite, planApplies } from './applies.js';
-import { type Contents, followContents, withDropped } from './contents.js';
 import { type FirstDeletions, planFirstDeletions } from './delete-first.js';
 import { type Deletions, planDeletions } from './deletions.js';
 import { heldOrphans } from './held.js';
@@ -20,15 +19,11 @@ export interface PlannerInput {
   moves?: Moves;
   findings?: ReadonlyMap<string, Finding>;
   hints?: Hint[];
-  /** The records of the objects that releases drop, and all keys that were looked for to find them. */
-  dropped?: { records: ThingRecord[]; examined: string[] };
-  /** The keys of recorded objects that a declared release takes over. They are not orphans. */
-  absorbed?: string[];
+
   /** By key, why a provider expects that an orphan cannot be deleted safely. */
   forecastHolds?: ReadonlyMap<string, string>;
   /** The update returns to an earlier declaration. */
   isRollback?: boolean;
-  contents?: Contents;
 }
 
 export interface Planned {
@@ -48,10 +43,8 @@ export interface Planned {
 
 /** Decides what an update does, and in which order. Pure, and linear in items plus edges. */
 export function plan(input: PlannerInput): Planned {
-  const { generation, isQuick, moves = new Map(), hints = [], dropped } = input;
-  const moved = moveRecords(input.recorded, moves);
-  const recorded = followContents(withDropped(moved, dropped?.records ?? [], dropped?.examined ?? []));
-  const { declared, findings } = withAbsorbed(input, recorded);
+  const { generation, isQuick, moves = new Map(), hints = [], declared, findings = new Map() } = input;
+  const recorded = moveRecords(input.recorded, moves);
   const inventory = new Inventory(recorded, declared);
   const allOrders = moveOrders(input.oldOrders, moves);
   const lastDeclared = lastDeclaredIn(allOrders, generation);
@@ -79,17 +72,14 @@ export function plan(input: PlannerInput): Planned {
   const written = applies.items.flatMap((place, node) => (isWrite(applies.actions[node]) ? at(declared, place) : []));
   const { nodes, conflicts } = planFirstDeletions(deletions, inventory.records, {
     applied: written,
-    declaredKeys: () => new Set([...declared.map(({ key }) => key), ...[...(input.contents?.values() ?? [])].flat()]),
+
     isRollback: input.isRollback === true,
   });
   return {
     applies,
     deletions: { ...deletions, nodes },
     conflicts,
-    held: [...held].flatMap(([node, reason]) => {
-      const { type, name } = at(inventory.records, node);
-      return type === GROUP ? [] : [{ item: name, reason }];
-    }),
+    held: explainHolds(inventory, held),
     heldGroups: [...held.keys()].flatMap((node) => {
       const { type, key } = at(inventory.records, node);
       return type === GROUP ? [key] : [];
@@ -101,18 +91,19 @@ export function plan(input: PlannerInput): Planned {
   };
 }
 
-/** An absorbed object counts as a survivor that is not applied and needs nothing. */
-function withAbsorbed(
-  { declared, findings = new Map(), absorbed = [] }: PlannerInput,
-  records: ThingRecord[],
-): { declared: DeclaredThing[]; findings: ReadonlyMap<string, Finding> } {
-  if (absorbed.length === 0) return { declared, findings };
-  const keys = new Set(absorbed);
-  const things = records.filter(({ key }) => keys.has(key)).map((record) => ({ ...declarationOf(record), edges: [] }));
-  return {
-    declared: [...declared, ...things],
-    findings: new Map([...findings, ...absorbed.map((key): [string, Finding] => [key, 'leave'])]),
-  };
+/** One entry for each held orphan, and for each held unit its first cause. */
+function explainHolds(inventory: Inventory, held: ReadonlyMap<number, string>): Explained[] {
+  const entries = new Map<ThingRecord, Explained>();
+  for (const [node, reason] of held) {
+    const record = at(inventory.records, node);
+    const unit = inventory.unitOf(record);
+    const shown = unit && held.has(inventory.nodeOf.get(unit.key) as number) ? unit : record;
+    if (record.type === GROUP || entries.has(shown)) continue;
+    // A protected unit is held as a whole, and not for the sake of its first member.
+    const cause = shown.onOrphan === 'protect' ? shown : record;
+    entries.set(shown, { item: shown.name, reason: aboutMember(shown.name, cause.name, reason) });
+  }
+  return [...entries.values()];
 }
 
 function orderOfNewOrphans(

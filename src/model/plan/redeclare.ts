@@ -4,7 +4,7 @@ const sameKind = (a: Edge, b: Edge): boolean =>
   a.inferred === b.inferred && a.optional === b.optional && a.only === b.only;
 
 const sameEdge = (a: Edge, b: Edge): boolean =>
-  a.to === b.to && sameKind(a, b) && a.why === b.why && a.inner === b.inner && a.until === b.until;
+  a.to === b.to && sameKind(a, b) && a.why === b.why && a.until === b.until;
 
 export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
   a.length === b.length && a.every((edge, index) => sameEdge(edge, at(b, index)));
@@ -14,13 +14,15 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
  * it is applied. Returns the same record if nothing differs.
  */
 export function redeclare(record: ThingRecord, thing: DeclaredThing, lastDeclared: number): ThingRecord {
-  const { name, onOrphan, note, attempts, timeoutMs } = thing;
+  const { name, onOrphan, note, attempts, timeoutMs, memberOf, role } = thing;
   const unchanged =
     record.name === name &&
     record.onOrphan === onOrphan &&
     record.note === note &&
     record.attempts === attempts &&
     record.timeoutMs === timeoutMs &&
+    record.memberOf === memberOf &&
+    record.role === role &&
     sameEdges(record.edges, thing.edges);
   if (unchanged) return record;
 
@@ -32,5 +34,5 @@ export function redeclare(record: ThingRecord, thing: DeclaredThing, lastDeclare
     const now = declared.get(to);
     if (!now || !sameKind(now, edge)) edges.push({ to, inferred, optional, only, why, until });
   }
-  return withFields(record, { name, onOrphan, note, attempts, timeoutMs, edges });
+  return withFields(record, { name, onOrphan, note, attempts, timeoutMs, memberOf, role, edges });
 }

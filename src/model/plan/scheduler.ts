@@ -1,20 +1,15 @@
-import { at, type Cause, type Graph, inDegrees, nodesWhere, reach } from '../core/index.js';
+import { at, type Graph, inDegrees, nodesWhere, reach } from '../core/index.js';
 import {
   blocksOthers,
   deriveWaves,
   hasStep,
   isDone,
   isOver,
+  levelsOfNodes,
   type StepNode,
   type StepResult,
   type Waves,
 } from './steps.js';
-
-declare module './steps.js' {
-  interface StepResult {
-    cause?: Cause;
-  }
-}
 
 /**
  * Decides which steps of a phase may start, by counting unfinished prerequisites. With `inWaves`, the earlier levels
@@ -35,6 +30,7 @@ export class Scheduler {
   readonly #unfinished: number[];
   readonly #parked: number[][];
   #arrived: number[] = [];
+  #depth: Int32Array | undefined;
   #front = 0;
   #finishedLevels = 0;
 
@@ -96,9 +92,10 @@ export class Scheduler {
     const ahead: number[][] = [];
     for (let level = this.#frontLevel(); level < this.#open.length; level++) {
       if (this.#open[level] === 0) continue;
-      const steps = at(this.#waves.steps, level).filter((node) => !this.#closed[node]);
-      if (!fits(steps)) break;
-      ahead.push(steps);
+      for (const steps of this.#stagesOf(at(this.#waves.steps, level).filter((node) => !this.#closed[node]))) {
+        if (!fits(steps)) return ahead;
+        ahead.push(steps);
+      }
     }
     return ahead;
   }
@@ -119,6 +116,19 @@ export class Scheduler {
     return reach(this.#graph, at(this.#graph, node), seen).filter(
       (other) => hasStep(at(this.nodes, other)) && !this.isOver(other),
     );
+  }
+
+  /** Splits the steps of one level into those that can run at once. Only a level with blocks has several such stages. */
+  #stagesOf(steps: number[]): number[][] {
+    if (steps.every((node) => at(this.nodes, node).block === undefined)) return [steps];
+    this.#depth ??= levelsOfNodes(this.nodes).level;
+    const stages: number[][] = [];
+    for (const node of steps) {
+      const depth = at(this.#depth, node);
+      stages[depth] ??= [];
+      stages[depth].push(node);
+    }
+    return stages.filter(Boolean);
   }
 
   #levelOf(node: number): number {

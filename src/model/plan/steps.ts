@@ -1,4 +1,4 @@
-import { at, levels } from '../core/index.js';
+import { at, type Cause, type Levels, levels } from '../core/index.js';
 
 export type Phase = 'apply' | 'delete';
 
@@ -20,10 +20,14 @@ export interface StepNode {
   kind: NodeKind;
   /** The nodes that wait for this one. */
   next: number[];
-  /** The orphans that have to stay if this one does. */
+  /** The steps that are held if this one is: orphans that have to stay, or applies that wait for the next plan. */
   holds?: number[];
   /** The orphan is deleted before the applies. */
   first?: true;
+  /** The name of the unit that it is part of. Reports show that in its place. */
+  unit?: string;
+  /** Nodes with the same block are in one wave, in which their edges set the order. It is one of these nodes. */
+  block?: number;
 }
 
 export const hasStep = ({ kind }: StepNode): boolean => kind !== 'held' && kind !== WAYPOINT;
@@ -43,13 +47,15 @@ export interface StepResult {
   node: number;
   outcome: Outcome;
   reason?: string;
+  cause?: Cause;
   /** The deletion is stuck because it timed out while the target was still working, so it may yet finish. */
   watch?: true;
 }
 
 export interface Waves {
-  /** Each node's level: the number of orphans on the longest path that leads to it. */
+  /** Each node's level: the number of orphans on the longest path that leads to it. A block counts as one orphan. */
   level: Int32Array;
+  /** The node before it on that path, or NONE. Nodes in a block have what the block has, and name a block. */
   previous: Int32Array;
   /** The steps of each level. */
   steps: number[][];
@@ -57,9 +63,34 @@ export interface Waves {
   wavesBefore: number[];
 }
 
+export const levelsOfNodes = (nodes: StepNode[]): Levels =>
+  levels(
+    nodes.map(({ next }) => next),
+    (node) => at(nodes, node).kind !== WAYPOINT,
+  );
+
+function levelsOfBlocks(nodes: StepNode[]): Levels {
+  const blockOf = Int32Array.from(nodes, ({ block }, node) => block ?? node);
+  const graph: number[][] = nodes.map(() => []);
+  const counts = new Uint8Array(nodes.length);
+  nodes.forEach(({ kind, next }, node) => {
+    const block = at(blockOf, node);
+    if (kind !== WAYPOINT) counts[block] = 1;
+    for (const to of next) if (blockOf[to] !== block) at(graph, block).push(at(blockOf, to));
+  });
+  const { level, previous } = levels(graph, (block) => counts[block] === 1);
+  return { level: blockOf.map((block) => at(level, block)), previous: blockOf.map((block) => at(previous, block)) };
+}
+
+/** The names under which reports show these nodes, each once. */
+export const shownNames = (nodes: StepNode[], chosen: number[]): string[] => [
+  ...new Set(chosen.map((node) => at(nodes, node).unit ?? at(nodes, node).name)),
+];
+
 export function deriveWaves(nodes: StepNode[]): Waves {
-  const graph = nodes.map((node) => node.next);
-  const { level, previous } = levels(graph, (node) => at(nodes, node).kind !== WAYPOINT);
+  const { level, previous } = nodes.some(({ block }) => block !== undefined)
+    ? levelsOfBlocks(nodes)
+    : levelsOfNodes(nodes);
   const steps: number[][] = [];
   nodes.forEach((node, index) => {
     if (!hasStep(node)) return;

@@ -17,8 +17,9 @@ export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE }
 export { type ActivityNews, NEWS_SIGNAL, readNews, type StepWait } from './activity-news.js';
 export { type Carried, carryState, type Resumable, restoreState } from './carried.js';
 export { cutReport } from './cut-report.js';
+export { describePlan, withEarlierApplies } from './describe-plan.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
-export { withOutcomes } from './outcomes.js';
+export { blockedBy, withOutcomes } from './outcomes.js';
 export { FIRST_PASS, type PassKind, type PassRef } from './pass.js';
 export { remediesFor, SKIPPED } from './remedies.js';
 export {

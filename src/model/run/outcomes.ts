@@ -1,35 +1,52 @@
-import { at, type Explained } from '../core/index.js';
-import type { Outcome, Phase, Scheduler } from '../plan/index.js';
+import { aboutMember, at, type Explained, MultiMap } from '../core/index.js';
+import {
+  hasStep,
+  isDone,
+  type Outcome,
+  type Phase,
+  type Scheduler,
+  type StepNode,
+  type StepResult,
+  shownNames,
+} from '../plan/index.js';
 import type { RunReport, Stuck } from './report.js';
 
 // Listing all that each stuck orphan blocks takes quadratic time. After this many, each lists only what is not yet listed.
 const EXACT_BLOCKS_FOR = 100;
 
+type Entry = Explained & { outcome: Outcome };
+
 /** Returns the report with the outcomes of one phase's steps added. */
 export function withOutcomes(report: RunReport, phase: Phase, scheduler: Scheduler): RunReport {
+  const { nodes } = scheduler;
   const results = [...scheduler.results.values()].sort(
     (a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node,
   );
-  const nameOf = (node: number): string => at(scheduler.nodes, node).name;
-  const explained = (wanted: Outcome): (Explained & { node: number })[] =>
-    results
-      .filter(({ outcome }) => outcome === wanted)
-      .map(({ node, reason = '', cause }) => ({ node, item: nameOf(node), reason, ...(cause && { cause }) }));
-  const names = (wanted: Outcome): string[] => explained(wanted).map(({ item }) => item);
-  const reasons = (wanted: Outcome): Explained[] => explained(wanted).map(({ node: _, ...entry }) => entry);
-
+  const entries = entriesOf(results, scheduler);
+  const reasons = (wanted: Outcome): Explained[] =>
+    entries.flatMap(({ outcome, ...entry }) => (outcome === wanted ? entry : []));
+  const names = (wanted: Outcome): string[] => entries.flatMap(({ outcome, item }) => (outcome === wanted ? item : []));
   if (phase === 'apply') return { ...report, failed: reasons('failed') };
 
   // A plan also lists as held what it only expects to be. The outcome of that orphan's step replaces the expectation.
-  const decided = new Set(report.held.length > 0 ? results.map(({ node }) => nameOf(node)) : []);
+  const decided = new Set(
+    report.held.length > 0
+      ? shownNames(
+          nodes,
+          results.map(({ node }) => node),
+        )
+      : [],
+  );
   const deleted = new Set(report.held.length > 0 ? names('deleted') : []);
   const unexpected = report.held.map(({ item }) => item).filter((item) => deleted.has(item));
-
-  const listed = new Uint8Array(scheduler.nodes.length);
-  const stuck = explained('stuck').map(({ node, ...entry }, index): Stuck => {
-    const unlisted = scheduler.stepsBehind(node, listed);
-    return { ...entry, blocks: (index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(node) : unlisted).map(nameOf) };
-  });
+  const listed = new Uint8Array(nodes.length);
+  const stuck = results
+    .filter(({ outcome }) => outcome === 'stuck')
+    .map((result, index): Stuck => {
+      const unlisted = scheduler.stepsBehind(result.node, listed);
+      const behind = index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(result.node) : unlisted;
+      return { ...explain(nodes, result), blocks: blockedBy(nodes, result.node, behind) };
+    });
   return {
     ...report,
     deleted: [...report.deleted, ...names('deleted')],
@@ -39,4 +56,55 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
     waves: unexpected.length > 0 ? [...report.waves, unexpected] : report.waves,
     stuck,
   };
+}
+
+/** The names of the steps `behind` a node. That it blocks its own unit goes without saying. */
+export const blockedBy = (nodes: StepNode[], node: number, behind: number[]): string[] =>
+  shownNames(nodes, behind).filter((name) => name !== at(nodes, node).unit);
+
+const explain = (nodes: StepNode[], { node, reason = '', cause }: StepResult): Explained => ({
+  item: at(nodes, node).name,
+  reason,
+  ...(cause && { cause }),
+});
+
+/** One entry for each result, except that a unit's steps have one between them. */
+function entriesOf(results: StepResult[], { nodes, results: known }: Scheduler): Entry[] {
+  const units = new MultiMap<StepResult | undefined>();
+  nodes.forEach((node, index) => {
+    if (node.unit !== undefined && hasStep(node)) units.add(node.unit, known.get(index));
+  });
+  return results.flatMap((result) => {
+    const { unit } = at(nodes, result.node);
+    if (unit === undefined) return { ...explain(nodes, result), outcome: result.outcome };
+    const own = units.at(unit);
+    units.delete(unit);
+    return own.length > 0 ? entriesOfUnit(unit, own, nodes) : [];
+  });
+}
+
+/** A unit is done only when all its steps are. The members that its deletion has left in place get entries too. */
+function entriesOfUnit(unit: string, steps: (StepResult | undefined)[], nodes: StepNode[]): Entry[] {
+  const results = steps.filter((result) => result !== undefined);
+  const that = (wanted: Outcome): StepResult[] => results.filter(({ outcome }) => outcome === wanted);
+  const followers = new Set(that('held').flatMap(({ node }) => at(nodes, node).holds ?? []));
+  const obstacle = that('failed')[0] ?? that('held').find(({ node }) => !followers.has(node)) ?? that('held')[0];
+  if (obstacle) {
+    const { item, reason, ...rest } = explain(nodes, obstacle);
+    return [{ ...rest, item: unit, reason: aboutMember(unit, item, reason), outcome: obstacle.outcome }];
+  }
+  if (!steps.every((result) => isDone(result?.outcome))) return [];
+  const isMember = ({ node }: StepResult): boolean => at(nodes, node).name !== unit;
+  const ends = results.filter((result) => !isMember(result));
+  const { outcome } = ends.find((end) => end.outcome !== 'deleted') ?? ends[0] ?? at(results, 0);
+  const left =
+    outcome === 'deleted'
+      ? that('abandoned').filter(
+          (result) => isMember(result) && (result.reason || at(nodes, result.node).kind === 'abandon'),
+        )
+      : [];
+  return [
+    { item: unit, reason: '', outcome },
+    ...left.map((result) => ({ ...explain(nodes, result), outcome: result.outcome })),
+  ];
 }

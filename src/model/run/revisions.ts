@@ -21,6 +21,8 @@ export interface RevisionFacts {
   namespace?: string;
   /** The version that each remote chart had, by the chart's `origin`. A range may lead to a newer one by now. */
   chartVersions?: Record<string, string>;
+  /** The hash of a spec that has each of those charts, so that a rollback needs no repository. */
+  chartSpecs?: Record<string, string>;
   /** The records that it gave a new key, in order. */
   moves?: [from: string, to: string][];
   /** The run began to roll itself back, so its own declaration is no longer the goal. */

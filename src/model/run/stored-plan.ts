@@ -1,7 +1,6 @@
 import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
 import type { Options } from '../input/index.js';
-import type { Arrival } from '../ownership/index.js';
-import type { ApplyAction, Phase, StepNode } from '../plan/index.js';
+import type { ApplyAction, Arrival, Phase, StepNode } from '../plan/index.js';
 import type { InstallationState } from './events.js';
 import type { PassKind } from './pass.js';
 import type { RunReport } from './report.js';
@@ -16,10 +15,12 @@ export interface ApplyStep {
 
 /** A committed plan: what the steps of one pass need. A workflow carries only its hash. */
 export interface StoredPlan {
+  /** Plans of store format 2 and earlier lack it. In those, a release was one node. */
+  format?: 3;
   kind: PassKind;
   generation: number;
   options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'> &
-    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan'>>;
+    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan' | 'replace'>>;
   /** The plan's report, with no list cut short and without the outcomes of this pass. */
   report: RunReport;
   graphs: Record<Phase, StepNode[]>;
@@ -31,13 +32,12 @@ export interface StoredPlan {
   looseGroups: number[];
   /** The edges that records are left with once the applies are ready. */
   finalEdges: [key: string, edges: Edge[]][];
-  /**
-   * Set if the applies may change what releases contain. `leaving` has the keys that their owner no longer declares,
-   * and `absorbed` those among them that have a record of their own and go into a release.
-   */
-  contents?: { leaving: string[]; absorbed: string[] };
-  /** In a rollback: the ids of the runs that it undoes. */
-  undoing?: string[];
+  /** The declared members that their units' steps may create as hooks. */
+  hooks?: DeclaredThing[];
+  /** The records that are abandoned if a later plan of this run makes orphans of them, each with the reason. */
+  abandoned?: [key: string, note: string][];
+  /** The keys of orphans that need an approval, which the run asks for after this plan's applies. */
+  unapproved?: string[];
   /** The hash of its `Background`. A replan's is based on that of the pass that it continues. */
   background: string;
 }
@@ -47,7 +47,6 @@ export interface Background {
   state: InstallationState;
   records: ThingRecord[];
   declaredKeys: string[];
-  /** The keys of the records that were to go into a release. */
-  absorbed?: string[];
+
   moves: [from: string, to: string][];
 }

@@ -22,8 +22,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   footprint: 'pure',
   secrets: 'pure',
   neededToDelete: 'pure',
-  uses: 'pure',
-  borrows: 'pure',
+
   apply: 'step',
   awaitReady: 'step',
   delete: 'step',
@@ -34,7 +33,8 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   watch: 'query',
   preflight: 'query',
   forecast: 'query',
-  detach: 'query',
+  open: 'query',
+  interrupt: 'query',
   close: 'query',
 };
 

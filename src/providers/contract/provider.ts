@@ -8,9 +8,10 @@ import type {
   Preflight,
   PreflightContext,
 } from '../../model/input/index.js';
-import type { Detached, DetachRequest, Forecast, ForecastContext } from './planning.js';
+import type { Forecast, ForecastContext } from './planning.js';
 import type { Applied, Deleted, Observation } from './results.js';
-import type { CompositeStep, Subject, Use } from './step.js';
+import type { Step, Subject } from './step.js';
+import type { Head, OpenContext, Opening } from './units.js';
 
 /**
  * A type of item: the core, and any of the capabilities below. `Spec` is what the file has under the type's key.
@@ -23,7 +24,7 @@ export interface Provider<Spec = unknown, ThingSpec = Spec>
     ObservesThings<ThingSpec>,
     ComparesSpecs<ThingSpec>,
     HasSecrets<ThingSpec>,
-    ContainsThings,
+    HasMembers<ThingSpec>,
     RunsOnWorker {}
 
 export type Providers = ReadonlyMap<string, Provider>;
@@ -32,7 +33,7 @@ export function defineProvider<Spec, ThingSpec = Spec>(provider: Provider<Spec, 
   return provider;
 }
 
-/** All that a provider must have. Its functions may ask for a smaller step: a `CoreStep` or a `Step`. */
+/** All that a provider must have. Its functions may ask for no more than a `CoreStep`. */
 export interface ProviderCore<Spec, ThingSpec> {
   /** The item's type key in the file. */
   type: string;
@@ -42,15 +43,15 @@ export interface ProviderCore<Spec, ThingSpec> {
   identity?(spec: Spec): string;
   /** Creates or updates the thing. It can run twice, so it must be safe to repeat. Returning nothing means ready. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a provider with nothing to report just returns
-  apply(step: CompositeStep<ThingSpec>): Promise<Applied | void>;
+  apply(step: Step<ThingSpec>): Promise<Applied | void>;
   /** Deletes the thing, and is polled while it returns `pending`. Returns `gone` if the thing is absent. */
-  delete(step: CompositeStep<ThingSpec>): Promise<Deleted>;
+  delete(step: Step<ThingSpec>): Promise<Deleted>;
 }
 
 /** For things that become ready some time after they are applied. */
 export interface WaitsForReadiness<ThingSpec> {
   /** Polled after `apply` has returned `pending`, until it no longer does. The default is to call `apply` again. */
-  awaitReady?(step: CompositeStep<ThingSpec>): Promise<Applied>;
+  awaitReady?(step: Step<ThingSpec>): Promise<Applied>;
 }
 
 /** For items that declare several things each. */
@@ -75,7 +76,7 @@ export interface ObservesThings<ThingSpec> {
    * For a stuck deletion that was pending. Resolves to true once `delete` is worth calling again, and to false if
    * `signal` is aborted first. Without it, the deletion is only polled, in the end every five minutes.
    */
-  watch?(thing: Subject<ThingSpec> & { covers: string[] }, signal: AbortSignal): Promise<boolean>;
+  watch?(thing: Subject<ThingSpec>, signal: AbortSignal): Promise<boolean>;
   /** Predicts the creation or update of these things. It may leave out those of which there is nothing to say. */
   preflight?(things: PlannedApply<ThingSpec>[], context: PreflightContext): Promise<Preflight[]>;
   /** Predicts the deletion of these orphans. It may leave out those of which there is nothing to say. */
@@ -100,14 +101,12 @@ export interface HasSecrets<ThingSpec> {
   neededToDelete?(spec: ThingSpec): Json;
 }
 
-/** For things that contain other things, as a Helm release contains objects. See also `ContentsAccess`. */
-export interface ContainsThings {
-  /** What the contents referred to at the last apply. Such an orphan is held for as long as this thing stays. */
-  uses?(handle: Json): Use[];
-  /** The keys of the contents that it uses and does not own, such as a Namespace that existed before. */
-  borrows?(handle: Json): string[];
-  /** Describes dropped contents as things, so that a plan can treat them as orphans. Called when a plan has orphans. */
-  detach?(request: DetachRequest, context: ExpandContext): Promise<Detached>;
+/** For things that have members, as a Helm release has objects. See also `UnitAccess`. */
+export interface HasMembers<ThingSpec> {
+  /** Returns the members of these declared things. It is also called if the provider has only orphans. */
+  open?(heads: Head<ThingSpec>[], context: OpenContext): Promise<Opening>;
+  /** Tells a base that its run has ended, and that its unit's apply has not. */
+  interrupt?(base: Subject<ThingSpec>): Promise<void>;
 }
 
 /** How a worker runs the provider. */
@@ -119,3 +118,7 @@ export interface RunsOnWorker {
   /** Releases connections and child processes when the worker stops. */
   close?(): Promise<void>;
 }
+
+/** Whether a plan looks at the provider's real things, so that the inventory need not be believed. */
+export const isObservable = (provider: Provider | undefined): boolean =>
+  Boolean(provider?.observe ?? provider?.open ?? provider?.interrupt);

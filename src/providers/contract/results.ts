@@ -1,5 +1,5 @@
 import type { Cause, Json } from '../../model/core/index.js';
-import type { ContentChange, Found } from '../../model/input/index.js';
+import type { Found } from '../../model/input/index.js';
 
 export interface Applied extends Found {
   /** What the thing still waits for, if it is not ready. */
@@ -7,6 +7,8 @@ export interface Applied extends Found {
   output?: Json;
   /** The thing was already as declared. */
   unchanged?: boolean;
+  /** From a base: its unit has other members than were planned, so the run has to plan again. */
+  replan?: true;
 }
 
 export type Deleted =
@@ -21,11 +23,11 @@ export type Deleted =
 export interface Observation extends Found {
   /**
    * `current`: untouched since the last apply, so an unchanged spec needs no step. `drifted`: changed since then, so
-   * the plan shows an update. `present`: exists, and may have changed. `unknown`: could not be read.
+   * the plan shows an update. `changed`: the spec is the same, and what it stands for is not. `present`: exists, and may
+   * have changed. `unknown`: could not be read.
    */
-  state: 'absent' | 'present' | 'drifted' | 'current' | 'unknown';
-  /** For a drifted thing with `covers`: the contents that its apply will repair. */
-  changes?: ContentChange[];
+  state: 'absent' | 'present' | 'drifted' | 'changed' | 'current' | 'unknown';
+
   /** The thing exists, and shows no sign that Coppice has made it. A claim on its key alone then gives no right to it. */
   isForeign?: true;
 }

@@ -1,35 +1,43 @@
-import * as z from 'zod';
+import { z } from 'zod';
 import { closeConnections } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
 import { expand } from './input/expand.js';
-import { uses } from './input/needs.js';
-import { awaitReady, install } from './install/install.js';
-import { detach } from './plan/detach.js';
-import { forecast } from './plan/forecast.js';
-import { diff, observe } from './plan/observe.js';
-import { preflight } from './plan/preflight.js';
-import { essenceOf, type HelmSpec, helmSchema, type ReleaseHandle, type ReleaseSpec } from './schema.js';
+import { open } from './members/open.js';
+import { markFailed } from './record/marks.js';
+import { essenceOf, type HelmSpec, helmSchema, RECORD_TYPE, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
-import { uninstall } from './uninstall/uninstall.js';
-import { watch } from './uninstall/watch.js';
+import { beginApply, endUninstall } from './steps/base.js';
+import { beginUninstall, endApply } from './steps/head.js';
 
+export { withMembers } from './members/objects.js';
+
+const common = {
+  quick: true,
+  corrections: z.strictObject({ context: z.string().min(1).optional(), noHooks: z.boolean().optional() }),
+  essence: essenceOf,
+  secrets: ({ values }: ReleaseSpec) => secretValues(values),
+};
+
+/** The head of a release. Helm renders it, and the provider of plain objects applies and deletes its members. */
 export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
+  ...common,
   type: 'helm',
   schema: helmSchema,
   expand,
-  observe,
-  diff,
-  watch,
-  preflight,
-  forecast,
-  detach,
-  apply: install,
-  awaitReady,
-  delete: uninstall,
-  uses,
-  borrows: (handle) => (handle as ReleaseHandle).borrowedNamespaces ?? [],
-  corrections: z.strictObject({ context: z.string().min(1).optional(), noHooks: z.boolean().optional() }),
-  essence: essenceOf,
-  secrets: ({ values }) => secretValues(values),
+  open,
+  apply: endApply,
+  delete: beginUninstall,
   close: async () => closeConnections(),
+});
+
+/** The base of a release, which stands for Helm's record. */
+export const helmRecordProvider = defineProvider<never, ReleaseSpec>({
+  ...common,
+  type: RECORD_TYPE,
+  internal: true,
+  schema: z.never(),
+  expand: async () => ({ things: [] }),
+  apply: beginApply,
+  interrupt: ({ spec }) => markFailed(spec),
+  delete: endUninstall,
 });

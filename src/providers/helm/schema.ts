@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Seen, type Target } from '../../kube/index.js';
-import type { JsonObject } from '../../model/core/index.js';
+import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
+import type { Json, JsonObject } from '../../model/core/index.js';
 import { deletionGroupsSchema, type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 
@@ -28,7 +28,9 @@ export const helmSchema = z.strictObject({
   plainHttp: z.boolean().optional().describe('Reach the OCI registry without TLS.'),
   release: releaseNameSchema.optional().describe("Left out, the item's name."),
   namespace: namespaceSchema.optional(),
+  storageNamespace: namespaceSchema.optional().describe("Where Helm's record is. Left out, the release's namespace."),
   createNamespace: z.boolean().optional(),
+  wait: z.boolean().optional().describe('Run the post hooks only once the objects are ready, as helm --wait does.'),
   crds: z
     .enum(['create', 'update', 'skip'])
     .optional()
@@ -60,7 +62,7 @@ export const helmSchema = z.strictObject({
 
 export type HelmSpec = z.infer<typeof helmSchema>;
 
-export type ReleaseRef = { cluster: string; namespace: string; release: string };
+export type ReleaseRef = { cluster: string; namespace: string; release: string; storageNamespace?: string };
 
 export type Grouping = Pick<HelmSpec, 'deletionGroups' | 'deletionGroupsDuringUpdate'>;
 
@@ -69,7 +71,7 @@ export const groupingOf = ({ deletionGroups, deletionGroupsDuringUpdate }: Group
   ...(deletionGroupsDuringUpdate && { deletionGroupsDuringUpdate }),
 });
 
-/** What is recorded for one release. With the chart in it, a rollback needs no repository. */
+/** What is recorded for one release. Its head and its base both have it. */
 export type ReleaseSpec = Target &
   ReleaseRef &
   Grouping & {
@@ -79,6 +81,7 @@ export type ReleaseSpec = Target &
     origin?: string;
     values: JsonObject;
     createNamespace: boolean;
+    wait?: true;
     crds?: HelmSpec['crds'];
     /** A person has asked, with `resume`, to uninstall the release without its hooks. */
     noHooks?: boolean;
@@ -99,65 +102,30 @@ export type ReleaseFacts = Target &
     provides?: string[];
   };
 
-/** The Pods that a deletion waits for: those in these namespaces that descend from objects with these UIDs. */
-export type PodOwners = { namespaces: string[]; uids: string[] };
+/** How far the hooks of one Helm revision are. `of` is the uid of its Secret. */
+export type RevisionHooks = { of: string; progress: HookProgress };
 
-/** An object outside the release that an object inside it needs. `holds`: it is a reference, and not a guess. */
-export type Need = { to: string; why: string; holds?: true };
-
-/** The latest run of one Job of a chart. Without a uid, it records the intent to create the Job. */
-export type JobRun = Seen & {
-  /** A digest of what the Job does. */
-  work: string;
-  /** The uid of an older Job that had the name when the intent was recorded. */
-  predecessor?: string;
-  succeeded?: true;
-  /** Why it failed. Its log is left out, since the handle is stored unencrypted. */
-  failure?: string;
-  /** The Coppice run that reported the Job as failed. Only a later one may start it again. */
-  failedIn?: string;
-};
-
-type Adoption = { runId: string; keys: string[] };
-
+/** The handle of a head or of a base. */
 export type ReleaseHandle = {
-  /** By the key of the Job. */
-  jobs?: Record<string, JobRun>;
-  /** The revision that the last apply left. */
+  /** Of a head: the revision that the last apply left. */
   revision?: number;
   borrowed?: true;
   createdNamespace?: true;
-  /** The names of what an uninstall leaves behind. */
-  staying?: string[];
-  needs?: Need[];
-  /** The keys of Namespaces in the chart that something else had made. They are never deleted. */
-  borrowedNamespaces?: string[];
-  /** The keys of objects that existed before this run took them over. Its rollback leaves them in place. */
-  adopted?: Adoption;
-  /** The same for the runs before that one, which a rollback to an earlier revision undoes too. */
-  adoptedEarlier?: Adoption[];
   /** What the chart has in `crds/`, as object keys and kind keys, and the policy that was last applied to it. */
   crds?: { policy: string; keys: string[]; kinds: string[] };
-  /** The keys of the objects that may still have a shield on them. See shield.ts. */
-  shielded?: string[];
-  /** Set once an uninstall has begun. `unlabelled` has the uids of its objects that lack Helm's annotations. */
-  uninstall?: { unlabelled: string[]; preDelete?: HookProgress | 'done'; postDelete?: HookProgress | 'done' };
-  /** The fields of the tools that deployed its objects before have been taken over. */
-  takenOver?: true;
-  /** The keys of the objects that this run, the last to do so, replaced to change an immutable field. */
-  replaced?: { runId: string; keys: string[] };
-  podOwners?: PodOwners;
-  /** One of its objects was terminating, and has to be created again once it is gone. */
-  replacing?: true;
+  hooks?: RevisionHooks;
+  /** The run and the revision for which the base last had the run plan again. */
+  replanned?: string;
+  /** Set once an uninstall has begun. */
+  uninstall?: { preDelete?: HookProgress | 'done'; postDelete?: HookProgress | 'done' };
 };
 
-/** The keys of the objects that these runs took over with `--adopt`. */
-export const adoptedBy = (runs: string[] = [], { adopted, adoptedEarlier = [] }: ReleaseHandle = {}): string[] =>
-  [...adoptedEarlier, ...(adopted ? [adopted] : [])].flatMap(({ runId, keys }) => (runs.includes(runId) ? keys : []));
+export const handleOf = ({ handle }: { handle?: Json } = {}): ReleaseHandle => ({
+  ...(handle as ReleaseHandle | undefined),
+});
 
-/** The keys of the objects that a release only uses, or that a rollback of these runs gives back. */
-export const notOwnedBy = (handle: ReleaseHandle, undoing?: string[]): Set<string> =>
-  new Set([...(handle.borrowedNamespaces ?? []), ...adoptedBy(undoing, handle)]);
+/** The type of a release's base, which stands for Helm's record. */
+export const RECORD_TYPE = 'helm-record';
 
 export const releaseName = ({ namespace, release }: ReleaseRef): string => `release ${namespace}/${release}`;
 

@@ -1,7 +1,6 @@
-import { isJsonObject, type Json } from '../../model/core/index.js';
+import { isJsonObject, isSecretName, type Json } from '../../model/core/index.js';
 import { formsOf, SHORTEST_SECRET } from '../../support/index.js';
 
-const SECRET_NAME = /pass(?!ive|through)|pwd|secret|token|credential|private|auth$|key$|dsn$|connection_?string/i;
 /** As in `existingSecret` and `secretName`, which only point at a secret. */
 const POINTER_NAME = /^existing|(names?|refs?|pullsecrets|topologykey)$/i;
 
@@ -18,7 +17,7 @@ export function secretValues(values: Json): string[] {
       for (const [key, entry] of Object.entries(value)) {
         // In a list of environment variables, the name stands beside the value.
         const name = key === 'value' && typeof value.name === 'string' ? value.name : key;
-        visit(entry, !POINTER_NAME.test(name) && (secret || SECRET_NAME.test(name)));
+        visit(entry, !POINTER_NAME.test(name) && (secret || isSecretName(name)));
       }
     } else if (typeof value === 'string' || typeof value === 'number') {
       const text = secret ? String(value) : passwordIn(String(value));

@@ -14,10 +14,14 @@ import {
   immutableFields,
   isBare,
   isCrd,
+  isCustomResource,
+  isMadeFor,
   isNamespaceTerminating,
   isRecreated,
+  kindOf,
   type LiveObject,
   type Metadata,
+  managerOf,
   type ObjectSpec,
   ONLY_IF_ABSENT,
   ownFields,
@@ -29,10 +33,11 @@ import {
   whyNotReady,
   whyNotServed,
   whyStillThere,
+  withoutOwnership,
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
 import type { Applied } from '../contract/index.js';
-import { foundOf, type History, handleIn, intentOf, isBorrowed } from './handle.js';
+import { foundOf, type History, handleIn, hasSecondOwner, intentOf, isBorrowed, isTakenOver } from './handle.js';
 import { beginReplacement } from './replace.js';
 import type { ObjectStep } from './step.js';
 
@@ -61,7 +66,7 @@ async function pendingUntilServed({ spec, signal }: ObjectStep, applied: Applied
 async function applyOnce(step: ObjectStep): Promise<Applied> {
   const connection = await connectTo(step.spec, step.signal);
   const resource = await servedResource(connection, step.spec);
-  const endpoint = { connection, resource, signal: step.signal };
+  const endpoint = { connection, resource, manager: managerOf(step.spec), signal: step.signal };
   const { namespace } = refOf(step.spec);
   // The server accepts an update in a terminating Namespace, but then deletes the object. So wait for the Namespace.
   const closing = step.uid && resource.namespaced && (await whyNamespaceCloses(connection, namespace));
@@ -102,10 +107,10 @@ async function servedResource(connection: Connection, spec: ObjectSpec): Promise
 }
 
 /** Whether an update is right whatever the live object contains, so that it need not be read first. */
-const isBlindUpdateSafe = ({ spec: { object, settings }, handle }: ObjectStep): boolean =>
-  handleIn(handle).takenOver === true &&
-  object.spec === undefined &&
-  controlledFields(object, settings?.ignore).length === 0;
+function isBlindUpdateSafe(step: ObjectStep): boolean {
+  const { object, settings } = step.spec;
+  return isTakenOver(step) && object.spec === undefined && controlledFields(object, settings?.ignore).length === 0;
+}
 
 /** Applies without reading first. Returns undefined if the live object has to be read after all. */
 async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
@@ -113,7 +118,8 @@ async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promis
   if (handleIn(step.handle).borrowed || (step.uid && !isBlindUpdateSafe(step))) return undefined;
   const object = asSent(step.spec.object, resource, step.uid ? { uid: step.uid } : ONLY_IF_ABSENT);
   try {
-    return outcome(step, await send(endpoint, object), { takenOver: true });
+    const live = await send(endpoint, object);
+    return hasSecondOwner(step.spec, live.metadata) ? undefined : outcome(step, live, { takenOver: true });
   } catch (error) {
     // The server reports a changed uid as an invalid field. An extension API server may refuse any resourceVersion on a
     // new object.
@@ -162,14 +168,14 @@ async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveO
 }
 
 async function applyAsGuest(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied> {
-  const { object } = step.spec;
+  const object = step.spec.release ? withoutOwnership(step.spec.object) : step.spec.object;
   if (isBare(object) && !ownFields(live.metadata, GUEST_MANAGER)) return outcome(step, live, { borrowed: true });
   const body = asSent(object, endpoint.resource, { uid: live.metadata.uid });
   return outcome(step, await send(endpoint, body, { manager: GUEST_MANAGER }), { borrowed: true });
 }
 
 const mayTakeOver = (step: ObjectStep, live: Metadata): boolean =>
-  step.adopt || step.uid === live.uid || ownFields(live) !== undefined || isRecreated(refOf(step.spec), live);
+  step.adopt || step.uid === live.uid || isMadeFor(step.spec, live) || isRecreated(refOf(step.spec), live);
 
 /** `news` is what this step adds to the history in the handle. */
 function outcome(step: ObjectStep, live: LiveObject, news: History = {}): Applied {
@@ -180,7 +186,17 @@ function outcome(step: ObjectStep, live: LiveObject, news: History = {}): Applie
   // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
   const pending = step.wait || isCrd(ref) ? whyNotReady(live) : undefined;
   if (pending) return { ...applied, pending };
+  if (step.spec.release) applied.unready = !step.wait && mayBeUnready(live);
   if (step.exported) applied.output = asOutput(live);
   if (handleIn(step.handle).resourceVersion === live.metadata.resourceVersion) applied.unchanged = true;
   return applied;
+}
+
+/** A controller may yet have to report on a custom resource that looks ready. A failure is for the wait to report. */
+function mayBeUnready(live: LiveObject): boolean {
+  try {
+    return isCustomResource(kindOf(live)) || whyNotReady(live) !== undefined;
+  } catch {
+    return true;
+  }
 }

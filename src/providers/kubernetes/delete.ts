@@ -1,5 +1,6 @@
 import {
   ApiError,
+  belongsTo,
   type Connection,
   checkCascade,
   confirmCluster,
@@ -11,9 +12,11 @@ import {
   isWorkload,
   type LiveObject,
   locate,
+  type Metadata,
   pendingDeletion,
   propagationFor,
   refOf,
+  releaseNamedBy,
   removeFinalizer,
   startFollowing,
   stillTerminating,
@@ -101,7 +104,7 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
       await removeFinalizer(connection, resource, live, finalizer, signal);
       continue;
     }
-    const kept = whyKept(ref, live.metadata);
+    const kept = whyKept(ref, live.metadata) ?? whyTakenOver(step, live.metadata);
     if (kept) return { abandoned: kept };
     const used = await whyStillUsed(connection, step);
     if (used) return { held: used };
@@ -117,4 +120,11 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     };
     if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409))) return 'gone';
   }
+}
+
+/** After an apply that did not finish, the object may still name the release that it was moving out of. */
+function whyTakenOver({ spec, dirty }: ObjectStep, live: Metadata): string | undefined {
+  const owner = releaseNamedBy(spec.cluster, live);
+  if (!spec.release || !owner || dirty || belongsTo(spec.release, live)) return undefined;
+  return `it now belongs to the release ${owner.namespace}/${owner.release}`;
 }

@@ -1,6 +1,9 @@
 import {
   GUEST_MANAGER,
+  HELM_MANAGER,
+  hasFormerTool,
   type Intent,
+  isMadeFor,
   isNamespace,
   type ManagedFields,
   type Metadata,
@@ -25,6 +28,8 @@ export type Handle = History & {
   owned?: string;
   /** An apply began to create the object again, so the recorded uid may be that of the previous object. */
   replacing?: true;
+  /** For a member: a digest of the manifest that was last applied, which its recorded spec does not have. */
+  rendered?: string;
   /** The server has forbidden every attempt to create the object, so there is nothing to delete. */
   refused?: true;
 };
@@ -52,23 +57,34 @@ export function foundOf(ref: ObjectRef, live: Metadata, history: History = {}): 
 }
 
 /**
- * Whether the live object is the recorded one. If a crash came before its uid was recorded, the field manager `coppice`
- * is the proof.
+ * Whether the live object is the recorded one. If a crash came before its uid was recorded, the object itself has
+ * to show it.
  */
-export function isOurs({ uid, handle }: Subject<ObjectSpec>, live: Metadata): boolean {
+export function isOurs({ spec, uid, handle }: Subject<ObjectSpec>, live: Metadata): boolean {
   if (uid === live.uid) return true;
-  return (uid === undefined || handleIn(handle).replacing === true) && ownFields(live) !== undefined;
+  return (uid === undefined || handleIn(handle).replacing === true) && isMadeFor(spec, live);
 }
+
+/** Whether the fields of earlier deploy tools have been taken over, by the field manager that applies the object now. */
+export function isTakenOver({ spec, handle }: Subject<ObjectSpec>): boolean {
+  const { takenOver, rendered } = handleIn(handle);
+  return takenOver === true && (rendered === undefined) === (spec.release === undefined);
+}
+
+/** Helm 3, run by hand, writes a member's fields under an entry of its own, which Coppice's applies would never remove. */
+export const hasSecondOwner = (spec: ObjectSpec, metadata: Metadata): boolean =>
+  spec.release !== undefined && hasFormerTool({ ...spec.object, metadata }, HELM_MANAGER);
 
 export const intentOf = (subject: Subject<ObjectSpec>): Intent => ({
   spec: subject.spec,
-  needsTakeOver: ({ metadata }) => subject.uid !== metadata.uid || !handleIn(subject.handle).takenOver,
+  needsTakeOver: ({ metadata }) =>
+    subject.uid !== metadata.uid || !isTakenOver(subject) || hasSecondOwner(subject.spec, metadata),
   isBorrowed: ({ metadata }) => isBorrowed(subject, metadata),
 });
 
 export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolean {
   if (!isNamespace(refOf(subject.spec))) return false;
-  return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !ownFields(live);
+  return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !isMadeFor(subject.spec, live);
 }
 
 /**
@@ -86,6 +102,7 @@ export function stateSince(handle: Handle, live: Metadata): 'current' | 'drifted
   return isExplained ? 'current' : 'present';
 }
 
-const appliedFields = (live: Metadata): ManagedFields | undefined => ownFields(live, GUEST_MANAGER) ?? ownFields(live);
+const appliedFields = (live: Metadata): ManagedFields | undefined =>
+  ownFields(live, GUEST_MANAGER) ?? ownFields(live) ?? ownFields(live, HELM_MANAGER);
 
 const digestOf = ({ time, fieldsV1 }: ManagedFields): string => hashOf([time, fieldsV1]);

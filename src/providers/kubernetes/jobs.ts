@@ -51,10 +51,10 @@ export const observingJobs =
     (await observe(subjects)).map((observation, index) => corrected(at(subjects, index), observation));
 
 function corrected(subject: Subject<ObjectSpec>, observation: Observation): Observation {
-  if (observation.state !== 'absent' || !subject.uid || !isJob(subject.spec)) return observation;
+  if (observation.state !== 'absent' || !isJob(subject.spec)) return observation;
   const run = runIn(subject.handle);
   if (run?.succeeded) return { state: 'current' };
-  if (!hasTtl(subject.spec.object) || isSuspended(subject.spec.object)) return observation;
+  if (!subject.uid || !hasTtl(subject.spec.object) || isSuspended(subject.spec.object)) return observation;
   // The TTL has removed the Job. If a run of it is recorded, nobody waited for its outcome, so `present` makes a step
   // look for that. A record from release 0.1 has no run, and counts as finished.
   return { state: run ? 'present' : 'current' };
@@ -140,7 +140,11 @@ async function judge(connection: Connection, step: ObjectStep, run: JobRun, job:
       state === 'failed' ? await describeFailure(connection, job.reason, object) : UNKNOWN_OUTCOME,
     );
   }
-  return { ...found, ...outputOf(step, object) };
+  return {
+    ...found,
+    ...(step.spec.release && { unready: state !== 'succeeded' && !step.wait }),
+    ...outputOf(step, object),
+  };
 }
 
 /** A Job that no longer exists exports its manifest. */

@@ -1,6 +1,6 @@
 // Annotations that limit when an object is written: kapp's `exists` and `noop`, and Landscaper's manifest policies.
 
-import { connectTo, type KubeObject, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
+import { connectTo, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
 import type { Subject } from '../contract/index.js';
 import { foundOf, handleIn, isOurs } from './handle.js';
@@ -12,7 +12,9 @@ import type { Apply, Observe } from './step.js';
  */
 export type Policy = 'exists' | 'noop' | 'fallback' | 'immutable';
 
-export function policyOf({ metadata: { annotations } }: KubeObject): Policy | undefined {
+export function policyOf({ object, release }: Pick<ObjectSpec, 'object' | 'release'>): Policy | undefined {
+  // Helm knows no policies.
+  const annotations = release ? undefined : object.metadata.annotations;
   if (annotations?.['kapp.k14s.io/noop'] !== undefined) return 'noop';
   if (annotations?.['kapp.k14s.io/exists'] !== undefined) return 'exists';
   const policy = annotations?.['coppice/policy'];
@@ -20,11 +22,12 @@ export function policyOf({ metadata: { annotations } }: KubeObject): Policy | un
 }
 
 /** Whether the manifest only names an object that belongs to someone else, and so need not be a valid one. */
-export const isStub = ({ object }: { object: KubeObject }): boolean => /^(exists|noop)$/.test(policyOf(object) ?? '');
+export const isStub = (spec: Pick<ObjectSpec, 'object' | 'release'>): boolean =>
+  /^(exists|noop)$/.test(policyOf(spec) ?? '');
 
 /** Whether an apply leaves this object as it is, given that it exists. */
 export function isNeverUpdated({ spec, handle, uid }: Subject<ObjectSpec>): boolean {
-  const policy = policyOf(spec.object);
+  const policy = policyOf(spec);
   return policy === 'fallback' ? uid === undefined || handleIn(handle).borrowed === true : policy !== undefined;
 }
 
@@ -35,7 +38,7 @@ export const followingPolicy =
     const { object } = given.spec;
     const step =
       object.metadata.annotations?.['kapp.k14s.io/disable-wait'] === undefined ? given : { ...given, wait: false };
-    const policy = policyOf(object);
+    const policy = policyOf(step.spec);
     // A Namespace can be borrowed without a policy. Any other borrowed object has, or once had, the policy `fallback`.
     const wasLeftAlone = handleIn(step.handle).borrowed === true && object.kind !== 'Namespace';
     if (!policy && !wasLeftAlone) return write(step);
@@ -68,7 +71,7 @@ export const observingPolicies =
     (await observe(subjects)).map((seen, index) => {
       const subject = subjects[index] as Subject<ObjectSpec>;
       if (!isNeverUpdated(subject) || seen.state === 'unknown') return seen;
-      const policy = policyOf(subject.spec.object);
+      const policy = policyOf(subject.spec);
       if (policy === 'noop') return { state: 'current' };
       if (seen.state === 'absent') return seen;
       if (subject.uid !== undefined) return { ...seen, state: subject.uid === seen.uid ? 'current' : 'present' };

@@ -29,7 +29,8 @@ export async function beginReplacement(
   const isUndoing = step.isRollback && handleIn(step.handle).replacedIn === step.runId;
   const consent = { named: isUndoing || step.mayReplace?.includes(step.key), general: settings?.replace };
   await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
-  if (!mayReplace(ref, object, live, consent)) throw new PermanentError(immutableRefusal(ref, fields));
+  if (!mayReplace(ref, object, live, consent))
+    throw new PermanentError(immutableRefusal(ref, fields, !step.spec.release));
   await checkReplacementCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
   await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });
   await deleteReplaced(connection, { resource, live }, object, signal);

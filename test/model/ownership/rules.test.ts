@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { decideApply, recordOfApplied } from '../../../src/model/ownership/apply.js';
 import { decideOrphan } from '../../../src/model/ownership/delete.js';
-import { decideRestore, rollbackGoal } from '../../../src/model/ownership/rollback.js';
+import { undoing } from '../../../src/model/ownership/rollback.js';
+import { decideRestore, declaredBefore } from '../../../src/model/ownership/snapshot.js';
 
 const record = (name, fields = {}) => ({ key: name, name, type: 't', edges: [], spec: 's', state: 'ready', ...fields });
 const claim = (fields = {}, more = {}) => ({ key: 'x', installation: 'other', record: record('y', fields), ...more });
 
 describe('an orphan', () => {
   const alone = { record: record('x'), leaveInPlace: false, neededBy: [], sharers: [], coverers: [], aliases: [] };
-  const orphanedRelease = claim({}, { isOrphan: true });
 
   test.for([
     ['that nothing else claims is deleted', {}, 'lastClaim', 'delete'],
@@ -32,24 +32,9 @@ describe('an orphan', () => {
       'sharedWithAnotherInstallation',
       'release',
     ],
-    ['inside a release is left to that', { coverers: [claim()] }, 'partOfAnotherThing', 'release'],
-    ['inside an orphaned release is left to that', { coverers: [orphanedRelease] }, 'partOfAnotherThing', 'release'],
-    ['inside a dirty release is held', { coverers: [claim({ state: 'applying' })] }, 'partOfUnfinishedThing', 'hold'],
-    [
-      'that is to stay is not left to an orphaned release',
-      { coverers: [orphanedRelease], leaveInPlace: true },
-      'keptFromOrphanThatCoversIt',
-      'hold',
-    ],
-    [
-      'that a failed upgrade dropped goes with its orphaned release',
-      { record: record('x', { droppedBy: 'y' }), coverers: [claim({ state: 'applying' }, { isOrphan: true })] },
-      'droppedFromReleaseThatGoes',
-      'release',
-    ],
+    ['that another record covers is left to that', { coverers: [claim()] }, 'partOfAnotherThing', 'release'],
     ['with a second key is left to that', { aliases: [claim()] }, 'recordedUnderAnotherKey', 'release'],
-    ['that is to stay is abandoned', { leaveInPlace: true, usedBecause: 'y uses it' }, 'leftInPlace', 'abandon'],
-    ['that an applied thing uses is held', { usedBecause: 'y uses it' }, 'usedByAppliedThing', 'hold'],
+    ['that is to stay is abandoned', { leaveInPlace: true }, 'leftInPlace', 'abandon'],
   ])('%s', ([, facts, rule, action]) => {
     expect(decideOrphan({ ...alone, ...facts })).toMatchObject({ rule, action });
   });
@@ -77,6 +62,12 @@ describe('a declared thing', () => {
     [
       'that is dirty is applied',
       { record: record('x', { state: 'applying' }), action: 'update' },
+      'needsApply',
+      'apply',
+    ],
+    [
+      'that is a changed member is applied',
+      { declared: record('x', { memberOf: 'r' }), record: record('x'), action: 'update' },
       'needsApply',
       'apply',
     ],
@@ -128,26 +119,29 @@ describe('a rollback', () => {
       outcomes: new Map(),
     };
     const present = [old, record('made'), record('adopted', { adoptedIn: 2 }), record('twin', { footprint: 'f' })];
-    const { items, records } = rollbackGoal(update, present);
+    const { items } = declaredBefore(update, present);
     expect(items.map(({ key }) => key)).toEqual(['old']);
-    expect(records.map(({ onOrphan }) => onOrphan)).toEqual([undefined, undefined, 'abandon', 'abandon']);
+    expect([...undoing(items, present, { adoptedUpTo: 1, formerKeys: new Map() }).abandoned.keys()]).toEqual([
+      'adopted',
+      'twin',
+    ]);
   });
 
   test('gives back what was adopted in the place of a failed creation, but restores what was imported', () => {
     const failed = record('failed', { state: 'applying', neverReady: true });
     const imported = record('imported', { adoptedIn: 2, edges: [{ to: 'failed' }] });
     const update = { generation: 2, records: [failed, imported], declaredKeys: [], moves: [], outcomes: new Map() };
-    const { items, records } = rollbackGoal(update, [record('failed', { adoptedIn: 2 }), imported]);
+    const present = [record('failed', { adoptedIn: 2 }), imported];
+    const { items } = declaredBefore(update, present);
     expect(items).toMatchObject([{ key: 'imported', edges: [] }]);
-    expect(records[0].onOrphan).toBe('abandon');
+    expect(undoing(items, present, { adoptedUpTo: 1, formerKeys: new Map() }).abandoned.has('failed')).toBe(true);
   });
 
   test.for([
-    ['still there', undefined, { revived: [], notRestored: [] }],
-    ['back in its release', 'released', { revived: [{ key: 'x' }], notRestored: [] }],
+    ['still there', undefined, { notRestored: [] }],
     ['deleted', 'deleted', { items: [], notRestored: [{ item: 'x' }] }],
   ])('never applies an object that its chart had dropped before the run: %s', ([, outcome, expected]) => {
-    const before = record('x', { droppedBy: 'release' });
+    const before = record('x', { memberOf: 'release' });
     const update = {
       generation: 2,
       records: [before],
@@ -155,18 +149,20 @@ describe('a rollback', () => {
       moves: [],
       outcomes: new Map([['x', outcome]]),
     };
-    const goal = rollbackGoal(update, outcome ? [] : [before]);
+    const goal = declaredBefore(update, outcome ? [] : [before]);
     expect(decideRestore({ before, now: before }).rule).toBe('droppedFromItsChart');
     expect(goal).toMatchObject(expected);
     expect(goal.items.map(({ key }) => goal.findings.get(key))).toEqual(outcome === 'deleted' ? [] : ['leave']);
   });
 
-  test('leaves what was imported meanwhile, and takes back what a restored release contained', () => {
-    const release = record('release', { covers: ['inner'] });
-    const update = { generation: 2, records: [release], declaredKeys: ['release'], moves: [], outcomes: new Map() };
-    const present = [release, record('imported'), record('inner', { droppedBy: 'release' })];
-    const { items, findings, contents } = rollbackGoal(update, present);
-    expect(items.map(({ key }) => key)).toEqual(['release', 'imported']);
-    expect([[...findings], [...contents]]).toEqual([[['imported', 'leave']], [['release', ['inner']]]]);
+  test('leaves what was imported meanwhile, and has a release tell its members again', () => {
+    const unit = [
+      record('release', { edges: [{ to: 'inner' }, { to: 'db' }] }),
+      record('inner', { memberOf: 'release' }),
+    ];
+    const update = { generation: 2, records: unit, declaredKeys: ['release'], moves: [], outcomes: new Map() };
+    const { items, findings } = declaredBefore(update, [...unit, record('imported')]);
+    expect(items).toMatchObject([{ key: 'release', edges: [{ to: 'db' }] }, { key: 'imported' }]);
+    expect([...findings]).toEqual([['imported', 'leave']]);
   });
 });

@@ -55,13 +55,14 @@ test('a held orphan is a conflict', () => {
   expect([first, conflicts]).toEqual([[], [{ orphan: 'old', waiting: 'new' }]]);
 });
 
-test('a release does not go first while it contains an object that is declared, alone or in another release', () => {
-  const before = things('old', { old: { covers: ['claim'] } });
-  const refused = { first: [], conflicts: [{ orphan: 'old', waiting: 'new', handsOver: true }] };
-  expect(planned(before, things('new claim', asking('old')))).toMatchObject(refused);
-  expect(planned(before, things('new', asking('old')), { contents: new Map([['new', ['claim']]]) })).toMatchObject(
-    refused,
-  );
+test('a unit goes first as a whole, without the member that is still declared', () => {
+  const members = { a: { memberOf: 'old' }, b: { memberOf: 'old' }, claim: { memberOf: 'old' } };
+  const before = things('old>a,b,claim a b claim other', members);
+  expect(planned(before, things('new claim', asking('a')))).toEqual({
+    first: [['a', 'b', 'old']],
+    last: [['other']],
+    conflicts: [],
+  });
 });
 
 test('only a rollback reverses an earlier delete-first', () => {

@@ -130,10 +130,9 @@ test('sharing gives no right to an object that someone else has put in the place
 
 test('a rollback does not lose an object to a failed release that never made it', async (context) => {
   const { x, next, expect, apply, destroy, existing } = await failToCreate('lost', 'chart', context);
-  const { rollback } = await apply([...next('plain'), failingAfter('next')], { onFailure: 'rollback' }, 'failed');
-  expect(rollback.notRestored.map(({ item }) => item)).toContain('next/ConfigMap/lost-late/x');
-  await destroy();
+  await apply([...next('plain'), failingAfter('next')], { onFailure: 'rollback' }, 'failed');
   expect(await existing(x)).toEqual([false]);
+  await destroy();
 });
 
 describe.concurrent('a hook that was applied over a Namespace or CRD', () => {

@@ -6,7 +6,7 @@ import { inlineHelm } from '../../../src/formats/helm-chart.js';
 import { jsonAsYaml } from '../../../src/model/core/index.js';
 import { pullArguments } from '../../../src/providers/helm/input/charts.js';
 import { expand } from '../../../src/providers/helm/input/expand.js';
-import { upgradeArguments } from '../../../src/providers/helm/program/arguments.js';
+
 import { helmSchema } from '../../../src/providers/helm/schema.js';
 import { secretValues } from '../../../src/providers/helm/secrets.js';
 import { wantedCharts } from '../../../src/support/chart.js';
@@ -156,15 +156,6 @@ describe('planning', () => {
     expect((await plan({ app, heir: provider }, things)).edges).toEqual(['app -> heir']);
   });
 
-  test('what a release was seen to refer to is held only while it is declared as it was', async () => {
-    const secret = { key: 'kubernetes:offline//Secret/default/login', name: 'login', type: 'kubernetes' };
-    const [app] = (await plan({ app: local('app') })).things;
-    const records = [secret, { ...app, handle: { needs: [{ to: secret.key, why: 'mounts it', holds: true }] } }];
-    expect((await plan({ app: local('app') }, records)).edges).toEqual(['app -> login']);
-    expect((await plan({ app: local('app', {}, { values: { login: false } }) }, records)).edges).toEqual([]);
-    expect((await plan({}, records)).hints).toEqual([{ from: app.key, to: secret.key, why: 'mounts it' }]);
-  });
-
   test.for([
     ['a path that no client read', { app: { chart: './app' } }, /app: chart \.\/app: a worker reads no local files/],
     ['a name that Helm refuses', { My_App: local('app') }, /My_App: .*set release/],
@@ -198,16 +189,6 @@ describe('planning', () => {
 });
 
 describe('calling Helm', () => {
-  const call = { release: 'app', namespace: 'web', timeoutMs: 1000, chartFolder: '/chart' };
-
-  test.for([
-    [4, false, true],
-    [4, true, false],
-    [3, false, false],
-  ])('Helm %i, on a client-side release: %s, forces conflicts: %s', ([major, clientSide, forced]) => {
-    expect(upgradeArguments({ ...call, major, clientSide }).includes('--force-conflicts')).toBe(forced);
-  });
-
   test("a chart's name and version stay text", () => {
     expect(pullArguments({ chart: '--untar', repo: 'https://charts.test', version: '-1' }, '/to').slice(2)).toEqual([
       '--repo=https://charts.test',

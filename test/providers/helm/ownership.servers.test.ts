@@ -20,7 +20,12 @@ useServers();
 describe.concurrent('what a release refers to', () => {
   test('is held by a release that is new or has changed', async (context) => {
     const { expect, x, y, user, chart, plain, apply, existing } = await site('refers', context);
-    const held = [{ item: 'plain/ConfigMap/refers/x', reason: expect.stringContaining('chart still depends on it') }];
+    const held = [
+      {
+        item: 'plain/ConfigMap/refers/x',
+        reason: expect.stringContaining('chart/Deployment/refers/user still depends on it'),
+      },
+    ];
     await apply([plain([x])]);
     expect((await apply([chart([user])])).held).toEqual(held);
     expect((await apply([chart([user, y])])).held).toEqual(held);
@@ -111,7 +116,7 @@ describe.concurrent('what a release has adopted', () => {
     const lent = namespace('lent');
     await Promise.all([cluster.apply(x), cluster.apply(lent)]);
     await apply([chart([x, lent])], { adopt: true });
-    expect((await destroy()).notes.join()).toContain('leaves Namespace/lent');
+    expect((await destroy()).notes.join()).toContain('chart/Namespace/lent is left in place');
     expect(await existing(x)).toEqual([false]);
     expect((await cluster.get(lent)).metadata.deletionTimestamp).toBeUndefined();
   });
@@ -184,13 +189,18 @@ test('a release needs --adopt for an object that manifests only used under the p
   expect(await existing(x)).toEqual([true]);
 });
 
-test('an object that a chart turns into an install hook is deleted as an orphan', async (context) => {
-  const { expect, x, y, chart, apply, existing } = await site('turned', context);
-  await apply([chart([x, y])]);
-  const { deleted } = await apply([chart([annotated(x, { 'helm.sh/hook': 'pre-install' }), y])]);
-  expect(deleted).toEqual(['chart/ConfigMap/turned/x']);
-  expect(await existing(x, y)).toEqual([false, true]);
-});
+test.for(['pre-install', 'pre-upgrade'])(
+  'an object that a chart turns into a %s hook keeps its uid, and goes with the release',
+  async (phase, context) => {
+    const { expect, x, y, chart, apply, destroy, existing, uidOf } = await site(`turned-${phase}`, context);
+    await apply([chart([x, y])]);
+    const uid = await uidOf(x);
+    const { deleted } = await apply([chart([annotated(x, { 'helm.sh/hook': phase }), y])]);
+    expect([deleted, await uidOf(x)]).toEqual([[], uid]);
+    await destroy();
+    expect(await existing(x, y)).toEqual([false, false]);
+  },
+);
 
 test('a plan renders a release with its secrets, and does not show them', async (context) => {
   const { expect, x, chart, plan } = await site('secret', context);

@@ -1,387 +1,251 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, test, vi } from 'vitest';
-import { helmProvider } from '../../../src/providers/helm/index.js';
-import { startCluster } from '../../helpers/cluster.js';
+import { afterAll, beforeAll, describe, test } from 'vitest';
+import { readSnapshot } from '../../../src/store/index.js';
+import { openConfiguredStore } from '../../../src/worker/open-store.js';
 import { eventually } from '../../helpers/eventually.js';
 import {
   bundleOf,
   chartText,
   configMap,
   helm,
-  helmEnvironment,
   hookPod,
-  namespace,
   revisionsOf,
   serveCharts,
-  widget,
-  widgetCrd,
   writeFiles,
 } from '../../helpers/helm.js';
-import { childrenOf } from '../../helpers/processes.js';
+import { byHand, site } from '../../helpers/helm-site.js';
+import { startJobController } from '../../helpers/job-controller.js';
+import { cluster, coppice, useServers } from '../../helpers/servers.js';
+import { testEarlierFormats } from './earlier-formats.js';
+import { testHooks } from './release-hooks.js';
+import { testUninstalling } from './release-uninstall.js';
 
-const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
-const HOLD = { finalizers: ['example.test/hold'] };
-
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let chartFolder: string;
-
-beforeAll(async () => {
-  cluster = await startCluster();
-  for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-  chartFolder = writeFiles(join(cluster.folder, 'any'), chartText());
+useServers();
+let jobs;
+beforeAll(() => {
+  jobs = startJobController(cluster);
 });
+afterAll(() => jobs?.stop());
 
-afterAll(async () => {
-  await helmProvider.close();
-  await cluster?.stop();
-});
-
-const plan = (specs, records = []) =>
-  helmProvider.expand(
-    Object.entries(specs).map(([path, spec]) => ({ path, type: 'helm', spec, specAt: [path], needs: [] })),
-    {
-      installation: 'test',
-      offline: false,
-      recorded: new Map(records.map((record) => [record.key, { ...record, type: 'helm' }])),
-      specsOf: async (wanted) => wanted.map(({ spec }) => spec),
-    },
-  );
-
-/** A release named like its namespace, stepped through as the engine does it. */
-async function release(name, source = { chartFiles: bundleOf(chartText()) }) {
-  if (!source.createNamespace) await cluster.apply(namespace(name));
-  const { things, problems } = await plan({ [name]: { chart: 'any', namespace: name, ...source } });
-  if (problems.length > 0) throw new Error(problems[0].message);
-  const record = { ...things[0], covers: [], handle: undefined };
-  const keep = ({ handle, covers }) =>
-    Object.assign(record, structuredClone({ ...(handle && { handle }), ...(covers && { covers }) }));
-  const step = ({ claimed = [], ...more } = {}) => ({
-    ...record,
-    installation: 'test',
-    runId: 'run',
-    signal: AbortSignal.timeout(150_000),
-    deadline: Date.now() + 150_000,
-    onLock() {},
-    wait: true,
-    save: async (found) => keep(found),
-    claims: async (keys) => claimed.filter(({ key }) => keys.includes(key)),
-    users: async () => [],
-    ...more,
-  });
-  const self = {
-    record,
-    declare: (objects, values = {}) => Object.assign(record.spec, { values: { objects, ...values } }),
-    async start(objects, options) {
-      self.declare(objects, options?.values);
-      const answer = await helmProvider.apply(step(options));
-      keep(answer);
-      return answer;
-    },
-    async poll(options) {
-      const answer = await helmProvider.awaitReady(step(options));
-      keep(answer);
-      return answer;
-    },
-    async apply(objects, options) {
-      let answer = await self.start(objects, options);
-      while (answer.pending) answer = await sleep(100).then(() => self.poll(options));
-      return answer;
-    },
-    deleteOnce: (options) => helmProvider.delete(step(options)),
-    async delete(options) {
-      let answer = await self.deleteOnce(options);
-      while (answer.pending) answer = await sleep(100).then(() => self.deleteOnce(options));
-      return answer;
-    },
-    observe: async () => (await helmProvider.observe([record]))[0].state,
-    revisions: () => revisionsOf(cluster, name, name),
-    byHand: (objects) =>
-      helm('upgrade', '--install', name, chartFolder, '-n', name, `--set-json=objects=${JSON.stringify(objects)}`),
-  };
-  return self;
-}
+const withFiles = (files, more = {}) => ({ helm: { chartFiles: bundleOf(chartText('any', {}, files)), ...more } });
+const RANDOM = {
+  'templates/random.yaml':
+    '{apiVersion: v1, kind: Secret, metadata: {name: random}, stringData: {word: "{{ randAlpha 24 }}"}}',
+};
+const FAILING = { name: 'failing', dependsOn: ['chart'], command: { apply: ['false'], delete: ['true'] } };
 
 describe.concurrent('applying', () => {
-  test("a name that two namespaces share is in the output only for the release's own", async ({ expect }) => {
-    const app = await release('namesakes');
+  test("a name that two namespaces share is in the output only for the release's own", async (context) => {
+    const { expect, chart, apply } = await site('namesakes', context);
     const places = [
       ['namesakes', 'twin'],
       ['default', 'twin'],
       ['default', 'stranger'],
       ['kube-public', 'stranger'],
     ];
-    const { output } = await app.apply(
-      places.map((place) => configMap(...place)),
-      { exported: true },
+    const user = chart([configMap('namesakes', 'user', {}, { from: '${{ imports.twin }}' })], {
+      name: 'user',
+      imports: ['twin'],
+    });
+    const items = (path) => [
+      chart(
+        places.map((place) => configMap(...place)),
+        { exports: { twin: path } },
+      ),
+      user,
+    ];
+    await apply(items('ConfigMap.twin.metadata.namespace'));
+    expect((await cluster.get(configMap('namesakes', 'user'))).data).toEqual({ from: 'namesakes' });
+    expect((await apply(items('ConfigMap.stranger.metadata.namespace'), {}, 'failed')).failed[0].reason).toContain(
+      'has no value',
     );
-    expect(Object.values(output.ConfigMap).map(({ metadata }) => [metadata.namespace, metadata.name])).toEqual([
-      places[0],
+  });
+
+  test('only a changed release gets a new revision, and its objects follow each change of content', async (context) => {
+    const { expect, chart, apply, plan, existing } = await site('revisions', context);
+    const [one, two] = [configMap('revisions', 'one', {}, { text: 'é😀' }), configMap('revisions', 'two')];
+    await apply([chart([one, two])]);
+    expect(await plan([chart([one, two])])).toMatchObject({ update: [], unchanged: 1 });
+    await cluster.delete(two);
+    await cluster.patch(one, { data: { text: 'edited' } });
+    expect((await apply([chart([one, two])])).drifted).toEqual(['chart']);
+    expect([await existing(two), (await cluster.get(one)).data]).toEqual([[true], one.data]);
+    expect(await revisionsOf(cluster, 'revisions', 'chart')).toEqual(['deployed']);
+    const { objects } = await apply([chart([{ ...one, data: { other: 'new' } }, two])]);
+    expect(objects).toEqual([{ item: 'chart', object: 'ConfigMap/revisions/one', change: 'update' }]);
+    expect([(await cluster.get(one)).data, await revisionsOf(cluster, 'revisions', 'chart')]).toEqual([
+      { other: 'new' },
+      ['superseded', 'deployed'],
     ]);
   });
 
-  test('an unchanged release gets no new revision, and a changed or damaged one does', async ({ expect }) => {
-    const app = await release('revisions');
-    const [one, two] = [configMap('revisions', 'one', {}, { text: 'é😀' }), configMap('revisions', 'two')];
-    expect(await app.observe()).toBe('absent');
-    const { output } = await app.apply([one, two], { exported: true });
-    expect(output.ConfigMap.one.data).toEqual(one.data);
-    expect(await app.observe()).toBe('current');
+  test('a generated value outlives a repair and a retry, comes back in a rollback, and is not in the store', async (context) => {
+    const { expect, its, x, y, chart, apply } = await site('generated', context);
+    const word = async () => atob((await cluster.get(its.secret('random'))).data.word);
+    const gate = hookPod('generated', 'gate', 'post-install');
+    const items = (...objects) => [chart([gate, ...objects], withFiles(RANDOM))];
+    const end = (phase) =>
+      eventually(async () => {
+        expect((await cluster.get(gate)).status.phase).toBe('Pending');
+        await cluster.setStatus(gate, { phase });
+      });
+    await Promise.all([apply(items(x), {}, 'failed'), end('Failed')]);
+    const first = await word();
+    expect(await revisionsOf(cluster, 'generated', 'chart')).toEqual(['failed']);
+    await Promise.all([apply(items(x)), end('Succeeded')]);
+    await cluster.delete(x);
+    await apply(items(x));
+    expect([await word(), await revisionsOf(cluster, 'generated', 'chart')]).toEqual([first, ['deployed']]);
+    await apply([...items(y), FAILING], { onFailure: 'rollback' }, 'rolled-back');
+    expect(await word()).toBe(first);
+    await apply(items(y));
+    const second = await word();
+    expect(second).not.toBe(first);
+    expect((await (await coppice.client.rollback('generated')).wait()).state).toBe('rolled-back');
+    expect(await word()).toBe(first);
 
-    expect(await app.apply([one, two], { dirty: true })).toMatchObject({ unchanged: true, output: undefined });
-    expect(await app.revisions()).toEqual(['deployed']);
-
-    await cluster.delete(two);
-    await cluster.patch(one, { data: { text: 'edited' } });
-    expect(await app.observe()).toBe('drifted');
-    await app.apply([one, two]);
-    expect(await cluster.exists(two)).toBe(true);
-    expect((await cluster.get(one)).data).toEqual(one.data);
-
-    await app.apply(undefined);
-    expect([app.record.covers, await app.revisions()]).toEqual([[], ['superseded', 'superseded', 'deployed']]);
+    const store = await openConfiguredStore({ home: coppice.home, databaseUrl: '' });
+    context.onTestFinished(() => store.db.destroy());
+    const { records } = await readSnapshot(store.db, 'generated');
+    const stored = JSON.stringify([
+      records,
+      ...(
+        await store.blobs.getAll(
+          store.db,
+          records.map(({ spec }) => spec),
+        )
+      ).values(),
+    ]);
+    expect(stored).toContain('random');
+    for (const secret of [first, second].flatMap((each) => [each, btoa(each)])) expect(stored).not.toContain(secret);
   });
 
-  test('a foreign release needs --adopt, and one that is as declared is adopted as it is', async ({ expect }) => {
-    const app = await release('foreign');
-    const objects = [configMap('foreign', 'one')];
-    await app.byHand(objects);
-    expect(await app.observe()).toBe('present');
-    await expect(app.apply(objects)).rejects.toThrow(/Pass --adopt/);
-    expect(await app.delete()).toEqual({ abandoned: 'release foreign/foreign was installed by something else' });
-
-    await app.apply(objects, { adopt: true, adoptRequested: true });
-    expect(await app.revisions()).toEqual(['deployed']);
-    expect(await app.delete()).toBe('gone');
-    expect([await cluster.exists(objects[0]), await app.revisions()]).toEqual([false, []]);
-
-    await app.byHand(objects);
-    expect(await app.delete()).toHaveProperty('abandoned');
-    expect(await cluster.exists(objects[0])).toBe(true);
+  test('a foreign release needs --adopt, and one that is as declared is adopted as it is', async (context) => {
+    const { expect, x, chart, apply, destroy, existing } = await site('foreign', context);
+    await byHand('foreign', [x]);
+    expect((await apply([chart([x])], {}, 'failed')).problems).toMatchObject([{ code: 'needs-adopt' }]);
+    expect((await apply([chart([x])], { adopt: true })).adopt).toEqual(['chart']);
+    expect(await revisionsOf(cluster, 'foreign', 'chart')).toEqual(['deployed']);
+    await destroy();
+    expect([await existing(x), await revisionsOf(cluster, 'foreign', 'chart')]).toEqual([[false], []]);
   });
 
-  test('an upgrade deletes nothing, and reports what it has dropped', async ({ expect }) => {
-    const app = await release('dropped');
-    const old = configMap('dropped', 'old');
-    await app.apply([old]);
-    const { covers } = app.record;
-    expect(await app.start([], { wait: false })).toMatchObject({ pending: undefined, covers: [], dropped: covers });
-    expect((await cluster.get(old)).metadata.annotations).not.toHaveProperty(['helm.sh/resource-policy']);
+  test('what an adopted release, or an upgrade by hand, has beyond the declaration is an orphan', async (context) => {
+    const { expect, x, y, chart, apply, destroy, existing } = await site('surplus', context);
+    await byHand('surplus', [x, y]);
+    expect((await apply([chart([x])], { adopt: true })).deleted).toEqual(['chart/ConfigMap/surplus/y']);
+    await byHand('surplus', [{ ...x, data: { by: 'hand' } }, y]);
+    expect((await apply([chart([x])])).deleted).toEqual(['chart/ConfigMap/surplus/y']);
+    expect((await cluster.get(x)).data).toBeUndefined();
+    await byHand('surplus', [x, y]);
+    await destroy();
+    expect(await existing(x, y)).toEqual([false, false]);
   });
 
-  test('an uninstall that would take away a CRD in use is held', async ({ expect }) => {
-    const app = await release('crd');
-    const [crd, operator, theirs] = [
-      widgetCrd('crd'),
-      configMap('crd', 'operator'),
-      widget('crd', 'default', 'theirs'),
-    ];
-    await app.apply([crd, operator]);
-    await eventually(() => cluster.apply(theirs));
-
-    expect((await app.delete()).held).toMatch(/CustomResourceDefinition\/widgets.crd.test.*Widget\/default\/theirs/);
-    expect([await cluster.exists(operator), await app.revisions()]).toEqual([true, ['deployed']]);
-
-    await cluster.patch(crd, { metadata: KEEP });
-    expect(await app.delete()).toBe('gone');
-    expect([await cluster.exists(operator), await cluster.exists(theirs)]).toEqual([false, true]);
-  });
-
-  test('an uninstall deletes nothing that is kept, however its marker is spelt', async ({ expect }) => {
-    const app = await release('spared');
-    const crd = widgetCrd('spared');
-    crd.metadata.annotations = { 'helm.sh/resource-policy': 'Keep' };
-    const [listed, dropped] = [configMap('spared', 'listed'), configMap('spared', 'dropped')];
-    const theirs = widget('spared', 'default', 'theirs');
-    vi.stubEnv('COPPICE_KUBERNETES_KEEP', 'ConfigMap/spared/listed');
-    await app.apply([crd, listed, dropped]);
-    await eventually(() => cluster.apply(theirs));
-
-    expect(await app.delete()).toBe('gone');
-    expect(await Promise.all([crd, theirs, listed, dropped].map(cluster.exists))).toEqual([true, true, true, false]);
-  });
-
-  test('an object that something else claims stops an uninstall', async ({ expect }) => {
-    const app = await release('claimed');
-    const object = configMap('claimed', 'moved');
-    await app.apply([object]);
-    const claim = { key: app.record.covers[0], installation: 'other', item: 'settings', due: false };
-    expect((await app.delete({ claimed: [claim] })).held).toMatch(/settings of installation other claims/);
-    await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'heir' } } });
-    expect((await app.delete()).held).toMatch(/now belongs to release claimed\/heir/);
-    await cluster.patch(object, { metadata: { annotations: { 'meta.helm.sh/release-name': 'claimed' } } });
-    expect(await app.delete({ claimed: [{ ...claim, installation: 'test', due: true }] })).toBe('gone');
-    expect(await cluster.exists(object)).toBe(false);
-  });
-
-  test('a release that a killed attempt left pending is recovered without uninstalling', async ({ expect }) => {
-    const app = await release('killed');
-    const [data, stray] = [configMap('killed', 'data'), configMap('killed', 'stray')];
-    const hook = hookPod('killed', 'migrate', 'post-upgrade');
-    await app.apply([data]);
-    const { uid } = (await cluster.get(data)).metadata;
-
-    const attempt = app.apply([data, stray, hook]).catch((error) => error);
-    await eventually(async () => expect(await cluster.exists(hook)).toBe(true));
-    const grandchildren = childrenOf(process.pid).flatMap(({ pid }) => childrenOf(pid));
-    process.kill(grandchildren.find(({ command }) => command.includes('--namespace=killed')).pid, 'SIGKILL');
-    expect(await attempt).toBeInstanceOf(Error);
-    expect(await app.revisions()).toEqual(['deployed', 'pending-upgrade']);
+  test('a cancelled upgrade leaves a failed revision, and one that is pending for someone else is not touched', async (context) => {
+    const { expect, x, y, chart, start, apply, existing, uidOf } = await site('pending', context);
+    const hook = hookPod('pending', 'migrate', 'post-upgrade');
+    await apply([chart([x])]);
+    const uid = await uidOf(x);
+    const run = await start([chart([x, y, hook])]);
+    await eventually(async () => expect(await existing(hook)).toEqual([true]));
+    expect(await revisionsOf(cluster, 'pending', 'chart')).toEqual(['deployed', 'pending-upgrade']);
+    await run.cancel();
+    await run.wait();
+    expect(await revisionsOf(cluster, 'pending', 'chart')).toEqual(['deployed', 'failed']);
 
     const record = {
       apiVersion: 'v1',
       kind: 'Secret',
-      metadata: { namespace: 'killed', name: 'sh.helm.release.v1.killed.v2' },
+      metadata: { namespace: 'pending', name: 'sh.helm.release.v1.chart.v2' },
     };
     const { labels } = (await cluster.get(record)).metadata;
-    await cluster.patch(record, { metadata: { labels: { 'coppice.dev/applied': 'inherited.1' } } });
-    await expect(app.apply([data], { dirty: true })).rejects.toThrow(/Coppice did not start it/);
+    await cluster.patch(record, {
+      metadata: { labels: { 'coppice.dev/applied': 'inherited.1', status: 'pending-upgrade' } },
+    });
+    const next = [chart([{ ...x, data: { version: '2' } }])];
+    expect((await apply(next, {}, 'failed')).failed[0].reason).toContain('Coppice did not start it');
     await cluster.patch(record, { metadata: { labels } });
-
-    const { dropped } = await app.apply([{ ...data, data: { version: '2' } }], { dirty: true });
-    expect(await app.revisions()).toEqual(['superseded', 'failed', 'deployed']);
-    expect(await cluster.get(data)).toMatchObject({ metadata: { uid }, data: { version: '2' } });
-    expect(dropped).toEqual([expect.stringMatching(/ConfigMap\/killed\/stray$/)]);
-  });
-
-  test('a chart may use the CRDs in its own crds/, and the plan says what its uninstall leaves', async ({ expect }) => {
-    const chartFiles = bundleOf(chartText('any', {}, { 'crds/widget.yaml': JSON.stringify(widgetCrd('own')) }));
-    const app = await release('own', { chartFiles, createNamespace: true });
-    const [mine, kept] = [widget('own', 'own', 'mine'), configMap('own', 'kept', KEEP)];
-    await app.apply([mine, kept]);
-    expect((await plan({}, [app.record])).notes).toEqual([
-      "own: uninstalling it leaves Namespace/own (made by createNamespace), ConfigMap/own/kept (kept), the CRDs in the chart's crds/ folder",
+    await apply(next);
+    expect(await revisionsOf(cluster, 'pending', 'chart')).toEqual(['superseded', 'failed', 'deployed']);
+    expect([await cluster.get(x), await existing(y, hook)]).toMatchObject([
+      { metadata: { uid }, data: { version: '2' } },
+      [false, false],
     ]);
-    expect(await app.delete()).toBe('gone');
-    expect([await cluster.exists(mine), await cluster.exists(kept)]).toEqual([false, true]);
   });
 
-  test('secret values reach neither errors nor diffs', async ({ expect }) => {
+  test('secret values reach neither errors nor diffs', async (context) => {
+    const { expect, its, chart, apply, plan } = await site('secret', context);
     const fail =
       '{{ if .Values.fail }}{{ fail (printf "bad %s %s" .Values.password (b64enc .Values.password)) }}{{ end }}';
-    const app = await release('secret', {
-      chartFiles: bundleOf(chartText('any', {}, { 'templates/fail.yaml': fail })),
-    });
     const objects = (text) => [
-      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login' }, stringData: { word: `hidden-${text}` } },
+      its.secret('login', { word: `hidden-${text}` }),
       configMap('secret', 'settings', {}, { colour: text, password: `hidden-too-${text}` }),
     ];
-    await app.apply(objects('red'));
-    app.declare(objects('blue'));
-    const diff = await helmProvider.diff(app.record);
+    await apply([chart(objects('red'))]);
+    const diff = (await plan([chart(objects('blue'))], { diff: true })).diffs.map(({ diff }) => diff).join();
     expect(diff).toMatch(/- {2}colour: red[\s\S]*\+ {2}colour: blue/);
     expect(diff).toContain('Secret/secret/login');
     expect(diff).not.toMatch(/hidden|aGlkZGVu/);
-    await expect(app.apply([], { values: { fail: true, password: 'hunter22' } })).rejects.toThrow(/bad \*\*\* \*\*\*$/);
-  });
-});
-
-describe.concurrent('uninstalling', () => {
-  test('the record outlives a finalizer, and a person can have that removed', async ({ expect }) => {
-    const app = await release('final');
-    const slow = configMap('final', 'slow', HOLD);
-    await app.apply([slow]);
-    for (const _ of [1, 2])
-      expect((await app.deleteOnce()).pending).toMatch(/ConfigMap\/final\/slow.*example.test\/hold/);
-    expect(await app.revisions()).toEqual(['deployed']);
-    expect(await app.delete({ finalizer: 'example.test/hold' })).toBe('gone');
-    expect([await cluster.exists(slow), await app.revisions()]).toEqual([false, []]);
+    const failing = chart(
+      [],
+      withFiles({ 'templates/fail.yaml': fail }, { values: { fail: true, password: 'hunter22' } }),
+    );
+    const report = JSON.stringify(await apply([failing], {}, 'failed'));
+    expect([report.includes('bad *** ***'), report.includes('hunter22')]).toEqual([true, false]);
   });
 
-  test('objects are waited for although Helm has dropped its record', async ({ expect }) => {
-    const app = await release('purged');
-    const slow = configMap('purged', 'slow', HOLD);
-    await app.apply([slow]);
-    await helm('uninstall', 'purged', '-n', 'purged');
-    expect(await app.observe()).toBe('absent');
-    expect((await app.deleteOnce()).pending).toMatch(/example.test\/hold/);
-    await cluster.setFinalizers(slow, []);
-    expect(await app.deleteOnce()).toBe('gone');
-  });
-
-  test('a half-uninstalled release that is declared again comes back whole', async ({ expect }) => {
-    const app = await release('back');
-    const objects = [configMap('back', 'slow', HOLD), configMap('back', 'quick')];
-    await app.apply(objects);
-    await app.deleteOnce();
-    expect((await app.start(objects, { dirty: true })).pending).toMatch(/slow.*terminating/);
-    expect(await cluster.exists(objects[1])).toBe(true);
-    await cluster.setFinalizers(objects[0], []);
-    expect((await app.poll()).pending).toBeUndefined();
-    expect((await cluster.get(objects[0])).metadata.deletionTimestamp).toBeUndefined();
-  });
-
-  test('a failed hook runs again, and one that has finished does not', async ({ expect }) => {
-    const app = await release('hooked');
-    const data = configMap('hooked', 'data');
-    const [before, after] = [hookPod('hooked', 'before', 'pre-delete'), hookPod('hooked', 'after', 'post-delete')];
-    const end = async (hook, phase) => {
-      await eventually(async () => expect((await cluster.get(hook))?.status.phase).toBe('Pending'));
-      await cluster.setStatus(hook, { phase });
-    };
-    await app.apply([data, before, after]);
-    await Promise.all([
-      expect(app.delete()).rejects.toThrow(/pre-delete hook Pod\/hooked\/before failed/),
-      end(before, 'Failed'),
+  test('a record that cannot fit is refused before anything changes, and crds/ does not count', async (context) => {
+    const { expect, x, chart, apply, existing } = await site('large', context);
+    const noise = randomBytes(900_000).toString('base64');
+    const { problems } = await apply([chart([x], withFiles({ 'files/noise': noise }))], {}, 'failed');
+    expect([problems[0].message, await existing(x)]).toEqual([
+      expect.stringContaining('a Secret holds 1 MiB'),
+      [false],
     ]);
-    expect(await cluster.exists(data)).toBe(true);
-
-    await eventually(async () => expect((await app.deleteOnce()).pending).toMatch(/before: it has not finished/));
-    await end(before, 'Succeeded');
-    await eventually(async () => expect((await app.deleteOnce()).pending).toMatch(/after: it has not finished/));
-    await cluster.delete(before);
-
-    expect((await Promise.all([app.delete(), end(after, 'Succeeded')]))[0]).toBe('gone');
-    expect([await cluster.exists(before), await cluster.exists(data)]).toEqual([false, false]);
+    const printed = `---\n# Source: other/templates/a.yaml\n# ${noise}\n${JSON.stringify(configMap('large', 'from-crds'))}`;
+    await apply([chart([x], withFiles({ 'crds/printed.yaml': printed }))]);
+    expect(await existing(x, configMap('large', 'from-crds'))).toEqual([true, true]);
   });
 
-  test('with its CRD gone, the rest of a release is deleted', async ({ expect }) => {
-    const app = await release('nocrd');
-    const [crd, rest] = [widgetCrd('nocrd'), configMap('nocrd', 'rest', HOLD)];
-    await cluster.apply(crd);
-    const isServed = async () => (await cluster.request('GET', '/apis/nocrd.test/v1')).code === 200;
-    await eventually(async () => expect(await isServed()).toBe(true));
-    await app.apply([rest, widget('nocrd', 'nocrd', 'one')]);
-    await cluster.delete(crd);
-    await eventually(async () => expect(await isServed()).toBe(false));
-
-    expect((await app.deleteOnce()).pending).toMatch(/^ConfigMap\/nocrd\/rest[^;]*$/);
-    expect(await app.revisions()).toHaveLength(1);
-    await cluster.setFinalizers(rest, []);
-    expect(await app.delete()).toBe('gone');
-    expect(await app.revisions()).toEqual([]);
+  test("keeps Helm's record in storageNamespace, and at most ten revisions of it", async (context) => {
+    const { expect, x, chart, apply, destroy } = await site('stored', context);
+    await site('stored-records', context);
+    for (let version = 1; version <= 11; version++) {
+      await apply([
+        chart([{ ...x, data: { version: `${version}` } }], { helm: { storageNamespace: 'stored-records' } }),
+      ]);
+    }
+    expect((await revisionsOf(cluster, 'stored-records', 'chart')).length).toBe(10);
+    expect(await revisionsOf(cluster, 'stored', 'chart')).toEqual([]);
+    await destroy();
+    expect(await revisionsOf(cluster, 'stored-records', 'chart')).toEqual([]);
   });
 
-  test("a release's Namespace holds it while a stranger's object is in there", async ({ expect }) => {
-    const app = await release('space');
-    const theirs = configMap('space-extra', 'theirs');
-    await app.apply([namespace('space-extra'), configMap('space-extra', 'ours')]);
-    await cluster.apply(theirs);
-    expect((await app.delete()).held).toMatch(/also delete ConfigMap\/space-extra\/theirs\./);
-    await cluster.delete(theirs);
-    expect(await app.delete()).toBe('gone');
-    expect(await cluster.exists(namespace('space-extra'))).toBe(false);
-  });
-
-  test('neither Forbidden nor an answer from another cluster is gone', async ({ expect }) => {
-    const app = await release('denied');
-    await app.apply([configMap('denied', 'one')]);
-    const { spec } = app.record;
-    await expect(app.deleteOnce({ spec: { ...spec, context: 'limited' } })).rejects.toThrow(/forbidden/);
-    await expect(app.deleteOnce({ spec: { ...spec, cluster: 'elsewhere' } })).rejects.toThrow(/another cluster/);
-    expect(await app.revisions()).toEqual(['deployed']);
+  test('two items cannot render one object', async (context) => {
+    const { expect, x, chart, plain, apply } = await site('twice', context);
+    const { problems } = await apply([plain([x]), chart([x])], {}, 'failed');
+    expect(problems).toMatchObject([{ message: expect.stringContaining('declared again as chart/ConfigMap/twice/x') }]);
   });
 });
 
 describe.concurrent('remote charts', () => {
   async function publish(name) {
     const charts = [
-      [name, { annotations: { 'catalog.cattle.io/auto-install': `${name}-crd=match` } }],
-      [`${name}-crd`, {}],
-    ].map(async ([name, metadata]) => {
-      await helm('package', writeFiles(join(cluster.folder, name), chartText(name, metadata)), '-d', cluster.folder);
-      return { name, version: '1.0.0', archive: readFileSync(join(cluster.folder, `${name}-1.0.0.tgz`)) };
+      [name, '1.0.0', { annotations: { 'catalog.cattle.io/auto-install': `${name}-crd=1.0.0` } }],
+      [name, '2.0.0', {}],
+      [`${name}-crd`, '1.0.0', {}],
+    ].map(async ([name, version, metadata]) => {
+      const template = { 'templates/version.yaml': JSON.stringify(configMap(undefined, name, {}, { version })) };
+      await helm(
+        'package',
+        writeFiles(join(cluster.folder, name, version), chartText(name, { ...metadata, version }, template)),
+        '-d',
+        cluster.folder,
+      );
+      return { name, version, archive: readFileSync(join(cluster.folder, `${name}-${version}.tgz`)) };
     });
     return serveCharts(await Promise.all(charts));
   }
@@ -390,21 +254,23 @@ describe.concurrent('remote charts', () => {
     ['repository', ({ url }) => ({ chart: 'repository', repo: url })],
     ['registry', ({ registry }) => ({ chart: `${registry}/registry`, plainHttp: true })],
   ])(
-    'a chart from a %s is stored, with the one that it auto-installs',
-    async ([name, sourceAt], { expect, onTestFinished }) => {
+    'a chart from a %s is stored, with the one that it auto-installs, so a rollback needs no server',
+    async ([name, sourceAt], context) => {
+      const { expect, apply, plan } = await site(name, context);
       const server = await publish(name);
-      onTestFinished(server.close);
-      const spec = { ...sourceAt(server), version: '1.0.0', namespace: name };
-      const { things } = await plan({ [name]: spec });
-      expect(things.map((thing) => thing.name)).toEqual([name, `${name}-crd`]);
-      const { problems } = await plan({ [name]: { ...spec, version: '2.0.0' } });
-      expect(problems[0].message).toMatch(/helm pull failed.*2\.0\.0/);
-
-      const app = await release(name, spec);
+      context.onTestFinished(server.close);
+      const items = (version) => [{ name, helm: { ...sourceAt(server), version, namespace: name } }];
+      expect((await apply(items('1.0.0'))).create).toEqual([name, `${name}-crd`]);
+      expect((await apply(items('3.0.0'), {}, 'failed')).problems[0].message).toMatch(/helm pull failed.*3\.0\.0/);
+      await apply(items('2.0.0'));
       server.close();
-      expect((await plan({ [name]: spec }, things)).things).toEqual(things);
-      await app.apply([configMap(name, 'one')]);
-      expect(await cluster.exists(configMap(name, 'one'))).toBe(true);
+      expect((await plan(items('2.0.0'))).update).toEqual([]);
+      expect((await (await coppice.client.rollback(name)).wait()).state).toBe('rolled-back');
+      expect((await cluster.get(configMap(name, name))).data).toEqual({ version: '1.0.0' });
     },
   );
 });
+
+testUninstalling();
+testHooks((namespace) => jobs.started(namespace));
+testEarlierFormats((namespace) => jobs.started(namespace));

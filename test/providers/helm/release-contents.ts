@@ -128,7 +128,7 @@ export function testReleaseContents(major) {
       await apply([chart([annotated(x, { 'helm.sh/resource-policy': 'Keep' }), y])]);
       await cluster.patch(y, { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } });
       expect(await apply([chart([])])).toMatchObject({
-        waves: [],
+        deleted: [],
         abandoned: ['chart/ConfigMap/marked/x', 'chart/ConfigMap/marked/y'],
       });
       expect(await existing(x, y)).toEqual([true, true]);

@@ -53,7 +53,7 @@ export function testReleaseJobs(major, started) {
       const { expect, its, x, chart, apply } = await site('unhooked', context);
       const hook = annotated(jobIn(its, 'migrate', 'failing'), { 'helm.sh/hook': 'pre-install' });
       const { failed } = await apply([chart([x, hook])], {}, 'failed');
-      expect(failed[0].reason).toMatch(/the hook Job\/unhooked\/migrate failed: .*log of migrate/s);
+      expect(failed[0].reason).toMatch(/pre-install hook Job\/unhooked\/migrate failed: .*log of migrate/s);
     });
 
     test("that is a delete hook of Argo CD's runs at the uninstall only, and its other hooks get a warning", async (context) => {

@@ -74,7 +74,8 @@ it('a rollback gives an object back to its manifests, which a replan had moved i
   const run = await start(items('y'));
   expect(await run.wait()).toMatchObject({ stuck: [{ item: 'undeletable' }], deleted: ['chart/ConfigMap/replan/x'] });
   await run.signal('rollback');
-  expect((await run.wait({ throughWaits: true })).state).toBe('rolled-back');
+  const { state, reason } = await run.wait({ throughWaits: true });
+  expect(state, reason).toBe('rolled-back');
   expect([await uidOf(y), await existing(x), await manifestOf('chart')]).toEqual([uid, [true], ['x']]);
   expect(await coppice.inventory('replan')).toEqual(inventory);
 });

@@ -51,7 +51,7 @@ test.concurrent('of twelve releases, those switched off go in order, also when a
   expect(sorted(stuck.waves)).toEqual([['dashboards', 'indexer', 'worker'], ['metrics', 'search'], ['queue']]);
   expect(stuck).toMatchObject({
     state: 'stuck',
-    stuck: [{ item: 'worker', reason: expect.stringMatching(/ConfigMap\/platform\/worker.*example.test\/hold/) }],
+    stuck: [{ item: 'worker/ConfigMap/platform/worker', reason: expect.stringContaining(HOLD[0]) }],
   });
   expect(stuck.stuck[0].blocks).toContain('queue');
   expect(await isWhole(settings('queue'))).toBe(true);
@@ -175,9 +175,9 @@ test.concurrent("what a release needs is untouched until the release's Pods are 
 
   const run = await coppice.start({ name: 'pods', items: [] }, { timeout: '20s', attempts: 1 });
   expect((await run.wait()).stuck).toMatchObject([
-    { item: 'client', blocks: ['db'], reason: expect.stringMatching(/Pod\/pods\/client-.*example.test\/hold/) },
+    { item: 'client/Deployment/pods/client', blocks: ['db'], reason: expect.stringContaining('its Pods') },
   ]);
-  expect(await listed('/apis/apps/v1/namespaces/pods/replicasets')).toEqual([]);
+  expect((await pods())[0].metadata.deletionTimestamp).toBeDefined();
   expect(await isWhole(configMap('pods', 'db'))).toBe(true);
   await cluster.setFinalizers({ apiVersion: 'v1', kind: 'Pod', ...(await pods())[0] }, []);
   await succeeds(run.wait({ throughWaits: true }));

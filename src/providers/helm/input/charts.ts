@@ -51,6 +51,9 @@ export class Charts {
 
   /** A pinned chart that is stored already is not pulled again, so a repository that is down holds up no run. */
   async #fetch(source: ChartSource, origin: string): Promise<FileBundle> {
+    const { chartFiles } = ((await this.context.specOfChart?.(origin)) ?? {}) as Partial<ReleaseSpec>;
+    if (chartFiles) return chartFiles;
+    // A revision of store format 2 has only the version.
     const earlier = NAMES_ONE_CHART.test(source.chart) ? undefined : this.context.chartVersions?.[origin];
     if (earlier && !EXACT_VERSION.test(source.version ?? '')) {
       return this.#limit(() => pull({ ...source, version: earlier }));

@@ -19,8 +19,6 @@ export interface Release {
   edges: Edge[];
   /** For an auto-installed release: an item that asked for it has `autoInstall: keep`, so it is never uninstalled. */
   kept?: boolean;
-  /** What it will contain. Undefined if only its apply can tell. */
-  contents?: Pick<Thing<ReleaseSpec>, 'covers' | 'changes' | 'provides'>;
 }
 
 type Draft = Omit<Release, 'key' | 'edges' | 'facts'>;
@@ -47,6 +45,7 @@ function factsOf({ spec, chart, viaDefault }: Draft): ReleaseFacts {
     context: spec.context,
     namespace: spec.namespace,
     release: spec.release,
+    ...(spec.storageNamespace && { storageNamespace: spec.storageNamespace }),
     digest: digestOf(spec),
     ...groupingOf(spec),
     ...(viaDefault && { viaDefault }),
@@ -59,8 +58,8 @@ function factsOf({ spec, chart, viaDefault }: Draft): ReleaseFacts {
 const KEPT = 'it was auto-installed, and stays unless the item that asks for it has autoInstall: remove';
 
 export function thingOfRelease(release: Release): Thing<ReleaseSpec> {
-  const { key, name, item, spec, facts, edges, kept, contents } = release;
-  const thing = { key, name, spec, edges, facts, at: item.specAt, ...contents };
+  const { key, name, item, spec, facts, edges, kept } = release;
+  const thing = { key, name, spec, edges, facts, at: item.specAt };
   if (!spec.autoInstalled) return { ...thing, item: item.path };
   return kept ? { ...thing, onOrphan: 'abandon', note: KEPT } : thing;
 }

@@ -1,21 +1,21 @@
 import { clustersOf, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
 import type { Problem, ThingRecord } from '../../../model/core/index.js';
+import { baseKeyOf } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
 import {
   groupingOf,
   type HelmSpec,
+  handleOf,
   type ReleaseFacts,
-  type ReleaseHandle,
   type ReleaseSpec,
   releaseNameSchema,
 } from '../schema.js';
 import { passwordIn } from '../secrets.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
-import { openReleases } from './contents.js';
 import { declareRelease, type Release, thingOfRelease } from './declared.js';
-import { linkByNeeds, linkByResourceType } from './needs.js';
+import { linkByResourceType } from './resource-types.js';
 
 export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
   const charts = new Charts(context);
@@ -28,13 +28,11 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
   const keys = new Set(releases.map(({ key }) => key));
   const orphans = records.filter(({ key }) => !keys.has(key));
   linkByResourceType(releases, orphans);
-  const notes = context.offline ? [] : await openReleases(releases, context, problems);
-  const hints = linkByNeeds(releases, context);
+
   const targets = await Promise.all(declared.map(({ item }) => targetFor(item.context, context)));
   return {
     things: releases.map(thingOfRelease),
-    hints,
-    notes: [...notes, ...orphans.flatMap((record) => noteOnWhatStays(record, context))],
+    notes: orphans.flatMap((record) => noteOnWhatStays(record, context)),
     clusters: await clustersOf(targets, records, context),
     problems,
   };
@@ -65,6 +63,9 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
       ...settings,
       ...(source.crds && { crds: source.crds }),
       ...(ignoreFields && { ignoreFields }),
+      ...(source.wait && { wait: source.wait }),
+      ...(source.storageNamespace &&
+        source.storageNamespace !== namespace && { storageNamespace: source.storageNamespace }),
       ...groupingOf(source),
     };
     return declareRelease({ name: path, item, source, chart, spec, viaDefault });
@@ -74,15 +75,16 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
   }
 }
 
-function noteOnWhatStays(
-  { name, facts, handle, covers, onOrphan, borrowed }: ThingRecord,
-  { recorded }: ExpandContext,
-): string[] {
-  const { cluster, namespace } = facts as ReleaseFacts;
-  const { staying = [], createdNamespace } = (handle ?? {}) as ReleaseHandle;
-  const key = namespaceKey(cluster, namespace);
-  const leavesNamespace = createdNamespace && !recorded.has(key) && !covers?.includes(key);
-  const left = [...(leavesNamespace ? [`Namespace/${namespace} (made by createNamespace)`] : []), ...staying];
-  const isUninstalled = (onOrphan ?? 'delete') === 'delete' && !borrowed;
-  return isUninstalled && left.length > 0 ? [`${name}: uninstalling it leaves ${left.join(', ')}`] : [];
+/** Names what an uninstall leaves and no record stands for. */
+function noteOnWhatStays(head: ThingRecord, { recorded }: ExpandContext): string[] {
+  const { cluster, namespace } = head.facts as ReleaseFacts;
+  const { crds, createdNamespace } = handleOf(recorded.get(baseKeyOf(head.key)) ?? head);
+  const left = [
+    ...(createdNamespace && !recorded.has(namespaceKey(cluster, namespace))
+      ? [`Namespace/${namespace} (made by createNamespace)`]
+      : []),
+    ...(crds?.policy !== 'skip' && crds?.keys.length ? ["the CRDs in the chart's crds/ folder"] : []),
+  ];
+  const isUninstalled = head.onOrphan === undefined && !head.borrowed;
+  return isUninstalled && left.length > 0 ? [`${head.name}: uninstalling it leaves ${left.join(', ')}`] : [];
 }

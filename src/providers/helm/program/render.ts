@@ -1,94 +1,71 @@
-import { apiVersionOf } from '../../../kube/index.js';
-import { isPermanent, jsonAsYaml } from '../../../model/core/index.js';
-import type { FileBundle } from '../../../model/input/index.js';
+// Helm only renders. Under its memory driver it reads and writes no record and no object, and takes the release's
+// history from a file. It still asks the cluster for its kinds, and answers `lookup`.
+
+import { join } from 'node:path';
+import { jsonAsYaml } from '../../../model/core/index.js';
+import { bundleOf, type FileBundle } from '../../../model/input/index.js';
 import { type Attempt, withScratchFolder } from '../../../support/processes/index.js';
-import type { Content, Site } from '../release/history.js';
+import type { Content } from '../record/history.js';
+import type { Site } from '../record/site.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
-import { type Call, type Template, templateArguments, type Upgrade, upgradeArguments } from './arguments.js';
-import { type Edit, withPostRenderer } from './post-render.js';
-import { helmMajorVersion, runHelm } from './run.js';
-
-type Choices = Pick<
-  Upgrade,
-  'dryRun' | 'skipValidation' | 'labels' | 'createNamespace' | 'takeOwnership' | 'clientSide'
-> & { edits?: Edit[] };
-
-/** Runs one `helm upgrade --install` of the stored chart. `secrets` are masked in its error, besides secret values. */
-export async function runUpgrade(
-  site: Site<ReleaseSpec>,
-  attempt: Attempt,
-  choices: Choices,
-  secrets: string[] = [],
-): Promise<Content> {
-  const { chartFiles = {}, values } = site.spec;
-  const major = await helmMajorVersion();
-  return withScratchFolder(chartFiles, (chartFolder) =>
-    withPostRenderer(choices.edits ?? [], major, async ({ flags, env }) => {
-      const args = upgradeArguments({ ...callFor(site, attempt.deadline), ...choices, major, chartFolder, flags });
-      const call = { args, env, input: jsonAsYaml(values), secrets: [...secretValues(values), ...secrets] };
-      return readOutput(await runHelm(attempt, call));
-    }),
-  );
-}
-
-function readOutput(output: string): Content {
-  try {
-    return JSON.parse(output);
-  } catch {
-    // The parser's message would quote the output, which has the values in it.
-    throw new Error('helm upgrade did not print the release as JSON');
-  }
-}
-
-export const isClientSide = (content: Content | undefined): boolean =>
-  content !== undefined && content.apply_method !== 'ssa';
-
-/** Runs `helm template` on these files, with the release's values and the cluster's version and kinds. */
-export async function runTemplate(
-  site: Site<ReleaseSpec>,
-  attempt: Attempt,
-  files: FileBundle,
-  choices: Pick<Template, 'isUpgrade' | 'includeCrds'>,
-): Promise<string> {
-  const { connection, spec } = site;
-  const [major, { gitVersion }, { resources }] = await Promise.all([
-    helmMajorVersion(),
-    connection.transport.request<{ gitVersion: string }>({ path: '/version', signal: attempt.signal }),
-    connection.discovery.catalogue(),
-  ]);
-  const apiVersions = [
-    ...new Set(resources.flatMap((each) => [apiVersionOf(each), `${apiVersionOf(each)}/${each.kind}`])),
-  ];
-  return withScratchFolder(files, (chartFolder) => {
-    const cluster = { ...callFor(site, attempt.deadline), kubeVersion: gitVersion, apiVersions };
-    const args = templateArguments({ ...cluster, ...choices, major, chartFolder });
-    return runHelm(attempt, { args, input: jsonAsYaml(spec.values), secrets: secretValues(spec.values) });
-  });
-}
-
-/** Returns the manifest that an upgrade would produce now. `deployed` is the release's current revision, if it has one. */
-export async function renderForPlan(
-  site: Site<ReleaseSpec>,
-  attempt: Attempt,
-  deployed: Content | undefined,
-): Promise<string> {
-  const choices = { dryRun: true, skipValidation: true, takeOwnership: true, clientSide: isClientSide(deployed) };
-  try {
-    return (await runUpgrade(site, attempt, choices)).manifest ?? '';
-  } catch (error) {
-    if (isPermanent(error)) throw error;
-    // A dry run fails on a kind that this run has yet to create, and on a revision that a crash left pending.
-    const files = site.spec.chartFiles ?? {};
-    return runTemplate(site, attempt, files, { isUpgrade: deployed !== undefined }).catch(() => Promise.reject(error));
-  }
-}
+import { runHelm } from './run.js';
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
 const IN_CLUSTER = 'inClusterContext';
 
-/** Helm gives up on a hook a little before the deadline, so that it can say which one it was. */
-function callFor({ spec, connection }: Site, deadline: number): Call {
-  const context = connection.context === IN_CLUSTER ? undefined : connection.context;
-  return { namespace: spec.namespace, release: spec.release, context, timeoutMs: (deadline - Date.now()) * 0.8 };
+const placeFlags = ({ spec, connection }: Site): string[] => [
+  `--namespace=${spec.namespace}`,
+  ...(connection.context === IN_CLUSTER ? [] : [`--kube-context=${connection.context}`]),
+];
+
+function runOnChart(
+  site: Site<ReleaseSpec>,
+  attempt: Attempt,
+  files: FileBundle,
+  args: string[],
+  history: object[] = [],
+): Promise<string> {
+  const { release, values } = site.spec;
+  const inFolder = Object.fromEntries(Object.entries(files).map(([path, file]) => [`chart/${path}`, file]));
+  return withScratchFolder({ ...inFolder, ...bundleOf({ 'history.json': JSON.stringify(history) }) }, (folder) =>
+    runHelm(attempt, {
+      args: [...args, ...placeFlags(site), '--values=-', '--', release, join(folder, 'chart')],
+      env: { HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: join(folder, 'history.json') },
+      input: jsonAsYaml(values),
+      secrets: secretValues(values),
+    }),
+  );
+}
+
+/** Returns the record that Helm would write for an install or, given the newest revision's number, for an upgrade. */
+export async function renderRelease(
+  site: Site<ReleaseSpec>,
+  attempt: Attempt,
+  upgrades: number | undefined,
+): Promise<Content> {
+  const { release: name, namespace, chartFiles = {} } = site.spec;
+  const chart = { metadata: { name, version: '0.0.0' } };
+  const deployed = { name, namespace, version: upgrades, info: { status: 'deployed' }, chart, apply_method: 'ssa' };
+  const args = ['upgrade', '--install', '--dry-run=server', '--output=json', '--reset-values', '--skip-crds'];
+  const output = await runOnChart(site, attempt, chartFiles, args, upgrades === undefined ? [] : [deployed]);
+  let content: Content;
+  try {
+    content = JSON.parse(output);
+  } catch {
+    // The parser's message would quote the output, which has the values in it.
+    throw new Error('helm upgrade did not print the release as JSON');
+  }
+  // Helm never reads crds/ from a record, and those files are often most of its size.
+  const files = content.chart.files?.filter((file) => !file.name.startsWith('crds/'));
+  return { ...content, chart: { ...content.chart, files } };
+}
+
+/** Returns the `crds/` files of a chart that has no templates, and of the subcharts that its values switch on. */
+export async function renderCrds(site: Site<ReleaseSpec>, attempt: Attempt, files: FileBundle): Promise<string> {
+  const { gitVersion } = await site.connection.transport.request<{ gitVersion: string }>({
+    path: '/version',
+    signal: attempt.signal,
+  });
+  return runOnChart(site, attempt, files, ['template', '--include-crds', `--kube-version=${gitVersion}`]);
 }

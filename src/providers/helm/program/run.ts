@@ -10,7 +10,7 @@ const ENVIRONMENT = Object.fromEntries(OVERRIDES.map((name) => [`HELM_KUBE${name
 
 /** Faults in the chart or the values, and objects that belong to something else. */
 const CANNOT_PASS =
-  /parse error at|YAML parse error|values don't meet the specifications|invalid ownership metadata|missing in charts\/ directory|chart requires kubeVersion|nil pointer evaluating/;
+  /parse error at|YAML parse error|values don't meet the specifications|missing in charts\/ directory|chart requires kubeVersion|nil pointer evaluating/;
 
 interface HelmCall {
   args: string[];
@@ -43,19 +43,6 @@ export const planningAttempt = (): Attempt => ({
   deadline: Date.now() + PLANNING_TIMEOUT_MS,
   onLock() {},
 });
-
-let major: Promise<number> | undefined;
-
-export function helmMajorVersion(): Promise<number> {
-  major ??= runHelm(planningAttempt(), { args: ['version', '--short'] }).then(
-    (version) => Number(/v(\d+)\./.exec(version)?.[1] ?? 4),
-    (error: unknown) => {
-      major = undefined;
-      throw error;
-    },
-  );
-  return major;
-}
 
 /** Coppice reads release records from Secrets. With them elsewhere, every release would look absent. */
 export function checkHelmDriver(): void {

@@ -5,19 +5,16 @@ import {
   type HookPhase,
   type HookProgress,
   isNamespaceTerminating,
-  objectKey,
   runHooks,
 } from '../../../kube/index.js';
 import { isPermanent, PermanentError } from '../../../model/core/index.js';
 import { hashOf } from '../../../support/index.js';
-import type { Applied, CompositeStep } from '../../contract/index.js';
+import type { Applied, Step } from '../../contract/index.js';
 import { type HookSetHandle, handleIn } from './handle.js';
+import { recordsOf } from './members.js';
 import { type HookSetSpec, isDeleteMoment } from './spec.js';
 
-type HookStep = CompositeStep<HookSetSpec>;
-
-/** A hook with a `generateName` leaves one more object at each run. Beyond this many, the oldest are not cleaned up. */
-const MOST_REMEMBERED = 200;
+type HookStep = Step<HookSetSpec>;
 
 /** Runs a set of apply hooks, once for each state of its item. A set of delete hooks is only recorded. */
 export async function applyHookSet(step: HookStep): Promise<Applied> {
@@ -25,14 +22,10 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
   if (isDeleteMoment(spec.moment)) return { handle: {} };
   let handle = handleIn(step.handle);
   const id = hashOf([spec.hooks, spec.trigger]);
-  const inherited = await claimedHooks(step);
-  const covers = (): string[] => [...new Set([...inherited, ...(handle.created ?? [])])];
-  if (handle.run?.id === id && handle.run.finished) return { unchanged: true, covers: covers() };
-
+  if (handle.run?.id === id && handle.run.finished) return { unchanged: true };
   const save = (progress: HookProgress): Promise<void> => {
-    const created = [...new Set([...(handle.created ?? []), ...keysIn(progress, spec.cluster)])];
-    handle = { ...handle, run: { id, progress }, created: created.slice(-MOST_REMEMBERED) };
-    return step.save({ handle, covers: covers() });
+    handle = { ...handle, run: { id, progress } };
+    return step.save({ handle });
   };
   try {
     const pending = await runHooks({
@@ -42,6 +35,7 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
       namespace: 'default',
       progress: handle.run?.id === id ? handle.run.progress : undefined,
       save,
+      records: recordsOf(step),
       wake: step.wake,
       signal,
     });
@@ -52,17 +46,7 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
     // A Job has retries of its own, so a hook that has run and failed is not run again before the next apply.
     throw !error.cause || isPermanent(asPermanentIfInvalid(error.cause)) ? new PermanentError(error.message) : error;
   }
-  return { handle: { ...handle, installed: true, run: { id, progress: {}, finished: true } }, covers: covers() };
-}
-
-/**
- * The keys of the set's hooks that the installation claims already, as when an ordinary object becomes a hook. Any other
- * is claimed only once its hook runs, since an object of that name may be someone else's.
- */
-async function claimedHooks({ spec: { owns = [] }, covers, installation, claims }: HookStep): Promise<string[]> {
-  const others = owns.filter((key) => !covers.includes(key));
-  const moving = (others.length > 0 ? await claims(others) : []).filter((claim) => claim.installation === installation);
-  return [...owns.filter((key) => covers.includes(key)), ...moving.map(({ key }) => key)];
+  return { handle: { ...handle, installed: true, run: { id, progress: {}, finished: true } } };
 }
 
 function phaseOf({ spec: { moment, existed }, isRollback }: HookStep, { installed }: HookSetHandle): HookPhase {
@@ -72,6 +56,3 @@ function phaseOf({ spec: { moment, existed }, isRollback }: HookStep, { installe
   if (isRollback) return installed ? `${side}-rollback` : `${side}-install`;
   return installed || existed ? `${side}-upgrade` : `${side}-install`;
 }
-
-const keysIn = (progress: HookProgress, cluster: string): string[] =>
-  Object.values(progress).map(({ ref }) => objectKey({ ...ref, cluster }));

@@ -3,31 +3,26 @@ import {
   type Connection,
   confirmCluster,
   connectTo,
-  deleteHook,
-  HOOK_MANAGER,
   HookError,
   isNamespaceTerminating,
   locate,
-  lossOf,
   type ObjectRef,
   objectName,
-  ownFields,
   parseObjectKey,
   runHooks,
-  whyKept,
 } from '../../../kube/index.js';
-import type { CompositeStep, Deleted } from '../../contract/index.js';
+import type { Deleted, Step } from '../../contract/index.js';
 import { handleIn } from './handle.js';
+import { recordsOf } from './members.js';
 import { type HookSetSpec, isDeleteMoment } from './spec.js';
 
-type HookStep = CompositeStep<HookSetSpec>;
+type HookStep = Step<HookSetSpec>;
 
-/** Runs a set of delete hooks. For a set of apply hooks, removes the objects that its runs have left. */
+/** Runs a set of delete hooks. What apply hooks have left are members of their set, with steps of their own. */
 export async function deleteHookSet(step: HookStep): Promise<Deleted> {
   const { spec, signal } = step;
-  if (spec.hooks.length === 0) return 'gone';
+  if (spec.hooks.length === 0 || !isDeleteMoment(spec.moment)) return 'gone';
   const connection = await connectTo(spec, signal);
-  if (!isDeleteMoment(spec.moment)) return removeLeftovers(connection, step);
 
   const { run } = handleIn(step.handle);
   if (!run) {
@@ -43,6 +38,7 @@ export async function deleteHookSet(step: HookStep): Promise<Deleted> {
       namespace: 'default',
       progress: run?.progress,
       save: (progress) => step.save({ handle: { run: { id: spec.moment, progress } } }),
+      records: recordsOf(step),
       wake: step.wake,
       signal,
     });
@@ -73,25 +69,4 @@ async function stayingObject(connection: Connection, step: HookStep): Promise<Ob
   }
   const [first] = staying;
   return first && (which === 'any' || staying.length === keys.length) ? refIn(first) : undefined;
-}
-
-async function removeLeftovers(connection: Connection, step: HookStep): Promise<Deleted> {
-  const { covers, signal } = step;
-  // The hook may have become an ordinary object, or belong to another set now.
-  const taken = new Set((await step.claims(covers)).filter(({ due }) => !due).map(({ key }) => key));
-  const kept: string[] = [];
-  for (const ref of covers.filter((key) => !taken.has(key)).map(refIn)) {
-    const found = await locate(connection, ref, signal);
-    if (!found) continue;
-    const { metadata } = found.live;
-    const isOurs = ownFields(metadata, HOOK_MANAGER) ?? ownFields(metadata);
-
-    if (!isOurs || lossOf(ref) || whyKept(ref, metadata)) {
-      kept.push(objectName(ref));
-      continue;
-    }
-    const pending = await deleteHook(connection, found.resource, ref, metadata.uid, signal);
-    if (pending) return { pending: `${objectName(ref)}: ${pending}` };
-  }
-  return kept.length > 0 ? { abandoned: `these of its hook objects stay: ${kept.join(', ')}` } : 'gone';
 }

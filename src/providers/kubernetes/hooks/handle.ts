@@ -7,8 +7,6 @@ export type HookSetHandle = {
   installed?: true;
   /** The latest run. `id` is a digest of what it ran for. */
   run?: { id: string; progress: HookProgress; finished?: true };
-  /** The keys of the objects that the set has created and that may still exist, oldest first. */
-  created?: string[];
 };
 
 export const handleIn = (handle: Json | undefined): HookSetHandle => (handle ?? {}) as HookSetHandle;

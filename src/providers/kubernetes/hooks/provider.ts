@@ -3,6 +3,7 @@ import { secretsOf } from '../../../kube/index.js';
 import { defineProvider } from '../../contract/index.js';
 import { applyHookSet } from './apply.js';
 import { deleteHookSet } from './delete.js';
+import { openHookSets } from './members.js';
 import { preflightHookSets } from './preflight.js';
 import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment } from './spec.js';
 
@@ -12,6 +13,7 @@ export const kubernetesHooks = defineProvider<never, HookSetSpec>({
   internal: true,
   schema: z.never(),
   expand: async () => ({ things: [] }),
+  open: openHookSets,
   preflight: preflightHookSets,
   apply: applyHookSet,
   delete: deleteHookSet,

@@ -50,22 +50,18 @@ export async function hookedItem(hooks: DeclaredHook[], objects: Declared[], pla
   // The placeholders make the hooks run again when a value changes that any object of the item imports.
   const trigger = [hashOf(manifests), ...importsUsedIn(manifests).map(placeholderFor)];
 
-  const owned = new Set<string>();
   const sets = [...byMoment(hooks)].map(([label, members]): HookSet => {
     const moment = (label.startsWith('sync') ? 'sync' : label) as Moment;
     const spec: HookSetSpec = { cluster, context, moment, existed, hooks: members.map(({ object }) => object) };
     if (isDeleteMoment(moment)) {
       spec.skipIfStaying = witnessesAmong(objects);
-    } else {
-      if (members.some(runsAfterInstall)) spec.trigger = trigger;
-      spec.owns = members.filter(({ key, object }) => object.metadata.name && !owned.has(key)).map(({ key }) => key);
-      for (const key of spec.owns) owned.add(key);
+    } else if (members.some(runsAfterInstall)) {
+      spec.trigger = trigger;
     }
     const name = [item, 'Hooks', label].filter(Boolean).join('/');
     const key = `${prefix}/${label}`;
-    // With these, a plan knows that an ordinary object which becomes a hook moves into the set and is not deleted.
-    const covers = spec.owns && [...new Set([...spec.owns, ...(plan.recorded.get(key)?.covers ?? [])])];
-    const thing = { type: HOOKS_TYPE, key, name, item, spec, at, covers, outputAt: ['Hooks', label] };
+
+    const thing = { type: HOOKS_TYPE, key, name, item, spec, at, outputAt: ['Hooks', label] };
     return { thing: { ...thing, facts: { ...facts, cluster, context, item, moment } }, hooks: members };
   });
   return { sets, objects, groupKey: groupKey(existed) };

@@ -16,8 +16,7 @@ export type HookSetSpec = Target & {
   existed: boolean;
   /** For apply hooks: changes whenever the item does, which makes them run again. */
   trigger?: string[];
-  /** For apply hooks: the keys of the hook objects that this set removes when it is dropped. */
-  owns?: string[];
+
   /** For delete hooks: they are skipped if `any` or `all` of these objects stay, as when the item was only renamed. */
   skipIfStaying?: { which: 'any' | 'all'; keys: string[] };
 };

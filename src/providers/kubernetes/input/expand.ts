@@ -55,7 +55,8 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
     withRebaseRules(each, configs.get(each.item)),
   );
   const versioned = await versionObjects(settled, plan);
-  const kept = versioned.earlier.map(({ key }) => key);
+  const members = [...plan.recorded.values()].filter(({ memberOf }) => memberOf);
+  const kept = [...versioned.earlier, ...members].map(({ key }) => key);
   const inferred = await linkObjects([...versioned.declared, ...hooks.map(forInference)], kinds, kept, plan);
   const linked = withAwaited(await withHookSets(inferred, hooks, versioned.declared, items, plan), plan);
   const namespaces = await createdNamespaces([...ordinary, ...hooks], items, plan);
@@ -65,7 +66,9 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
     ...versioned.earlier,
     ...repeatedThings(repeats, firsts, versioned.declared),
   ];
-  const records = [...plan.recorded.values()].filter(({ type }) => type === 'kubernetes' || type === HOOKS_TYPE);
+  const records = [...plan.recorded.values()].filter(
+    ({ type, memberOf }) => !memberOf && (type === 'kubernetes' || type === HOOKS_TYPE),
+  );
   return {
     ...linked,
     things: withProtection(things, items),

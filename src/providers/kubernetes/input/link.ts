@@ -1,11 +1,10 @@
 import {
   annotationProblem,
-  CRD,
+  containerEdges,
   DEPENDS_ON,
   type Declared,
   type KindInfo,
   kindKey,
-  NAMESPACE,
   type ObjectSpec,
   objectKey,
   objectName,
@@ -37,19 +36,6 @@ export async function linkObjects(
     return Object.assign(thingOf(object), { edges: edges.concat(inferred.get(object.key) ?? []) });
   });
   return { ...order, things, problems };
-}
-
-function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[] {
-  const edgeTo = ({ group, kind }: typeof CRD, name: string | undefined, why: string): Edge[] =>
-    name
-      ? [{ to: objectKey({ cluster: ref.cluster, group, kind, namespace: '', name }), inferred: 'reference', why }]
-      : [];
-  const { namespaced, definition } = kinds.get(kindKey(ref.cluster, ref)) ?? {};
-  const why = 'is of the kind that it defines';
-  // A kind that nothing knows yet may come with a release of the same run.
-  const awaited: Edge[] =
-    namespaced === undefined ? [{ to: kindKey(ref.cluster, ref), inferred: 'reference', why }] : [];
-  return [...edgeTo(NAMESPACE, ref.namespace, 'is in that Namespace'), ...edgeTo(CRD, definition, why), ...awaited];
 }
 
 /**

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { hookOf, ignoreFieldsSchema, type KubeObject } from '../../../kube/index.js';
+import { hookOf, ignoreFieldsSchema, type KubeObject, withoutServerFields } from '../../../kube/index.js';
 import { isJsonObject, type Json, type JsonPath, type Problem } from '../../../model/core/index.js';
 import { type FlatItem, importsUsedIn, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { isKappConfig } from '../kapp/config.js';
@@ -50,18 +50,6 @@ const objectSchema = z.object({
   }),
 });
 
-/** Metadata that the server sets. Manifests saved from a cluster contain it, and an apply that sends it is refused. */
-const SERVER_FIELDS = new Set([
-  'uid',
-  'resourceVersion',
-  'generation',
-  'managedFields',
-  'selfLink',
-  'creationTimestamp',
-  'deletionTimestamp',
-  'deletionGracePeriodSeconds',
-]);
-
 export interface Manifest {
   object: KubeObject;
   at: JsonPath;
@@ -92,11 +80,4 @@ function subjectOf(item: FlatItem<KubernetesSpec>, value: Json): string {
   const { kind, metadata } = (value ?? {}) as Partial<KubeObject>;
   const name = [item.path, kind, metadata?.name].filter((part) => part && typeof part === 'string').join('/');
   return name || 'a manifest';
-}
-
-function withoutServerFields(object: KubeObject): KubeObject {
-  const fields = Object.entries(object.metadata).filter(
-    ([field, value]) => !SERVER_FIELDS.has(field) && value !== null,
-  );
-  return { ...object, metadata: Object.fromEntries(fields) as KubeObject['metadata'] };
 }

@@ -35,7 +35,7 @@ export function withoutStubs(objects: Declared[], { recorded }: ExpandContext): 
   const taken = new Set(objects.filter((each) => !isStub(each)).map(({ key }) => key));
   return objects.filter((each) => {
     if (!isStub(each)) return true;
-    const stays = !taken.has(each.key) && (policyOf(each.object) === 'exists' || recorded.has(each.key));
+    const stays = !taken.has(each.key) && (policyOf(each) === 'exists' || recorded.has(each.key));
     if (stays) taken.add(each.key);
     return stays;
   });

@@ -9,6 +9,7 @@ import {
   isSecret,
   type KubeObject,
   locate,
+  managerOf,
   type ObjectSpec,
   refOf,
   withoutStringData,
@@ -31,7 +32,11 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   // The run may create the object's CRD or Namespace first. Until then no dry run is possible, so show the manifest.
   if (!resource) return diffObjects(name, live, spec.object);
   try {
-    return await diffObjects(name, live, await dryRun({ connection, resource }, intentOf(subject), live));
+    return await diffObjects(
+      name,
+      live,
+      await dryRun({ connection, resource, manager: managerOf(spec) }, intentOf(subject), live),
+    );
   } catch (error) {
     if (hasCode(error, 404)) return diffObjects(name, live, spec.object);
     if (!(error instanceof ApiError)) throw error;

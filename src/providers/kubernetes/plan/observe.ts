@@ -5,24 +5,21 @@ import {
   connectTo,
   findKind,
   hasFormerTool,
-  ignoring,
-  isMadeBy,
+  isMadeFor,
   isNamespace,
   type Metadata,
+  managerOf,
   type ObjectSpec,
-  type Resource,
+  readNamed,
   refOf,
-  releaseNamedBy,
   whyNamespaceCloses,
 } from '../../../kube/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
-import { foundOf, handleIn, stateSince } from '../handle.js';
+import { foundOf, handleIn, hasSecondOwner, stateSince } from '../handle.js';
 import { mayHaveControlledChange, stateApartFromControlled } from './drift.js';
 
 type Wanted = Subject<ObjectSpec>;
 
-/** One GET costs about as much as this many entries in a metadata-only list. */
-const ENTRIES_PER_REQUEST = 50;
 const CONCURRENCY = 16;
 /**
  * How long planning waits for a cluster. It can go on without an answer, because every step checks its object again.
@@ -73,40 +70,24 @@ async function observeGroup(
   const ref = refOf(group[0].spec);
   const resource = await findKind(connection, ref);
   if (!resource) return group.map((subject) => [subject, { state: 'absent' }]);
-  const live = await readAll(connection, resource, group, gets);
+  const names = group.map(({ spec }) => spec.object.metadata.name);
+  const live = await readNamed(connection, resource, { namespace: ref.namespace, names }, { metadataOnly: true }, gets);
   const isClosing = resource.namespaced && live.size > 0 && (await whyNamespaceCloses(connection, ref.namespace));
   const observed = group.map((subject): [Wanted, Observation] => [
     subject,
-    observationOf(subject, live.get(subject.spec.object.metadata.name), Boolean(isClosing)),
+    observationOf(subject, live.get(subject.spec.object.metadata.name)?.metadata, Boolean(isClosing)),
   ]);
   const inDoubt = isClosing ? [] : observed.filter(([subject, seen]) => mayHaveControlledChange(subject, seen));
   await gets.map(inDoubt, async ([subject, seen]) => {
-    const metadata = live.get(subject.spec.object.metadata.name) as Metadata;
-    seen.state = await stateApartFromControlled({ connection, resource }, subject, metadata, seen.state);
+    const metadata = live.get(subject.spec.object.metadata.name)?.metadata as Metadata;
+    seen.state = await stateApartFromControlled(
+      { connection, resource, manager: managerOf(subject.spec) },
+      subject,
+      metadata,
+      seen.state,
+    );
   });
   return observed;
-}
-
-async function readAll(
-  connection: Connection,
-  resource: Resource,
-  group: Group,
-  gets: LimitFunction,
-): Promise<Map<string, Metadata>> {
-  const { namespace } = refOf(group[0].spec);
-  const atMost = group.length * ENTRIES_PER_REQUEST;
-  const listed =
-    group.length > 2
-      ? await connection.list(resource, { namespace, atMost, metadataOnly: true }).catch(ignoring(403, 405))
-      : undefined;
-  const live = new Map<string, Metadata>(listed?.map(({ metadata }) => [metadata.name, metadata]));
-  if (listed && listed.length < atMost) return live;
-  const missing = group.map(({ spec }) => spec.object.metadata).filter(({ name }) => !live.has(name));
-  await gets.map(missing, async (place) => {
-    const object = await connection.get(resource, place, { metadataOnly: true });
-    if (object) live.set(place.name, object.metadata);
-  });
-  return live;
 }
 
 function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNamespace: boolean): Observation {
@@ -117,15 +98,20 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    const isMade = isMadeBy(subject.partOf ?? [subject.key], ref, live);
-    // Only a chart hands a Namespace over. Any other that exists is borrowed.
-    const isFromChart = isMade && subject.partOf !== undefined && releaseNamedBy(ref.cluster, live) !== undefined;
-    const found = foundOf(ref, live, { borrowed: (isNamespace(ref) && !isFromChart) || undefined });
+    const isMade = isMadeFor(subject.spec, live);
+    // Only a release shows which Namespace it has made. Any other that exists is borrowed.
+    const found = foundOf(ref, live, {
+      borrowed: (isNamespace(ref) && !(isMade && subject.spec.release)) || undefined,
+    });
     return { ...found, state: 'present', ...(!isMade && { isForeign: true }) };
   }
   const handle = handleIn(subject.handle);
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
   const isHalfAdopted =
-    handle.owned && !handle.takenOver && !handle.borrowed && hasFormerTool({ ...subject.spec.object, metadata: live });
+    handle.owned &&
+    !handle.borrowed &&
+    (handle.takenOver
+      ? hasSecondOwner(subject.spec, live)
+      : hasFormerTool({ ...subject.spec.object, metadata: live }, managerOf(subject.spec)));
   return { uid: live.uid, state: isGoing || !isRecorded || isHalfAdopted ? 'drifted' : stateSince(handle, live) };
 }

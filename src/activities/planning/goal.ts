@@ -1,0 +1,102 @@
+import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
+import type { Arrival, Finding, Goal } from '../../model/plan/index.js';
+import type { Provider } from '../../providers/contract/index.js';
+import type { Snapshot } from '../../store/index.js';
+import type { Runtime } from '../runtime.js';
+import type { Declaration, Declared } from './declared.js';
+import { compareWithWorld } from './observe.js';
+import { specsOf } from './specs.js';
+import { openUnits } from './units.js';
+
+/** What a pass asks for besides its declaration. */
+export interface Aim {
+  adopt: boolean;
+  isRollback: boolean;
+  /** What is known already of declared things. It takes the place of what is observed. */
+  findings?: ReadonlyMap<string, Finding>;
+  arrivals?: ReadonlyMap<string, Arrival>;
+  /** By key, why a record is abandoned if it is an orphan. */
+  abandoned?: ReadonlyMap<string, string>;
+}
+
+export interface Prepared {
+  goal: Goal;
+  /** With the members that were found, and with the orphans marked that are to be abandoned. */
+  snapshot: Snapshot;
+  context: ExpandContext;
+}
+
+/** Completes a declaration with its members and compares it with the world. Every kind of pass gets its goal here. */
+export async function goalFor(
+  runtime: Runtime,
+  declaration: Declaration,
+  given: Snapshot,
+  asked: ExpandContext,
+  aim: Aim,
+): Promise<Prepared> {
+  const isLeft = (key: string): boolean => aim.findings?.get(key) === 'leave';
+  const opened = await openUnits(runtime, declaration, given, asked, { ...aim, isLeft });
+  const { items, moves, hints } = declaration;
+  const records = withAbandoned(opened.records, declaration, new Map([...opened.abandoned, ...(aim.abandoned ?? [])]));
+  const recorded = records === given.records ? asked.recorded : new Map(records.map((record) => [record.key, record]));
+  const context = { ...asked, recorded };
+  const { findings, arrivals } = await compareWithWorld(runtime, declaration, context, opened.observations, aim.adopt);
+  for (const [key, finding] of aim.findings ?? [])
+    if (!declaration.things.get(key)?.item.memberOf) findings.set(key, finding);
+  for (const [key, arrival] of aim.arrivals ?? []) arrivals.set(key, arrival);
+  for (const key of opened.kept) findings.set(key, 'leave');
+  for (const { key, role, memberOf = '' } of items) {
+    if (role !== 'base') continue;
+    if (isLeft(memberOf)) findings.set(key, 'leave');
+    const arrival = arrivals.get(memberOf);
+    if (arrival) arrivals.set(key, { found: { borrowed: arrival.found.borrowed } });
+  }
+  const { changes, found, specs } = opened;
+  for (const { item, specText } of declaration.things.values()) {
+    if (specText && item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
+  }
+  const goal = {
+    items,
+    moves,
+    hints,
+    findings,
+    arrivals,
+    changes,
+    found,
+    specs,
+    abandoned: aim.abandoned,
+    isRollback: aim.isRollback,
+  };
+  return { goal, snapshot: { ...given, records }, context };
+}
+
+function withAbandoned(
+  records: ThingRecord[],
+  { items, moves }: Declaration,
+  notes: Map<string, string>,
+): ThingRecord[] {
+  if (notes.size === 0) return records;
+  const declared = new Set(items.map(({ key }) => key));
+  return records.map((record) => {
+    const note = declared.has(record.key) || moves.has(record.key) ? undefined : notes.get(record.key);
+    return note ? { ...record, onOrphan: 'abandon', note } : record;
+  });
+}
+
+/** The declaration of things whose specs are in the store. Only heads are loaded, since only they are looked at again. */
+export async function storedDeclaration(
+  { store, providers }: Runtime,
+  stored: DeclaredThing[],
+  moves = new Map<string, string>(),
+): Promise<Declaration> {
+  const items = stored.map((item) => ({ ...item, edges: item.edges.filter(({ until }) => until === undefined) }));
+  const heads = items.filter(({ type }) => providers.get(type)?.open);
+  const specs = await specsOf(store, heads);
+  const things = heads.map((item, index): [string, Declared] => {
+    const { key, name, type } = item;
+    const thing = { key, name, spec: specs[index] };
+    return [key, { item, thing, provider: providers.get(type) as Provider, specText: '', owners: [] }];
+  });
+  return { things: new Map(things), items, moves, hints: [], clusters: [], notes: [], problems: [] };
+}

@@ -1,0 +1,103 @@
+import { at, type Explained, fromEarlierFormat, type ThingRecord, valueAt } from '../../model/core/index.js';
+import { declaredBefore, undoing } from '../../model/ownership/index.js';
+import type { Outcome } from '../../model/plan/index.js';
+import {
+  type Background,
+  emptyReport,
+  type RunRef,
+  type RunReport,
+  type SnapshotRequest,
+  type StoredPlan,
+} from '../../model/run/index.js';
+import { readSnapshot, readStepRange, type Snapshot, type Store, sharers } from '../../store/index.js';
+import type { Runtime } from '../runtime.js';
+import { contextFor } from './context.js';
+import type { Declaration } from './declared.js';
+import { type Draft, readOldOrders } from './draft.js';
+import { type Aim, goalFor, storedDeclaration } from './goal.js';
+import { planWithPreflight } from './preflight.js';
+
+export const DECLARATIONS_ONLY =
+  'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
+
+/** Finds the shared things that the update joined with `--adopt` and a different spec. A rollback cannot restore those. */
+async function overwritten(store: Store, installation: string, joined: ThingRecord[]): Promise<Explained[]> {
+  const keys = joined.flatMap(({ key, memberOf }) => (memberOf ? [] : key));
+  const shared = await sharers(store.db, installation, keys);
+  return joined.flatMap(({ key, name, spec }) => {
+    const claim = shared.at(key).find(({ record }) => record.latest && record.latest.spec === spec);
+    const reason = `the installation ${claim?.installation} shares it, and it keeps the spec that this run gave it`;
+    return claim ? [{ item: name, reason }] : [];
+  });
+}
+
+/** The planned replacements that the run has begun. Its rollback replaces these again. */
+function replacedBy(run: RunRef, { report }: StoredPlan, records: ThingRecord[]): string[] {
+  const begun = records.filter(({ handle }) => valueAt(handle, ['replacedIn']) === run.id);
+  const names = new Set(begun.map(({ name }) => name));
+  return (report.replace ?? []).filter((name) => names.has(name));
+}
+
+/** Plans the way back to the snapshot that was taken before the update. */
+export async function draftRollback(runtime: Runtime, request: SnapshotRequest, update: StoredPlan): Promise<Draft> {
+  const { store } = runtime;
+  const { run, number, rollback } = request;
+  const before = await readBackground(store, update);
+  const snapshot = await readSnapshot(store.db, run.installation);
+  const deletions = await readStepRange(store.db, { run: run.id, pass: number - 1, phase: 'delete' });
+  const outcomes = new Map<string, Outcome>();
+  // A pass before a replan may have deleted orphans first.
+  const deletedEarlier = new Set(update.report.deleted);
+  for (const { key, name } of before.records) if (deletedEarlier.has(name)) outcomes.set(key, 'deleted');
+  for (const { node, outcome } of deletions) outcomes.set(at(update.orphans, node), outcome);
+  const { generation } = before.state;
+  const earlier = declaredBefore({ ...before, generation: generation + 1, outcomes }, snapshot.records);
+  const formerKeys = new Map(before.moves.map(([from, to]) => [to, from]));
+  const { moves, abandoned } = undoing(earlier.items, snapshot.records, { adoptedUpTo: generation, formerKeys });
+  const notRestored = [...(await overwritten(store, run.installation, earlier.added)), ...earlier.notRestored];
+  const declaration = await storedDeclaration(runtime, earlier.items, moves);
+  const aim = { ...earlier, abandoned, adopt: false, isRollback: true };
+  const { pass } = await planStored(runtime, run, snapshot, declaration, aim, update);
+  const { goal, planned } = pass;
+  planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
+  const { mode, planId, clusters } = update.report;
+  const base: RunReport = {
+    ...emptyReport(run.installation, run.workflowId, mode),
+    planId,
+    clusters,
+    store: store.description,
+    notes: [DECLARATIONS_ONLY],
+    replace: replacedBy(run, update, snapshot.records),
+    reason: rollback?.reason,
+    rollback: { requested: rollback?.requested ?? false, notRestored },
+  };
+  return {
+    kind: 'rollback',
+    options: { ...update.options, adopt: false, destroy: !before.state.exists },
+    snapshot: pass.snapshot,
+    goal,
+    planned,
+    report: await pass.describe(base),
+    state: { ...before.state, exists: true },
+  };
+}
+
+export async function readBackground(store: Store, plan: StoredPlan): Promise<Background> {
+  const background = await store.blobs.get<Background>(store.db, plan.background);
+  return { ...background, records: background.records.map(fromEarlierFormat) };
+}
+
+/** Plans a pass of a run under way. Nothing refuses such a pass: its steps find any problem again, and fail. */
+export async function planStored(
+  runtime: Runtime,
+  run: RunRef,
+  snapshot: Snapshot,
+  declaration: Declaration,
+  aim: Aim,
+  last: StoredPlan,
+): ReturnType<typeof planWithPreflight> {
+  const context = contextFor(runtime.store, run.installation, snapshot.records);
+  const prepared = await goalFor(runtime, declaration, snapshot, context, aim);
+  const wishes = { thorough: false, replace: last.options.replace ?? [], isRollback: aim.isRollback };
+  return planWithPreflight(runtime, declaration, prepared, wishes);
+}

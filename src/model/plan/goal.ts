@@ -1,0 +1,30 @@
+import type { DeclaredThing, ThingRecord } from '../core/index.js';
+import type { ContentChange, Found } from '../input/index.js';
+import type { Finding } from './applies.js';
+import type { Hint } from './old-graph.js';
+
+/** The desired state that a pass is planned for. */
+export interface Goal {
+  items: DeclaredThing[];
+  moves: ReadonlyMap<string, string>;
+  findings: ReadonlyMap<string, Finding>;
+  arrivals: ReadonlyMap<string, Arrival>;
+  hints: Hint[];
+  /** By the key of a head, what its apply does to objects that are no ordinary members. */
+  changes?: ReadonlyMap<string, ContentChange[]>;
+  /** The records of members that were found, and those that changed with them. A commit writes them. */
+  found?: ThingRecord[];
+  /** The texts of the specs that the store may lack, by hash. */
+  specs?: Map<string, string>;
+  /** By key, why a record is abandoned if it is an orphan. */
+  abandoned?: ReadonlyMap<string, string>;
+  /** The goal is an earlier declaration. */
+  isRollback?: boolean;
+}
+
+/** How a thing that exists already enters the inventory. */
+export interface Arrival {
+  /** No installation claimed it, and `--adopt` takes it over. */
+  adopted?: true;
+  found: Found;
+}

@@ -1,0 +1,127 @@
+// Finds out, while planning, what state a declared release is in and what its apply would apply.
+
+import type { Declared } from '../../../kube/index.js';
+import { baseKeyOf, isPermanent, type ThingRecord } from '../../../model/core/index.js';
+import type { ContentChange } from '../../../model/input/index.js';
+import { mask } from '../../../support/index.js';
+import type { Head, Observation, OpenContext } from '../../contract/index.js';
+import { looksAtCluster } from '../input/chart-files.js';
+import { planningAttempt } from '../program/run.js';
+import { currentRevisions, encode, exists, type Revision, readContent } from '../record/history.js';
+import { isMarked, isOnlyUsed, isOwnAttempt } from '../record/marks.js';
+import { attemptOf, type Rendering, renderingFor, shapeOf } from '../record/rendering.js';
+import { reach, type Site } from '../record/site.js';
+import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
+import { secretValues } from '../secrets.js';
+import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
+
+/** Errors that no earlier step of the run can mend. Any other may come from a `lookup` of what does not exist yet. */
+const CERTAIN =
+  /parse error at|values don't meet the specifications|missing in charts\/ directory|chart requires kubeVersion/;
+
+/** What a base's facts have in place of a rendering if the release is only used. */
+export const ONLY_USED = 'only used';
+
+export interface Look {
+  head: Head<ReleaseSpec>;
+  observation: Observation;
+  /** What the base compares its rendering with: the uid of a revision, or a shape. Undefined if the members are unknown. */
+  planned?: string;
+  /** Undefined if the members are unknown, or are none of this installation's. */
+  known?: {
+    site: Site<ReleaseSpec>;
+    rendering: Rendering;
+    /** Empty if the apply has nothing to do about them. */
+    crds: Declared[];
+    folder: ReleaseHandle['crds'];
+    changes: ContentChange[];
+    secrets: string[];
+    isTentative: boolean;
+  };
+  note?: string;
+  problem?: string;
+}
+
+export async function lookAt(
+  head: Head<ReleaseSpec>,
+  history: Revision[] | Error,
+  context: OpenContext,
+): Promise<Look> {
+  const { name, resolved, key } = head;
+  const hidden = secretValues({ secret: head.filledIn });
+  const unknown = (observation: Observation, why: string): Look => ({
+    head,
+    observation,
+    note: `${name}: its objects are known only once ${mask(why, hidden)}`,
+  });
+  if (history instanceof Error) return unknown({ state: 'unknown' }, `it is applied, since ${history.message}`);
+  const attempt = planningAttempt();
+  const site = await reach(resolved ?? head.spec, attempt.signal);
+  const record = context.recorded.get(key);
+  const base = context.recorded.get(baseKeyOf(key)) ?? record;
+  const observation = await observe(site, history, record, base);
+  if (isOnlyUsed(site.spec, history, base)) return { head, observation, planned: ONLY_USED };
+  if (!resolved) return head.isLeft ? { head, observation } : unknown(observation, 'its imports are.');
+  try {
+    const rendering = await renderingFor(site, history, attempt, context.isRollback);
+    const { content, revision } = rendering;
+    const isSettled = attemptOf(resolved, history) !== undefined && (await areCrdsSettled(site, handleOf(base)));
+    const crds = isSettled ? [] : await crdsOf(site, attempt);
+    if (!revision) await encode(content);
+    const earlier = await Promise.all(currentRevisions(history).map((each) => readContent(site, each)));
+    const secrets = [...hidden, ...secretValues([content, ...earlier].map(({ config = {} }) => config))];
+    const planned = revision?.metadata.uid ?? (await shapeOf(site, history, content));
+    const known = {
+      site,
+      rendering,
+      crds,
+      folder: isSettled ? handleOf(base).crds : crdHandleOf(resolved, crds),
+      changes: await crdChanges(site, crds, context),
+      secrets,
+      isTentative: !revision && (await looksAtCluster(resolved)),
+    };
+    const isBehind = observation.state === 'current' && !isSettled;
+    return {
+      head,
+      observation: isBehind ? { state: attemptOf(resolved, history) ? 'present' : 'changed' } : observation,
+      planned,
+      known,
+    };
+  } catch (error) {
+    const { message } = error as Error;
+    const isCertain = CERTAIN.test(message) || (isPermanent(error) && !(await looksAtCluster(resolved)));
+    if (!isCertain || head.filledIn.length > 0) return unknown(observation, `it is applied, since ${message}`);
+    return { head, observation, problem: message };
+  }
+}
+
+async function observe(
+  site: Site<ReleaseSpec>,
+  history: Revision[],
+  record: ThingRecord | undefined,
+  base: ThingRecord | undefined,
+): Promise<Observation> {
+  const latest = history.at(-1);
+  if (!latest || !exists(history)) return { state: 'absent' };
+  const { revision } = handleOf(record);
+  const marked = await isMarked(site, history);
+  // Without a revision, no apply has come as far as a release.
+  if (revision === undefined)
+    return { state: 'present', borrowed: site.spec.autoInstalled, ...(!marked && { isForeign: true }) };
+  const isAsLeft = latest.status === 'deployed' && latest.number === revision;
+  if (handleOf(base).borrowed && !marked) return { state: isAsLeft ? 'current' : 'present' };
+  // Someone has upgraded the release or rolled it back by hand.
+  if (latest.number > revision && !isOwnAttempt(latest)) return { state: 'drifted' };
+  return { state: isAsLeft && isOwnAttempt(latest) ? 'current' : 'present' };
+}
+
+async function crdChanges(site: Site<ReleaseSpec>, crds: Declared[], context: OpenContext): Promise<ContentChange[]> {
+  if (crds.length === 0) return [];
+  const keys = crds.map(({ key }) => key);
+  const own = keys.flatMap((key) => {
+    const record = context.recorded.get(key);
+    return record ? { key, item: record.name, installation: context.installation } : [];
+  });
+  const planned = await planCrds(site, crds, [...own, ...((await context.foreignClaims?.(keys)) ?? [])]);
+  return planned.map(({ crd: _, ...change }) => change);
+}

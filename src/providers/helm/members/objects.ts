@@ -1,0 +1,99 @@
+// A member is applied by the provider of plain objects. These wrappers give it its manifest from Helm's record.
+
+import { LRUCache } from 'lru-cache';
+import { type KubeObject, kindName, kindOf, type ObjectSpec, releaseKey, withOwnership } from '../../../kube/index.js';
+import { at, type JsonObject, type JsonPath, MultiMap, valueAt } from '../../../model/core/index.js';
+import { hashOf, maskSecrets } from '../../../support/index.js';
+import type { Applied, Observation, Provider, Step, Subject } from '../../contract/index.js';
+import { planningAttempt } from '../program/run.js';
+import { readContent, readHistory } from '../record/history.js';
+import { ordinaryObjects, placed, secretsIn } from '../record/manifest.js';
+import { changedMeanwhile, isOwnAttempt, orFail } from '../record/marks.js';
+import { reach, type Site } from '../record/site.js';
+import { releaseName } from '../schema.js';
+import { secretValues } from '../secrets.js';
+
+type ObjectProvider<Spec> = Provider<Spec, ObjectSpec>;
+type Apply = (step: Step<ObjectSpec>) => Promise<Applied>;
+
+export const renderedDigest = (object: KubeObject): string => hashOf(object);
+
+export function withMembers<Spec>(provider: ObjectProvider<Spec>): ObjectProvider<Spec> {
+  const { apply, awaitReady, observe } = provider as Required<ObjectProvider<Spec>>;
+  return {
+    ...provider,
+    apply: fromRecord(apply as Apply),
+    awaitReady: fromRecord(awaitReady),
+    observe: async (subjects) => (await observe(subjects)).map((seen, index) => withContent(at(subjects, index), seen)),
+  };
+}
+
+/** A member's recorded spec is its skeleton, so only the handle shows that the chart now renders something else. */
+function withContent({ spec, handle }: Subject<ObjectSpec>, seen: Observation): Observation {
+  const rendered = valueAt(handle, ['rendered']);
+  if (!spec.release || seen.state === 'absent' || rendered === undefined) return seen;
+  return rendered === renderedDigest(spec.object) ? seen : { ...seen, state: 'changed' };
+}
+
+const fromRecord =
+  (apply: Apply): Apply =>
+  async (step) => {
+    const { cluster, context, release, object: skeleton } = step.spec;
+    if (!release) return apply(step);
+    const where = { cluster, context, ...release };
+    const { objects, config, secrets } = await revisionFor(step, where);
+    const { namespace = '', name } = skeleton.metadata;
+    const given = objects
+      .at(`${kindName(kindOf(skeleton))}/${name}`)
+      .findLast(({ metadata }) => !namespace || (metadata.namespace || release.namespace) === namespace);
+    if (!given) throw new Error(`the newest revision of ${releaseName(where)} no longer has it`);
+    const object = withOwnership(placed(given, namespace), release);
+    const filledIn = ((step.facts?.masked ?? []) as JsonPath[]).map((path) => valueAt(config, path) ?? null);
+    const masked = (text: string): string => maskSecrets(text, [...secrets(), ...secretValues({ secret: filledIn })]);
+    const applied = await orFail(where, step, apply({ ...step, spec: { ...step.spec, object } })).catch(
+      (error: Error) => {
+        throw Object.assign(error, { message: masked(error.message) });
+      },
+    );
+    const pending = applied.pending && masked(applied.pending);
+    // An apply that waits to begin may have saved a handle, which must stand.
+    if (pending && !applied.handle) return { ...applied, pending };
+    return {
+      ...applied,
+      pending,
+      handle: { ...((applied.handle ?? step.handle) as JsonObject), rendered: renderedDigest(object) },
+    };
+  };
+
+interface Loaded {
+  /** By kind and name. */
+  objects: MultiMap<KubeObject>;
+  config: JsonObject;
+  secrets(): string[];
+}
+
+/** The steps of one plan share a read. They come after the base's, so they find the revision that it has written. */
+const loaded = new LRUCache<string, Promise<Loaded>>({ max: 200, ttl: 60_000, ttlAutopurge: true });
+
+function revisionFor({ runId, generation }: Step<ObjectSpec>, release: Site['spec']): Promise<Loaded> {
+  const key = `${runId} ${generation} ${releaseKey(release)}`;
+  let reading = loaded.get(key);
+  if (!reading) {
+    reading = load(release);
+    loaded.set(key, reading);
+    reading.catch(() => loaded.delete(key));
+  }
+  return reading;
+}
+
+async function load(release: Site['spec']): Promise<Loaded> {
+  const site = await reach(release, planningAttempt().signal);
+  const latest = (await readHistory(site)).at(-1);
+  if (!latest || !isOwnAttempt(latest)) throw new Error(changedMeanwhile(release));
+  const content = await readContent(site, latest);
+  const all = ordinaryObjects(content);
+  const objects = new MultiMap<KubeObject>();
+  for (const object of all) objects.add(`${kindName(kindOf(object))}/${object.metadata.name}`, object);
+  const config = content.config ?? {};
+  return { objects, config, secrets: () => secretsIn(content) };
+}

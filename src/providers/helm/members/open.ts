@@ -1,0 +1,213 @@
+import pLimit from 'p-limit';
+import {
+  annotationWarnings,
+  belongsTo,
+  type Declared,
+  findPresent,
+  isContainer,
+  NAME_IS_TAKEN,
+  namespaceKey,
+  type ObjectSpec,
+  objectName,
+  refOf,
+  wasHook,
+  withGenerated,
+} from '../../../kube/index.js';
+import { at, baseKeyOf, type Json, type JsonPath, MultiMap, type Problem } from '../../../model/core/index.js';
+import { type ContentChange, importsUsedIn } from '../../../model/input/index.js';
+import type { Head, Member, OpenContext, Opening } from '../../contract/index.js';
+import { type Revision, readHistories } from '../record/history.js';
+import { hookObjects, ordinaryObjects, phasesOf } from '../record/manifest.js';
+import { reach, type Site, storageOf } from '../record/site.js';
+import { groupingOf, RECORD_TYPE, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
+import { type Contents, declareWith, hookMembers, type Kinds, kindsOf, ordinaryMembers } from './declare.js';
+import { followDeletionGroups } from './deletion-groups.js';
+import { linkReleases } from './edges.js';
+import { findUnrecorded } from './found.js';
+import { type Look, lookAt } from './look.js';
+
+const AT_ONCE = 8;
+/** A run that only deletes must start even if the cluster is silent. */
+const PATIENCE_MS = 10_000;
+
+/** Tells the members of the declared releases, and finds those of any release that have no record. */
+export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Promise<Opening> {
+  const declared = new Set(heads.map(({ key }) => key));
+  const orphans = [...context.recorded.values()].filter(({ key, type }) => type === 'helm' && !declared.has(key));
+  const releases = [...heads, ...orphans.map(({ key, name, facts }) => ({ key, name, spec: facts as ReleaseFacts }))];
+  const histories = await historiesOf(releases.map(({ spec }) => spec));
+  const looks = await pLimit(AT_ONCE).map(heads, (head, index) => lookAt(head, at(histories, index), context));
+  const plain = await plainObjects(context);
+  const known = looks.flatMap(({ head, known }) => (known ? { head, ...known } : []));
+  const parsed = known.map(({ site, crds, rendering: { content } }) => ({
+    site,
+    objects: [...crds.map(({ object }) => object), ...ordinaryObjects(content), ...hookObjects(content)],
+  }));
+  const kinds = await kindsOf(parsed, context.recorded, plain);
+  const opened = known.map((each) => ({ ...each, contents: contentsOf(each, kinds) }));
+  const links = linkReleases(
+    `${context.installation} releases`,
+    withoutTaken(opened, plain),
+    opened.length > 0 ? plain : [],
+    kinds,
+  );
+  for (const { head, folder, contents } of opened) {
+    const own = new Set(contents.ordinary.map(({ key }) => key));
+    for (const to of folder && folder.policy !== 'skip' ? folder.keys.filter((key) => !own.has(key)) : []) {
+      links.edges.add(baseKeyOf(head.key), { to, inferred: 'reference', why: 'has it in its crds/ folder' });
+    }
+  }
+  const members = opened.flatMap(({ head, contents, secrets, isTentative }) => {
+    const masked = placeholderPaths(head.spec.values);
+    const ordinary = ordinaryMembers(contents).map((member) => ({
+      ...member,
+      secrets,
+      isTentative,
+      facts: { ...member.facts, ...(masked.length > 0 && { masked }) },
+    }));
+    return [...ordinary, ...withGenerated(hookMembers(contents), context.recorded)];
+  });
+  const rendered = new Set([...members, ...plain].map(({ key }) => key));
+  const found = await findUnrecorded(
+    releases.map((release, index) => ({
+      ...release,
+      history: at(histories, index),
+      isDeclared: declared.has(release.key),
+    })),
+    rendered,
+    context,
+  );
+  const unknown = looks.filter(({ planned }) => planned === undefined).map(({ head }) => head.key);
+  const byHead = new Map(opened.map((each) => [each.head, each]));
+  const hookProblems = await pLimit(AT_ONCE).map(opened, (each) => checkHookNames(each, context));
+  return {
+    members: [...looks.map((look) => baseOf(look, byHead.get(look.head)?.contents)), ...members],
+    ...links,
+    ...followDeletionGroups(heads, unknown, rendered, found.members, context),
+    unknown,
+    found,
+    observations: new Map(looks.map(({ head, observation }) => [head.key, observation])),
+    changes: new Map(opened.map((each) => [each.head.key, [...each.changes, ...hooksToRun(each).map(asChange)]])),
+    notes: [...looks.flatMap(({ note }) => note ?? []), ...found.notes, ...opened.flatMap(warningsOf)],
+    problems: [
+      ...looks.flatMap(({ head, problem }) =>
+        problem ? { message: `${head.name}: ${problem}`, at: head.at && [head.at] } : [],
+      ),
+      ...hookProblems.flat(),
+    ],
+  };
+}
+
+type Known = NonNullable<Look['known']> & Pick<Look, 'head'>;
+type Opened = Known & { contents: Contents };
+
+/** One request serves all releases of a Namespace. */
+function historiesOf(releases: Site['spec'][]): Promise<(Revision[] | Error)[]> {
+  const placeOf = (spec: Site['spec']): string => `${spec.cluster} ${spec.context} ${storageOf(spec)}`;
+  const places = new MultiMap<Site['spec']>();
+  for (const spec of releases) places.add(placeOf(spec), spec);
+  const limit = pLimit(AT_ONCE);
+  const read = async (specs: Site['spec'][]): Promise<MultiMap<Revision>> =>
+    readHistories(
+      await reach(at(specs, 0), AbortSignal.timeout(PATIENCE_MS)),
+      specs.map(({ release }) => release),
+    );
+  const reads = new Map([...places].map(([place, specs]) => [place, limit(read, specs)]));
+  return Promise.all(
+    releases.map((spec) =>
+      (reads.get(placeOf(spec)) as ReturnType<typeof read>).then(
+        (all) => all.at(spec.release),
+        (error: Error) => error,
+      ),
+    ),
+  );
+}
+
+async function plainObjects(context: OpenContext): Promise<Declared[]> {
+  return (await context.declaredOf('kubernetes')).map(({ key, item, spec }) => {
+    const { object, context } = spec as ObjectSpec;
+    return { key, item, object, context, ref: refOf(spec as ObjectSpec) };
+  });
+}
+
+function contentsOf({ head, site: { spec }, rendering: { content }, folder }: Known, kinds: Kinds): Contents {
+  return {
+    head: head.key,
+    spec,
+    ordinary: declareWith(kinds, spec, ordinaryObjects(content), head.name),
+    hooks: declareWith(kinds, spec, hookObjects(content), head.name),
+    folderKinds: folder && folder.policy !== 'skip' ? folder.kinds : [],
+  };
+}
+
+/** An object that is declared twice belongs to the first that declares it, and gets only that one's edges. */
+function withoutTaken(releases: Opened[], plain: Declared[]): Contents[] {
+  const taken = new Set(plain.map(({ key }) => key));
+  const ordinary = releases.map(({ contents }) =>
+    contents.ordinary.filter(({ key }) => !taken.has(key) && taken.add(key)),
+  );
+  return releases.map(({ contents }, index) => {
+    const own = new Set(at(ordinary, index).map(({ key }) => key));
+    const hooks = contents.hooks.filter(({ key }) => own.has(key) || (!taken.has(key) && taken.add(key)));
+    return { ...contents, ordinary: at(ordinary, index), hooks };
+  });
+}
+
+function baseOf({ head: { key, name, spec }, planned, known }: Look, contents: Contents | undefined): Member {
+  const base = baseKeyOf(key);
+  const before = (contents?.hooks ?? []).filter(({ object }) =>
+    phasesOf(object).some((phase) => /^pre-(?!delete)/.test(phase)),
+  );
+  const creates = [
+    ...(spec.createNamespace ? [namespaceKey(spec.cluster, spec.namespace)] : []),
+    // A hook or a CRD can change what the server makes of any object.
+    ...(before.length > 0 || known?.crds.length || !known ? [base] : []),
+  ];
+  const { cluster, context, namespace, release } = spec;
+  const facts = { cluster, context, namespace, release, ...groupingOf(spec), ...(planned && { planned }) };
+  return { type: RECORD_TYPE, role: 'base', key: base, memberOf: key, name, spec, facts, creates };
+}
+
+function hooksToRun({ contents, rendering: { action, revision } }: Opened): Declared[] {
+  if (revision?.status === 'deployed') return [];
+  return contents.hooks.filter(({ object }) => phasesOf(object).some((phase) => phase.endsWith(`-${action}`)));
+}
+
+const asChange = ({ ref, object }: Declared): ContentChange => ({
+  object: objectName(ref),
+  change: 'hook',
+  detail: `hook: ${phasesOf(object).join(', ')}`,
+});
+
+/** Refuses a hook that has the name of someone else's object. The hook's run would find that out only halfway. */
+async function checkHookNames(release: Opened, { recorded, adopt }: OpenContext): Promise<Problem[]> {
+  const { head, site } = release;
+  const unrecorded = hooksToRun(release).filter(
+    ({ key, ref, object }) => object.metadata.name && !isContainer(ref) && !recorded.get(key)?.uid,
+  );
+  if (adopt || unrecorded.length === 0) return [];
+  const present = await findPresent(
+    site.connection,
+    unrecorded.map(({ key }) => key),
+    site.signal,
+    true,
+  ).catch(() => []);
+  return present
+    .filter(({ live }) => !wasHook(live) && !belongsTo(site.spec, live.metadata))
+    .map(({ ref }) => ({
+      code: 'needs-adopt',
+      message: `${head.name}: the hook ${objectName(ref)}: ${NAME_IS_TAKEN}`,
+      at: head.at && [head.at],
+    }));
+}
+
+const warningsOf = ({ head, contents }: Opened): string[] =>
+  annotationWarnings(contents.ordinary, ({ ref }) => objectName(ref, head.name), true);
+
+/** The paths of the values that have an import or a secret in them. */
+function placeholderPaths(value: Json, path: JsonPath = []): JsonPath[] {
+  if (typeof value === 'string') return importsUsedIn(value).length > 0 ? [path] : [];
+  return typeof value === 'object' && value
+    ? Object.entries(value).flatMap(([key, inner]) => placeholderPaths(inner, [...path, key]))
+    : [];
+}

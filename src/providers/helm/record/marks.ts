@@ -1,0 +1,93 @@
+// The labels by which Coppice knows the revisions that it has written.
+
+import type { Target } from '../../../kube/index.js';
+import type { Json } from '../../../model/core/index.js';
+import { digestOf, handleOf, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
+import { exists, isPending, type Revision, readContent, readHistory, setStatus } from './history.js';
+import { reach, type Site } from './site.js';
+
+/** `<digest of the spec>.<revision>`. Helm copies labels to later revisions, where the number then no longer fits. */
+const APPLIED = 'coppice.dev/applied';
+const AUTO_INSTALLED = 'coppice.dev/auto-installed';
+/** Which hooks the revision runs. Its status says so too, but only until it fails. */
+const ACTION = 'coppice.dev/action';
+
+export type Action = 'install' | 'upgrade' | 'rollback';
+
+export const labelsFor = (spec: ReleaseSpec, revision: number, action?: Action): Record<string, string> => ({
+  [APPLIED]: `${digestOf(spec)}.${revision}`,
+  [AUTO_INSTALLED]: String(spec.autoInstalled === true),
+  ...(action && { [ACTION]: action }),
+});
+
+/** The label that marks a release as Coppice's without saying that any revision is as declared. */
+export const MARK = { [APPLIED]: 'unknown' };
+
+const appliedLabel = ({ metadata }: Revision): string | undefined => metadata.labels?.[APPLIED];
+
+export const actionOf = ({ metadata }: Revision): Action | undefined => metadata.labels?.[ACTION] as Action | undefined;
+
+/** Whether Coppice installed or adopted the release. A deletion also needs a claim in the inventory. */
+export async function isMarked(site: Site, history: Revision[]): Promise<boolean> {
+  const [marked, latest] = [history.findLast(appliedLabel), history.at(-1)];
+  if (!marked || !latest || marked === latest) return marked !== undefined;
+  // A rollback takes the labels of its target, and an install after `uninstall --keep-history` has none. Only the
+  // install is another release, with a date of its own.
+  const [ours, theirs] = await Promise.all([readContent(site, marked), readContent(site, latest)]);
+  return Date.parse(ours.info.first_deployed ?? '') === Date.parse(theirs.info.first_deployed ?? '');
+}
+
+export const isOwnAttempt = (revision: Revision): boolean =>
+  appliedLabel(revision)?.endsWith(`.${revision.number}`) ?? false;
+
+export const wasAutoInstalled = (revision: Revision): boolean =>
+  isOwnAttempt(revision) && revision.metadata.labels?.[AUTO_INSTALLED] === 'true';
+
+/** Whether Coppice wrote the revision for this chart and these values. */
+export const isAttemptOf = (revision: Revision, digest: string): boolean =>
+  appliedLabel(revision) === `${digest}.${revision.number}`;
+
+/** Whether the release is only used: a chart auto-installs it, and something else had installed it already. */
+export function isOnlyUsed(spec: ReleaseSpec, history: Revision[], recorded: { handle?: Json } | undefined): boolean {
+  const isOurs = recorded?.handle !== undefined && !handleOf(recorded).borrowed;
+  return spec.autoInstalled === true && exists(history) && !isOurs && !wasAutoInstalled(history.at(-1) as Revision);
+}
+
+/** Throws if someone else's `helm` command is working on the release, or has died in the middle of it. */
+export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void {
+  if (!latest || !isPending(latest) || isOwnAttempt(latest)) return;
+  throw new Error(
+    `revision ${latest.number} of ${releaseName(spec)} is ${latest.status}, and Coppice did not start it. ` +
+      'Wait for that helm command or, if it has died, run helm rollback',
+  );
+}
+
+const FAILING_MS = 10_000;
+
+/** Marks Coppice's pending revision as failed, since Helm refuses to touch a pending release. A retry goes on with it. */
+export async function markFailed(release: Target & ReleaseRef): Promise<void> {
+  const site = await reach(release, AbortSignal.timeout(FAILING_MS));
+  const latest = (await readHistory(site)).at(-1);
+  if (!latest || !isPending(latest) || !isOwnAttempt(latest)) return;
+  await setStatus(
+    site,
+    latest,
+    'failed',
+    `The ${actionOf(latest) ?? 'apply'} did not finish; "coppice history" says why`,
+  );
+}
+
+/** Runs a part of a release's apply. If that fails, so does the revision. */
+export function orFail<T>(
+  release: Target & ReleaseRef,
+  { signal }: { signal: AbortSignal },
+  work: Promise<T>,
+): Promise<T> {
+  return work.catch(async (error: unknown) => {
+    if (!signal.aborted) await markFailed(release).catch(() => {});
+    throw error;
+  });
+}
+
+export const changedMeanwhile = (release: ReleaseRef): string =>
+  `something else changed ${releaseName(release)} while it was being applied`;

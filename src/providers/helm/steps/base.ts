@@ -1,0 +1,126 @@
+// The steps of a release's base: all that comes before its members are applied, and after they are deleted.
+
+import { isDeepStrictEqual } from 'node:util';
+import {
+  builtIn,
+  confirmCluster,
+  HELM_MANAGER,
+  ignoring,
+  isNamespace,
+  kindOf,
+  NAMESPACE,
+  ONLY_IF_ABSENT,
+  withOwnership,
+} from '../../../kube/index.js';
+import { type Json, PermanentError } from '../../../model/core/index.js';
+import type { Applied, Deleted, Step } from '../../contract/index.js';
+import { applyCrds, areCrdsSettled } from '../members/crds.js';
+import { ONLY_USED } from '../members/look.js';
+import { amend, type Content, exists, purge, readHistory } from '../record/history.js';
+import { ordinaryObjects } from '../record/manifest.js';
+import { isMarked, isOnlyUsed, MARK, orFail, refuseIfBusy } from '../record/marks.js';
+import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
+import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
+import { beginWork, clearDeleteHooks, runApplyHooks, runDeleteHooks, save, type Work } from './hooks.js';
+
+/** Applies crds/, writes Helm's record as pending, and runs the pre hooks. */
+export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
+  const work = await beginWork(step);
+  const { spec, handle, history } = work;
+  const planned = step.facts?.planned;
+  if (isOnlyUsed(spec, history, step)) {
+    handle.borrowed = true;
+    return planned === ONLY_USED ? { handle, borrowed: true, unchanged: true } : planAgain(work, ONLY_USED);
+  }
+  await takeOn(work);
+  const isSettled = attemptOf(spec, history) !== undefined && (await areCrdsSettled(work, handle));
+  const hasNewCrds = !isSettled && (await applyCrds(work, step, handle));
+  const rendering = await renderingFor(work, history, step, step.isRollback);
+  // The shape is taken first, since the new revision may push out those that it is compared with.
+  const isAsPlanned =
+    planned !== undefined &&
+    (planned === rendering.revision?.metadata.uid || planned === (await shapeOf(work, history, rendering.content)));
+  if (!exists(history)) await createNamespace(work, rendering.content);
+  // A handle is the proof that this installation may have written the record.
+  if (!isDeepStrictEqual(handle, step.handle)) await save(work);
+  const revision = await record(work, history, rendering);
+  if (!isAsPlanned) return planAgain(work, revision.metadata.uid);
+  const found = { handle, borrowed: handle.borrowed ?? false };
+  if (revision.status === 'deployed') return { ...found, unchanged: !hasNewCrds };
+  return { ...found, pending: await orFail(spec, step, runApplyHooks(work, revision, 'pre')) };
+}
+
+/** The next plan reads the rendering from Helm's record, so one more plan is enough unless it cannot read that. */
+function planAgain({ step, handle }: Work, rendering: string): Applied {
+  const replanned = `${step.runId} ${rendering} ${step.isRollback}`;
+  if (handle.replanned === replanned) throw new Error("its objects cannot be planned; the plan's notes say why");
+  return { handle: { ...handle, replanned }, replan: true };
+}
+
+/** Decides whether an existing release is Coppice's, is adopted or is borrowed. Throws if it is none of these. */
+async function takeOn(work: Work): Promise<void> {
+  const { step, spec, handle, history } = work;
+  const latest = history.at(-1);
+  delete handle.uninstall;
+  if (!latest || !exists(history)) return void delete handle.borrowed;
+  const marked = await isMarked(work, history);
+  if (!marked || step.handle === undefined || handle.borrowed) {
+    if (spec.autoInstalled) handle.borrowed = true;
+    else if (handle.borrowed ? step.adoptRequested : step.adopt) delete handle.borrowed;
+    else
+      throw new PermanentError(
+        `${releaseName(spec)} exists, and Coppice did not install it. Pass --adopt to take it over`,
+      );
+  }
+  refuseIfBusy(work, latest);
+  if (marked) return;
+  await save(work);
+  await amend(work, latest, { labels: MARK });
+}
+
+/** Helm's record needs its Namespace before any member is applied, even if that Namespace is one of them. */
+async function createNamespace({ spec, connection, handle, signal }: Work, content: Content): Promise<void> {
+  const name = spec.namespace;
+  const isMember = ordinaryObjects(content).some(
+    (object) => isNamespace(kindOf(object)) && object.metadata.name === name,
+  );
+  if (!isMember && !spec.createNamespace) return;
+  const resource = builtIn('v1', NAMESPACE.kind);
+  // An account that may not read Namespaces is assumed to have the one that it needs.
+  if (
+    await connection
+      .get(resource, { name }, { metadataOnly: true, signal })
+      .catch((error) => ignoring(403)(error) ?? true)
+  )
+    return;
+  const bare = { apiVersion: 'v1', kind: NAMESPACE.kind, metadata: { name, labels: { name }, ...ONLY_IF_ABSENT } };
+  const made = await connection
+    .apply(resource, isMember ? withOwnership(bare, spec) : bare, { manager: HELM_MANAGER, signal })
+    .catch(ignoring(409));
+  if (made && !isMember) handle.createdNamespace = true;
+}
+
+/** Whether the release that exists is this installation's to uninstall. `base` has the handle of its base. */
+export async function isOurs(work: Work, base: { handle?: Json } | undefined): Promise<boolean> {
+  return base?.handle !== undefined && !handleOf(base).borrowed && (await isMarked(work, work.history));
+}
+
+export const foreign = ({ spec }: Work): Deleted => ({
+  abandoned: `${releaseName(spec)} was installed by something else`,
+});
+
+/** Runs the post-delete hooks, and deletes Helm's record. */
+export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
+  const work = await beginWork(step);
+  const { spec, history } = work;
+  if (await isOurs(work, step)) {
+    refuseIfBusy(work, history.at(-1));
+    const pending = (await runDeleteHooks(work, 'postDelete')) ?? (await clearDeleteHooks(work));
+    if (pending) return { pending };
+    if (!(await purge(work, history)) && (await readHistory(work)).length > 0) {
+      return { pending: `Helm's record of ${releaseName(spec)} is still there` };
+    }
+  } else if (exists(history)) return foreign(work);
+  await confirmCluster(work.connection, spec.cluster, step.signal);
+  return 'gone';
+}
