@@ -4,6 +4,7 @@ import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js
 import { commands, eager } from './commands.js';
 import { disk } from './disk.js';
 import { installations, scaleOut, thousandInstallations } from './installations.js';
+import { liveCluster } from './live-cluster.js';
 import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
 import { recovery } from './recovery.js';
 import { releases } from './releases.js';
@@ -15,6 +16,7 @@ const BENCHMARKS = {
   planner,
   'prune-10000': pruneObjects(10_000, 1.3),
   'prune-1000': pruneObjects(1000, 1.7),
+  'live-cluster': liveCluster,
   install: installObjects,
   unchanged: unchangedObjects,
   kapp: besideKapp,

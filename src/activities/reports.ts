@@ -33,7 +33,7 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
     ...(skipped.length > 0 && { skipped: [...(report.skipped ?? []), ...skipped] }),
     update: [...report.update, ...repaired],
     unchanged: report.unchanged - repaired.length,
-    notes: [...report.notes, ...notes],
+    notes: [...new Set([...report.notes, ...notes])],
     rollback: report.rollback && { ...report.rollback, notRestored: [...report.rollback.notRestored, ...unrestored] },
   };
 }

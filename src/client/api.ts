@@ -11,6 +11,7 @@ import type {
   SignalName,
   SignalPayload,
   SignalReport,
+  WhyView,
 } from '../model/run/index.js';
 
 /** Each setting that is left out comes from the environment. */
@@ -103,6 +104,8 @@ export interface Coppice {
   /** The last `limit` events (200 if left out), oldest first. */
   history(name: string, options?: CallOptions & { limit?: number }): Promise<HistoryEntry[]>;
   graph(name: string, options?: CallOptions): Promise<GraphView>;
+  /** What a thing or an item needs, what needs it, and what it would take along. Reads the cluster. */
+  why(name: string, thing: string, options?: CallOptions): Promise<WhyView>;
   /** Oldest first. */
   revisions(name: string, options?: CallOptions): Promise<RevisionSummary[]>;
   /**

@@ -160,6 +160,7 @@ export function clientOver(
     history: (installation, call = {}) =>
       channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
     graph: (installation, call = {}) => channel.ask('graph', { installation }, call),
+    why: (installation, thing, call = {}) => channel.ask('why', { installation, thing }, call),
     forget: (installation, items, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('forget', { installation, items, reason, sender }, { signal }),
     async import(installation, type, source, { signal, sender = userAtHost(), reason, namespace, context } = {}) {

@@ -24,6 +24,7 @@ export type {
   SignalPayload,
   SignalReport,
   Stuck,
+  WhyView,
 } from '../model/run/index.js';
 export type * from './api.js';
 export { connect } from './connect.js';

@@ -29,9 +29,16 @@ function selfSigned(certificate, key) {
 /**
  * A real control plane on loopback, without a kubelet. It does not set KUBECONFIG: set that to `kubeconfig`, whose
  * contexts are named after the users. With `controllers: []` no controller manager runs. With `certificate`, `admin`
- * signs in with a client certificate in place of its token.
+ * signs in with a client certificate in place of its token. The garbage collector knows the CRDs in
+ * `definitions` from the start, and others only after half a minute. With `callsServices`, a webhook can be reached
+ * through an ExternalName Service.
  */
-export async function startCluster({ controllers = CONTROLLERS, certificate = false } = {}) {
+export async function startCluster({
+  controllers = CONTROLLERS,
+  certificate = false,
+  definitions = [],
+  callsServices = false,
+} = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'coppice-cluster-'));
   const file = (name) => join(folder, name);
   const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
@@ -91,9 +98,9 @@ export async function startCluster({ controllers = CONTROLLERS, certificate = fa
     ...(certified && { 'client-ca-file': file('admin.crt') }),
     'authorization-mode': 'RBAC',
     'disable-admission-plugins': 'ServiceAccount',
-    // Without these two, a webhook or an APIService makes the server dial an address off this machine.
+    // With any other range, a webhook or an APIService could make the server dial an address off this machine.
     'service-cluster-ip-range': '127.9.0.0/16',
-    'enable-aggregator-routing': true,
+    'enable-aggregator-routing': !callsServices,
   });
 
   const agent = new https.Agent({ keepAlive: true, maxSockets: 32 });
@@ -135,6 +142,10 @@ export async function startCluster({ controllers = CONTROLLERS, certificate = fa
       throw new Error(`The cluster did not start:\n${tail('etcd')}\n${tail('kube-apiserver')}`);
     }
     await sleep(200);
+  }
+  for (const crd of definitions) {
+    await expectOk('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', crd);
+    while ((await request('GET', `/apis/${crd.spec.group}/v1/${crd.spec.names.plural}`)).code !== 200) await sleep(50);
   }
   if (controllers.length > 0) {
     await run('kube-controller-manager', SERVER, {

@@ -20,22 +20,28 @@ const RESOURCE = { group: '', version: 'v1', kind: 'ConfigMap', plural: 'configm
 const NOT_FOUND = [404, { reason: 'NotFound', details: { name: 'a' } }];
 const DELETED = [200, { kind: 'Status', status: 'Success', details: { uid: 'u' } }];
 
+const served = (kind) => ({ name: `${kind.toLowerCase()}s`, kind, namespaced: true, verbs: ['list', 'delete'] });
+
 let clusterId: string;
 let answer: (request: http.IncomingMessage, query: URLSearchParams) => unknown[];
 let requests: string[];
 /** The kinds that were listed to find the users of an orphan. */
 let searches: string[];
-let usersAt: (path: string) => unknown[] | Promise<unknown[]>;
+/** Undefined makes the list fail. */
+let usersAt: (path: string) => unknown[] | undefined;
 
 const server = http.createServer(async (request, response) => {
   const url = new URL(request.url, 'http://server');
-  const searched = /\/(\w*jobs|\w+sets|deployments|pods)$/.exec(url.pathname)?.[1];
-  if (searched)
-    return (
-      searches.push(searched) && response.end(JSON.stringify({ items: await usersAt(url.pathname), metadata: {} }))
-    );
+  const searched = url.searchParams.get('limit') === '5000' && url.pathname.split('/').at(-1);
+  if (searched) {
+    searches.push(searched);
+    const items = usersAt(url.pathname);
+    return response.writeHead(items ? 200 : 500).end(JSON.stringify({ items, metadata: {} }));
+  }
   const fixed = {
-    '/api/v1': [200, { resources: [{ name: 'configmaps', kind: 'ConfigMap', namespaced: true }] }],
+    '/api': [200, {}],
+    '/apis': [200, { groups: [] }],
+    '/api/v1': [200, { resources: [served('ConfigMap'), served('Pod')] }],
     '/api/v1/namespaces/kube-system': [200, { metadata: { uid: clusterId } }],
     '/api/v1/namespaces/default': [200, { metadata: {} }],
   }[url.pathname];
@@ -79,12 +85,13 @@ afterAll(() => {
 
 test('deleting untouched objects takes one request each, after one search for their users', async () => {
   answer = () => DELETED;
-  for (const name of ['a', 'b']) expect(await remove(await recorded(name), { runId: 'counted' })).toBe('gone');
+  const since = Date.now();
+  for (const name of ['a', 'b']) expect(await remove(await recorded(name), { since })).toBe('gone');
   expect(requests).toEqual([`DELETE ${CONFIG_MAPS}/a`, `DELETE ${CONFIG_MAPS}/b`]);
-  expect(searches.sort()).toEqual(['cronjobs', 'daemonsets', 'deployments', 'jobs', 'pods', 'statefulsets']);
+  expect(searches.sort()).toEqual(['configmaps', 'pods']);
 });
 
-test('a Namespace whose lists hang does not keep the forecast from finding a user in another', async () => {
+test('a list that fails is no empty answer: the outlook is unknown, and the step does not delete', async () => {
   const orphans = [
     configMap('used'),
     configMap('unused'),
@@ -93,13 +100,18 @@ test('a Namespace whose lists hang does not keep the forecast from finding a use
   const records = (await expand([itemOf(orphans)])).things.map((thing) => ({ ...thing, uid: 'u' }));
   const volumes = [{ name: 'settings', configMap: { name: 'used' } }];
   const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'user', namespace: 'default' }, spec: { volumes } };
-  usersAt = async (path) => {
-    while (path.includes('/slow/') && !requests.includes(`GET ${CONFIG_MAPS}/used`)) await sleep(5);
-    return path.endsWith('/default/pods') ? [pod] : [];
-  };
-  answer = ({ url }) => [200, url.includes('/pods/') ? pod : { metadata: { name: 'used', uid: 'u' } }];
-  const forecasts = await kubernetes.forecast(records, { installation: 'test', claims: async () => [] });
-  expect(forecasts).toMatchObject([{ key: records[0].key, held: expect.stringContaining('Pod') }]);
+  const listed = ['used', 'unused'].map((name) => ({ metadata: { name, namespace: 'default', uid: 'u' } }));
+  usersAt = (path) => (path.includes('/slow/') ? undefined : path.endsWith('/pods') ? [pod] : listed);
+  answer = () => DELETED;
+  const context = { recorded: new Map(), claims: async () => [], applied: async () => [] };
+  expect(await kubernetes.forecast(records, context)).toMatchObject([
+    { held: expect.stringContaining('Pod') },
+    { risks: [{ isCertain: false, reason: expect.stringContaining('fails to list') }] },
+    {},
+  ]);
+  requests = [];
+  await expect(remove({ ...records[2], handle: { resourceVersion: '5' } })).rejects.toThrow('cannot be listed');
+  expect(requests).toEqual([]);
 });
 
 test('many objects are observed with one list, and singly where listing is forbidden', async () => {

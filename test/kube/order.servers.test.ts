@@ -94,31 +94,6 @@ describe.concurrent('inferred order', () => {
     },
   );
 
-  test("a live webhook's backend stays until what it guards is gone", async ({ expect }) => {
-    const o = await inNamespace('guarded');
-    const role = o.clusterRole('guarded');
-    const backend = [o.service('svc', 'server'), o.deployment('server', { serviceAccountName: 'sa' })];
-    const objects = [...backend, o.account('sa'), role, o.clusterRoleBinding('guarded-binding', role, 'sa')];
-    expect(await apply('guarded', objects)).toMatchObject(SUCCEEDED);
-    await cluster.setFinalizers(role, FINALIZER);
-    // No Pod runs here to answer, so the selector keeps the server from calling.
-    const rule = { operations: ['DELETE'], resources: ['clusterroles'] };
-    const webhook = o.webhook('registered', 'svc', rule, { objectSelector: { matchLabels: { called: 'never' } } });
-    await cluster.apply(webhook);
-
-    const plan = await coppice.client.planDestroy('guarded');
-    expect(wavesOf(plan).slice(0, 3)).toEqual(['guarded-binding', 'guarded', 'server svc']);
-    expect(plan.notes).toContainEqual(
-      expect.stringMatching(/ValidatingWebhookConfiguration\/registered.*Service\/guarded\/svc/),
-    );
-    const run = await coppice.client.destroy('guarded');
-    await expect.poll(() => isTerminating(role)).toBe(true);
-    expect(await intact(backend)).toEqual(['svc', 'server']);
-    await cluster.setFinalizers(role, []);
-    expect(await run.wait()).toMatchObject(SUCCEEDED);
-    expect(await intact([...objects, webhook])).toEqual(['registered']);
-  });
-
   test('an old ConfigMap stays while the rollout fails or lasts', async ({ expect }) => {
     const o = await inNamespace('rollout');
     const [old, fresh] = [o.configMap('cm-aaa'), o.configMap('cm-bbb')];

@@ -5,8 +5,9 @@ import { describePlan } from '../../model/run/index.js';
 import { readBehind, sharers } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { type Draft, planFor, readOldOrders } from './draft.js';
-import { afterApplies, forecast } from './forecast.js';
+import { afterApplies, appliedBy, forecast, newHints, withForecasts } from './forecast.js';
 import type { Prepared } from './goal.js';
+import { withLeftovers } from './purge.js';
 
 export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'snapshot'> {
   /** The orphans that the pass may really delete: those in its waves that no other installation shares. */
@@ -18,13 +19,13 @@ export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'snapshot'> {
 }
 
 /** Plans one pass of any kind. */
-export async function planPass(
-  { store, providers }: Runtime,
-  { context, snapshot, goal }: Prepared,
-): Promise<PassPlan> {
+export async function planPass(runtime: Runtime, prepared: Prepared): Promise<PassPlan> {
+  const { store, providers } = runtime;
+  const { context, snapshot } = prepared;
+  let { goal } = prepared;
   const { records } = snapshot;
   const oldOrders = await readOldOrders(store, snapshot.state);
-  const planned = planFor(providers, snapshot, oldOrders, goal);
+  let planned = planFor(providers, snapshot, oldOrders, goal);
   const due = dueIn(planned, records);
   const shared = await sharers(
     store.db,
@@ -33,14 +34,27 @@ export async function planPass(
   );
   const isShared = ({ key, memberOf }: ThingRecord): boolean => shared.has(key) || shared.has(memberOf ?? key);
   const deleting = due.filter((record) => !isShared(record));
+  const applied = appliedBy(store, goal, planned);
+  const forecasts = await forecast(providers, deleting, { ...afterApplies(context, goal.items, planned), applied });
+  const purging = goal.purge && withLeftovers(providers, prepared, forecasts);
+  // The snapshot is what a rollback returns to, and that never had the leftovers.
+  if (purging) return { ...(await planPass(runtime, purging)), snapshot };
+  const hints = newHints(forecasts, context.recorded);
+  if (hints.length > 0) {
+    goal = { ...goal, hints: goal.hints.concat(hints) };
+    planned = planFor(providers, snapshot, oldOrders, goal);
+  }
   const isUnconfirmed = deleting.length > 0 && (await readBehind(store.db, context.installation)).confirm;
 
   async function describe(base: RunReport): Promise<RunReport> {
-    const forecasts = await forecast(providers, deleting, afterApplies(context, goal.items, planned));
     const forecastHolds = new Map(forecasts.flatMap(({ key, held }) => (held ? [[key, held] as const] : [])));
-    // The forecast changes only the report. Each step checks for itself, since earlier steps may remove the obstacle.
+    const left = new Map(forecasts.flatMap(({ key, abandoned }) => (abandoned ? [[key, abandoned] as const] : [])));
+    const asExpected = (record: ThingRecord): ThingRecord =>
+      left.has(record.key) ? { ...record, onOrphan: 'abandon', note: left.get(record.key) } : record;
+    const inventory = left.size > 0 ? { ...snapshot, records: records.map(asExpected) } : snapshot;
+    // These two change only the report. Each step checks for itself, since earlier steps may remove the obstacle.
     const expected =
-      forecastHolds.size > 0 ? planFor(providers, snapshot, oldOrders, goal, { forecastHolds }) : planned;
+      forecastHolds.size + left.size > 0 ? planFor(providers, inventory, oldOrders, goal, { forecastHolds }) : planned;
     const heads = headsOf(due);
     const sharing = due.flatMap(({ key, name, memberOf = '' }) => {
       const [claim] = heads.has(key) && shared.has(memberOf) ? [] : shared.at(key);
@@ -48,13 +62,9 @@ export async function planPass(
     });
 
     const notes = [...base.notes, ...sharing, ...(forecastHolds.size > 0 ? [CHECKED_AGAIN] : [])];
-    const report = describePlan({ ...base, notes }, snapshot, goal, expected);
-    const lost = new Map(forecasts.map(({ key, losesData }) => [key, losesData]));
-    const losesData = dueIn(lost.size > 0 ? expected : undefined, records).flatMap(({ key, name }) => {
-      const reason = lost.get(key);
-      return reason ? { item: name, reason } : [];
-    });
-    return { ...report, losesData };
+    const report = describePlan({ ...base, notes }, inventory, goal, expected);
+    const going = dueIn(expected, records).filter((record) => !isShared(record));
+    return withForecasts(report, forecasts, going, expected);
   }
 
   return {

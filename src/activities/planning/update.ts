@@ -85,6 +85,7 @@ export async function draftUpdate(
   const wishes = isWhole
     ? { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback }
     : undefined;
+  prepared.goal.purge = options.destroy && options.purge;
   const { pass, expected } = await planWithPreflight(runtime, declaration, prepared, wishes);
   const { goal, planned, deleting } = pass;
   const cycles = cycleProblems(declaration, planned);

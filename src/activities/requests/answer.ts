@@ -8,6 +8,7 @@ import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
 import { cancelElsewhere, forget, importItems } from './edits.js';
 import { currentRun, graph, history, list, outputs, report, revisions, status } from './looks.js';
 import { Refused } from './refused.js';
+import { why } from './why.js';
 
 type Handlers = { [Kind in RequestKind]: (runtime: Runtime, request: Request<Kind>) => Promise<Requests[Kind][1]> };
 
@@ -18,6 +19,7 @@ const HANDLERS: Handlers = {
   currentRun,
   history,
   graph,
+  why,
   revisions,
   outputs,
   cancelElsewhere,

@@ -11,13 +11,23 @@ import {
 import { type ExpandContext, quote, subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
 import { type Request, type Requests, type RunReport, waitsForPerson } from '../../model/run/index.js';
-import { type Db, leaseHolder, type RunRow, readSnapshot, requireRun, sharers } from '../../store/index.js';
+import {
+  type Db,
+  leaseHolder,
+  type RunRow,
+  readSnapshot,
+  requireRun,
+  type Snapshot,
+  sharers,
+} from '../../store/index.js';
 import { cancelIfWaiting, liveRuns } from '../lifecycle/live-runs.js';
 import { openParcel } from '../parcels.js';
+import { contextFor } from '../planning/context.js';
 import { assemble } from '../planning/declaration.js';
 import { consult } from '../planning/expand.js';
+import { storedDeclaration } from '../planning/goal.js';
 import { nameProblems } from '../planning/input.js';
-import { specsOf } from '../planning/specs.js';
+import { type Opened, openUnits } from '../planning/units.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { passOnNeeds } from '../steps/inheritance.js';
@@ -74,38 +84,31 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
   await liveRuns(runtime, Context.current().client, installation);
 
   const { content: source } = await openParcel<JsonObject>(store, request.source);
-  const context: ExpandContext = {
-    installation,
-    namespace,
-    context: request.context,
-    offline: false,
-    recorded: new Map((await readSnapshot(store.db, installation)).records.map((record) => [record.key, record])),
-    specsOf: (records) => specsOf(store, records),
-  };
+  const before = await readSnapshot(store.db, installation);
+  const context = contextFor(store, installation, before.records, { namespace, context: request.context });
   const found = await consult(problems, async () => provider.discover?.(source, context));
   problems.push(...(found?.problems ?? []));
   const declaration = assemble(found ? [{ ...found, provider }] : [], { items: [], parameters: {} }, context, problems);
+  const adoptedIn = before.state.generation + 1;
+  const discovered = declaration.items
+    .filter(({ key }) => !context.recorded.has(key))
+    .map((item) => withFound({ ...item, state: 'ready', adoptedIn }, declaration.things.get(item.key)?.thing));
+  const opened = await findMembers(runtime, before, discovered, context, problems);
   if (problems.length > 0) throw new Refused({ problems });
 
   return store.write(async (tx) => {
     await waitingRun(tx, installation);
     const { state, records } = await readSnapshot(tx, installation);
     const recorded = new Set(records.map(({ key }) => key));
-    const items = declaration.items.filter(({ key }) => !recorded.has(key));
-    const keys = items.map(({ key }) => key);
+    const put = opened.records.filter(({ key }) => !recorded.has(key) && !context.recorded.has(key));
+    const keys = put.map(({ key }) => key);
     const claims = [...(await sharers(tx, installation, keys)).values()].flat();
     const going = claims.find(({ record }) => record.state === 'deleting');
     if (going) throw refuse(`${subjectOf(going.record.name)}: the installation ${going.installation} is deleting it`);
 
-    const things = items.flatMap(({ key }) => declaration.things.get(key) ?? []);
-    await store.blobs.putAll(tx, new Map(things.map(({ item, specText }) => [item.spec as string, specText])));
-    const put = items.map(
-      (item): ThingRecord =>
-        withFound(
-          { ...item, state: 'ready', adoptedIn: state.generation + 1 },
-          declaration.things.get(item.key)?.thing,
-        ),
-    );
+    const things = keys.flatMap((key) => declaration.things.get(key) ?? []);
+    const specs = things.map(({ item, specText }) => [item.spec as string, specText] as const);
+    await store.blobs.putAll(tx, new Map([...specs, ...opened.specs]));
     const here = declaration.clusters.find(({ isDefault }) => isDefault);
     const cluster = state.cluster ?? (here && { id: here.id, description: here.description });
     const names = things.map(({ item }) => item.name);
@@ -114,6 +117,22 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     await store.append(tx, { type: 'items.imported', installation, items: names, reason, sender, change });
     return { items: names, notes: declaration.notes };
   });
+}
+
+/** Returns the inventory with the discovered things and their members. */
+async function findMembers(
+  runtime: Runtime,
+  before: Snapshot,
+  discovered: ThingRecord[],
+  context: ExpandContext,
+  problems: Problem[],
+): Promise<Pick<Opened, 'records' | 'specs'>> {
+  const records = [...before.records, ...discovered];
+  if (!discovered.some(({ type }) => runtime.providers.get(type)?.open)) return { records, specs: new Map() };
+  const nothing = { ...(await storedDeclaration(runtime, [])), problems };
+  const recorded = new Map(records.map((record) => [record.key, record]));
+  const wishes = { adopt: false, isRollback: false, isLeft: () => true };
+  return openUnits(runtime, nothing, { ...before, records }, { ...context, recorded }, wishes);
 }
 
 export async function cancelElsewhere(runtime: Runtime, request: Request<'cancelElsewhere'>): Promise<RunReport> {

@@ -20,6 +20,7 @@ import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicCause, publicReason } from './reasons.js';
 import { withSecrets } from './secrets.js';
+import { withTurns } from './turns.js';
 import { unitAccess } from './unit.js';
 import type { Waits } from './waits.js';
 
@@ -109,7 +110,8 @@ export async function attempt(
       exported: exported === true,
       wake: () => wake(),
       save: (found) => save(work, of, found),
-      claims: (keys) => claimsOn(work, key, keys),
+      since: work.began,
+      claims: async (keys) => withTurns(work, waits.scope, of.node, await claimsOn(work, key, keys)),
     };
   };
   const unit = unitAccess(work, operation, stepFor);

@@ -8,12 +8,15 @@ import type { Work } from './operation.js';
 
 const indexes = new WeakMap<StoredPlan, Map<string, number>>();
 
-/** Returns the orphan's node in the delete graph, or undefined if `key` is not an orphan of this plan. */
-function orphanNode(plan: StoredPlan, key: string): StepNode | undefined {
+/** Returns the orphan's place in the delete graph, or undefined if `key` is not an orphan of this plan. */
+export function placeOf(plan: StoredPlan, key: string): number | undefined {
   const index = indexes.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
   indexes.set(plan, index);
-  return plan.graphs.delete[index.get(key) ?? NONE];
+  return index.get(key);
 }
+
+const orphanNode = (plan: StoredPlan, key: string): StepNode | undefined =>
+  plan.graphs.delete[placeOf(plan, key) ?? NONE];
 
 export const isOrphanOf = (plan: StoredPlan, key: string): boolean => orphanNode(plan, key) !== undefined;
 

@@ -10,6 +10,8 @@ export interface Work {
   runtime: Runtime;
   run: RunRef;
   plan: StoredPlan;
+  /** When the activity began. */
+  began?: number;
 }
 
 /** A step whose intent is recorded, and for which a provider is to be called. */

@@ -65,7 +65,7 @@ export async function runSteps(
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
       await runInParts(nodes, width, interrupts.stop, (own, slots, beginNext) => {
-        const part = new Stage({ runtime, run, plan }, request, own, interrupts, listeners);
+        const part = new Stage({ runtime, run, plan, began }, request, own, interrupts, listeners);
         parts.push(part);
         return part.run(slots, beginNext);
       });

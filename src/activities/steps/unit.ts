@@ -17,7 +17,7 @@ import { type Db, readRecords, requireLease, sharers } from '../../store/index.j
 import { contextFor } from '../planning/context.js';
 import { forecast } from '../planning/forecast.js';
 import { specsOf, toBlob } from '../planning/specs.js';
-import { claimsOn, isOrphanOf } from './claims.js';
+import { isOrphanOf } from './claims.js';
 import { keysOf, type Operation, type Work } from './operation.js';
 
 /** The records of the members that these heads have edges to. */
@@ -94,8 +94,13 @@ export function unitAccess(
       const going = all.filter(
         (member) => !member.role && !isAbandoned(member) && !shared.has(member.key) && isOrphanOf(plan, member.key),
       );
-      const claims = (keys: string[], ownKey: string): Promise<Claim[]> => claimsOn(work, ownKey, keys);
-      const context = { ...contextFor(store, installation, [operation.record, ...all]), claims };
+      const claims = (keys: string[]): Promise<Claim[]> => stepFor(operation, null).claims(keys);
+      const context = {
+        ...contextFor(store, installation, [operation.record, ...all]),
+        claims,
+        applied: async () => [],
+        since: work.began ?? Date.now(),
+      };
       const { key, held } = (await forecast(providers, going, context)).find((each) => each.held) ?? {};
       return held && aboutMember(operation.record.name, going.find((member) => member.key === key)?.name ?? '', held);
     },

@@ -1,5 +1,5 @@
 import { counted, listNames } from '../../model/core/index.js';
-import type { Wait } from '../../model/plan/index.js';
+import type { Outlook, Wait } from '../../model/plan/index.js';
 import type { ObjectChange, RunReport } from '../../model/run/index.js';
 import { explained, more, nested, summarised, totalOf } from './lists.js';
 import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, styled, table } from './text.js';
@@ -30,8 +30,10 @@ export function renderPlan(plan: RunReport): Line[] {
     ),
     abandonedSection(plan),
     heldSection(plan),
+    leavesSection(plan),
     notesSection(plan.notes, totalOf(plan, 'notes')),
     renderDiffs(plan.diffs ?? []),
+    outlook(plan),
     [summary(plan), ...(plan.guard ? hanging('Needs approval: ', plan.guard, 'yellow') : [])],
   );
 }
@@ -50,6 +52,27 @@ export const abandonedSection = (report: RunReport): Line[] =>
 
 export const heldSection = (report: RunReport): Line[] =>
   section('Held (left in place, still tracked)', explained(report.held, totalOf(report, 'held')));
+
+/** What is abandoned has a section of its own. */
+export function leavesSection({ leaves = [], abandoned, counts }: RunReport): Line[] {
+  const listed = new Set(abandoned);
+  const others = leaves.filter(({ item }) => !listed.has(item));
+  const cut = (counts?.leaves ?? leaves.length) - leaves.length;
+  return section('Left behind (not tracked, and not deleted)', explained(others, others.length + cut));
+}
+
+const VERDICTS: Record<Outlook['verdict'], [Style, string]> = {
+  finishes: ['green', 'the deletions will finish.'],
+  sticks: ['red', 'the deletions will stick.'],
+  unknown: ['yellow', 'whether the deletions will finish is unknown.'],
+};
+
+function outlook(plan: RunReport): Line[] {
+  if (!plan.outlook || totalOf(plan, 'waves') + totalOf(plan, 'deleteFirst') === 0) return [];
+  const { verdict, risks } = plan.outlook;
+  const [style, text] = VERDICTS[verdict];
+  return [styled(style, `Outlook: ${text}`), ...indent(explained(risks, plan.counts?.risks ?? risks.length))];
+}
 
 export const notesSection = (notes: string[], total = notes.length): Line[] =>
   section(

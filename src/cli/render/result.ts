@@ -3,7 +3,7 @@ import { counted, describeProblem, listNames, type Problem } from '../../model/c
 import { hasEnded, type RunReport, type RunState } from '../../model/run/index.js';
 import { commandLine, quote } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
-import { abandonedSection, heldSection, notesSection, renderPlan, tally } from './plan.js';
+import { abandonedSection, heldSection, leavesSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
 import { type NextStep, renderNextSteps, stepsForItem, troubledItem } from './remedies.js';
 import { hanging, type Line, paragraphs, type Style, section, styled } from './text.js';
@@ -43,6 +43,7 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
       nested(report.released, totalOf(report, 'released'), (name) => name),
     ),
     differs('held') || report.state === 'incomplete' ? heldSection(report) : [],
+    hasEnded(report.state) && !isDeepStrictEqual(report.leaves, plan?.leaves) ? leavesSection(report) : [],
     notesSection(report.notes.filter((note) => !known.has(note))),
     section('Not restored', explained(report.rollback?.notRestored ?? [], report.rollback?.notRestored.length ?? 0)),
     section('Failed', explained(report.failed, totalOf(report, 'failed'), 'red')),

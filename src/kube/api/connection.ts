@@ -22,6 +22,7 @@ export interface ListOptions extends ReadOptions {
   fieldSelector?: string;
   /** Stop after the page that reaches this many objects. */
   atMost?: number;
+  pageSize?: number;
 }
 
 export interface ApplyOptions {
@@ -137,7 +138,7 @@ export class Connection {
     const { namespace, labelSelector, fieldSelector, atMost = Number.POSITIVE_INFINITY, signal } = options;
     const accept = options.metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined;
     const query = new URLSearchParams({
-      limit: String(Math.min(PAGE_SIZE, atMost)),
+      limit: String(Math.min(options.pageSize ?? PAGE_SIZE, atMost)),
       ...(labelSelector && { labelSelector }),
       ...(fieldSelector && { fieldSelector }),
     });

@@ -4,14 +4,20 @@ import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Catalogue, Resource } from '../api/discovery.js';
 import { ApiError } from '../api/errors.js';
+import { isDerived } from '../graph/holds.js';
+import type { Taken } from '../graph/takes.js';
+import { isStandingWorkload } from '../graph/workloads.js';
+import type { Scene } from '../live/scene.js';
 import { builtIn } from '../objects/built-in.js';
 import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
 import { definedBy } from '../objects/definition.js';
 import { isContainer, isCrd, isNamespace } from '../objects/kinds.js';
 import {
+  CRD,
   HOOK_MANAGER,
+  isKind,
+  type KubeObject,
   kindName,
-  type LiveObject,
   type ManagedFields,
   type Metadata,
   type ObjectRef,
@@ -22,12 +28,17 @@ import {
   releaseKey,
 } from '../objects/object.js';
 import { isRecreated, keepMarker } from './keep.js';
+import { isExpired, leaseState, namesInHolder, outlastsWait } from './leases.js';
 import { livingOwnerFinder } from './living-owners.js';
 import { platformObjectsAmong } from './platform.js';
 
 export interface CascadeOptions {
   claims(keys: string[]): Promise<Claim[]>;
   signal?: AbortSignal;
+  /** Returns true for an object that the caller deletes together with the Namespace or CRD. It is no obstacle. */
+  goesWith?(key: string): boolean;
+  /** For a plan: the cluster as it is before the run, when the controllers that it deletes still renew their Leases. */
+  before?: Scene;
 }
 
 type Content = { key: string; ref: ObjectRef; metadata: Metadata };
@@ -49,12 +60,13 @@ const firstNames = (names: string[]): string => listNames(names.sort(), 10);
 export async function checkCascade(
   connection: Connection,
   ref: ObjectRef,
-  live: LiveObject,
-  { claims, signal }: CascadeOptions,
+  live: KubeObject,
+  options: CascadeOptions,
 ): Promise<{ held: string } | { pending: string } | undefined> {
   if (!isContainer(ref)) return undefined;
+  const { claims, signal, goesWith } = options;
   const listing = await (isCrd(ref) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
-  const contents = listing.contents;
+  const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
   const claimed = new Map<string, Claim>();
   for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
     if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
@@ -62,6 +74,7 @@ export async function checkCascade(
 
   const atRisk: string[] = [];
   const due: string[] = [];
+  const expiring: string[] = [];
   const uids = new Set([live, ...listing.contents].map(({ metadata }) => metadata.uid));
   const livingOwnerOf = livingOwnerFinder(connection, { uids, claims, signal });
   const isPlatforms = platformObjectsAmong(listing.contents);
@@ -72,7 +85,11 @@ export async function checkCascade(
     else if (claim) atRisk.push(`${name} (of installation ${claim.installation})`);
     else if (isDeletedByOthers(content) || isControllerMade(content, isPlatforms)) continue;
     else if (isNamespace(ref) && isHookLeftover(content)) continue;
-    else if (!hasOwner(content)) atRisk.push(name);
+    else if (isLease(content) && !hasOwner(content)) {
+      const state = await stateOfLease(connection, content, options);
+      if (state === 'renewed') atRisk.push(`${name} (which someone still renews)`);
+      if (state === 'unclear') expiring.push(name);
+    } else if (!hasOwner(content) || isMarked(content)) atRisk.push(name);
     else {
       const owner = await livingOwnerOf(content.ref, content.metadata);
       if (owner) atRisk.push(`${name} (whose owner ${owner} stays)`);
@@ -82,7 +99,50 @@ export async function checkCascade(
   if (listing.unreadable.length > 0)
     return { held: `it may not be empty: cannot list ${firstNames(listing.unreadable)}` };
   if (listing.down.length > 0) return { pending: `it may not be empty: ${firstNames(listing.down)}` };
+  if (expiring.length > 0) return { pending: `it waits to see whether anyone still renews ${firstNames(expiring)}` };
   return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due)}` } : undefined;
+}
+
+/** Like `checkCascade`, for the Namespaces and CRDs that a deletion takes along. */
+export async function checkTakenCascades(
+  connection: Connection,
+  taken: Taken[],
+  options: CascadeOptions,
+): Promise<{ held: string } | { pending: string } | undefined> {
+  const containers = taken.map(({ entry }) => entry).filter(({ ref }) => isContainer(ref));
+  const going = new Set(containers.length > 0 ? taken.map(({ entry }) => entry.key) : []);
+  const obstacles = await pLimit(4).map(containers, async ({ ref, object }) => {
+    const obstacle = await checkCascade(connection, ref, object, { ...options, goesWith: (key) => going.has(key) });
+    const subject = `it takes along ${objectName(ref)}, and`;
+    return (
+      obstacle &&
+      ('held' in obstacle ? { held: `${subject} ${obstacle.held}` } : { pending: `${subject} ${obstacle.pending}` })
+    );
+  });
+  return obstacles.find((each) => each && 'held' in each) ?? obstacles.find(Boolean);
+}
+
+const LEASES = builtIn('coordination.k8s.io/v1', 'Lease');
+
+const isMarked = (content: Content): boolean => !isDerived(content) && keepMarker(content.metadata) !== undefined;
+
+/** A Lease that was applied, or is marked to be kept, counts like any other object. */
+const isLease = (content: Content): boolean =>
+  isKind(content.ref, LEASES) && !ownFields(content.metadata) && !isMarked(content);
+
+async function stateOfLease(
+  connection: Connection,
+  { ref }: Content,
+  { claims, signal, before }: CascadeOptions,
+): Promise<ReturnType<typeof leaseState>> {
+  const lease = await connection.get(LEASES, ref, { signal });
+  if (!lease || !before) return lease ? leaseState(lease) : 'free';
+  if (isExpired(lease)) return 'free';
+  // Its holder goes if it runs in this Namespace, or is an orphan. Of any other, the step finds out.
+  const holders = namesInHolder(lease).flatMap((name) => before.named(name).filter(isStandingWorkload));
+  const outside = holders.filter((holder) => holder.ref.namespace !== ref.namespace).map(({ key }) => key);
+  if (holders.length === 0) return outlastsWait(lease) ? 'renewed' : 'unclear';
+  return outside.length < holders.length || (await claims(outside)).some(({ due }) => due) ? 'free' : 'renewed';
 }
 
 /** Helm's record of a release is claimed by whoever claims that release. */
@@ -128,7 +188,7 @@ const isEvent = ({ group, kind }: Resource): boolean => kind === 'Event' && (gro
 async function listNamespaceContents(
   connection: Connection,
   ref: ObjectRef,
-  _: LiveObject,
+  _: KubeObject,
   signal?: AbortSignal,
 ): Promise<Listing> {
   const { resources, down } = await connection.discovery.catalogue();
@@ -143,9 +203,12 @@ async function listNamespaceContents(
 async function listCrdContents(
   connection: Connection,
   ref: ObjectRef,
-  crd: LiveObject,
+  given: KubeObject,
   signal?: AbortSignal,
 ): Promise<Listing> {
+  // A plan has only the metadata.
+  const crd = 'spec' in given ? given : await connection.get(builtIn(`${CRD.group}/v1`, CRD.kind), ref, { signal });
+  if (!crd) return { contents: [], unreadable: [], down: [] };
   const resource = definedBy(crd);
   if (!isTrue(crd, 'Established')) return { contents: [], unreadable: [], down: [] };
   if (!resource.version)

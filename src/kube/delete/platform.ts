@@ -17,7 +17,6 @@ const SHOWS_OPENSHIFT = matcher(OPENSHIFT);
 const OPENSHIFT_ACCOUNTS = matcher(['ServiceAccount/*/builder', 'ServiceAccount/*/deployer']);
 
 const BY_NAME = matcher([
-  'Lease.coordination.k8s.io/*/*',
   ...OPENSHIFT,
   // OpenShift serves each Role and RoleBinding a second time in a group of its own. The originals are what counts.
   'Role.authorization.openshift.io/*/*',

@@ -21,15 +21,24 @@ const finalizerNamed = (name: string): Finalizer =>
 const describeFinalizer = ({ name, isBuiltIn }: Finalizer): string =>
   isBuiltIn ? `finalizer ${name} (${EXPLAINED[name]})` : `finalizer ${name}`;
 
+const describeController = ({ name, controller, isRunning }: Finalizer): string =>
+  controller
+    ? `The controller of ${name} is ${controller}, which ${isRunning ? 'is running: see its log' : 'has no ready Pod'}`
+    : `No controller of ${name} was found in the cluster`;
+
 /** What a terminating object waits for, such as a finalizer, as a deletion's answer. */
-export function pendingDeletion(live: LiveObject): { pending: string; cause: Cause } {
-  const finalizers = (live.metadata.finalizers ?? []).map(finalizerNamed);
+export function pendingDeletion(live: LiveObject, known: Finalizer[] = []): { pending: string; cause: Cause } {
+  const finalizers = (live.metadata.finalizers ?? []).map(
+    (name) => known.find((each) => each.name === name) ?? finalizerNamed(name),
+  );
   const reasons = finalizers.map(describeFinalizer);
   const hasContents = live.kind === NAMESPACE.kind && live.apiVersion === NAMESPACE.version;
   if (hasContents) reasons.push(...namespaceBlockers(live));
   const usual = hasContents ? 'the namespace controller to empty it' : 'its grace period to end';
   return {
-    pending: `it is terminating and waits for ${reasons.join('; ') || usual}`,
+    pending: [`it is terminating and waits for ${reasons.join('; ') || usual}`, ...known.map(describeController)].join(
+      '. ',
+    ),
     cause: { kind: 'terminating', finalizers },
   };
 }

@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { FIELD_MANAGER, HOOK_MANAGER, type KubeObject, type ManagedFields, RELEASE_NAME } from '../objects/object.js';
+import {
+  FIELD_MANAGER,
+  HOOK_MANAGER,
+  type KubeObject,
+  type ManagedFields,
+  type Metadata,
+  RELEASE_NAME,
+} from '../objects/object.js';
 import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
 
 // A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before
@@ -54,6 +61,14 @@ function isDeployTool(entry: ManagedFields): boolean {
     SIGNATURES.some((path) => has(fieldsOf(entry), path))
   );
 }
+
+/** Whether the field manager is that of a tool which writes what people tell it to. */
+export const isTool = (manager: string): boolean =>
+  DEPLOY_TOOL.test(manager) || /^(kubectl|coppice)(-|$)/.test(manager);
+
+/** Whether a person or a deploy tool has written the object, as opposed to a controller. */
+export const isDeployed = ({ managedFields = [], annotations = {} }: Metadata): boolean =>
+  RELEASE_NAME in annotations || managedFields.some(({ manager }) => isTool(manager) && !NO_TOOL.test(manager));
 
 /** The fields of a former deploy tool that are now the manifest's to keep or drop. */
 function inheritedFrom(entry: ManagedFields, kind: string): FieldSet {

@@ -4,11 +4,13 @@ import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { eventsSince, named, watchObjects } from '../api/watch.js';
 import type { LiveObject } from '../objects/object.js';
+import type { Located } from './locate.js';
 
 /** What a caller last saw of an object. Before the object is created, `resourceVersion` is that of a list. */
 export type Seen = { uid?: string; resourceVersion?: string };
 
 interface Follower {
+  resource: Resource;
   /** The newest state that the watch has reported. */
   object: LiveObject;
   state: 'watching' | 'deleted' | 'broken';
@@ -61,7 +63,7 @@ export function startFollowing(connection: Connection, resource: Resource, live:
     Object.assign(existing, fresh);
     return;
   }
-  const follower: Follower = { ...fresh, object: live, state: 'watching', stop: new AbortController() };
+  const follower: Follower = { ...fresh, resource, object: live, state: 'watching', stop: new AbortController() };
   followers.set(uid, follower);
   const selection = { namespace, fieldSelector: named(name), from: live, signal: follower.stop.signal };
   watchObjects(connection, resource, selection, ({ type, object }) => {
@@ -87,11 +89,13 @@ export function wakeOnChange(uid: string | undefined, wake: (() => void) | undef
 }
 
 /** Returns the object if a watch shows that it is still terminating. Sends no request. */
-export function stillTerminating(uid: string | undefined): LiveObject | undefined {
+export function stillTerminating(uid: string | undefined): Located | undefined {
   const follower = followers.get(uid ?? '');
   if (follower?.state !== 'watching' || Date.now() - follower.readAt >= REREAD_MS) return undefined;
   follower.returned = follower.object.metadata.resourceVersion;
-  return follower.object.metadata.deletionTimestamp ? follower.object : undefined;
+  return follower.object.metadata.deletionTimestamp
+    ? { resource: follower.resource, live: follower.object }
+    : undefined;
 }
 
 /** Ends the watch on an object that the caller no longer waits on. */

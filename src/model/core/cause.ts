@@ -18,6 +18,10 @@ export type Finalizer = {
   name: string;
   /** Kubernetes itself takes it off once that is safe, so removing it would do harm. */
   isBuiltIn?: true;
+  /** The workload that has to remove it, if one was found. */
+  controller?: string;
+  /** False if that has no ready Pod, or if the cluster has no such workload. Absent if that is unknown. */
+  isRunning?: boolean;
 };
 
 /** Providers and signals can send anything, and workflow code must not throw on it. */

@@ -18,6 +18,8 @@ export const optionsSchema = z.strictObject({
   destroy: z.boolean().default(false),
   /** For a destroy: an unknown installation is a success. */
   ignoreMissing: z.boolean().optional(),
+  /** For a destroy: also deletes what it would leave only because that may have data. */
+  purge: z.boolean().optional(),
   /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
   parameters: z.record(z.string(), z.json()).default({}),
   set: z.record(z.string(), z.json()).default({}),

@@ -33,6 +33,7 @@ export function describeClaim({ key, installation, record }: RecordedClaim, kind
     uid: record.uid,
     handle: record.handle,
     due: kind === 'quick' || kind === 'slow',
+    held: kind === 'held',
     abandoning: kind === 'abandon',
   };
 }

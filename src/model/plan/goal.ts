@@ -18,6 +18,8 @@ export interface Goal {
   specs?: Map<string, string>;
   /** By key, why a record is abandoned if it is an orphan. */
   abandoned?: ReadonlyMap<string, string>;
+  /** What the deletions would leave, only because it may have data, goes too. */
+  purge?: boolean;
   /** The goal is an earlier declaration. */
   isRollback?: boolean;
 }

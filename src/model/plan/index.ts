@@ -6,6 +6,15 @@ export { deletionCounts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';
 export type { Hint } from './old-graph.js';
 export type { OldOrder } from './old-order.js';
+export {
+  type Forecast,
+  type Leftover,
+  type LiveHint,
+  type Outlook,
+  outlookOf,
+  type Risk,
+  type Ties,
+} from './outlook.js';
 export { type Planned, type PlannerInput, plan } from './planner.js';
 export { Scheduler } from './scheduler.js';
 export {

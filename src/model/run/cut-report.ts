@@ -53,6 +53,7 @@ export function cutReport({ diffs: _, ...report }: RunReport): RunReport {
     waves: cutWaves('waves', report.waves),
     ...(report.deleteFirst && { deleteFirst: cutWaves('deleteFirst', report.deleteFirst) }),
     ...(rollback && { rollback }),
+    ...(report.outlook && { outlook: { ...report.outlook, risks: cut('risks', report.outlook.risks) } }),
     ...(Object.keys(counts).length > 0 && { counts }),
   };
 }

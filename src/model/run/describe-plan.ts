@@ -21,6 +21,7 @@ export function describePlan(base: RunReport, inventory: Inventory, goal: Goal, 
     ...base,
     ...describeApplies(goal, planned, recorded),
     abandoned: abandoned.map(({ item }) => item),
+    leaves: [...(base.leaves ?? []), ...abandoned],
     notes: [
       ...base.notes,
       ...planned.notes,

@@ -17,7 +17,7 @@ export interface Remedy {
   payload?: SignalPayload;
 }
 
-/** The remedies that fit the cause of a stuck or waiting item, the likeliest first and `skip` last. */
+/** The remedies that fit the cause of a stuck or waiting item, the safest first and `skip` last. */
 export function remediesFor(
   { item, cause, blocks, unskippable }: Omit<Stuck, 'reason'>,
   phase: Phase = 'delete',
@@ -43,7 +43,7 @@ export function remediesFor(
 function waysToDelete(items: string[], cause: Cause | undefined, retry: Remedy): Remedy[] {
   switch (cause?.kind) {
     case 'terminating':
-      return [...cause.finalizers.filter(isRemovable).map(({ name }) => withoutFinalizer(items, name)), retry];
+      return [retry, ...cause.finalizers.filter(isRemovable).map(({ name }) => withoutFinalizer(items, name))];
     case 'hook-failed':
       return cause.isOptional ? [retry, withoutHooks(items)] : [retry];
     case 'refused':

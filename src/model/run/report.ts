@@ -1,6 +1,6 @@
 import type { Explained, Problem } from '../core/index.js';
 import type { ContentChange } from '../input/index.js';
-import type { Wait } from '../plan/index.js';
+import type { Outlook, Wait } from '../plan/index.js';
 
 export type RunState =
   | 'queued'
@@ -48,6 +48,10 @@ export interface PlanReport {
   objects?: ObjectChange[];
   /** The deletions that destroy data, and what that data is. */
   losesData?: Explained[];
+  /** Whether the deletions will finish, as it looked when they were planned. Absent in an offline plan. */
+  outlook?: Outlook;
+  /** What stays in place although it belongs to what is deleted, and why. */
+  leaves?: Explained[];
   unchanged: number;
   /** The waves of orphans that are deleted before the applies. `waves` does not include them. */
   deleteFirst?: string[][];
@@ -136,6 +140,7 @@ export function emptyReport(installation: string, workflowId: string, mode: RunR
     drifted: [],
     objects: [],
     losesData: [],
+    leaves: [],
     unchanged: 0,
     waves: [],
     waits: [],

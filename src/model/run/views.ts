@@ -1,4 +1,4 @@
-import type { Edge, JsonObject, OnOrphan } from '../core/index.js';
+import type { Edge, Explained, JsonObject, OnOrphan } from '../core/index.js';
 import type { RunState } from './report.js';
 
 export interface InstallationSummary {
@@ -32,6 +32,14 @@ export interface HistoryEntry {
   sender?: string;
   /** What else the event's type has to say, such as a wave's number or a plan's id. */
   details?: JsonObject;
+}
+
+/** Each reason is the evidence. */
+export interface WhyView {
+  needs: Explained[];
+  neededBy: Explained[];
+  /** What its deletion would take along. */
+  takes: Explained[];
 }
 
 export interface GraphView {

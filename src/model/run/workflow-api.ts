@@ -1,7 +1,7 @@
 import type { JsonObject, Problem } from '../core/index.js';
 import type { OptionsInput } from '../input/index.js';
 import type { RunReport, SignalReport } from './report.js';
-import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary } from './views.js';
+import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary, WhyView } from './views.js';
 
 export const RECONCILE_WORKFLOW = 'reconcile';
 export const REQUEST_WORKFLOW = 'coppiceRequest';
@@ -71,6 +71,7 @@ export interface Requests {
   currentRun: [{ installation: string }, { workflowId: string; runId: string }];
   history: [{ installation: string; limit: number }, HistoryEntry[]];
   graph: [{ installation: string }, GraphView];
+  why: [{ installation: string; thing: string }, WhyView];
   revisions: [{ installation: string }, RevisionSummary[]];
   outputs: [{ installation: string; masked?: boolean }, { outputs: JsonObject }];
   /** Ends a run of another Temporal that waits for a person. */

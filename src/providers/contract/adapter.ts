@@ -33,6 +33,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   watch: 'query',
   preflight: 'query',
   forecast: 'query',
+  ties: 'query',
   open: 'query',
   interrupt: 'query',
   close: 'query',

@@ -1,15 +1,13 @@
+import type { Json } from '../../model/core/index.js';
 import type { Claim, ExpandContext } from '../../model/input/index.js';
 
 export interface ForecastContext extends ExpandContext {
   /** The claims on these keys as they will be once the run has applied everything. Leaves out those of `ownKey`. */
   claims(keys: string[], ownKey: string): Promise<Claim[]>;
+  /** The specs of this type that the run creates or updates before it deletes. */
+  applied(type: string): Promise<Json[]>;
+  /** Set if a step asks, as in `Step`. Then only the holds matter, and a failure is thrown. */
+  since?: number;
 }
 
-/** What deleting one orphan would do. */
-export interface Forecast {
-  key: string;
-  /** Why the orphan must not be deleted. The plan holds it. */
-  held?: string;
-  /** The data that the deletion destroys. */
-  losesData?: string;
-}
+export type { Forecast } from '../../model/plan/index.js';

@@ -8,6 +8,7 @@ import type {
   Preflight,
   PreflightContext,
 } from '../../model/input/index.js';
+import type { Ties } from '../../model/plan/index.js';
 import type { Forecast, ForecastContext } from './planning.js';
 import type { Applied, Deleted, Observation } from './results.js';
 import type { Step, Subject } from './step.js';
@@ -81,6 +82,8 @@ export interface ObservesThings<ThingSpec> {
   preflight?(things: PlannedApply<ThingSpec>[], context: PreflightContext): Promise<Preflight[]>;
   /** Predicts the deletion of these orphans. It may leave out those of which there is nothing to say. */
   forecast?(orphans: ThingRecord[], context: ForecastContext): Promise<Forecast[]>;
+  /** Reads how these things are tied to others, for `coppice why`. */
+  ties?(things: ThingRecord[], context: ExpandContext): Promise<Ties[]>;
 }
 
 /** For specs that can differ and still mean the same thing. */

@@ -43,6 +43,8 @@ export interface StepOptions {
   /** The same for all steps of one plan. */
   generation: number;
   isRollback: boolean;
+  /** When the step's turn came. What was read from the target since then, as for another step, is fresh enough. */
+  since?: number;
 }
 
 /** For things that may exist already, or belong to someone else. */

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { closeConnections } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
+import { forecastBases, forecastHeads } from './forecast.js';
+import { discoverReleases } from './import.js';
 import { expand } from './input/expand.js';
 import { open } from './members/open.js';
 import { markFailed } from './record/marks.js';
@@ -25,6 +27,8 @@ export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
   schema: helmSchema,
   expand,
   open,
+  discover: discoverReleases,
+  forecast: forecastHeads,
   apply: endApply,
   delete: beginUninstall,
   close: async () => closeConnections(),
@@ -39,5 +43,6 @@ export const helmRecordProvider = defineProvider<never, ReleaseSpec>({
   expand: async () => ({ things: [] }),
   apply: beginApply,
   interrupt: ({ spec }) => markFailed(spec),
+  forecast: forecastBases,
   delete: endUninstall,
 });

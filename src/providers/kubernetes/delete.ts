@@ -6,14 +6,17 @@ import {
   confirmCluster,
   connectTo,
   type DeleteOptions,
+  deleteRegistered,
+  followersOf,
   hasCode,
   ignoring,
   isContainer,
   isWorkload,
-  type LiveObject,
+  type Located,
   locate,
   type Metadata,
-  pendingDeletion,
+  type Passage,
+  passGate,
   propagationFor,
   refOf,
   releaseNamedBy,
@@ -21,10 +24,10 @@ import {
   startFollowing,
   stillTerminating,
   wakeOnChange,
-  whyInUse,
   whyKept,
 } from '../../kube/index.js';
 import type { Deleted } from '../contract/index.js';
+import { awaitFollowers, explainWait, followersIn } from './followers.js';
 import { handleIn, isOurs } from './handle.js';
 import type { ObjectStep } from './step.js';
 
@@ -34,12 +37,12 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   if (kept) return { abandoned: kept };
   // An object whose creation was always forbidden never existed. It is not read, since that may be forbidden too.
   if (!step.uid && handleIn(step.handle).refused) return 'gone';
-  const terminating = step.finalizer ? undefined : stillTerminating(step.uid);
-  if (terminating) return waitFor(terminating, step);
   const connection = await connectTo(step.spec, step.signal);
+  const terminating = step.finalizer ? undefined : stillTerminating(step.uid);
+  if (terminating) return waitFor(connection, step, terminating);
   let refusal: ApiError | undefined;
   try {
-    if (!(await whyStillUsed(connection, step)) && (await deleteUntouched(connection, step))) return 'gone';
+    if (await deleteUntouched(connection, step)) return awaitFollowers(connection, step, []);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (!hasCode(error, 404, 409)) refusal = error;
@@ -47,14 +50,15 @@ export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   return readThenDelete(connection, step, refusal);
 }
 
-function waitFor(terminating: LiveObject, step: ObjectStep): Deleted {
-  wakeOnChange(terminating.metadata.uid, step.wake);
-  return pendingDeletion(terminating);
+async function waitFor(connection: Connection, step: ObjectStep, terminating: Located): Promise<Deleted> {
+  wakeOnChange(terminating.live.metadata.uid, step.wake);
+  await deleteRegistered(connection, followersIn(step), step.signal);
+  return explainWait(connection, step, terminating);
 }
 
-const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string | undefined> =>
-  whyInUse(connection, refOf(step.spec), {
-    scope: `${step.runId} ${step.isRollback} ${step.beforeApplies}`,
+const askGate = (connection: Connection, step: ObjectStep, uid: string): Promise<Passage> =>
+  passGate(connection, refOf(step.spec), uid, {
+    since: step.since,
     beforeAppliesOf: step.beforeApplies ? step.installation : undefined,
     claims: (keys) => step.claims(keys),
     templatesOnly: !step.wait,
@@ -65,10 +69,13 @@ const whyStillUsed = (connection: Connection, step: ObjectStep): Promise<string 
  * Deletes an unchanged object in one request, and returns whether it is gone. The preconditions replace a read: the
  * same resourceVersion proves that nobody added a keep marker, and the same uid proves that this is the right cluster.
  */
-async function deleteUntouched(connection: Connection, { spec, uid, handle, signal }: ObjectStep): Promise<boolean> {
+async function deleteUntouched(connection: Connection, step: ObjectStep): Promise<boolean> {
+  const { spec, uid, handle, signal } = step;
   const ref = refOf(spec);
   const { resourceVersion } = handleIn(handle);
-  if (!uid || !resourceVersion || isContainer(ref) || isWorkload(ref)) return false;
+  if (!uid || !resourceVersion || isContainer(ref) || isWorkload(ref) || followersIn(step).length > 0) return false;
+  const passage = await askGate(connection, step, uid);
+  if (!('taken' in passage) || followersOf(ref, passage.taken).length > 0) return false;
   const resource = await connection.discovery.resource(ref);
   const options: DeleteOptions = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   return resource !== undefined && connection.delete(resource, ref, options, signal);
@@ -87,9 +94,10 @@ const MAX_CONFLICTS = 3;
 async function readThenDelete(connection: Connection, step: ObjectStep, refusal?: ApiError): Promise<Deleted> {
   const { signal, finalizer } = step;
   const ref = refOf(step.spec);
+  let followers = followersIn(step);
   for (let round = 0; ; round++) {
     const found = await locate(connection, ref, signal);
-    if (!found) return 'gone';
+    if (!found) return awaitFollowers(connection, step, followers);
     const { resource, live } = found;
     if (!isOurs(step, live.metadata)) {
       // A different uid may mean that the context now leads to another cluster, so check that before reporting "gone".
@@ -100,25 +108,31 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     if (live.metadata.deletionTimestamp) {
       // Most objects are gone a moment after the request, so only one that outlasts a poll is watched.
       if (round === 0) startFollowing(connection, resource, live);
-      if (!mayGoOn || !finalizer || !live.metadata.finalizers?.includes(finalizer)) return waitFor(live, step);
+      if (!mayGoOn || !finalizer || !live.metadata.finalizers?.includes(finalizer))
+        return waitFor(connection, step, found);
       await removeFinalizer(connection, resource, live, finalizer, signal);
       continue;
     }
     const kept = whyKept(ref, live.metadata) ?? whyTakenOver(step, live.metadata);
     if (kept) return { abandoned: kept };
-    const used = await whyStillUsed(connection, step);
-    if (used) return { held: used };
+    const passage = await askGate(connection, step, live.metadata.uid);
+    if (!('taken' in passage)) return passage;
     if (refusal) throw refusal;
     if (!mayGoOn) return { pending: 'the server accepted its deletion, but it is still there' };
     const obstacle = await checkCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
-    if (obstacle) return obstacle;
+    // Nobody has asked for the deletion of a Namespace that createNamespace made, so one that is in use just stays.
+    if (obstacle) return 'held' in obstacle && step.facts?.created ? { abandoned: obstacle.held } : obstacle;
 
+    followers = followersOf(ref, passage.taken);
+    if (followers.length > 0) await step.save({ handle: { ...handleIn(step.handle), followers } });
+    await deleteRegistered(connection, followers, signal);
     const { uid, resourceVersion } = live.metadata;
     const options: DeleteOptions = {
       preconditions: round < MAX_CONFLICTS ? { uid, resourceVersion } : { uid },
       propagationPolicy: await propagationFor(connection, found, signal),
     };
-    if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409))) return 'gone';
+    if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409)))
+      return awaitFollowers(connection, step, followers);
   }
 }
 

@@ -8,7 +8,7 @@ import { expandItems } from './input/expand.js';
 import { type KubernetesSpec, specSchema } from './input/manifests.js';
 import { observingJobs, runningJobsOnce } from './jobs.js';
 import { diffObject } from './plan/diff.js';
-import { forecastObjects } from './plan/forecast.js';
+import { forecastObjects, tiesOfObjects } from './plan/forecast.js';
 import { observeObjects } from './plan/observe.js';
 import { preflight } from './plan/preflight.js';
 import { followingPolicy, observingPolicies } from './policies.js';
@@ -31,6 +31,7 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   watch: watchObject,
   preflight,
   forecast: forecastObjects,
+  ties: tiesOfObjects,
   apply: followingPolicy(runningJobsOnce(applyObject), awaitReady),
   awaitReady: followingPolicy(awaitReady, awaitReady),
   delete: deleteObject,

@@ -13,7 +13,7 @@ test.for([
   [{ kind: 'refused', status: 401 }, ['resume', 'resume --spec FILE', 'skip']],
   [
     terminating({ name: 'a.test/x' }, { name: 'b' }),
-    ['resume --remove-finalizer a.test/x', 'resume --remove-finalizer b', 'resume', 'skip'],
+    ['resume', 'resume --remove-finalizer a.test/x', 'resume --remove-finalizer b', 'skip'],
   ],
   [terminating({ name: 'kubernetes.io/pvc-protection', isBuiltIn: true }), ['resume', 'skip']],
   [terminating({ name: '[a](b)' }), ['resume', 'skip']],

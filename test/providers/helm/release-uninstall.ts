@@ -54,7 +54,12 @@ export function testUninstalling() {
       const [space, mine] = [namespace('own-made'), widget('own', 'own-made', 'mine')];
       const chartFiles = bundleOf(chartText('any', {}, { 'crds/widget.yaml': JSON.stringify(widgetCrd('own')) }));
       await apply([chart([space, mine], { helm: { chartFiles, namespace: 'own-made', createNamespace: false } })]);
-      expect((await destroy()).notes).toContain("chart: uninstalling it leaves the CRDs in the chart's crds/ folder");
+      expect((await destroy()).leaves).toEqual([
+        {
+          item: `CustomResourceDefinition/${widgetCrd('own').metadata.name}`,
+          reason: 'it is in the crds/ folder of chart',
+        },
+      ]);
       expect(await existing(space, widgetCrd('own'))).toEqual([false, true]);
     });
 

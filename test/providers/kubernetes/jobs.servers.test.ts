@@ -240,7 +240,7 @@ describe.concurrent('hooks', () => {
 });
 
 describe.concurrent('around the objects', () => {
-  test('createNamespace makes a missing Namespace, which then stays', async ({ expect }) => {
+  test('createNamespace makes a missing Namespace, which stays if someone has moved in', async ({ expect }) => {
     const o = await site('made', { declared: true });
     const first = await succeed(o.apply([o.config('app')], { createNamespace: true }));
     expect(first.create).toContain('Namespace/made');
@@ -250,9 +250,11 @@ describe.concurrent('around the objects', () => {
       items: [{ name: 'app', kubernetes: { objects: [o.config('b')], createNamespace: true } }],
     };
     expect((await succeed(coppice.apply(second))).create).toEqual(['app/ConfigMap/made/b']);
-    await succeed(coppice.destroy('neighbour'));
     expect((await succeed(coppice.destroy('made'))).abandoned).toEqual(['Namespace/made']);
     expect((await cluster.get(o.namespace)).status.phase).toBe('Active');
+    const empty = await site('unshared', { declared: true });
+    await succeed(empty.apply([empty.config('app')], { createNamespace: true }));
+    expect((await succeed(coppice.destroy('unshared'))).deleted).toContain('Namespace/unshared');
   });
 
   test('a readiness timeout names the Pod and its fault', async ({ expect }) => {

@@ -91,7 +91,7 @@ describe.concurrent('order', () => {
     const run = await coppice.start({ name: 'abc', items: [item('b', [b])] }, IMPATIENT);
     const { waves, stuck } = await run.wait();
     expect(waves).toEqual([['a/ConfigMap/default/abc-a'], ['c/ConfigMap/default/abc-c']]);
-    const cause = { kind: 'terminating', finalizers: [{ name: FINALIZER }] };
+    const cause = { kind: 'terminating', finalizers: [{ name: FINALIZER, isRunning: false }] };
     expect(stuck).toEqual([{ item: waves[0][0], reason: expect.stringContaining(FINALIZER), cause, blocks: waves[1] }]);
     expect([await isTerminating(a), await cluster.get(c)]).toEqual([true, before]);
 

@@ -312,7 +312,9 @@ describe.concurrent('an orphan that a live object refers to', () => {
     expect(await deleting(thing, 'first')).toBe('gone');
   });
 
-  test('is not held by an optional reference, a finished Job, a child whose owner is gone, or another orphan', async () => {
+  test('waits for a child whose owner is gone and for another orphan, but not for an optional reference or a finished Job', async ({
+    expect,
+  }) => {
     const { configMap, deployment, job } = await inNamespace('unused');
     const thing = await put(configMap('settings'));
     const uses = mounting('settings');
@@ -325,8 +327,13 @@ describe.concurrent('an orphan that a live object refers to', () => {
     await cluster.apply(job('done', uses));
     const conditions = ['FailureTarget', 'Failed'].map((type) => ({ type, status: 'True' }));
     await cluster.setStatus(job('done'), { conditions, startTime: '2020-01-01T00:00:00Z' });
-    const claims = async ([key]) => (key.endsWith('/orphan') ? [{ due: true }] : []);
-    expect(await deleting(thing, 'second', { claims })).toBe('gone');
+    const claims = async (keys) => keys.flatMap((key) => (key.endsWith('/orphan') ? { key, due: true } : []));
+    const outcome = () => deleting(thing, 'second', { claims });
+    for (const user of ['child', 'orphan']) {
+      expect(await outcome()).toEqual({ pending: expect.stringContaining(`until Deployment/unused/${user} is gone`) });
+      await cluster.delete(deployment(user));
+    }
+    expect(await outcome()).toBe('gone');
   });
 
   test('is found in every one of many Namespaces', async () => {

@@ -29,9 +29,10 @@ import type { Member, OpenContext, Opening } from '../../contract/index.js';
 import { planningAttempt } from '../program/run.js';
 import { type Content, currentRevisions, exists, type Revision, readContent, wasDeployed } from '../record/history.js';
 import { hookObjects, ordinaryObjects } from '../record/manifest.js';
-import { isMarked, isOwnAttempt, wasAutoInstalled } from '../record/marks.js';
+import { type ImportedHandle, isClaimed, isOwnAttempt, wasAutoInstalled } from '../record/marks.js';
 import { reach, type Site } from '../record/site.js';
 import { handleOf, RECORD_TYPE, type ReleaseSpec } from '../schema.js';
+import { cleanUpFacts } from './clean-up.js';
 import { type Contents, declareWith, hookMembers, kindsOf, ordinaryMembers } from './declare.js';
 import { endsOf, linkReleases } from './edges.js';
 import { renderedDigest } from './objects.js';
@@ -124,7 +125,7 @@ async function findIn(
     !isWhole && !isAdoption && record?.state !== 'deleting' && latest !== undefined && !isOwnAttempt(latest);
   if (!isWhole && !isByHand && !(isAdoption && latest)) return undefined;
   const site = await reach(spec, planningAttempt().signal);
-  const isOurs = !latest || (base?.handle !== undefined && (await isMarked(site, history)));
+  const isOurs = !latest || (base?.handle !== undefined && (await isClaimed(site, history, handleOf(base))));
   const mayAdopt =
     isAdoption && isDeclared && latest && ((spec as ReleaseSpec).autoInstalled ? wasAutoInstalled(latest) : adopt);
   if (!isWhole && !isOurs && !mayAdopt) return undefined;
@@ -203,16 +204,16 @@ async function findIn(
       },
     ];
   });
-  if (isWhole) members.unshift(baseOf(record as ThingRecord));
+  if (isWhole) members.unshift(baseOf(record as ThingRecord, contents));
   return { site, objects: [...ordinary, ...hooks], contents, members, isWhole };
 }
 
-function baseOf({ key, name, facts, handle: recorded, borrowed }: ThingRecord): Member {
-  const { crds, createdNamespace, uninstall } = handleOf({ handle: recorded });
+function baseOf({ key, name, facts, handle: recorded, borrowed }: ThingRecord, contents: Contents): Member {
+  const { crds, createdNamespace, uninstall, imported }: ImportedHandle = handleOf({ handle: recorded });
   const handle =
     recorded === undefined
       ? undefined
-      : (JSON.parse(JSON.stringify({ crds, createdNamespace, uninstall, borrowed })) as Json);
+      : (JSON.parse(JSON.stringify({ crds, createdNamespace, uninstall, imported, borrowed })) as Json);
   return {
     type: RECORD_TYPE,
     role: 'base',
@@ -220,7 +221,7 @@ function baseOf({ key, name, facts, handle: recorded, borrowed }: ThingRecord): 
     memberOf: key,
     name,
     spec: null,
-    facts,
+    facts: { ...facts, ...cleanUpFacts(contents) },
     handle,
     borrowed,
   };

@@ -20,6 +20,7 @@ import { type Revision, readHistories } from '../record/history.js';
 import { hookObjects, ordinaryObjects, phasesOf } from '../record/manifest.js';
 import { reach, type Site, storageOf } from '../record/site.js';
 import { groupingOf, RECORD_TYPE, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
+import { cleanUpFacts } from './clean-up.js';
 import { type Contents, declareWith, hookMembers, type Kinds, kindsOf, ordinaryMembers } from './declare.js';
 import { followDeletionGroups } from './deletion-groups.js';
 import { linkReleases } from './edges.js';
@@ -164,7 +165,15 @@ function baseOf({ head: { key, name, spec }, planned, known }: Look, contents: C
     ...(before.length > 0 || known?.crds.length || !known ? [base] : []),
   ];
   const { cluster, context, namespace, release } = spec;
-  const facts = { cluster, context, namespace, release, ...groupingOf(spec), ...(planned && { planned }) };
+  const facts = {
+    cluster,
+    context,
+    namespace,
+    release,
+    ...groupingOf(spec),
+    ...cleanUpFacts(contents),
+    ...(planned && { planned }),
+  };
   return { type: RECORD_TYPE, role: 'base', key: base, memberOf: key, name, spec, facts, creates };
 }
 

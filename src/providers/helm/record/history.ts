@@ -24,7 +24,7 @@ export interface RecordedHook {
 export interface Content {
   version: number;
   info: { status: string; description?: string; first_deployed?: string; last_deployed?: string };
-  chart: { metadata: JsonObject; files?: { name: string }[] | null };
+  chart: { metadata: JsonObject; files?: { name: string; data?: string }[] | null };
   config?: JsonObject;
   manifest?: string;
   hooks?: RecordedHook[];

@@ -2,7 +2,7 @@
 
 import type { Target } from '../../../kube/index.js';
 import type { Json } from '../../../model/core/index.js';
-import { digestOf, handleOf, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
+import { digestOf, handleOf, type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
 import { exists, isPending, type Revision, readContent, readHistory, setStatus } from './history.js';
 import { reach, type Site } from './site.js';
 
@@ -36,6 +36,19 @@ export async function isMarked(site: Site, history: Revision[]): Promise<boolean
   const [ours, theirs] = await Promise.all([readContent(site, marked), readContent(site, latest)]);
   return Date.parse(ours.info.first_deployed ?? '') === Date.parse(theirs.info.first_deployed ?? '');
 }
+
+/** `imported` is when the release was first installed, if `coppice import` took it over. */
+export type ImportedHandle = ReleaseHandle & { imported?: string };
+
+/** An import writes no label, so the date of the first install tells the release from a later one of its name. */
+export async function isImported(site: Site, history: Revision[], { imported }: ImportedHandle): Promise<boolean> {
+  const latest = history.at(-1);
+  if (imported === undefined || !latest) return false;
+  return Date.parse((await readContent(site, latest)).info.first_deployed ?? '') === Date.parse(imported);
+}
+
+export const isClaimed = async (site: Site, history: Revision[], handle: ReleaseHandle): Promise<boolean> =>
+  (await isMarked(site, history)) || isImported(site, history, handle);
 
 export const isOwnAttempt = (revision: Revision): boolean =>
   appliedLabel(revision)?.endsWith(`.${revision.number}`) ?? false;

@@ -1,27 +1,17 @@
 // The steps of a release's base: all that comes before its members are applied, and after they are deleted.
 
 import { isDeepStrictEqual } from 'node:util';
-import {
-  builtIn,
-  confirmCluster,
-  HELM_MANAGER,
-  ignoring,
-  isNamespace,
-  kindOf,
-  NAMESPACE,
-  ONLY_IF_ABSENT,
-  withOwnership,
-} from '../../../kube/index.js';
+import { confirmCluster } from '../../../kube/index.js';
 import { type Json, PermanentError } from '../../../model/core/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { applyCrds, areCrdsSettled } from '../members/crds.js';
 import { ONLY_USED } from '../members/look.js';
-import { amend, type Content, exists, purge, readHistory } from '../record/history.js';
-import { ordinaryObjects } from '../record/manifest.js';
-import { isMarked, isOnlyUsed, MARK, orFail, refuseIfBusy } from '../record/marks.js';
+import { amend, exists, purge, readHistory } from '../record/history.js';
+import { isClaimed, isImported, isMarked, isOnlyUsed, MARK, orFail, refuseIfBusy } from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
 import { beginWork, clearDeleteHooks, runApplyHooks, runDeleteHooks, save, type Work } from './hooks.js';
+import { createNamespace, deleteMadeNamespace } from './namespace.js';
 
 /** Applies crds/, writes Helm's record as pending, and runs the pre hooks. */
 export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
@@ -64,7 +54,8 @@ async function takeOn(work: Work): Promise<void> {
   delete handle.uninstall;
   if (!latest || !exists(history)) return void delete handle.borrowed;
   const marked = await isMarked(work, history);
-  if (!marked || step.handle === undefined || handle.borrowed) {
+  const isOwn = marked || (await isImported(work, history, handle));
+  if (!isOwn || step.handle === undefined || handle.borrowed) {
     if (spec.autoInstalled) handle.borrowed = true;
     else if (handle.borrowed ? step.adoptRequested : step.adopt) delete handle.borrowed;
     else
@@ -78,38 +69,18 @@ async function takeOn(work: Work): Promise<void> {
   await amend(work, latest, { labels: MARK });
 }
 
-/** Helm's record needs its Namespace before any member is applied, even if that Namespace is one of them. */
-async function createNamespace({ spec, connection, handle, signal }: Work, content: Content): Promise<void> {
-  const name = spec.namespace;
-  const isMember = ordinaryObjects(content).some(
-    (object) => isNamespace(kindOf(object)) && object.metadata.name === name,
-  );
-  if (!isMember && !spec.createNamespace) return;
-  const resource = builtIn('v1', NAMESPACE.kind);
-  // An account that may not read Namespaces is assumed to have the one that it needs.
-  if (
-    await connection
-      .get(resource, { name }, { metadataOnly: true, signal })
-      .catch((error) => ignoring(403)(error) ?? true)
-  )
-    return;
-  const bare = { apiVersion: 'v1', kind: NAMESPACE.kind, metadata: { name, labels: { name }, ...ONLY_IF_ABSENT } };
-  const made = await connection
-    .apply(resource, isMember ? withOwnership(bare, spec) : bare, { manager: HELM_MANAGER, signal })
-    .catch(ignoring(409));
-  if (made && !isMember) handle.createdNamespace = true;
-}
-
 /** Whether the release that exists is this installation's to uninstall. `base` has the handle of its base. */
 export async function isOurs(work: Work, base: { handle?: Json } | undefined): Promise<boolean> {
-  return base?.handle !== undefined && !handleOf(base).borrowed && (await isMarked(work, work.history));
+  return (
+    base?.handle !== undefined && !handleOf(base).borrowed && (await isClaimed(work, work.history, handleOf(base)))
+  );
 }
 
 export const foreign = ({ spec }: Work): Deleted => ({
   abandoned: `${releaseName(spec)} was installed by something else`,
 });
 
-/** Runs the post-delete hooks, and deletes Helm's record. */
+/** Runs the post-delete hooks, and deletes Helm's record and the Namespace that was made for it. */
 export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   const work = await beginWork(step);
   const { spec, history } = work;
@@ -121,6 +92,8 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
       return { pending: `Helm's record of ${releaseName(spec)} is still there` };
     }
   } else if (exists(history)) return foreign(work);
+  const pending = await deleteMadeNamespace(work);
+  if (pending) return { pending };
   await confirmCluster(work.connection, spec.cluster, step.signal);
   return 'gone';
 }

@@ -13,7 +13,7 @@ import type { KubernetesSpec } from './manifests.js';
 
 /**
  * Returns a thing for each missing Namespace that `createNamespace` asks for. Such a Namespace remains declared while
- * objects are in it, and is then abandoned. One that exists already gets no thing, so that its owner can still delete it.
+ * objects are in it, and is then deleted if it is empty. One that exists already gets no thing, so that its owner can still delete it.
  */
 export async function createdNamespaces(
   objects: Declared[],
@@ -41,7 +41,7 @@ export async function createdNamespaces(
   const things = [...needed.values()].map(async (namespace): Promise<Thing<ObjectSpec>[]> => {
     if (declared.has(namespace.key) || !(wasCreated(namespace.key, plan) || (await isMissing(namespace, plan))))
       return [];
-    return [{ ...thingOf(namespace), onOrphan: 'abandon', note: 'a Namespace made by createNamespace stays' }];
+    return [thingOf(namespace)];
   });
   return (await Promise.all(things)).flat();
 }

@@ -1,0 +1,234 @@
+import { describe, expect, test } from 'vitest';
+import { dataLostBy, leftBy, risksOf } from '../../src/kube/graph/consequences.js';
+import { findHolds } from '../../src/kube/graph/foresee.js';
+import { deletionOf, obstacleTo } from '../../src/kube/graph/holds.js';
+import { hintsFor } from '../../src/kube/graph/order.js';
+import { ownRightsLast } from '../../src/kube/graph/own-rights.js';
+import { entryOf, Scene } from '../../src/kube/live/scene.js';
+import { builtIn } from '../../src/kube/objects/built-in.js';
+import { annotated, managing, mounting, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
+
+const o = objectsIn('ns');
+const global = objectsIn().object;
+const uidOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
+const widget = (name, spec = {}) => o.object('shop.test/v1', 'Widget', name, { spec });
+const claim = (name, spec = {}) => o.object('v1', 'PersistentVolumeClaim', name, { spec });
+const ownedBy = (object, ...owners) =>
+  withMetadata(object, {
+    ownerReferences: owners.map((each) => ({ ...each, name: each.metadata.name, uid: uidOf(each) })),
+  });
+const finalized = (object, manager = 'unknown', finalizer = 'example.test/x') =>
+  withMetadata(object, {
+    finalizers: [finalizer],
+    managedFields: [{ manager, fieldsV1: { 'f:metadata': { 'f:finalizers': { [`v:"${finalizer}"`]: {} } } } }],
+  });
+const released = (object, release) => annotated(object, { 'meta.helm.sh/release-name': release });
+
+/** A running Deployment with its role and binding, which are called NAME-role and NAME-binding. */
+function workload(name, rules, container = {}) {
+  const role = o.clusterRole(`${name}-role`, rules);
+  const containers = [{ name: 'main', image: `example.test/${name}`, ...container }];
+  const deployment = { ...o.deployment(name, { serviceAccountName: name, containers }), status: { readyReplicas: 1 } };
+  return [deployment, role, o.clusterRoleBinding(`${name}-binding`, role, name)];
+}
+
+const WIDGETS = managing('shop.test', 'widgets');
+const SERVICES = managing('', 'services');
+const ALL = managing('*', '*', ['*']);
+
+/** `orphans` and `declared` are names. All other objects are foreign. */
+function world(objects, orphans, { declared = [], gaps = [] } = {}) {
+  const entries = objects.map((object) =>
+    entryOf('c', builtIn(object.apiVersion, object.kind), withMetadata(object, { uid: uidOf(object) })),
+  );
+  const scene = new Scene(entries, gaps);
+  const roots = entries.filter(({ ref }) => orphans.split(' ').includes(ref.name));
+  const claimsOn = (key) => {
+    const entry = scene.get(key);
+    const due = roots.includes(entry);
+    return due || declared.includes(entry?.ref.name) ? [{ key, installation: 'shop', due }] : [];
+  };
+  const held = new Map();
+  const known = { claimsOn, isGone: () => false, now: Date.now(), held };
+  findHolds(scene, roots, known, held);
+  const deletions = roots.map((root) => deletionOf(scene, root, known));
+  const nameOf = (key) => key.split('/').at(-1);
+  return {
+    scene,
+    roots,
+    deletions,
+    held: [...held.keys()].map(nameOf).sort().join(' '),
+    reasons: [...held.values()],
+    order: [...new Set(hintsFor(scene, deletions).map(({ from, to }) => `${nameOf(from)} < ${nameOf(to)}`))],
+  };
+}
+
+describe('the controller of a foreign object with a finalizer is held', () => {
+  const [w, lb] = [finalized(widget('w')), o.service('lb')];
+  const classed = { ...lb, spec: { loadBalancerClass: 'example.test/lb' } };
+  const crd = released(o.crd('shop.test', 'Widget', 'widgets'), 'mine');
+  const inRelease = (objects, release) => objects.map((each) => released(each, release));
+  const cloud = finalized(lb, 'cloud-controller-manager', 'service.kubernetes.io/load-balancer-cleanup');
+  const copy = workload('b', WIDGETS, { image: 'example.test/a:2' });
+
+  test.each([
+    ['by its role, with its rights', [w, ...workload('a', WIDGETS)], 'a a-role a-binding', 'a a-binding a-role'],
+    ['by its role for a built-in kind', [finalized(lb), ...workload('a', SERVICES)], 'a', 'a'],
+    ['by its field manager', [finalized(lb, 'a'), ...workload('a', ALL), ...workload('b', SERVICES)], 'a b', 'a'],
+    [
+      'by its class',
+      [
+        finalized(classed),
+        ...workload('a', SERVICES, { args: ['--class=example.test/lb'] }),
+        ...workload('b', SERVICES),
+      ],
+      'a b',
+      'a',
+    ],
+    ['by its chart', [w, crd, ...inRelease(workload('a', WIDGETS), 'mine'), ...workload('b', WIDGETS)], 'a b', 'a'],
+    ['with its equal, if both are dropped', [w, ...workload('a', WIDGETS), ...workload('b', WIDGETS)], 'a b', 'a b'],
+    ['not if its equal stays', [w, ...workload('a', WIDGETS), ...workload('b', WIDGETS)], 'a', ''],
+    [
+      'not if a copy from another chart stays',
+      [w, crd, ...inRelease(workload('a', WIDGETS), 'mine'), ...copy],
+      'a',
+      '',
+    ],
+    ['though a wildcard stays', [w, ...workload('a', WIDGETS), ...workload('b', ALL)], 'a', 'a'],
+    [
+      'though the tool that applied the finalizer stays',
+      [finalized(widget('w'), 'coppice'), ...workload('a', WIDGETS), ...workload('coppice', ALL)],
+      'a',
+      'a',
+    ],
+    ['not for a wildcard', [w, ...workload('a', ALL)], 'a', ''],
+    ['not for a role that only scales', [w, ...workload('a', managing('*', '*/scale'))], 'a', ''],
+    ['not for a reader', [w, ...workload('a', managing('shop.test', 'widgets', ['get']))], 'a', ''],
+    ['not without a finalizer', [widget('w'), ...workload('a', WIDGETS)], 'a', ''],
+    ["not for a cloud's finalizer", [cloud, ...workload('a', SERVICES)], 'a', ''],
+    ['as is the only binding of one that stays', [w, ...workload('a', WIDGETS)], 'a-binding', 'a-binding'],
+    ['but no binding of one with nothing to do', workload('a', WIDGETS), 'a-binding', ''],
+  ])('%s', (_, objects, orphans, held) => expect(world(objects, orphans).held).toBe(held));
+});
+
+describe('order', () => {
+  const mounted = o.deployment('app', { volumes: [{ name: 'v', csi: { driver: 'csi.shop.test' } }] });
+  const [node] = workload('node', [], { args: ['--path=/var/lib/kubelet/plugins/csi.shop.test/csi.sock'] });
+  const volume = global('v1', 'PersistentVolume', 'pv', { spec: { csi: { driver: 'csi.shop.test' } } });
+  const provisioner = workload('maker', managing('', 'persistentvolumes'), { image: 'example.test/node' });
+  const owner = o.configMap('owner');
+
+  test.each([
+    ['a wildcard orders, for lack of better', [finalized(widget('w')), ...workload('a', ALL)], 'w a', ['w < a']],
+    ['a driver outlives a Pod', [mounted, node], 'app node', ['app < node']],
+    [
+      'all of a driver outlives a claim',
+      [claim('c', { volumeName: 'pv' }), volume, node, ...provisioner],
+      'c node maker',
+      ['c < node', 'c < maker'],
+    ],
+    [
+      'through a controller that stays',
+      [finalized(widget('w')), ...workload('a', WIDGETS)],
+      'w a-binding',
+      ['w < a', 'a < a-binding'],
+    ],
+    [
+      'by what is taken along',
+      [owner, ownedBy(finalized(widget('w')), owner), ...workload('a', WIDGETS)],
+      'owner a',
+      ['owner < a'],
+    ],
+  ])('%s', (_, objects, orphans, order) =>
+    expect(world(objects, orphans).order).toEqual(expect.arrayContaining(order)),
+  );
+
+  test("Coppice's own rights go last, and the plan says what it then cannot delete", () => {
+    const [app, role, binding] = workload('me', ALL);
+    const { scene, roots } = world([app, role, binding, o.account('unused')], 'me me-role me-binding unused');
+    const { hints, risks } = ownRightsLast(scene, roots, { username: 'system:serviceaccount:ns:me' });
+    const names = (side) =>
+      hints
+        .map((hint) => hint[side])
+        .filter((key) => !key.startsWith('group:'))
+        .map((key) => key.split('/').at(-1));
+    expect([names('from'), names('to')]).toEqual([
+      ['me', 'unused', 'me-binding'],
+      ['me-binding', 'me-role'],
+    ]);
+    expect([...risks.keys()]).toEqual([expect.stringContaining('me-role')]);
+  });
+});
+
+describe('what an orphan takes along', () => {
+  const [db, other] = [widget('db'), widget('other')];
+  const part = ownedBy(widget('part'), db);
+  const settings = ownedBy(o.configMap('settings'), part);
+
+  test.each([
+    ['is declared', [db, ownedBy(claim('data'), db)], ['data'], /data, which the installation shop declares/],
+    [
+      'is marked',
+      [db, part, annotated(settings, { 'helm.sh/resource-policy': 'keep' })],
+      [],
+      /settings, which is marked/,
+    ],
+    [
+      'has a user',
+      [db, part, settings, o.deployment('web', mounting('settings'))],
+      [],
+      /settings.*Deployment\/ns\/web/,
+    ],
+  ])('holds it, if that %s', (_, objects, declared, reason) =>
+    expect(world(objects, 'db', { declared }).reasons).toEqual([expect.stringMatching(reason)]),
+  );
+
+  test('does not hold it, if the user goes along or a second owner stays', () => {
+    expect(world([db, part, settings, ownedBy(o.deployment('web', mounting('settings')), db)], 'db').held).toBe('');
+    expect(world([db, other, ownedBy(claim('data'), db, other)], 'db', { declared: ['data'] }).held).toBe('');
+  });
+
+  test('counts as its data, at any depth', () => {
+    const [deletion] = world([db, part, ownedBy(claim('data'), part)], 'db').deletions;
+    expect(dataLostBy(deletion)).toContain('PersistentVolumeClaim/ns/data');
+  });
+
+  test('includes a webhook that it has registered, and no other', () => {
+    const hook = (manager) => withMetadata(o.webhook('hook', 'svc', {}), { managedFields: [{ manager }] });
+    const heldWith = (manager) => world([...workload('a', []), o.service('svc', 'a'), hook(manager)], 'a svc').held;
+    expect([heldWith('a'), heldWith('helm'), heldWith('b')]).toEqual(['', 'a svc', 'a svc']);
+  });
+
+  test("leaves a StatefulSet's claims, unless it owns them", () => {
+    const set = o.object('apps/v1', 'StatefulSet', 'db', { spec: { volumeClaimTemplates: [claim('data')] } });
+    const objects = [set, claim('data-db-0'), claim('data-db-x'), claim('data-db-0-1')];
+    const [deletion] = world(objects, 'db').deletions;
+    expect(leftBy(deletion, 'admin', () => false).map(({ item }) => item)).toEqual([
+      'PersistentVolumeClaim/ns/data-db-0',
+    ]);
+    expect(leftBy(deletion, 'admin', () => true)).toEqual([]);
+  });
+});
+
+test('a user that is going is waited for, and one that a person has skipped is not', () => {
+  const going = withMetadata(o.deployment('web', mounting('cm')), { deletionTimestamp: new Date().toISOString() });
+  const skipped = withMetadata(going, { managedFields: [{ manager: 'coppice', operation: 'Apply' }] });
+  const obstacleWith = (user) => obstacleTo(world([o.configMap('cm'), user], 'cm').deletions[0]);
+  expect(obstacleWith(going)).toMatchObject({ pending: expect.stringContaining('Deployment/ns/web') });
+  expect(obstacleWith(skipped)).toBeUndefined();
+});
+
+test('what the account may not see holds only what has data', () => {
+  const gaps = [{ kind: 'Pod', namespace: 'ns', reason: 'forbidden' }];
+  expect(world([claim('data'), o.configMap('cm')], 'data cm', { gaps }).held).toBe('data');
+});
+
+test.each([
+  ['runs', workload('a', WIDGETS), []],
+  ['is missing', [], [true]],
+  ['has no ready Pod', workload('a', WIDGETS).map((each) => ({ ...each, status: {} })), [true]],
+  ['may be a workload with a wildcard', workload('a', ALL), [false]],
+])('the certainty of the risk where a controller %s', (_, objects, certainties) => {
+  const [deletion] = world([finalized(widget('w')), ...objects], 'w').deletions;
+  expect(risksOf(deletion).map(({ isCertain }) => isCertain)).toEqual(certainties);
+});
