@@ -101,6 +101,12 @@ describe('the controller of a foreign object with a finalizer is held', () => {
       'a',
       'a',
     ],
+    [
+      'though one stays that only writes the status',
+      [finalized(lb), ...workload('a', SERVICES), ...workload('b', managing('', 'services/status'))],
+      'a',
+      'a',
+    ],
     ['not for a wildcard', [w, ...workload('a', ALL)], 'a', ''],
     ['not for a role that only scales', [w, ...workload('a', managing('*', '*/scale'))], 'a', ''],
     ['not for a reader', [w, ...workload('a', managing('shop.test', 'widgets', ['get']))], 'a', ''],

@@ -152,6 +152,8 @@ function weigh(
 ): Candidate | undefined {
   if (workload === entry) return undefined;
   const grants = writeGrantsOf(scene, workload).filter((grant) => covers(grant, entry));
+  // Many workloads report on Services and Ingresses, and the right to do that removes no finalizer.
+  if (!isCustomResource(entry.ref) && grants.every(({ part }) => part === 'status')) grants.length = 0;
   const mayWrite = grants.length > 0;
   const { names, settings } = profileOf(scene, workload);
   const [itsPackage, { group, plural }] = [packageOf(workload), entry.resource];
@@ -177,7 +179,7 @@ function weigh(
       WEIGHTS.commonName,
       'its program has the name of the writer',
     ],
-    [grants.some(({ isForController }) => isForController), WEIGHTS.status, 'it may write the status of this kind'],
+    [grants.some(({ part }) => part !== undefined), WEIGHTS.status, 'it may write the status of this kind'],
   ];
   const shown = signs.filter(([applies]) => applies);
   if (shown.length === 0 && !mayWrite) return undefined;

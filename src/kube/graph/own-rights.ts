@@ -4,7 +4,7 @@ import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import { type Entry, nameOf, type Scene } from '../live/scene.js';
 import { isBinding, isNamespace, isRole } from '../objects/kinds.js';
-import { kindName } from '../objects/object.js';
+import { kindName, RELEASE_NAME } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 import { subjectsOf } from '../order/grants.js';
 import { allows, bindingsFor, covers, grantsThrough, rolesOf } from './workloads.js';
@@ -78,5 +78,11 @@ export function ownRightsLast(
   const reason =
     `Coppice acts as ${username}, and loses the right to delete this with ${nameOf(first)}. ` +
     'All else goes first. Finish with another account';
-  return { hints, risks: new Map(lockedOut.map(({ key }) => [key, { reason, isCertain: true }])) };
+  const risks = new Map(lockedOut.map(({ key }) => [key, { reason, isCertain: true }]));
+  const release = first.object.metadata.annotations?.[RELEASE_NAME];
+  if (release && !isMaster && lasting.length === 0) {
+    const doubt = `Coppice acts with it as ${username}, and an uninstall of ${release} deletes Helm's record after it. Use another account`;
+    risks.set(first.key, { reason: doubt, isCertain: false });
+  }
+  return { hints, risks };
 }

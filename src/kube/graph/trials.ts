@@ -77,12 +77,14 @@ async function tryOne(connection: Connection, entry: Entry, signal: AbortSignal)
   const body = { dryRun: ['All'], preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' };
   const foreign = foreignFinalizers(metadata);
   const [deletion, removal] = await Promise.all([
-    refusalOf(connection.transport.request({ method: 'DELETE', path: `${path}?dryRun=All`, body, signal })),
+    metadata.deletionTimestamp
+      ? undefined
+      : refusalOf(connection.transport.request({ method: 'DELETE', path: `${path}?dryRun=All`, body, signal })),
     metadata.finalizers?.length ? patch({ metadata: { finalizers: null } }) : undefined,
   ]);
   if (deletion && isForLackOfRights(deletion) && isForLackOfRights(await patch({})))
     return { reason: 'the account may only read it, so its deletion could not be tried', isCertain: false };
-  if (deletion && /does not support dry run/.test(deletion.message))
+  if (deletion && !isVerdict(deletion))
     return { reason: `its deletion could not be tried: ${briefMessage(deletion)}`, isCertain: false };
   if (deletion)
     return { reason: `its deletion is refused: ${briefMessage(deletion)}. ${remedyFor(deletion)}`, isCertain: true };
@@ -96,6 +98,12 @@ async function tryOne(connection: Connection, entry: Entry, signal: AbortSignal)
 const isForLackOfRights = (error: ApiError | undefined): boolean =>
   hasCode(error, 403) && / cannot \w+ resource /.test(error.message);
 const isUnanswered = ({ message }: ApiError): boolean => /failed calling webhook|conversion webhook/.test(message);
+
+/** A busy or failing server has refused nothing. */
+const isVerdict = (error: ApiError): boolean =>
+  isUnanswered(error) ||
+  (error.code < 500 && ![409, 429].includes(error.code) && !/not support dry run/.test(error.message)) ||
+  /denied (the )?request/.test(error.message);
 
 function remedyFor(error: ApiError): string {
   if (isForLackOfRights(error)) return 'Give the account that right';

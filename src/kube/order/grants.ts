@@ -10,8 +10,8 @@ type Manifest = Pick<Declared, 'ref' | 'object'>;
 export interface Rule {
   group: string;
   resource: string;
-  /** The rule is for the resource's `status` or `finalizers`, which only its controller writes. */
-  isForController: boolean;
+  /** Set if the rule is for one of the two subresources that only a controller writes. */
+  part?: 'status' | 'finalizers';
   verbs: string[];
   /** Empty if the rule is for all objects. */
   names: string[];
@@ -25,7 +25,13 @@ export const rulesOf = ({ object }: Manifest): Rule[] =>
       const [resource = '', part] = text.split('/');
       const isForController = resource !== '*' && (part === 'status' || part === 'finalizers');
       if (part !== undefined && !isForController) return [];
-      return textsAt(rule, 'apiGroups').map((group) => ({ group, resource, isForController, verbs, names }));
+      return textsAt(rule, 'apiGroups').map((group) => ({
+        group,
+        resource,
+        part: isForController ? part : undefined,
+        verbs,
+        names,
+      }));
     });
   });
 
