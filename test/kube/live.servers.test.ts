@@ -318,14 +318,13 @@ describe.concurrent('releases', () => {
 test('generated platforms are torn down as predicted, and harm nothing', {
   timeout: 60_000 * seeds.length,
 }, async () => {
-  const results = await pLimit(4).map(seeds, (seed) => tearDown(cluster, coppice, seed));
+  const results = await pLimit(4).map(seeds, async (seed) => {
+    const result = await tearDown(cluster, coppice, seed);
+    if (process.env.PLATFORM_SEEDS) console.log(JSON.stringify({ seed, ...result }));
+    return result;
+  });
   const needless = results.flatMap((result) => result.needless);
   const raised = results.reduce((sum, result) => sum + result.raised, 0);
-  if (process.env.PLATFORM_SEEDS) {
-    const verdicts = {};
-    for (const { verdict } of results) verdicts[verdict] = (verdicts[verdict] ?? 0) + 1;
-    console.log({ verdicts, raised, needless });
-  }
   expect(results.flatMap(({ faults }) => faults)).toEqual([]);
   expect(raised).toBeGreaterThan(0);
   expect(needless.length / raised, needless.join('\n')).toBeLessThanOrEqual(0.05);
