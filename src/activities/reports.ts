@@ -25,6 +25,8 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
     const { outcome, reason = 'the rollback did not get to it' } = applies.results.get(node) ?? {};
     return hasStep(step) && !isDone(outcome) && !plan.applies[node]?.item.memberOf ? [{ item: step.name, reason }] : [];
   });
+  // Their steps have read them since.
+  const unread = unrestored.length === 0 && report.unread ? [] : report.unread;
   const skipped = [applies, deletions].flatMap(({ nodes, results }) =>
     [...results.values()].flatMap(({ node, cause }) => (cause?.kind === 'skipped' ? (nodes[node]?.name ?? []) : [])),
   );
@@ -32,7 +34,8 @@ export async function reportOfPass(store: Store, run: string, pass: number, plan
     ...report,
     ...(skipped.length > 0 && { skipped: [...(report.skipped ?? []), ...skipped] }),
     update: [...report.update, ...repaired],
-    unchanged: report.unchanged - repaired.length,
+    unchanged: report.unchanged - repaired.length + (report.unread?.length ?? 0) - (unread?.length ?? 0),
+    ...(unread && { unread }),
     notes: [...new Set([...report.notes, ...notes])],
     rollback: report.rollback && { ...report.rollback, notRestored: [...report.rollback.notRestored, ...unrestored] },
   };

@@ -24,11 +24,15 @@ export interface CommandSpec {
   contents?: FileBundle;
 }
 
+/** CEL expressions over an object of the kind. */
+type Health = { kind: string; ready: string; failed?: string }[];
+
 export interface KubernetesSpec {
   objects: object[];
   namespace?: string;
   createNamespace?: boolean;
   replace?: boolean;
+  health?: Health;
   context?: string;
   ignoreFields?: IgnoreFields;
 }
@@ -44,6 +48,10 @@ export interface HelmSpec {
   storageNamespace?: string;
   createNamespace?: boolean;
   wait?: boolean;
+  health?: Health;
+  postRenderer?: string;
+  postRendererArgs?: string[];
+  setIntegers?: Record<string, number | string>;
   ignoreFields?: IgnoreFields;
   values?: object | null;
   crds?: 'create' | 'update' | 'skip';

@@ -20,7 +20,8 @@ export async function inlineHelm(
     if (!isJsonObject(inline)) throw new Error('beside valuesFiles, values has to be written out as a map');
     spec.values = [...paths.flatMap((path) => readValues(path, reading)), inline].reduce(mergeValues, {});
   }
-  const { chart } = spec;
+  const { chart, postRenderer } = spec;
+  if (typeof postRenderer === 'string' && postRenderer.includes('/')) spec.postRenderer = resolve(folder, postRenderer);
   if (typeof chart !== 'string' || spec.repo || spec.chartFiles || !isLocal(chart, folder)) return spec;
 
   const path = resolve(folder, chart);

@@ -1,7 +1,7 @@
 import { activityProvider } from './activity/index.js';
 import { commandProvider } from './command/index.js';
 import type { Provider } from './contract/index.js';
-import { helmProvider, helmRecordProvider, withMembers } from './helm/index.js';
+import { helmProvider, helmRecordProvider, refusingPostRenderers, withMembers } from './helm/index.js';
 import { kubernetes, kubernetesAwaited, kubernetesHooks } from './kubernetes/index.js';
 import { landscaperProvider } from './landscaper/index.js';
 
@@ -11,8 +11,9 @@ export function builtInProviders(options: { allowCommands?: boolean }): Provider
     withMembers(kubernetes),
     kubernetesHooks,
     kubernetesAwaited,
-    helmProvider,
-    helmRecordProvider,
+    ...(options.allowCommands
+      ? [helmProvider, helmRecordProvider]
+      : [refusingPostRenderers(helmProvider), refusingPostRenderers(helmRecordProvider)]),
     landscaperProvider,
     activityProvider,
   ];

@@ -85,13 +85,29 @@ describe.concurrent('helmfile resolves', () => {
   });
 
   const SCALARS = '{a: NO, b: off, c: 0644, e: 1_000, f: 2024-01-15, g: "2024-01-15", i: 1.10, m: 1:30, on: {n: y}}';
-  const SET = ['1.10', 'a,b', '{a,b}', 'a\\b', '007', '-5', '+5', 'no', 'TRUE', 'null', 'a=b', '20240115'];
+  const SET = [
+    '1.10',
+    'a,b',
+    '{a,b}',
+    'a\\b',
+    '007',
+    '-5',
+    '+5',
+    'no',
+    'TRUE',
+    'null',
+    'a=b',
+    '20240115',
+    '12345678901234567',
+    '99999999999999999999',
+  ];
   test.for([
     ['inline values', `values: [${SCALARS}]`],
     ['an inline date', 'values: [{ day: 2024-01-15 }]'],
     ['rendered files', `values: [{ k: no }, v.yaml.gotmpl, 'plain*.yaml']`],
     ['set', `set: ${JSON.stringify(SET.map((value, index) => ({ name: `s${index}`, value })))}`],
     ['lists', 'values: [{ l: [1, 2] }], set: [{ name: "l[1]", value: 9 }, { name: m, values: [1, "x,y", true] }]'],
+    ['odd names', `set: [{ name: 'a\\.b.c', value: 1 }, { name: d, value: 2 }], setString: [{ name: d, value: 2 }]`],
     ['setString', `setString: [{ name: a, value: 12 }, { name: b, values: [1, 'a\\b'] }]`],
   ])('%s as "helmfile template" does', async ([, fields], { expect }) => {
     const { installation, folder, problems } = await read({
@@ -99,13 +115,18 @@ describe.concurrent('helmfile resolves', () => {
       'v.yaml.gotmpl': `${SCALARS}\n---\nname: {{ .Release.Name }}`,
       'plain.yaml': 'tls: yes',
       'c/Chart.yaml': CHART,
-      'c/templates/all.yaml': 'all: {{ toJson .Values }}',
+      'c/templates/all.yaml': 'all: {{ printf "%#v" .Values | toJson }}',
     });
     const helmfile = await findProgram('helmfile', { name: 'helmfile', version: '1.5.2' });
     const env = { PATH: `${process.env.PATH}:${dirname(helmfile)}`, HELMFILE_UPGRADE_NOTICE_DISABLED: '1' };
     const { stdout } = await execa(helmfile, ['template', '--skip-deps'], { cwd: folder, env });
     expect(problems).toEqual([]);
-    expect(installation.items[0].helm.values).toEqual(JSON.parse(/^all: (.*)/m.exec(stdout)[1]));
+    const { values, setIntegers = {} } = installation.items[0].helm;
+    const args = Object.entries(setIntegers).map(([name, value]) => `--set=${name}=${value}`);
+    const options = { cwd: folder, env, input: JSON.stringify(values) };
+    const own = await execa('helm', ['template', 'app', './c', '--values=-', ...args], options);
+    // With Go's type of each value.
+    expect(/^all: .*/m.exec(own.stdout)[0]).toBe(/^all: .*/m.exec(stdout)[0]);
   });
 
   test('OCI charts without a request to their registry', async ({ expect, onTestFinished }) => {

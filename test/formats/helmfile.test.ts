@@ -33,6 +33,17 @@ test('needs are read from the right, and what they leave out comes from the rele
   expect(installation.items[3].helm).toMatchObject({ release: 'db', namespace: 'web', context: 'arn:x/eu' });
 });
 
+test('a post-renderer comes from the release or the defaults, and a path starts at the file', async () => {
+  const { installation, folder } = await read({
+    'helmfile.yaml': `helmDefaults: { postRenderer: mirror, postRendererArgs: [--level, 1.10] }
+releases: [{ name: a, chart: r/a }, { name: b, chart: r/b, postRenderer: ./edit.sh, postRendererArgs: [x] }]`,
+  });
+  expect(installation.items.map(({ helm }) => helm)).toMatchObject([
+    { postRenderer: 'mirror', postRendererArgs: ['--level', '1.10'] },
+    { postRenderer: `${folder}/edit.sh`, postRendererArgs: ['x'] },
+  ]);
+});
+
 test('charts, values and defaults become helm items', async () => {
   const { installation, locate } = await read({
     'helmfile.yaml': `repositories:

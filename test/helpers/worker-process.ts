@@ -23,6 +23,7 @@ export function startWorkerProcess(options, kubeconfig = join(options.home, 'no-
   ready.catch(() => {});
   return {
     ready,
+    exited,
     freeze: () => child.kill('SIGSTOP'),
     thaw: () => child.kill('SIGCONT'),
     /** Answers whether it was still alive. Throws where it had ended by itself, other than by a freeze or without its store. */

@@ -25,6 +25,10 @@ export interface Prepared {
   /** With the members that were found, and with the orphans marked that are to be abandoned. */
   snapshot: Snapshot;
   context: ExpandContext;
+  /** By key, why a thing could not be read. */
+  unread?: Map<string, string>;
+  /** Set if the declaration was made without knowing these kinds, and has to be made again. */
+  kinds?: ExpandContext['kinds'];
 }
 
 /** Completes a declaration with its members and compares it with the world. Every kind of pass gets its goal here. */
@@ -41,7 +45,13 @@ export async function goalFor(
   const records = withAbandoned(opened.records, declaration, new Map([...opened.abandoned, ...(aim.abandoned ?? [])]));
   const recorded = records === given.records ? asked.recorded : new Map(records.map((record) => [record.key, record]));
   const context = { ...asked, recorded };
-  const { findings, arrivals } = await compareWithWorld(runtime, declaration, context, opened.observations, aim.adopt);
+  const { findings, arrivals, unread } = await compareWithWorld(
+    runtime,
+    declaration,
+    context,
+    opened.observations,
+    aim.adopt,
+  );
   for (const [key, finding] of aim.findings ?? [])
     if (!declaration.things.get(key)?.item.memberOf) findings.set(key, finding);
   for (const [key, arrival] of aim.arrivals ?? []) arrivals.set(key, arrival);
@@ -68,7 +78,7 @@ export async function goalFor(
     abandoned: aim.abandoned,
     isRollback: aim.isRollback,
   };
-  return { goal, snapshot: { ...given, records }, context };
+  return { goal, snapshot: { ...given, records }, context, unread, kinds: opened.kinds };
 }
 
 function withAbandoned(

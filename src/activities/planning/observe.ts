@@ -12,6 +12,7 @@ import { importedValues } from './specs.js';
 export interface Comparison {
   findings: Map<string, Finding>;
   arrivals: Map<string, Arrival>;
+  unread: Map<string, string>;
 }
 
 export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
@@ -79,12 +80,14 @@ export async function compareWithWorld(
     const { found, isForeign } = sightingOf(observation);
     if (isForeign) arrivals.set(key, { found, adopted: true });
   }
-  return { findings, arrivals };
+  const unread = new Map<string, string>();
+  for (const [key, { state, reason }] of observations) if (state === 'unknown' && reason) unread.set(key, reason);
+  return { findings, arrivals, unread };
 }
 
 /** What was found under a key, and whether it would be taken from someone else. Borrowing takes nothing. */
 function sightingOf(observation: Observation | undefined): { found: Found; isForeign: boolean } {
-  const { state: _state, isForeign, ...found }: Partial<Observation> = observation ?? {};
+  const { state: _state, reason: _reason, isForeign, ...found }: Partial<Observation> = observation ?? {};
   return { found, isForeign: isForeign === true && !found.borrowed };
 }
 

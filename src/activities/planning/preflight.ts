@@ -95,7 +95,7 @@ async function preflight(
       const declared = things.get(answer.key) as Declared;
       const isInDoubt = answer.isAboutContent && mayDiffer(declared);
       // A missing CRD or Namespace is normal for a member, since a chart brings its own.
-      const warning = isInDoubt ? answer.refusal : !declared.item.memberOf && answer.warning;
+      const warning = isInDoubt ? answer.refusal : (answer.note ?? (!declared.item.memberOf && answer.warning));
       if (warning) warnings.add(masked(declared, warning), declared.item.name);
       absorb(found, declared, isInDoubt ? { ...answer, refusal: undefined } : answer, orphanOf);
     }

@@ -23,6 +23,7 @@ export interface Opened {
   abandoned: Map<string, string>;
   /** The keys of the members that keep their records as they are. */
   kept: string[];
+  kinds?: ExpandContext['kinds'];
 }
 
 export interface Wishes extends Pick<OpenContext, 'isRollback' | 'adopt'> {
@@ -69,6 +70,7 @@ export async function openUnits(
     for (const [key, observation] of opening.observations ?? []) opened.observations.set(key, observation);
     for (const [key, changes] of opening.changes ?? []) opened.changes.set(key, changes);
     for (const [key, note] of opening.abandoned ?? []) opened.abandoned.set(key, note);
+    if (opening.kinds?.size) opened.kinds = opening.kinds;
     declaration.hints = declaration.hints.concat(opening.hints ?? []);
     declaration.notes.push(...(opening.notes ?? []));
     declaration.problems.push(...(opening.problems ?? []));

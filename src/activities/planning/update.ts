@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { at, type Edge } from '../../model/core/index.js';
-import { type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
+import { type ExpandContext, type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
 import { type Goal, isWrite, type Planned } from '../../model/plan/index.js';
-import { emptyReport, type RunReport } from '../../model/run/index.js';
+import { emptyReport, type RunReport, withUnread } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import { isObservable } from '../../providers/contract/index.js';
 import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store/index.js';
@@ -49,6 +49,7 @@ export async function draftUpdate(
   input: Input,
   workflowId: string,
   undo?: (snapshot: Snapshot, declaration: Declaration) => Pick<Aim, 'abandoned'>,
+  kinds?: ExpandContext['kinds'],
 ): Promise<Draft> {
   const { store, providers } = runtime;
   const { options } = input;
@@ -62,6 +63,7 @@ export async function draftUpdate(
     chartVersions: input.origin?.chartVersions,
     specOfChart: (origin) => storedSpec(store, input.origin?.chartSpecs?.[origin]),
   });
+  context.kinds = kinds;
   const { recorded } = context;
   await letTimersRun();
   const flat = flattenInput(providers, input);
@@ -81,6 +83,7 @@ export async function draftUpdate(
   const findings = (await readBehind(store.db, installation)).reapply ? unobservableIn(declaration) : undefined;
   const aim = { adopt: options.adopt, isRollback, findings, ...undone };
   const prepared = await goalFor(runtime, declaration, snapshot, context, aim);
+  if (prepared.kinds && !kinds) return draftUpdate(runtime, input, workflowId, undo, prepared.kinds);
   // With an item missing from the declaration, the objects that need it would be refused too.
   const wishes = isWhole
     ? { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback }
@@ -97,12 +100,15 @@ export async function draftUpdate(
   const base: RunReport = {
     ...emptyReport(installation, workflowId, options.mode),
     store: store.description,
-    clusters: [...new Set(clusters.map(({ description }) => description))],
+    clusters: [...new Set(clusters.flatMap(({ description, isUnused }) => (isUnused ? [] : description)))],
     changedParameters: snapshot.state.exists ? changedParameters(snapshot.state.parameters, parameters) : [],
     notes: [...notes, ...(expected?.notes ?? []), ...exposureNotes(store, input, declaration, secrets)],
     problems: [...problems, ...cycles, ...renames, ...(expected?.problems ?? [])],
   };
-  const report = base.problems.length > 0 ? base : withReplacements(await pass.describe(base), expected);
+  const report =
+    base.problems.length > 0
+      ? base
+      : withUnread(withReplacements(await pass.describe(base), expected), goal, prepared.unread);
   if (report.problems.length === 0) {
     report.planId = planIdOf(store.id, installation, options, goal, planned, report);
     report.guard = pass.guard(options);

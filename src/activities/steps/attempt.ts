@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
+  at,
   causeOf,
   type DeclaredThing,
   isPermanent,
@@ -10,6 +11,7 @@ import {
 } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
+import { hasStep } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import type { Provider } from '../../providers/contract/index.js';
 import { isObservable, type Step } from '../../providers/contract/index.js';
@@ -104,6 +106,7 @@ export async function attempt(
       generation: plan.generation,
       isRollback: plan.report.rollback !== undefined,
       wait: !plan.options.noWait && !(memberOf && state === 'applying'),
+      isAwaited: () => isAwaited(plan, of.node),
       adopt: of.adopt,
       adoptRequested: plan.options.adopt,
       dirty: of.before !== undefined && of.before.state !== 'ready',
@@ -151,6 +154,16 @@ export async function attempt(
     deadlines.end(deadline);
     for (const listener of listeners) lock.listeners.delete(listener);
   }
+}
+
+function isAwaited({ graphs }: StoredPlan, node: number): boolean {
+  const behind = new Set(graphs.apply[node]?.next);
+  for (const other of behind) {
+    const step = at(graphs.apply, other);
+    if (hasStep(step)) return true;
+    for (const further of step.next) behind.add(further);
+  }
+  return graphs.delete.some(hasStep);
 }
 
 /** A provider that cannot observe is polled by acting again, which can start a workflow, so its polls slow down further. */

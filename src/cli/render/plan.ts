@@ -28,6 +28,7 @@ export function renderPlan(plan: RunReport): Line[] {
       'Data that these deletions destroy',
       explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
     ),
+    section('Could not be read, and may have changed', explained(plan.unread ?? [], totalOf(plan, 'unread'), 'yellow')),
     abandonedSection(plan),
     heldSection(plan),
     leavesSection(plan),
@@ -42,7 +43,7 @@ export const renderDiffs = (diffs: NonNullable<RunReport['diffs']>): Line[] =>
   paragraphs(...diffs.map(({ item, diff }) => section(`Diff of ${item}`, linesOf(diff).map(diffLine))));
 
 export const hasChanges = (plan: RunReport): boolean =>
-  (['create', 'update', 'moved', 'waves', 'abandoned'] as const).some((list) => totalOf(plan, list) > 0);
+  (['create', 'update', 'moved', 'waves', 'abandoned', 'unread'] as const).some((list) => totalOf(plan, list) > 0);
 
 export const abandonedSection = (report: RunReport): Line[] =>
   section(
@@ -166,6 +167,7 @@ function summary(plan: RunReport): Line {
     [totalOf(plan, 'waves'), `to delete${inWaves}`],
     [totalOf(plan, 'abandoned'), 'to abandon'],
     [totalOf(plan, 'held'), 'held'],
+    [totalOf(plan, 'unread'), 'could not be read'],
     [plan.unchanged, 'unchanged'],
   ]);
   return styled('bold', hasChanges(plan) ? `${counts}.` : `No changes${counts && ` (${counts})`}.`);

@@ -21,16 +21,18 @@ const TUNING = words(
   'waitForJobs waitRetries atomic rollbackOnFailure force forceConflicts recreatePods cleanupOnFail historyMax ' +
     'deleteWait deleteTimeout cascade skipDeps skipRefresh disableValidation disableOpenAPIValidation keyring ' +
     'suppressOutputLineRegex disableAutoDetectedKubeVersionForDiff syncReleaseLabels serverSide takeOwnership ' +
-    'trackMode helmStuckGrace postRendererArgs',
+    'trackMode helmStuckGrace',
 );
 
 /** The settings that a release can have, or take from `helmDefaults`. */
 const SETTINGS: Keys = {
-  accepted: [...words('kubeContext timeout wait createNamespace plainHttp devel'), ...TUNING],
+  accepted: [
+    ...words('kubeContext timeout wait createNamespace plainHttp devel postRenderer postRendererArgs'),
+    ...TUNING,
+  ],
   refused: {
     reuseValues: 'a release gets only the values in the file, so copy those of "helm get values" into it',
     verify: 'Coppice checks no signatures, so fetch the chart with "helm pull --verify" and name the .tgz',
-    postRenderer: RENDER,
     enableDNS: 'pass the addresses as values',
     skipCRDs: 'describe the release in an installation file',
     skipSchemaValidation: "make the values fit the chart's schema",

@@ -148,13 +148,15 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
   const subject = `release ${quote(name)}`;
   if (!checkRelease(part, subject, reading)) return { helm: {} };
   const convert = async (): Promise<JsonObject> => {
-    const values = await valuesOf(part, () => helmfile.embed(release), reading);
+    const { values, setIntegers } = await valuesOf(part, () => helmfile.embed(release), reading);
     const spec: JsonObject = {
       ...chartOf(release, repositories, reading),
       release: name,
       ...(namespace && { namespace }),
       ...(context && { context }),
       createNamespace: settingOf(release, 'createNamespace') ?? true,
+      ...(Object.keys(setIntegers).length > 0 && { setIntegers }),
+      ...postRendererOf(release),
       ...(waits(release) && { wait: true }),
       values: escapePlaceholders(values),
     };
@@ -165,6 +167,21 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
   const timeout = settingOf(release, 'timeout');
   const helm = reading.from(part, (await reading.attempt(convert, { subject, part })) ?? {});
   return { ...(timeout ? { timeout: `${timeout}s` } : {}), helm };
+}
+
+/** As in helmfile, an empty setting of the release does not switch off that of `helmDefaults`. */
+function postRendererOf({ part, helmfile }: Release): JsonObject {
+  const places = (key: string): (Part | undefined)[] => [part.get(key), fieldOf(helmfile, 'helmDefaults', key)];
+  const postRenderer = places('postRenderer').find((each) => each?.text)?.text;
+  const args =
+    places('postRendererArgs')
+      .find((each) => each?.children.length)
+      ?.as('text').children ?? [];
+  if (!postRenderer) return {};
+  const postRendererArgs = args.flatMap(({ text }) => text ?? []);
+  if (postRendererArgs.some((each) => each.includes('{{')))
+    throw new Error('a template in postRendererArgs is not supported; write it out for each release');
+  return { postRenderer, ...(postRendererArgs.length > 0 && { postRendererArgs }) };
 }
 
 /** The settings of a repository that stay on this machine. */

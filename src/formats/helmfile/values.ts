@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Json, type JsonObject, type JsonPath, withValue } from '../../model/core/index.js';
+import { type Json, type JsonObject, type JsonPath, valueAt, withValue } from '../../model/core/index.js';
 import { readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { type Part, YamlFile } from '../files/yaml-file.js';
@@ -14,7 +14,12 @@ export type EmbedValues = (release: ReleaseId) => Promise<string[]>;
 export const needsHelmfile = (path: string): boolean => path.endsWith('.gotmpl') || /::|:\/\/|[*?[]/.test(path);
 
 /** Merges a release's `values`, `set` and `setString` in the order in which Helm would get them. */
-export async function valuesOf(release: Part, embed: () => Promise<string[]>, reading: Reading): Promise<JsonObject> {
+export async function valuesOf(
+  release: Part,
+  embed: () => Promise<string[]>,
+  reading: Reading,
+): Promise<{ values: JsonObject; setIntegers: JsonObject }> {
+  const integers: { steps: JsonPath; text: string }[] = [];
   let values = (await layersOf(release, embed, reading)).reduce(mergeValues, {});
   for (const entry of [...reading.list(release.get('set')), ...reading.list(release.get('setString'))]) {
     const name = entry.get('name').text;
@@ -24,12 +29,34 @@ export async function valuesOf(release: Part, embed: () => Promise<string[]>, re
     if (!name) reading.problem('set: expected a name, and value, values or file', entry);
     else if (written === undefined) checkEmptyEntry(entry, reading);
     else values = withValue(values, stepsOf(name), file ? written : asHelmReads(written, isTyped)) as JsonObject;
+    if (name && isTyped && !file) integers.push(...integersIn(stepsOf(name), written));
   }
   if (/"ref\+\w+:\/\//.test(JSON.stringify(values))) {
     throw new Error('its values have a ref+ secret, which only helmfile can look up; pass the value itself');
   }
-  return values;
+  // A later entry may have put something else in an integer's place.
+  const standing = integers.filter(({ steps, text }) => valueAt(values, steps) === asHelmReads(text, true));
+  return {
+    values,
+    setIntegers: Object.fromEntries(standing.map(({ steps, text }) => [nameOf(steps), `${BigInt(text)}`])),
+  };
 }
+
+const INTEGER = /^(0|[-+]\d+|[1-9]\d*)$/;
+
+/** Helm makes these an int64, which a template prints and compares otherwise than the float64 of a values file. */
+function integersIn(steps: JsonPath, written: Json | undefined): { steps: JsonPath; text: string }[] {
+  if (Array.isArray(written)) return written.flatMap((each, index) => integersIn([...steps, index], each));
+  const isInteger = typeof written === 'string' && INTEGER.test(written);
+  return isInteger && BigInt.asIntN(64, BigInt(written)) === BigInt(written) ? [{ steps, text: written }] : [];
+}
+
+const nameOf = (steps: JsonPath): string =>
+  steps
+    .map((step, index) =>
+      typeof step === 'number' ? `[${step}]` : `${index > 0 ? '.' : ''}${step.replace(/[\\.,=[]/g, '\\$&')}`,
+    )
+    .join('');
 
 /** helmfile skips a `set` entry whose value is empty, and `helmfile build` prints it with only its name. */
 function checkEmptyEntry(entry: Part, reading: Reading): void {
@@ -78,5 +105,5 @@ function asHelmReads(value: Json, isTyped: boolean): Json {
   const text = value.replace(/[{},]/g, '\\$&').replace(/\\(.?)/gs, '$1');
   if (!isTyped) return text;
   if (/^(true|false|null)$/i.test(text)) return JSON.parse(text.toLowerCase());
-  return /^(0|[-+]\d+|[1-9]\d*)$/.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : text;
+  return INTEGER.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : text;
 }

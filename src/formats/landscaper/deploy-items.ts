@@ -145,7 +145,7 @@ function timeoutOf(own: Part, operations: Part[]): JsonObject {
   return total > 0 ? { timeout: `${Math.min(Math.round(total), durationMs('24h'))}ms` } : {};
 }
 
-const FOLLOWED_SETTINGS = ['timeout'];
+const FOLLOWED_SETTINGS = ['timeout', 'wait'];
 const INSTEAD = new Map([
   ['atomic', '--on-failure rollback'],
   ['force', '--replace'],
@@ -187,6 +187,8 @@ async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObjec
     warnIf(list.isPresent && !isManifestOnly, list, text);
   }
   const groups = isManifestOnly ? (deletionGroupsOf(config, conversion.reading) as JsonObject) : {};
+  const settings = ['install', 'upgrade'].map((operation) => config.get('helmDeploymentConfig', operation).map);
+  const waits = settings.some((each) => each?.wait === true || each?.atomic === true);
   const { name: release, namespace, createNamespace, values } = config.map ?? {};
   return withoutGaps({
     ...chart,
@@ -194,6 +196,7 @@ async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObjec
     namespace,
     createNamespace,
     ...groups,
+    ...(waits && { wait: true }),
     values: escapePlaceholders(values ?? null),
   });
 }

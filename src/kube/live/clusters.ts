@@ -85,10 +85,16 @@ export async function clustersOf(
     await current.then((target) => reached.push(target)).catch(() => undefined);
   }
   const clusters = new Map<string, Cluster>();
-  for (const { cluster: id, context } of recorded) clusters.set(id, { id, description: context, isDefault: false });
-  for (const { cluster: id, connection, viaDefault } of reached) {
-    const isDefault = viaDefault || clusters.get(id)?.isDefault === true;
-    clusters.set(id, { id, description: connection?.description ?? 'not contacted', isDefault });
+  for (const { cluster: id, context } of recorded) {
+    const connection = plan.offline ? undefined : await connect(context).catch(() => undefined);
+    clusters.set(id, { id, description: connection?.description ?? context, isDefault: false });
+  }
+  for (const target of reached) {
+    const { cluster: id, connection, viaDefault } = target;
+    const [known, isDeclared] = [clusters.get(id), declared.includes(target)];
+    const description = (!isDeclared && known?.description) || (connection?.description ?? 'not contacted');
+    const isDefault = viaDefault || known?.isDefault === true;
+    clusters.set(id, { id, description, isDefault, ...(!known && !isDeclared && { isUnused: true }) });
   }
   return [...clusters.values()];
 }

@@ -17,14 +17,14 @@ export interface KindInfo {
 export const kindKey = (cluster: string, of: GroupKind): string => `${cluster}/${kindName(of)}`;
 
 /**
- * Finds the scope and CRD of each object's kind, keyed by `kindKey`. It asks the CRDs in the input first, then the
+ * Finds the scope and CRD of each object's kind, keyed by `kindKey`. It asks the CRDs in the input and its charts first, then the
  * cluster, then the inventory.
  */
 export async function learnKinds(
   objects: { object: KubeObject; target: ItemTarget }[],
   plan: ExpandContext,
 ): Promise<Map<string, KindInfo>> {
-  const kinds = new Map<string, KindInfo>();
+  const kinds = new Map<string, KindInfo>(plan.kinds);
   for (const { object, target } of objects) {
     if (!isCrd(kindOf(object))) continue;
     // A stub, such as one marked `kapp.k14s.io/exists`, does not know the scope of its kind.

@@ -74,6 +74,8 @@ export const managerOf = ({ release }: Pick<ObjectSpec, 'release'>): string => (
 export type ApplySettings = {
   /** JSON pointers to the fields that `ignoreFields` or a declared autoscaler leaves to other writers. */
   ignore?: string[];
+  /** Its item's health rule for its kind. */
+  health?: { ready: string; failed?: string };
   /** Its item has `replace: true`. */
   replace?: true;
 };

@@ -62,6 +62,11 @@ export class Outlook {
     return this.#context.changing.has(key) && !this.#existing.has(key);
   }
 
+  /** Whether a chart's crds/ folder has the object's kind. */
+  installsKindOf(ref: ObjectRef): boolean {
+    return this.#context.changing.has(kindKey(ref.cluster, ref));
+  }
+
   registersApiOf(ref: ObjectRef & { version: string }): boolean {
     const kind: GroupKind = { group: 'apiregistration.k8s.io', kind: 'APIService' };
     const name = `${ref.version}.${ref.group}`;

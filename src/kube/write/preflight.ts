@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { isPermanent } from '../../model/core/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
 import { ApiError, briefMessage, isMalformed } from '../api/errors.js';
@@ -14,6 +15,7 @@ import { Outlook } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
 import { validateReplacement } from './replace.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
+import { checkRewrite, droppedVersions, withDroppedVersions } from './stored-versions.js';
 import type { Intent } from './update.js';
 
 export interface ObjectApply extends PlannedApply<ObjectSpec>, Intent {
@@ -116,6 +118,7 @@ async function check(
   const connection = await connectTo(apply.spec, signal);
   const resource = await connection.discovery.resource(ref);
   if (!resource) {
+    if (outlook.installsKindOf(ref)) return undefined;
     const why = await whyNotServed(connection, ref);
     // Argo CD's way to say that something else will install the kind.
     const isExpected = /SkipDryRunOnMissingResource=true/.test(
@@ -152,6 +155,7 @@ async function checkWrite(
 ): Promise<Verdict | undefined> {
   const { connection, resource, signal } = endpoint;
   const { object, settings } = apply.spec;
+  if (live && droppedVersions(object, live).length > 0) return checkDropping(endpoint, apply, live);
   try {
     await dryRun(endpoint, apply, live);
     return ACCEPTED;
@@ -167,6 +171,16 @@ async function checkWrite(
     }
     return { replace: [{ name: apply.name, losesData: lossOf(ref) }], mayReplace: [apply.key] };
   }
+}
+
+/** For a CRD that drops a stored version. The server would refuse it until its step has stored the objects again. */
+async function checkDropping(endpoint: Endpoint, apply: Apply, live: LiveObject): Promise<Verdict> {
+  const { spec } = apply;
+  await dryRun(endpoint, { ...apply, spec: { ...spec, object: withDroppedVersions(spec.object, live) } }, live);
+  return checkRewrite(endpoint, spec.object, live).then(
+    (note) => ({ note }),
+    (error: Error) => (isPermanent(error) ? { cause: 'invalid', refusal: error.message } : Promise.reject(error)),
+  );
 }
 
 /** An object cannot be checked in a Namespace that does not exist yet. Its fields are just as invalid in another. */

@@ -2,6 +2,8 @@ import type { Edge, Json, JsonObject, JsonPath, OnOrphan, Problem, ThingRecord }
 
 /** What a provider is told when it expands items into things. */
 export interface ExpandContext {
+  /** The scope and CRD of kinds that the charts of this plan define, by cluster and kind. */
+  kinds?: ReadonlyMap<string, { namespaced?: boolean; definition?: string }>;
   installation: string;
   /** The values of `-n` and `--context`. */
   namespace?: string;
@@ -66,8 +68,9 @@ export interface Expansion<Spec> {
   hints?: { from: string; to: string; why: string; inferred?: Edge['inferred'] }[];
   /**
    * The clusters that the items and records refer to. `isDefault` marks the one that is used when no context is named.
+   * It is listed even if nothing is in it, as `isUnused`.
    */
-  clusters?: { id: string; description: string; isDefault: boolean }[];
+  clusters?: { id: string; description: string; isDefault: boolean; isUnused?: true }[];
   problems?: Problem[];
   notes?: string[];
 }

@@ -39,6 +39,8 @@ export interface Preflight {
   isAboutContent?: boolean;
   /** The apply would fail now, but an earlier step of the run may change that. */
   warning?: string;
+  /** What the apply will do besides the usual. Unlike a warning, the plan shows it for a member too. */
+  note?: string;
   /** What the apply will delete and create again: the thing itself. */
   replace?: { name: string; losesData?: string }[];
   /** The keys that the plan has consent to replace. The step gets them as `mayReplace`. */

@@ -50,6 +50,7 @@ export { CURRENT_SIZES, DEFAULT_SIZES, type Sizes } from './sizes.js';
 export { isWorking, reportedState, type State, type StateNamed, type Stop } from './state.js';
 export type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 export { type RunEvent, rollbackObjection, transition } from './transition.js';
+export { withUnread } from './unread.js';
 export type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary, WhyView } from './views.js';
 export {
   type Answer,

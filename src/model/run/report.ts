@@ -53,6 +53,8 @@ export interface PlanReport {
   /** What stays in place although it belongs to what is deleted, and why. */
   leaves?: Explained[];
   unchanged: number;
+  /** What has the spec that was last applied, and could not be read to see whether it still is so. Absent if all could. */
+  unread?: Explained[];
   /** The waves of orphans that are deleted before the applies. `waves` does not include them. */
   deleteFirst?: string[][];
   waves: string[][];

@@ -28,6 +28,8 @@ export interface Observation extends Found {
    */
   state: 'absent' | 'present' | 'drifted' | 'changed' | 'current' | 'unknown';
 
+  /** Why the thing could not be read. A plan then lists it as unread, and not as unchanged. */
+  reason?: string;
   /** The thing exists, and shows no sign that Coppice has made it. A claim on its key alone then gives no right to it. */
   isForeign?: true;
 }

@@ -30,6 +30,8 @@ export interface CoreStep<Spec> extends Subject<Spec> {
 export interface StepOptions {
   /** False under `--no-wait`, and for the apply of a member, since its head waits for it. */
   wait: boolean;
+  /** Whether a later step of the run, an apply or a deletion, goes by this thing's being ready. */
+  isAwaited?(): boolean;
   /** Another item imports from this item's output. */
   exported: boolean;
   /** A finalizer that a person has asked to remove, with `resume`. */

@@ -59,6 +59,8 @@ export interface Opening extends Pick<Expansion<unknown>, 'groups' | 'hints' | '
   changes?: ReadonlyMap<string, ContentChange[]>;
   /** Members that exist and have no record, such as those of an earlier store format, with the edges to and from them. */
   found?: { members: Member[]; edges: MoreEdges };
+  /** What the members define and the other items were planned without. The plan is then made again with it. */
+  kinds?: ExpandContext['kinds'];
   /** By key, why a recorded member stays in place if it is an orphan. */
   abandoned?: ReadonlyMap<string, string>;
 }

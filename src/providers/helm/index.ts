@@ -46,3 +46,4 @@ export const helmRecordProvider = defineProvider<never, ReleaseSpec>({
   forecast: forecastBases,
   delete: endUninstall,
 });
+export { refusingPostRenderers } from './program/post-renderer.js';

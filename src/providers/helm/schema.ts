@@ -1,5 +1,12 @@
 import * as z from 'zod';
-import { type HookProgress, type IgnoreFields, ignoreFieldsSchema, type Target } from '../../kube/index.js';
+import {
+  type HealthRule,
+  type HookProgress,
+  healthSchema,
+  type IgnoreFields,
+  ignoreFieldsSchema,
+  type Target,
+} from '../../kube/index.js';
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { deletionGroupsSchema, type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
@@ -31,6 +38,11 @@ export const helmSchema = z.strictObject({
   storageNamespace: namespaceSchema.optional().describe("Where Helm's record is. Left out, the release's namespace."),
   createNamespace: z.boolean().optional(),
   wait: z.boolean().optional().describe('Run the post hooks only once the objects are ready, as helm --wait does.'),
+  postRenderer: knownEarly
+    .optional()
+    .describe('The path of a program that edits what Helm has rendered, or a name as helm --post-renderer takes it.'),
+  postRendererArgs: z.array(knownEarly).optional(),
+  health: healthSchema.optional(),
   crds: z
     .enum(['create', 'update', 'skip'])
     .optional()
@@ -45,6 +57,12 @@ export const helmSchema = z.strictObject({
     .optional()
     .describe('The same as deletionGroups, for the objects that an upgrade drops.'),
   values: z.record(z.string(), z.json()).nullish(),
+  setIntegers: z
+    .record(z.string().min(1), z.union([z.int(), z.string().regex(/^-?\d{1,19}$/, 'expected an integer')]))
+    .optional()
+    .describe(
+      'Passed to helm --set, by name. A chart prints a large number in `values` as 2.0240115e+07, and these whole.',
+    ),
   valuesFiles: z
     .array(z.string())
     .max(0, 'a worker reads no local files: merge them into values, as the command line and readInstallation do')
@@ -71,6 +89,8 @@ export const groupingOf = ({ deletionGroups, deletionGroupsDuringUpdate }: Group
   ...(deletionGroupsDuringUpdate && { deletionGroupsDuringUpdate }),
 });
 
+export type PostRenderer = { name: string; args: string[]; digest?: string };
+
 /** What is recorded for one release. Its head and its base both have it. */
 export type ReleaseSpec = Target &
   ReleaseRef &
@@ -82,6 +102,9 @@ export type ReleaseSpec = Target &
     values: JsonObject;
     createNamespace: boolean;
     wait?: true;
+    setIntegers?: HelmSpec['setIntegers'];
+    postRenderer?: PostRenderer;
+    health?: HealthRule[];
     crds?: HelmSpec['crds'];
     /** A person has asked, with `resume`, to uninstall the release without its hooks. */
     noHooks?: boolean;
@@ -130,9 +153,11 @@ export const RECORD_TYPE = 'helm-record';
 export const releaseName = ({ namespace, release }: ReleaseRef): string => `release ${namespace}/${release}`;
 
 /** The part of the spec that decides what the release contains. */
-export const essenceOf = ({ chartFiles, origin, values }: ReleaseSpec): JsonObject => ({
+export const essenceOf = ({ chartFiles, origin, values, setIntegers, postRenderer }: ReleaseSpec): JsonObject => ({
   chart: (chartFiles as JsonObject | undefined) ?? origin ?? null,
   values,
+  ...(setIntegers && { setIntegers }),
+  ...(postRenderer && { postRenderer }),
 });
 
 export const digestOf = (spec: ReleaseSpec): string => hashOf(essenceOf(spec));

@@ -3,12 +3,15 @@ import {
   asOutput,
   asPermanentIfInvalid,
   asSent,
+  baselineOf,
   type Connection,
   connectTo,
   controlledFields,
   definedBy,
+  droppedVersions,
   type Endpoint,
   follow,
+  forgetPromised,
   GUEST_MANAGER,
   hasCode,
   immutableFields,
@@ -27,9 +30,11 @@ import {
   ownFields,
   type Resource,
   refOf,
+  rewriteObjects,
   send,
   updateObject,
   whyNamespaceCloses,
+  whyNotHealthy,
   whyNotReady,
   whyNotServed,
   whyStillThere,
@@ -37,7 +42,16 @@ import {
 } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
 import type { Applied } from '../contract/index.js';
-import { foundOf, type History, handleIn, hasSecondOwner, intentOf, isBorrowed, isTakenOver } from './handle.js';
+import {
+  foundOf,
+  type Handle,
+  type History,
+  handleIn,
+  hasSecondOwner,
+  intentOf,
+  isBorrowed,
+  isTakenOver,
+} from './handle.js';
 import { beginReplacement } from './replace.js';
 import type { ObjectStep } from './step.js';
 
@@ -56,8 +70,10 @@ export const awaitObjectReady = async (step: ObjectStep): Promise<Applied> =>
 async function pendingUntilServed({ spec, signal }: ObjectStep, applied: Applied): Promise<Applied> {
   if (applied.pending || !isCrd(refOf(spec))) return applied;
   const defined = definedBy(spec.object);
-  const { discovery } = await connectTo(spec, signal);
+  const connection = await connectTo(spec, signal);
+  const { discovery } = connection;
   discovery.forget();
+  forgetPromised(connection);
   const isServed = !defined.version || (await discovery.resource(defined));
   return isServed ? applied : { ...applied, pending: 'its kind is not served yet' };
 }
@@ -97,7 +113,9 @@ async function pollReadiness(step: ObjectStep): Promise<Applied> {
   const closing = resource.namespaced && (await whyNamespaceCloses(connection, refOf(step.spec).namespace));
   // Apply again if the first try had to wait for a deletion, or the object has been deleted since.
   if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return applyOnce(step);
-  return outcome(step, live, { borrowed: isBorrowed(step, live.metadata) || undefined });
+  const { generation, before } = handleIn(step.handle);
+  const borrowed = isBorrowed(step, live.metadata) || undefined;
+  return judge({ connection, resource, signal: step.signal }, step, live, { borrowed }, { generation, before });
 }
 
 async function servedResource(connection: Connection, spec: ObjectSpec): Promise<Resource> {
@@ -119,7 +137,9 @@ async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promis
   const object = asSent(step.spec.object, resource, step.uid ? { uid: step.uid } : ONLY_IF_ABSENT);
   try {
     const live = await send(endpoint, object);
-    return hasSecondOwner(step.spec, live.metadata) ? undefined : outcome(step, live, { takenOver: true });
+    return hasSecondOwner(step.spec, live.metadata)
+      ? undefined
+      : await outcome(endpoint, step, live, { takenOver: true });
   } catch (error) {
     // The server reports a changed uid as an invalid field. An extension API server may refuse any resourceVersion on a
     // new object.
@@ -146,7 +166,14 @@ async function readThenApply(endpoint: Endpoint, step: ObjectStep): Promise<Appl
       await step.save({ uid: step.uid, handle: { replacing: true, ...(replacedIn && { replacedIn }) } });
     }
     if (!live)
-      return outcome(step, await send(endpoint, asSent(object, resource)), { takenOver: true, autoscaled: undefined });
+      return outcome(endpoint, step, await send(endpoint, asSent(object, resource)), {
+        takenOver: true,
+        autoscaled: undefined,
+      });
+    if (droppedVersions(object, live).length > 0) {
+      await rewriteObjects(endpoint, object, live);
+      continue;
+    }
     const applied = await updateOrReplace(endpoint, step, live);
     if (applied) return applied;
   }
@@ -158,7 +185,10 @@ async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveO
   const isLeaving = async (key: string): Promise<boolean> => (await step.claims([key])).some(({ due }) => due);
   try {
     const updated = await updateObject(endpoint, intentOf(step), live, isLeaving);
-    return updated && outcome(step, updated.live, { takenOver: true, autoscaled: updated.autoscaled || undefined });
+    return (
+      updated &&
+      (await outcome(endpoint, step, updated.live, { takenOver: true, autoscaled: updated.autoscaled || undefined }))
+    );
   } catch (error) {
     const fields = immutableFields(error, step.spec.object, live);
     if (fields.length === 0) throw error;
@@ -169,24 +199,46 @@ async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveO
 
 async function applyAsGuest(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied> {
   const object = step.spec.release ? withoutOwnership(step.spec.object) : step.spec.object;
-  if (isBare(object) && !ownFields(live.metadata, GUEST_MANAGER)) return outcome(step, live, { borrowed: true });
+  if (isBare(object) && !ownFields(live.metadata, GUEST_MANAGER))
+    return outcome(endpoint, step, live, { borrowed: true });
   const body = asSent(object, endpoint.resource, { uid: live.metadata.uid });
-  return outcome(step, await send(endpoint, body, { manager: GUEST_MANAGER }), { borrowed: true });
+  return outcome(endpoint, step, await send(endpoint, body, { manager: GUEST_MANAGER }), { borrowed: true });
 }
 
 const mayTakeOver = (step: ObjectStep, live: Metadata): boolean =>
   step.adopt || step.uid === live.uid || isMadeFor(step.spec, live) || isRecreated(refOf(step.spec), live);
 
-/** `news` is what this step adds to the history in the handle. */
-function outcome(step: ObjectStep, live: LiveObject, news: History = {}): Applied {
+type Change = Pick<Handle, 'generation' | 'before'>;
+
+/** Judges the server's answer to an apply. `news` is what this step adds to the history in the handle. */
+function outcome(endpoint: Endpoint, step: ObjectStep, live: LiveObject, news: History = {}): Promise<Applied> {
+  const { generation, uid } = live.metadata;
+  const last = handleIn(step.handle);
+  const isSameSpec = uid === step.uid && generation === last.generation;
+  const before = isSameSpec ? last.before : generation === undefined ? undefined : baselineOf(live);
+  return judge(endpoint, step, live, news, { generation, before });
+}
+
+async function judge(
+  endpoint: Endpoint,
+  step: ObjectStep,
+  live: LiveObject,
+  news: History,
+  { generation, before }: Change,
+): Promise<Applied> {
   const ref = refOf(step.spec);
   if (live.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
   const { takenOver, autoscaled, replacedIn } = handleIn(step.handle);
   const applied: Applied = foundOf(ref, live.metadata, { takenOver, autoscaled, replacedIn, ...news });
+  const health = step.spec.settings?.health;
   // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
-  const pending = step.wait || isCrd(ref) ? whyNotReady(live) : undefined;
+  const waits = step.wait || isCrd(ref);
+  const isAwaited = isCustomResource(ref) && step.isAwaited?.();
+  const pending = waits ? await whyNotHealthy(endpoint, live, { health, before, isAwaited }) : undefined;
+  const unready = !waits && (health !== undefined || mayBeUnready(live));
+  Object.assign(applied.handle as Handle, generation && { generation }, (pending || unready) && before && { before });
   if (pending) return { ...applied, pending };
-  if (step.spec.release) applied.unready = !step.wait && mayBeUnready(live);
+  if (step.spec.release) applied.unready = unready;
   if (step.exported) applied.output = asOutput(live);
   if (handleIn(step.handle).resourceVersion === live.metadata.resourceVersion) applied.unchanged = true;
   return applied;

@@ -1,4 +1,5 @@
 import {
+  type Baseline,
   GUEST_MANAGER,
   HELM_MANAGER,
   hasFormerTool,
@@ -30,6 +31,9 @@ export type Handle = History & {
   replacing?: true;
   /** For a member: a digest of the manifest that was last applied, which its recorded spec does not have. */
   rendered?: string;
+  /** The generation that the last apply left, and the status that it found, for as long as the object may not be ready. */
+  generation?: number;
+  before?: Baseline;
   /** The server has forbidden every attempt to create the object, so there is nothing to delete. */
   refused?: true;
 };

@@ -1,8 +1,9 @@
-import { clustersOf, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
+import { clustersOf, healthFaults, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
 import type { Problem, ThingRecord } from '../../../model/core/index.js';
 import { baseKeyOf } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
+import { postRendererOf } from '../program/post-renderer.js';
 import {
   groupingOf,
   type HelmSpec,
@@ -48,6 +49,10 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
   const { release = path.slice(path.lastIndexOf('/') + 1), namespace = target.namespace, ignoreFields } = source;
   const [fault] = releaseNameSchema.safeParse(release).error?.issues ?? [];
   if (fault) return { message: `${path}: ${fault.message}. Rename the item, or set release`, at: [specAt] };
+  const { health, setIntegers } = source;
+  const [unsound] = await healthFaults(health);
+  if (unsound) return { message: `${path}: ${unsound.fault}`, at: [[...specAt, 'health', ...unsound.at]] };
+  const postRenderer = await postRendererOf(source);
   try {
     const chart = await charts.get(source);
     const { cluster, context, viaDefault } = target;
@@ -63,6 +68,9 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
       ...settings,
       ...(source.crds && { crds: source.crds }),
       ...(ignoreFields && { ignoreFields }),
+      ...(health && { health }),
+      ...(setIntegers && { setIntegers }),
+      ...(postRenderer && { postRenderer }),
       ...(source.wait && { wait: source.wait }),
       ...(source.storageNamespace &&
         source.storageNamespace !== namespace && { storageNamespace: source.storageNamespace }),

@@ -5,6 +5,7 @@ import {
   asMember,
   autoscaledKeys,
   type Declared,
+  healthOf,
   hookRef,
   ignoredFields,
   isNamespace,
@@ -85,7 +86,7 @@ export const releaseOf = ({
 export interface Contents {
   /** The key of the release. */
   head: string;
-  spec: Site['spec'] & Pick<ReleaseSpec, 'ignoreFields'>;
+  spec: Site['spec'] & Pick<ReleaseSpec, 'ignoreFields' | 'health'>;
   ordinary: Declared[];
   hooks: Declared[];
   /** The kinds that its crds/ folder defines, by `kindKey`. */
@@ -102,7 +103,9 @@ export function ordinaryMembers({ head, spec, ordinary }: Contents): (ObjectMemb
   const digest = hashOf(head);
   return ordinary.map((declared) => {
     const ignore = ignoredFields(declared.ref, spec.ignoreFields, autoscaled);
-    const settings = ignore.length > 0 ? { ignore } : undefined;
+    const health = healthOf(spec.health, declared.ref);
+    const settings =
+      ignore.length > 0 || health ? { ...(ignore.length > 0 && { ignore }), ...(health && { health }) } : undefined;
     const member = asMember({ ...declared, object: withOwnership(declared.object, release), settings }, head, {
       release,
     });

@@ -54,7 +54,11 @@ export async function lookAt(
     observation,
     note: `${name}: its objects are known only once ${mask(why, hidden)}`,
   });
-  if (history instanceof Error) return unknown({ state: 'unknown' }, `it is applied, since ${history.message}`);
+  if (history instanceof Error)
+    return unknown(
+      { state: 'unknown', reason: mask(history.message, hidden) },
+      `it is applied, since ${history.message}`,
+    );
   const attempt = planningAttempt();
   const site = await reach(resolved ?? head.spec, attempt.signal);
   const record = context.recorded.get(key);

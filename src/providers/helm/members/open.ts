@@ -5,6 +5,7 @@ import {
   type Declared,
   findPresent,
   isContainer,
+  kindKey,
   NAME_IS_TAKEN,
   namespaceKey,
   type ObjectSpec,
@@ -87,6 +88,7 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
     ...followDeletionGroups(heads, unknown, rendered, found.members, context),
     unknown,
     found,
+    kinds: misjudgedKinds(plain, kinds),
     observations: new Map(looks.map(({ head, observation }) => [head.key, observation])),
     changes: new Map(opened.map((each) => [each.head.key, [...each.changes, ...hooksToRun(each).map(asChange)]])),
     notes: [...looks.flatMap(({ note }) => note ?? []), ...found.notes, ...opened.flatMap(warningsOf)],
@@ -122,6 +124,12 @@ function historiesOf(releases: Site['spec'][]): Promise<(Revision[] | Error)[]> 
       ),
     ),
   );
+}
+
+/** The kinds that plain objects have taken for namespaced, since only a chart defines them. */
+function misjudgedKinds(plain: Declared[], kinds: Kinds): Kinds {
+  const assumed = new Set(plain.flatMap(({ ref }) => (ref.namespace ? kindKey(ref.cluster, ref) : [])));
+  return new Map([...kinds].filter(([key, { namespaced }]) => namespaced === false && assumed.has(key)));
 }
 
 async function plainObjects(context: OpenContext): Promise<Declared[]> {
@@ -161,6 +169,7 @@ function baseOf({ head: { key, name, spec }, planned, known }: Look, contents: C
   );
   const creates = [
     ...(spec.createNamespace ? [namespaceKey(spec.cluster, spec.namespace)] : []),
+    ...(known?.crds.length ? (contents?.folderKinds ?? []) : []),
     // A hook or a CRD can change what the server makes of any object.
     ...(before.length > 0 || known?.crds.length || !known ? [base] : []),
   ];

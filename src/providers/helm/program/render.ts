@@ -9,6 +9,7 @@ import type { Content } from '../record/history.js';
 import type { Site } from '../record/site.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
+import { type HelmAddition, withPostRenderer } from './post-renderer.js';
 import { runHelm } from './run.js';
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
@@ -23,15 +24,16 @@ function runOnChart(
   site: Site<ReleaseSpec>,
   attempt: Attempt,
   files: FileBundle,
-  args: string[],
+  { args, env }: HelmAddition,
   history: object[] = [],
 ): Promise<string> {
-  const { release, values } = site.spec;
+  const { release, values, setIntegers = {} } = site.spec;
+  const integers = Object.entries(setIntegers).map(([name, value]) => `--set=${name}=${value}`);
   const inFolder = Object.fromEntries(Object.entries(files).map(([path, file]) => [`chart/${path}`, file]));
   return withScratchFolder({ ...inFolder, ...bundleOf({ 'history.json': JSON.stringify(history) }) }, (folder) =>
     runHelm(attempt, {
-      args: [...args, ...placeFlags(site), '--values=-', '--', release, join(folder, 'chart')],
-      env: { HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: join(folder, 'history.json') },
+      args: [...args, ...placeFlags(site), '--values=-', ...integers, '--', release, join(folder, 'chart')],
+      env: { ...env, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: join(folder, 'history.json') },
       input: jsonAsYaml(values),
       secrets: secretValues(values),
     }),
@@ -48,7 +50,15 @@ export async function renderRelease(
   const chart = { metadata: { name, version: '0.0.0' } };
   const deployed = { name, namespace, version: upgrades, info: { status: 'deployed' }, chart, apply_method: 'ssa' };
   const args = ['upgrade', '--install', '--dry-run=server', '--output=json', '--reset-values', '--skip-crds'];
-  const output = await runOnChart(site, attempt, chartFiles, args, upgrades === undefined ? [] : [deployed]);
+  const output = await withPostRenderer(site.spec.postRenderer, attempt, (added) =>
+    runOnChart(
+      site,
+      attempt,
+      chartFiles,
+      { ...added, args: [...args, ...added.args] },
+      upgrades === undefined ? [] : [deployed],
+    ),
+  );
   let content: Content;
   try {
     content = JSON.parse(output);
@@ -67,5 +77,5 @@ export async function renderCrds(site: Site<ReleaseSpec>, attempt: Attempt, file
     path: '/version',
     signal: attempt.signal,
   });
-  return runOnChart(site, attempt, files, ['template', '--include-crds', `--kube-version=${gitVersion}`]);
+  return runOnChart(site, attempt, files, { args: ['template', '--include-crds', `--kube-version=${gitVersion}`] });
 }

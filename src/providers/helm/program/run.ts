@@ -8,9 +8,11 @@ const PLANNING_TIMEOUT_MS = 120_000;
 const OVERRIDES = ['APISERVER', 'ASGROUPS', 'ASUSER', 'CAFILE', 'CONTEXT', 'TOKEN', 'TLS_SERVER_NAME'];
 const ENVIRONMENT = Object.fromEntries(OVERRIDES.map((name) => [`HELM_KUBE${name}`, undefined]));
 
-/** Faults in the chart or the values, and objects that belong to something else. */
+/** Faults in the chart, its templates or the values. */
 const CANNOT_PASS =
-  /parse error at|YAML parse error|values don't meet the specifications|missing in charts\/ directory|chart requires kubeVersion|nil pointer evaluating/;
+  /parse error|execution error at|executing ".*" at <|values don't meet the specifications|missing in charts\/ directory|chart requires kubeVersion|validation: chart|not installable|error validating data|failed parsing --set/;
+/** A template has failed because the cluster did, or a schema could not be fetched from it. */
+const MAY_PASS = /error calling lookup|failed to download openapi/;
 
 interface HelmCall {
   args: string[];
@@ -34,7 +36,7 @@ export async function runHelm(attempt: Attempt, { args, input, env, secrets = []
   if (status === 0) return stdout;
   const words = mask(stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, ''), secrets);
   const message = withErrorOutput(`helm ${args[0]} failed`, words);
-  throw CANNOT_PASS.test(words) ? new PermanentError(message) : new Error(message);
+  throw CANNOT_PASS.test(words) && !MAY_PASS.test(words) ? new PermanentError(message) : new Error(message);
 }
 
 /** The time limit for a Helm call that changes nothing. Such a call is not part of a step, and needs no lock. */

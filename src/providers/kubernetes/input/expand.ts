@@ -2,6 +2,7 @@ import {
   annotationWarnings,
   clustersOf,
   type Declared,
+  healthFaults,
   type ItemTarget,
   type KindInfo,
   KubeconfigError,
@@ -81,6 +82,8 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
 async function place(items: Item[], plan: ExpandContext, problems: Problem[]): Promise<Placed[]> {
   const placed: Placed[] = [];
   for (const item of items) {
+    for (const { fault, at } of await healthFaults(item.spec.health))
+      problems.push({ message: `${item.path}: ${fault}`, at: [[...item.specAt, 'health', ...at]] });
     const manifests = manifestsOf(item, problems);
     if (manifests.length === 0) continue;
     try {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { hookOf, ignoreFieldsSchema, type KubeObject, withoutServerFields } from '../../../kube/index.js';
+import { healthSchema, hookOf, ignoreFieldsSchema, type KubeObject, withoutServerFields } from '../../../kube/index.js';
 import { isJsonObject, type Json, type JsonPath, type Problem } from '../../../model/core/index.js';
 import { type FlatItem, importsUsedIn, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { isKappConfig } from '../kapp/config.js';
@@ -23,6 +23,7 @@ export const specSchema = z.strictObject({
   namespace: namespaceSchema.optional(),
   createNamespace: z.boolean().optional().describe('Create the Namespaces that the objects need. They then stay.'),
   ignoreFields: ignoreFieldsSchema.optional(),
+  health: healthSchema.optional(),
   replace: z.boolean().optional().describe('Delete an object and create it again if an immutable field changes.'),
   files: z.never('only the coppice command and client read files; send their content as "objects"').optional(),
   kustomize: z.never('only the coppice command and client run kustomize; send its output as "objects"').optional(),

@@ -1,4 +1,4 @@
-import { autoscaledKeys, type Declared, ignoredFields } from '../../../kube/index.js';
+import { autoscaledKeys, type Declared, healthOf, ignoredFields } from '../../../kube/index.js';
 import type { FlatItem } from '../../../model/input/index.js';
 import type { KubernetesSpec } from './manifests.js';
 
@@ -7,9 +7,13 @@ export function withSettings(objects: Declared[], items: FlatItem<KubernetesSpec
   const specs = new Map<string | undefined, KubernetesSpec>(items.map(({ path, spec }) => [path, spec]));
   const autoscaled = autoscaledKeys(objects);
   return objects.map((declared) => {
-    const { ignoreFields, replace } = specs.get(declared.item) ?? {};
+    const { ignoreFields, replace, health: rules } = specs.get(declared.item) ?? {};
     const ignore = ignoredFields(declared.ref, ignoreFields, autoscaled);
-    if (ignore.length === 0 && !replace) return declared;
-    return { ...declared, settings: { ...(ignore.length > 0 && { ignore }), ...(replace && { replace }) } };
+    const health = healthOf(rules, declared.ref);
+    if (ignore.length === 0 && !replace && !health) return declared;
+    return {
+      ...declared,
+      settings: { ...(ignore.length > 0 && { ignore }), ...(replace && { replace }), ...(health && { health }) },
+    };
   });
 }

@@ -42,11 +42,16 @@ export async function observeObjects(subjects: Wanted[]): Promise<Observation[]>
   }
   const seen = new Map<Wanted, Observation>();
   for (const groups of clusters.values()) {
-    const observed = await observeCluster([...groups.values()] as Group[]).catch(() => []);
+    const observed = await observeCluster([...groups.values()] as Group[]).catch(unread([...groups.values()].flat()));
     for (const [subject, observation] of observed) seen.set(subject, observation);
   }
   return subjects.map((subject) => seen.get(subject) ?? { state: 'unknown' });
 }
+
+const unread =
+  (subjects: Wanted[]) =>
+  ({ message }: Error): [Wanted, Observation][] =>
+    subjects.map((subject) => [subject, { state: 'unknown', reason: message }]);
 
 /** Objects of one kind in one namespace. */
 type Group = [Wanted, ...Wanted[]];
@@ -56,7 +61,7 @@ async function observeCluster(groups: Group[]): Promise<[Wanted, Observation][]>
   const connection = await connectTo(spec, AbortSignal.timeout(TIMEOUT_MS));
   const gets = pLimit(CONCURRENCY);
   const observed = await pLimit(CONCURRENCY).map(groups, (group) =>
-    observeGroup(connection, group, gets).catch(() => []),
+    observeGroup(connection, group, gets).catch(unread(group)),
   );
   await confirmCluster(connection, spec.cluster);
   return observed.flat();
