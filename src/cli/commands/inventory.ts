@@ -6,6 +6,8 @@ import { action, type Outcome, UsageError } from '../outcome.js';
 import { type Line, paragraphs, section } from '../render/text.js';
 
 interface ImportFlags extends TargetFlags {
+  helm?: string[];
+  allReleases?: boolean;
   kapp?: string;
   cliUtils?: string;
   kustomize?: string;
@@ -26,13 +28,18 @@ export function addInventoryCommands(program: Command): void {
   const importing = program
     .command('import <NAME>')
     .description('take over what another tool manages, and re-create nothing')
+    .option('--helm <[NAMESPACE/]RELEASE...>', 'releases that Helm installed')
+    .option('--all-releases', 'all of them, or with -n those of one Namespace')
     .option('--kapp <APP>', 'a kapp app')
     .option('--cli-utils <INVENTORY>', 'the name or id of a cli-utils or kpt inventory')
     .option('--kustomize <CONFIGMAP>', 'a live ConfigMap with a kustomize inventory')
     .option('-f, --file <PATH...>', 'manifests with a kustomize inventory, or - for standard input');
   addTargetFlags(importing)
     .addOption(reasonFlag())
-    .addHelpText('after', examples('import shop --kapp shop -n apps', 'import shop -f inventory.yaml'))
+    .addHelpText(
+      'after',
+      examples('import platform --all-releases', 'import shop --kapp shop -n apps', 'import shop -f inventory.yaml'),
+    )
     .action(action(importFrom));
 }
 
@@ -51,12 +58,18 @@ async function forget(name: string, items: string[], { reason }: { reason?: stri
 }
 
 async function importFrom(name: string, flags: ImportFlags): Promise<Outcome> {
-  const { kapp, cliUtils, kustomize, file, namespace, context, reason } = flags;
-  if ([kapp, cliUtils, kustomize, file].filter(Boolean).length !== 1) {
-    throw new UsageError('Say what to import with exactly one of --kapp, --cli-utils, --kustomize and -f.');
+  const { helm, allReleases, kapp, cliUtils, kustomize, file, namespace, context, reason } = flags;
+  if ([helm, allReleases, kapp, cliUtils, kustomize, file].filter(Boolean).length !== 1) {
+    throw new UsageError(
+      'Say what to import with exactly one of --helm, --all-releases, --kapp, --cli-utils, --kustomize and -f.',
+    );
   }
   const [coppice, source] = await openClientWhile(() => importSource(flags));
-  const { items, notes } = await coppice.import(name, 'kubernetes', source, { namespace, context, reason });
+  const { items, notes } = await coppice.import(name, helm || allReleases ? 'helm' : 'kubernetes', source, {
+    namespace,
+    context,
+    reason,
+  });
   const { notesSection } = await import('../render/plan.js');
   const total = [`Imported ${counted(items.length, 'item')} into ${name}.`];
   return {
@@ -65,7 +78,16 @@ async function importFrom(name: string, flags: ImportFlags): Promise<Outcome> {
   };
 }
 
-async function importSource({ kapp, cliUtils, kustomize, file = [] }: ImportFlags): Promise<JsonObject> {
+async function importSource({
+  helm,
+  allReleases,
+  kapp,
+  cliUtils,
+  kustomize,
+  file = [],
+}: ImportFlags): Promise<JsonObject> {
+  if (helm) return { releases: helm };
+  if (allReleases) return { all: true };
   if (kapp) return { from: 'kapp', app: kapp };
   if (cliUtils) return { from: 'cli-utils', inventory: cliUtils };
   if (kustomize) return { from: 'kustomize', configMap: kustomize };

@@ -45,6 +45,12 @@ export function addLookCommands(program: Command): void {
     .addOption(formatFlag('mermaid', 'dot', 'kustomize'))
     .addHelpText('after', examples('graph shop', 'graph shop --format dot | dot -Tsvg > shop.svg'))
     .action(action(graph));
+
+  program
+    .command('why <NAME> <THING>')
+    .description('show what a thing needs, what needs it, and what it would take along')
+    .addHelpText('after', examples('why shop Deployment/shop/operator', 'why shop database --json'))
+    .action(action(why));
 }
 
 async function list(): Promise<Outcome> {
@@ -91,4 +97,9 @@ async function graph(name: string, { format }: { format: 'text' | 'kustomize' | 
   const { graphDiagram, renderDiagram } = await import('../render/diagram.js');
   const lines = renderDiagram(graphDiagram(view), format);
   return { json: { ...view, diagram: lines.join('\n') }, lines };
+}
+
+async function why(name: string, thing: string): Promise<Outcome> {
+  const view = await (await openClient('look')).why(name, thing);
+  return { json: view, lines: (await import('../render/why.js')).renderWhy(thing, view) };
 }

@@ -1,17 +1,9 @@
-import { clustersOf, healthFaults, KubeconfigError, namespaceKey, targetFor } from '../../../kube/index.js';
-import type { Problem, ThingRecord } from '../../../model/core/index.js';
-import { baseKeyOf } from '../../../model/core/index.js';
+import { clustersOf, healthFaults, KubeconfigError, targetFor } from '../../../kube/index.js';
+import type { Problem } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
 import { postRendererOf } from '../program/post-renderer.js';
-import {
-  groupingOf,
-  type HelmSpec,
-  handleOf,
-  type ReleaseFacts,
-  type ReleaseSpec,
-  releaseNameSchema,
-} from '../schema.js';
+import { groupingOf, type HelmSpec, type ReleaseSpec, releaseNameSchema } from '../schema.js';
 import { passwordIn } from '../secrets.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
@@ -33,7 +25,6 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
   const targets = await Promise.all(declared.map(({ item }) => targetFor(item.context, context)));
   return {
     things: releases.map(thingOfRelease),
-    notes: orphans.flatMap((record) => noteOnWhatStays(record, context)),
     clusters: await clustersOf(targets, records, context),
     problems,
   };
@@ -81,18 +72,4 @@ async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Ch
     const chart = mask(source.chart, [passwordIn(source.chart) ?? '']);
     return { message: `${path}: chart ${chart}: ${(error as Error).message}`, at: [[...specAt, 'chart']] };
   }
-}
-
-/** Names what an uninstall leaves and no record stands for. */
-function noteOnWhatStays(head: ThingRecord, { recorded }: ExpandContext): string[] {
-  const { cluster, namespace } = head.facts as ReleaseFacts;
-  const { crds, createdNamespace } = handleOf(recorded.get(baseKeyOf(head.key)) ?? head);
-  const left = [
-    ...(createdNamespace && !recorded.has(namespaceKey(cluster, namespace))
-      ? [`Namespace/${namespace} (made by createNamespace)`]
-      : []),
-    ...(crds?.policy !== 'skip' && crds?.keys.length ? ["the CRDs in the chart's crds/ folder"] : []),
-  ];
-  const isUninstalled = head.onOrphan === undefined && !head.borrowed;
-  return isUninstalled && left.length > 0 ? [`${head.name}: uninstalling it leaves ${left.join(', ')}`] : [];
 }
