@@ -2,6 +2,8 @@ import { type Command, Option } from 'commander';
 import { addCheckFlags, addInputFlags, addRunFlags, contextFlag, examples, formatFlag } from '../flags.js';
 import { action } from '../outcome.js';
 
+const PURGE = "also delete StatefulSets' claims and the CRDs of crds/";
+
 export function addChangeCommands(program: Command): void {
   program.commandsGroup('Change an installation:');
 
@@ -9,6 +11,7 @@ export function addChangeCommands(program: Command): void {
   addCheckFlags(addInputFlags(plan))
     .optionsGroup('Options:')
     .addOption(new Option('--destroy [NAME]', 'plan a destroy').conflicts(['from', 'set', 'parameters', 'diff']))
+    .option('--purge', `with --destroy: ${PURGE}`)
     .addOption(new Option('--from <PATH...>', 'compare with this old input, and use no server').conflicts('diff'))
     .addOption(formatFlag('markdown', 'mermaid', 'dot'))
     .option('--detailed-exitcode', 'exit with 4 where there are changes')
@@ -26,6 +29,7 @@ export function addChangeCommands(program: Command): void {
   const destroy = program.command('destroy <NAME>').description('delete every item of an installation, in order');
   addRunFlags(destroy)
     .addOption(contextFlag())
+    .option('--purge', PURGE)
     .option('--ignore-missing', 'succeed if there is no such installation')
     .addHelpText('after', examples('destroy shop', 'destroy preview-42 --yes --ignore-missing'))
     .action(action(async (name, flags) => (await import('../runs/change.js')).destroy(name, flags)));
