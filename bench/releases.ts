@@ -54,7 +54,7 @@ async function compare(cluster, cli) {
   ]);
   const against = 'helmfile sync';
   return [
-    { work: 'Install 30 releases in 3 levels', ours: install, against, theirs: theirInstall },
+    { work: 'Install 30 releases in 3 levels', ours: install, against, theirs: theirInstall, target: 0.6 },
     { work: 'Apply 30 unchanged releases', ours: again, against, theirs: theirAgain, target: 0.25 },
     {
       work: 'Uninstall 30 releases in 3 waves',

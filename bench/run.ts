@@ -1,5 +1,6 @@
 // npm run bench [-- NAME...]. docs/performance.md has the method and the figures.
 
+import { besideHelm, largeChart } from './charts.js';
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { disk } from './disk.js';
@@ -24,6 +25,9 @@ const BENCHMARKS = {
   'cluster-1000': pruneWithClusterStore,
   commands,
   releases,
+  'chart-2000': besideHelm(2000, 0, [0.5]),
+  'chart-far': besideHelm(300, 50, [0.3, 0.5, 0.5]),
+  'chart-10000': largeChart,
   chain,
   eager,
   scale,
