@@ -36,7 +36,6 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     at,
     facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
-
     ...(note && { onOrphan: 'abandon', note }),
   };
 }
