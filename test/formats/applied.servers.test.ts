@@ -167,7 +167,9 @@ describe.concurrent("Landscaper's deploy items", () => {
     const regrouped = await sourceWith(['a', 'b', 'c'], { deletionGroups, deletionGroupsDuringUpdate });
     expect(await coppice.apply(regrouped)).toMatchObject(OK);
     const { notes } = await expectOrder(expect, a, b, () => coppice.client.destroy('chart-groups'));
-    expect(notes).toContainEqual(expect.stringMatching(/chart-c is left in place: it is in none of the deletionGroups/));
+    expect(notes).toContainEqual(
+      expect.stringMatching(/chart-c is left in place: it is in none of the deletionGroups/),
+    );
     expect([await valueIn('chart-c'), await valueIn('chart-z')]).toEqual(['declared', 'declared']);
   });
 });

@@ -27,20 +27,22 @@ export async function learnKinds(
   const kinds = new Map<string, KindInfo>(plan.kinds);
   for (const { object, target } of objects) {
     if (!isCrd(kindOf(object))) continue;
-    // A stub, such as one marked `kapp.k14s.io/exists`, does not know the scope of its kind.
-    if (valueAt(object, ['spec', 'scope']) === undefined && valueAt(object, ['spec', 'names', 'plural']) === undefined)
-      continue;
+    // A stub, such as one marked `kapp.k14s.io/exists`, names the CRD of its kind but does not know the scope.
+    const isStub = [['scope'], ['names', 'plural']].every((path) => valueAt(object.spec, path) === undefined);
     const defined = definedBy(object);
-    kinds.set(kindKey(target.cluster, defined), { namespaced: defined.namespaced, definition: object.metadata.name });
+    kinds.set(kindKey(target.cluster, defined), {
+      namespaced: isStub ? undefined : defined.namespaced,
+      definition: object.metadata.name,
+    });
   }
 
   const asked = new Map<string, Promise<KindInfo>>();
   for (const { object, target } of objects) {
     const ref = refOf({ cluster: target.cluster, object });
     const key = kindKey(ref.cluster, ref);
-    if (!kinds.has(key) && !asked.has(key)) asked.set(key, askCluster(target, ref));
+    if (kinds.get(key)?.namespaced === undefined && !asked.has(key)) asked.set(key, askCluster(target, ref));
   }
-  await Promise.all([...asked].map(async ([key, answer]) => kinds.set(key, await answer)));
+  await Promise.all([...asked].map(async ([key, answer]) => kinds.set(key, { ...kinds.get(key), ...(await answer) })));
 
   if ([...kinds.values()].every(({ namespaced }) => namespaced !== undefined)) return kinds;
   for (const key of plan.recorded.keys()) {

@@ -128,12 +128,13 @@ export function testReleaseContents(major) {
       await apply([chart([annotated(x, { 'helm.sh/resource-policy': 'Keep' }), y])]);
       await cluster.patch(y, { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } });
       expect(await apply([chart([])])).toMatchObject({
+        waves: [],
         deleted: [],
         abandoned: ['chart/ConfigMap/marked/x', 'chart/ConfigMap/marked/y'],
       });
       expect(await existing(x, y)).toEqual([true, true]);
-      for (const object of [x, y])
-        expect((await cluster.get(object)).metadata.annotations['helm.sh/resource-policy']).toBe('keep');
+      const markerOf = async (object) => (await cluster.get(object)).metadata.annotations['helm.sh/resource-policy'];
+      expect([await markerOf(x), await markerOf(y)]).toEqual(['Keep', 'keep']);
     });
 
     test('is planned again where an import decides it, and the guard sees that plan', async (context) => {
