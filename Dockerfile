@@ -25,7 +25,9 @@ COPY --from=build /app/package.json /app/LICENSE ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY --from=build /app/schema schema
-RUN ln -s /app/dist/cli/main.js /usr/local/bin/coppice
+# Node.js looks in /node_modules last, so a provider that is mounted anywhere can import coppice and zod.
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/coppice \
+  && mkdir /node_modules && ln -s /app /node_modules/coppice && ln -s /app/node_modules/zod /node_modules/zod
 ENV NODE_ENV=production
 # The image's user "node". Kubernetes can check runAsNonRoot only against a number.
 USER 1000:1000

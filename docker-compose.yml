@@ -21,6 +21,10 @@ services:
       COPPICE_WEBHOOK_URL: ${COPPICE_WEBHOOK_URL:-}
       COPPICE_WEBHOOK_SECRET: ${COPPICE_WEBHOOK_SECRET:-}
       COPPICE_SLACK_URL: ${COPPICE_SLACK_URL:-}
+      KUBECONFIG: /etc/coppice/kubeconfig
+    volumes:
+      # The worker reaches no cluster until you name the file.
+      - ${COPPICE_KUBECONFIG:-/dev/null}:/etc/coppice/kubeconfig:ro
     ports:
       - 127.0.0.1:9464:9464
     healthcheck:

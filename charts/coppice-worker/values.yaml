@@ -8,6 +8,14 @@ imagePullSecrets: []
 
 replicas: 2
 
+# Workers of two releases must not share a store, so all stop before the new ones start. Runs wait in Temporal meanwhile.
+strategy:
+  type: Recreate
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
 temporal:
   # Required: HOST:PORT.
   address: ""
@@ -21,6 +29,11 @@ existingSecret: ""
 
 # Runs `command` items. Whoever can start a workflow can then run programs in the worker's Pod, and read its variables.
 allowCommands: false
+
+# A Secret with a kubeconfig, to deploy to other clusters. The worker then uses only its contexts, not the Pod's account.
+kubeconfig:
+  existingSecret: ""
+  key: config
 
 serviceAccount:
   create: true

@@ -50,6 +50,18 @@ describe("the worker's chart", () => {
     await expect(helm('template', CHART, ...set({ ...values, existingSecret: '' }))).rejects.toThrow('existingSecret');
   });
 
+  it('replaces all workers together, has a disruption budget, and mounts a kubeconfig', async () => {
+    const own = (apiVersion, kind, name) => cluster.get({ apiVersion, kind, metadata: { name, namespace: 'workers' } });
+    await helm('install', 'hub', CHART, '-n', 'workers', ...set({ ...values, 'kubeconfig.existingSecret': 'spokes' }));
+    expect((await own('policy/v1', 'PodDisruptionBudget', 'hub')).spec.maxUnavailable).toBe(1);
+    const { strategy, template } = (await own('apps/v1', 'Deployment', 'hub')).spec;
+    expect(strategy).toEqual({ type: 'Recreate' });
+    const [{ env, volumeMounts }] = template.spec.containers;
+    const volume = template.spec.volumes.find(({ secret }) => secret?.secretName === 'spokes');
+    const { mountPath } = volumeMounts.find(({ name }) => name === volume.name);
+    expect(env).toContainEqual({ name: 'KUBECONFIG', value: `${mountPath}/config` });
+  });
+
   it.for(['allowCommands', 'rbac.clusterWide', 'allowComands'])('refuses the text "false" for %s', async (name) => {
     const rendering = helm('template', CHART, ...set(values), '--set-string', `${name}=false`);
     await expect(rendering).rejects.toThrow(new RegExp(`schema.*${name.split('.').at(-1)}`, 's'));

@@ -8,6 +8,7 @@ metadata:
   labels: {{- include "coppice.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  strategy: {{- toYaml .Values.strategy | nindent 4 }}
   selector:
     matchLabels: {{- include "coppice.selector" . | nindent 6 }}
   template:
@@ -57,6 +58,10 @@ spec:
             # Helm's caches go here.
             - name: HOME
               value: /tmp
+            {{- if .Values.kubeconfig.existingSecret }}
+            - name: KUBECONFIG
+              value: {{ printf "/etc/coppice/kubeconfig/%s" .Values.kubeconfig.key | quote }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -80,12 +85,22 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+            {{- if .Values.kubeconfig.existingSecret }}
+            - name: kubeconfig
+              mountPath: /etc/coppice/kubeconfig
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: tmp
           emptyDir: {}
+        {{- with .Values.kubeconfig.existingSecret }}
+        - name: kubeconfig
+          secret:
+            secretName: {{ quote . }}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
