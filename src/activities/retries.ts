@@ -11,7 +11,7 @@ import { haveDied, provingAlive } from './survivors.js';
 
 /** The type of the failure by which a step that is still stuck asks to be checked again. The run shows it as stuck. */
 export const STILL_STUCK = 'StillStuck';
-/** The type of the failure by which a step asks for its next attempt. */
+/** The type of the failure by which a step asks for its next attempt. Its detail is the error that the run shows. */
 export const STEP_FAILED = 'StepFailed';
 
 // Once an attempt has lasted this long, the previous attempt's error is no longer shown.
@@ -91,8 +91,8 @@ export class ActivityAttempt {
       const isStuck = error instanceof ApplicationFailure && error.type === STILL_STUCK;
       // Temporal Cloud bills each heartbeat, so the checks of a stuck run send one only if it has something new.
       if (isStuck && !this.#memory.error) throw error;
-      const text = isStuck ? undefined : describe(error);
       const isOfStep = error instanceof ApplicationFailure && error.type === STEP_FAILED;
+      const text = isStuck ? undefined : describe(isOfStep ? error.details?.[0] : error);
       Object.assign(this.#memory, { failedAttempt: this.#context.info.attempt, error: text, isOfStep });
       if (error instanceof PlanningError) this.#memory.failedPlans = (this.#memory.failedPlans ?? 0) + 1;
       await this.#show((error as Error)?.name === 'AbortError' ? undefined : text);

@@ -1,9 +1,10 @@
-import { counted, listNames } from '../model/core/index.js';
+import { counted, type Explained, listNames } from '../model/core/index.js';
 import { type RunReport, type RunState, remediesFor, type Stuck } from '../model/run/index.js';
 
 // The Temporal UI shows at most 20 KB, and passes the text to its renderer in a URL.
 const ROWS_SHOWN = 10;
 const ITEMS_SHOWN = 3;
+const DELETIONS_SHOWN = 30;
 const NAME_SHOWN = 160;
 const REASON_SHOWN = 700;
 
@@ -37,7 +38,9 @@ const names = (list: string[]): string =>
     ITEMS_SHOWN,
   );
 const why = (reason: string): string => code(reason, REASON_SHOWN);
-const data = (payload: object): string => `\`\`\`json\n${JSON.stringify(payload).replaceAll('`', '\\u0060')}\n\`\`\``;
+// The UI clips a long line of a code block.
+const data = (payload: object): string =>
+  `\`\`\`json\n${JSON.stringify(payload, null, 1).replaceAll('`', '\\u0060')}\n\`\`\``;
 
 /**
  * The run's current details in the Temporal UI: where it is, what is stuck and why, and the signal to paste. The UI cannot
@@ -58,7 +61,7 @@ export function describeRun(report: RunReport, requiresSealed = false): string {
     ...waitingItems(report),
     ...nextSteps(report, requiresSealed),
     ...progress(report),
-    ...waveTable(report),
+    ...(state === 'awaiting-approval' ? [] : waveTable(report)),
     ...heldItems(report),
   ].join('\n\n');
 }
@@ -68,14 +71,43 @@ const word = (name: string, placeholder: string): string => (/^\w[\w./-]{0,99}$/
 const command = (signal: string, installation: string, ...rest: string[]): string =>
   code(['coppice', signal, word(installation, 'NAME'), ...rest].join(' '), REASON_SHOWN);
 
-function approval({ guard = '', planId, installation }: RunReport, requiresSealed: boolean): string[] {
+function approval(report: RunReport, requiresSealed: boolean): string[] {
+  const { guard = '', planId, installation } = report;
   const bySignal = [
     'To go on, choose **More Actions**, **Send a Signal**, **approve**, with the data:',
     data({ planId }),
   ];
   return [
     `The plan needs approval: ${why(guard)}`,
+    ...atStake(report),
     ...(requiresSealed ? [`To go on, run ${command('approve', installation)}`] : bySignal),
+  ];
+}
+
+/** All that a person needs to decide on a plan: where it acts, which data it destroys, and what it deletes. */
+function atStake(report: RunReport): string[] {
+  const { clusters, losesData = [], replace = [], deleteFirst = [], waves, outlook, counts = {} } = report;
+  const section = (title: string, lines: string[], total: number, most = ROWS_SHOWN): string[] => {
+    const shown = lines.slice(0, most).map((line) => `- ${line}`);
+    const rest = total > shown.length ? [`- And ${total - shown.length} more: see **Queries**.`] : [];
+    return total > 0 ? [`**${title}**`, [...shown, ...rest].join('\n')] : [];
+  };
+  const explained = ({ item, reason }: Explained): string => `${code(item)}: ${code(reason)}`;
+  const deletions = [
+    ...deleteFirst.flat().map((name) => `Before the applies: ${code(name)}`),
+    ...replace.map((name) => `To create it again: ${code(name)}`),
+    ...waves.flatMap((wave, index) => wave.map((name) => `Wave ${index + 1}: ${code(name)}`)),
+  ];
+  const total =
+    (counts.deleteFirst ?? deleteFirst.flat().length) +
+    (counts.replace ?? replace.length) +
+    (counts.waves ?? waves.flat().length);
+  const risks = outlook?.risks ?? [];
+  return [
+    ...(clusters.length > 0 ? [`Cluster: ${names(clusters)}`] : []),
+    ...section('It destroys data', losesData.map(explained), counts.losesData ?? losesData.length),
+    ...section(`It deletes ${counted(total, 'item')}`, deletions, total, DELETIONS_SHOWN),
+    ...section('It may not finish', risks.map(explained), risks.length, ITEMS_SHOWN),
   ];
 }
 

@@ -4,7 +4,7 @@ import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/comm
 import { at } from '../../model/core/index.js';
 import { isDone, isOver, type StepResult } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
-import { readSteps, type StepState } from '../../store/index.js';
+import { readRecords, readSteps, type StepState } from '../../store/index.js';
 import { type ActivityAttempt, STEP_FAILED, STILL_STUCK } from '../retries.js';
 import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
@@ -32,19 +32,26 @@ export async function runSteps(
   const { client, info } = Context.current();
   if (mode !== 'watch') await attempt.showInterruptions();
   const plan = await runtime.plans.get(pass.plan);
-  const retryLater = ({ node, reason, failures }: StepState): ApplicationFailure =>
-    ApplicationFailure.create({
-      message: `${at(plan.graphs[phase], node).name}: ${reason}`,
+  async function retryLater({ node, reason, failures }: StepState): Promise<ApplicationFailure> {
+    const orphan =
+      phase === 'delete' && (await readRecords(runtime.store.db, run.installation, [at(plan.orphans, node)]));
+    const [item] = orphan ? orphan.values() : [plan.applies[node]?.item];
+    const error = `${at(plan.graphs[phase], node).name}: ${reason}`;
+    return ApplicationFailure.create({
+      // Temporal's UI counts its own attempts, which have no limit.
+      message: `Attempt ${failures} of ${item?.attempts ?? plan.options.attempts} failed. ${error}`,
+      details: [error],
       type: STEP_FAILED,
       category: ApplicationFailureCategory.BENIGN,
       nextRetryDelay: Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1)),
     });
+  }
   if (mode === 'solo' && info.attempt === 1) {
     const [state] = (
       await readSteps(runtime.store.db, { run: run.id, pass: pass.number, phase }, stages.flat())
     ).values();
     // The step has just failed in a batch, so back off before its second attempt.
-    if (state?.outcome === 'retrying' && state.failures > 0 && !state.request) throw retryLater(state);
+    if (state?.outcome === 'retrying' && state.failures > 0 && !state.request) throw await retryLater(state);
   }
 
   const states: StepState[] = [];
@@ -79,7 +86,7 @@ export async function runSteps(
   });
 
   const [first] = states;
-  if (mode === 'solo' && first?.outcome === 'retrying' && !stopped) throw retryLater(first);
+  if (mode === 'solo' && first?.outcome === 'retrying' && !stopped) throw await retryLater(first);
   if (mode === 'watch' && !first && !stopped) {
     const message = 'Still waiting. The run goes on by itself once one of these is gone.';
     const category = ApplicationFailureCategory.BENIGN;
