@@ -2,6 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
+import { requestSchemas } from '../dist/activities/requests/schemas.js';
 import {
   includedFileSchema,
   installationSchema,
@@ -105,6 +106,14 @@ const generated = {
     required: ['installation'],
     additionalProperties: false,
     definitions: definitions(false),
+  },
+  'request.json': {
+    $schema: DRAFT,
+    title: "Input of Coppice's coppiceRequest workflow",
+    // The other kinds carry parcels, which only Coppice's client makes.
+    oneOf: [...requestSchemas]
+      .filter(([kind]) => !/^import$|Pieces$|Part$/.test(kind))
+      .map(([, schema]) => withProperties(convert(schema), { seal: undefined })),
   },
 };
 

@@ -14,6 +14,8 @@ const MOST_QUERIED = 20;
  * or full, it may not know of the run at all, so a workflow that is retrying an error answers in its place.
  */
 export async function readStatus(channel: Channel, installation: string, call: CallOptions): Promise<RunReport> {
+  // No run can have such a name, and the workers say what is wrong with it.
+  if (typeof installation !== 'string' || !installation) return channel.ask('status', { installation }, call);
   const { options, abort } = forPending(call);
   try {
     const stored = channel.ask('status', { installation }, options);

@@ -2,7 +2,7 @@ import type { HistoryEntry } from '../model/run/index.js';
 import type { Db } from './tables.js';
 
 /** An installation's last `limit` events, oldest first. */
-export async function readHistory(db: Db, installation: string, limit: number): Promise<HistoryEntry[]> {
+export async function readHistory(db: Db, installation: string, limit = 200): Promise<HistoryEntry[]> {
   const events = await db
     .selectFrom('events')
     .select(['seq', 'at', 'type', 'data'])

@@ -12,8 +12,8 @@ export function carriedBy(input: unknown): Carried | undefined {
   return hasContinued && isJsonObject(input) ? (input.carried as unknown as Carried | undefined) : undefined;
 }
 
-/** Call it with no step in flight. It returns only if a stop has been requested, which a new history would forget. */
+/** Call it with no step in flight. It returns only for what a new history would forget: a stop request, or an Update. */
 export async function continueUnlessStopped(run: Run, desk: SignalDesk): Promise<void> {
   await desk.flushLog();
-  if (!run.state.stop) await continueAsNew({ carried: run.carry() });
+  if (!run.state.stop && !desk.owesAnswer) await continueAsNew({ carried: run.carry() });
 }

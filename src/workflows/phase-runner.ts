@@ -134,6 +134,7 @@ export class PhaseRunner implements LivePhase {
       if (run.state.stop || run.hasLongHistory) {
         await this.#stop(() => true);
         if (!run.state.stop) await continueUnlessStopped(run, this.#desk);
+        if (!run.state.stop) continue;
         return { type: 'stopped' };
       }
 

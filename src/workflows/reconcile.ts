@@ -1,11 +1,4 @@
-import {
-  ActivityFailure,
-  ApplicationFailure,
-  CancellationScope,
-  CancelledFailure,
-  condition,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, CancellationScope, condition, workflowInfo } from '@temporalio/workflow';
 import { type Json, valueAt } from '../model/core/index.js';
 import {
   type Carried,
@@ -18,6 +11,7 @@ import {
   type StateNamed,
 } from '../model/run/index.js';
 import { activities, bookkeeping } from './activities.js';
+import { cancellationOf } from './cancellation.js';
 import { carriedBy, continueUnlessStopped } from './continue-as-new.js';
 import { withoutNullOptions } from './nulls.js';
 import { PhaseRunner } from './phase-runner.js';
@@ -199,7 +193,7 @@ async function close({ run, desk, outcome }: Context): Promise<RunReport> {
 
 function resultOrFailure(report: RunReport): RunReport {
   if (report.state === 'succeeded' || (report.state === 'rolled-back' && report.rollback?.requested)) return report;
-  if (report.state === 'cancelled') throw new CancelledFailure('The run was cancelled.', [report]);
+  if (report.state === 'cancelled') throw cancellationOf(report);
   const reason = report.problems[0]?.message ?? report.reason ?? report.state;
   throw ApplicationFailure.nonRetryable(reason, report.problems.length > 0 ? 'refused' : report.state, report);
 }

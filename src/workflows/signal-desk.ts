@@ -1,4 +1,12 @@
-import { condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  allHandlersFinished,
+  condition,
+  defineSignal,
+  defineUpdate,
+  setDefaultSignalHandler,
+  setHandler,
+} from '@temporalio/workflow';
 import { counted, isJsonObject } from '../model/core/index.js';
 import {
   type Activities,
@@ -11,6 +19,7 @@ import {
   type Signal,
   type SignalName,
   type SignalPayload,
+  type SignalReport,
   type SignalRequest,
   SUPERSEDE_SIGNAL,
   signalFault,
@@ -29,10 +38,18 @@ const DESCRIPTIONS: Record<SignalName, string> = {
 const UNKNOWN_SIGNAL = `there is no such signal; send one of ${SIGNAL_NAMES.join(', ')}`;
 const RECENT_SIGNALS = 20;
 
-/** Receives signals and acts on them. A signal that does not apply when it arrives is dropped, never saved for later. */
+const rejection = (name: string, why: string): Error =>
+  ApplicationFailure.nonRetryable(`${name} does not apply: ${why}`, 'dropped');
+
+/**
+ * Receives signals and acts on them. A signal that does not apply when it arrives is dropped, never saved for later. An
+ * Update is a signal whose sender gets the outcome.
+ */
 export class SignalDesk {
   /** The number of dropped signals that are still being written to the event log. */
   #logging = 0;
+  /** For the signals in the inbox that came as Updates, how to answer. */
+  readonly #answers = new Map<object, (report: SignalReport) => void>();
 
   constructor(readonly run: Run) {}
 
@@ -43,6 +60,10 @@ export class SignalDesk {
     for (const name of SIGNAL_NAMES) {
       setHandler(defineSignal<[unknown]>(name), (payload) => this.#receive(name, payload), {
         description: DESCRIPTIONS[name],
+      });
+      setHandler(defineUpdate<SignalReport, [unknown]>(name), (payload) => this.#answer(name, payload), {
+        description: DESCRIPTIONS[name],
+        validator: (payload) => this.#validate(name, payload),
       });
     }
 
@@ -71,9 +92,28 @@ export class SignalDesk {
     for (const signal of this.run.inbox.splice(0)) this.#drop(signal, 'the run has ended');
   }
 
-  /** Resolves once every dropped signal is in the event log. */
+  get owesAnswer(): boolean {
+    return this.#answers.size > 0;
+  }
+
+  /** Resolves once every dropped signal is in the event log, and every Update that was acted on has its answer. */
   flushLog(): Promise<void> {
-    return condition(() => this.#logging === 0);
+    return condition(() => this.#logging === 0 && (this.owesAnswer || allHandlersFinished()));
+  }
+
+  /** Throws for an Update that does not apply, which Temporal then rejects and keeps out of the history. */
+  #validate(name: SignalName, given: unknown): void {
+    const payload = withoutNulls(given ?? {}) as SignalPayload;
+    const objection = signalFault(name, payload) ?? this.#objection({ name, payload });
+    if (objection) throw rejection(name, objection);
+  }
+
+  async #answer(name: SignalName, given: unknown): Promise<SignalReport> {
+    const signal = { name, payload: withoutNulls(given ?? {}) as SignalPayload };
+    this.run.inbox.push(signal);
+    const report = await new Promise<SignalReport>((resolve) => this.#answers.set(signal, resolve));
+    if (!report.applied) throw rejection(name, report.reason);
+    return report;
   }
 
   #route(given: string, payload: unknown): void {
@@ -161,9 +201,12 @@ export class SignalDesk {
     return activities(`Record the signal ${request.name}`).recordSignal({ run: this.run.ref, ...request });
   }
 
-  #acknowledge({ name, payload }: { name: string; payload: SignalPayload }, applied: boolean, reason: string): void {
+  #acknowledge(signal: { name: string; payload: SignalPayload }, applied: boolean, reason: string): void {
+    const report = { name: signal.name, applied, reason, id: signal.payload.id };
+    this.#answers.get(signal)?.(report);
+    this.#answers.delete(signal);
     const recent = this.run.recentSignals;
-    recent.push({ name, applied, reason, id: payload.id });
+    recent.push(report);
     recent.splice(0, recent.length - RECENT_SIGNALS);
     this.run.publish();
   }

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -50,4 +50,27 @@ test("a TypeScript project installs the package, type-checks the docs' examples,
   };
   const { stdout } = await execa(process.execPath, ['example-0.js'], { cwd: project, env, extendEnv: false });
   expect(`${stdout}\n`).toBe(examplesIn('api.md', 'text')[0]);
+});
+
+test('the package with only the client installs under 60 MB, has types, and reads a file', async (context) => {
+  const [built, project] = [temporaryFolder(context), temporaryFolder(context)];
+  await execa(process.execPath, [packageFile('scripts/client-package.js'), built]);
+  await installInto(project, '--install-links', join(built, 'coppice-client'));
+  const files = readdirSync(join(project, 'node_modules'), { recursive: true, withFileTypes: true });
+  const sizes = files
+    .filter((file) => file.isFile())
+    .map(({ parentPath, name }) => statSync(join(parentPath, name)).size);
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(60e6);
+
+  const code = `
+    import { connect, readInstallation } from 'coppice-client';
+    // @ts-expect-error
+    export const misuse = async () => (await connect()).destroy('shop', { atempts: 1 });
+    const { installation } = await readInstallation([${JSON.stringify(packageFile('examples/tenant-service/tenant.yaml'))}]);
+    console.log(installation.name);`;
+  writeFileSync(join(project, 'main.ts'), code);
+  const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], skipLibCheck: true };
+  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  await execa(packageFile('node_modules/.bin/tsc'), { cwd: project });
+  expect((await execa(process.execPath, ['main.js'], { cwd: project })).stdout).toBe('acme');
 });

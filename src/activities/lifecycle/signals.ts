@@ -116,8 +116,13 @@ async function waitingObjection({ store }: Runtime, request: SignalRequest): Pro
 }
 
 async function senderOf(name: string): Promise<string | undefined> {
-  const signals = (await recentEvents()).map((event) => event.workflowExecutionSignaledEventAttributes);
-  return signals.find((signal) => signal?.signalName === name)?.identity || undefined;
+  for (const event of await recentEvents()) {
+    const signal = event.workflowExecutionSignaledEventAttributes;
+    const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest;
+    if (signal?.signalName === name) return signal.identity || undefined;
+    if (update?.input?.name === name) return update.meta?.identity || undefined;
+  }
+  return undefined;
 }
 
 /** By key, the recorded specs of the item and its members with the signal's corrections, or why they cannot be made. */

@@ -4,6 +4,7 @@ import { installationSchema, type Options, optionsSchema, schemaProblems } from 
 import type { ParcelContent, ReconcileInput, RevisionFacts, SignalName, SignalPayload } from '../../model/run/index.js';
 import { isUnreadable } from '../../store/index.js';
 import { DAMAGED, openParcel } from '../parcels.js';
+import { parcelSchema } from '../requests/schemas.js';
 import type { Runtime } from '../runtime.js';
 import { fits, notSealed, spend, USED } from '../seals.js';
 
@@ -29,7 +30,7 @@ export interface Origin extends Pick<RevisionFacts, 'resumes' | 'restores' | 'ch
 const envelopeSchema = z.strictObject({
   installation: z.looseObject({ name: z.string() }),
   options: optionsSchema.prefault({}),
-  parcel: z.union([z.strictObject({ packed: z.base64() }), z.strictObject({ parts: z.array(z.string()) })]).optional(),
+  parcel: parcelSchema.optional(),
 });
 
 export const nameProblems = (name: unknown): Problem[] => check(installationSchema.pick({ name: true }), { name });

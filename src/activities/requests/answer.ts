@@ -1,5 +1,5 @@
 import type { Json } from '../../model/core/index.js';
-import type { Answer, Request, RequestKind, Requests } from '../../model/run/index.js';
+import { type Answer, PART_SIZE, type Request, type RequestKind, type Requests } from '../../model/run/index.js';
 import { KeyError, Keyring, packJson, toParcel } from '../../support/index.js';
 import { findPieces, getPart, putPart, putPieces } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
@@ -8,6 +8,7 @@ import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
 import { cancelElsewhere, forget, importItems } from './edits.js';
 import { currentRun, graph, history, list, outputs, report, revisions, status } from './looks.js';
 import { Refused } from './refused.js';
+import { readRequest } from './schemas.js';
 import { why } from './why.js';
 
 type Handlers = { [Kind in RequestKind]: (runtime: Runtime, request: Request<Kind>) => Promise<Requests[Kind][1]> };
@@ -49,22 +50,23 @@ const REPEATABLE: RequestKind[] = ['outputs', 'findPieces', 'putPieces', 'putPar
 const READABLE_BYTES = 100_000;
 const IN_CLEAR = new Keyring();
 
-export async function answer(runtime: Runtime, request: Request): Promise<Answer> {
-  if (!Object.hasOwn(HANDLERS, request?.kind)) {
-    return {
-      problems: [{ message: 'the workers do not know this request; upgrade them to the version of the client' }],
-    };
-  }
-  const objection = runtime.requireSealed && (await sealObjection(runtime, request));
+export async function answer(runtime: Runtime, given: Request): Promise<Answer> {
+  const request = readRequest(given);
+  if (Array.isArray(request)) return { problems: request };
+  const objection = runtime.requireSealed && (await sealObjection(runtime, given));
   if (objection) return { problems: [{ message: objection }] };
   try {
     const value = await HANDLERS[request.kind](runtime, request as never);
     // Only answers with diffs or outputs are sealed, since they show values. A client without the key can read all others.
     const hasSpecs = typeof value === 'object' && ('diffs' in value || 'outputs' in value);
-    if (typeof value === 'string' || (!hasSpecs && JSON.stringify(value).length < READABLE_BYTES)) {
+    const { keyring } = runtime.store.blobs;
+    const isSealed = hasSpecs && keyring.ids.length > 0 && !('inClear' in request && request.inClear);
+    // A sender without a seal may know only plain JSON, so it gets that for as long as a payload can take it.
+    const most = request.seal ? READABLE_BYTES : PART_SIZE;
+    if (typeof value === 'string' || (!isSealed && Buffer.byteLength(JSON.stringify(value)) < most)) {
       return { value: value as Json };
     }
-    const packed = packJson(hasSpecs ? runtime.store.blobs.keyring : IN_CLEAR, value);
+    const packed = packJson(isSealed ? keyring : IN_CLEAR, value);
     return { parcel: await toParcel(packed, (part) => putPart(runtime.store, part)) };
   } catch (error) {
     if (error instanceof Refused) return error.refusal;

@@ -69,11 +69,11 @@ export interface Requests {
   status: [{ installation: string }, RunReport];
   report: [{ workflowId: string }, RunReport];
   currentRun: [{ installation: string }, { workflowId: string; runId: string }];
-  history: [{ installation: string; limit: number }, HistoryEntry[]];
+  history: [{ installation: string; limit?: number }, HistoryEntry[]];
   graph: [{ installation: string }, GraphView];
   why: [{ installation: string; thing: string }, WhyView];
   revisions: [{ installation: string }, RevisionSummary[]];
-  outputs: [{ installation: string; masked?: boolean }, { outputs: JsonObject }];
+  outputs: [{ installation: string; masked?: boolean; inClear?: boolean }, { outputs: JsonObject }];
   /** Ends a run of another Temporal that waits for a person. */
   cancelElsewhere: [{ installation: string } & Note, RunReport];
   forget: [{ installation: string; items: string[] } & Note, string[]];
