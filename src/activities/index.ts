@@ -67,6 +67,7 @@ export function createActivities(runtime: Runtime): Activities {
 export { usableTypes } from './item-types.js';
 export { confirmRuns, endDeadRuns, liveRuns } from './lifecycle/live-runs.js';
 export { declareRestored, RestoreDetector } from './lifecycle/restore.js';
+export { remindOfExpiries } from './lifecycle/retirement.js';
 export type { Runtime } from './runtime.js';
 export { takeOverFromDeadWorkers } from './steps/dead-workers.js';
 export { Watches } from './watches.js';

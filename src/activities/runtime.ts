@@ -21,6 +21,8 @@ export interface Runtime {
   requireSealed: boolean;
   /** How long a step may last before the run says what it waits for. */
   announceAfterMs: number;
+  /** The grace period of a run that names none. */
+  graceMs: number;
   /** Aborted when the worker begins to shut down. */
   stopping: AbortSignal;
   onAttempt?(attempt: { type: string; phase: Phase; outcome: Outcome; milliseconds: number }): void;

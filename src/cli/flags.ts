@@ -66,6 +66,7 @@ export function addInputFlags(command: Command): Command {
 }
 
 export interface CheckFlags {
+  grace?: string;
   allowMassDeletion?: boolean;
   maxDeletions?: number;
   adopt?: boolean;
@@ -77,6 +78,7 @@ export function addCheckFlags(command: Command): Command {
     .optionsGroup('Checks:')
     .option('--allow-mass-deletion', 'need no approval to delete more than half of the inventory')
     .option('--max-deletions <N>', 'need approval to delete more than N items', wholeNumber(0))
+    .addOption(graceFlag())
     .option('--adopt', 'take over things that exist already')
     .option('--allow-retarget', 'go on although the default context leads to another cluster than last time');
 }
@@ -119,6 +121,9 @@ export function addRunFlags(command: Command): Command {
 
 export const formatFlag = (...formats: string[]): Option =>
   new Option('--format <FORMAT>', 'how to print it').choices(['text', ...formats]).default('text');
+
+export const graceFlag = (): Option =>
+  new Option('--grace <DURATION>', 'how long data stays before it is deleted, such as 30d; 0 deletes at once');
 
 export const replaceFlag = (): Option =>
   new Option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)').argParser(

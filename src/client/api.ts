@@ -34,7 +34,7 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-export type RunOptions = Omit<OptionsInput, 'mode' | 'requestHash' | 'fromRevision'> &
+export type RunOptions = Omit<OptionsInput, 'mode' | 'requestHash' | 'fromRevision' | 'expire'> &
   CallOptions & {
     /** Starting twice with one id gives one run. If the input or the options differ, the second start is refused. */
     requestId?: string;
@@ -51,6 +51,11 @@ export type RollbackOptions = RunOptions &
     /** The number of the revision. The default is the last one before the newest that succeeded. */
     to?: number;
   };
+
+export type ExpireOptions = RunOptions & {
+  /** Ends the grace period of all that is retired. */
+  now?: boolean;
+};
 
 export interface FollowOptions extends CallOptions {
   /** Go on until the run has ended, also while it waits for a person. */
@@ -91,6 +96,9 @@ export interface Coppice {
   /** Starts a run that returns to an earlier revision. */
   rollback(name: string, options?: RollbackOptions): Promise<Run>;
   planRollback(name: string, options?: RollbackOptions): Promise<RunReport>;
+  /** Starts a run that deletes the retired things that are due, and changes nothing else. */
+  expire(name: string, options?: ExpireOptions): Promise<Run>;
+  planExpiry(name: string, options?: ExpireOptions): Promise<RunReport>;
   /** Cancels a waiting run whose workflow is in another Temporal, such as that of an earlier CI job. */
   cancelElsewhere(name: string, options?: CallOptions & EditNote): Promise<RunReport>;
   /** Attaches to a run by its workflow id, also after it has ended. Throws `NoRunError` if Temporal has no such run. */

@@ -28,7 +28,7 @@ import {
 } from '../support/index.js';
 import { keyOfStackAt } from '../support/stack/index.js';
 import type { TemporalCalls } from '../support/temporal/index.js';
-import type { CallOptions, ClientOptions, Coppice, RollbackOptions, RunOptions } from './api.js';
+import type { CallOptions, ClientOptions, Coppice, ExpireOptions, RollbackOptions, RunOptions } from './api.js';
 import { installationOfRun, requireSameRequest } from './attach.js';
 import { Channel } from './channel.js';
 import { sendContent } from './content.js';
@@ -36,7 +36,7 @@ import { forPending } from './pending.js';
 import { packPayload, RemoteRun } from './run.js';
 import { readStatus } from './status.js';
 
-type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision'>;
+type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision' | 'expire'>;
 
 const DEFAULT_ADDRESS = 'localhost:7233';
 const HISTORY_LIMIT = 200;
@@ -105,7 +105,7 @@ export function clientOver(
     const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
     const sealed: ParcelContent = { ...content, stamp: stampFor(workflowId, inClear) };
     const input: ReconcileInput = { ...inClear, parcel: await sendContent(channel, sealed, { signal }) };
-    const summary = `${mode} \`${label}\``;
+    const summary = `${flags.expire && mode !== 'plan' ? 'expire' : mode} \`${label}\``;
     // If the label differs from the name, a command with the label would not work.
     const details = `From a terminal: \`coppice status ${label === name ? name : 'NAME'}\``;
     const { taskQueue } = channel;
@@ -136,6 +136,8 @@ export function clientOver(
     ...fromRevision('rollback', { reason, sender }, to),
   });
 
+  const toExpire = ({ now, ...given }: ExpireOptions = {}): StartOptions => ({ ...given, expire: now ? 'now' : 'due' });
+
   return {
     plan,
     planDestroy: (name, given) => plan({ installation: { name } }, { ...given, destroy: true }),
@@ -145,6 +147,8 @@ export function clientOver(
       start('apply', { installation: { name } }, { ...given, ...fromRevision(action, payload) }),
     planRollback: (name, given) => plan({ installation: { name } }, toRollBack(given)),
     rollback: (name, given) => start('apply', { installation: { name } }, toRollBack(given)),
+    expire: (name, given) => start('apply', { installation: { name } }, toExpire(given)),
+    planExpiry: (name, given) => plan({ installation: { name } }, toExpire(given)),
     cancelElsewhere: (installation, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('cancelElsewhere', { installation, reason, sender }, { signal }),
     revisions: (installation, call = {}) => channel.ask('revisions', { installation }, call),

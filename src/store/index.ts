@@ -19,6 +19,7 @@ export {
   readInheritedRecords,
   readRecords,
   readRecordsOfTypes,
+  readRetired,
   readSnapshot,
   readState,
   type Snapshot,

@@ -69,6 +69,18 @@ export async function readInheritedRecords(db: Db, installation: string): Promis
   return rows.map(toRecord);
 }
 
+/** By installation, the records whose grace periods have begun. With `before`, only those that end by then. */
+export async function readRetired(
+  db: Db,
+  { installation, before = Number.MAX_SAFE_INTEGER }: { installation?: string; before?: number } = {},
+): Promise<MultiMap<ThingRecord>> {
+  const all = db.selectFrom('items').select(['installation', 'state', 'record']).where('retired_until', '<=', before);
+  const retired = new MultiMap<ThingRecord>();
+  for (const row of await (installation === undefined ? all : all.where('installation', '=', installation)).execute())
+    retired.add(row.installation, toRecord(row));
+  return retired;
+}
+
 /** The names of the installations that have been created and not destroyed. */
 export async function existingInstallations(db: Db): Promise<string[]> {
   const rows = await db.selectFrom('installations').select(['name', 'state']).execute();

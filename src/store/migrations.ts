@@ -72,6 +72,8 @@ const MIGRATIONS: string[][] = [
     'create index starts_by_installation on starts (installation)',
     `create table workers (id text primary key, task_queue text not null, types text not null,
        seen_at double precision not null)`,
+    'alter table items add column retired_until double precision',
+    'create index items_by_expiry on items (retired_until) where retired_until is not null',
   ],
 ];
 

@@ -41,6 +41,7 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
         uid: rest.uid ?? null,
         state,
         record: JSON.stringify(rest),
+        retired_until: rest.retired?.until ?? null,
       })),
     )
     .onConflict((conflict) =>
@@ -48,6 +49,7 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
         uid: ref('excluded.uid'),
         state: ref('excluded.state'),
         record: ref('excluded.record'),
+        retired_until: ref('excluded.retired_until'),
       })),
     )
     .execute();

@@ -15,14 +15,16 @@ export async function readRevisions(db: Db, installation: string): Promise<Store
     .where('ticket', 'is not', null)
     .orderBy('ticket')
     .execute();
-  return rows.map((row) => ({
-    ...factsOf(row),
-    number: row.ticket as number,
-    state: row.state,
-    hasBegun: row.passes > 0,
-    hasDeclaration: row.input !== null && Boolean(row.revision),
-    row,
-  }));
+  return rows
+    .filter((row) => !factsOf(row).isExpiry)
+    .map((row) => ({
+      ...factsOf(row),
+      number: row.ticket as number,
+      state: row.state,
+      hasBegun: row.passes > 0,
+      hasDeclaration: row.input !== null && Boolean(row.revision),
+      row,
+    }));
 }
 
 /** Adds a committed plan to what is known of the run's revision. */

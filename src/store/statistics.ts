@@ -1,4 +1,5 @@
-import type { RunState } from '../model/run/index.js';
+import { listRetired, type RunState } from '../model/run/index.js';
+import { readRetired } from './inventory.js';
 import { OPEN_STATES } from './runs.js';
 import type { Db } from './tables.js';
 
@@ -6,6 +7,8 @@ import type { Db } from './tables.js';
 export interface Statistics {
   runs: Map<RunState, number>;
   stuck: number;
+  retired: number;
+  overdue: number;
   outbox: number;
   lagMs: number;
   failed: number;
@@ -26,9 +29,12 @@ export async function readStatistics(db: Db): Promise<Statistics> {
     .select(({ fn }) => [count, fn.min<number | null>('events.at').as('oldest')])
     .executeTakeFirstOrThrow();
   const failed = await db.selectFrom('failed_deliveries').select(count).executeTakeFirstOrThrow();
+  const retired = [...(await readRetired(db)).values()].flatMap((records) => listRetired(records, Date.now()));
   return {
     runs: new Map(runs.map((row) => [row.state, Number(row.count)])),
     stuck: Number(stuck.count),
+    retired: retired.length,
+    overdue: retired.filter(({ overdue }) => overdue).length,
     outbox: Number(outbox.count),
     lagMs: Math.max(0, Date.now() - (outbox.oldest ?? Date.now())),
     failed: Number(failed.count),

@@ -44,6 +44,8 @@ export interface Tables {
     uid: string | null;
     state: ThingRecord['state'];
     record: string;
+    /** The end of a retired thing's grace period. */
+    retired_until?: number | null;
   };
   covers: { key: string; installation: string; owner: string };
 

@@ -29,6 +29,7 @@ import { packageFile, taskQueueName, temporalSettings } from '../support/index.j
 import { hasUnadmittedRun, hasWorkingRun } from './busy.js';
 import { Chore } from './chore.js';
 import { Closers } from './closers.js';
+import { defaultGraceMs, startExpiring } from './expiry.js';
 import { workerLogger } from './logs.js';
 import { observedStore } from './observed-store.js';
 import { openConfiguredStore } from './open-store.js';
@@ -58,8 +59,11 @@ export function createWorker(options: WorkerOptions = {}): Promise<CoppiceWorker
   return createStackWorker(options, undefined, true);
 }
 
+/** `isLasting`: a person has started the stack, and not a command that needed one. */
+type StackWorkerOptions = WorkerOptions & { isLasting?: boolean };
+
 export async function createStackWorker(
-  options: WorkerOptions,
+  options: StackWorkerOptions,
   database?: Database,
   hasPeers = false,
 ): Promise<StackWorker> {
@@ -73,7 +77,7 @@ export async function createStackWorker(
 }
 
 async function assemble(
-  options: WorkerOptions,
+  options: StackWorkerOptions,
   closers: Closers,
   database: Database | undefined,
   hasPeers: boolean,
@@ -81,6 +85,7 @@ async function assemble(
   const { logger } = closers;
   const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
   const announceAfterMs = durationSetting('COPPICE_ANNOUNCE_AFTER', options.announceAfter, '30s');
+  const graceMs = defaultGraceMs(options.grace);
   const services = new Services(options, logger);
   const opened = await openConfiguredStore(options, { notifies: services.notifications !== undefined, database });
   if (!database) closers.add(() => opened.db.destroy());
@@ -102,6 +107,7 @@ async function assemble(
     restores: new RestoreDetector(store),
     requireSealed,
     announceAfterMs,
+    graceMs,
     stopping: stopping.signal,
     onAttempt: services.onAttempt,
   };
@@ -144,6 +150,14 @@ async function assemble(
   const every = { firstAfterMs: DEAD_RUNS_EVERY_MS, everyMs: DEAD_RUNS_EVERY_MS, logger };
   const ending = new Chore({ name: 'ending dead runs', ...every, work: () => endDeadRuns(runtime, client) });
   closers.add(() => ending.stop());
+  const expiring = startExpiring({
+    store,
+    client,
+    taskQueue,
+    logger,
+    startsRuns: hasPeers || options.isLasting === true,
+  });
+  closers.add(() => expiring.stop());
 
   function shutdown(): void {
     if (!stopping.signal.aborted) logger.info('the worker is stopping');

@@ -36,6 +36,8 @@ export interface WorkerOptions {
   monitorAddress?: string;
   /** How long a step may last before the run says what it waits for, such as `30s`. */
   announceAfter?: string;
+  /** How long an orphan with data stays if its run and its item say nothing, such as `7d`, or `0`. */
+  grace?: string;
   /** How long history is kept, such as `90d`, or `off` for ever. */
   retention?: string;
 }

@@ -9,11 +9,12 @@ import { quote } from '../../src/support/shell.js';
 import { createCli, MAIN } from '../helpers/cli.js';
 import { startCluster } from '../helpers/cluster.js';
 import { namespace } from '../helpers/kubernetes-objects.js';
+import { WITH_VOLUMES } from '../helpers/volumes.js';
 
 let cli;
 let cluster;
 beforeAll(async () => {
-  cluster = await startCluster();
+  cluster = await startCluster({ controllers: WITH_VOLUMES });
   cli = createCli({ KUBECONFIG: cluster.kubeconfig });
   await cli.dev();
 });

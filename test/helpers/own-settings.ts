@@ -7,3 +7,5 @@ for (const name of Object.keys(process.env)) {
 }
 process.env.KUBECONFIG = join(tmpdir(), 'coppice-tests-have-no-kubeconfig');
 process.env.TEMPORAL_CONFIG_FILE = join(tmpdir(), 'coppice-tests-have-no-temporal.toml');
+// A grace period would hide a wrong deletion. The tests of retirement set their own, or take this away.
+process.env.COPPICE_GRACE = '0';

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
@@ -20,6 +20,36 @@ const cache = owner.uid ? '/var/cache/coppice' : undefined;
 
 export const findPostgres = (onInstall?) =>
   findProgram('postgres', { name: 'postgresql', version: '18.6', cache }, onInstall);
+
+/** Runs PostgreSQL on a folder for as long as `work` takes. An empty folder gets a database with this password. */
+export async function withPostgresOn(folder, password, work) {
+  if (owner.uid) chownSync(folder, NOBODY, NOBODY);
+  const programs = dirname(realpathSync(await findPostgres()));
+  const [data, port] = [join(folder, 'data'), await freePort()];
+  const options = { ...owner, cwd: folder, env: { LC_ALL: 'C' } };
+  if (!existsSync(data)) {
+    const file = join(folder, 'password');
+    writeFileSync(file, password);
+    const flags = ['-U', 'app', '--auth=scram-sha-256', '--pwfile', file, '--no-sync'];
+    await execa(join(programs, 'initdb'), ['-D', data, ...flags], options);
+    rmSync(file);
+  }
+  const args = ['-D', data, '-h', '127.0.0.1', '-p', `${port}`, '-k', ''];
+  const server = execa(join(programs, 'postgres'), args, { ...options, reject: false });
+  const client = new pg.Client({ host: '127.0.0.1', port, user: 'app', password, database: 'postgres' });
+  try {
+    await new Promise((resolve, reject) => {
+      server.stderr.on('data', (text) => `${text}`.includes('ready to accept') && resolve());
+      server.then(({ stderr }) => reject(new Error(`PostgreSQL did not start: ${stderr}`)));
+    });
+    await client.connect();
+    return await work(client);
+  } finally {
+    await client.end();
+    server.kill('SIGINT');
+    await server;
+  }
+}
 
 /** A real PostgreSQL on loopback. Give a URL of `newDatabase` to a worker as `databaseUrl`. */
 export async function startPostgres({ standbyOf = undefined } = {}) {

@@ -185,7 +185,7 @@ describe.concurrent('rollback', () => {
     await run.signal('rollback');
     const report = await run.wait();
     expect(report).toMatchObject({ state: 'rolled-back', rollback: { requested: true, notRestored: [] } });
-    expect(report.notes).toContainEqual(expect.stringContaining('declarations, not data'));
+    expect(report.notes).toContainEqual(expect.stringContaining('starts as empty as when it was first applied'));
     expect(w.takeJournal().filter((line) => !line.startsWith('gone'))).toEqual([
       'apply c',
       'apply b',

@@ -23,6 +23,7 @@ import { announceApply, awaitEarlierApplies, isUndoneByDestroy, withdrawApply } 
 import { factsOfInput, resolveRevision } from './from-revision.js';
 import { type Admission, nameIn, newRow, recordUnqueuedFailure } from './give-up.js';
 import { tryLease } from './lease.js';
+import { liveRuns } from './live-runs.js';
 import { isOvertaken } from './overtaking.js';
 import { repeatedRequest } from './repeated-request.js';
 import { snapshot } from './snapshot.js';
@@ -108,6 +109,15 @@ async function planAndQueue(runtime: Runtime, request: Admission, sent: Input): 
     return { ...draft.report, state: 'succeeded', isNew: false, reason: 'there is no such installation' };
   }
   if (mode === 'plan') return { ...draft.report, state: 'succeeded' };
+  if (input.options.expire) {
+    const end = input.options.expire === 'now' ? Infinity : Date.now();
+    if (!draft.snapshot.records.some(({ retired }) => retired?.until !== undefined && retired.until <= end))
+      return { ...draft.report, state: 'succeeded', reason: 'nothing is due' };
+    if ((await liveRuns(runtime, client, name)).length > 0) {
+      const message = `a run of ${name} is under way or waiting; it deletes what is due, or try again once it has ended`;
+      return { ...refusal(request, mode, [{ code: 'run-under-way', message }]), expiry: true };
+    }
+  }
   const facts = {
     temporal: await temporalId(client),
     runner: runnerName(),

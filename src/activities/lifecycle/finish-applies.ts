@@ -3,6 +3,7 @@ import { readRecords, readStepRange, requireLease } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { isOutdated } from '../steps/outdated.js';
 import { requirePass } from './progress.js';
+import { beginGrace } from './retirement.js';
 
 /** Whether the run may have to plan again after this plan's applies. */
 export const mayReplan = ({ providers }: Runtime, plan: StoredPlan): boolean =>
@@ -12,7 +13,7 @@ export const mayReplan = ({ providers }: Runtime, plan: StoredPlan): boolean =>
 
 /**
  * Runs once the applies have ended. Returns `replan` if some wait for another plan, or the deletions for an approval.
- * Otherwise everything is ready, and it drops the edges of earlier runs from the records.
+ * Otherwise everything is ready, and it drops the edges of earlier runs from the records and begins the grace periods.
  */
 export async function finishApplies(runtime: Runtime, { run, pass }: InPass): Promise<'replan' | undefined> {
   const { store, plans } = runtime;
@@ -33,6 +34,7 @@ export async function finishApplies(runtime: Runtime, { run, pass }: InPass): Pr
     const records = await readRecords(tx, installation, [...edgesOf.keys()]);
     const put = [...records.values()].map((record) => ({ ...record, edges: edgesOf.get(record.key) ?? [] }));
     if (put.length > 0) await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { put } });
+    await beginGrace(store, tx, run, plan);
     return undefined;
   });
 }

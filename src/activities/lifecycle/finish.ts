@@ -27,6 +27,7 @@ import { isOutdated } from '../steps/outdated.js';
 import { recentEvents } from './chains.js';
 import { endRun } from './end.js';
 import { logWaves, requirePass } from './progress.js';
+import { expiredEvent, retiredIn } from './retirement.js';
 import { aimOf } from './rollback-aim.js';
 
 export async function finish(runtime: Runtime, request: FinishRequest): Promise<Ended | 'follow-up'> {
@@ -41,6 +42,9 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     const shortfall = 'its own changes were undone, but no earlier revision that succeeded is there to return to';
     report = { ...report, state: 'failed', reason: `${report.reason}; ${shortfall}` };
   }
+  // A run whose applies have failed has retired nothing.
+  if (!applied && report.retired?.length) report = { ...report, retired: await retiredIn(store.db, run.installation) };
+  const expired = expiredEvent(run.installation, plan?.expiring ?? [], report.deleted);
   if (plan) await interruptUnits(runtime, row, plan);
   const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
   const { installation, workflowId } = run;
@@ -56,6 +60,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     }
     if (hasEnded((await requireRun(tx, run.id)).state)) return true;
     if (cancel) await store.append(tx, { type: 'signal.cancel', installation, workflowId, ...cancel });
+    if (expired) await store.append(tx, { ...expired, workflowId });
     await endRun(store, tx, row, report);
     return true;
   });

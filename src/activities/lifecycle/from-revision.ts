@@ -36,6 +36,7 @@ const DEFAULTS: Record<string, unknown> = optionsSchema.parse({});
 
 export function factsOfInput({ options, origin }: Input): RevisionFacts {
   const mode = options.destroy ? 'destroy' : 'apply';
+  if (options.expire) return { mode, request: options.requestHash, isExpiry: true };
   return { mode, request: options.requestHash, resumes: origin?.resumes, restores: origin?.restores };
 }
 
@@ -116,8 +117,8 @@ function optionsToResume({ expectPlan, requestHash, ...options }: Options, hasBe
 
 /** What a person agreed to for the old run is no consent for this one. */
 export function optionsToRestore(options: Options): Options {
-  const { adopt, allowMassDeletion, onFailure, replace } = DEFAULTS as Options;
-  return { ...optionsToResume(options, true), adopt, allowMassDeletion, onFailure, replace };
+  const { adopt, allowMassDeletion, onFailure, replace, grace } = DEFAULTS as Options;
+  return { ...optionsToResume(options, true), adopt, allowMassDeletion, onFailure, replace, grace };
 }
 
 /** Returns undefined for a run that has a declaration of its own. */

@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { hasEnded } from '../../model/run/index.js';
 import { factsOf, type RunRow, type Store } from '../../store/index.js';
 
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
@@ -14,6 +15,9 @@ const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
 
 /** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
 export async function isOvertaken({ kind }: Store, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
+  // An expiry declares nothing, so it undoes no run. It gives way to any that is open, which it would else supersede.
+  if (factsOf(own).isExpiry) return !hasEnded(other.state);
+  if (factsOf(other).isExpiry) return false;
   // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
   if (kind === 'postgres' && isOvertakenElsewhere(own, other)) return true;
   if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;

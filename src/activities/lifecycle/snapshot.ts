@@ -101,7 +101,7 @@ async function describePass(runtime: Runtime, run: RunRef, pass: PassRef): Promi
   return {
     pass,
     report: cutReport(plan.report),
-    hasOldEdges: plan.finalEdges.length > 0,
+    hasOldEdges: [plan.finalEdges, plan.retiring, plan.takenBack].some((changes) => changes?.length),
     mayReplan: mayReplan(runtime, plan) || undefined,
     deletesFirst: hasFirstDeletions(plan.graphs.delete) || undefined,
     graphs: { apply: await firstPage('apply'), delete: await firstPage('delete') },

@@ -1,10 +1,20 @@
 import { at, type Problem, type ThingRecord } from '../../model/core/index.js';
-import { subjectOf } from '../../model/input/index.js';
+import { durationMs, type Options, subjectOf } from '../../model/input/index.js';
 import type { Planned } from '../../model/plan/index.js';
 import type { InstallationState } from '../../model/run/index.js';
 import type { Declaration, Declared } from './declared.js';
+import type { Expectations } from './preflight.js';
 
 const CYCLE_SHOWN = 40;
+
+/** A replacement needs the old object's name, so that cannot stay for a while. */
+export function graceProblems({ grace = 0 }: Options, expected: Expectations | undefined): Problem[] {
+  const losing = durationMs(String(grace)) > 0 ? (expected?.replace ?? []).filter(({ losesData }) => losesData) : [];
+  return losing.map(({ name }) => ({
+    code: 'apply-refused',
+    message: `${subjectOf(name)}: its replacement cannot keep the data for --grace; declare it under a new name, which retires the old one`,
+  }));
+}
 
 export function cycleProblems({ items, things }: Declaration, { applies }: Planned): Problem[] {
   const problems = applies.cycles.map((cycle) => {

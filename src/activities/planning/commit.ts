@@ -1,6 +1,14 @@
 import { at, GROUP, headsOf, type ThingRecord } from '../../model/core/index.js';
 import { type Goal, shownNames } from '../../model/plan/index.js';
-import type { ApplyStep, Background, PassRef, RevisionFacts, RunRef, StoredPlan } from '../../model/run/index.js';
+import {
+  type ApplyStep,
+  type Background,
+  listRetired,
+  type PassRef,
+  type RevisionFacts,
+  type RunRef,
+  type StoredPlan,
+} from '../../model/run/index.js';
 import {
   notePass,
   readState,
@@ -103,6 +111,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
   const { applies, deletions } = planned;
   const withOldEdges = new Set(planned.withOldEdges);
   const groups = new Set(snapshot.records.filter(({ type }) => type === GROUP).map(({ key }) => key));
+  const dates = new Map(snapshot.records.flatMap(({ key, retired }) => (retired ? [[key, retired.until]] : [])));
   for (const key of planned.heldGroups) groups.delete(key);
   return {
     format: 3,
@@ -121,6 +130,10 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     orphans: deletions.keys,
     looseGroups: [...deletions.keys.keys()].filter((node) => groups.has(at(deletions.keys, node))),
     finalEdges: goal.items.filter(({ key }) => withOldEdges.has(key)).map(({ key, edges }) => [key, edges]),
+    grace: goal.retiring?.grace,
+    retiring: [...planned.retired].filter(([key, { until }]) => dates.get(key) !== until),
+    takenBack: planned.takenBack,
+    expiring: listRetired(snapshot.records, 0).map(({ item }) => item),
     hooks: goal.items.filter(({ role }) => role === 'hook'),
     abandoned: [...(goal.abandoned ?? [])],
     unapproved: draft.unapproved,

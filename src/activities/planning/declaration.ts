@@ -116,6 +116,7 @@ export function toDeclared(
     deleteFirst: owner?.deleteFirst,
     attempts: owner?.attempts,
     timeoutMs: owner?.timeoutMs,
+    graceMs: owner?.graceMs,
     facts: thing.facts,
   };
   return { item, thing, provider, specText: blob.text, owners: owner ? [owner] : [] };
@@ -134,6 +135,8 @@ function collapse(first: Declared, copy: Declared, problems: Problem[], notes: s
   }
   first.owners.push(...copy.owners.filter((owner) => !first.owners.includes(owner)));
   first.thing = { ...first.thing, edges: [...(first.thing.edges ?? []), ...(copy.thing.edges ?? [])] };
+  // No `grace` stands for the run's, which is safer than 0.
+  if ((copy.item.graceMs ?? 1) > (first.item.graceMs ?? 1)) first.item.graceMs = copy.item.graceMs;
   if (CAUTION.indexOf(copy.item.onOrphan) > CAUTION.indexOf(first.item.onOrphan)) {
     first.item.onOrphan = copy.item.onOrphan;
     first.item.note = copy.item.note;

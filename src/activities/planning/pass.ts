@@ -8,10 +8,13 @@ import { type Draft, planFor, readOldOrders } from './draft.js';
 import { afterApplies, appliedBy, forecast, newHints, withForecasts } from './forecast.js';
 import type { Prepared } from './goal.js';
 import { withLeftovers } from './purge.js';
+import { withRetired } from './retire.js';
 
 export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'snapshot'> {
-  /** The orphans that the pass may really delete: those in its waves that no other installation shares. */
+  /** The orphans whose deletion the pass decides: those that it deletes or newly retires, and that nobody shares. */
   deleting: ThingRecord[];
+  /** The orphans that an earlier run has retired. That run was guarded for their deletion. */
+  retiredBefore: ThingRecord[];
   /** Returns why the deletions need approval, or undefined. */
   guard(options: Parameters<typeof guardReason>[2]): string | undefined;
   /** Fills the report's lists of names from the plan. */
@@ -27,24 +30,32 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
   const oldOrders = await readOldOrders(store, snapshot.state);
   let planned = planFor(providers, snapshot, oldOrders, goal);
   const due = dueIn(planned, records);
+  const leaving = [...due, ...records.filter(({ key }) => planned.retired.has(key))];
   const shared = await sharers(
     store.db,
     context.installation,
-    due.map(({ key }) => key),
+    leaving.map(({ key }) => key),
   );
   const isShared = ({ key, memberOf }: ThingRecord): boolean => shared.has(key) || shared.has(memberOf ?? key);
-  const deleting = due.filter((record) => !isShared(record));
+  const going = due.filter((record) => !isShared(record));
   const applied = appliedBy(store, goal, planned);
-  const forecasts = await forecast(providers, deleting, { ...afterApplies(context, goal.items, planned), applied });
+  const forecasts = await forecast(providers, going, { ...afterApplies(context, goal.items, planned), applied });
   const purging = goal.purge && withLeftovers(providers, prepared, forecasts);
   // The snapshot is what a rollback returns to, and that never had the leftovers.
   if (purging) return { ...(await planPass(runtime, purging)), snapshot };
+  const planOf = (next: Prepared): Planned => planFor(providers, next.snapshot, oldOrders, next.goal);
+  const retiring = withRetired(providers, prepared, { forecasts, deleting: going, isShared, planOf });
+  if (retiring) return { ...(await planPass(runtime, retiring)), snapshot };
+  const own = leaving.filter((record) => !isShared(record));
+  const retiredBefore = own.filter(({ retired }) => retired?.until !== undefined);
+  const deleting = own.filter(({ retired }) => retired?.until === undefined && !retired?.owner);
   const hints = newHints(forecasts, context.recorded);
   if (hints.length > 0) {
     goal = { ...goal, hints: goal.hints.concat(hints) };
     planned = planFor(providers, snapshot, oldOrders, goal);
   }
-  const isUnconfirmed = deleting.length > 0 && (await readBehind(store.db, context.installation)).confirm;
+  const isUnconfirmed =
+    going.length + deleting.length > 0 && (await readBehind(store.db, context.installation)).confirm;
 
   async function describe(base: RunReport): Promise<RunReport> {
     const forecastHolds = new Map(forecasts.flatMap(({ key, held }) => (held ? [[key, held] as const] : [])));
@@ -52,9 +63,12 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
     const asExpected = (record: ThingRecord): ThingRecord =>
       left.has(record.key) ? { ...record, onOrphan: 'abandon', note: left.get(record.key) } : record;
     const inventory = left.size > 0 ? { ...snapshot, records: records.map(asExpected) } : snapshot;
+    const allHolds = new Map([...(goal.forecastHolds ?? []), ...forecastHolds]);
     // These two change only the report. Each step checks for itself, since earlier steps may remove the obstacle.
     const expected =
-      forecastHolds.size + left.size > 0 ? planFor(providers, inventory, oldOrders, goal, { forecastHolds }) : planned;
+      forecastHolds.size + left.size > 0
+        ? planFor(providers, inventory, oldOrders, goal, { forecastHolds: allHolds })
+        : planned;
     const heads = headsOf(due);
     const sharing = due.flatMap(({ key, name, memberOf = '' }) => {
       const [claim] = heads.has(key) && shared.has(memberOf) ? [] : shared.at(key);
@@ -63,8 +77,8 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
 
     const notes = [...base.notes, ...sharing, ...(forecastHolds.size > 0 ? [CHECKED_AGAIN] : [])];
     const report = describePlan({ ...base, notes }, inventory, goal, expected);
-    const going = dueIn(expected, records).filter((record) => !isShared(record));
-    return withForecasts(report, forecasts, going, expected);
+    const deleted = dueIn(expected, records).filter((record) => !isShared(record));
+    return withForecasts(report, forecasts, deleted, expected);
   }
 
   return {
@@ -72,6 +86,7 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
     planned,
     snapshot,
     deleting,
+    retiredBefore,
     guard: (options) =>
       isUnconfirmed
         ? RESTORED

@@ -64,7 +64,7 @@ async function planAgain(
     adopt: last.options.adopt,
     isRollback: last.report.rollback !== undefined,
   };
-  const { pass, expected } = await planStored(runtime, run, snapshot, declaration, aim, last);
+  const { pass, expected } = await planStored(runtime, run, snapshot, declaration, aim, last.options);
   const soFar = await reportOfPass(store, run.id, number - 1, last);
   const report = withReplacements(
     await pass.describe({ ...soFar, notes: [...soFar.notes, ...declaration.notes] }),
@@ -90,7 +90,7 @@ async function planAgain(
 /** Plans the deletions that are left: of inherited records, or those of a plan of an earlier format. */
 export async function draftFollowUp(runtime: Runtime, request: SnapshotRequest, last: StoredPlan): Promise<Draft> {
   const { pass: _, soFar, ...draft } = await planAgain(runtime, request, last, 'follow-up', []);
-  const { waves, waits, held, notes } = draft.report;
+  const { waves, waits, held, retired, notes } = draft.report;
   const again = new Set(waves.flat());
   const earlier = soFar.waves.map((wave) => wave.filter((name) => !again.has(name))).filter((wave) => wave.length > 0);
   const report = {
@@ -98,6 +98,7 @@ export async function draftFollowUp(runtime: Runtime, request: SnapshotRequest, 
     waves: [...earlier, ...waves],
     waits: [...soFar.waits, ...waits],
     held,
+    retired,
     notes: [...new Set(notes)],
   };
   const scope = { run: request.run.id, pass: request.number - 1, phase: 'delete' } as const;
@@ -123,6 +124,7 @@ export async function draftReplan(runtime: Runtime, request: SnapshotRequest, la
   const known = new Set(
     last.orphans.filter((key, node) => at(last.graphs.delete, node).kind !== 'held' && !unapproved.has(key)),
   );
+  for (const [key] of last.retiring ?? []) if (!unapproved.has(key)) known.add(key);
   // The members of a unit that was to go are no news, even if an earlier format had no records of them.
   const added = pass.deleting.filter(({ key, memberOf = key }) => !known.has(key) && !known.has(memberOf));
   // A rollback after this pass must return to the snapshot of the pass that it continues.

@@ -7,6 +7,7 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration } from './declared.js';
 import type { Draft } from './draft.js';
+import { draftExpiry } from './expiry.js';
 import type { Aim } from './goal.js';
 import type { Input } from './input.js';
 import { DECLARATIONS_ONLY } from './rollback.js';
@@ -15,6 +16,7 @@ import { draftUpdate } from './update.js';
 /** Plans the run of an input, which may go on with an earlier revision or return to one. */
 export async function draftRun(runtime: Runtime, input: Input, workflowId: string): Promise<Draft> {
   const { installation, options, origin } = input;
+  if (options.expire) return draftExpiry(runtime, input, workflowId);
   if (!origin) return draftUpdate(runtime, input, workflowId);
   const revisions = origin.restores === undefined ? [] : await readRevisions(runtime.store.db, installation.name);
   const target = revisions.find(({ number }) => number === origin.restores);

@@ -1,6 +1,6 @@
 import { at, type Explained, fromEarlierFormat, type ThingRecord, valueAt } from '../../model/core/index.js';
 import { declaredBefore, undoing } from '../../model/ownership/index.js';
-import type { Outcome } from '../../model/plan/index.js';
+import { graceOf, type Outcome } from '../../model/plan/index.js';
 import {
   type Background,
   emptyReport,
@@ -18,7 +18,7 @@ import { type Aim, goalFor, storedDeclaration } from './goal.js';
 import { planWithPreflight } from './preflight.js';
 
 export const DECLARATIONS_ONLY =
-  'A rollback restores declarations, not data: what it creates again starts as empty as when it was first applied.';
+  'A rollback brings back the data that is retired. What it has to create again starts as empty as when it was first applied.';
 
 /** Finds the shared things that the update joined with `--adopt` and a different spec. A rollback cannot restore those. */
 async function overwritten(store: Store, installation: string, joined: ThingRecord[]): Promise<Explained[]> {
@@ -57,7 +57,15 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const notRestored = [...(await overwritten(store, run.installation, earlier.added)), ...earlier.notRestored];
   const declaration = await storedDeclaration(runtime, earlier.items, moves);
   const aim = { ...earlier, abandoned, adopt: false, isRollback: true };
-  const { pass } = await planStored(runtime, run, snapshot, declaration, aim, update);
+  // What the update was given as its grace period is no consent to destroy what it has made.
+  const options = {
+    ...update.options,
+    adopt: false,
+    destroy: !before.state.exists,
+    grace: undefined,
+    expire: undefined,
+  };
+  const { pass } = await planStored(runtime, run, snapshot, declaration, aim, options);
   const { goal, planned } = pass;
   planned.oldOrders.unshift(...(await readOldOrders(store, before.state)));
   const { mode, planId, clusters } = update.report;
@@ -73,7 +81,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   };
   return {
     kind: 'rollback',
-    options: { ...update.options, adopt: false, destroy: !before.state.exists },
+    options,
     snapshot: pass.snapshot,
     goal,
     planned,
@@ -94,10 +102,11 @@ export async function planStored(
   snapshot: Snapshot,
   declaration: Declaration,
   aim: Aim,
-  last: StoredPlan,
+  options: StoredPlan['options'],
 ): ReturnType<typeof planWithPreflight> {
   const context = contextFor(runtime.store, run.installation, snapshot.records);
   const prepared = await goalFor(runtime, declaration, snapshot, context, aim);
-  const wishes = { thorough: false, replace: last.options.replace ?? [], isRollback: aim.isRollback };
+  prepared.goal.retiring = { grace: graceOf(options, runtime.graceMs, Date.now()) };
+  const wishes = { thorough: false, replace: options.replace ?? [], isRollback: aim.isRollback };
   return planWithPreflight(runtime, declaration, prepared, wishes);
 }

@@ -133,8 +133,8 @@ export class UnitGraph {
       if (role === 'hook') return edge.only === 'apply' ? [] : [{ inferred: 'reference', ...edge, only: 'delete' }];
       return edge.inferred ? [] : [{ ...edge, inferred: 'reference' }];
     });
-    const { attempts, timeoutMs } = head;
-    Object.assign(declared.item, { memberOf, role, attempts, timeoutMs, edges: [...edges, ...needs] });
+    const { attempts, timeoutMs, graceMs } = head;
+    Object.assign(declared.item, { memberOf, role, attempts, timeoutMs, graceMs, edges: [...edges, ...needs] });
     if (wins) Object.assign(declared.item, { onOrphan: inherited, note: undefined });
     return declared;
   }

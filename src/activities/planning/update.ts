@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { at, type Edge } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
-import { type Goal, isWrite, type Planned } from '../../model/plan/index.js';
+import { type Goal, graceOf, isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport, withUnread } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import { isObservable } from '../../providers/contract/index.js';
@@ -9,7 +9,7 @@ import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
-import { cycleProblems, renameProblems, retargetProblems } from './checks.js';
+import { cycleProblems, graceProblems, renameProblems, retargetProblems } from './checks.js';
 import { contextFor } from './context.js';
 import { declare } from './declaration.js';
 import type { Declaration } from './declared.js';
@@ -89,11 +89,12 @@ export async function draftUpdate(
     ? { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback }
     : undefined;
   prepared.goal.purge = options.destroy && options.purge;
+  prepared.goal.retiring = { grace: graceOf(options, runtime.graceMs, Date.now()) };
   const { pass, expected } = await planWithPreflight(runtime, declaration, prepared, wishes);
   const { goal, planned, deleting } = pass;
   const cycles = cycleProblems(declaration, planned);
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
-  const renames = isWhole ? renameProblems(declaration, deleting) : [];
+  const renames = isWhole ? renameProblems(declaration, [...deleting, ...pass.retiredBefore]) : [];
 
   const secrets = secretParameters(flat);
   const parameters = options.destroy ? snapshot.state.parameters : hashParameters(flat);
@@ -103,7 +104,7 @@ export async function draftUpdate(
     clusters: [...new Set(clusters.flatMap(({ description, isUnused }) => (isUnused ? [] : description)))],
     changedParameters: snapshot.state.exists ? changedParameters(snapshot.state.parameters, parameters) : [],
     notes: [...notes, ...(expected?.notes ?? []), ...exposureNotes(store, input, declaration, secrets)],
-    problems: [...problems, ...cycles, ...renames, ...(expected?.problems ?? [])],
+    problems: [...problems, ...cycles, ...renames, ...(expected?.problems ?? []), ...graceProblems(options, expected)],
   };
   const report =
     base.problems.length > 0
@@ -120,10 +121,11 @@ export async function draftUpdate(
     report.problems.push({ code: 'plan-changed', message: `${fault}; look at the new plan and confirm that one` });
   }
 
-  const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace } = options;
+  const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace, grace } =
+    options;
   return {
     kind: 'update',
-    options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace },
+    options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace, grace },
     snapshot: pass.snapshot,
     goal,
     planned,

@@ -6,6 +6,7 @@ import {
   type HistoryEntry,
   hasEnded,
   type InstallationSummary,
+  listRetired,
   type Request,
   type Requests,
   type RevisionSummary,
@@ -17,6 +18,7 @@ import {
   newestRun,
   readHistory,
   readRecords,
+  readRetired,
   readRevisions,
   readSnapshot,
   readState,
@@ -27,6 +29,7 @@ import {
 import { maskSecrets } from '../../support/index.js';
 import { secretsOfRecords } from '../known-secrets.js';
 import { type LiveRun, liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
+import { retiredIn } from '../lifecycle/retirement.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { noLiveRun, noRun, unknownInstallation } from './refused.js';
@@ -40,13 +43,20 @@ export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
   const existing = await existingInstallations(db);
   const itemsOf = await countThings(db);
   const failed = await unqueuedFailures(db);
+  const retiredOf = await readRetired(db);
 
   const summaries: InstallationSummary[] = [];
   for (const installation of [...new Set([...existing, ...current.keys(), ...failed.keys()])].sort()) {
     const run = current.get(installation) ?? failed.get(installation) ?? (await newestRun(db, installation));
+    const retired = listRetired(retiredOf.at(installation), Date.now());
     summaries.push({
       installation,
       items: itemsOf.get(installation) ?? 0,
+      ...(retired[0] && {
+        retired: retired.length,
+        overdue: retired.filter(({ overdue }) => overdue).length,
+        nextExpiry: retired[0].until,
+      }),
       state: run && (unrecordedEnd(runtime.store, run) ?? run).state,
       workflowId: run?.workflow_id,
       updatedAt: run && new Date(run.updated_at).toISOString(),
@@ -62,7 +72,11 @@ export async function status(runtime: Runtime, { installation }: Request<'status
   const [current] = await live(runtime, installation);
   const run =
     current ?? (await unqueuedFailures(db, installation)).get(installation) ?? (await newestRun(db, installation));
-  if (run) return { ...(await reportOfRun(runtime, run)), ...unrecordedEnd(runtime.store, run) };
+  if (run) {
+    const report = { ...(await reportOfRun(runtime, run)), ...unrecordedEnd(runtime.store, run) };
+    // A run under way says what it will retire. After its end, only the inventory knows what still is.
+    return current && report.planId ? report : { ...report, retired: await retiredIn(db, installation) };
+  }
   if (!(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
   const reason = 'it was imported, and has had no run yet';
   return { ...emptyReport(installation, '', 'apply'), store: runtime.store.description, state: 'succeeded', reason };

@@ -11,7 +11,7 @@ import {
 } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
-import { hasStep } from '../../model/plan/index.js';
+import { hasStep, sparesData } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import type { Provider } from '../../providers/contract/index.js';
 import { isObservable, type Step } from '../../providers/contract/index.js';
@@ -102,6 +102,7 @@ export async function attempt(
       installation: run.installation,
       mayReplace: planned?.item.key === key ? planned.mayReplace : undefined,
       beforeApplies: isDeletedFirst(plan, key),
+      sparesData: sparesData(of.record, plan.grace),
       runId: run.id,
       generation: plan.generation,
       isRollback: plan.report.rollback !== undefined,

@@ -18,7 +18,7 @@ export function placeOf(plan: StoredPlan, key: string): number | undefined {
 const orphanNode = (plan: StoredPlan, key: string): StepNode | undefined =>
   plan.graphs.delete[placeOf(plan, key) ?? NONE];
 
-export const isOrphanOf = (plan: StoredPlan, key: string): boolean => orphanNode(plan, key) !== undefined;
+export const isDue = (plan: StoredPlan, key: string): boolean => (orphanNode(plan, key)?.kind ?? 'held') !== 'held';
 
 export const isDeletedFirst = (plan: StoredPlan, key: string): boolean => orphanNode(plan, key)?.first === true;
 

@@ -1,5 +1,6 @@
 import { at, isAbandoned, PermanentError, type ThingRecord, withFields } from '../../model/core/index.js';
 import { decideOrphan, type RecordedClaim } from '../../model/ownership/index.js';
+import { sparesData } from '../../model/plan/index.js';
 import { aliases, coverers, type Db, readRecords, sharers } from '../../store/index.js';
 import { passOnNeeds } from './inheritance.js';
 import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './operation.js';
@@ -47,6 +48,7 @@ export const deleting: PhaseRules = {
       const { action, reason } = decideOrphan({
         record,
         leaveInPlace: record !== undefined && (isAbandoned(record) || at(plan.graphs.delete, node).kind === 'abandon'),
+        awaitsGrace: Boolean(record?.graceMs && record.state !== 'deleting' && sparesData(record, plan.grace)),
         neededBy: (record?.neededBy ?? []).flatMap((needer) => present.get(needer) ?? []),
         sharers: shared.at(key),
         coverers: covered.at(key).filter(stands),

@@ -17,7 +17,7 @@ import { type Db, readRecords, requireLease, sharers } from '../../store/index.j
 import { contextFor } from '../planning/context.js';
 import { forecast } from '../planning/forecast.js';
 import { specsOf, toBlob } from '../planning/specs.js';
-import { isOrphanOf } from './claims.js';
+import { isDue } from './claims.js';
 import { keysOf, type Operation, type Work } from './operation.js';
 
 /** The records of the members that these heads have edges to. */
@@ -92,7 +92,7 @@ export function unitAccess(
       const all = await membersOf(store.db, installation, [operation.record]);
       const shared = await sharers(store.db, installation, keysOf(all));
       const going = all.filter(
-        (member) => !member.role && !isAbandoned(member) && !shared.has(member.key) && isOrphanOf(plan, member.key),
+        (member) => !member.role && !isAbandoned(member) && !shared.has(member.key) && isDue(plan, member.key),
       );
       const claims = (keys: string[]): Promise<Claim[]> => stepFor(operation, null).claims(keys);
       const context = {

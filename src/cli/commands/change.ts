@@ -33,4 +33,12 @@ export function addChangeCommands(program: Command): void {
     .option('--ignore-missing', 'succeed if there is no such installation')
     .addHelpText('after', examples('destroy shop', 'destroy preview-42 --yes --ignore-missing'))
     .action(action(async (name, flags) => (await import('../runs/change.js')).destroy(name, flags)));
+
+  program
+    .command('expire [NAME]')
+    .description('delete the retired data that is due, in one installation or in all')
+    .option('--now', 'end the grace period, and delete all that is retired')
+    .option('-y, --yes', 'do not ask; required without a terminal')
+    .addHelpText('after', examples('expire --yes', 'expire shop --now'))
+    .action(action(async (name, flags) => (await import('../runs/expire.js')).expire(name, flags)));
 }

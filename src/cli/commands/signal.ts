@@ -30,7 +30,10 @@ export function addSignalCommands(program: Command): void {
     .addHelpText('after', examples('approve shop --plan 3f9c2a71d0b84e65'))
     .action(action(async (name, flags) => (await load()).send('approve', name, { planId: flags.plan }, flags)));
 
-  const rollback = addSignal('rollback <NAME>', 'go back to the last revision that succeeded; data is not restored')
+  const rollback = addSignal(
+    'rollback <NAME>',
+    'go back to the last revision that succeeded, with the data that is retired',
+  )
     .option('--to <N>', 'go back to this revision', wholeNumber(1))
     .option('-y, --yes', 'do not ask; required to start a new run without a terminal');
   addCheckFlags(rollback)

@@ -2,11 +2,13 @@ import { counted, listNames } from '../../model/core/index.js';
 import type { Outlook, Wait } from '../../model/plan/index.js';
 import type { ObjectChange, RunReport } from '../../model/run/index.js';
 import { explained, more, nested, summarised, totalOf } from './lists.js';
+import { retiredSection, retiredSteps } from './retired.js';
 import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, styled, table } from './text.js';
 
 const WAVE_LIMIT = 20;
 
-export function renderPlan(plan: RunReport): Line[] {
+/** Without `hasSteps`, the run's result says what to do about retired data. */
+export function renderPlan(plan: RunReport, hasSteps = true): Line[] {
   return paragraphs(
     heading(plan),
     section('Delete first, before anything is applied', waves(plan, 'deleteFirst')),
@@ -23,12 +25,17 @@ export function renderPlan(plan: RunReport): Line[] {
       'Move',
       summarised(plan.moved, totalOf(plan, 'moved'), ({ item, from }) => [styled('cyan', `> ${item}, was ${from}`)]),
     ),
+    section(
+      'Bring back, with its data',
+      nested(plan.returned ?? [], totalOf(plan, 'returned'), (name) => styled('green', `^ ${name}`)),
+    ),
     section('Delete', waves(plan, 'waves')),
     section(
       'Data that these deletions destroy',
       explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
     ),
     section('Could not be read, and may have changed', explained(plan.unread ?? [], totalOf(plan, 'unread'), 'yellow')),
+    retiredSection(plan),
     abandonedSection(plan),
     heldSection(plan),
     leavesSection(plan),
@@ -36,6 +43,7 @@ export function renderPlan(plan: RunReport): Line[] {
     renderDiffs(plan.diffs ?? []),
     outlook(plan),
     [summary(plan), ...(plan.guard ? hanging('Needs approval: ', plan.guard, 'yellow') : [])],
+    hasSteps ? retiredSteps(plan) : [],
   );
 }
 
@@ -43,7 +51,10 @@ export const renderDiffs = (diffs: NonNullable<RunReport['diffs']>): Line[] =>
   paragraphs(...diffs.map(({ item, diff }) => section(`Diff of ${item}`, linesOf(diff).map(diffLine))));
 
 export const hasChanges = (plan: RunReport): boolean =>
-  (['create', 'update', 'moved', 'waves', 'abandoned', 'unread'] as const).some((list) => totalOf(plan, list) > 0);
+  plan.retires === true ||
+  (['create', 'update', 'moved', 'returned', 'waves', 'abandoned', 'unread'] as const).some(
+    (list) => totalOf(plan, list) > 0,
+  );
 
 export const abandonedSection = (report: RunReport): Line[] =>
   section(
@@ -82,7 +93,8 @@ export const notesSection = (notes: string[], total = notes.length): Line[] =>
   );
 
 function heading(plan: RunReport): Line[] {
-  const title = plan.rollback ? 'Plan to roll back' : plan.mode === 'destroy' ? 'Plan to destroy' : 'Plan for';
+  const usual = plan.expiry ? 'Plan for the expiry in' : plan.mode === 'destroy' ? 'Plan to destroy' : 'Plan for';
+  const title = plan.rollback ? 'Plan to roll back' : usual;
   const facts = [
     ...(plan.store ? [['Store', plan.store]] : []),
     ...plan.clusters.map((cluster) => ['Cluster', cluster]),
@@ -165,6 +177,8 @@ function summary(plan: RunReport): Line {
     [totalOf(plan, 'replace'), 'to replace'],
     [totalOf(plan, 'moved'), 'to move'],
     [totalOf(plan, 'waves'), `to delete${inWaves}`],
+    [totalOf(plan, 'returned'), 'to bring back'],
+    [totalOf(plan, 'retired'), 'retired'],
     [totalOf(plan, 'abandoned'), 'to abandon'],
     [totalOf(plan, 'held'), 'held'],
     [totalOf(plan, 'unread'), 'could not be read'],

@@ -6,6 +6,7 @@ import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, leavesSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
 import { type NextStep, renderNextSteps, stepsForItem, troubledItem } from './remedies.js';
+import { retiredSection, retiredSteps } from './retired.js';
 import { hanging, type Line, paragraphs, type Style, section, styled } from './text.js';
 
 const HEADLINES: Record<RunState, [Style, string]> = {
@@ -44,6 +45,7 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
     ),
     differs('held') || report.state === 'incomplete' ? heldSection(report) : [],
     hasEnded(report.state) && !isDeepStrictEqual(report.leaves, plan?.leaves) ? leavesSection(report) : [],
+    isDeepStrictEqual(report.retired, plan?.retired) ? [] : retiredSection(report),
     notesSection(report.notes.filter((note) => !known.has(note))),
     section('Not restored', explained(report.rollback?.notRestored ?? [], report.rollback?.notRestored.length ?? 0)),
     section('Failed', explained(report.failed, totalOf(report, 'failed'), 'red')),
@@ -57,6 +59,7 @@ export function renderResult(report: RunReport, plan?: RunReport): Line[] {
     ),
     headline(report),
     renderNextSteps(stepsFor(report)),
+    hasEnded(report.state) ? retiredSteps(report) : [],
   );
 }
 
@@ -65,7 +68,7 @@ export function renderStatus(report: RunReport, url: string | undefined): Line[]
   const plan = report.planId && !hasEnded(report.state) ? report : undefined;
   const { lastSignal } = report;
   const signal = lastSignal && `Last signal: ${lastSignal.name}${lastSignal.applied ? '' : ' (dropped)'}: `;
-  return paragraphs(plan ? renderPlan(plan) : [], renderResult(report, plan), [
+  return paragraphs(plan ? renderPlan(plan, false) : [], renderResult(report, plan), [
     ...(signal ? hanging(signal, lastSignal.reason) : []),
     ...(report.workflowId ? [runLink(report.workflowId, url)] : []),
   ]);
@@ -81,7 +84,9 @@ function headline(report: RunReport): Line[] {
     [applied ? totalOf(report, 'create') : 0, 'created'],
     [applied ? totalOf(report, 'update') : 0, 'updated'],
     [applied ? totalOf(report, 'moved') : 0, 'moved'],
+    [applied ? totalOf(report, 'returned') : 0, 'brought back'],
     [totalOf(report, 'deleted'), 'deleted'],
+    [totalOf(report, 'retired'), 'retired'],
     [totalOf(report, 'released'), 'released'],
     [report.state === 'awaiting-approval' ? 0 : totalOf(report, 'abandoned'), 'abandoned'],
     [totalOf(report, 'held'), 'held'],
@@ -89,7 +94,8 @@ function headline(report: RunReport): Line[] {
   const detail = report.state === 'running' ? describeProgress(report) : counts;
   const target = report.state === 'rolled-back' && report.rollback?.to ? ` to revision ${report.rollback.to}` : '';
   const isRollback = report.rollback && report.state !== 'rolled-back';
-  const subject = `The ${isRollback ? 'rollback' : report.mode === 'destroy' ? 'destroy' : 'update'} of ${report.installation}`;
+  const kind = report.expiry ? 'expiry' : report.mode === 'destroy' ? 'destroy' : 'update';
+  const subject = `The ${isRollback ? 'rollback' : kind} of ${report.installation}`;
   return [
     styled(style, `${subject} ${phrase}${target}${detail && `: ${detail}`}.`),
     ...(report.reason ? hanging('Reason: ', report.reason) : []),

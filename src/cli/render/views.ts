@@ -8,15 +8,22 @@ function withHeader(header: string[], rows: string[][]): Line[] {
 
 const toTheSecond = (time: string): string => time.replace(/\.\d+/, '');
 
+function describeRetired({ retired, overdue, nextExpiry = '' }: Partial<InstallationSummary>): string {
+  if (!retired) return '';
+  return overdue ? `${retired}, ${overdue} overdue` : `${retired}, next due ${toTheSecond(nextExpiry)}`;
+}
+
 export function renderList(installations: InstallationSummary[]): Line[] {
   if (installations.length === 0) return ['No installations yet. Make one with: coppice apply -f FILE'];
+  const hasRetired = installations.some(({ retired }) => retired);
   return withHeader(
-    ['NAME', 'ITEMS', 'STATE', 'UPDATED'],
-    installations.map(({ installation, items, state = '', updatedAt = '' }) => [
+    ['NAME', 'ITEMS', 'STATE', 'UPDATED', ...(hasRetired ? ['RETIRED'] : [])],
+    installations.map(({ installation, items, state = '', updatedAt = '', ...rest }) => [
       installation,
       String(items),
       state,
       toTheSecond(updatedAt),
+      ...(hasRetired ? [describeRetired(rest)] : []),
     ]),
   );
 }

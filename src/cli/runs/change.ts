@@ -13,7 +13,7 @@ import { print } from '../terminal.js';
 import { Follower } from './follow.js';
 import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
 
-/** What `apply`, `destroy` and `rollback` differ in. */
+/** What `apply`, `destroy`, `rollback` and `expire` differ in. */
 interface Change {
   name: string;
   question: string;
@@ -53,7 +53,7 @@ export async function destroy(name: string, flags: RunFlags): Promise<Outcome> {
   }
 }
 
-function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
+export function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
   if (yes || (canAsk() && !readsStdin)) return;
   const cause = readsStdin ? 'Standard input is taken by the file' : 'There is no terminal';
   throw new UsageError(`${cause}, so Coppice cannot ask. Add --yes to go ahead, or use "coppice plan" to look first.`);

@@ -87,7 +87,7 @@ export class Follower {
     const isNew = report.rollback ? !shown?.rollback : this.#showsPlan && !shown;
     if (!isNew) return;
     this.#shownPlan = report;
-    print(textStream(), [...renderPlan(report), '']);
+    print(textStream(), [...renderPlan(report, false), '']);
   }
 
   #json(): object {

@@ -44,7 +44,9 @@ async function agreesToUndo(coppice: Coppice, name: string): Promise<boolean> {
     (plan) => renderPlan({ ...plan, planId: '', guard: undefined }),
     (error: unknown) => {
       if (!(error instanceof InvalidInputError)) throw error;
-      return ['The run will remove what it created, and restore what it changed or deleted. Data is not restored.'];
+      return [
+        'The run will remove what it created, and restore what it changed or deleted. Only retired data comes back.',
+      ];
     },
   );
   print(process.stderr, [...lines, '']);

@@ -9,3 +9,7 @@ const LOSSES = new Map([
 
 /** Returns what is lost with an object of this kind, or undefined if applying it again would bring all of it back. */
 export const lossOf = (kind: GroupKind): string | undefined => LOSSES.get(kindName(kind));
+
+/** Whether the object has data of its own. A Namespace or a CRD is deleted only once it is empty. */
+export const isVolume = (kind: GroupKind): boolean =>
+  ['PersistentVolumeClaim', 'PersistentVolume'].includes(kindName(kind));

@@ -12,6 +12,7 @@ import { type Entry, Scene, stubOf, uidOf } from '../live/scene.js';
 import { isContainer } from '../objects/kinds.js';
 import { type KubeObject, type ObjectRef, objectKey } from '../objects/object.js';
 import { dataLostBy, leftBy, mayHaveConsequences, notesOn, risksOf } from './consequences.js';
+import { dataOf } from './data.js';
 import type { Knowledge } from './fates.js';
 import { deletionOf, isLoose, keysConcerned, obstacleTo } from './holds.js';
 import { orderByMarkers } from './markers.js';
@@ -97,7 +98,9 @@ export async function foresee(connection: Connection, cluster: string, question:
 
   // One that is expected to be held gets its place too, since its step may find the obstacle gone.
   const unheld = { ...known, held: undefined };
-  const hints = [hintsFor(scene, held.size > 0 ? roots.map((root) => deletionOf(scene, root, unheld)) : deletions)];
+  const possible = held.size > 0 ? roots.map((root) => deletionOf(scene, root, unheld)) : deletions;
+  for (const deletion of possible) Object.assign(forecastOf(deletion.root.key), dataOf(deletion, connection.context));
+  const hints = [hintsFor(scene, possible)];
   for (const { key, by, ...risk } of await tryDeletions(survey, deletions, signal)) {
     // A webhook or policy that goes in this run refuses nothing once it has gone.
     const lifting = removers.at(by?.key ?? '');

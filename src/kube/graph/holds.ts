@@ -1,7 +1,7 @@
 // Whether an orphan may go, by what the live cluster shows. Plans and steps ask the same rules.
 import { listNames } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
-import { lossOf } from '../delete/data-loss.js';
+import { isVolume, lossOf } from '../delete/data-loss.js';
 import { keepMarker } from '../delete/keep.js';
 import { type Entry, nameOf, type Scene, uidOf } from '../live/scene.js';
 import { kindName, ownFields } from '../objects/object.js';
@@ -31,7 +31,12 @@ export interface Deletion extends Leniency {
 
 export function deletionOf(scene: Scene, root: Entry, known: Knowledge, leniency: Leniency = {}): Deletion {
   const isGoing = (parent: Entry): boolean => ['going', 'gone'].includes(fateOf(scene, parent, known));
-  const taken = takenBy(scene, root, isGoing).filter(({ entry }) => !known.isGone(uidOf(entry)));
+  // A StatefulSet lets go of the claims that are retired.
+  const isLetGo = (entry: Entry): boolean =>
+    kindName(root.ref) === 'StatefulSet.apps' && isVolume(entry.ref) && claimsOf(entry, known).some(({ held }) => held);
+  const taken = takenBy(scene, root, isGoing).filter(
+    ({ entry, parent }) => !known.isGone(uidOf(entry)) && !isLetGo(entry) && !isLetGo(parent),
+  );
   return {
     scene,
     root,

@@ -54,9 +54,19 @@ export {
   type ImportSource,
   isAbandoned,
   type OnOrphan,
+  type Retirement,
   type ThingRecord,
   typeInKey,
 } from './thing.js';
-export { aboutMember, asWholeUnits, baseKeyOf, hasBase, headsOf, nameWithin, withoutMembers } from './units.js';
+export {
+  aboutMember,
+  asWholeUnits,
+  baseKeyOf,
+  hasBase,
+  headsOf,
+  nameWithin,
+  remainsKeyOf,
+  withoutMembers,
+} from './units.js';
 export { withFields } from './with-fields.js';
 export { withValue } from './with-value.js';

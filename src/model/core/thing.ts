@@ -34,6 +34,8 @@ export interface DeclaredThing {
   deleteFirst?: string[];
   attempts?: number;
   timeoutMs?: number;
+  /** Its item's `grace`: how long it stays as an orphan, whether it has data or not. */
+  graceMs?: number;
   /** The key of the head of its unit, such as the release that renders it. See units.ts. */
   memberOf?: string;
   /** For a member that is no ordinary one. A `hook` has no apply step: whatever runs it creates and records it. */
@@ -79,6 +81,21 @@ export interface ThingRecord extends DeclaredThing {
   latest?: Pick<ThingRecord, 'spec' | 'imports' | 'values'>;
   /** Why its deletion is stuck. */
   stuck?: string;
+  retired?: Retirement;
+}
+
+/** Marks an orphan that is held until a recorded time. See plan/retired.ts. */
+export interface Retirement {
+  /** In milliseconds since the epoch. It is set only once the applies of the run that retires the thing are ready. */
+  until?: number;
+  /** The thing does nothing, as a claim or a Secret, so it needs only the places that it is in. */
+  isIdle?: true;
+  /** It stays for another's sake, and not as long as data of its own would. */
+  isEarly?: true;
+  /** The key of the thing that has let go of it, and that has it again if that is declared again. */
+  owner?: string;
+  /** The notification that it is about to expire has been sent. */
+  isAnnounced?: true;
 }
 
 export const isAbandoned = (record: ThingRecord): boolean => record.onOrphan === 'abandon' || record.borrowed === true;
@@ -86,7 +103,7 @@ export const isAbandoned = (record: ThingRecord): boolean => record.onOrphan ===
 /** The declaration that a record was made from: the record without what was learnt by applying it. */
 export function declarationOf(record: ThingRecord): DeclaredThing {
   const { state, values, output, handle, uid, covers, adoptedIn, borrowed, neededBy, ...rest } = record;
-  const { stuck, neverReady, latest, unready, ...declared } = rest;
+  const { stuck, retired, neverReady, latest, unready, ...declared } = rest;
   return declared;
 }
 

@@ -11,6 +11,9 @@ import type { DeclaredThing, ThingRecord } from './thing.js';
 
 export const baseKeyOf = (head: string): string => `${head}#base`;
 
+/** The key of what a base leaves behind while data of its unit is retired. */
+export const remainsKeyOf = (base: string): string => `${base}#remains`;
+
 /**
  * Maps the key of each thing in a unit, the head included, to the key of that head. A member that its head has dropped
  * is in no unit. A unit whose deletion has begun may have lost its head.

@@ -24,11 +24,12 @@ export interface FlatItem<Spec = Json> {
   movedFrom: string[];
   /** The paths that its own and its parents' `deleteFirst` may mean. */
   deleteFirst?: string[];
-  /** These four are inherited from the parent unless the item sets them. */
+  /** These five are inherited from the parent unless the item sets them. */
   context?: string;
   onOrphan?: OnOrphan;
   attempts?: number;
   timeoutMs?: number;
+  graceMs?: number;
 }
 
 /**

@@ -63,6 +63,7 @@ export function linkLevel(level: Level, parent: Parent | undefined, linking: Lin
       onOrphan: fields.onOrphan ?? above?.onOrphan,
       attempts: fields.attempts ?? above?.attempts,
       timeoutMs: fields.timeout === undefined ? above?.timeoutMs : durationMs(fields.timeout),
+      graceMs: fields.grace === undefined ? above?.graceMs : durationMs(String(fields.grace)),
     };
     const imports = resolveImports(declared, item, level, parent, known);
     linking.items.push(item);

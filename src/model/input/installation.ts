@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { parsePath } from '../core/index.js';
-import { attemptsSchema, durationSchema } from './options.js';
+import { attemptsSchema, durationSchema, graceSchema } from './options.js';
 
 /** The type key of a sub-installation. Every other type key belongs to a provider. */
 export const SUB_INSTALLATION = 'installation';
@@ -54,6 +54,7 @@ export const itemFieldsSchema = z.strictObject({
     .enum(['delete', 'abandon', 'protect'])
     .optional()
     .describe('What becomes of the thing when it is no longer declared.'),
+  grace: graceSchema.optional().describe('How long all of it stays once it is no longer declared, such as 30d.'),
   movedFrom: z
     .union([itemPathSchema, z.array(itemPathSchema)], 'expected a former path, or a list of them')
     .optional()

@@ -10,6 +10,11 @@ export const durationSchema = z
   .regex(/^\d{1,9}(\.\d{1,3})?(ms|s|m|h)$/, { error: 'expected a duration such as 30s, 5m or 1h', abort: true })
   .refine((duration) => durationMs(duration) > 0 && durationMs(duration) <= DAY_MS, 'expected above 0 and at most 24h');
 
+const NO_GRACE = 'expected a duration such as 7d or 12h, or 0';
+
+/** YAML reads a bare 0 as a number. */
+export const graceSchema = z.union([z.literal(0), z.string().regex(/^(0|\d{1,5}[smhd])$/, NO_GRACE)], NO_GRACE);
+
 export const attemptsSchema = z.int().min(1).max(1000);
 
 export const optionsSchema = z.strictObject({
@@ -20,6 +25,10 @@ export const optionsSchema = z.strictObject({
   ignoreMissing: z.boolean().optional(),
   /** For a destroy: also deletes what it would leave only because that may have data. */
   purge: z.boolean().optional(),
+  /** How long data stays before it is deleted. The default is the worker's, and 0 for a destroy. */
+  grace: graceSchema.optional(),
+  /** The run only deletes what is retired: what is `due`, or all of it `now`. It needs only the installation's name. */
+  expire: z.enum(['due', 'now']).optional(),
   /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
   parameters: z.record(z.string(), z.json()).default({}),
   set: z.record(z.string(), z.json()).default({}),

@@ -9,6 +9,8 @@ export interface OrphanFacts {
   record: ThingRecord | undefined;
   /** Its `onOrphan`, or the plan, says to leave the real thing in place. */
   leaveInPlace: boolean;
+  /** Its item has a grace period, which it has not had yet. */
+  awaitsGrace?: boolean;
   /** The shared things in the inventory that need it by another installation's declaration. */
   neededBy: ThingRecord[];
   /** The other installations' records of the same thing. */
@@ -39,6 +41,10 @@ export const decideOrphan = firstRule<OrphanFacts, OrphanDecision>({
   recordedUnderAnotherKey: ({ aliases }) => (aliases.length > 0 ? { action: 'release' } : undefined),
 
   leftInPlace: ({ leaveInPlace }) => (leaveInPlace ? { action: 'abandon' } : undefined),
+
+  // The plan did not retire it, since another installation shared it then.
+  awaitsGrace: ({ awaitsGrace }) =>
+    awaitsGrace ? { action: 'hold', reason: 'nothing shares it any more; the next run retires it' } : undefined,
 
   lastClaim: () => ({ action: 'delete' }),
 });

@@ -31,6 +31,8 @@ export const decideRestore = firstRule<RestoreFacts, RestoreDecision>({
   forgottenMeanwhile: ({ before, now, outcome }) =>
     !now && !outcome && before.type !== GROUP ? { action: 'ignore' } : undefined,
 
+  retiredBeforeTheUpdate: ({ before }) => (before.retired ? { action: 'ignore' } : undefined),
+
   // A member's recorded spec has only what a deletion needs, and no head renders this one.
   droppedFromItsChart: ({ before }) => (before.memberOf ? { action: 'leave' } : undefined),
 
@@ -90,7 +92,8 @@ export function declaredBefore(update: Update, present: ThingRecord[]): EarlierD
   // What is new although the update did not create it, such as an imported thing, stays. An inherited record is deleted
   // as soon as no shared thing needs it, by any pass.
   const declared = new Set(update.declaredKeys);
-  for (const record of added.filter(({ key, neededBy, memberOf }) => !declared.has(key) && !neededBy && !memberOf)) {
+  for (const record of added) {
+    if (declared.has(record.key) || record.neededBy || record.memberOf || record.retired) continue;
     declaration.items.push(declarationOf(record));
     declaration.findings.set(record.key, 'leave');
   }

@@ -31,7 +31,7 @@ const THROUGH_LIMIT = 3;
 export function planDeletions(
   inventory: Inventory,
   old: OldGraph,
-  held: ReadonlyMap<number, string>,
+  held: ReadonlySet<number>,
   isQuick: (type: string) => boolean,
 ): Deletions {
   const { graph } = old;

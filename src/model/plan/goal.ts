@@ -2,6 +2,7 @@ import type { DeclaredThing, ThingRecord } from '../core/index.js';
 import type { ContentChange, Found } from '../input/index.js';
 import type { Finding } from './applies.js';
 import type { Hint } from './old-graph.js';
+import type { Retiring } from './retired.js';
 
 /** The desired state that a pass is planned for. */
 export interface Goal {
@@ -20,6 +21,9 @@ export interface Goal {
   abandoned?: ReadonlyMap<string, string>;
   /** What the deletions would leave, only because it may have data, goes too. */
   purge?: boolean;
+  retiring?: Retiring;
+  /** By key, why an orphan stays and gets no step. */
+  forecastHolds?: ReadonlyMap<string, string>;
   /** The goal is an earlier declaration. */
   isRollback?: boolean;
 }

@@ -16,6 +16,7 @@ export {
   type Ties,
 } from './outlook.js';
 export { type Planned, type PlannerInput, plan } from './planner.js';
+export { type Grace, graceOf, notExpiring, sparesData } from './retired.js';
 export { Scheduler } from './scheduler.js';
 export {
   blocksOthers,

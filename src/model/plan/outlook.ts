@@ -3,6 +3,7 @@ import { counted, type Explained, NONE, type ThingRecord } from '../core/index.j
 import type { Thing } from '../input/index.js';
 import type { Deletions } from './deletions.js';
 import type { Hint } from './old-graph.js';
+import type { Keeping } from './retired.js';
 
 export interface Outlook {
   verdict: 'finishes' | 'sticks' | 'unknown';
@@ -33,6 +34,12 @@ export interface Forecast {
   abandoned?: string;
   /** The data that the deletion destroys. */
   losesData?: string;
+  /** The orphan is retired in this way if its run has a grace period. */
+  keeping?: Keeping;
+  /** It has data, or leaves some behind. */
+  hasData?: boolean;
+  /** The data that it would take along, and can give up. The orphan then goes, and these are retired. */
+  letsGo?: NonNullable<Leftover['thing']>[];
   /** Order that only the target shows. A hint need not begin at this orphan. */
   hints?: LiveHint[];
   /** Empty if the deletion was checked and will finish. Undefined if it was not checked. */

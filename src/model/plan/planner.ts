@@ -1,4 +1,12 @@
-import { aboutMember, at, type DeclaredThing, type Explained, GROUP, type ThingRecord } from '../core/index.js';
+import {
+  aboutMember,
+  at,
+  type DeclaredThing,
+  type Explained,
+  GROUP,
+  type Retirement,
+  type ThingRecord,
+} from '../core/index.js';
 import { type Applies, type Finding, isWrite, planApplies } from './applies.js';
 import { type FirstDeletions, planFirstDeletions } from './delete-first.js';
 import { type Deletions, planDeletions } from './deletions.js';
@@ -8,6 +16,7 @@ import { type Moves, moveOrders, moveRecords } from './moves.js';
 import { type Hint, type OldGraph, oldGraph } from './old-graph.js';
 import { freezeOrder, lastDeclaredIn, type OldOrder, stillNeeded } from './old-order.js';
 import { redeclare, sameEdges } from './redeclare.js';
+import { markedAs, type Retired, type Retiring, retiredOrphans } from './retired.js';
 
 export interface PlannerInput {
   /** The number of this plan. It is one more than that of the installation's last committed plan. */
@@ -24,6 +33,8 @@ export interface PlannerInput {
   forecastHolds?: ReadonlyMap<string, string>;
   /** The update returns to an earlier declaration. */
   isRollback?: boolean;
+  /** Left out, no orphan is retired. */
+  retiring?: Retiring;
 }
 
 export interface Planned {
@@ -33,6 +44,10 @@ export interface Planned {
   conflicts: FirstDeletions['conflicts'];
   held: Explained[];
   heldGroups: string[];
+  /** By key, the orphans that are held until a date. `held` has none of them. */
+  retired: Map<string, Retirement & { until: number }>;
+  /** The keys of the retired things whose owners are declared again. Their records go once the applies are ready. */
+  takenBack: string[];
   notes: string[];
   /** The records that a commit of this plan writes before any step, and the old orders that replace the stored ones. */
   records: ThingRecord[];
@@ -50,6 +65,11 @@ export function plan(input: PlannerInput): Planned {
   const lastDeclared = lastDeclaredIn(allOrders, generation);
   const orders = stillNeeded(allOrders, (key) => inventory.orphanOf(key) !== undefined);
   const held = heldOrphans(inventory, declared, input.forecastHolds);
+  const { dates, takenBack }: Retired = input.retiring
+    ? retiredOrphans(inventory, declared, held, input.retiring)
+    : { dates: new Map(), takenBack: [] };
+  const staying = new Set([...held.keys(), ...dates.keys(), ...takenBack]);
+  const recordAt = (node: number): ThingRecord => at(inventory.records, node);
   const old: OldGraph =
     inventory.orphans.length > 0
       ? oldGraph(inventory, hints, { orders, generation, lastDeclared })
@@ -59,7 +79,9 @@ export function plan(input: PlannerInput): Planned {
   const withOldEdges: string[] = [];
   inventory.records.forEach((record, node) => {
     const thing = inventory.declaration[node];
-    const redeclared = thing ? redeclare(record, thing, lastDeclared(record.key)) : record;
+    const redeclared = thing
+      ? redeclare(record, thing, lastDeclared(record.key))
+      : markedAs(record, dates.get(node), held.has(node));
     if (redeclared !== input.recorded[node]) records.push(redeclared);
     if (thing && redeclared !== record && !sameEdges(redeclared.edges, thing.edges)) withOldEdges.push(thing.key);
   });
@@ -68,7 +90,7 @@ export function plan(input: PlannerInput): Planned {
   }
 
   const applies = planApplies(inventory, declared, findings, isQuick);
-  const deletions = planDeletions(inventory, old, held, isQuick);
+  const deletions = planDeletions(inventory, old, staying, isQuick);
   const written = applies.items.flatMap((place, node) => (isWrite(applies.actions[node]) ? at(declared, place) : []));
   const { nodes, conflicts } = planFirstDeletions(deletions, inventory.records, {
     applied: written,
@@ -80,12 +102,14 @@ export function plan(input: PlannerInput): Planned {
     deletions: { ...deletions, nodes },
     conflicts,
     held: explainHolds(inventory, held),
-    heldGroups: [...held.keys()].flatMap((node) => {
-      const { type, key } = at(inventory.records, node);
-      return type === GROUP ? [key] : [];
-    }),
+    heldGroups: [...staying].map(recordAt).flatMap(({ type, key }) => (type === GROUP ? key : [])),
+    retired: new Map(
+      [...dates].flatMap(([node, date]) => (recordAt(node).type === GROUP ? [] : [[recordAt(node).key, date]])),
+    ),
+    takenBack: takenBack.map((node) => recordAt(node).key),
     notes: old.notes,
     records,
+    // A retired orphan counts as due here, so that its expiry still has the old order.
     oldOrders: [...orders, ...orderOfNewOrphans(inventory, old, held, orders, generation)],
     withOldEdges,
   };

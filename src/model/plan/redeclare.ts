@@ -11,11 +11,13 @@ export const sameEdges = (a: Edge[], b: Edge[]): boolean =>
 
 /**
  * Updates a survivor's record before its step: it gets the new settings, and has both its old and its new edges until
- * it is applied. Returns the same record if nothing differs.
+ * it is applied. A retired one is no longer retired. Returns the same record if nothing differs.
  */
 export function redeclare(record: ThingRecord, thing: DeclaredThing, lastDeclared: number): ThingRecord {
-  const { name, onOrphan, note, attempts, timeoutMs, memberOf, role } = thing;
+  const { name, onOrphan, note, attempts, timeoutMs, graceMs, memberOf, role } = thing;
   const unchanged =
+    !record.retired &&
+    record.graceMs === graceMs &&
     record.name === name &&
     record.onOrphan === onOrphan &&
     record.note === note &&
@@ -34,5 +36,6 @@ export function redeclare(record: ThingRecord, thing: DeclaredThing, lastDeclare
     const now = declared.get(to);
     if (!now || !sameKind(now, edge)) edges.push({ to, inferred, optional, only, why, until });
   }
-  return withFields(record, { name, onOrphan, note, attempts, timeoutMs, memberOf, role, edges });
+  const settings = { name, onOrphan, note, attempts, timeoutMs, graceMs };
+  return withFields(record, { ...settings, memberOf, role, edges, retired: undefined });
 }

@@ -5,6 +5,7 @@ import { subjectOf } from '../input/index.js';
 import { type Goal, hasFirstDeletions, isWrite, type Planned, shownNames, wavesOf } from '../plan/index.js';
 import type { InstallationState } from './events.js';
 import type { ObjectChange, RunReport } from './report.js';
+import { listRetired } from './retired-items.js';
 
 type Inventory = { state: InstallationState; records: ThingRecord[] };
 
@@ -33,6 +34,26 @@ export function describePlan(base: RunReport, inventory: Inventory, goal: Goal, 
     waves: namesIn(hasFirst ? wavesOf(deletions.nodes, 'last') : deletions.waves),
     waits: deletions.waits,
     held: planned.held,
+    ...describeRetired(goal, planned, [...recorded.values()]),
+  };
+}
+
+function describeRetired(
+  goal: Goal,
+  planned: Planned,
+  records: ThingRecord[],
+): Pick<RunReport, 'retired' | 'retires' | 'returned'> {
+  const retired = records.flatMap((record) =>
+    planned.retired.has(record.key) ? { ...record, retired: planned.retired.get(record.key) } : [],
+  );
+  const earlier = records.filter((record) => record.retired);
+  const wanted = new Set(earlier.length > 0 ? [...goal.items.map(({ key }) => key), ...planned.takenBack] : []);
+  const back = earlier.filter(({ key }) => wanted.has(goal.moves.get(key) ?? key));
+  const retires = records.some(({ key, retired }) => planned.retired.has(key) && retired?.until === undefined);
+  return {
+    retired: listRetired(retired, 0),
+    ...(retires && { retires }),
+    returned: listRetired(back, 0).map(({ item }) => item),
   };
 }
 
@@ -106,8 +127,10 @@ function abandonedBy({ deletions: { nodes, keys } }: Planned, recorded: Map<stri
   return [...entries.values()];
 }
 
+const FOR_ITS_DATA = 'it is kept for its data; pass --grace 0, or run "coppice expire --now" if it is retired already';
+
 function conflictProblem({ orphan, waiting }: Planned['conflicts'][number], { held }: Planned): Problem {
-  const reason = held.find(({ item }) => item === orphan)?.reason;
+  const reason = held.find(({ item }) => item === orphan)?.reason ?? FOR_ITS_DATA;
   return {
     code: 'apply-refused',
     message: `${subjectOf(waiting)}: ${orphan} has to be deleted first, but is held: ${reason}`,
@@ -131,6 +154,7 @@ export function withEarlierApplies(report: RunReport, earlier: RunReport): RunRe
     update,
     unchanged: things - create.length - update.length,
     isNew: earlier.isNew,
+    returned: union(earlier.returned, report.returned),
     adopt: union(earlier.adopt, report.adopt),
     moved: union(earlier.moved, report.moved),
     replace: union(earlier.replace, report.replace),

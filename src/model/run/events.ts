@@ -12,6 +12,7 @@ export type EventType =
   | 'item.failed'
   | `items.${'applying' | 'applied' | 'deleting' | 'deleted' | 'released' | 'abandoned' | 'held'}`
   | `items.${'recorded' | 'moved' | 'inherited' | 'imported' | 'forgotten'}`
+  | `items.${'retired' | 'expiring' | 'expired'}`
   | `signal.${SignalName | 'cancel' | 'dropped'}`
   | 'store.restored'
   | 'inventory.checkpoint';
@@ -58,4 +59,7 @@ export const isNotified = (type: EventType): boolean =>
   type === 'wave.finished' ||
   type === 'item.waiting' ||
   type === 'item.stuck' ||
+  type === 'items.retired' ||
+  type === 'items.expiring' ||
+  type === 'items.expired' ||
   (type.startsWith('run.') && type !== 'run.queued' && type !== 'run.planned');

@@ -34,6 +34,7 @@ export {
   type Stuck,
   waitsForPerson,
 } from './report.js';
+export { listRetired, type RetiredItem } from './retired-items.js';
 export {
   aimOfRollback,
   formerKeys,

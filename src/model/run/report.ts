@@ -1,6 +1,7 @@
 import type { Explained, Problem } from '../core/index.js';
 import type { ContentChange } from '../input/index.js';
 import type { Outlook, Wait } from '../plan/index.js';
+import type { RetiredItem } from './retired-items.js';
 
 export type RunState =
   | 'queued'
@@ -62,6 +63,12 @@ export interface PlanReport {
   /** In a plan, the orphans that will be left in place; in a run, those that were. */
   abandoned: string[];
   held: Explained[];
+  /** The orphans that stay for their data, and what those need. They are not in `held`. */
+  retired?: RetiredItem[];
+  /** The plan retires something that was not retired before. */
+  retires?: true;
+  /** The retired things that are declared again. */
+  returned?: string[];
   /** The parameters whose values differ from the last run's. Names only, since a value may be a secret. */
   changedParameters: string[];
   /** Warnings, such as why an orphan is abandoned, or where a newer dependency overrides an older one. */
@@ -95,6 +102,8 @@ export interface RunReport extends PlanReport {
   workflowId: string;
   mode: 'apply' | 'plan' | 'destroy';
   state: RunState;
+  /** The run only deletes what is retired. */
+  expiry?: true;
   /** The number of the run's revision. A plan and a refused run have none. */
   revision?: number;
   deleted: string[];
@@ -152,6 +161,8 @@ export function emptyReport(installation: string, workflowId: string, mode: RunR
     stuck: [],
     waiting: [],
     held: [],
+    retired: [],
+    returned: [],
     failed: [],
     changedParameters: [],
     notes: [],

@@ -5,6 +5,8 @@ import type { RunState } from './report.js';
 /** What the store keeps of a revision beside its run's state and input. */
 export interface RevisionFacts {
   mode: 'apply' | 'destroy';
+  /** The run only deletes what is due. It declares nothing, and so is no revision. */
+  isExpiry?: true;
   /** The hash of the client's request, if it had a request id. */
   request?: string;
   /** When its admission was scheduled, by Temporal's clock. Its workflow had started by then. */

@@ -1,6 +1,6 @@
-import type { DeclaredThing, Edge, ThingRecord } from '../core/index.js';
+import type { DeclaredThing, Edge, Retirement, ThingRecord } from '../core/index.js';
 import type { Options } from '../input/index.js';
-import type { ApplyAction, Arrival, Phase, StepNode } from '../plan/index.js';
+import type { ApplyAction, Arrival, Grace, Phase, StepNode } from '../plan/index.js';
 import type { InstallationState } from './events.js';
 import type { PassKind } from './pass.js';
 import type { RunReport } from './report.js';
@@ -20,7 +20,7 @@ export interface StoredPlan {
   kind: PassKind;
   generation: number;
   options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'> &
-    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan' | 'replace'>>;
+    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan' | 'replace' | 'grace' | 'expire'>>;
   /** The plan's report, with no list cut short and without the outcomes of this pass. */
   report: RunReport;
   graphs: Record<Phase, StepNode[]>;
@@ -32,6 +32,12 @@ export interface StoredPlan {
   looseGroups: number[];
   /** The edges that records are left with once the applies are ready. */
   finalEdges: [key: string, edges: Edge[]][];
+  grace?: Grace;
+  /** The dates that records get once the applies are ready, and the keys of those that are dropped then. */
+  retiring?: [key: string, retired: Retirement][];
+  takenBack?: string[];
+  /** The names of the things that were retired before this plan. */
+  expiring?: string[];
   /** The declared members that their units' steps may create as hooks. */
   hooks?: DeclaredThing[];
   /** The records that are abandoned if a later plan of this run makes orphans of them, each with the reason. */

@@ -4,6 +4,10 @@ import type { RunState } from './report.js';
 export interface InstallationSummary {
   installation: string;
   items: number;
+  /** How many of them are retired, how many of those are overdue, and the soonest date. Absent if none is retired. */
+  retired?: number;
+  overdue?: number;
+  nextExpiry?: string;
   /** Of its current run, else of its last. */
   state?: RunState;
   workflowId?: string;

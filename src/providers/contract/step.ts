@@ -40,6 +40,8 @@ export interface StepOptions {
   mayReplace?: string[];
   /** This deletion comes before the applies, so the installation's other things still have their old specs. */
   beforeApplies?: boolean;
+  /** The thing has not had its grace period, so its deletion must destroy no data. */
+  sparesData?: boolean;
   /** The same for all steps of one run. */
   runId: string;
   /** The same for all steps of one plan. */

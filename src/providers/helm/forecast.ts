@@ -2,7 +2,7 @@
 
 import pLimit from 'p-limit';
 import { findPresent, leftoverOf, objectName } from '../../kube/index.js';
-import type { ThingRecord } from '../../model/core/index.js';
+import { remainsKeyOf, type ThingRecord } from '../../model/core/index.js';
 import type { Forecast, ForecastContext } from '../contract/index.js';
 import { reach } from './record/site.js';
 import { handleOf, type ReleaseFacts } from './schema.js';
@@ -34,6 +34,8 @@ export function forecastBases(bases: ThingRecord[], context: ForecastContext): P
       const left = leftoverOf({ ...crd, object: live }, site.spec.context, `it is in the crds/ folder of ${name}`);
       return isInAnotherFolder(crd.key, bases, context) ? { item: left.item, reason: left.reason } : left;
     });
+    // The Namespace waits with the retired data in it.
+    if (context.recorded.has(remainsKeyOf(key))) return { key, risks: [], leaves };
     const item = objectName(namespaceOf(site.spec));
     const id = `${site.spec.cluster} ${item} ${handle.namespaceUid}`;
     if (!namespaces.has(id)) namespaces.set(id, madeNamespace(site, handle, claims, true));

@@ -6,13 +6,16 @@ import {
   confirmCluster,
   connectTo,
   type DeleteOptions,
+  dataAmong,
   deleteRegistered,
   followersOf,
   hasCode,
   ignoring,
   isContainer,
+  isVolume,
   isWorkload,
   type Located,
+  letGoOfClaims,
   locate,
   type Metadata,
   type Passage,
@@ -23,6 +26,7 @@ import {
   removeFinalizer,
   startFollowing,
   stillTerminating,
+  type Taken,
   wakeOnChange,
   whyKept,
 } from '../../kube/index.js';
@@ -65,6 +69,12 @@ const askGate = (connection: Connection, step: ObjectStep, uid: string): Promise
     signal: step.signal,
   });
 
+const UNFORESEEN_DATA = 'it has data that its plan could not retire; the next run does that';
+
+/** `letGoOfClaims` sees to a StatefulSet's own claims. */
+const wouldLoseData = ({ spec, sparesData }: ObjectStep, taken: Taken[]): boolean =>
+  sparesData === true && (isVolume(refOf(spec)) || (spec.object.kind !== 'StatefulSet' && dataAmong(taken).length > 0));
+
 /**
  * Deletes an unchanged object in one request, and returns whether it is gone. The preconditions replace a read: the
  * same resourceVersion proves that nobody added a keep marker, and the same uid proves that this is the right cluster.
@@ -75,7 +85,8 @@ async function deleteUntouched(connection: Connection, step: ObjectStep): Promis
   const { resourceVersion } = handleIn(handle);
   if (!uid || !resourceVersion || isContainer(ref) || isWorkload(ref) || followersIn(step).length > 0) return false;
   const passage = await askGate(connection, step, uid);
-  if (!('taken' in passage) || followersOf(ref, passage.taken).length > 0) return false;
+  if (!('taken' in passage) || followersOf(ref, passage.taken).length > 0 || wouldLoseData(step, passage.taken))
+    return false;
   const resource = await connection.discovery.resource(ref);
   const options: DeleteOptions = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   return resource !== undefined && connection.delete(resource, ref, options, signal);
@@ -118,6 +129,9 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     const passage = await askGate(connection, step, live.metadata.uid);
     if (!('taken' in passage)) return passage;
     if (refusal) throw refusal;
+    const lettingGo = await letGoOfClaims(connection, ref, found, { ...step, claims: (keys) => step.claims(keys) });
+    if (lettingGo) return lettingGo;
+    if (wouldLoseData(step, passage.taken)) return { held: UNFORESEEN_DATA };
     if (!mayGoOn) return { pending: 'the server accepted its deletion, but it is still there' };
     const obstacle = await checkCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
     // Nobody has asked for the deletion of a Namespace that createNamespace made, so one that is in use just stays.

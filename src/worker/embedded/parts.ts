@@ -44,6 +44,7 @@ export async function startParts(
         redisUrl,
         connection,
         allowCommands: true,
+        isLasting: options.environment === undefined,
       },
       await opening,
     );

@@ -65,6 +65,8 @@ export class Metrics {
       const runs = gauge('runs', 'Runs that have not ended, by their state', 'state');
       for (const state of OPEN_STATES) runs.set({ state }, stored.runs.get(state) ?? 0);
       gauge('stuck_items', 'Stuck items of runs that have not ended').set(stored.stuck);
+      gauge('retired_items', 'Orphans that stay for their data').set(stored.retired);
+      gauge('overdue_items', 'Those of them whose grace period has ended').set(stored.overdue);
       gauge('outbox_events', 'Events that have not reached Redis').set(stored.outbox);
       gauge('outbox_lag_seconds', 'The age of the oldest of them').set(stored.lagMs / 1000);
       gauge('failed_deliveries', 'Notifications that were given up').set(stored.failed);

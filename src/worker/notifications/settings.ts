@@ -6,6 +6,7 @@ export const TYPE_PREFIX = 'coppice.';
 
 const NOTIFIED_TYPES = [
   ...['run.started', 'run.awaiting-approval', 'wave.finished', 'item.waiting', 'item.stuck'],
+  ...['items.retired', 'items.expiring', 'items.expired'],
   ...['succeeded', 'incomplete', 'failed', 'rolled-back', 'cancelled', 'superseded'].map((state) => `run.${state}`),
 ];
 

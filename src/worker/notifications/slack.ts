@@ -12,6 +12,9 @@ const HEADLINES: Record<string, (data: Notice['data']) => string> = {
   'item.waiting': ({ item, details }) =>
     `the ${details?.phase === 'apply' ? 'apply' : 'deletion'} of ${item} is waiting`,
   'item.stuck': ({ item }) => `the deletion of ${item} is stuck`,
+  'items.retired': () => 'data has been retired',
+  'items.expiring': () => 'retired data expires within a day',
+  'items.expired': () => 'retired data has been deleted',
   'run.succeeded': () => 'the run has succeeded',
   'run.incomplete': () => 'the run has ended incomplete',
   'run.failed': () => 'the run has failed',

@@ -3,7 +3,7 @@
 import type { Target } from '../../../kube/index.js';
 import type { Json } from '../../../model/core/index.js';
 import { digestOf, handleOf, type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
-import { exists, isPending, type Revision, readContent, readHistory, setStatus } from './history.js';
+import { amend, exists, isPending, type Revision, readContent, readHistory, setStatus } from './history.js';
 import { reach, type Site } from './site.js';
 
 /** `<digest of the spec>.<revision>`. Helm copies labels to later revisions, where the number then no longer fits. */
@@ -11,6 +11,9 @@ const APPLIED = 'coppice.dev/applied';
 const AUTO_INSTALLED = 'coppice.dev/auto-installed';
 /** Which hooks the revision runs. Its status says so too, but only until it fails. */
 const ACTION = 'coppice.dev/action';
+
+/** The revision was uninstalled while its data stays, so an install of the same spec takes its generated values. */
+const RETIRED = 'coppice.dev/retired';
 
 export type Action = 'install' | 'upgrade' | 'rollback';
 
@@ -73,6 +76,20 @@ export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void
     `revision ${latest.number} of ${releaseName(spec)} is ${latest.status}, and Coppice did not start it. ` +
       'Wait for that helm command or, if it has died, run helm rollback',
   );
+}
+
+export const isRetired = ({ metadata }: Revision): boolean => metadata.labels?.[RETIRED] === 'true';
+
+/** Leaves the record as `helm uninstall --keep-history` does. */
+export async function markRetired(site: Site, latest: Revision): Promise<void> {
+  const content = await readContent(site, latest);
+  const info = {
+    ...content.info,
+    status: 'uninstalled',
+    description: 'Uninstallation complete; its data is retired',
+    deleted: new Date().toISOString(),
+  };
+  await amend(site, latest, { content: { ...content, info }, labels: { [RETIRED]: 'true' } });
 }
 
 const FAILING_MS = 10_000;

@@ -23,7 +23,7 @@ import {
   wasDeployed,
 } from './history.js';
 import { byId, hookObjects } from './manifest.js';
-import { type Action, actionOf, isAttemptOf, labelsFor } from './marks.js';
+import { type Action, actionOf, isAttemptOf, isRetired, labelsFor } from './marks.js';
 import type { Site } from './site.js';
 
 export interface Rendering {
@@ -48,7 +48,7 @@ export function attemptOf(spec: ReleaseSpec, history: Revision[]): Revision | un
     : undefined;
 }
 
-/** A retry, a repair and a rollback take their content from Helm's record, so that generated values stay. */
+/** A retry, a repair, a rollback and a return from retirement take Helm's record, so that generated values stay. */
 export async function renderingFor(
   site: Site<ReleaseSpec>,
   history: Revision[],
@@ -63,7 +63,10 @@ export async function renderingFor(
   const deployed = currentRevisions(history).find(wasDeployed);
   const action = deployed ? (isRollback ? 'rollback' : 'upgrade') : 'install';
   const digest = digestOf(spec);
-  const source = action === 'rollback' && history.findLast((each) => wasDeployed(each) && isAttemptOf(each, digest));
+  const isReturn = !deployed && history.some(isRetired);
+  const source =
+    (action === 'rollback' || isReturn) &&
+    history.findLast((each) => (wasDeployed(each) || isRetired(each)) && isAttemptOf(each, digest));
   const rendered = source ? await readContent(site, source) : await render(site, attempt, version, !deployed);
   const current = deployed && (await readContent(site, deployed));
   if (current && latest?.status === 'deployed' && isSame(rendered, current))

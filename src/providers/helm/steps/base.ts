@@ -2,12 +2,21 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { confirmCluster } from '../../../kube/index.js';
-import { type Json, PermanentError } from '../../../model/core/index.js';
+import { type Json, PermanentError, remainsKeyOf } from '../../../model/core/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { applyCrds, areCrdsSettled } from '../members/crds.js';
 import { ONLY_USED } from '../members/look.js';
 import { amend, exists, purge, readHistory } from '../record/history.js';
-import { isClaimed, isImported, isMarked, isOnlyUsed, MARK, orFail, refuseIfBusy } from '../record/marks.js';
+import {
+  isClaimed,
+  isImported,
+  isMarked,
+  isOnlyUsed,
+  MARK,
+  markRetired,
+  orFail,
+  refuseIfBusy,
+} from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
 import { beginWork, clearDeleteHooks, runApplyHooks, runDeleteHooks, save, type Work } from './hooks.js';
@@ -80,14 +89,20 @@ export const foreign = ({ spec }: Work): Deleted => ({
   abandoned: `${releaseName(spec)} was installed by something else`,
 });
 
-/** Runs the post-delete hooks, and deletes Helm's record and the Namespace that was made for it. */
+/** Runs the post-delete hooks, and deletes Helm's record and the Namespace that was made for it, unless they wait with its data. */
 export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   const work = await beginWork(step);
   const { spec, history } = work;
+  // What a base has left is no longer there once the release has been installed again.
+  if (step.key.endsWith(remainsKeyOf('')) && exists(history)) return 'gone';
   if (await isOurs(work, step)) {
     refuseIfBusy(work, history.at(-1));
     const pending = (await runDeleteHooks(work, 'postDelete')) ?? (await clearDeleteHooks(work));
     if (pending) return { pending };
+    if ((await step.claims([remainsKeyOf(step.key)])).some(({ held }) => held)) {
+      await Promise.all(history.slice(-1).map((latest) => markRetired(work, latest)));
+      return 'gone';
+    }
     if (!(await purge(work, history)) && (await readHistory(work)).length > 0) {
       return { pending: `Helm's record of ${releaseName(spec)} is still there` };
     }

@@ -3,6 +3,8 @@ import {
   abortable,
   connectTo,
   foresee,
+  isVolume,
+  kindName,
   lossOf,
   type ObjectFacts,
   type ObjectSpec,
@@ -56,11 +58,38 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
       return own.map((record, index) => ({
         key: record.key,
         losesData: lossOf(refIn(record)),
+        keeping: isVolume(refIn(record)) ? 'idle' : undefined,
+        hasData: isVolume(refIn(record)) || refIn(record).kind === 'StatefulSet',
         risks: index === 0 ? [{ reason, isCertain: false }] : [],
       }));
     }
   });
-  return (await Promise.all(answers)).flat();
+  return withSecrets((await Promise.all(answers)).flat(), context.recorded);
+}
+
+/** An object's name ends in its kind, Namespace and name. Plain manifests have no item, and count as one. */
+const itemOf = (record: ThingRecord): string =>
+  record.memberOf ??
+  record.name
+    .split('/')
+    .slice(0, refIn(record).namespace ? -3 : -2)
+    .join('/');
+
+/** Data is of no use without its passwords, so the Secrets that its item drops are retired with it. */
+function withSecrets(forecasts: Forecast[], recorded: ForecastContext['recorded']): Forecast[] {
+  const isSecret = ({ key }: Forecast): boolean => {
+    const record = recorded.get(key);
+    return record !== undefined && kindName(refIn(record)) === 'Secret';
+  };
+  if (!forecasts.some(isSecret)) return forecasts;
+  const earlier = [...recorded.values()].filter((record) => record.retired && record.facts && isVolume(refIn(record)));
+  const withData = forecasts.flatMap(({ key, hasData }) => (hasData && recorded.get(key)) || []);
+  const items = new Set([...withData, ...earlier.filter(({ retired }) => !retired?.owner)].map(itemOf));
+  return forecasts.map((forecast) =>
+    isSecret(forecast) && items.has(itemOf(recorded.get(forecast.key) as ThingRecord))
+      ? { keeping: 'idle', ...forecast }
+      : forecast,
+  );
 }
 
 export async function tiesOfObjects(records: ThingRecord[]): Promise<Ties[]> {

@@ -1,0 +1,85 @@
+// Turns what the providers have found of data into the planner's input. The rules are in model/plan/retired.ts.
+import { at, baseKeyOf, remainsKeyOf, type ThingRecord } from '../../model/core/index.js';
+import { withFound } from '../../model/ownership/index.js';
+import { type Forecast, type Grace, hasStep, type Planned, sparesData } from '../../model/plan/index.js';
+import type { Provider, Providers } from '../../providers/contract/index.js';
+import { toDeclared } from './declaration.js';
+import type { Prepared } from './goal.js';
+
+export interface Attempt {
+  forecasts: Forecast[];
+  /** The orphans that the forecasts are about. */
+  deleting: ThingRecord[];
+  isShared(record: ThingRecord): boolean;
+  planOf(prepared: Prepared): Planned;
+}
+
+/**
+ * Returns what to plan in place of `prepared`, or undefined if its plan stands. The first round retires what has data.
+ * The second adds what the providers hold only because of that, such as a claim's storage driver.
+ */
+export function withRetired(providers: Providers, prepared: Prepared, attempt: Attempt): Prepared | undefined {
+  const { goal } = prepared;
+  const { forecasts, deleting, isShared } = attempt;
+  if (!goal.retiring || goal.retiring.needed) return undefined;
+  const { grace, keepings: known, heldAnyway } = goal.retiring;
+  const held = forecasts.filter((each) => each.held !== undefined);
+  if (known) {
+    const needed = held.map(({ key }) => key).filter((key) => !heldAnyway?.has(key));
+    return needed.length > 0 ? { ...prepared, goal: { ...goal, retiring: { ...goal.retiring, needed } } } : undefined;
+  }
+
+  const spared = new Map(deleting.flatMap((record) => (sparesData(record, grace) ? [[record.key, record]] : [])));
+  const withData = forecasts.filter(({ key, keeping, hasData }) => (keeping || hasData) && spared.has(key));
+  if (withData.length === 0 && ![...spared.values()].some(({ graceMs }) => graceMs)) return undefined;
+  const keepings = new Map(withData.flatMap(({ key, keeping }) => (keeping ? [[key, keeping]] : [])));
+  // Such a thing gets no step, which might find its user gone and delete it at once. Its period begins in a later run.
+  const inUse = held.filter(({ key }) => keepings.has(key) || spared.get(key)?.graceMs);
+  const next: Prepared = {
+    ...prepared,
+    goal: {
+      ...goal,
+      forecastHolds: new Map(inUse.map(({ key, held }) => [key, held as string])),
+      retiring: { ...goal.retiring, keepings, isShared, heldAnyway: new Set(held.map(({ key }) => key)) },
+    },
+  };
+  return withLooseParts(providers, next, withData, attempt.planOf(next), grace);
+}
+
+/** Gives records to what the deleted orphans let go of: a StatefulSet's claims, and what a unit's base leaves behind. */
+function withLooseParts(
+  providers: Providers,
+  prepared: Prepared,
+  withData: Forecast[],
+  { deletions, retired }: Planned,
+  grace: Grace,
+): Prepared {
+  const { goal, snapshot, context } = prepared;
+  const going = new Set(deletions.keys.filter((_, node) => hasStep(at(deletions.nodes, node))));
+  const specs = new Map(goal.specs);
+  const parts = new Map<string, ThingRecord>();
+  const add = (owner: string, record: ThingRecord): unknown =>
+    parts.set(record.key, { ...record, state: 'ready', retired: { isIdle: true, owner } });
+  for (const { key, hasData, letsGo = [] } of withData) {
+    if (!going.has(key) && !retired.has(key)) continue;
+    const { memberOf = '' } = context.recorded.get(key) ?? {};
+    for (const thing of going.has(key) ? letsGo.filter((part) => !context.recorded.has(part.key)) : []) {
+      const { item, specText } = toDeclared(providers.get(thing.type) as Provider, thing, undefined, []);
+      specs.set(item.spec as string, specText);
+      add(key, withFound({ ...item, edges: thing.edges ?? [], state: 'ready' }, thing));
+    }
+    const base = context.recorded.get(baseKeyOf(memberOf));
+    if (!hasData || !base || !going.has(base.key) || !sparesData({ ...base, retired: undefined }, grace)) continue;
+    const { memberOf: _memberOf, role: _role, stuck: _stuck, ...own } = base;
+    const edges = base.edges.filter(({ optional }) => !optional);
+    add(base.key, { ...own, key: remainsKeyOf(base.key), name: `${base.name}/record`, edges, graceMs: undefined });
+  }
+  if (parts.size === 0) return prepared;
+  const hints = [...parts.values()].map(({ key, retired }) => ({ from: retired?.owner ?? '', to: key, why: 'has it' }));
+  const recorded = new Map([...context.recorded, ...parts]);
+  return {
+    goal: { ...goal, specs, hints: [...goal.hints, ...hints], found: [...(goal.found ?? []), ...parts.values()] },
+    snapshot: { ...snapshot, records: [...recorded.values()] },
+    context: { ...context, recorded },
+  };
+}

@@ -1,0 +1,191 @@
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, it } from 'vitest';
+import { createWorker } from '../../src/worker/index.js';
+import { bundleOf, chartText, helm, release, revisionsOf } from '../helpers/helm.js';
+import { objectsIn, widgetDefinition, withMetadata } from '../helpers/kubernetes-objects.js';
+import { withPostgresOn } from '../helpers/postgres.js';
+import { cluster, coppice, useServers } from '../helpers/servers.js';
+import { claim, claimSpec, GENERATED_LOGIN, makeVolume, mountingClaim, WITH_VOLUMES } from '../helpers/volumes.js';
+
+useServers({ cluster: { controllers: WITH_VOLUMES }, worker: { grace: '7d' } });
+
+const names = (entries) => entries.map(({ item }) => item).sort();
+const uidOf = async (object) => (await cluster.get(object))?.metadata.uid;
+
+function site(name, { expect }) {
+  const its = objectsIn(name);
+  const ends = async (run, state = 'succeeded') => {
+    const report = await (await run).wait();
+    expect(report.state, JSON.stringify(report)).toBe(state);
+    return report;
+  };
+  return {
+    its,
+    ends,
+    apply: (items, options = {}, state?) =>
+      ends(coppice.start({ name, items }, { noWait: true, attempts: 1, ...options }), state),
+    rollback: () => ends(coppice.client.rollback(name), 'rolled-back'),
+    expireNow: () => ends(coppice.client.expire(name, { now: true })),
+    plain: (objects, fields = {}) => ({ name: 'plain', kubernetes: { objects }, ...fields }),
+    /** A release with these objects and a generated password. */
+    database: (objects) =>
+      release(name, 'db', {
+        objects,
+        helm: { chartFiles: bundleOf(chartText('any', {}, { 'templates/login.yaml': GENERATED_LOGIN })) },
+      }),
+    password: async () => atob((await cluster.get(its.secret('login'))).data.password),
+    statefulSet(whenDeleted) {
+      const { spec } = its.deployment('db');
+      const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: claimSpec }];
+      const persistentVolumeClaimRetentionPolicy = { whenDeleted };
+      return its.object('apps/v1', 'StatefulSet', 'db', {
+        spec: { ...spec, serviceName: 'db', volumeClaimTemplates, persistentVolumeClaimRetentionPolicy },
+      });
+    },
+    events: async (type) => (await coppice.client.history(name)).filter((event) => event.type === type),
+  };
+}
+
+describe.concurrent('data that an update drops', () => {
+  it('comes back with a rollback: PostgreSQL reads its rows with the old password', async (test) => {
+    const { expect } = test;
+    const { its, apply, database, password, rollback, expireNow } = site('rows', test);
+    const volume = await makeVolume(cluster, 'rows', 'data', test);
+    const [data, server] = [claim('rows', 'data'), its.deployment('db', mountingClaim('data'), 0)];
+    await apply([database([data, server, its.configMap('settings')])]);
+    await expect.poll(volume.isBound).toBe(true);
+    const [first, uids] = [await password(), [await uidOf(data), await uidOf(its.secret('login'))]];
+    await withPostgresOn(volume.folder, first, (db) => db.query("create table t as select 'paid' as status"));
+
+    const dropped = await apply([]);
+    expect(dropped).toMatchObject({ deleted: ['db'], held: [], losesData: [], leaves: [] });
+    expect(names(dropped.retired)).toEqual(['db/PersistentVolumeClaim/rows/data', 'db/Secret/rows/login', 'db/record']);
+    expect(Date.parse(dropped.retired[0].until) - Date.now()).toBeGreaterThan(6.9 * 86_400_000);
+    expect([await cluster.exists(server), await cluster.exists(its.configMap('settings'))]).toEqual([false, false]);
+    expect(await revisionsOf(cluster, 'rows', 'db')).toEqual(['uninstalled']);
+
+    expect((await rollback()).retired).toEqual([]);
+    expect([await uidOf(data), await uidOf(its.secret('login'))]).toEqual(uids);
+    expect(await password()).toBe(first);
+    const { rows } = await withPostgresOn(volume.folder, await password(), (db) => db.query('select * from t'));
+    expect(rows).toEqual([{ status: 'paid' }]);
+    expect(JSON.parse(await helm('status', 'db', '-n', 'rows', '-o', 'json')).info.status).toBe('deployed');
+    expect((await coppice.client.status('rows')).retired).toEqual([]);
+
+    await apply([]);
+    expect((await expireNow()).losesData).toHaveLength(1);
+    await expect.poll(volume.exists).toBe(false);
+    expect([await cluster.exists(its.namespace), await coppice.inventory('rows')]).toEqual([false, []]);
+  });
+
+  it.for(['Delete', 'Retain'])('outlives a StatefulSet whose policy is %s, with its password', async (policy, test) => {
+    const { expect } = test;
+    const name = `set-${policy.toLowerCase()}`;
+    const { apply, database, password, statefulSet, expireNow } = site(name, test);
+    const volume = await makeVolume(cluster, name, 'data-db-0', test);
+    const [data, set] = [claim(name, 'data-db-0'), statefulSet(policy)];
+    const owners = async () => (await cluster.get(data))?.metadata.ownerReferences?.length ?? 0;
+    const isSettled = async () => (await volume.isBound()) && (await owners()) === Number(policy === 'Delete');
+    await apply([database([set])]);
+    await expect.poll(isSettled).toBe(true);
+    const [first, uid] = [await password(), await uidOf(data)];
+
+    const dropped = await apply([]);
+    const listed = policy === 'Delete' ? dropped.retired : dropped.leaves;
+    expect(names(listed)).toContain(`PersistentVolumeClaim/${name}/data-db-0`);
+    expect([await cluster.exists(set), await owners(), dropped.held]).toEqual([false, 0, []]);
+
+    await apply([database([set])]);
+    expect([await password(), await uidOf(data)]).toEqual([first, uid]);
+    expect((await coppice.client.status(name)).retired).toEqual([]);
+    await expect.poll(isSettled).toBe(true);
+
+    await apply([]);
+    await expireNow();
+    await expect.poll(volume.exists).toBe(policy === 'Retain');
+    expect([await coppice.inventory(name), await revisionsOf(cluster, name, 'db')]).toEqual([[], []]);
+  });
+
+  it('stays whole with what it needs if a custom resource owns it', async (test) => {
+    const { expect } = test;
+    const { its, apply, plain, expireNow } = site('owned', test);
+    const crd = widgetDefinition('owned.test');
+    const [widget, operator] = [its.object('owned.test/v1', 'Widget', 'db'), its.deployment('operator', {}, 0)];
+    const base = { name: 'base', kubernetes: { objects: [its.namespace, crd, operator] } };
+    await apply([base, plain([widget, its.configMap('other')], { dependsOn: ['base'] })]);
+    const ownerReferences = [{ apiVersion: widget.apiVersion, kind: 'Widget', name: 'db', uid: await uidOf(widget) }];
+    await cluster.apply(withMetadata(claim('owned', 'data'), { ownerReferences }));
+    const dropped = await apply([], { allowMassDeletion: true });
+    expect(dropped).toMatchObject({ deleted: ['plain/ConfigMap/owned/other'], held: [] });
+    expect(names(dropped.retired)).toEqual(
+      expect.arrayContaining(['base/Deployment/owned/operator', 'plain/Widget/owned/db']),
+    );
+    await expireNow();
+    expect([await cluster.exists(its.namespace), await coppice.inventory('owned')]).toEqual([false, []]);
+  });
+
+  it('is held at its expiry if it has gained a user, and is overdue until that has gone', async (test) => {
+    const { expect } = test;
+    const { its, apply, plain, ends, events } = site('user', test);
+    const [data, user] = [claim('user', 'data'), its.deployment('user', mountingClaim('data'), 0)];
+    await cluster.apply(its.namespace);
+    await apply([plain([data])]);
+    await apply([], { grace: '8s' });
+    await cluster.apply(user);
+    await expect.poll(async () => (await coppice.client.status('user')).held).toHaveLength(1);
+    await expect.poll(() => events('run.succeeded')).toHaveLength(3);
+    expect((await coppice.client.status('user')).retired).toMatchObject([{ overdue: true }]);
+    expect((await coppice.client.list()).find(({ installation }) => installation === 'user').overdue).toBe(1);
+    await cluster.delete(user);
+    expect((await ends(coppice.client.expire('user'))).deleted).toEqual(['plain/PersistentVolumeClaim/user/data']);
+  });
+
+  it('is expired by one of two workers, once, after a destroy with a grace period', async (test) => {
+    const { expect, onTestFinished } = test;
+    const { its, apply, plain, ends, events } = site('tenant', test);
+    const { address, namespace, home } = coppice;
+    const second = await createWorker({ address, namespace, home, allowCommands: true, grace: '7d' });
+    const running = second.run();
+    onTestFinished(() => Promise.all([second.shutdown(), running]));
+    const log = join(mkdtempSync(join(cluster.folder, 'tenant-')), 'log');
+    const note = (text) => ['sh', '-c', `echo ${text} >> "$0"`, log];
+    const bucket = { name: 'bucket', grace: '12s', command: { apply: note('made'), delete: note('dropped') } };
+    const volume = await makeVolume(cluster, 'tenant', 'data', test);
+    await apply([bucket, plain([its.namespace, claim('tenant', 'data'), its.configMap('settings')])]);
+    await expect.poll(volume.isBound).toBe(true);
+    writeFileSync(join(volume.folder, 'orders'), 'all');
+
+    const destroyed = await ends(coppice.client.destroy('tenant', { grace: '12s' }));
+    expect(names(destroyed.retired)).toEqual([
+      'bucket',
+      'plain/Namespace/tenant',
+      'plain/PersistentVolumeClaim/tenant/data',
+    ]);
+    await expect.poll(() => existsSync(join(volume.folder, 'orders'))).toBe(false);
+    await expect.poll(() => events('items.expired')).toHaveLength(1);
+    const [, , expiry, ...more] = await events('run.started');
+    expect([expiry.at >= destroyed.retired[0].until, more]).toEqual([true, []]);
+    expect(readFileSync(log, 'utf8')).toBe('made\ndropped\n');
+    expect(await events('items.retired')).toHaveLength(1);
+    expect((await coppice.client.list()).map(({ installation }) => installation)).not.toContain('tenant');
+  });
+
+  it('is announced a day before its expiry, stays through a failed update, and goes with a destroy', async (test) => {
+    const { expect } = test;
+    const { its, apply, plain, ends, events } = site('typo', test);
+    const data = claim('typo', 'data');
+    await apply([plain([its.namespace, data])]);
+    const typo = plain([its.namespace, claim('typo', 'dta')]);
+    const failing = { name: 'failing', command: { apply: ['false'], delete: ['true'] } };
+    expect((await apply([typo, failing], { grace: '1s' }, 'failed')).retired).toEqual([]);
+    expect((await ends(coppice.client.expire('typo', { now: true }))).deleted).toEqual([]);
+    await apply([typo], { grace: '20h' });
+    await expect
+      .poll(() => events('items.expiring'))
+      .toMatchObject([{ items: ['plain/PersistentVolumeClaim/typo/data'] }]);
+    expect(await cluster.exists(data)).toBe(true);
+    expect((await ends(coppice.client.destroy('typo'))).retired).toEqual([]);
+    expect(await cluster.exists(data)).toBe(false);
+  });
+});
