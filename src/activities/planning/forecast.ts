@@ -1,11 +1,11 @@
-import { at, type DeclaredThing, MultiMap, type ThingRecord } from '../../model/core/index.js';
+import { at, type DeclaredThing, type Json, MultiMap, type ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
 import { type Goal, type Hint, isWrite, outlookOf, type Planned } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { Forecast, ForecastContext, Providers } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
-import { type StoredSpec, specsOf } from './specs.js';
+import { specsOf } from './specs.js';
 
 /** Asks the providers what deleting these orphans would do. In a plan, one that fails makes the outlook unknown. */
 export async function forecast(
@@ -38,16 +38,13 @@ export function newHints(forecasts: Forecast[], recorded: ReadonlyMap<string, Th
 }
 
 /** Loads the specs that a plan creates or updates. */
-export function appliedBy(store: Store, { items, specs }: Goal, { applies }: Planned): ForecastContext['applied'] {
+export function appliedBy(store: Store, { items, specOf }: Goal, { applies }: Planned): ForecastContext['applied'] {
   return async (type) => {
     const written = applies.items.filter((_, node) => isWrite(applies.actions[node])).map((place) => at(items, place));
     const own = written.filter((item) => item.type === type);
-    const texts = own.flatMap(({ spec = '' }) => specs?.get(spec) ?? []);
-    const stored = await specsOf(
-      store,
-      own.filter(({ spec = '' }) => !specs?.has(spec)),
-    );
-    return [...texts.map((text) => (JSON.parse(text) as StoredSpec).spec), ...stored];
+    const known = own.map(({ key }) => specOf?.(key) as Json | undefined);
+    const missing = own.filter((_, index) => known[index] === undefined);
+    return [...known.filter((spec) => spec !== undefined), ...(await specsOf(store, missing))];
   };
 }
 

@@ -75,6 +75,7 @@ export async function goalFor(
     changes,
     found,
     specs,
+    specOf: (key: string) => declaration.things.get(key)?.thing.spec,
     abandoned: aim.abandoned,
     isRollback: aim.isRollback,
   };

@@ -17,6 +17,8 @@ export interface Goal {
   found?: ThingRecord[];
   /** The texts of the specs that the store may lack, by hash. */
   specs?: Map<string, string>;
+  /** A declared thing's whole spec, where the plan has it. The store has only a member's skeleton. */
+  specOf?(key: string): unknown;
   /** By key, why a record is abandoned if it is an orphan. */
   abandoned?: ReadonlyMap<string, string>;
   /** What the deletions would leave, only because it may have data, goes too. */
