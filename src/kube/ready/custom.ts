@@ -38,8 +38,9 @@ export function byConditions(live: KubeObject, { before, promised, isAwaited }: 
     return (isCurrent(ready) ?? !mayYetReact(before)) ? undefined : UNSEEN;
   }
   if (promised === 'ready') return 'its controller has not reported it as Ready yet';
-  const isUnanswered = promised === 'status' && isAwaited && isUntouched(live, before);
-  return isUnanswered && mayYetReact(before) ? UNSEEN : undefined;
+  // A controller often writes a few fields first, and its conditions a moment later.
+  const hasVerdict = statusHasSeen(live, before) || (conditionsOf(live).length > 0 && !isUntouched(live, before));
+  return promised === 'status' && isAwaited && !hasVerdict && mayYetReact(before) ? UNSEEN : undefined;
 }
 
 export async function byHealth(live: KubeObject, health: Health, before?: Baseline): Promise<string | undefined> {
