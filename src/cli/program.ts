@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addChangeCommands } from './commands/change.js';
+import { addCompletionCommand } from './commands/completion.js';
 import { addInventoryCommands } from './commands/inventory.js';
 import { addLookCommands } from './commands/look.js';
 import { addOperateCommands } from './commands/operate.js';
@@ -16,6 +17,7 @@ const COMMANDS: ((program: Command) => void)[] = [
   addInventoryCommands,
   addServeCommands,
   addOperateCommands,
+  addCompletionCommand,
 ];
 
 const EXIT_STATUSES = `

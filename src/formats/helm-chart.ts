@@ -7,6 +7,7 @@ import { chartMetadata, unpackChart, type WantedChart, wantedCharts } from '../s
 import { parseDocuments } from '../support/yaml/index.js';
 import { describeReadError, displayPath, readFileBundle, readText } from './files/disk.js';
 import type { Reading } from './files/reading.js';
+import { ENCRYPTED, isEncrypted } from './files/sops.js';
 
 /** Embeds a `helm` spec's values files and local chart. Their paths are relative to `folder`. */
 export async function inlineHelm(
@@ -66,6 +67,7 @@ function readValues(path: string, reading?: Reading): JsonObject[] {
     reading?.noteFile(displayPath(path), text);
     const documents = parseDocuments(text);
     if (!documents.every(isJsonObject)) throw new Error('expected a map of values');
+    if (documents.some(isEncrypted)) throw new Error(`it ${ENCRYPTED}`);
     return documents;
   } catch (cause) {
     throw faultIn('the values file', path, cause);

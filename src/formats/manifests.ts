@@ -67,7 +67,26 @@ const hasHugeInteger = (value: Json | undefined): boolean =>
     ? Object.values(value ?? {}).some(hasHugeInteger)
     : Number.isInteger(value) && !Number.isSafeInteger(value);
 
+/** The kinds by which another tool is told what to deploy. */
+const DEPLOYERS: [tool: string, kinds: RegExp][] = [
+  ['Flux', /^(helm|kustomize)\.toolkit\.fluxcd\.io\/\w+ (HelmRelease|Kustomization)$/],
+  ['Argo CD', /^argoproj\.io\/\w+ Application(Set)?$/],
+];
+
+function warnOfDeployers(parts: Part[], reading: Reading): void {
+  for (const [tool, kinds] of DEPLOYERS) {
+    const part = parts.find(({ map }) => kinds.test(`${map?.apiVersion} ${map?.kind}`));
+    if (!part) continue;
+    const fact = `this ${part.map?.kind} is ${tool}'s own object: Coppice applies it, and ${tool} deploys and prunes what it names`;
+    reading.warn(
+      `${fact}. To have Coppice do that, declare the chart as a helm item, or pass the folder with -k`,
+      part,
+    );
+  }
+}
+
 export function manifestsOf(parts: Part[], reading: Reading): Json[] {
+  warnOfDeployers(parts, reading);
   return parts.map((part) => {
     const { apiVersion, kind } = part.map ?? {};
     if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && part.map?.resources)) {

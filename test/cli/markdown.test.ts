@@ -43,3 +43,11 @@ test('a large diff is cut to fit a comment', () => {
   expect(text.length).toBeLessThan(65_536);
   expect(text).toMatch(/\.\.\. and \d+ more lines\n```\n\n<\/details>$/);
 });
+
+test('data and workloads come first in the diff, and a long CRD is folded', () => {
+  const items = ['op/CustomResourceDefinition/a.b', 'ConfigMap/n/c', 'op/Deployment/n/d', 'PersistentVolumeClaim/n/p'];
+  const diffs = items.map((item, index) => ({ item, diff: `--- live\n-a${'\n+b'.repeat(index === 0 ? 20_000 : 1)}` }));
+  const text = render({ update: items, diffs });
+  expect([...text.matchAll(/^@@ (.*) @@$/gm)].map(([, item]) => item)).toEqual(items.toReversed());
+  expect(text).toContain('20000 lines added and 1 removed');
+});

@@ -202,3 +202,30 @@ describe('one object twice', () => {
     expect(problems.map(({ at }) => at.map((place) => locate(...place)))).toEqual([['a.yaml:1', 'b.yaml:2']]);
   });
 });
+
+describe("another tool's files", () => {
+  const sops = 'sops:\n  mac: ENC[AES256_GCM,data:AA==,type:str]\n  version: 3.9.0\n';
+
+  test.each([
+    ['a manifest', { 'a.yaml': `${configMap('a')}${sops}` }],
+    ["a chart's values", { 'i.yaml': 'items: [{name: a, helm: {chart: ./c, valuesFiles: [a.yaml]}}]', 'a.yaml': sops }],
+  ])('%s that SOPS has encrypted is refused', async (_, files) => {
+    const { problems } = await read({ ...files, 'c/Chart.yaml': 'apiVersion: v2\nname: c\nversion: 1.0.0' });
+    expect(problems.join()).toMatch(/a\.yaml.* is encrypted with SOPS.*"sops -d"/);
+  });
+
+  test('a SopsSecret is read as it is', async () => {
+    const text = `apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\nmetadata: {name: a}\n${sops}`;
+    expect(await manifestsIn(text)).toMatchObject([{ kind: 'SopsSecret', sops: { version: '3.9.0' } }]);
+  });
+
+  test.each([
+    ['Flux', 'helm.toolkit.fluxcd.io/v2', 'HelmRelease'],
+    ['Argo CD', 'argoproj.io/v1alpha1', 'Application'],
+  ])('the objects of %s get one warning', async (tool, apiVersion, kind) => {
+    const text = ['a', 'b'].map((name) => JSON.stringify({ apiVersion, kind, metadata: { name } })).join('\n---\n');
+    expect((await read({ 'a.yaml': text })).warnings).toEqual([
+      expect.stringContaining(`a.yaml:1: this ${kind} is ${tool}'s own object`),
+    ]);
+  });
+});

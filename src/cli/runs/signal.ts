@@ -22,8 +22,11 @@ interface ResumeFlags extends SignalFlags {
 }
 
 export async function resume(name: string, items: string[], flags: ResumeFlags): Promise<Outcome> {
-  if ((flags.spec ?? flags.removeFinalizer) !== undefined && items.length !== 1) {
-    throw new UsageError('--spec and --remove-finalizer are for one item. Name it: coppice resume NAME ITEM');
+  if (flags.spec !== undefined && items.length !== 1) {
+    throw new UsageError('--spec is for one item. Name it: coppice resume NAME ITEM');
+  }
+  if (flags.removeFinalizer !== undefined && items.length === 0) {
+    throw new UsageError('--remove-finalizer needs the items that lose it. Name them: coppice resume NAME ITEM...');
   }
   const corrected = flags.spec === undefined ? undefined : await readSpec(flags.spec);
   const spec = flags.hooks === false ? { ...corrected, noHooks: true } : corrected;

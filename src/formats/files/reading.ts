@@ -4,6 +4,7 @@ import type { Readable } from 'node:stream';
 import { InvalidInputError, type Json, type JsonPath, LIMITS, type Problem, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { decodeText, describeReadError, displayPath, tooLarge } from './disk.js';
+import { ENCRYPTED, isEncrypted } from './sops.js';
 import { type Part, YamlFile } from './yaml-file.js';
 
 /** The input exceeds a limit. This stops reading at once, whereas other problems are collected and reading goes on. */
@@ -111,6 +112,7 @@ export class Reading {
     const { size, isRounded } = file.parsed('kubectl');
     this.charge(Math.max(0, size - bytes.length), name);
     this.noteFile(name, file.text);
+    if (file.documents().some(({ value }) => isEncrypted(value))) throw new Error(`${name} ${ENCRYPTED}`);
     const garbled = file.text.indexOf('\uFFFD');
     if (garbled >= 0) {
       const where = file.where(file.text.slice(0, garbled).split('\n').length);

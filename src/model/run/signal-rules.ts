@@ -54,11 +54,15 @@ export function stuckObjection(stuck: Omit<StuckStep, 'node'>[], payload: Signal
   const { picked, unknown } = pickStuck(stuck, payload);
   if (unknown.length > 0) return `${listNames(unknown)} ${unknown.length === 1 ? 'is' : 'are'} not stuck`;
   if (picked.length === 0) return 'nothing is stuck';
-  const isForOne = payload.spec ?? payload.packedSpec ?? payload.finalizer;
-  if (isForOne && picked.some(({ waitingIn }) => waitingIn === 'apply')) {
+  const spec = payload.spec ?? payload.packedSpec;
+  if ((spec ?? payload.finalizer) && picked.some(({ waitingIn }) => waitingIn === 'apply')) {
     return 'a corrected spec or a finalizer is only for a deletion; cancel the run and apply the corrected file';
   }
-  return isForOne && picked.length > 1 ? 'a corrected spec or a finalizer needs "items" to name one item' : undefined;
+  if (picked.length === 1) return undefined;
+  if (spec) return 'a corrected spec needs "items" to name one item';
+  return payload.finalizer && !payload.items?.length
+    ? 'a finalizer needs "items" to name those that lose it'
+    : undefined;
 }
 
 function approvalObjection(state: State, { planId }: SignalPayload): string | undefined {

@@ -16,7 +16,7 @@ export interface SignalPayload {
   /** `resume`, for one item: fields that replace those of its recorded spec. The client sends them as `packedSpec`. */
   spec?: JsonObject;
   packedSpec?: string;
-  /** `resume`, for one item: the one finalizer to remove. */
+  /** `resume`: the one finalizer to remove from the items. */
   finalizer?: string;
   /** From a client with a key: the sealed stamp of the signal. */
   seal?: string;

@@ -193,7 +193,9 @@ it.each([
   ['resume', {}, 'stuck', undefined],
   ['resume', {}, 'finishing', 'the run has ended'],
   ['skip', { items: ['c'] }, 'stuck', 'c is not stuck'],
-  ['resume', { finalizer: 'f' }, 'stuck', 'a corrected spec or a finalizer needs "items" to name one item'],
+  ['resume', { finalizer: 'f' }, 'stuck', 'a finalizer needs "items" to name those that lose it'],
+  ['resume', { finalizer: 'f', items: ['a', 'b'] }, 'stuck', undefined],
+  ['resume', { spec: {}, items: ['a', 'b'] }, 'stuck', 'a corrected spec needs "items" to name one item'],
 ])('%s %j to a run that is %s, with a and b stuck: objection %s', (name, payload, state, objection) => {
   const stuck = ['a', 'b'].map((name, node) => ({ name, node }));
   expect(objectionTo({ name, payload }, STATES[state], stuck)).toBe(objection);
