@@ -13,7 +13,7 @@ export function addSignalCommands(program: Command): void {
 
   addSignal('resume <NAME> [ITEM...]', 'try stuck items again, or finish the newest revision')
     .option('--spec <FILE>', "for one item: YAML or JSON with fields that replace those of the item's recorded spec")
-    .option('--remove-finalizer <FINALIZER>', 'for one item: remove this finalizer from its object')
+    .option('--remove-finalizer <FINALIZER>', 'remove this finalizer from the objects of the named items')
     .option('--no-hooks', 'for one release: uninstall it without its hooks')
     .addHelpText(
       'after',
