@@ -61,3 +61,23 @@ function deduplicate(value: Json, field: string): Json {
 /** Leaves out every field whose value is null, which to `kubectl apply` means "not set". */
 export const withoutNulls = (object: KubeObject): KubeObject =>
   JSON.parse(JSON.stringify(object, (_, value) => value ?? undefined));
+
+/** The paths in the server's refusal of unknown fields, such as `.spec.containers[name="a"].colour`. */
+export const unknownFieldsIn = (refusal: string): string[] =>
+  [...refusal.matchAll(/(?:: |^ +)(\.\S.*?): field not declared in schema/gm)].map((match) => match[1] as string);
+
+const LIST_ENTRY = /^\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]/;
+
+/** Leaves out an unknown field. What one entry of a list must not have, none may. */
+export function withoutUnknown(value: Json, path: string): Json {
+  if (Array.isArray(value)) return value.map((entry) => withoutUnknown(entry, path.replace(LIST_ENTRY, '')));
+  if (!isJsonObject(value)) return value;
+  // A name may have dots, so the path is matched against the names that are there.
+  const kept = Object.entries(value).filter(([name]) => path !== `.${name}`);
+  return Object.fromEntries(
+    kept.map(([name, child]) => [
+      name,
+      path.startsWith(`.${name}`) ? withoutUnknown(child, path.slice(name.length + 1)) : child,
+    ]),
+  );
+}

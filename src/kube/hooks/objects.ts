@@ -8,7 +8,7 @@ import { whyKept } from '../delete/keep.js';
 import { whyStillThere } from '../delete/terminating.js';
 import { runsToCompletion } from '../jobs/outcome.js';
 import { HOOK_MANAGER, type KubeObject, type LiveObject, ownFields, refOf } from '../objects/object.js';
-import { asSent, send } from '../write/send.js';
+import { asSent, type Endpoint, send } from '../write/send.js';
 import { hookOf } from './annotations.js';
 
 const SUFFIX_CHARACTERS = 'bcdfghjklmnpqrstvwxz2456789';
@@ -29,14 +29,8 @@ export function chooseName({ metadata: { name, generateName = '' } }: KubeObject
 export const wasHook = (live: LiveObject): boolean =>
   hookOf(live) !== undefined || ownFields(live.metadata, HOOK_MANAGER) !== undefined;
 
-export function createHook(
-  connection: Connection,
-  resource: Resource,
-  hook: KubeObject,
-  { name, namespace }: Place,
-  signal: AbortSignal,
-): Promise<LiveObject> {
-  return send({ connection, resource, manager: HOOK_MANAGER, signal }, asSent(hook, resource, { name, namespace }));
+export function createHook(endpoint: Endpoint, hook: KubeObject, { name, namespace }: Place): Promise<LiveObject> {
+  return send({ ...endpoint, manager: HOOK_MANAGER }, asSent(hook, endpoint.resource, { name, namespace }));
 }
 
 /** No delete policy takes an object with data or a keep marker. An old Job has to make room for the next one, though. */

@@ -176,8 +176,8 @@ class HookRunner {
   }
 
   async #create(id: string, hook: KubeObject, resource: Resource, ref: Ref): Promise<string | undefined> {
-    const { connection, records, signal } = this.run;
-    const live = await createHook(connection, resource, hook, ref, signal);
+    const { connection, records, signal, dialect } = this.run;
+    const live = await createHook({ connection, resource, signal, isOfChart: dialect === 'helm' }, hook, ref);
     const { uid, resourceVersion } = live.metadata;
     const isOwn =
       !isContainer(ref) || isMadeAsHook({ ...ref, cluster: '' }, live.metadata) || (await records.owns(ref, live));

@@ -130,20 +130,27 @@ async function check(
 
   const freed = blockers.flatMap(({ address }) => address ?? []);
   const intent = { ...apply, spec: { ...apply.spec, object: withoutNodePorts(apply.spec.object, freed) } };
-  const endpoint = { connection, resource, manager: managerOf(apply.spec), signal };
+  const unknown = new Set<string>();
+  const onUnknown = (path: string): void => void unknown.add(path);
+  const endpoint = { connection, resource, manager: managerOf(apply.spec), signal, onUnknown };
   try {
     const live = apply.isNew ? undefined : await connection.get(resource, ref, { signal });
     // A Namespace that is only used is not written, and a terminating object is created anew.
     if (live && (live.metadata.deletionTimestamp || (ref.kind === 'Namespace' && isBare(intent.spec.object)))) return;
-    return await checkWrite(endpoint, intent, live, context);
+    return leavingOut(unknown, await checkWrite(endpoint, intent, live, context));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (causeOfRefusal(error) !== 'missing-namespace' || !outlook.createsNamespaceOf(ref)) {
       return verdictOn(error, intent, outlook);
     }
     const elsewhere = await refusalElsewhere(endpoint, intent);
-    return elsewhere && verdictOn(elsewhere, intent, outlook);
+    return elsewhere ? verdictOn(elsewhere, intent, outlook) : leavingOut(unknown, undefined);
   }
+}
+
+function leavingOut(unknown: Set<string>, verdict: Verdict | undefined): Verdict | undefined {
+  if (unknown.size === 0) return verdict;
+  return { note: `the server does not know ${[...unknown].join(', ')}, which will be left out`, ...verdict };
 }
 
 /** Throws the server's refusal, unless a replacement gets around it. */

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { ApplyOptions, Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
-import { ApiError, isAddressTaken } from '../api/errors.js';
-import { withoutDuplicates, withoutNulls } from '../fields/lenient.js';
-import type { KubeObject, LiveObject, Metadata } from '../objects/object.js';
+import { ApiError, isAddressTaken, isMalformed } from '../api/errors.js';
+import { unknownFieldsIn, withoutDuplicates, withoutNulls, withoutUnknown } from '../fields/lenient.js';
+import { HELM_MANAGER, type KubeObject, type LiveObject, type Metadata } from '../objects/object.js';
 import { withoutStringData } from '../objects/secrets.js';
 
 /** How one object is reached. */
@@ -13,6 +14,10 @@ export interface Endpoint {
   /** The field manager, if it is not Coppice's own. */
   manager?: string;
   signal?: AbortSignal;
+  /** The object is a chart's. Helm 3 leaves out unknown fields, and charts rely on that. The default goes by the manager. */
+  isOfChart?: boolean;
+  /** Hears of each unknown field that is left out. */
+  onUnknown?(path: string): void;
 }
 
 /** No stored object has this resourceVersion, so an apply that sends it can create an object but not update one. */
@@ -69,10 +74,16 @@ async function sendLeniently(
   options: SendOptions,
   rewrites = REWRITES,
 ): Promise<LiveObject> {
-  const { connection, resource, manager, signal } = endpoint;
+  const { connection, resource, manager, signal, isOfChart = manager === HELM_MANAGER } = endpoint;
   try {
     return await connection.apply(resource, body, { ...options, manager: options.manager ?? manager, signal });
   } catch (error) {
+    const unknown = isOfChart && isMalformed(error) ? unknownFieldsIn(error.message) : [];
+    const known = unknown.reduce((rest, path) => withoutUnknown(rest, path) as KubeObject, body);
+    if (!isDeepStrictEqual(known, body)) {
+      for (const path of unknown) endpoint.onUnknown?.(path);
+      return sendLeniently(endpoint, known, options, rewrites);
+    }
     const used = rewrites.find(([refusal]) => error instanceof ApiError && refusal.test(error.message));
     if (!used) throw error;
     return sendLeniently(

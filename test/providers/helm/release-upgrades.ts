@@ -50,6 +50,22 @@ export function testReleaseUpgrades() {
       expect(await plan(next)).toMatchObject({ update: [], drifted: [] });
     });
 
+    test('leaves out unknown fields, as Helm 3 does', async (context) => {
+      const { expect, its, x, y, chart, apply, plan } = await site('unknown-fields', context);
+      const ports = [{ containerPort: 80, 'odd.name': 1 }];
+      const web = (image) => its.deployment('web', { containers: [{ name: 'main', image, colour: 'red', ports }] }, 0);
+      const hook = { ...y, metadata: { ...y.metadata, annotations: { 'helm.sh/hook': 'pre-install' } }, size: 1 };
+      const items = (image) => [chart([web(image), { ...x, dta: {}, more: true }, hook])];
+      await apply(items('first'));
+      const { notes } = await apply(items('second'));
+      expect((await specOf(web(''))).template.spec.containers).toMatchObject([
+        { image: 'second', ports: [{ containerPort: 80 }] },
+      ]);
+      expect([await cluster.exists(x), await cluster.exists(y)]).toEqual([true, true]);
+      expect(await plan(items('second'))).toMatchObject({ update: [], drifted: [] });
+      expect(notes.join()).toMatch(/Deployment\/unknown-fields\/web.*colour/);
+    });
+
     test('accepts the Recreate strategy and a repeated variable', async (context) => {
       const { expect, its, chart, apply } = await site('lenient', context);
       await apply([chart([its.deployment('db', {}, 0)])]);
