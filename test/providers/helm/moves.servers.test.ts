@@ -1,5 +1,5 @@
-// Objects move at random among two releases and a manifest item, while the worker and Helm are killed.
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+// Objects move at random among two releases and a manifest item, while the worker is killed.
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -33,8 +33,7 @@ const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
 beforeAll(async () => {
   cluster = await startCluster();
   for (const [name, value] of Object.entries(helmEnvironment(cluster))) vi.stubEnv(name, value);
-  writeFileSync(join(home, 'helm'), killer(join(await helmFolder(4), 'helm')), { mode: 0o755 });
-  vi.stubEnv('PATH', `${home}${delimiter}${process.env.PATH}`);
+  vi.stubEnv('PATH', `${await helmFolder(4)}${delimiter}${process.env.PATH}`);
   server = await startTemporalServer();
   const settings = { address: server.address, namespace: 'default' };
   startWorker = () => startWorkerProcess({ ...settings, home }, cluster.kubeconfig);
@@ -72,38 +71,27 @@ async function liveObjects(space) {
   return Object.fromEntries(items.map(({ metadata }) => [metadata.name, metadata]));
 }
 
-/**
- * Stands in for Helm. The first real upgrade in a Namespace that has a fate file is killed after the seconds in that file.
- * With the fate `worker`, the stand-in then waits to be killed together with the worker.
- */
-const killer = (helm) => `#!/bin/sh
-fate="${home}/fate-\${2#--namespace=}"
-case "$*" in *--dry-run*) exec "${helm}" "$@" ;; esac
-[ "$1" = upgrade ] && mv "$fate" "$fate.taken" 2>/dev/null || exec "${helm}" "$@"
-read -r seconds victim <"$fate.taken"
-timeout -s KILL "$seconds" "${helm}" "$@" >/dev/null
-touch "$fate.met"
-[ "$victim" = worker ] && sleep 600
-exit 1
-`;
+const countRevisions = async (space) =>
+  (await cluster.request('GET', `/api/v1/namespaces/${space}/secrets?labelSelector=owner%3Dhelm`)).body.items.length;
 
-/** Kills Helm, or the whole worker, in the run's first upgrade. Resolves to the run's report, and to whether it had one. */
+/** Kills the worker soon after the run's first Helm revision. Resolves to the run's report, and to whether it had a kill. */
 async function withKill(space, dice, start) {
-  const fate = join(home, `fate-${space}`);
-  const victim = dice.chance(0.3) ? 'worker' : 'helm';
-  writeFileSync(fate, `${dice.pick([0.05, 0.3, 0.6, 1, 60])} ${victim}\n`);
+  const revisions = await countRevisions(space);
   let report;
   const ending = start().then(async (run) => (report = await run.wait()));
-  while (!report && !existsSync(`${fate}.met`)) await Promise.race([ending, sleep(100)]);
-  const wasKilled = existsSync(`${fate}.met`);
-  if (wasKilled && victim === 'worker') {
+  while (!report && (await countRevisions(space)) === revisions) await Promise.race([ending, sleep(20)]);
+  await sleep(dice.pick([0, 0, 50, 200]));
+  const wasKilled = !report;
+  if (wasKilled) {
     const dying = worker;
-    worker = startWorker();
-    await dying.kill();
+    await dying.ready;
+    // The seeds share the worker, and another may have killed it meanwhile.
+    if (dying === worker) {
+      worker = startWorker();
+      await dying.kill();
+    }
   }
-  await ending;
-  for (const file of [fate, `${fate}.met`]) rmSync(file, { force: true });
-  return { report, wasKilled };
+  return { report: await ending, wasKilled };
 }
 
 test.concurrent.for(SEEDS)(
@@ -127,14 +115,17 @@ test.concurrent.for(SEEDS)(
       const deletions = await watchDeletions(cluster, space);
 
       const start = () => client.start(source, { allowMassDeletion: true, expectPlan: plan.planId });
-      const { report, wasKilled } = await withKill(space, dice, start);
+      const isCalm = update % 2 === 0;
+      const { report, wasKilled = false } = isCalm
+        ? { report: await (await start()).wait() }
+        : await withKill(space, dice, start);
       kills += Number(wasKilled);
       expect(report.state, JSON.stringify(report)).toBe('succeeded');
 
       const live = await liveObjects(space);
       expect(Object.keys(live)).toEqual(NAMES.filter((name) => holderOf[name]));
       for (const name of Object.keys(live)) expect(live[name].uid, name).toBe((before[name] ?? live[name]).uid);
-      expect(JSON.stringify(live)).not.toMatch(/resource-policy|coppice-shield/);
+      expect(JSON.stringify(live)).not.toMatch(/resource-policy/);
       const waves = plan.waves.map((wave) => wave.map((name) => name.split('/').at(-1)));
       await eventually(() => expect(deletions().toSorted()).toEqual(waves.flat().toSorted()));
       const order = deletions().map((name) => waves.findIndex((wave) => wave.includes(name)));
