@@ -9,6 +9,7 @@ import { createDice } from '../helpers/chaos/dice.js';
 import { CLUSTER_TYPES, PLAIN_TYPES } from '../helpers/chaos/graphs.js';
 import { Operator } from '../helpers/chaos/operator.js';
 import { violationsIn } from '../helpers/chaos/oracle.js';
+import { recordPlans, unplanned } from '../helpers/chaos/planned-deletions.js';
 import { startService } from '../helpers/chaos/service.js';
 import { inventoryTables } from '../helpers/inventory-tables.js';
 import { openSite, SHORT_HISTORIES } from '../helpers/site.js';
@@ -43,6 +44,7 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
   const site = await openSite(server, 'chaos');
   const service = asService ? await startService(site.journal, createDice(`${SEED} requests`)) : undefined;
   const store = await openConfiguredStore({ home: site.home, databaseUrl: service?.databaseUrl ?? '' });
+  const readPlans = service && (await recordPlans(store));
   const count = { kills: 0, freezes: 0, diedOfFreeze: 0 };
   const progress = setInterval(
     () => console.log(`After ${Math.round((Date.now() - began) / 1000)} s:`, JSON.stringify(count)),
@@ -127,6 +129,10 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
   expect(violationsIn(journal)).toEqual([]);
   const skipped = new Set(journal.filter(({ event }) => event === 'skip').map(({ thing }) => thing));
   expect(((await service?.leftovers()) ?? []).filter((thing) => !skipped.has(thing))).toEqual([]);
+  if (service) {
+    expect(service.deletions).not.toEqual([]);
+    expect(unplanned(service.deletions, await readPlans())).toEqual([]);
+  }
   const reports = operators.flatMap((operator) => operator.reports);
   expect(reports.flatMap(({ problems }) => problems)).toEqual([]);
   expect(
@@ -142,6 +148,7 @@ async function chaos({ onTestFinished }, { kills, workers, asService = false }) 
     ...count,
     runs: tally(reports.map(({ state, reason }) => (reason?.includes('terminated') ? 'terminated' : state))),
     failures: tally(reports.flatMap(({ state, reason }) => (state === 'failed' ? causeOf(reason) : []))),
+    deleteRequests: service?.deletions.length,
     continuedAsNew: continued.count,
     events: tally(events.map(({ type }) => type).filter((type) => /^(signal|item)\./.test(type))),
     finishedSteps: tally(ends.map(({ verb, thing }) => `${types[thing.at(-1)]} ${verb}`)),

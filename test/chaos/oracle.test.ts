@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { violationsIn } from '../helpers/chaos/oracle.js';
+import { unplanned } from '../helpers/chaos/planned-deletions.js';
 
 const entry = (event, verb, thing, needs = '', attempt = 1) => ({ event, verb, thing, needs, attempt, version: '1' });
 const step = (verb, thing, needs) => ['begin', 'done'].map((event) => entry(event, verb, thing, needs));
@@ -26,4 +27,21 @@ it.for([
   ['a wrong inventory', [settled(chain, ['x-a'])], 'the inventory is x-a,'],
 ])('the chaos oracle finds %s', ([, journal, fault]) => {
   expect(violationsIn([...installed, ...journal].flat())[0]).toEqual(fault && expect.stringContaining(fault));
+});
+
+it.for([
+  ['an orphan', 'ConfigMap/default/site1-2', 2000, true],
+  ['an orphan before its plan', 'ConfigMap/default/site1-2', 500, false],
+  ['an orphan of a plan that has been replaced', 'ConfigMap/default/site1-2', 90_000, false],
+  ['a member of an uninstalled release', 'ConfigMap/default/site1-4', 2000, true],
+  ['a hook of an upgraded release', 'ConfigMap/default/hook-site1-5-pre-install', 2000, true],
+  ['a member of an upgraded release', 'ConfigMap/default/site1-5', 2000, false],
+  ['a hook of an unchanged release', 'ConfigMap/default/hook-site1-7-pre-install', 2000, false],
+])('the deletion of %s', ([, object, at, isPlanned]) => {
+  const empty = { installation: 'site1', waves: [], create: [], update: [] };
+  const plans = [
+    { ...empty, at: 1000, waves: [['site1-2/ConfigMap/default/site1-2', 'site1-4']], update: ['site1-5'] },
+    { ...empty, at: 3000 },
+  ];
+  expect(unplanned([{ object, at }], plans).length).toBe(isPlanned ? 0 : 1);
 });

@@ -7,17 +7,19 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const CONFIG_MAPS = /^\/api\/v1\/namespaces\/default\/configmaps(?:\/([^/]+))?$/;
+const KINDS = { configmaps: 'ConfigMap', secrets: 'Secret' };
 export const API_FAULTS = ['500', '503', '429', 'reset', 'lost answer'];
 
 /**
  * Stands before the cluster's API server. It fails the requests that it is told to, and writes to the journal what has
- * really become of each ConfigMap, before Coppice or Helm hears of it.
+ * really become of each thing's ConfigMap, before Coppice hears of it. It also lists the DELETE requests.
  */
 export async function startApiProxy(cluster, journal, dice) {
   const [cert, key] = ['apiserver.crt', 'apiserver.key'].map((name) => readFileSync(join(cluster.folder, name)));
   const agent = new https.Agent({ keepAlive: true, ca: cert });
   const versions = new Map();
   const due = [];
+  const deletions = [];
   let noting = Promise.resolve();
 
   async function note(thing) {
@@ -33,8 +35,13 @@ export async function startApiProxy(cluster, journal, dice) {
     const url = new URL(request.url, cluster.server);
     const isWrite = request.method !== 'GET' && !url.searchParams.has('dryRun') && !body.includes('"dryRun"');
     const match = isWrite ? CONFIG_MAPS.exec(url.pathname) : null;
-    const thing = match && (match[1] ?? JSON.parse(body).metadata.name);
+    const name = match && (match[1] ?? JSON.parse(body).metadata.name);
+    const thing = name && !name.startsWith('hook-') && name;
     const fate = thing && journal.takeFate(request.method === 'DELETE' ? 'delete' : 'apply', thing);
+    if (isWrite && request.method === 'DELETE') {
+      const [namespace, resource, deleted] = url.pathname.split('/').slice(-3);
+      deletions.push({ object: `${KINDS[resource] ?? resource}/${namespace}/${deleted}`, at: Date.now() });
+    }
     // Plans read a lot, and if most of them failed, few runs would get as far as changing anything.
     const injected = dice.chance(isWrite ? 0.6 : 0.12) ? due.shift() : undefined;
     injected?.onServed();
@@ -72,6 +79,7 @@ export async function startApiProxy(cluster, journal, dice) {
   writeFileSync(kubeconfig, JSON.stringify(config), { mode: 0o600 });
   return {
     kubeconfig,
+    deletions,
     /** Makes one of the next requests fail. */
     inject: (fault, onServed) => due.push({ fault, onServed }),
     waiting: () => due.length,

@@ -34,14 +34,29 @@ export function nextGraph(dice, things, last, version) {
 
 /** A thing always has the same type, by the last digit of its name. */
 export const PLAIN_TYPES = 'command quick quick command quick quick command quick quick command'.split(' ');
-export const CLUSTER_TYPES = 'command quick kubernetes quick kubernetes helm command kubernetes quick quick'.split(' ');
+export const CLUSTER_TYPES = 'command quick kubernetes quick moving helm command moving quick quick'.split(' ');
 
+const hook = (thing, events, policy?) =>
+  configMap('default', `hook-${thing}-${events[0]}`, {
+    annotations: { 'helm.sh/hook': events.join(), 'helm.sh/hook-delete-policy': policy },
+  });
+
+const hooksOf = (thing) => [
+  hook(thing, ['pre-install', 'pre-upgrade', 'pre-rollback']),
+  hook(thing, ['post-upgrade', 'post-install'], 'before-hook-creation,hook-succeeded'),
+  hook(thing, ['pre-delete']),
+  hook(thing, ['post-delete'], 'before-hook-creation,hook-succeeded'),
+];
+
+/** With each version, the object of a `moving` thing goes between plain manifests and two releases. */
 function itemOf(journal, type, thing, { version, needs }) {
   if (type === 'command' || type === 'quick') return journal.item(type, thing, { version, needs });
   const objects = [configMap('default', thing, {}, { version, needs: needs.join() })];
   const fields = { dependsOn: needs, timeout: '90s' };
-  if (type === 'kubernetes') return { name: thing, ...fields, kubernetes: { objects } };
-  return release('default', thing, { ...fields, objects, helm: { createNamespace: undefined } });
+  const home = { kubernetes: undefined, helm: thing, moving: [undefined, thing, `${thing}-next`][version % 3] }[type];
+  if (!home) return { name: thing, ...fields, kubernetes: { objects } };
+  const helm = { createNamespace: undefined, release: home };
+  return release('default', thing, { ...fields, objects: [...objects, ...hooksOf(thing)], helm });
 }
 
 export const fileOf = (journal, name, graph, types = PLAIN_TYPES) => ({

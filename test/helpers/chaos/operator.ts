@@ -196,10 +196,11 @@ export class Operator {
 
   async #settle(graph) {
     const { records } = await throughOutages(() => readSnapshot(this.store.db, this.name));
-    const inventory = records
+    // A release has several records.
+    const things = records
       .filter(({ type }) => type !== 'group')
-      .map(({ name, state }) => thingIn(name) + (state === 'ready' ? '' : ` (${state})`))
-      .sort();
+      .map(({ name, state }) => thingIn(name) + (state === 'ready' ? '' : ` (${state})`));
+    const inventory = [...new Set(things)].sort();
     this.journal.write({ event: 'settled', installation: this.name, graph, inventory });
     this.#settled = graph;
   }

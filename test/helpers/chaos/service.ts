@@ -5,6 +5,7 @@ import { helmEnvironment } from '../helm.js';
 import { startPostgres } from '../postgres.js';
 import { startTcpProxy } from '../tcp-proxy.js';
 import { API_FAULTS, startApiProxy } from './api-proxy.js';
+import { thingIn } from './graphs.js';
 
 /** PostgreSQL and a Kubernetes API server, each behind a proxy that the workers use, and the faults that they can have. */
 export async function startService(journal, dice) {
@@ -34,11 +35,12 @@ export async function startService(journal, dice) {
       apiErrors: [0.4, (dice, count) => api.waiting() < 5 && api.inject(dice.pick(API_FAULTS), count)],
     },
     calm: api.calm,
-    /** The things of which the cluster still has a ConfigMap or a record of Helm's. */
+    deletions: api.deletions,
+    /** The things of which the cluster still has a ConfigMap, a hook or a record of Helm's. */
     async leftovers() {
       const objects = (await list('configmaps')).map(({ metadata }) => metadata.name);
       const releases = (await list('secrets?labelSelector=owner%3Dhelm')).map(({ metadata }) => metadata.labels.name);
-      return [...new Set([...objects, ...releases])];
+      return [...new Set([...objects, ...releases].map(thingIn))];
     },
     async stop() {
       api.stop();
