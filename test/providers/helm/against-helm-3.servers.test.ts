@@ -1,0 +1,5 @@
+import { useServers } from '../../helpers/servers.js';
+import { testAgainstHelm } from './against-helm.js';
+
+useServers({ helm: 3 });
+testAgainstHelm();
