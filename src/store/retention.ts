@@ -1,5 +1,5 @@
 import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
-import { existingInstallations, isEmpty } from './inventory.js';
+import { existingInstallations, isEmpty, readRetired } from './inventory.js';
 import { newestEvent, replay } from './replay.js';
 import { readRevisions } from './revisions.js';
 import { OPEN_STATES } from './runs.js';
@@ -158,7 +158,14 @@ async function dropRuns(store: Store, before: number, most = 2 ** 30): Promise<n
     .execute();
   const kept = new Map<string, number[]>();
   for (const installation of new Set(expired.map((run) => run.installation))) {
-    kept.set(installation, revisionsToKeep(await readRevisions(store.db, installation)));
+    const revisions = await readRevisions(store.db, installation);
+    // After a destroy with a grace period, the revision before it is the way back.
+    const hasRetired = (await readRetired(store.db, { installation })).size > 0;
+    const [newest, applies] = [revisions.slice(-1), revisions.filter(({ mode }) => mode !== 'destroy')];
+    kept.set(installation, [
+      ...newest.map(({ number }) => number),
+      ...revisionsToKeep(hasRetired ? applies : revisions),
+    ]);
   }
   const ids = expired.flatMap(({ id, installation, ticket }) =>
     kept.get(installation)?.includes(ticket ?? 0) ? [] : id,

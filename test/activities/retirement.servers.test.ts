@@ -74,7 +74,7 @@ describe.concurrent('data that an update drops', () => {
     expect((await coppice.client.status('rows')).retired).toEqual([]);
 
     await apply([]);
-    expect((await expireNow()).losesData).toHaveLength(1);
+    expect(await expireNow()).toMatchObject({ losesData: [{}], leaves: [], held: [] });
     await expect.poll(volume.exists).toBe(false);
     expect([await cluster.exists(its.namespace), await coppice.inventory('rows')]).toEqual([false, []]);
   });

@@ -17,12 +17,14 @@ export function retiredSection(report: RunReport): Line[] {
   );
 }
 
-export function retiredSteps({ installation, retired = [], expiry }: RunReport): Line[] {
+export function retiredSteps({ installation, retired = [], retires }: RunReport): Line[] {
   if (retired.length === 0) return [];
   const names = [installation];
   const steps: NextStep[] = [['To delete what is retired now', commandLine('expire', names, ['--now'])]];
   if (retired.some(({ overdue }) => overdue))
     steps.unshift(['To delete what is overdue', commandLine('expire', names)]);
-  if (!expiry) steps.push(['To bring it back, declare it again or run', commandLine('rollback', names)]);
+  // After a later update, the revision before the newest no longer has it.
+  if (retires) steps.push(['To bring it back, declare it again or run', commandLine('rollback', names)]);
+  else steps.push(['To bring it back, declare it again or roll back to one of', commandLine('revisions', names)]);
   return renderNextSteps(steps);
 }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { baseKeyOf, listNames } from '../../model/core/index.js';
+import { baseKeyOf, listNames, remainsKeyOf } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Catalogue, Resource } from '../api/discovery.js';
@@ -68,8 +68,12 @@ export async function checkCascade(
   const listing = await (isCrd(ref) ? listCrdContents : listNamespaceContents)(connection, ref, live, signal);
   const contents = listing.contents.filter(({ key }) => !goesWith?.(key));
   const claimed = new Map<string, Claim>();
-  for (const claim of contents.length > 0 ? await claims(contents.map(claimKeyOf)) : []) {
-    if (claimed.get(claim.key)?.due !== false) claimed.set(claim.key, claim);
+  // While a release's data is retired, what its base has left claims Helm's record.
+  const bases = contents.map(claimKeyOf).filter((key, index) => key !== contents[index]?.key);
+  const baseOf = new Map(bases.map((base) => [remainsKeyOf(base), base]));
+  for (const claim of contents.length > 0 ? await claims([...contents.map(claimKeyOf), ...baseOf.keys()]) : []) {
+    const key = baseOf.get(claim.key) ?? claim.key;
+    if (claimed.get(key)?.due !== false) claimed.set(key, claim);
   }
 
   const atRisk: string[] = [];
