@@ -19,6 +19,7 @@ export { noteGone, type Passage, passGate } from './delete/gate.js';
 export { isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
 export { leftoverOf } from './delete/leftover.js';
 export { letGoOfClaims } from './delete/let-go.js';
+export { markerOf } from './delete/markers.js';
 export { isWorkload, propagationFor } from './delete/propagation.js';
 export { STATE_LABEL, STATE_NAME } from './delete/state.js';
 export { deleteRegistered, type Follower, firstRemaining, followersOf } from './delete/taken.js';
@@ -58,6 +59,7 @@ export { builtIn, JOBS, PODS, SECRETS } from './objects/built-in.js';
 export { containerEdges } from './objects/containers.js';
 export { type Declared, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
+export { deployersOf, releaseAsDeployer, STORE_MARK } from './objects/deployers.js';
 export { diffObjects } from './objects/diff.js';
 export { annotationWarnings } from './objects/foreign-annotations.js';
 export {

@@ -33,7 +33,7 @@ export async function notePass(
   id: string,
   pass: {
     generation: number;
-    planned: Pick<RevisionFacts, 'namespace' | 'chartVersions' | 'chartSpecs'>;
+    planned: Pick<RevisionFacts, 'namespace' | 'context' | 'chartVersions' | 'chartSpecs'>;
     moves: ReadonlyMap<string, string>;
     isRollback: boolean;
   },

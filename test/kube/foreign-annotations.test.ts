@@ -12,11 +12,11 @@ const warningsFor = (annotations, names = ['a']) =>
 
 test.for([
   ['kapp.k14s.io/change-rule.second', 'upsert after upserting x', 0],
-  ['kapp.k14s.io/update-strategy', 'skip', 1],
+  ['kapp.k14s.io/update-strategy', 'skip', 0],
   ['kapp.k14s.io/delete-strategy', 'orphaned', 1],
   ['kapp.k14s.io/not-invented-yet', '', 1],
-  ['kustomize.toolkit.fluxcd.io/ssa', 'ifnotpresent', 1],
-  ['argocd.argoproj.io/sync-options', 'Prune=false, Validate=false,Delete=confirm', 2],
+  ['kustomize.toolkit.fluxcd.io/ssa', 'ifnotpresent', 0],
+  ['argocd.argoproj.io/sync-options', 'Prune=false, Validate=false,Delete=confirm,Replace=true', 2],
   ['helm.sh/hook-delete-policy', 'hook-succeeded,hook-faild', 1],
   ['meta.helm.sh/release-name', 'shop', 0],
   ['example.com/helm.sh', 'x', 0],

@@ -114,7 +114,11 @@ describe.concurrent('a run that rolls itself back', () => {
     const { w, live, deploy } = await shop();
     await deploy('bad1', 'app>extra extra');
     const { planId } = await coppice.plan(w.graph('app>extra extra', { app: { value: 'bad2' } }));
-    const report = await deploy('bad2', 'app>extra extra', { onFailure: 'rollback', expectPlan: planId });
+    const asked = await deploy('bad2', 'app>extra extra', { onFailure: 'rollback', expectPlan: planId });
+    expect(asked.guard).toBe('the rollback would delete extra, which this run did not create');
+    const run = await coppice.client.currentRun(w.name);
+    await run.signal('approve');
+    const report = await run.wait();
     expect(report).toMatchObject({ state: 'rolled-back', rollback: { requested: false, to: 1, notRestored: [] } });
     expect([live.image, w.present()]).toEqual(['good', ['app']]);
   });

@@ -17,7 +17,7 @@ import { leavePlanOfOthers } from '../item-types.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
 import { draftFollowUp, draftReplan } from '../planning/replan.js';
-import { draftRollback } from '../planning/rollback.js';
+import { draftRollback, guarded } from '../planning/rollback.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { inputOf } from './compare-revisions.js';
@@ -51,8 +51,8 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?
     // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
     const changed = approved === undefined ? undefined : 'the plan has changed since it was approved';
     const question = planId === approved ? undefined : (guard ?? changed);
-    const isGuarded = draft.kind === 'update' || draft.kind === 'replan';
-    if (isGuarded && question) return askForApproval(runtime, run, { ...draft.report, guard: question });
+    if (question) return askForApproval(runtime, run, { ...draft.report, guard: question });
+    if (approved !== undefined) draft.options = { ...draft.options, isApproved: true };
     const pass = await commit(runtime, run, number, draft);
     if (pass) return begin(pass);
   }
@@ -63,8 +63,10 @@ async function draftPass(runtime: Runtime, request: SnapshotRequest, row: RunRow
   const { run, kind } = request;
   if (kind !== 'update') await leavePlanOfOthers(runtime, run.installation, () => typesOfPlan(runtime, row));
   if (kind === 'rollback') {
-    const toRevision = await draftRollbackToRevision(runtime, request, row);
-    return toRevision ?? draftRollback(runtime, request, await plans.get(row.plan as string));
+    const update = await plans.get(row.plan as string);
+    const draft =
+      (await draftRollbackToRevision(runtime, request, row)) ?? (await draftRollback(runtime, request, update));
+    return 'planned' in draft ? guarded(runtime.store, draft, update) : draft;
   }
   if (kind === 'follow-up') return draftFollowUp(runtime, request, await plans.get(row.plan as string));
   if (kind === 'replan') return draftReplan(runtime, request, await plans.get(row.plan as string));

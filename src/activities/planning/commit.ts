@@ -72,7 +72,7 @@ export function commit(
     await notePass(tx, run.id, {
       generation,
       moves: goal.moves,
-      planned: { namespace: draft.state.namespace, ...chartsIn(goal) },
+      planned: { namespace: draft.state.namespace, context: draft.state.context, ...chartsIn(goal) },
       isRollback: draft.kind === 'rollback',
     });
     const asked = draft.finalizers ? stepsWithFinalizers(draft, draft.finalizers) : [];

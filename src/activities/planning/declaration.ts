@@ -5,7 +5,7 @@ import {
   isStorable,
   type Json,
   LIMITS,
-  type OnOrphan,
+  moreCautious,
   type Problem,
 } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, type FlatItem, subjectOf } from '../../model/input/index.js';
@@ -101,7 +101,8 @@ export function toDeclared(
   let blob = toBlob({ spec });
   const inSpec = secrets.filter((secret) => blob.text.includes(JSON.stringify(secret).slice(1, -1)));
   if (inSpec.length > 0) blob = toBlob({ spec, secrets: inSpec } satisfies StoredSpec);
-  const onOrphan = thing.onOrphan ?? owner?.onOrphan;
+  const onOrphan =
+    thing.onOrphan === 'confirm' ? moreCautious('confirm', owner?.onOrphan) : (thing.onOrphan ?? owner?.onOrphan);
   const item: DeclaredThing = {
     key: thing.key,
     name: thing.name,
@@ -122,8 +123,6 @@ export function toDeclared(
   return { item, thing, provider, specText: blob.text, owners: owner ? [owner] : [] };
 }
 
-const CAUTION: (OnOrphan | undefined)[] = [undefined, 'abandon', 'protect'];
-
 function collapse(first: Declared, copy: Declared, problems: Problem[], notes: string[]): void {
   const at = [first.thing.at, copy.thing.at].filter((place) => place !== undefined);
   const again = first.item.name === copy.item.name ? 'twice' : `again as ${copy.item.name}`;
@@ -137,7 +136,7 @@ function collapse(first: Declared, copy: Declared, problems: Problem[], notes: s
   first.thing = { ...first.thing, edges: [...(first.thing.edges ?? []), ...(copy.thing.edges ?? [])] };
   // No `grace` stands for the run's, which is safer than 0.
   if ((copy.item.graceMs ?? 1) > (first.item.graceMs ?? 1)) first.item.graceMs = copy.item.graceMs;
-  if (CAUTION.indexOf(copy.item.onOrphan) > CAUTION.indexOf(first.item.onOrphan)) {
+  if (moreCautious(first.item.onOrphan, copy.item.onOrphan) !== first.item.onOrphan) {
     first.item.onOrphan = copy.item.onOrphan;
     first.item.note = copy.item.note;
   }

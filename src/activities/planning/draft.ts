@@ -1,4 +1,11 @@
-import { type Goal, type OldOrder, type Planned, type PlannerInput, plan } from '../../model/plan/index.js';
+import {
+  type Goal,
+  type GuardFacts,
+  type OldOrder,
+  type Planned,
+  type PlannerInput,
+  plan,
+} from '../../model/plan/index.js';
 import type { Background, InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import type { Snapshot, Store } from '../../store/index.js';
@@ -11,6 +18,8 @@ export interface Draft {
   goal: Goal;
   planned: Planned;
   report: RunReport;
+  /** Returns why the deletions need approval, or undefined. */
+  guard(facts: Omit<GuardFacts, 'deleting' | 'inventory' | 'marked'>): string | undefined;
   /** A commit writes this as the installation's state. */
   state: Omit<InstallationState, 'generation' | 'oldOrders'>;
   unapproved?: StoredPlan['unapproved'];

@@ -30,10 +30,15 @@ export async function draftExpiry(runtime: Runtime, input: Input, workflowId: st
   planned.oldOrders = await readOldOrders(store, snapshot.state);
 
   const base = { ...emptyReport(name, workflowId, mode), store: store.description, expiry: true as const };
-  const report: RunReport = { ...(await pass.describe(base)), unchanged: 0, returned: [], guard: pass.guard(options) };
+  const report: RunReport = {
+    ...(await pass.describe(base)),
+    unchanged: 0,
+    returned: [],
+    guard: pass.guard({ options }),
+  };
   report.planId = hashOf([store.id, name, expire, planned.deletions.keys, planned.deletions.waves]).slice(0, 16);
   if (!snapshot.state.exists) report.problems.push(unknownInstallationProblem(name));
   else if (expectPlan && expectPlan !== report.planId)
     report.problems.push({ code: 'plan-changed', message: `the plan is now ${report.planId}; look at it again` });
-  return { kind: 'update', options, snapshot, goal, planned, report, state: snapshot.state };
+  return { kind: 'update', options, snapshot, goal, planned, report, guard: pass.guard, state: snapshot.state };
 }

@@ -3,7 +3,8 @@ import { type ExpandContext, type Found, subjectOf } from '../../model/input/ind
 import { differentSpec, isOnlyIntent, isRecordOf, sameThing } from '../../model/ownership/index.js';
 import type { Arrival, Finding } from '../../model/plan/index.js';
 import type { Observation, Provider, Subject } from '../../providers/contract/index.js';
-import { coverers, type Store, sharers } from '../../store/index.js';
+import { coverers, readRecords, type Store, sharers } from '../../store/index.js';
+import { canonicalJson } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
@@ -82,12 +83,45 @@ export async function compareWithWorld(
   }
   const unread = new Map<string, string>();
   for (const [key, { state, reason }] of observations) if (state === 'unknown' && reason) unread.set(key, reason);
+  for (const [key, why] of await lostThings(store, installation, observations, recorded)) {
+    const { item, thing } = things.get(key) as Declared;
+    const message = `${subjectOf(item.name)}: ${why}; pass --adopt to take it back, or drop it from the file`;
+    if (adopt) arrivals.set(key, { found: {}, adopted: true });
+    else if (!observations.get(item.memberOf ?? '')?.lost)
+      problems.push({ code: 'needs-adopt', message, at: thing.at && [thing.at] });
+  }
+  for (const [key, { note }] of observations) if (note) notes.push(`${things.get(key)?.item.name}: ${note}.`);
   return { findings, arrivals, unread };
+}
+
+/** The recorded things that are someone else's by now. Those that a run is changing at the moment are left to their steps. */
+async function lostThings(
+  store: Store,
+  installation: string,
+  seen: Map<string, Observation>,
+  recorded: ExpandContext['recorded'],
+): Promise<[string, string][]> {
+  const keys = [...seen].flatMap(([key, { lost }]) => (lost ? key : []));
+  const [fresh, shared] = [
+    await readRecords(store.db, installation, keys),
+    await sharers(store.db, installation, keys),
+  ];
+  const isSettled = (key: string): boolean =>
+    canonicalJson(fresh.get(key)?.handle) === canonicalJson(recorded.get(key)?.handle) &&
+    shared.at(key).every(({ record }) => record.state !== 'applying' || record.neverReady);
+  return keys.filter(isSettled).map((key) => [key, seen.get(key)?.lost as string]);
 }
 
 /** What was found under a key, and whether it would be taken from someone else. Borrowing takes nothing. */
 function sightingOf(observation: Observation | undefined): { found: Found; isForeign: boolean } {
-  const { state: _state, reason: _reason, isForeign, ...found }: Partial<Observation> = observation ?? {};
+  const {
+    state: _state,
+    reason: _reason,
+    isForeign,
+    lost: _lost,
+    note: _note,
+    ...found
+  }: Partial<Observation> = observation ?? {};
   return { found, isForeign: isForeign === true && !found.borrowed };
 }
 

@@ -1,5 +1,5 @@
 import { at, headsOf, type ThingRecord } from '../../model/core/index.js';
-import { deletionCounts, guardReason, type Planned } from '../../model/plan/index.js';
+import { guardReason, type Planned } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import { describePlan } from '../../model/run/index.js';
 import { readBehind, sharers } from '../../store/index.js';
@@ -10,13 +10,11 @@ import type { Prepared } from './goal.js';
 import { withLeftovers } from './purge.js';
 import { withRetired } from './retire.js';
 
-export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'snapshot'> {
+export interface PassPlan extends Pick<Draft, 'goal' | 'planned' | 'snapshot' | 'guard'> {
   /** The orphans whose deletion the pass decides: those that it deletes or newly retires, and that nobody shares. */
   deleting: ThingRecord[];
   /** The orphans that an earlier run has retired. That run was guarded for their deletion. */
   retiredBefore: ThingRecord[];
-  /** Returns why the deletions need approval, or undefined. */
-  guard(options: Parameters<typeof guardReason>[2]): string | undefined;
   /** Fills the report's lists of names from the plan. */
   describe(base: RunReport): Promise<RunReport>;
 }
@@ -54,6 +52,9 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
     goal = { ...goal, hints: goal.hints.concat(hints) };
     planned = planFor(providers, snapshot, oldOrders, goal);
   }
+  const asking = new Set(forecasts.flatMap(({ key, needsConfirmation }) => (needsConfirmation ? key : [])));
+  // A marker that only the live object has asks when the object goes, which for a retired one is at its expiry.
+  const marked = going.filter(({ key, onOrphan }) => asking.has(key) && onOrphan !== 'confirm');
   const isUnconfirmed =
     going.length + deleting.length > 0 && (await readBehind(store.db, context.installation)).confirm;
 
@@ -87,12 +88,7 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
     snapshot,
     deleting,
     retiredBefore,
-    guard: (options) =>
-      isUnconfirmed
-        ? RESTORED
-        : deletionCounts(deleting, records)
-            .map(({ deletions, of }) => guardReason(deletions, of, options))
-            .find(Boolean),
+    guard: (facts) => (isUnconfirmed ? RESTORED : guardReason({ ...facts, deleting, inventory: records, marked })),
     describe,
   };
 }

@@ -6,7 +6,6 @@ import {
   MultiMap,
   type Problem,
   reach,
-  stringsIn,
   type ThingRecord,
 } from '../../model/core/index.js';
 import { type ExpandContext, subjectOf } from '../../model/input/index.js';
@@ -21,7 +20,7 @@ import type { Prepared } from './goal.js';
 import { subjectFor } from './observe.js';
 import type { PassPlan } from './pass.js';
 import { planPass } from './pass.js';
-import type { StoredSpec } from './specs.js';
+import { declaredSecrets } from './secret-values.js';
 import { letTimersRun } from './timers.js';
 
 /** What the providers expect of a plan's applies. */
@@ -81,6 +80,7 @@ async function preflight(
 
   const found: Expectations = { problems: [], notes: [], replace: [], mayReplace: new Map(), needsReplan: false };
   const orphanOf = new Map(orphans.map((record) => [record.key, record]));
+  const masked = masker(things);
   const warnings = new MultiMap<string>();
   let followers: ReadonlySet<string> | undefined;
   // What a member is depends on its head's imports and, if it is tentative, on the steps before its unit.
@@ -96,8 +96,13 @@ async function preflight(
       const isInDoubt = answer.isAboutContent && mayDiffer(declared);
       // A missing CRD or Namespace is normal for a member, since a chart brings its own.
       const warning = isInDoubt ? answer.refusal : (answer.note ?? (!declared.item.memberOf && answer.warning));
-      if (warning) warnings.add(masked(declared, warning), declared.item.name);
-      absorb(found, declared, isInDoubt ? { ...answer, refusal: undefined } : answer, orphanOf);
+      if (warning) warnings.add(masked(warning), declared.item.name);
+      absorb(
+        found,
+        declared,
+        { ...answer, refusal: isInDoubt ? undefined : answer.refusal && masked(answer.refusal) },
+        orphanOf,
+      );
     }
   }
   for (const [warning, [first, ...others]] of warnings) {
@@ -136,7 +141,7 @@ const definedIn = <T extends object>(fields: T): T =>
 function absorb(found: Expectations, declared: Declared, answer: Preflight, orphans: Map<string, ThingRecord>): void {
   const { item, thing } = declared;
   if (answer.refusal) {
-    const message = `${subjectOf(item.name)}: ${masked(declared, answer.refusal)}`;
+    const message = `${subjectOf(item.name)}: ${answer.refusal}`;
     found.problems.push({ code: 'apply-refused', message, at: thing.at && [thing.at] });
   }
   found.replace.push(...(answer.replace ?? []));
@@ -151,7 +156,13 @@ function absorb(found: Expectations, declared: Declared, answer: Preflight, orph
   }
 }
 
-function masked({ provider, thing, specText }: Declared, text: string): string {
-  const { secrets = [] } = JSON.parse(specText) as StoredSpec;
-  return publicReason(text, [...secrets, ...(thing.secrets ?? []), ...stringsIn(provider.secrets?.(thing.spec) ?? [])]);
+/** The server may quote one object's copy of another's secret, such as a password in a URL, so all of them are masked. */
+function masker(things: Declaration['things']): (text: string) => string {
+  let secrets: string[] | undefined;
+  const shown = new Map<string, string>();
+  return (text) => {
+    secrets ??= declaredSecrets({ things });
+    if (!shown.has(text)) shown.set(text, publicReason(text, secrets));
+    return shown.get(text) as string;
+  };
 }

@@ -1,6 +1,6 @@
 // The passes that plan a run's declaration again, against the inventory as it is by then.
 
-import { at, counted, declarationOf, withoutMembers } from '../../model/core/index.js';
+import { at, counted, declarationOf, type ThingRecord, withoutMembers } from '../../model/core/index.js';
 import { type ApplyAction, type Arrival, type Finding, hasFirstDeletions, isDone } from '../../model/plan/index.js';
 import {
   type ApplyStep,
@@ -19,7 +19,7 @@ import type { Draft } from './draft.js';
 import { storedDeclaration } from './goal.js';
 import type { PassPlan } from './pass.js';
 import { withReplacements } from './preflight.js';
-import { planStored, readBackground } from './rollback.js';
+import { factsOfLaterPass, planStored, readBackground } from './rollback.js';
 
 /** What a step that has yet to run was planned for. */
 const FINDINGS: Partial<Record<ApplyAction, Finding>> = {
@@ -81,6 +81,7 @@ async function planAgain(
     planned,
     report,
     state: snapshot.state,
+    guard: pass.guard,
     mayReplace,
     pass,
     soFar,
@@ -89,7 +90,7 @@ async function planAgain(
 
 /** Plans the deletions that are left: of inherited records, or those of a plan of an earlier format. */
 export async function draftFollowUp(runtime: Runtime, request: SnapshotRequest, last: StoredPlan): Promise<Draft> {
-  const { pass: _, soFar, ...draft } = await planAgain(runtime, request, last, 'follow-up', []);
+  const { pass, soFar, ...draft } = await planAgain(runtime, request, last, 'follow-up', []);
   const { waves, waits, held, retired, notes } = draft.report;
   const again = new Set(waves.flat());
   const earlier = soFar.waves.map((wave) => wave.filter((name) => !again.has(name))).filter((wave) => wave.length > 0);
@@ -108,7 +109,24 @@ export async function draftFollowUp(runtime: Runtime, request: SnapshotRequest, 
   const finalizers = new Map(
     [...steps.values()].flatMap(({ node, finalizer }) => (finalizer ? [[at(last.orphans, node), finalizer]] : [])),
   );
-  return { ...draft, report, finalizers };
+  const facts = {
+    ...factsOfLaterPass(last.options, soFar),
+    earlier: soFar.deleted.length + (soFar.replace?.length ?? 0),
+  };
+  const guard = addedBy(pass, last).length > 0 ? pass.guard(facts) : undefined;
+  const planId = guard ? hashOf([soFar.planId, waves]).slice(0, 16) : soFar.planId;
+  return { ...draft, report: { ...report, guard, planId }, finalizers };
+}
+
+/** The deletions that the last plan did not have, or that nobody has approved yet. */
+function addedBy({ deleting }: PassPlan, last: StoredPlan): ThingRecord[] {
+  const unapproved = new Set(last.unapproved);
+  const known = new Set(
+    last.orphans.filter((key, node) => at(last.graphs.delete, node).kind !== 'held' && !unapproved.has(key)),
+  );
+  for (const [key] of last.retiring ?? []) if (!unapproved.has(key)) known.add(key);
+  // The members of a unit that was to go are no news, even if an earlier format had no records of them.
+  return deleting.filter(({ key, memberOf = key }) => !known.has(key) && !known.has(memberOf));
 }
 
 /** Goes on with the last pass, whose deletions have not begun, after a unit has turned out to have other members. */
@@ -120,23 +138,25 @@ export async function draftReplan(runtime: Runtime, request: SnapshotRequest, la
   const deferred = last.applies.flatMap((step, node) => (step && !done.has(node) ? step : []));
   const { pass, soFar, ...draft } = await planAgain(runtime, request, last, 'replan', deferred);
   const report: RunReport = { ...withEarlierApplies(draft.report, soFar), problems: [], guard: undefined };
-  const unapproved = new Set(last.unapproved);
-  const known = new Set(
-    last.orphans.filter((key, node) => at(last.graphs.delete, node).kind !== 'held' && !unapproved.has(key)),
-  );
-  for (const [key] of last.retiring ?? []) if (!unapproved.has(key)) known.add(key);
-  // The members of a unit that was to go are no news, even if an earlier format had no records of them.
-  const added = pass.deleting.filter(({ key, memberOf = key }) => !known.has(key) && !known.has(memberOf));
+  const added = addedBy(pass, last);
   // A rollback after this pass must return to the snapshot of the pass that it continues.
   const earlier = await readBackground(runtime.store, last);
   const background = { ...earlier, declaredKeys: draft.goal.items.map(({ key }) => key) };
   const replan = { ...draft, report, background };
-  if (added.length === 0 || soFar.rollback) return replan;
+  const replacements = report.replace?.length ?? 0;
+  if (added.length === 0 && replacements <= (soFar.replace?.length ?? 0)) return replan;
   const unconfirmed = `after the applies, it would delete ${counted(added.length, 'thing')} that the confirmed plan did not`;
-  const guard = pass.guard(last.options) ?? (last.options.expectPlan ? unconfirmed : undefined);
+  const isUnconfirmed = last.options.expectPlan && added.length > 0 && !soFar.rollback;
+  const guard =
+    pass.guard({ ...factsOfLaterPass(last.options, soFar), replacements }) ?? (isUnconfirmed ? unconfirmed : undefined);
   const { applies, deletions } = draft.planned;
   // No unit is left half applied while a person decides, unless its apply needs a deletion.
-  if (guard && applies.actions.some(Boolean) && !hasFirstDeletions(deletions.nodes)) {
+  if (
+    guard &&
+    replacements <= (soFar.replace?.length ?? 0) &&
+    applies.actions.some(Boolean) &&
+    !hasFirstDeletions(deletions.nodes)
+  ) {
     return { ...replan, unapproved: added.map(({ key }) => key) };
   }
   return {

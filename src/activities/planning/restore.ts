@@ -1,8 +1,8 @@
-import type { Problem } from '../../model/core/index.js';
+import { at, type Problem } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import { undoing } from '../../model/ownership/index.js';
 import { formerKeys, SKIPPED } from '../../model/run/index.js';
-import { readRevisions, type Snapshot, type StoredRevision } from '../../store/index.js';
+import { readRevisions, readStepRange, type Snapshot, type StoredRevision } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration } from './declared.js';
@@ -34,8 +34,8 @@ export async function draftRun(runtime: Runtime, input: Input, workflowId: strin
   };
   // Without --adopt, a rollback takes back only what the later revisions left in place.
   const adopt = options.adopt || leftInPlace.size > 0;
-  const namespace = options.namespace ?? target?.namespace;
-  const draft = await draftUpdate(runtime, { ...input, options: { ...options, adopt, namespace } }, workflowId, undo);
+  const place = { namespace: options.namespace ?? target?.namespace, context: options.context ?? target?.context };
+  const draft = await draftUpdate(runtime, { ...input, options: { ...options, adopt, ...place } }, workflowId, undo);
   const { report } = draft;
   draft.options.adopt = options.adopt;
   if (!options.adopt) report.problems.push(...report.adopt.filter((name) => !leftInPlace.has(name)).map(needsAdopt));
@@ -45,10 +45,20 @@ export async function draftRun(runtime: Runtime, input: Input, workflowId: strin
   return draft;
 }
 
+/** What these revisions left in place, apart from what was someone else's by then. */
 async function abandonedBy(runtime: Runtime, revisions: StoredRevision[]): Promise<Set<string>> {
   const names = new Set<string>();
   for (const { row, hasBegun } of revisions) {
-    if (hasBegun) for (const name of (await reportOfRun(runtime, row)).abandoned) names.add(name);
+    if (!hasBegun) continue;
+    for (const name of (await reportOfRun(runtime, row)).abandoned) names.add(name);
+    const { graphs } = await runtime.plans.get(row.plan as string);
+    for (const { node, cause } of await readStepRange(runtime.store.db, {
+      run: row.id,
+      pass: row.passes,
+      phase: 'delete',
+    })) {
+      if (cause?.kind === 'not-ours') names.delete(at(graphs.delete, node).name);
+    }
   }
   return names;
 }

@@ -1,5 +1,5 @@
 import { at, type Explained, fromEarlierFormat, type ThingRecord, valueAt } from '../../model/core/index.js';
-import { declaredBefore, undoing } from '../../model/ownership/index.js';
+import { declaredBefore, isOnlyIntent, undoing } from '../../model/ownership/index.js';
 import { graceOf, type Outcome } from '../../model/plan/index.js';
 import {
   type Background,
@@ -10,6 +10,7 @@ import {
   type StoredPlan,
 } from '../../model/run/index.js';
 import { readSnapshot, readStepRange, type Snapshot, type Store, sharers } from '../../store/index.js';
+import { hashOf } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
 import { contextFor } from './context.js';
 import type { Declaration } from './declared.js';
@@ -49,7 +50,10 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   // A pass before a replan may have deleted orphans first.
   const deletedEarlier = new Set(update.report.deleted);
   for (const { key, name } of before.records) if (deletedEarlier.has(name)) outcomes.set(key, 'deleted');
-  for (const { node, outcome } of deletions) outcomes.set(at(update.orphans, node), outcome);
+  for (const { node, outcome, cause } of deletions) {
+    // What is someone else's by now is not taken back.
+    if (cause?.kind !== 'not-ours') outcomes.set(at(update.orphans, node), outcome);
+  }
   const { generation } = before.state;
   const earlier = declaredBefore({ ...before, generation: generation + 1, outcomes }, snapshot.records);
   const formerKeys = new Map(before.moves.map(([from, to]) => [to, from]));
@@ -86,6 +90,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
     goal,
     planned,
     report: await pass.describe(base),
+    guard: pass.guard,
     state: { ...before.state, exists: true },
   };
 }
@@ -109,4 +114,25 @@ export async function planStored(
   prepared.goal.retiring = { grace: graceOf(options, runtime.graceMs, Date.now()) };
   const wishes = { thorough: false, replace: options.replace ?? [], isRollback: aim.isRollback };
   return planWithPreflight(runtime, declaration, prepared, wishes);
+}
+
+/** Makes a run's own rollback ask before it deletes more than the run has created. `update` is the run's last plan. */
+export async function guarded(store: Store, draft: Draft, update: StoredPlan): Promise<Draft> {
+  const { records, moves } = await readBackground(store, update);
+  const earlier = new Set([
+    ...records.flatMap((record) => (isOnlyIntent(record) ? [] : record.key)),
+    ...moves.map(([, to]) => to),
+  ]);
+  const created = draft.snapshot.records.flatMap(({ key, role }) => (earlier.has(key) && role !== 'hook' ? [] : key));
+  const { report } = draft;
+  const options = { ...draft.options, created, isApproved: undefined };
+  const guard = draft.guard(factsOfLaterPass(options, report));
+  const planId = guard ? hashOf([update.report.planId, report.deleteFirst, report.waves]).slice(0, 16) : report.planId;
+  return { ...draft, options, report: { ...report, guard, planId } };
+}
+
+/** What the guard needs to know of a pass that is not the first of its run. */
+export function factsOfLaterPass(options: Draft['options'], { rollback }: RunReport): Parameters<Draft['guard']>[0] {
+  const created = options.created && new Set(options.created);
+  return { options, mayDeleteAll: true, rollback: created && { requested: rollback?.requested ?? false, created } };
 }

@@ -41,7 +41,20 @@ export async function keepRecordedSpecs({ things }: Declaration, { recorded, spe
   }
 }
 
-/** Masks the secret parameters in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
+/** The secret values of all declared things. */
+export function declaredSecrets({ things }: Pick<Declaration, 'things'>): string[] {
+  // The members of a unit have one list between them.
+  const lists = new Set(
+    [...things.values()].flatMap(({ provider, thing, specText }) => [
+      thing.secrets ?? [],
+      specText.includes('"secrets":') ? ((JSON.parse(specText) as StoredSpec).secrets ?? []) : [],
+      stringsIn(provider.secrets?.(thing.spec)),
+    ]),
+  );
+  return [...new Set([...lists].flat())];
+}
+
+/** Masks these secrets in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
 export async function maskDiff(
   store: Store,
   diff: string,
@@ -66,6 +79,7 @@ export function maskInDiff(diff: string, secrets: string[]): string {
   const forms = secrets.flatMap((secret) => [
     secret,
     secret.replaceAll("'", "''"),
+    new URLSearchParams({ '': secret }).toString().slice(1),
     Buffer.from(secret).toString('base64'),
   ]);
   const fieldOf = (line: string): string | undefined => FIELD.exec(line)?.[1];

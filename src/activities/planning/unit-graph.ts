@@ -5,6 +5,7 @@ import {
   GROUP,
   hasImports,
   MultiMap,
+  moreCautious,
   type ThingRecord,
 } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
@@ -127,7 +128,7 @@ export class UnitGraph {
     const declared = toDeclared(provider, { ...member }, undefined, []);
     // An `onOrphan` with a note was chosen by Coppice for the unit as a whole, and not by a person for its members.
     const inherited = head.note ? undefined : head.onOrphan;
-    const wins = inherited === 'protect' || !member.onOrphan;
+    const wins = moreCautious(member.onOrphan, inherited) !== member.onOrphan || !member.onOrphan;
     // A member that its head drops keeps these edges. As inferred ones, they cannot form a cycle error of their own.
     const needs = own.flatMap((edge): Edge[] => {
       if (role === 'hook') return edge.only === 'apply' ? [] : [{ inferred: 'reference', ...edge, only: 'delete' }];

@@ -62,7 +62,7 @@ export async function openUnits(
   for (const provider of openers) {
     const things = [...declaration.things.values()].filter(({ item }) => item.type === provider.type);
     const heads = await withValues(store, context.installation, things, wishes.isLeft);
-    const asked = { ...context, ...wishes, declaredOf };
+    const asked = { ...context, ...wishes, declaredOf, store: store.id };
     const opening = await consult(declaration.problems, async () => provider.open?.(heads, asked));
     if (!opening) continue;
     graph.addFound(opening, opened.specs);

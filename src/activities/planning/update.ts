@@ -1,11 +1,10 @@
-import pLimit from 'p-limit';
 import { at, type Edge } from '../../model/core/index.js';
 import { type ExpandContext, type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
 import { type Goal, graceOf, isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport, withUnread } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import { isObservable } from '../../providers/contract/index.js';
-import { readBehind, readSnapshot, type Snapshot, type Store } from '../../store/index.js';
+import { readBehind, readSnapshot, type Snapshot } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
@@ -13,20 +12,18 @@ import { cycleProblems, graceProblems, renameProblems, retargetProblems } from '
 import { contextFor } from './context.js';
 import { declare } from './declaration.js';
 import type { Declaration } from './declared.js';
+import { diffsOf } from './diffs.js';
 import type { Draft } from './draft.js';
-import { consult } from './expand.js';
 import { type Aim, goalFor } from './goal.js';
 import type { Input } from './input.js';
 import { linkExports } from './link-imports.js';
 import { linkSecrets } from './link-secrets.js';
-import { subjectFor } from './observe.js';
 import { planWithPreflight, withReplacements } from './preflight.js';
-import { exposureNotes, maskDiff, secretParameters } from './secret-values.js';
+import { exposureNotes, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
+import { slipIn } from './slips.js';
 import { storedSpec } from './specs.js';
 import { letTimersRun } from './timers.js';
-
-const DIFFS_AT_ONCE = 16;
 
 export function flattenInput(providers: Providers, { installation, options }: Input): FlatInstallation {
   if (options.destroy) return { name: installation.name, parameters: {}, items: [], problems: [] };
@@ -56,17 +53,22 @@ export async function draftUpdate(
   const installation = input.installation.name;
   const snapshot = await readSnapshot(store.db, installation);
   const isRollback = input.origin?.restores !== undefined;
-  const namespace = isRollback ? options.namespace : (options.namespace ?? snapshot.state.namespace);
+  const { state } = snapshot;
+  // An installation stays where it is, unless the run names another place. A revision has a place of its own.
+  const namespace = isRollback ? options.namespace : (options.namespace ?? state.namespace);
+  const named = isRollback ? options.context : (options.context ?? state.context);
   const context = contextFor(store, installation, snapshot.records, {
     ...options,
     namespace,
+    context: named,
+    defaults: state.defaults,
     chartVersions: input.origin?.chartVersions,
     specOfChart: (origin) => storedSpec(store, input.origin?.chartSpecs?.[origin]),
   });
   context.kinds = kinds;
   const { recorded } = context;
   await letTimersRun();
-  const flat = flattenInput(providers, input);
+  const flat = flattenInput(providers, { ...input, options: { ...options, context: named } });
   const declaration = await declare(providers, flat, context);
   const undone = undo?.(snapshot, declaration);
   const exports = linkExports(declaration.things, flat);
@@ -112,15 +114,27 @@ export async function draftUpdate(
       : withUnread(withReplacements(await pass.describe(base), expected), goal, prepared.unread);
   if (report.problems.length === 0) {
     report.planId = planIdOf(store.id, installation, options, goal, planned, report);
-    report.guard = pass.guard(options);
+    const mayDeleteAll = Array.isArray(input.installation.items) && input.installation.items.length === 0;
+    const draft = (other: Input): Promise<Draft> => draftUpdate(runtime, other, workflowId);
+    const reasons = [
+      pass.guard({ options, mayDeleteAll, replacements: report.replace?.length }),
+      await slipIn(store, { input, before: state, changedParameters: report.changedParameters, deleting, draft }),
+    ];
+    report.guard = reasons.filter(Boolean).join('; ') || undefined;
     if (options.diff && options.mode === 'plan')
-      report.diffs = await diffsOf(store, declaration, pass.snapshot, planned, report, secrets);
+      report.diffs = await diffsOf(runtime, declaration, {
+        records: pass.snapshot.records,
+        planned,
+        problems: report.problems,
+        parameters: secrets,
+      });
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {
     const fault = `the plan is now ${report.planId}, and --expect-plan asked for ${quote(options.expectPlan)}`;
     report.problems.push({ code: 'plan-changed', message: `${fault}; look at the new plan and confirm that one` });
   }
 
+  const defaults = Object.assign({}, state.defaults, ...clusters.map((each) => each.defaults));
   const { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace, grace } =
     options;
   return {
@@ -130,8 +144,18 @@ export async function draftUpdate(
     goal,
     planned,
     report,
+    guard: pass.guard,
     mayReplace: expected?.mayReplace,
-    state: { exists: true, parameters, cluster, namespace, exports },
+    state: {
+      exists: true,
+      parameters,
+      cluster,
+      namespace,
+      context: named,
+      defaults,
+      environment: options.readFrom?.environment,
+      exports,
+    },
   };
 }
 
@@ -167,33 +191,4 @@ function planIdOf(
   const parts = [store, installation, options.destroy, declared, writes, adopted, [...goal.moves], orphans, waves];
   // Replacements are left out: they follow from the declaration, and an account that may only read cannot find them.
   return hashText(JSON.stringify([...parts, deleteFirst])).slice(0, 16);
-}
-
-async function diffsOf(
-  store: Store,
-  { things, items }: Declaration,
-  { records }: Snapshot,
-  { applies }: Planned,
-  report: RunReport,
-  secrets: string[],
-): Promise<RunReport['diffs']> {
-  const recorded = new Map(records.map((record) => [record.key, record]));
-  const stepping = applies.items.filter((_, node) => applies.actions[node]);
-  const diffs = await pLimit(DIFFS_AT_ONCE).map(stepping, async (place) => {
-    const declared = things.get(at(items, place).key);
-    if (!declared) return [];
-    const record = recorded.get(declared.item.key);
-    const subject = subjectFor(declared, record);
-    // The values of `${{ secrets.NAME }}` at the last apply are not stored, so they could not be masked.
-    const { memberOf = '' } = declared.item;
-    if ((recorded.get(memberOf) ?? record)?.secrets && declared.provider.diff) {
-      return [{ item: subject.name, diff: `${subject.name}: no diff, since it was applied with secrets\n` }];
-    }
-    const diff = await consult(report.problems, async () => declared.provider.diff?.(subject));
-    const hidden = [...secrets, ...(declared.thing.secrets ?? [])];
-    return diff
-      ? [{ item: subject.name, diff: await maskDiff(store, diff, recorded.get(memberOf) ?? record, hidden) }]
-      : [];
-  });
-  return diffs.flat();
 }

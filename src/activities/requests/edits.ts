@@ -112,7 +112,7 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     const here = declaration.clusters.find(({ isDefault }) => isDefault);
     const cluster = state.cluster ?? (here && { id: here.id, description: here.description });
     const names = things.map(({ item }) => item.name);
-    const remembered = { cluster, namespace: state.namespace ?? namespace };
+    const remembered = { cluster, namespace: state.namespace ?? namespace, context: state.context ?? request.context };
     const change = { put, state: { ...state, ...remembered, exists: true, generation: state.generation + 1 } };
     await store.append(tx, { type: 'items.imported', installation, items: names, reason, sender, change });
     return { items: names, notes: declaration.notes };

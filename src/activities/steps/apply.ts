@@ -2,6 +2,7 @@ import { at, type ThingRecord, withFields } from '../../model/core/index.js';
 import {
   type ApplyFacts,
   decideApply,
+  isOnlyIntent,
   joinsMadeThing,
   recordOfApplied,
   sameThing,
@@ -152,6 +153,8 @@ async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[
   for (const own of applied) {
     const { key, handle, uid, covers, borrowed, spec, imports, values } = own;
     for (const { installation, record } of shared.at(key)) {
+      // A rollback may give an adopted thing back, and a claim that has made nothing must not then own it.
+      if (own.adoptedIn !== undefined && isOnlyIntent(record)) continue;
       const latest = sameThing(record, own) && record.values === values ? undefined : { spec, imports, values };
       const told = { ...record, handle, uid, covers, borrowed, latest };
       if (canonicalJson(told) === canonicalJson(record)) continue;

@@ -83,7 +83,7 @@ export const deleting: PhaseRules = {
     if (typeof answer === 'object' && answer !== null) {
       if ('pending' in answer) return { outcome: 'pending', reason: answer.pending, cause: answer.cause };
       if ('held' in answer) return { outcome: 'held', reason: answer.held, cause: answer.cause };
-      if ('abandoned' in answer) return { outcome: 'abandoned', reason: answer.abandoned };
+      if ('abandoned' in answer) return { outcome: 'abandoned', reason: answer.abandoned, cause: answer.cause };
     }
     throw new PermanentError(
       `the ${provider.type} provider's delete must answer 'gone', or pending, held or abandoned`,

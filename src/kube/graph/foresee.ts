@@ -8,9 +8,10 @@ import { checkCascade, checkTakenCascades } from '../delete/cascade.js';
 import { lossOf } from '../delete/data-loss.js';
 import { knowledgeOf, surveySince } from '../delete/gate.js';
 import { whyKept } from '../delete/keep.js';
-import { type Entry, Scene, stubOf, uidOf } from '../live/scene.js';
+import { markerOf } from '../delete/markers.js';
+import { type Entry, Scene, stubOf } from '../live/scene.js';
 import { isContainer } from '../objects/kinds.js';
-import { type KubeObject, type ObjectRef, objectKey } from '../objects/object.js';
+import { type KubeObject, type Metadata, type ObjectRef, objectKey } from '../objects/object.js';
 import { dataLostBy, leftBy, mayHaveConsequences, notesOn, risksOf } from './consequences.js';
 import { dataOf } from './data.js';
 import type { Knowledge } from './fates.js';
@@ -25,7 +26,7 @@ import { isStandingWorkload } from './workloads.js';
 
 export interface Question {
   /** `isCleanedUp`: its release has a pre-delete hook. `mayStay`: a hold only leaves it in place. */
-  orphans: { ref: ObjectRef; uid?: string; isCleanedUp?: boolean; mayStay?: boolean }[];
+  orphans: { ref: ObjectRef; isCleanedUp?: boolean; mayStay?: boolean }[];
   /** Set if a step asks. Only the holds are then worked out, from lists that are no older than this. */
   since?: number;
   /** What the run applies before it deletes. */
@@ -34,6 +35,8 @@ export interface Question {
   claims(keys: string[]): Promise<Claim[]>;
   /** The manifests with which these orphans were last applied, in the same order. */
   lastApplied(keys: string[]): Promise<KubeObject[]>;
+  /** Says why the live object with an orphan's key is someone else's. */
+  whyNotOurs(key: string, live: Metadata): Promise<string | undefined>;
   signal: AbortSignal;
 }
 
@@ -64,17 +67,18 @@ export async function foresee(connection: Connection, cluster: string, question:
   const addRisk = (key: string, { reason, isCertain }: Risk): unknown =>
     forecastOf(key).risks?.push({ reason, isCertain });
 
-  const present = stubs.flatMap((stub, index) => {
-    const [entry, uid] = [scene.get(stub.key), orphans[index]?.uid];
-    if (entry) return !uid || uid === uidOf(entry) ? entry : [];
-    return scene.gapsIn(stub.ref, stub.ref.namespace).length > 0 ? stub : [];
-  });
+  const present = stubs.flatMap(
+    (stub) => scene.get(stub.key) ?? (scene.gapsIn(stub.ref, stub.ref.namespace).length > 0 ? stub : []),
+  );
   const kept = new Set<string>();
-  for (const entry of present) {
-    const reason = whyKept(entry.ref, entry.object.metadata);
+  for (const { key, ref, object } of present) {
+    const { metadata } = object;
+    const isLive = scene.get(key) !== undefined;
+    const reason = (isLive ? await question.whyNotOurs(key, metadata) : undefined) ?? whyKept(ref, metadata);
+    forecastOf(key).needsConfirmation = !reason && markerOf(metadata, 'confirm') !== undefined;
     if (!reason) continue;
-    kept.add(entry.key);
-    forecastOf(entry.key).abandoned = reason;
+    kept.add(key);
+    forecastOf(key).abandoned = reason;
   }
   const roots = present.filter(({ key }) => !kept.has(key));
 

@@ -2,10 +2,13 @@ import type { ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext, Expansion } from '../../model/input/index.js';
 import { connect } from '../api/connect.js';
 import type { Connection } from '../api/connection.js';
+import { KubeconfigError } from '../api/kubeconfig.js';
 import { abortable } from '../api/shared-call.js';
 import type { Target } from '../objects/object.js';
 
 const OFFLINE_CLUSTER = 'offline';
+/** Stands among an installation's `defaults` for the context of the items that name none. */
+const DEFAULT = '';
 
 /** The cluster and default namespace for an item's objects. */
 export interface ItemTarget extends Target {
@@ -40,10 +43,20 @@ async function findTarget(context: string | undefined, plan: ExpandContext): Pro
     const cluster = viaDefault ? OFFLINE_CLUSTER : `${OFFLINE_CLUSTER}-${encodeURIComponent(String(context))}`;
     return { cluster, context: context ?? '', namespace: plan.namespace ?? 'default', viaDefault };
   }
-  const connection = await connect(context);
-  const namespace = plan.namespace ?? connection.namespace;
-  const cluster = await identify(connection, namespace, recordedTargets(plan.recorded.values()));
-  return { cluster, context: connection.context, namespace, viaDefault, connection };
+  const recorded = recordedTargets(plan.recorded.values());
+  const remembered = plan.defaults?.[viaDefault ? DEFAULT : String(context)];
+  const reach = async (connection: Connection): Promise<ItemTarget> => {
+    const namespace = plan.namespace ?? remembered?.namespace ?? connection.namespace;
+    const cluster = await identify(connection, namespace, recorded);
+    return { cluster, context: connection.context, namespace, viaDefault, connection };
+  };
+  const target = await reach(await connect(context));
+  const earlier = context === undefined ? remembered?.context : undefined;
+  // Another current context of the same cluster may have other rights, so the installation keeps the one that it had.
+  // One of another cluster is for the run to refuse.
+  if (!earlier || earlier === target.context || !recorded.some(({ cluster }) => cluster === target.cluster))
+    return target;
+  return connect(earlier).then(reach, (error) => (error instanceof KubeconfigError ? target : Promise.reject(error)));
 }
 
 /**
@@ -90,11 +103,12 @@ export async function clustersOf(
     clusters.set(id, { id, description: connection?.description ?? context, isDefault: false });
   }
   for (const target of reached) {
-    const { cluster: id, connection, viaDefault } = target;
+    const { cluster: id, context, namespace, connection, viaDefault } = target;
     const [known, isDeclared] = [clusters.get(id), declared.includes(target)];
     const description = (!isDeclared && known?.description) || (connection?.description ?? 'not contacted');
     const isDefault = viaDefault || known?.isDefault === true;
-    clusters.set(id, { id, description, isDefault, ...(!known && !isDeclared && { isUnused: true }) });
+    const defaults = { ...known?.defaults, [viaDefault ? DEFAULT : context]: { context, namespace } };
+    clusters.set(id, { id, description, isDefault, defaults, ...(!known && !isDeclared && { isUnused: true }) });
   }
   return [...clusters.values()];
 }

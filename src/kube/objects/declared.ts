@@ -1,6 +1,7 @@
 import type { JsonObject, JsonPath } from '../../model/core/index.js';
 import type { Thing } from '../../model/input/index.js';
 import { whyKept } from '../delete/keep.js';
+import { markerOf } from '../delete/markers.js';
 import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
@@ -36,6 +37,7 @@ export function thingOf(declared: Declared): Thing<ObjectSpec> {
     at,
     facts: Object.assign(factsOf(spec), facts),
     outputAt: [ref.kind, outputName ?? ref.name],
+    ...(markerOf(object.metadata, 'confirm') && { onOrphan: 'confirm' }),
     ...(note && { onOrphan: 'abandon', note }),
   };
 }

@@ -26,8 +26,6 @@ const inRelease = (warning: string, ...rules: AnnotationRule[]): AnnotationRule[
   rules.map((rule) => ({ ...rule, warning, inRelease: true }));
 
 const ORDINARY = 'In a release, it is applied as an ordinary object';
-const UPDATED = 'The object is updated whenever it differs. Use ignoreFields for what must keep its live value';
-const APPLIED = 'The object is never deleted, but it is applied. Leave it out of the files to stop that';
 const SYNC_OPTIONS = `${ARGO}sync-options`;
 
 /** The first rule that matches an annotation decides. */
@@ -42,7 +40,7 @@ export const ANNOTATION_RULES: AnnotationRule[] = [
   { key: `${KAPP}delete-strategy`, values: ['', 'orphan'] },
   { key: `${KAPP}update-strategy`, values: ['', 'fallback-on-replace'] },
   { key: `${KAPP}update-strategy`, values: ['always-replace'], warning: 'It is replaced only for an immutable change' },
-  { key: `${KAPP}update-strategy`, values: ['skip'], warning: UPDATED },
+  { key: `${KAPP}update-strategy`, values: ['skip'] },
   { key: `${KAPP}create-strategy`, warning: 'An object that exists already is updated only with --adopt' },
   { key: `${KAPP}renew-duration`, warning: 'The object is applied again only when it changes' },
   { key: `${KAPP}owned-for-deletion`, warning: 'Coppice deletes only what it has applied' },
@@ -51,14 +49,14 @@ export const ANNOTATION_RULES: AnnotationRule[] = [
 
   ...under(FLUX, 'prune force checksum name namespace'),
   { key: `${FLUX}reconcile`, values: ['enabled'] },
-  { key: `${FLUX}reconcile`, values: ['disabled'], warning: APPLIED },
+  { key: `${FLUX}reconcile`, values: ['disabled'] },
   { key: `${FLUX}ssa`, values: ['Override', 'Merge'] },
-  { key: `${FLUX}ssa`, values: ['Ignore'], warning: APPLIED },
-  { key: `${FLUX}ssa`, values: ['IfNotPresent'], warning: UPDATED },
+  { key: `${FLUX}ssa`, values: ['Ignore'] },
+  { key: `${FLUX}ssa`, values: ['IfNotPresent'] },
   { key: `${FLUX}substitute`, values: ['disabled'] },
   { key: `${FLUX}*`, warning: 'It has no effect' },
-  { key: 'helm.toolkit.fluxcd.io/driftDetection', values: ['disabled'], warning: UPDATED },
-  { key: 'fluxcd.io/ignore', warning: 'The object is applied and deleted like any other' },
+  { key: 'helm.toolkit.fluxcd.io/driftDetection', values: ['disabled'] },
+  { key: 'fluxcd.io/ignore' },
 
   ...under(ARGO, 'hook sync-wave tracking-id installation-id ignore-resource-updates ignore-default-links'),
   // These are for the Argo CD that runs in the cluster, which still reads them.
@@ -66,11 +64,7 @@ export const ANNOTATION_RULES: AnnotationRule[] = [
   { key: `${ARGO}hook-delete-policy`, values: ['BeforeHookCreation', 'HookSucceeded', 'HookFailed'] },
   { key: SYNC_OPTIONS, values: ['Prune=false', 'Delete=false', 'Force=true', 'Force=false', 'Replace=false'] },
   { key: SYNC_OPTIONS, values: ['ServerSideApply=true', 'PruneLast=true', 'SkipDryRunOnMissingResource=true'] },
-  {
-    key: SYNC_OPTIONS,
-    values: ['Prune=confirm', 'Delete=confirm'],
-    warning: 'The object is deleted with the rest of a plan. Use onOrphan: protect to hold it',
-  },
+  { key: SYNC_OPTIONS, values: ['Prune=confirm', 'Delete=confirm'] },
   {
     key: SYNC_OPTIONS,
     values: ['Replace=true'],

@@ -6,6 +6,7 @@ import { leftoverFields } from '../fields/leftovers.js';
 import { changeOwners } from '../fields/owners.js';
 import { withLiveFields } from '../fields/pointers.js';
 import { type KubeObject, type LiveObject, type ManagedFields, type ObjectSpec, refOf } from '../objects/object.js';
+import { refuseFluxVariables } from './flux-values.js';
 import { asSent, type Endpoint, send } from './send.js';
 
 /** An object to apply, with what its record says about a live object of that name. */
@@ -13,6 +14,8 @@ export interface Intent {
   spec: ObjectSpec;
   /** Whether the fields of its former deploy tool are still to be taken over. The default is true. */
   needsTakeOver?(live: LiveObject): boolean;
+  /** Send the update even if the object has changed since it was read. For one that changes all the time. */
+  mayBeStale?: boolean;
   /** Whether it is a Namespace that Coppice only uses. */
   isBorrowed?(live: LiveObject): boolean;
 }
@@ -36,6 +39,7 @@ export async function planUpdate(
   isLeaving?: (key: string) => Promise<boolean>,
 ): Promise<Update> {
   const { object, settings: { ignore = [] } = {} } = intent.spec;
+  refuseFluxVariables(object, live);
   const isScaled = !ignore.includes(REPLICAS) && (await isAutoscaled(connection, refOf(intent.spec), live, isLeaving));
   const all = controlledFields(object, isScaled ? [...ignore, REPLICAS] : ignore, live);
   // Replicas that the manifest has dropped are given up, not copied. Otherwise they would fall to the default of one on
@@ -62,8 +66,8 @@ export async function updateObject(
   const { owners, body, controlled, autoscaled } = await planUpdate(endpoint, intent, read, isLeaving);
   try {
     const { resourceVersion } = (owners ? await writeOwners(endpoint, read, owners) : read).metadata;
-    // A value that was copied must not overwrite a newer one.
-    const precondition = controlled.length > 0 && { resourceVersion };
+    // A value that was copied must not overwrite a newer one, nor an update an object that has changed hands.
+    const precondition = (controlled.length > 0 || !intent.mayBeStale) && { resourceVersion };
     let live = await send(endpoint, { ...body, metadata: { ...body.metadata, ...precondition } });
     // The apply's answer shows which of the manifest's fields have other owners too, so those are taken over after it.
     const sole =

@@ -11,6 +11,8 @@ export type Cause =
   | { kind: 'refused'; status: number }
   /** A hook has failed. `isOptional`: the step can be resumed without its hooks. */
   | { kind: 'hook-failed'; hook: string; isOptional?: true }
+  /** The thing was left in place, since someone else has made it or taken it over. */
+  | { kind: 'not-ours' }
   /** A person has skipped the step. */
   | { kind: 'skipped' };
 

@@ -53,6 +53,7 @@ export {
   hasImports,
   type ImportSource,
   isAbandoned,
+  moreCautious,
   type OnOrphan,
   type Retirement,
   type ThingRecord,

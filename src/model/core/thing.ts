@@ -1,7 +1,12 @@
 import type { Edge } from './edge.js';
 import type { Json, JsonObject, JsonPath } from './json.js';
 
-export type OnOrphan = 'delete' | 'abandon' | 'protect';
+export type OnOrphan = 'delete' | 'confirm' | 'abandon' | 'protect';
+
+const CAUTION: (OnOrphan | undefined)[] = [undefined, 'delete', 'confirm', 'abandon', 'protect'];
+
+export const moreCautious = (a: OnOrphan | undefined, b: OnOrphan | undefined): OnOrphan | undefined =>
+  CAUTION.indexOf(b) > CAUTION.indexOf(a) ? b : a;
 
 /** The type of a node that stands for no real thing. With one in between, m things depend on n by m + n edges. */
 export const GROUP = 'group';

@@ -8,6 +8,8 @@ export interface ExpandContext {
   /** The values of `-n` and `--context`. */
   namespace?: string;
   context?: string;
+  /** What the installation's last run took from the kubeconfig. */
+  defaults?: Defaults;
   /** For a run from a revision: the version that each remote chart had then, by the chart's `origin`. */
   chartVersions?: Record<string, string>;
   /** For a run from a revision: loads the spec that it had for the chart with this `origin`, if the store has it. */
@@ -70,7 +72,7 @@ export interface Expansion<Spec> {
    * The clusters that the items and records refer to. `isDefault` marks the one that is used when no context is named.
    * It is listed even if nothing is in it, as `isUnused`.
    */
-  clusters?: { id: string; description: string; isDefault: boolean; isUnused?: true }[];
+  clusters?: { id: string; description: string; isDefault: boolean; isUnused?: true; defaults?: Defaults }[];
   problems?: Problem[];
   notes?: string[];
 }
@@ -107,3 +109,6 @@ export interface Claim {
   uid?: string;
   handle?: Json;
 }
+
+/** The context and the default namespace that a run used, by the context that items name, or '' for those that name none. */
+export type Defaults = Record<string, { context: string; namespace: string }>;

@@ -51,7 +51,7 @@ export const itemFieldsSchema = z.strictObject({
   imports: z.array(importSchema).optional().describe('Names that a sibling exports or that the parent imports.'),
   exports: z.record(valueNameSchema, outputPathSchema).optional().describe('Exported name: path in its output.'),
   onOrphan: z
-    .enum(['delete', 'abandon', 'protect'])
+    .enum(['delete', 'confirm', 'abandon', 'protect'])
     .optional()
     .describe('What becomes of the thing when it is no longer declared.'),
   grace: graceSchema.optional().describe('How long all of it stays once it is no longer declared, such as 30d.'),

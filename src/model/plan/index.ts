@@ -2,7 +2,7 @@ export { type ApplyAction, type Finding, isWrite } from './applies.js';
 export { deletingOnly, hasFirstDeletions, type Timing, wavesOf } from './delete-first.js';
 export type { Wait } from './deletions.js';
 export type { Arrival, Goal } from './goal.js';
-export { deletionCounts, guardReason } from './guard.js';
+export { deletionCounts, type GuardFacts, guardReason } from './guard.js';
 export { moveRecords } from './moves.js';
 export type { Hint } from './old-graph.js';
 export type { OldOrder } from './old-order.js';
@@ -18,6 +18,7 @@ export {
 export { type Planned, type PlannerInput, plan } from './planner.js';
 export { type Grace, graceOf, notExpiring, sparesData } from './retired.js';
 export { Scheduler } from './scheduler.js';
+export { parametersLeftOut, slipInReading } from './slips.js';
 export {
   blocksOthers,
   hasStep,

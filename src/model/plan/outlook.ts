@@ -32,6 +32,8 @@ export interface Forecast {
   held?: string;
   /** Why its step will leave the orphan in place. */
   abandoned?: string;
+  /** A marker on the live thing asks that a person confirms its deletion. */
+  needsConfirmation?: boolean;
   /** The data that the deletion destroys. */
   losesData?: string;
   /** The orphan is retired in this way if its run has a grace period. */

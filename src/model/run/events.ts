@@ -1,4 +1,5 @@
 import type { ImportSource, JsonObject, ThingRecord } from '../core/index.js';
+import type { ExpandContext } from '../input/index.js';
 import type { RunState } from './report.js';
 import type { SignalName } from './signals.js';
 
@@ -28,6 +29,12 @@ export interface InstallationState {
   cluster?: { id: string; description: string };
   /** The last `-n` that was given. Later runs use it until another one is given. */
   namespace?: string;
+  /** The same for `--context`. */
+  context?: string;
+  /** Later runs use these where they name nothing, however the kubeconfig's defaults have changed. */
+  defaults?: ExpandContext['defaults'];
+  /** The `--environment` of the last run. */
+  environment?: string;
   /** Where the value of each top-level export is. */
   exports?: Record<string, ImportSource>;
   /** The hash of the stored `OldOrder` list: the deletion order of orphans that earlier runs did not finish. */

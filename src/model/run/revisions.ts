@@ -21,6 +21,8 @@ export interface RevisionFacts {
   generation?: number;
   /** The default namespace that it was planned with, which may have come from an earlier run. */
   namespace?: string;
+  /** The same for the context that a run has named. */
+  context?: string;
   /** The version that each remote chart had, by the chart's `origin`. A range may lead to a newer one by now. */
   chartVersions?: Record<string, string>;
   /** The hash of a spec that has each of those charts, so that a rollback needs no repository. */

@@ -20,7 +20,12 @@ export interface StoredPlan {
   kind: PassKind;
   generation: number;
   options: Pick<Options, 'attempts' | 'timeout' | 'noWait' | 'adopt' | 'destroy'> &
-    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan' | 'replace' | 'grace' | 'expire'>>;
+    Partial<Pick<Options, 'maxDeletions' | 'allowMassDeletion' | 'expectPlan' | 'replace' | 'grace' | 'expire'>> & {
+      /** A person has approved a plan of this run. */
+      isApproved?: true;
+      /** In a run's own rollback: the keys of what the run had created. */
+      created?: string[];
+    };
   /** The plan's report, with no list cut short and without the outcomes of this pass. */
   report: RunReport;
   graphs: Record<Phase, StepNode[]>;

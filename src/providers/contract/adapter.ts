@@ -30,6 +30,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   discover: 'query',
   observe: 'query',
   diff: 'query',
+  liveSecrets: 'query',
   watch: 'query',
   preflight: 'query',
   forecast: 'query',

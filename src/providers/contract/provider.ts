@@ -97,6 +97,8 @@ export interface ComparesSpecs<ThingSpec> {
 export interface HasSecrets<ThingSpec> {
   /** The values to mask in every reason and error. Imported values are always masked. */
   secrets?(spec: ThingSpec): string[];
+  /** The secret values that these things hold now, to mask in every diff. */
+  liveSecrets?(things: Subject<ThingSpec>[]): Promise<string[]>;
   /**
    * The part of a spec that `delete` reads. A deletion fails if a secret in that part is missing. The default is the
    * footprint, or else the whole spec, or nothing for a provider with `expand`.

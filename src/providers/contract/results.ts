@@ -18,7 +18,7 @@ export type Deleted =
   /** Deleting the thing now would do harm. It stays in the inventory, and so do the orphans that it depends on. */
   | { held: string; cause?: Cause }
   /** The thing is to stay, or cannot be deleted. It leaves the inventory. */
-  | { abandoned: string };
+  | { abandoned: string; cause?: Cause };
 
 export interface Observation extends Found {
   /**
@@ -32,4 +32,8 @@ export interface Observation extends Found {
   reason?: string;
   /** The thing exists, and shows no sign that Coppice has made it. A claim on its key alone then gives no right to it. */
   isForeign?: true;
+  /** Why the recorded thing is someone else's by now. Applying it again needs `--adopt`. */
+  lost?: string;
+  /** What the plan should say of the thing. */
+  note?: string;
 }

@@ -38,6 +38,10 @@ export interface StepOptions {
   finalizer?: string;
   /** The keys that this apply may delete and create again, if it cannot update them. See `Preflight.mayReplace`. */
   mayReplace?: string[];
+  /** A person has confirmed the deletion: by approving a plan of this run, or when the thing was retired. */
+  isApproved?: boolean;
+  /** The run has `--max-deletions`, and its plan has not counted a replacement of this thing. */
+  isUncounted?: boolean;
   /** This deletion comes before the applies, so the installation's other things still have their old specs. */
   beforeApplies?: boolean;
   /** The thing has not had its grace period, so its deletion must destroy no data. */
@@ -57,6 +61,8 @@ export interface OwnershipAccess {
   adopt: boolean;
   /** `--adopt` itself was given. Only that allows taking over a thing that was borrowed. */
   adoptRequested: boolean;
+  /** The id of the store, by which an adoption can be marked. */
+  store: string;
   /** An earlier step on this thing started and did not finish. */
   dirty: boolean;
   /** Writes these fields to the thing's record at once, so that they survive a crash of this attempt. */

@@ -22,6 +22,8 @@ export interface OpenContext extends ExpandContext {
   isRollback: boolean;
   /** `--adopt` was given. */
   adopt: boolean;
+  /** The id of the store. */
+  store: string;
   /** Loads the declared things of a type. Members are not among them. */
   declaredOf(type: string): Promise<{ key: string; spec: unknown; item?: string }[]>;
 }

@@ -14,17 +14,18 @@ import {
   forgetPromised,
   GUEST_MANAGER,
   hasCode,
+  type Intent,
+  ignoring,
   immutableFields,
   isBare,
   isCrd,
   isCustomResource,
-  isMadeFor,
   isNamespaceTerminating,
-  isRecreated,
   kindOf,
   type LiveObject,
   type Metadata,
   managerOf,
+  markerOf,
   type ObjectSpec,
   ONLY_IF_ABSENT,
   ownFields,
@@ -40,7 +41,7 @@ import {
   whyStillThere,
   withoutOwnership,
 } from '../../kube/index.js';
-import { PermanentError } from '../../model/core/index.js';
+import { isPermanent } from '../../model/core/index.js';
 import type { Applied } from '../contract/index.js';
 import {
   foundOf,
@@ -52,6 +53,7 @@ import {
   isBorrowed,
   isTakenOver,
 } from './handle.js';
+import { takeOn, whyNotOurs } from './ownership.js';
 import { beginReplacement } from './replace.js';
 import type { ObjectStep } from './step.js';
 
@@ -87,12 +89,14 @@ async function applyOnce(step: ObjectStep): Promise<Applied> {
   // The server accepts an update in a terminating Namespace, but then deletes the object. So wait for the Namespace.
   const closing = step.uid && resource.namespaced && (await whyNamespaceCloses(connection, namespace));
   if (closing) return { pending: closing };
+  const cannotHaveMadeIt = !step.uid && (!step.dirty || handleIn(step.handle).refused === true);
   // `refused` is cleared first: this attempt may create the object and then crash, and a deletion must look for it.
   if (handleIn(step.handle).refused) await step.save({ handle: {} });
+  const known = cannotHaveMadeIt ? { ...step, handle: { ...handleIn(step.handle), refused: true } } : step;
   try {
-    return (await applyWithoutReading(endpoint, step)) ?? (await readThenApply(endpoint, step));
+    return (await applyWithoutReading(endpoint, step)) ?? (await readThenApply(endpoint, known));
   } catch (error) {
-    if (wasNeverCreated(step, error)) await step.save({ handle: { refused: true } });
+    if (cannotHaveMadeIt && !step.adoptRequested && isRefusal(error)) await step.save({ handle: { refused: true } });
     if (!isNamespaceTerminating(error)) throw asPermanentIfInvalid(error);
     return {
       pending: (await whyNamespaceCloses(connection, namespace)) ?? `its Namespace ${namespace} is terminating`,
@@ -100,9 +104,8 @@ async function applyOnce(step: ObjectStep): Promise<Applied> {
   }
 }
 
-/** Whether the server has forbidden this attempt at creating the object, and every earlier one. */
-const wasNeverCreated = ({ uid, dirty, handle }: ObjectStep, error: unknown): boolean =>
-  !uid && hasCode(error, 403) && (!dirty || handleIn(handle).refused === true);
+/** Whether the error proves that nothing was created. */
+const isRefusal = (error: unknown): boolean => (error instanceof ApiError && error.code < 500) || isPermanent(error);
 
 async function pollReadiness(step: ObjectStep): Promise<Applied> {
   const { replacing, resourceVersion } = handleIn(step.handle);
@@ -113,6 +116,7 @@ async function pollReadiness(step: ObjectStep): Promise<Applied> {
   const closing = resource.namespaced && (await whyNamespaceCloses(connection, refOf(step.spec).namespace));
   // Apply again if the first try had to wait for a deletion, or the object has been deleted since.
   if (!live || closing || live.metadata.uid !== step.uid || live.metadata.deletionTimestamp) return applyOnce(step);
+  if (whyNotOurs(step, live.metadata)) return applyOnce(step);
   const { generation, before } = handleIn(step.handle);
   const borrowed = isBorrowed(step, live.metadata) || undefined;
   return judge({ connection, resource, signal: step.signal }, step, live, { borrowed }, { generation, before });
@@ -127,6 +131,7 @@ async function servedResource(connection: Connection, spec: ObjectSpec): Promise
 /** Whether an update is right whatever the live object contains, so that it need not be read first. */
 function isBlindUpdateSafe(step: ObjectStep): boolean {
   const { object, settings } = step.spec;
+  if (!handleIn(step.handle).resourceVersion || markerOf(object.metadata, 'create-only', 'hands-off')) return false;
   return isTakenOver(step) && object.spec === undefined && controlledFields(object, settings?.ignore).length === 0;
 }
 
@@ -134,16 +139,17 @@ function isBlindUpdateSafe(step: ObjectStep): boolean {
 async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
   const { resource } = endpoint;
   if (handleIn(step.handle).borrowed || (step.uid && !isBlindUpdateSafe(step))) return undefined;
-  const object = asSent(step.spec.object, resource, step.uid ? { uid: step.uid } : ONLY_IF_ABSENT);
+  // The same resourceVersion proves that nobody has taken the object over or marked it since the last apply.
+  const unchanged = { uid: step.uid, resourceVersion: handleIn(step.handle).resourceVersion };
+  const object = asSent(step.spec.object, resource, step.uid ? unchanged : ONLY_IF_ABSENT);
   try {
     const live = await send(endpoint, object);
     return hasSecondOwner(step.spec, live.metadata)
       ? undefined
       : await outcome(endpoint, step, live, { takenOver: true });
   } catch (error) {
-    // The server reports a changed uid as an invalid field. An extension API server may refuse any resourceVersion on a
-    // new object.
-    const mayDiffer = hasCode(error, 409, 422) || (error instanceof ApiError && /resourceVersion/i.test(error.message));
+    // The server reports a changed uid as an invalid field.
+    const mayDiffer = hasCode(error, 409, 422) || refusesVersion(error);
     // An account may be allowed to use a Namespace but not to write it, so look whether the Namespace exists.
     if (mayDiffer || (hasCode(error, 403) && resource.kind === 'Namespace')) return undefined;
     throw error;
@@ -152,39 +158,72 @@ async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promis
 
 async function readThenApply(endpoint: Endpoint, step: ObjectStep): Promise<Applied> {
   const { connection, resource, signal } = endpoint;
-  const { object } = step.spec;
   for (let round = 0; round <= MAX_CONFLICTS; round++) {
     const live = await connection.get(resource, refOf(step.spec), { signal });
     if (live?.metadata.deletionTimestamp) return { pending: `its predecessor: ${whyStillThere(live)}` };
     if (live && isBorrowed(step, live.metadata)) return applyAsGuest(endpoint, step, live);
-    if (live && !mayTakeOver(step, live.metadata)) {
-      const story = step.uid ? 'someone else has replaced it' : 'it exists already and Coppice did not create it';
-      throw new PermanentError(`${story}. Pass --adopt to take it over`);
-    }
-    if (step.uid && step.uid !== live?.metadata.uid) {
-      const { replacedIn } = handleIn(step.handle);
-      await step.save({ uid: step.uid, handle: { replacing: true, ...(replacedIn && { replacedIn }) } });
-    }
-    if (!live)
-      return outcome(endpoint, step, await send(endpoint, asSent(object, resource)), {
-        takenOver: true,
-        autoscaled: undefined,
-      });
-    if (droppedVersions(object, live).length > 0) {
-      await rewriteObjects(endpoint, object, live);
-      continue;
-    }
-    const applied = await updateOrReplace(endpoint, step, live);
+    const applied = await (live ? takeAndUpdate(endpoint, step, live, round) : create(endpoint, step));
     if (applied) return applied;
   }
   throw new Error('it changes faster than it can be updated');
 }
 
+/** Returns undefined if someone else has created the object since it was read. */
+async function create(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
+  const { replacedIn, replacing } = handleIn(step.handle);
+  const history = replacedIn ? { replacedIn } : undefined;
+  if (step.uid) await step.save({ uid: step.uid, handle: { replacing: true, ...history } });
+  const sendWith = (precondition: Partial<Metadata>): Promise<LiveObject> =>
+    send(endpoint, asSent(step.spec.object, endpoint.resource, precondition));
+  try {
+    const live = await sendWith(ONLY_IF_ABSENT).catch((error: unknown) =>
+      refusesVersion(error) ? sendWith({}) : Promise.reject(error),
+    );
+    return outcome(endpoint, step, live, { takenOver: true, autoscaled: undefined });
+  } catch (error) {
+    if (step.uid && !replacing && isRefusal(error)) await step.save({ uid: step.uid, handle: { ...history } });
+    return ignoring(409)(error);
+  }
+}
+
+/** An extension API server may refuse any resourceVersion on a new object. */
+const refusesVersion = (error: unknown): boolean =>
+  error instanceof ApiError && error.code !== 409 && /resourceVersion/i.test(error.message);
+
+/** Returns undefined if the object has to be read again. */
+async function takeAndUpdate(
+  endpoint: Endpoint,
+  step: ObjectStep,
+  read: LiveObject,
+  round: number,
+): Promise<Applied | undefined> {
+  const taken = await takeOn(endpoint, step, read);
+  if (!taken) return undefined;
+  const { live, foreign } = taken;
+  const isFrozen = markerOf(step.spec.object.metadata, 'create-only', 'hands-off');
+  if (isFrozen) return { ...(await outcome(endpoint, step, live)), unchanged: true };
+  if (markerOf(live.metadata, 'hands-off')) {
+    // Without `owned`, each later run looks again, and so applies the manifest once the marker has gone.
+    const applied = await outcome(endpoint, step, live);
+    const { owned: _, ...rest } = handleIn(applied.handle);
+    return { ...applied, handle: rest, unchanged: true };
+  }
+  if (droppedVersions(step.spec.object, live).length > 0)
+    return void (await rewriteObjects(endpoint, step.spec.object, live));
+  const intent = { ...intentOf(step), mayBeStale: round > MAX_CONFLICTS / 2 };
+  return updateOrReplace(endpoint, step, live, foreign ? { ...intent, needsTakeOver: () => true } : intent);
+}
+
 /** Returns undefined if the object has changed since it was read. */
-async function updateOrReplace(endpoint: Endpoint, step: ObjectStep, live: LiveObject): Promise<Applied | undefined> {
+async function updateOrReplace(
+  endpoint: Endpoint,
+  step: ObjectStep,
+  live: LiveObject,
+  intent: Intent,
+): Promise<Applied | undefined> {
   const isLeaving = async (key: string): Promise<boolean> => (await step.claims([key])).some(({ due }) => due);
   try {
-    const updated = await updateObject(endpoint, intentOf(step), live, isLeaving);
+    const updated = await updateObject(endpoint, intent, live, isLeaving);
     return (
       updated &&
       (await outcome(endpoint, step, updated.live, { takenOver: true, autoscaled: updated.autoscaled || undefined }))
@@ -204,9 +243,6 @@ async function applyAsGuest(endpoint: Endpoint, step: ObjectStep, live: LiveObje
   const body = asSent(object, endpoint.resource, { uid: live.metadata.uid });
   return outcome(endpoint, step, await send(endpoint, body, { manager: GUEST_MANAGER }), { borrowed: true });
 }
-
-const mayTakeOver = (step: ObjectStep, live: Metadata): boolean =>
-  step.adopt || step.uid === live.uid || isMadeFor(step.spec, live) || isRecreated(refOf(step.spec), live);
 
 type Change = Pick<Handle, 'generation' | 'before'>;
 

@@ -1,6 +1,5 @@
 import {
   ApiError,
-  belongsTo,
   type Connection,
   checkCascade,
   confirmCluster,
@@ -17,12 +16,11 @@ import {
   type Located,
   letGoOfClaims,
   locate,
-  type Metadata,
+  markerOf,
   type Passage,
   passGate,
   propagationFor,
   refOf,
-  releaseNamedBy,
   removeFinalizer,
   startFollowing,
   stillTerminating,
@@ -33,14 +31,13 @@ import {
 import type { Deleted } from '../contract/index.js';
 import { awaitFollowers, explainWait, followersIn } from './followers.js';
 import { handleIn, isOurs } from './handle.js';
+import { whyNotOurs } from './ownership.js';
 import type { ObjectStep } from './step.js';
 
 export async function deleteObject(step: ObjectStep): Promise<Deleted> {
   const ref = refOf(step.spec);
   const kept = handleIn(step.handle).borrowed ? 'it existed already' : whyKept(ref, step.spec.object.metadata);
   if (kept) return { abandoned: kept };
-  // An object whose creation was always forbidden never existed. It is not read, since that may be forbidden too.
-  if (!step.uid && handleIn(step.handle).refused) return 'gone';
   const connection = await connectTo(step.spec, step.signal);
   const terminating = step.finalizer ? undefined : stillTerminating(step.uid);
   if (terminating) return waitFor(connection, step, terminating);
@@ -107,13 +104,19 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
   const ref = refOf(step.spec);
   let followers = followersIn(step);
   for (let round = 0; ; round++) {
-    const found = await locate(connection, ref, signal);
+    // An account that was forbidden to create the object may be forbidden to read it too.
+    const found = await locate(connection, ref, signal).catch(
+      handleIn(step.handle).refused ? ignoring(403) : ignoring(),
+    );
     if (!found) return awaitFollowers(connection, step, followers);
     const { resource, live } = found;
-    if (!isOurs(step, live.metadata)) {
-      // A different uid may mean that the context now leads to another cluster, so check that before reporting "gone".
+    const isGoing = live.metadata.deletionTimestamp && isOurs(step, live.metadata);
+    const foreign = isGoing ? undefined : whyNotOurs(step, live.metadata);
+    if (foreign) {
+      // A different uid may mean that the context now leads to another cluster.
       await confirmCluster(connection, ref.cluster, signal);
-      return 'gone';
+      const rest = isOurs(step, live.metadata) ? 'gone' : await awaitFollowers(connection, step, followers);
+      return rest === 'gone' ? { abandoned: foreign, cause: { kind: 'not-ours' } } : rest;
     }
     const mayGoOn = round <= MAX_CONFLICTS;
     if (live.metadata.deletionTimestamp) {
@@ -124,8 +127,10 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
       await removeFinalizer(connection, resource, live, finalizer, signal);
       continue;
     }
-    const kept = whyKept(ref, live.metadata) ?? whyTakenOver(step, live.metadata);
+    const kept = whyKept(ref, live.metadata);
     if (kept) return { abandoned: kept };
+    const marker = step.isApproved ? undefined : markerOf(live.metadata, 'confirm');
+    if (marker) return { held: `it is marked ${marker}, and nobody has approved this run; the next one asks` };
     const passage = await askGate(connection, step, live.metadata.uid);
     if (!('taken' in passage)) return passage;
     if (refusal) throw refusal;
@@ -148,11 +153,4 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     if (await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409)))
       return awaitFollowers(connection, step, followers);
   }
-}
-
-/** After an apply that did not finish, the object may still name the release that it was moving out of. */
-function whyTakenOver({ spec, dirty }: ObjectStep, live: Metadata): string | undefined {
-  const owner = releaseNamedBy(spec.cluster, live);
-  if (!spec.release || !owner || dirty || belongsTo(spec.release, live)) return undefined;
-  return `it now belongs to the release ${owner.namespace}/${owner.release}`;
 }

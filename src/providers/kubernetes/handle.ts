@@ -1,5 +1,6 @@
 import {
   type Baseline,
+  deployersOf,
   GUEST_MANAGER,
   HELM_MANAGER,
   hasFormerTool,
@@ -8,6 +9,7 @@ import {
   isNamespace,
   type ManagedFields,
   type Metadata,
+  markerOf,
   type ObjectRef,
   type ObjectSpec,
   ownFields,
@@ -21,7 +23,7 @@ import type { Subject } from '../contract/index.js';
 
 /** What the inventory records about the live object, so that later runs need not read the whole object. */
 export type Handle = History & {
-  /** Absent if the object has a keep marker. That makes a deletion read the object first, and see the marker. */
+  /** Absent if the object has a keep or confirm marker. That makes a deletion read the object first, and see the marker. */
   resourceVersion?: string;
   /**
    * A digest of Coppice's entry in `managedFields`. The entry changes when someone else edits or removes such a field.
@@ -34,7 +36,9 @@ export type Handle = History & {
   /** The generation that the last apply left, and the status that it found, for as long as the object may not be ready. */
   generation?: number;
   before?: Baseline;
-  /** The server has forbidden every attempt to create the object, so there is nothing to delete. */
+  /** The deployers that the object named when it was last applied or adopted. Any other has taken it over since. */
+  deployers?: string[];
+  /** Every attempt to create the object was refused, so one of that name is someone else's. */
   refused?: true;
 };
 
@@ -56,7 +60,9 @@ export function foundOf(ref: ObjectRef, live: Metadata, history: History = {}): 
   const handle: Handle = Object.fromEntries(Object.entries(history).filter(([, value]) => value));
   const fields = appliedFields(live);
   if (fields) handle.owned = digestOf(fields);
-  if (!whyKept(ref, live)) handle.resourceVersion = live.resourceVersion;
+  if (!whyKept(ref, live) && !markerOf(live, 'confirm')) handle.resourceVersion = live.resourceVersion;
+  const deployers = deployersOf(live);
+  if (deployers.length > 0 || !(history.takenOver || history.borrowed)) handle.deployers = deployers;
   return { uid: live.uid, handle, ...(history.borrowed && { borrowed: true }) };
 }
 
@@ -64,9 +70,13 @@ export function foundOf(ref: ObjectRef, live: Metadata, history: History = {}): 
  * Whether the live object is the recorded one. If a crash came before its uid was recorded, the object itself has
  * to show it.
  */
-export function isOurs({ spec, uid, handle }: Subject<ObjectSpec>, live: Metadata): boolean {
+export function isOurs(
+  { spec, uid, handle }: Pick<Subject<ObjectSpec>, 'spec' | 'uid' | 'handle'>,
+  live: Metadata,
+): boolean {
   if (uid === live.uid) return true;
-  return (uid === undefined || handleIn(handle).replacing === true) && isMadeFor(spec, live);
+  const { replacing, refused } = handleIn(handle);
+  return (uid === undefined || replacing === true) && !refused && isMadeFor(spec, live);
 }
 
 /** Whether the fields of earlier deploy tools have been taken over, by the field manager that applies the object now. */

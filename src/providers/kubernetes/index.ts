@@ -9,6 +9,7 @@ import { type KubernetesSpec, specSchema } from './input/manifests.js';
 import { observingJobs, runningJobsOnce } from './jobs.js';
 import { diffObject } from './plan/diff.js';
 import { forecastObjects, tiesOfObjects } from './plan/forecast.js';
+import { liveSecrets } from './plan/live-secrets.js';
 import { observeObjects } from './plan/observe.js';
 import { preflight } from './plan/preflight.js';
 import { followingPolicy, observingPolicies } from './policies.js';
@@ -39,5 +40,6 @@ export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
   // Installations that share an object compare only its manifest, since context names differ between kubeconfigs.
   essence: ({ object }) => object,
   secrets: ({ object }) => secretsOf(object),
+  liveSecrets,
   close: async () => closeConnections(),
 });

@@ -1,9 +1,10 @@
 // Annotations that limit when an object is written: kapp's `exists` and `noop`, and Landscaper's manifest policies.
 
-import { connectTo, locate, type ObjectSpec, ownFields, refOf } from '../../kube/index.js';
+import { connectTo, locate, markerOf, type ObjectSpec, refOf } from '../../kube/index.js';
 import { PermanentError } from '../../model/core/index.js';
 import type { Subject } from '../contract/index.js';
 import { foundOf, handleIn, isOurs } from './handle.js';
+import { whyNotOurs } from './ownership.js';
 import type { Apply, Observe } from './step.js';
 
 /**
@@ -27,6 +28,7 @@ export const isStub = (spec: Pick<ObjectSpec, 'object' | 'release'>): boolean =>
 
 /** Whether an apply leaves this object as it is, given that it exists. */
 export function isNeverUpdated({ spec, handle, uid }: Subject<ObjectSpec>): boolean {
+  if (markerOf(spec.object.metadata, 'create-only', 'hands-off')) return true;
   const policy = policyOf(spec);
   return policy === 'fallback' ? uid === undefined || handleIn(handle).borrowed === true : policy !== undefined;
 }
@@ -60,7 +62,7 @@ export const followingPolicy =
     }
     if (!policy) return write(step);
     // `write` refuses an object that someone else has created.
-    if (!isOwn && !step.adopt && !ownFields(live.metadata)) return write(step);
+    if (whyNotOurs(step, live.metadata) && !step.adoptRequested) return write(step);
     return awaitReady({ ...step, ...foundOf(ref, live.metadata) });
   };
 

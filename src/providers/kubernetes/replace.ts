@@ -31,6 +31,11 @@ export async function beginReplacement(
   await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
   if (!mayReplace(ref, object, live, consent))
     throw new PermanentError(immutableRefusal(ref, fields, !step.spec.release));
+  if (step.isUncounted && !consent.named) {
+    throw new PermanentError(
+      'it has to be replaced, and the plan could not count that for --max-deletions. Name it with --replace',
+    );
+  }
   await checkReplacementCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
   await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });
   await deleteReplaced(connection, { resource, live }, object, signal);

@@ -42,7 +42,7 @@ describe('input checks', () => {
       [
         "item: the installation: unknown key "item"; did you mean "items"?",
         "parameters: unknown parameter "x"; give it a default under "parameters"",
-        "items.0.onOrphan: item "a": onOrphan: expected one of "delete"|"abandon"|"protect"",
+        "items.0.onOrphan: item "a": onOrphan: expected one of "delete"|"confirm"|"abandon"|"protect"",
         "items.0.dependson: item "a": unknown key "dependson"; did you mean "dependsOn"?",
         "items.1.comand: item "b": unknown key "comand"; did you mean "command"?",
         "items.0 & items.2: item "a": duplicate name; rename or remove one of the two",

@@ -98,7 +98,9 @@ describe('the guard', () => {
     [3, 3, { maxDeletions: 2, destroy: true, allowMassDeletion: true }, true],
     [2, 100, { maxDeletions: 2 }, false],
   ])('%i of %i with %j asks: %s', (deletions, size, options, asks) => {
-    expect(guardReason(deletions, size, options) !== undefined).toBe(asks);
+    const inventory = Array.from({ length: size }, (_, key) => ({ key: `${key}`, name: `${key}`, edges: [] }));
+    const deleting = inventory.slice(0, deletions);
+    expect(guardReason({ deleting, inventory, options }) !== undefined).toBe(asks);
   });
 });
 

@@ -122,7 +122,7 @@ test('sharing gives no right to an object that someone else has put in the place
   expect((await applyAs('replaced-too')).state).toBe('succeeded');
   await cluster.request('DELETE', '/api/v1/namespaces/replaced/configmaps/x');
   await cluster.apply({ ...x, data: { by: 'them' } });
-  expect((await applyAs('replaced-too')).failed[0].reason).toContain('--adopt');
+  expect((await applyAs('replaced-too')).problems).toMatchObject([{ code: 'needs-adopt' }]);
   expect((await applyAs('replaced-late')).problems).toMatchObject([{ code: 'needs-adopt' }]);
   for (const name of ['replaced', 'replaced-too']) await coppice.destroy(name);
   expect((await cluster.get(x)).data).toEqual({ by: 'them' });

@@ -107,9 +107,9 @@ describe.concurrent('applying', () => {
       name: 'PermanentError',
       message: expect.stringContaining('--adopt'),
     });
-    expect(await remove(thing)).toBe('gone');
+    expect(await remove(thing)).toMatchObject({ cause: { kind: 'not-ours' } });
     expect((await cluster.get(theirs)).data.key).toBe('theirs');
-    await kubernetes.apply(stepOf(thing, { adopt: true }));
+    await kubernetes.apply(stepOf(thing, { adopt: true, adoptRequested: true }));
     expect((await cluster.get(theirs)).data.key).toBe('value');
   });
 
@@ -119,7 +119,7 @@ describe.concurrent('applying', () => {
     await cluster.delete(object);
     await cluster.apply(object);
     await expect(kubernetes.apply(stepOf(thing))).rejects.toThrow(/replaced it.*--adopt/);
-    expect(await remove(thing)).toBe('gone');
+    expect(await remove(thing)).toMatchObject({ cause: { kind: 'not-ours' } });
     expect(await cluster.exists(object)).toBe(true);
   });
 
@@ -227,7 +227,7 @@ describe.concurrent('deleting', () => {
     expect(await stateOf(thing)).toBe('current');
     expect((await applied(object)).borrowed).toBe(true);
     expect(await remove(thing)).toEqual({ abandoned: 'it existed already' });
-    expect(await remove(await thingFor(object))).toBe('gone');
+    expect(await remove(await thingFor(object))).toMatchObject({ cause: { kind: 'not-ours' } });
     const { labels, deletionTimestamp } = (await cluster.get(object)).metadata;
     expect([labels.team, deletionTimestamp]).toEqual(['a', undefined]);
   });

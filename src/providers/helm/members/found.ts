@@ -5,6 +5,7 @@ import pLimit from 'p-limit';
 import {
   belongsTo,
   type Declared,
+  deployersOf,
   findPresent,
   isContainer,
   JOBS,
@@ -29,7 +30,7 @@ import type { Member, OpenContext, Opening } from '../../contract/index.js';
 import { planningAttempt } from '../program/run.js';
 import { type Content, currentRevisions, exists, type Revision, readContent, wasDeployed } from '../record/history.js';
 import { hookObjects, ordinaryObjects } from '../record/manifest.js';
-import { type ImportedHandle, isClaimed, isOwnAttempt, wasAutoInstalled } from '../record/marks.js';
+import { type ImportedHandle, isOwnAttempt, wasAutoInstalled, whyUnclaimed } from '../record/marks.js';
 import { reach, type Site } from '../record/site.js';
 import { handleOf, RECORD_TYPE, type ReleaseSpec } from '../schema.js';
 import { cleanUpFacts } from './clean-up.js';
@@ -115,7 +116,7 @@ async function findIn(
   record: ThingRecord | undefined,
   isWhole: boolean,
   rendered: ReadonlySet<string>,
-  { recorded, adopt }: OpenContext,
+  { recorded, adopt, store }: OpenContext,
 ): Promise<Find | undefined> {
   if (history instanceof Error) throw history;
   const base = recorded.get(baseKeyOf(head)) ?? record;
@@ -125,7 +126,7 @@ async function findIn(
     !isWhole && !isAdoption && record?.state !== 'deleting' && latest !== undefined && !isOwnAttempt(latest);
   if (!isWhole && !isByHand && !(isAdoption && latest)) return undefined;
   const site = await reach(spec, planningAttempt().signal);
-  const isOurs = !latest || (base?.handle !== undefined && (await isClaimed(site, history, handleOf(base))));
+  const isOurs = !latest || (base?.handle !== undefined && !(await whyUnclaimed(site, history, store, handleOf(base))));
   const mayAdopt =
     isAdoption && isDeclared && latest && ((spec as ReleaseSpec).autoInstalled ? wasAutoInstalled(latest) : adopt);
   if (!isWhole && !isOurs && !mayAdopt) return undefined;
@@ -193,7 +194,12 @@ async function findIn(
     // An object that is declared enters the inventory by its own step, and so only once its release is adopted.
     if (live ? !isOwn || (isAdoption && rendered.has(key)) : !job) return [];
     const borrowed = earlier.borrowedNamespaces?.includes(key) === true;
-    const handle = { rendered: renderedDigest(object), ...(job && { job }), ...(borrowed && { borrowed }) };
+    const handle = {
+      rendered: renderedDigest(object),
+      ...(live && { deployers: deployersOf(live.metadata) }),
+      ...(job && { job }),
+      ...(borrowed && { borrowed }),
+    };
     return [
       {
         ...member,

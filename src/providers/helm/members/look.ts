@@ -8,7 +8,7 @@ import type { Head, Observation, OpenContext } from '../../contract/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
 import { planningAttempt } from '../program/run.js';
 import { currentRevisions, encode, exists, type Revision, readContent } from '../record/history.js';
-import { isMarked, isOnlyUsed, isOwnAttempt } from '../record/marks.js';
+import { isOnlyUsed, isOwnAttempt, whyUnclaimed } from '../record/marks.js';
 import { attemptOf, type Rendering, renderingFor, shapeOf } from '../record/rendering.js';
 import { reach, type Site } from '../record/site.js';
 import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
@@ -63,7 +63,7 @@ export async function lookAt(
   const site = await reach(resolved ?? head.spec, attempt.signal);
   const record = context.recorded.get(key);
   const base = context.recorded.get(baseKeyOf(key)) ?? record;
-  const observation = await observe(site, history, record, base);
+  const observation = await observe(site, history, record, base, context.store);
   if (isOnlyUsed(site.spec, history, base)) return { head, observation, planned: ONLY_USED };
   if (!resolved) return head.isLeft ? { head, observation } : unknown(observation, 'its imports are.');
   try {
@@ -104,16 +104,18 @@ async function observe(
   history: Revision[],
   record: ThingRecord | undefined,
   base: ThingRecord | undefined,
+  store: string,
 ): Promise<Observation> {
   const latest = history.at(-1);
   if (!latest || !exists(history)) return { state: 'absent' };
   const { revision } = handleOf(record);
-  const marked = await isMarked(site, history);
+  const lost = await whyUnclaimed(site, history, store, handleOf(base));
   // Without a revision, no apply has come as far as a release.
   if (revision === undefined)
-    return { state: 'present', borrowed: site.spec.autoInstalled, ...(!marked && { isForeign: true }) };
+    return { state: 'present', borrowed: site.spec.autoInstalled, ...(lost && { isForeign: true }) };
   const isAsLeft = latest.status === 'deployed' && latest.number === revision;
-  if (handleOf(base).borrowed && !marked) return { state: isAsLeft ? 'current' : 'present' };
+  if (handleOf(base).borrowed && lost) return { state: isAsLeft ? 'current' : 'present' };
+  if (lost && !site.spec.autoInstalled) return { state: 'drifted', lost };
   // Someone has upgraded the release or rolled it back by hand.
   if (latest.number > revision && !isOwnAttempt(latest)) return { state: 'drifted' };
   return { state: isAsLeft && isOwnAttempt(latest) ? 'current' : 'present' };

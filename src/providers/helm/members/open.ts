@@ -25,6 +25,7 @@ import { cleanUpFacts } from './clean-up.js';
 import { type Contents, declareWith, hookMembers, type Kinds, kindsOf, ordinaryMembers } from './declare.js';
 import { followDeletionGroups } from './deletion-groups.js';
 import { linkReleases } from './edges.js';
+import { recordElsewhere } from './elsewhere.js';
 import { findUnrecorded } from './found.js';
 import { type Look, lookAt } from './look.js';
 
@@ -82,6 +83,10 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
   const unknown = looks.filter(({ planned }) => planned === undefined).map(({ head }) => head.key);
   const byHead = new Map(opened.map((each) => [each.head, each]));
   const hookProblems = await pLimit(AT_ONCE).map(opened, (each) => checkHookNames(each, context));
+  const installs = looks.flatMap(
+    ({ head, observation }) => (context.adopt && observation.state === 'absent' && byHead.get(head)) || [],
+  );
+  const storageProblems = await pLimit(AT_ONCE).map(installs, checkStorage);
   return {
     members: [...looks.map((look) => baseOf(look, byHead.get(look.head)?.contents)), ...members],
     ...links,
@@ -97,6 +102,7 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
         problem ? { message: `${head.name}: ${problem}`, at: head.at && [head.at] } : [],
       ),
       ...hookProblems.flat(),
+      ...storageProblems.flat(),
     ],
   };
 }
@@ -217,6 +223,16 @@ async function checkHookNames(release: Opened, { recorded, adopt }: OpenContext)
       message: `${head.name}: the hook ${objectName(ref)}: ${NAME_IS_TAKEN}`,
       at: head.at && [head.at],
     }));
+}
+
+async function checkStorage({ head, site, contents }: Opened): Promise<Problem[]> {
+  const namespace = await recordElsewhere(
+    site,
+    contents.ordinary.map(({ key }) => key),
+  );
+  if (!namespace) return [];
+  const fault = `Helm's record of this release is in the Namespace ${namespace}; to adopt it, set "storageNamespace: ${namespace}"`;
+  return [{ code: 'needs-adopt', message: `${head.name}: ${fault}`, at: head.at && [head.at] }];
 }
 
 const warningsOf = ({ head, contents }: Opened): string[] =>

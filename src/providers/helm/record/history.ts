@@ -23,6 +23,7 @@ export interface RecordedHook {
 /** A revision's content, which is also what `helm upgrade --output=json` prints. */
 export interface Content {
   version: number;
+  namespace?: string;
   info: { status: string; description?: string; first_deployed?: string; last_deployed?: string };
   chart: { metadata: JsonObject; files?: { name: string; data?: string }[] | null };
   config?: JsonObject;

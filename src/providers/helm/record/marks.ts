@@ -14,44 +14,73 @@ const ACTION = 'coppice.dev/action';
 
 /** The revision was uninstalled while its data stays, so an install of the same spec takes its generated values. */
 const RETIRED = 'coppice.dev/retired';
+/** `<id of the store>.<revision>`, on each revision that a store has written or adopted. */
+const STORE = 'coppice.dev/store';
+const FLUX_LABEL = 'helm.toolkit.fluxcd.io/name:';
 
 export type Action = 'install' | 'upgrade' | 'rollback';
 
-export const labelsFor = (spec: ReleaseSpec, revision: number, action?: Action): Record<string, string> => ({
+export const labelsFor = (
+  spec: ReleaseSpec,
+  store: string,
+  revision: number,
+  action?: Action,
+): Record<string, string> => ({
+  ...storeLabel(store, revision),
   [APPLIED]: `${digestOf(spec)}.${revision}`,
   [AUTO_INSTALLED]: String(spec.autoInstalled === true),
   ...(action && { [ACTION]: action }),
 });
 
-/** The label that marks a release as Coppice's without saying that any revision is as declared. */
-export const MARK = { [APPLIED]: 'unknown' };
+const storeLabel = (store: string, revision: number): Record<string, string> => ({ [STORE]: `${store}.${revision}` });
+
+/** The labels that mark a release as this store's without saying that any revision is as declared. */
+export const markFor = (store: string, { number }: Revision): Record<string, string> => ({
+  [APPLIED]: 'unknown',
+  ...storeLabel(store, number),
+});
+
+const storeOf = ({ metadata, number }: Revision): string | undefined => {
+  const [store, revision] = metadata.labels?.[STORE]?.split('.') ?? [];
+  return Number(revision) === number ? store : undefined;
+};
 
 const appliedLabel = ({ metadata }: Revision): string | undefined => metadata.labels?.[APPLIED];
 
 export const actionOf = ({ metadata }: Revision): Action | undefined => metadata.labels?.[ACTION] as Action | undefined;
 
-/** Whether Coppice installed or adopted the release. A deletion also needs a claim in the inventory. */
-export async function isMarked(site: Site, history: Revision[]): Promise<boolean> {
-  const [marked, latest] = [history.findLast(appliedLabel), history.at(-1)];
-  if (!marked || !latest || marked === latest) return marked !== undefined;
+/** Says whose the release is, unless this store installed or adopted it last. A deletion also needs a claim in the inventory. */
+async function whyNotOurs(site: Site, history: Revision[], store: string): Promise<string | undefined> {
+  const [marked, latest, signed] = [history.findLast(appliedLabel), history.at(-1), history.findLast(storeOf)];
+  const stranger = 'something else has installed it';
+  if (!marked || !latest) return stranger;
+  if (signed && storeOf(signed) !== store) return 'another Coppice store has taken it over';
+  if (latest === signed || isOwnAttempt(latest)) return undefined;
+  const [ours, theirs] = await Promise.all([readContent(site, marked), readContent(site, latest)]);
   // A rollback takes the labels of its target, and an install after `uninstall --keep-history` has none. Only the
   // install is another release, with a date of its own.
-  const [ours, theirs] = await Promise.all([readContent(site, marked), readContent(site, latest)]);
-  return Date.parse(ours.info.first_deployed ?? '') === Date.parse(theirs.info.first_deployed ?? '');
+  if (Date.parse(ours.info.first_deployed ?? '') !== Date.parse(theirs.info.first_deployed ?? '')) return stranger;
+  const isFluxs = theirs.manifest?.includes(FLUX_LABEL) && !theirs.info.description?.startsWith('Rollback to');
+  return isFluxs ? 'Flux has taken it over' : undefined;
 }
 
 /** `imported` is when the release was first installed, if `coppice import` took it over. */
 export type ImportedHandle = ReleaseHandle & { imported?: string };
 
 /** An import writes no label, so the date of the first install tells the release from a later one of its name. */
-export async function isImported(site: Site, history: Revision[], { imported }: ImportedHandle): Promise<boolean> {
+async function isImported(site: Site, history: Revision[], { imported }: ImportedHandle): Promise<boolean> {
   const latest = history.at(-1);
   if (imported === undefined || !latest) return false;
   return Date.parse((await readContent(site, latest)).info.first_deployed ?? '') === Date.parse(imported);
 }
 
-export const isClaimed = async (site: Site, history: Revision[], handle: ReleaseHandle): Promise<boolean> =>
-  (await isMarked(site, history)) || isImported(site, history, handle);
+export const whyUnclaimed = async (
+  site: Site,
+  history: Revision[],
+  store: string,
+  handle: ReleaseHandle,
+): Promise<string | undefined> =>
+  (await isImported(site, history, handle)) ? undefined : whyNotOurs(site, history, store);
 
 export const isOwnAttempt = (revision: Revision): boolean =>
   appliedLabel(revision)?.endsWith(`.${revision.number}`) ?? false;

@@ -102,19 +102,23 @@ export async function record(
   site: Site<ReleaseSpec>,
   history: Revision[],
   { content, action, revision }: Rendering,
+  store: string,
 ): Promise<Revision> {
   const { spec } = site;
   if (revision) {
     if (revision.status === 'failed') await setStatus(site, revision, `pending-${action}`);
     if (!isAttemptOf(revision, digestOf(spec)))
-      await amend(site, revision, { labels: labelsFor(spec, revision.number) });
+      await amend(site, revision, { labels: labelsFor(spec, store, revision.number) });
     return revision;
   }
   const latest = history.at(-1);
   // No two attempts overlap, so a pending revision of Coppice's own is that of an attempt that has ended.
   if (latest && isPending(latest)) await setStatus(site, latest, 'failed', `Interrupted while ${latest.status}`);
   const { modifiedAt: _, ...inherited } = (exists(history) && latest?.metadata.labels) || {};
-  const written = await addRevision(site, content, { ...inherited, ...labelsFor(spec, content.version, action) });
+  const written = await addRevision(site, content, {
+    ...inherited,
+    ...labelsFor(spec, store, content.version, action),
+  });
   // A later install of the same name must not get the same passwords.
   unwritten.delete(keyOf(spec, content.version, action === 'install'));
   await purge(site, surplus(history));

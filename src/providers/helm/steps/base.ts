@@ -8,14 +8,13 @@ import { applyCrds, areCrdsSettled } from '../members/crds.js';
 import { ONLY_USED } from '../members/look.js';
 import { amend, exists, purge, readHistory } from '../record/history.js';
 import {
-  isClaimed,
-  isImported,
-  isMarked,
+  type ImportedHandle,
   isOnlyUsed,
-  MARK,
+  markFor,
   markRetired,
   orFail,
   refuseIfBusy,
+  whyUnclaimed,
 } from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
@@ -42,7 +41,7 @@ export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
   if (!exists(history)) await createNamespace(work, rendering.content);
   // A handle is the proof that this installation may have written the record.
   if (!isDeepStrictEqual(handle, step.handle)) await save(work);
-  const revision = await record(work, history, rendering);
+  const revision = await record(work, history, rendering, step.store);
   if (!isAsPlanned) return planAgain(work, revision.metadata.uid);
   const found = { handle, borrowed: handle.borrowed ?? false };
   if (revision.status === 'deployed') return { ...found, unchanged: !hasNewCrds };
@@ -62,32 +61,29 @@ async function takeOn(work: Work): Promise<void> {
   const latest = history.at(-1);
   delete handle.uninstall;
   if (!latest || !exists(history)) return void delete handle.borrowed;
-  const marked = await isMarked(work, history);
-  const isOwn = marked || (await isImported(work, history, handle));
-  if (!isOwn || step.handle === undefined || handle.borrowed) {
+  const lost = await whyUnclaimed(work, history, step.store, handle);
+  if (lost || step.handle === undefined || handle.borrowed) {
     if (spec.autoInstalled) handle.borrowed = true;
-    else if (handle.borrowed ? step.adoptRequested : step.adopt) delete handle.borrowed;
+    else if (handle.borrowed || lost ? step.adoptRequested : step.adopt) delete handle.borrowed;
     else
       throw new PermanentError(
-        `${releaseName(spec)} exists, and Coppice did not install it. Pass --adopt to take it over`,
+        `${releaseName(spec)} exists, and ${lost ?? 'Coppice did not install it'}. Pass --adopt to take it over`,
       );
   }
   refuseIfBusy(work, latest);
-  if (marked) return;
+  if (!lost && (handle as ImportedHandle).imported === undefined) return;
   await save(work);
-  await amend(work, latest, { labels: MARK });
+  await amend(work, latest, { labels: markFor(step.store, latest) });
+  delete (handle as ImportedHandle).imported;
 }
 
-/** Whether the release that exists is this installation's to uninstall. `base` has the handle of its base. */
-export async function isOurs(work: Work, base: { handle?: Json } | undefined): Promise<boolean> {
-  return (
-    base?.handle !== undefined && !handleOf(base).borrowed && (await isClaimed(work, work.history, handleOf(base)))
-  );
+/** Says why the release that exists is not this installation's to uninstall. `base` has the handle of its base. */
+export async function whyForeign(work: Work, base: { handle?: Json } | undefined): Promise<string | undefined> {
+  if (base?.handle === undefined || handleOf(base).borrowed) return 'something else has installed it';
+  return whyUnclaimed(work, work.history, work.step.store, handleOf(base));
 }
 
-export const foreign = ({ spec }: Work): Deleted => ({
-  abandoned: `${releaseName(spec)} was installed by something else`,
-});
+export const leftAlone = (why: string): Deleted => ({ abandoned: why, cause: { kind: 'not-ours' } });
 
 /** Runs the post-delete hooks, and deletes Helm's record and the Namespace that was made for it, unless they wait with its data. */
 export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
@@ -95,7 +91,8 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   const { spec, history } = work;
   // What a base has left is no longer there once the release has been installed again.
   if (step.key.endsWith(remainsKeyOf('')) && exists(history)) return 'gone';
-  if (await isOurs(work, step)) {
+  const foreign = await whyForeign(work, step);
+  if (!foreign) {
     refuseIfBusy(work, history.at(-1));
     const pending = (await runDeleteHooks(work, 'postDelete')) ?? (await clearDeleteHooks(work));
     if (pending) return { pending };
@@ -106,7 +103,7 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
     if (!(await purge(work, history)) && (await readHistory(work)).length > 0) {
       return { pending: `Helm's record of ${releaseName(spec)} is still there` };
     }
-  } else if (exists(history)) return foreign(work);
+  } else if (exists(history)) return leftAlone(foreign);
   const pending = await deleteMadeNamespace(work);
   if (pending) return { pending };
   await confirmCluster(work.connection, spec.cluster, step.signal);

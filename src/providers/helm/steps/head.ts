@@ -10,7 +10,7 @@ import { ordinaryObjects } from '../record/manifest.js';
 import { actionOf, changedMeanwhile, isOnlyUsed, orFail, refuseIfBusy } from '../record/marks.js';
 import { attemptOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
-import { foreign, isOurs } from './base.js';
+import { leftAlone, whyForeign } from './base.js';
 import { beginWork, runApplyHooks, runDeleteHooks, type Work } from './hooks.js';
 
 async function baseOf(step: Step<ReleaseSpec>): Promise<Claim | undefined> {
@@ -88,12 +88,12 @@ async function outputOf(work: Work, content: Content): Promise<JsonObject> {
 export async function beginUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   const work = await beginWork(step);
   const { handle, history } = work;
-  const isOwn = await isOurs(work, await baseOf(step));
-  if (!isOwn && exists(history)) return foreign(work);
+  const foreign = await whyForeign(work, await baseOf(step));
+  if (foreign && exists(history)) return leftAlone(foreign);
   refuseIfBusy(work, history.at(-1));
   const held = handle.uninstall ? undefined : await step.unit.whyMemberIsHeld();
   if (held) return { held };
-  const pending = isOwn ? await runDeleteHooks(work, 'preDelete') : undefined;
+  const pending = foreign ? undefined : await runDeleteHooks(work, 'preDelete');
   if (pending) return { pending };
   await confirmCluster(work.connection, work.spec.cluster, step.signal);
   return 'gone';

@@ -30,6 +30,7 @@ import { versionObjects } from '../versioned/index.js';
 import { createdNamespaces } from './created-namespaces.js';
 import { linkObjects } from './link.js';
 import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
+import { mutationProblems } from './mutations.js';
 import { withSettings } from './settings.js';
 
 type Item = FlatItem<KubernetesSpec>;
@@ -45,7 +46,8 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const repeats: Declared[] = [];
   const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
   const { ordinary, hooks, notes } = splitHooks(withoutStubs(all, plan), plan);
-  const configs = kappConfigs(items, problems, notes);
+  if (!plan.offline) problems.push(...mutationProblems(all));
+  const configs = kappConfigs(items, problems, notes, plan.offline);
   for (const each of withNonces(ordinary, plan)) {
     const declared = withKappLabels(withBindings(each, configs.get(each.item)), plan);
     if (firsts.has(declared.key)) repeats.push(declared);

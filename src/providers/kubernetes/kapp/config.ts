@@ -50,6 +50,7 @@ export function kappConfigs(
   items: FlatItem<{ objects: Json[] }>[],
   problems: Problem[],
   notes: string[],
+  isOffline = false,
 ): Map<string | undefined, Config[]> {
   const configs = new Map<string | undefined, Config[]>();
   for (const { path, spec, specAt } of items) {
@@ -73,6 +74,14 @@ export function kappConfigs(
       const rules = (data.rebaseRules ?? []).flatMap((rule, index) =>
         keptFields(rule) ? [] : `rebaseRules[${index}]`,
       );
+      // A rule that removes a field protects no live value. Any other may, and an apply would overwrite that.
+      const index = (data.rebaseRules ?? []).findIndex(
+        (rule) => rule.type !== 'remove' && rule.sources?.join() !== 'new' && !keptFields(rule),
+      );
+      if (index >= 0 && !isOffline) {
+        const advice = 'write it as a copy of a path, list its fields under ignoreFields, or remove it';
+        problems.push({ message: `${subject}: Coppice cannot follow rebaseRules[${index}]; ${advice}`, at: [at] });
+      }
       const ignored = [...Object.keys(value ?? {}).filter((key) => !READ_OR_HARMLESS.includes(key)), ...rules];
       if (ignored.length > 0) notes.push(`${subject}: Coppice does not follow ${ignored.join(', ')}.`);
     }

@@ -6,6 +6,7 @@ import {
   isVolume,
   kindName,
   lossOf,
+  type Metadata,
   type ObjectFacts,
   type ObjectSpec,
   refOf,
@@ -14,6 +15,7 @@ import {
 import { at, baseKeyOf, MultiMap, type ThingRecord } from '../../../model/core/index.js';
 import type { Ties } from '../../../model/plan/index.js';
 import type { Forecast, ForecastContext } from '../../contract/index.js';
+import { isPlainlyOurs, whyNotOurs } from '../ownership.js';
 
 /** Planning goes on without an answer, because each step checks again before it deletes. */
 const PATIENCE_MS = 40_000;
@@ -33,10 +35,10 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
     const signal = AbortSignal.timeout(PATIENCE_MS);
     setMaxListeners(0, signal);
     const planned = applied.filter((spec) => spec.cluster === cluster).map((spec) => ({ ...spec, ref: refOf(spec) }));
+    const records = new Map(own.map((record) => [record.key, record]));
     const question = {
       orphans: own.map((record) => ({
         ref: refIn(record),
-        uid: record.uid,
         isCleanedUp: context.recorded.get(baseKeyOf(record.memberOf ?? ''))?.facts?.cleansUp === true,
         mayStay: record.facts?.created === true,
       })),
@@ -46,6 +48,12 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
       async lastApplied(keys: string[]) {
         const specs = await context.specsOf(keys.flatMap((key) => context.recorded.get(key) ?? []));
         return (specs as ObjectSpec[]).map(({ object }) => object);
+      },
+      async whyNotOurs(key: string, live: Metadata) {
+        const record = records.get(key) as ThingRecord;
+        if (isPlainlyOurs(record, live)) return undefined;
+        const [spec] = (await context.specsOf([record])) as ObjectSpec[];
+        return whyNotOurs({ ...record, spec: spec as ObjectSpec }, live);
       },
       signal,
     };

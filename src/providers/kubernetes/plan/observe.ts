@@ -7,8 +7,10 @@ import {
   hasFormerTool,
   isMadeFor,
   isNamespace,
+  isRecreated,
   type Metadata,
   managerOf,
+  markerOf,
   type ObjectSpec,
   readNamed,
   refOf,
@@ -16,6 +18,8 @@ import {
 } from '../../../kube/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
 import { foundOf, handleIn, hasSecondOwner, stateSince } from '../handle.js';
+import { otherDeployers, whyNotOurs } from '../ownership.js';
+import { isStub, policyOf } from '../policies.js';
 import { mayHaveControlledChange, stateApartFromControlled } from './drift.js';
 
 type Wanted = Subject<ObjectSpec>;
@@ -82,7 +86,9 @@ async function observeGroup(
     subject,
     observationOf(subject, live.get(subject.spec.object.metadata.name)?.metadata, Boolean(isClosing)),
   ]);
-  const inDoubt = isClosing ? [] : observed.filter(([subject, seen]) => mayHaveControlledChange(subject, seen));
+  const inDoubt = isClosing
+    ? []
+    : observed.filter(([subject, seen]) => !seen.lost && !seen.note && mayHaveControlledChange(subject, seen));
   await gets.map(inDoubt, async ([subject, seen]) => {
     const metadata = live.get(subject.spec.object.metadata.name)?.metadata as Metadata;
     seen.state = await stateApartFromControlled(
@@ -108,9 +114,19 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
     const found = foundOf(ref, live, {
       borrowed: (isNamespace(ref) && !(isMade && subject.spec.release)) || undefined,
     });
-    return { ...found, state: 'present', ...(!isMade && { isForeign: true }) };
+    const isForeign = !isMade || otherDeployers(subject.spec, live).length > 0;
+    return { ...found, state: 'present', ...(isForeign && { isForeign }) };
   }
   const handle = handleIn(subject.handle);
+  const isOnlyUsed =
+    handle.borrowed || isNamespace(ref) || isStub(subject.spec) || policyOf(subject.spec) === 'fallback';
+  const lost = isGoing || (isOnlyUsed && !isRecorded) || isRecreated(ref, live) ? undefined : whyNotOurs(subject, live);
+  if (lost) return { uid: live.uid, state: 'drifted', lost };
+  if (isRecorded && !isGoing) {
+    const marker = !markerOf(subject.spec.object.metadata, 'hands-off') && markerOf(live, 'hands-off');
+    if (marker) return { uid: live.uid, state: 'present', note: `it is not updated while it is marked ${marker}` };
+    if (markerOf(subject.spec.object.metadata, 'no-repair')) return { uid: live.uid, state: 'current' };
+  }
   // Release 0.1 adopted objects without taking over the fields of their former deploy tool.
   const isHalfAdopted =
     handle.owned &&
