@@ -59,6 +59,13 @@ const FORMS = {
   'a release': (space, objects, more = {}) => release(space, 'app', { objects, ...more }),
 };
 
+const applyAs = (manager, object, marks) =>
+  kubectl(
+    cluster,
+    ['apply', '--server-side', '--force-conflicts', `--field-manager=${manager}`],
+    [{ ...object, metadata: { ...object.metadata, ...marks } }],
+  );
+
 /** What each stranger does to make the object theirs. It is given the manifest that they want. */
 const STRANGERS = {
   async 'kubectl, by making it anew'(object) {
@@ -66,16 +73,9 @@ const STRANGERS = {
     await kubectl(cluster, ['create'], [object]);
   },
   'a foreign release': (object) => helmInstall(object.metadata.namespace, uniqueName('theirs'), [object], ...TAKE),
-  Flux: (object) =>
-    cluster.apply({
-      ...object,
-      metadata: { ...object.metadata, labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } },
-    }),
+  Flux: (object) => applyAs('kustomize-controller', object, { labels: { 'kustomize.toolkit.fluxcd.io/name': 'apps' } }),
   'Argo CD': (object) =>
-    cluster.apply({
-      ...object,
-      metadata: { ...object.metadata, annotations: { 'argocd.argoproj.io/tracking-id': 'shop:/ConfigMap:x' } },
-    }),
+    applyAs('argocd-controller', object, { annotations: { 'argocd.argoproj.io/tracking-id': 'shop:/ConfigMap:x' } }),
   async 'a second store'(object) {
     const { state, reason } = await inSecondStore({ name: uniqueName(), manifests: [object] }, { adopt: true });
     if (state !== 'succeeded') throw new Error(`the second store's run ${state}: ${reason}`);

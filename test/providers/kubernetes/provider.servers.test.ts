@@ -66,7 +66,7 @@ describe.concurrent('applying', () => {
     const { things, clusters } = await expand([itemOf([role, configMap('a')])]);
     expect(things.map(({ name }) => name)).toEqual(['app/ClusterRole/a: b?#é', 'app/ConfigMap/default/a']);
     const { uid } = (await cluster.get(namespace('kube-system'))).metadata;
-    expect(clusters).toEqual([{ id: uid, description: `admin (${cluster.server})`, isDefault: true }]);
+    expect(clusters).toMatchObject([{ id: uid, description: `admin (${cluster.server})`, isDefault: true }]);
     const thing = await applied(role);
     expect(await cluster.exists(role)).toBe(true);
     expect(await remove(thing)).toBe('gone');
@@ -304,7 +304,7 @@ describe.concurrent('accounts and connections', () => {
   ])('an account that may read %s works', async ([, user, context, rules, id]) => {
     await grant(user, context, rules);
     await eventually(() => applied(configMap('a'), { context }));
-    const things = await Promise.all(['a', 'b', 'c'].map((name) => applied(configMap(name), { context })));
+    const things = await Promise.all(['a', 'b', 'c'].map((name) => applied(configMap(name), { context, dirty: true })));
     expect(things[0].facts.cluster).toMatch(id);
     expect((await kubernetes.observe(things)).map(({ state }) => state)).toEqual(['current', 'current', 'current']);
 

@@ -37,7 +37,7 @@ async function put(object, before = {}, { spec = {}, beside = [], ...step } = {}
   return { ...thing, ...found };
 }
 
-const ADOPT = { adopt: true };
+const ADOPT = { adopt: true, adoptRequested: true };
 const podOf = async (workload) => (await cluster.get(workload)).spec.template.spec;
 const withSpec = (object, spec) => JSON.parse(JSON.stringify({ ...object, spec: { ...object.spec, ...spec } }));
 const main = (more = {}) => ({ name: 'main', image: 'example.test/app', ...more });
@@ -286,7 +286,7 @@ describe.concurrent('what kubectl apply accepts', () => {
       const isAdopted = version >= versions / 2;
       await kubectl(cluster, ['apply'], isAdopted ? theirs : [...theirs, ...ours]);
       for (const [index, object] of isAdopted ? ours.entries() : []) {
-        things[index] = await put(object, things[index], { adopt: !things[index] });
+        things[index] = await put(object, things[index], things[index] ? {} : ADOPT);
         const [expected, actual] = await Promise.all([theirs[index], object].map(cluster.get));
         expect(comparable(actual), `${object.kind} ${object.metadata.name}, version ${version}`).toEqual(
           comparable(expected),
