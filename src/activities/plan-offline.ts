@@ -1,14 +1,18 @@
 import type { Json, ThingRecord } from '../model/core/index.js';
-import { type OptionsInput, optionsSchema } from '../model/input/index.js';
-import type { Goal } from '../model/plan/index.js';
+import { durationMs, type ExpandContext, graceSchema, type OptionsInput, optionsSchema } from '../model/input/index.js';
+import { DEFAULT_GRACE, type Goal, graceOf, type Planned } from '../model/plan/index.js';
 import { describePlan, emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';
+import { setting } from '../support/index.js';
 import { cycleProblems } from './planning/checks.js';
 import { declare } from './planning/declaration.js';
 import type { Declaration } from './planning/declared.js';
 import { planFor } from './planning/draft.js';
+import { forecast } from './planning/forecast.js';
+import type { Prepared } from './planning/goal.js';
+import { withRetired } from './planning/retire.js';
 import { changedParameters, flattenInput, hashParameters } from './planning/update.js';
 
 type Installation = ReconcileInput['installation'];
@@ -24,8 +28,10 @@ export async function planOffline(before: Installation, after: Installation, giv
   const options = optionsSchema.parse({ ...given, mode: 'plan' });
   const { namespace, context, createNamespace } = options;
   const installation = after.name;
+  const usual = graceSchema.catch(DEFAULT_GRACE).parse(setting('COPPICE_GRACE'));
+  const grace = graceOf(options, durationMs(String(usual)), Date.now());
   const declareOn = async (records: ThingRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
-    const declaration = await declare(providers, flat, {
+    const expanding: ExpandContext = {
       installation,
       namespace,
       context,
@@ -33,11 +39,23 @@ export async function planOffline(before: Installation, after: Installation, giv
       offline: true,
       recorded: new Map(records.map((record) => [record.key, record])),
       specsOf: async (wanted) => wanted.map(({ key }) => old?.things.get(key)?.thing.spec as Json),
-    });
+    };
+    const declaration = await declare(providers, flat, expanding);
     const state = { generation: 1, exists: true, parameters: {} };
     const snapshot: Snapshot = { state, version: 0, records };
-    const goal: Goal = { ...declaration, findings: new Map(), arrivals: new Map() };
-    const planned = planFor(providers, snapshot, [], goal);
+    const goal: Goal = { ...declaration, findings: new Map(), arrivals: new Map(), retiring: { grace } };
+    const planOf = (prepared: Prepared): Planned => planFor(providers, prepared.snapshot, [], prepared.goal);
+    const asked = { goal, snapshot, context: expanding };
+    const declared = new Set(goal.items.map(({ key }) => key));
+    const deleting = records.filter(({ key }) => !declared.has(key));
+    const forecasts = await forecast(providers, deleting, {
+      ...expanding,
+      claims: async () => [],
+      applied: async () => [],
+    });
+    const planned = planOf(
+      withRetired(providers, asked, { forecasts, deleting, isShared: () => false, planOf }) ?? asked,
+    );
     const problems = [...declaration.problems, ...cycleProblems(declaration, planned)];
     return { declaration, snapshot, goal, planned, problems };
   };

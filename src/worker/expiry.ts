@@ -2,13 +2,13 @@ import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/c
 import type { Logger } from '@temporalio/common';
 import { remindOfExpiries } from '../activities/index.js';
 import { durationMs, graceSchema } from '../model/input/index.js';
+import { DEFAULT_GRACE } from '../model/plan/index.js';
 import { hasEnded, labelOf, type ParcelContent, RECONCILE_WORKFLOW, workflowIdOf } from '../model/run/index.js';
 import { factsOf, newestRun, type RunRow, readRetired, type Store } from '../store/index.js';
 import { hashOf, packJson, setting, stampFor } from '../support/index.js';
 import { Chore } from './chore.js';
 import { SettingError } from './setting-error.js';
 
-const DEFAULT_GRACE = '7d';
 const CHECK_EVERY_MS = 5000;
 /** What is still there after its expiry, as a thing that has gained a user, is tried again this often. */
 const RETRY_MS = 86_400_000;

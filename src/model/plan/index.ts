@@ -16,7 +16,7 @@ export {
   type Ties,
 } from './outlook.js';
 export { type Planned, type PlannerInput, plan } from './planner.js';
-export { type Grace, graceOf, notExpiring, sparesData } from './retired.js';
+export { DEFAULT_GRACE, type Grace, graceOf, notExpiring, sparesData } from './retired.js';
 export { Scheduler } from './scheduler.js';
 export { parametersLeftOut, slipInReading } from './slips.js';
 export {

@@ -15,6 +15,8 @@ import { durationMs, type Options } from '../input/index.js';
 import { heldOrphans } from './held.js';
 import type { Inventory } from './inventory.js';
 
+export const DEFAULT_GRACE = '7d';
+
 /** How one plan treats data. */
 export interface Grace {
   now: number;

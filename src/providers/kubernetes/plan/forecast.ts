@@ -28,10 +28,19 @@ function byCluster(records: ThingRecord[]): MultiMap<ThingRecord> {
   return clusters;
 }
 
+/** All that can be said of an orphan without its cluster. */
+const byKind = (record: ThingRecord): Forecast => ({
+  key: record.key,
+  losesData: lossOf(refIn(record)),
+  keeping: isVolume(refIn(record)) ? 'idle' : undefined,
+  hasData: isVolume(refIn(record)) || refIn(record).kind === 'StatefulSet',
+});
+
 /** Reads each cluster that has orphans, for their order, their holds and their outlook. */
 export async function forecastObjects(orphans: ThingRecord[], context: ForecastContext): Promise<Forecast[]> {
   const applied = (await context.applied('kubernetes')) as ObjectSpec[];
   const answers = [...byCluster(orphans)].map(async ([cluster, own]): Promise<Forecast[]> => {
+    if (context.offline) return own.map(byKind);
     const signal = AbortSignal.timeout(PATIENCE_MS);
     setMaxListeners(0, signal);
     const planned = applied.filter((spec) => spec.cluster === cluster).map((spec) => ({ ...spec, ref: refOf(spec) }));
@@ -64,10 +73,7 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
       if (context.since) throw error;
       const reason = `its cluster could not be read, so the plan has only the recorded order: ${(error as Error).message}`;
       return own.map((record, index) => ({
-        key: record.key,
-        losesData: lossOf(refIn(record)),
-        keeping: isVolume(refIn(record)) ? 'idle' : undefined,
-        hasData: isVolume(refIn(record)) || refIn(record).kind === 'StatefulSet',
+        ...byKind(record),
         risks: index === 0 ? [{ reason, isCertain: false }] : [],
       }));
     }
@@ -95,7 +101,7 @@ function withSecrets(forecasts: Forecast[], recorded: ForecastContext['recorded'
   const items = new Set([...withData, ...earlier.filter(({ retired }) => !retired?.owner)].map(itemOf));
   return forecasts.map((forecast) =>
     isSecret(forecast) && items.has(itemOf(recorded.get(forecast.key) as ThingRecord))
-      ? { keeping: 'idle', ...forecast }
+      ? { ...forecast, keeping: forecast.keeping ?? 'idle' }
       : forecast,
   );
 }
