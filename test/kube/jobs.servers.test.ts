@@ -56,7 +56,7 @@ const hook = (object, weight = 0, policy = '') =>
 const NO_INVENTORY = {
   key: 'hooks',
   claims: async () => [],
-  unit: { saveHook: async () => {}, dropHook: async () => {} },
+  unit: { isOrdinary: async () => false, saveHook: async () => {}, dropHook: async () => {} },
 };
 
 /** Calls the runner as a step does, with the progress going through JSON. `onSave` may throw, to act as a crash. */

@@ -106,9 +106,13 @@ export class UnitGraph {
     const first = this.#declared.get(member.key);
     // A rollback leaves a member that was dropped earlier as it is, unless its head has it again.
     if (!first || (first.memberOf && !this.declaration.things.has(first.key))) return false;
-    // An import may be about to take the object out of the unit.
-    if (member.role === 'hook' || first.role === 'hook' || member.isShareable || hasImports(head.item)) return true;
+    if (member.role === 'hook' || first.role === 'hook' || member.isShareable) return true;
     const fault = `it is declared again as ${member.name}; remove one of the two`;
+    // An import may be about to take the object out of the unit.
+    if (hasImports(head.item)) {
+      this.declaration.notes.push(`${first.name}: ${fault}.`);
+      return true;
+    }
     const at = [this.declaration.things.get(first.key)?.thing.at, head.thing.at].filter((place) => place !== undefined);
     this.declaration.problems.push({ message: `${subjectOf(first.name)}: ${fault}`, at });
     return true;

@@ -1,5 +1,6 @@
 // Adds the members of units to a declaration, and to the inventory those that exist and have no record.
 
+import pLimit from 'p-limit';
 import { at, type Json, stringsIn, type ThingRecord, typeInKey } from '../../model/core/index.js';
 import { type ContentChange, type ExpandContext, substituteImports } from '../../model/input/index.js';
 import type { Head, Observation, OpenContext } from '../../providers/contract/index.js';
@@ -8,7 +9,7 @@ import type { Runtime } from '../runtime.js';
 import { withSecrets } from '../steps/secrets.js';
 import type { Declaration, Declared } from './declared.js';
 import { consult } from './expand.js';
-import { importedValues, specsOf } from './specs.js';
+import { importedValues, type StoredSpec, specsOf } from './specs.js';
 import { UnitGraph } from './unit-graph.js';
 
 export interface Opened {
@@ -63,8 +64,11 @@ export async function openUnits(
     const things = [...declaration.things.values()].filter(({ item }) => item.type === provider.type);
     const heads = await withValues(store, context.installation, things, wishes.isLeft);
     const asked = { ...context, ...wishes, declaredOf, store: store.id };
-    const opening = await consult(declaration.problems, async () => provider.open?.(heads, asked));
-    if (!opening) continue;
+    // A pass of a run under way goes on in spite of problems, and must not take the members for orphans then.
+    const opening = (await consult(declaration.problems, async () => provider.open?.(heads, asked))) ?? {
+      members: [],
+      unknown: heads.map(({ key }) => key),
+    };
     graph.addFound(opening, opened.specs);
     opened.kept = opened.kept.concat(graph.addDeclared(opening));
     for (const [key, observation] of opening.observations ?? []) opened.observations.set(key, observation);
@@ -91,25 +95,19 @@ async function withValues(
     installation,
     things.map(({ item }) => item),
   );
-  return things.map(({ item, thing, provider }) => {
+  return pLimit(16).map(things, async ({ item, thing, provider, specText }) => {
     const { key, name } = item;
     const spec = thing.spec as Json;
+    const stored: StoredSpec = specText ? JSON.parse(specText) : await store.blobs.get(store.db, item.spec as string);
+    const head = { key, name, at: thing.at, spec, resolved: undefined, filledIn: [], secrets: stored.secrets ?? [] };
     const found = imported.get(key) ?? { text: '{}' };
-    if (isLeft(key) || 'missing' in found)
-      return { key, name, at: thing.at, spec, resolved: undefined, isLeft: isLeft(key), filledIn: [] };
+    if (isLeft(key) || 'missing' in found) return { ...head, isLeft: isLeft(key) };
     const values = withSecrets(JSON.parse(found.text), { ...item, state: 'applying' }, provider, spec);
     try {
-      return {
-        key,
-        name,
-        at: thing.at,
-        spec,
-        resolved: item.imports ? substituteImports(spec, values) : spec,
-        filledIn: stringsIn(values),
-      };
+      return { ...head, resolved: item.imports ? substituteImports(spec, values) : spec, filledIn: stringsIn(values) };
     } catch {
       // The step reports a value that does not fit its place, unless this run changes it first.
-      return { key, name, at: thing.at, spec, resolved: undefined, filledIn: [] };
+      return head;
     }
   });
 }

@@ -2,10 +2,8 @@ import { at, type ThingRecord, withFields } from '../../model/core/index.js';
 import {
   type ApplyFacts,
   decideApply,
-  isOnlyIntent,
   joinsMadeThing,
   recordOfApplied,
-  sameThing,
   withFound,
 } from '../../model/ownership/index.js';
 import type { ApplyStep } from '../../model/run/index.js';
@@ -13,6 +11,7 @@ import { isObservable } from '../../providers/contract/index.js';
 import { type Claims, type Db, leaseHolder, readRecords, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
 import { importedValues, toBlob } from '../planning/specs.js';
+import { tellSharers } from './claims.js';
 import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './operation.js';
 
 const stepAt = ({ plan }: Pick<Work, 'plan'>, node: number): ApplyStep => at(plan.applies, node) as ApplyStep;
@@ -145,25 +144,4 @@ async function runningDeleters(tx: Db, shared: Claims): Promise<Set<string>> {
     if (await leaseHolder(tx, installation)) running.add(installation);
   }
   return running;
-}
-
-/** Copies the uid, handle and spec to the other installations' records, since any of them may be the one that deletes. */
-async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[]): Promise<void> {
-  const shared = await sharers(tx, run.installation, keysOf(applied));
-  for (const own of applied) {
-    const { key, handle, uid, covers, borrowed, spec, imports, values } = own;
-    for (const { installation, record } of shared.at(key)) {
-      // A rollback may give an adopted thing back, and a claim that has made nothing must not then own it.
-      if (own.adoptedIn !== undefined && isOnlyIntent(record)) continue;
-      const latest = sameThing(record, own) && record.values === values ? undefined : { spec, imports, values };
-      const told = { ...record, handle, uid, covers, borrowed, latest };
-      if (canonicalJson(told) === canonicalJson(record)) continue;
-      await runtime.store.append(tx, {
-        type: 'items.recorded',
-        installation,
-        items: [record.name],
-        change: { put: [told] },
-      });
-    }
-  }
 }

@@ -1,10 +1,12 @@
 import { NONE, type ThingRecord } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
-import { describeClaim } from '../../model/ownership/index.js';
+import { describeClaim, isOnlyIntent, sameThing } from '../../model/ownership/index.js';
 import type { StepNode } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
-import { coverers, readRecords, sharers } from '../../store/index.js';
+import { coverers, type Db, readRecords, sharers } from '../../store/index.js';
+import { canonicalJson } from '../../support/index.js';
 import type { Work } from './operation.js';
+import { keysOf } from './operation.js';
 
 const indexes = new WeakMap<StoredPlan, Map<string, number>>();
 
@@ -39,3 +41,24 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
 
 /** The keys that a record claims: its own, and those of the things inside it. */
 export const claimedKeys = ({ key, covers = [] }: ThingRecord): string[] => [key, ...covers];
+
+/** Copies the uid, handle and spec to the other installations' records, since any of them may be the one that deletes. */
+export async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[]): Promise<void> {
+  const shared = await sharers(tx, run.installation, keysOf(applied));
+  for (const own of applied) {
+    const { key, handle, uid, covers, borrowed, spec, imports, values } = own;
+    for (const { installation, record } of shared.at(key)) {
+      // A rollback may give an adopted thing back, and a claim that has made nothing must not then own it.
+      if (own.adoptedIn !== undefined && isOnlyIntent(record)) continue;
+      const latest = sameThing(record, own) && record.values === values ? undefined : { spec, imports, values };
+      const told = { ...record, handle, uid, covers, borrowed, latest };
+      if (canonicalJson(told) === canonicalJson(record)) continue;
+      await runtime.store.append(tx, {
+        type: 'items.recorded',
+        installation,
+        items: [record.name],
+        change: { put: [told] },
+      });
+    }
+  }
+}

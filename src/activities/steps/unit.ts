@@ -17,7 +17,7 @@ import { type Db, readRecords, requireLease, sharers } from '../../store/index.j
 import { contextFor } from '../planning/context.js';
 import { forecast } from '../planning/forecast.js';
 import { specsOf, toBlob } from '../planning/specs.js';
-import { isDue } from './claims.js';
+import { isDue, placeOf, tellSharers } from './claims.js';
 import { keysOf, type Operation, type Work } from './operation.js';
 
 /** The records of the members that these heads have edges to. */
@@ -54,6 +54,12 @@ export function unitAccess(
       spec: at(specs, index),
     }));
   }
+
+  const isOrdinary = (known: ThingRecord | undefined): boolean =>
+    known !== undefined &&
+    known.role !== 'hook' &&
+    placeOf(plan, known.key) === undefined &&
+    !plan.hooks?.some(({ key }) => key === known.key);
 
   const record = (keys: string[], change: (tx: Db) => Promise<InventoryChange | undefined>): Promise<void> =>
     store.writeIn({ installation, keys }, async (tx) => {
@@ -105,12 +111,14 @@ export function unitAccess(
       return held && aboutMember(operation.record.name, going.find((member) => member.key === key)?.name ?? '', held);
     },
 
+    isOrdinary: async (key) => isOrdinary((await readRecords(store.db, installation, [key])).get(key)),
+
     saveHook: (hookKey, object) =>
       record([object.key], async (tx) => {
         const { key, name, facts } = object;
         const known = (await readRecords(tx, installation, [key])).get(key);
         const declared = known ?? plan.hooks?.find((hook) => hook.key === hookKey);
-        if (!declared) return undefined;
+        if (!declared || isOrdinary(known)) return undefined;
         const spec = await store.blobs.put(tx, toBlob({ spec: object.recordedSpec }).text);
         const { uid } = object;
         const intent = {
@@ -118,7 +126,9 @@ export function unitAccess(
           neverReady: uid ? undefined : true,
           handle: undefined,
         } as const;
-        return { put: [{ ...declared, ...(!known && { key, name }), ...intent, facts, spec, uid }] };
+        const put = [{ ...declared, ...(!known && { key, name }), ...intent, facts, spec, uid }];
+        if (uid) await tellSharers(work, tx, put);
+        return { put };
       }),
 
     dropHook: (key) =>

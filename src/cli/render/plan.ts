@@ -120,6 +120,7 @@ function updates(plan: RunReport): Line[] {
 
 const CHANGES: Record<ObjectChange['change'], [Style, sign: string, usualDetail?: string]> = {
   drop: ['red', '-', 'dropped from the chart'],
+  version: ['yellow', '~'],
   move: ['cyan', '>'],
   repair: ['yellow', '~', 'drifted'],
   update: ['yellow', '~'],

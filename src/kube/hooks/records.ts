@@ -10,7 +10,11 @@ export interface HookStep {
   installation: string;
   adoptRequested: boolean;
   claims(keys: string[]): Promise<Claim[]>;
-  unit: { saveHook(hookKey: string, object: ObjectMember): Promise<void>; dropHook(key: string): Promise<void> };
+  unit: {
+    isOrdinary(key: string): Promise<boolean>;
+    saveHook(hookKey: string, object: ObjectMember): Promise<void>;
+    dropHook(key: string): Promise<void>;
+  };
 }
 
 /** Keeps a record of each hook object for as long as that exists. */
@@ -33,6 +37,11 @@ export class HookRecords {
       ({ installation, uid, handle }) =>
         installation === this.step.installation && uid === live.metadata.uid && !valueAt(handle, ['borrowed']),
     );
+  }
+
+  /** Whether the object is declared as an ordinary one too, so that no delete policy may take it. */
+  isOrdinary(ref: Omit<ObjectRef, 'cluster'>): Promise<boolean> {
+    return this.step.unit.isOrdinary(this.#keyOf(ref));
   }
 
   /** Without a uid, it records the intent to create the object. */

@@ -170,6 +170,7 @@ class HookRunner {
   }
 
   async #delete(resource: Resource, ref: Ref, uid: string): ReturnType<typeof deleteHook> {
+    if (await this.run.records.isOrdinary(ref)) return 'spared';
     const fate = await deleteHook(this.run.connection, resource, ref, uid, this.run.signal);
     if (fate === 'gone') await this.run.records.drop(ref);
     return fate;

@@ -53,8 +53,10 @@ export interface Thing<Spec> extends Found {
 export interface ContentChange {
   /** The object's name within the release, such as `Service/shop/web`. */
   object: string;
-  /** `repair` undoes drift. `drop` makes the object an orphan. `leave` does not touch it, and `detail` says why. */
-  change: 'create' | 'update' | 'repair' | 'drop' | 'move' | 'leave' | 'hook';
+  /** `repair` undoes drift. `drop` makes the object an orphan. `leave` does not touch it, and `detail` says why.
+   * With `version`, `object` is `chart`, `app` or a container's image, and `detail` has the old version and the new.
+   */
+  change: 'version' | 'create' | 'update' | 'repair' | 'drop' | 'move' | 'leave' | 'hook';
   detail?: string;
 }
 

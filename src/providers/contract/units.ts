@@ -16,6 +16,8 @@ export interface Head<Spec> {
   isLeft?: boolean;
   /** The values that were filled in, to be masked. */
   filledIn: string[];
+  /** The values of the secret parameters that the spec has in it. */
+  secrets: string[];
 }
 
 export interface OpenContext extends ExpandContext {
@@ -73,6 +75,8 @@ export interface UnitAccess {
   awaitMembers(): Promise<string | undefined>;
   /** Checks whether all members can be deleted now. Returns why one cannot, or undefined. */
   whyMemberIsHeld(): Promise<string | undefined>;
+  /** Whether this plan declares the thing as something other than a hook. */
+  isOrdinary(key: string): Promise<boolean>;
   /** Records the object of the declared hook `hookKey`. One that is neither declared nor recorded gets no record. */
   saveHook(hookKey: string, object: Member): Promise<void>;
   /** Drops the record of a hook's object, which is gone. */

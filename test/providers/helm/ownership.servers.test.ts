@@ -9,7 +9,7 @@ import {
   widget,
   widgetCrd,
 } from '../../helpers/helm.js';
-import { site } from '../../helpers/helm-site.js';
+import { byHand, site } from '../../helpers/helm-site.js';
 import { annotated, mounting, objectsIn } from '../../helpers/kubernetes-objects.js';
 import { cluster, coppice, useServers } from '../../helpers/servers.js';
 
@@ -111,6 +111,14 @@ describe.concurrent('what a release has adopted', () => {
     expect(await existing(x, y)).toEqual([true, step === 'upgrade']);
   });
 
+  test('stays if the release is given up before its adoption has begun', async (context) => {
+    const { expect, x, y, chart, apply, existing } = await site('given-up', context);
+    await byHand('given-up', [x, y]);
+    await apply([{ ...FAILING, dependsOn: [] }, chart([y], { dependsOn: ['failing'] })], { adopt: true }, 'failed');
+    expect((await apply([], { allowMassDeletion: true })).abandoned).toContain('chart/ConfigMap/given-up/x');
+    expect(await existing(x, y)).toEqual([true, true]);
+  });
+
   test('goes with it, except for a Namespace', async (context) => {
     const { expect, x, chart, apply, destroy, existing } = await site('adopts', context);
     const lent = namespace('lent');
@@ -201,6 +209,15 @@ test.for(['pre-install', 'pre-upgrade'])(
     expect(await existing(x, y)).toEqual([false, false]);
   },
 );
+
+test("a secret parameter is masked in the server's refusal of a release's object", async (context) => {
+  const { expect, chart } = await site('licensed', context);
+  const items = [chart([configMap('licensed', 'x', { labels: { plan: '${{ params.license }}' } })])];
+  const installation = { name: 'licensed', parameters: { license: { default: 'not a label', secret: true } }, items };
+  const text = JSON.stringify(await coppice.apply(installation, { attempts: 1 }));
+  expect(text).toContain('Invalid value');
+  expect(text).not.toContain('not a label');
+});
 
 test('a plan renders a release with its secrets, and does not show them', async (context) => {
   const { expect, x, chart, plan } = await site('secret', context);

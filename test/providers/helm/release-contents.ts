@@ -137,6 +137,22 @@ export function testReleaseContents(major) {
       expect([await markerOf(x), await markerOf(y)]).toEqual(['Keep', 'keep']);
     });
 
+    test('is listed beside the versions that an upgrade changes', async (context) => {
+      const { expect, its, x, chart, apply, plan } = await site('versions', context);
+      const edition = (version, objects) => {
+        const app = its.deployment('app', { containers: [{ name: 'main', image: `app:${version}` }] }, 0);
+        const chartFiles = bundleOf(chartText('any', { version, appVersion: `v${version}` }));
+        return [chart([app, ...objects], { helm: { chartFiles } })];
+      };
+      await apply(edition('1.0.0', [x]));
+      const { objects } = await plan(edition('2.0.0', []));
+      expect(objects.filter(({ change }) => change === 'version').map(({ object, detail }) => [object, detail])).toEqual([
+        ['chart', '1.0.0 -> 2.0.0'],
+        ['app', 'v1.0.0 -> v2.0.0'],
+        ['image of main in Deployment/app', 'app:1.0.0 -> app:2.0.0'],
+      ]);
+    });
+
     test('is planned again where an import decides it, and the guard sees that plan', async (context) => {
       const { expect, chart, plain, start, apply, existing } = await site('late', context);
       const items = (name) => [

@@ -39,6 +39,24 @@ export function testHooks(started) {
       ]);
     });
 
+    test('never delete an object that is an ordinary one too', async (context) => {
+      const { expect, x, y, chart, apply, uidOf, destroy } = await site('both', context);
+      const hook = asHook(x, 'pre-upgrade', { 'helm.sh/hook-delete-policy': 'before-hook-creation,hook-succeeded' });
+      await apply([chart([hook, x])]);
+      const uid = await uidOf(x);
+      await apply([chart([hook, x, y])]);
+      await apply([chart([hook, x])]);
+      expect(await uidOf(x)).toBe(uid);
+      await destroy();
+      expect(await uidOf(x)).toBeUndefined();
+    });
+
+    test('give way to an ordinary object of another release', async (context) => {
+      const { expect, x, chart, apply, existing } = await site('rival', context);
+      await apply([chart([asHook(x, 'pre-upgrade')], { name: 'a' }), chart([x], { name: 'b' })]);
+      expect(await existing(x)).toEqual([true]);
+    });
+
     test.for([false, true])('follow readiness only with wait: %s', async (wait, context) => {
       const name = `wait-${wait}`;
       const { expect, its, chart, start, existing } = await site(name, context);

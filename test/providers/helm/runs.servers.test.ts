@@ -135,6 +135,18 @@ test.concurrent('by default an auto-installed chart stays, and the next installa
   expect([await isWhole(widgetCrd('kept')), await revisionsOf(cluster, 'kept', 'crds')]).toEqual([true, ['deployed']]);
 });
 
+test.concurrent('a borrowed chart keeps its objects after an upgrade by hand', async () => {
+  await succeeds(coppice.apply(widgetUser('lent', 'a')));
+  await succeeds(coppice.destroy('lent-a'));
+  const user = widgetUser('lent', 'b');
+  user.items[0].helm.values.objects = [];
+  await succeeds(coppice.apply(user));
+  const files = chartText('crds', {}, { 'templates/crd.yaml': JSON.stringify(widgetCrd('lent')) });
+  await helm('upgrade', 'crds', writeFiles(join(cluster.folder, 'lent'), files), '-n', 'lent');
+  expect(await succeeds(coppice.apply(user, { allowMassDeletion: true }))).toMatchObject({ waves: [] });
+  expect(await isWhole(widgetCrd('lent'))).toBe(true);
+});
+
 test.concurrent("a release's pre-delete hook finishes while the CRDs that it uses are there", async () => {
   const hook = hookPod('hooks', 'clean-up', 'pre-delete');
   const marker = widget('hooks', 'hooks', 'marker', {

@@ -3,7 +3,7 @@
 import type { Declared } from '../../../kube/index.js';
 import { baseKeyOf, isPermanent, type ThingRecord } from '../../../model/core/index.js';
 import type { ContentChange } from '../../../model/input/index.js';
-import { mask } from '../../../support/index.js';
+import { mask, maskSecrets } from '../../../support/index.js';
 import type { Head, Observation, OpenContext } from '../../contract/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
 import { planningAttempt } from '../program/run.js';
@@ -14,6 +14,7 @@ import { reach, type Site } from '../record/site.js';
 import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
 import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
+import { versionChanges } from './versions.js';
 
 /** Errors that no earlier step of the run can mend. Any other may come from a `lookup` of what does not exist yet. */
 const CERTAIN =
@@ -48,7 +49,7 @@ export async function lookAt(
   context: OpenContext,
 ): Promise<Look> {
   const { name, resolved, key } = head;
-  const hidden = secretValues({ secret: head.filledIn });
+  const hidden = secretValues({ secret: [...head.filledIn, ...head.secrets] });
   const unknown = (observation: Observation, why: string): Look => ({
     head,
     observation,
@@ -80,7 +81,13 @@ export async function lookAt(
       rendering,
       crds,
       folder: isSettled ? handleOf(base).crds : crdHandleOf(resolved, crds),
-      changes: await crdChanges(site, crds, context),
+      changes: [
+        ...versionChanges(earlier[0], content).map((each) => ({
+          ...each,
+          detail: maskSecrets(`${each.detail}`, secrets),
+        })),
+        ...(await crdChanges(site, crds, context)),
+      ],
       secrets,
       isTentative: !revision && (await looksAtCluster(resolved)),
     };

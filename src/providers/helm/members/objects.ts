@@ -49,7 +49,7 @@ const fromRecord =
     if (!given) throw new Error(`the newest revision of ${releaseName(where)} no longer has it`);
     const object = withOwnership(placed(given, namespace), release);
     const filledIn = ((step.facts?.masked ?? []) as JsonPath[]).map((path) => valueAt(config, path) ?? null);
-    const masked = (text: string): string => maskSecrets(text, [...secrets(), ...secretValues({ secret: filledIn })]);
+    const masked = (text: string): string => maskSecrets(text, [...secrets, ...secretValues({ secret: filledIn })]);
     const applied = await orFail(where, step, apply({ ...step, spec: { ...step.spec, object } })).catch(
       (error: Error) => {
         throw Object.assign(error, { message: masked(error.message) });
@@ -69,7 +69,7 @@ interface Loaded {
   /** By kind and name. */
   objects: MultiMap<KubeObject>;
   config: JsonObject;
-  secrets(): string[];
+  secrets: string[];
 }
 
 /** The steps of one plan share a read. They come after the base's, so they find the revision that it has written. */
@@ -95,5 +95,5 @@ async function load(release: Site['spec']): Promise<Loaded> {
   const objects = new MultiMap<KubeObject>();
   for (const object of all) objects.add(`${kindName(kindOf(object))}/${object.metadata.name}`, object);
   const config = content.config ?? {};
-  return { objects, config, secrets: () => secretsIn(content) };
+  return { objects, config, secrets: secretsIn(content) };
 }

@@ -61,7 +61,7 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
     }
   }
   const members = opened.flatMap(({ head, contents, secrets, isTentative }) => {
-    const masked = placeholderPaths(head.spec.values);
+    const masked = secretPaths(head.spec.values, head.secrets);
     const ordinary = ordinaryMembers(contents).map((member) => ({
       ...member,
       secrets,
@@ -80,7 +80,8 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
     rendered,
     context,
   );
-  const unknown = looks.filter(({ planned }) => planned === undefined).map(({ head }) => head.key);
+  const unknown = looks.filter(({ known }) => !known).map(({ head }) => head.key);
+  const grouped = followDeletionGroups(heads, unknown, rendered, found.members, context);
   const byHead = new Map(opened.map((each) => [each.head, each]));
   const hookProblems = await pLimit(AT_ONCE).map(opened, (each) => checkHookNames(each, context));
   const installs = looks.flatMap(
@@ -88,9 +89,14 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
   );
   const storageProblems = await pLimit(AT_ONCE).map(installs, checkStorage);
   return {
-    members: [...looks.map((look) => baseOf(look, byHead.get(look.head)?.contents)), ...members],
+    // Of two members with one key the first counts, and a hook gives way to an ordinary object.
+    members: [
+      ...looks.map((look) => baseOf(look, byHead.get(look.head)?.contents)),
+      ...members.toSorted((a, b) => Number(a.role === 'hook') - Number(b.role === 'hook')),
+    ],
     ...links,
-    ...followDeletionGroups(heads, unknown, rendered, found.members, context),
+    ...grouped,
+    abandoned: new Map([...(grouped.abandoned ?? []), ...neverAdopted(declared, context)]),
     unknown,
     found,
     kinds: misjudgedKinds(plain, kinds),
@@ -105,6 +111,15 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
       ...storageProblems.flat(),
     ],
   };
+}
+
+/** A plan records what an adoption would drop. If the release is given up before its step, that is still someone else's. */
+function neverAdopted(declared: ReadonlySet<string>, { recorded }: OpenContext): [key: string, note: string][] {
+  const hasBegun = (head: string): boolean =>
+    (recorded.get(baseKeyOf(head)) ?? recorded.get(head))?.handle !== undefined;
+  return [...recorded.values()]
+    .filter(({ memberOf, adoptedIn }) => memberOf && adoptedIn && !declared.has(memberOf) && !hasBegun(memberOf))
+    .map(({ key }) => [key, 'its release was never adopted']);
 }
 
 type Known = NonNullable<Look['known']> & Pick<Look, 'head'>;
@@ -239,9 +254,10 @@ const warningsOf = ({ head, contents }: Opened): string[] =>
   annotationWarnings(contents.ordinary, ({ ref }) => objectName(ref, head.name), true);
 
 /** The paths of the values that have an import or a secret in them. */
-function placeholderPaths(value: Json, path: JsonPath = []): JsonPath[] {
-  if (typeof value === 'string') return importsUsedIn(value).length > 0 ? [path] : [];
+function secretPaths(value: Json, secrets: string[], path: JsonPath = []): JsonPath[] {
+  if (typeof value === 'string')
+    return importsUsedIn(value).length > 0 || secrets.some((secret) => value.includes(secret)) ? [path] : [];
   return typeof value === 'object' && value
-    ? Object.entries(value).flatMap(([key, inner]) => placeholderPaths(inner, [...path, key]))
+    ? Object.entries(value).flatMap(([key, inner]) => secretPaths(inner, secrets, [...path, key]))
     : [];
 }
