@@ -10,8 +10,8 @@ import { drawDraft, drawHooks, filesOf } from '../../helpers/seeded-charts.js';
 import { cluster, coppice } from '../../helpers/servers.js';
 import { watchChanges } from '../../helpers/watch-changes.js';
 
-// Between them, these have a failed upgrade, rollbacks, and hand-overs in both directions.
-const SEEDS = (process.env.HELM_SEEDS ?? '1,2').split(',');
+// Between them, these have failed installs and upgrades, rollbacks, and hand-overs in both directions.
+const SEEDS = (process.env.HELM_SEEDS ?? '1,2,5').split(',');
 const STEPS = 6;
 const RELEASE = 'app';
 const KINDS = { ConfigMap: 'api/v1/configmaps', Secret: 'api/v1/secrets', Job: 'apis/batch/v1/jobs' };

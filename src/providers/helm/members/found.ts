@@ -127,8 +127,10 @@ async function findIn(
   if (!isWhole && !isByHand && !(isAdoption && latest)) return undefined;
   const site = await reach(spec, planningAttempt().signal);
   const isOurs = !latest || (base?.handle !== undefined && !(await whyUnclaimed(site, history, store, handleOf(base))));
+  // A release that was installed anew by hand is adopted like one that never had a record.
+  const isTakeOver = isAdoption || (isByHand && !isOurs);
   const mayAdopt =
-    isAdoption && isDeclared && latest && ((spec as ReleaseSpec).autoInstalled ? wasAutoInstalled(latest) : adopt);
+    isTakeOver && isDeclared && latest && ((spec as ReleaseSpec).autoInstalled ? wasAutoInstalled(latest) : adopt);
   if (!isWhole && !isOurs && !mayAdopt) return undefined;
   const read = (revisions: Revision[]): Promise<Content[]> =>
     Promise.all(revisions.map((each) => readContent(site, each)));
@@ -192,7 +194,7 @@ async function findIn(
       (belongsTo(spec, live.metadata) ||
         (deployed.has(key) && covers.includes(key) && !live.metadata.annotations?.[RELEASE_NAME]));
     // An object that is declared enters the inventory by its own step, and so only once its release is adopted.
-    if (live ? !isOwn || (isAdoption && rendered.has(key)) : !job) return [];
+    if (live ? !isOwn || (isTakeOver && rendered.has(key)) : !job) return [];
     const borrowed = earlier.borrowedNamespaces?.includes(key) === true;
     const handle = {
       rendered: renderedDigest(object),
