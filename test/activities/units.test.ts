@@ -13,5 +13,8 @@ test('units that cannot be opened keep their members', async () => {
   const snapshot = { records, state: { generation: 1 } };
   const { kept } = await openUnits(runtime, declaration, snapshot, {}, { isLeft: () => false });
   expect(kept).toEqual([member.key]);
-  expect(declaration).toMatchObject({ items: [{ key: head.key }, { key: member.key }], problems: [{ message: 'no way' }] });
+  expect(declaration).toMatchObject({
+    items: [{ key: head.key }, { key: member.key }],
+    problems: [{ message: 'no way' }],
+  });
 });

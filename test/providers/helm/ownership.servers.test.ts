@@ -212,8 +212,8 @@ test.for(['pre-install', 'pre-upgrade'])(
 
 test("a secret parameter is masked in the server's refusal of a release's object", async (context) => {
   const { expect, chart } = await site('licensed', context);
-  const items = [chart([configMap('licensed', 'x', { labels: { plan: '${{ params.license }}' } })])];
-  const installation = { name: 'licensed', parameters: { license: { default: 'not a label', secret: true } }, items };
+  const items = [chart([configMap('licensed', 'x', { labels: { plan: '${{ parameters.token }}' } })])];
+  const installation = { name: 'licensed', parameters: { token: 'not a label' }, items };
   const text = JSON.stringify(await coppice.apply(installation, { attempts: 1 }));
   expect(text).toContain('Invalid value');
   expect(text).not.toContain('not a label');

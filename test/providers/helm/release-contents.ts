@@ -146,7 +146,9 @@ export function testReleaseContents(major) {
       };
       await apply(edition('1.0.0', [x]));
       const { objects } = await plan(edition('2.0.0', []));
-      expect(objects.filter(({ change }) => change === 'version').map(({ object, detail }) => [object, detail])).toEqual([
+      expect(
+        objects.filter(({ change }) => change === 'version').map(({ object, detail }) => [object, detail]),
+      ).toEqual([
         ['chart', '1.0.0 -> 2.0.0'],
         ['app', 'v1.0.0 -> v2.0.0'],
         ['image of main in Deployment/app', 'app:1.0.0 -> app:2.0.0'],
