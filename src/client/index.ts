@@ -9,7 +9,7 @@ export {
   UnavailableError,
   UnknownInstallationError,
 } from '../model/core/index.js';
-export type { OptionsInput } from '../model/input/index.js';
+export { literal, type OptionsInput, type Scope } from '../model/input/index.js';
 export type { Wait } from '../model/plan/index.js';
 export type {
   GraphView,

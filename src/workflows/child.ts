@@ -23,7 +23,7 @@ import {
 } from '../model/run/index.js';
 
 export type { Problem } from '../model/core/index.js';
-export type { OptionsInput } from '../model/input/index.js';
+export { literal, type OptionsInput, type Scope } from '../model/input/index.js';
 export type {
   InstallationSummary,
   ReconcileInput,

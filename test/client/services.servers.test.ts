@@ -87,12 +87,13 @@ describe.concurrent('a service', () => {
 });
 
 describe.concurrent('a secret', () => {
+  const scope = { secrets: ['ROTATED', 'LATE'] };
   const uses = (w, secret) => w.graph('a b', { a: { value: `password=\${{ secrets.${secret} }}` } });
 
   it('is read by the worker, applies its item again when it changes, and is not stored', async ({ expect }) => {
     const w = world.of(uniqueName());
     process.env.COPPICE_SECRET_ROTATED = 'first-s3cret';
-    await coppice.apply(uses(w, 'ROTATED'));
+    await coppice.apply(uses(w, 'ROTATED'), { scope });
     expect(w.valueOf('a')).toBe('password=first-s3cret');
     expect(await coppice.apply(uses(w, 'ROTATED'))).toMatchObject({ update: [], unchanged: 2 });
 
@@ -112,14 +113,14 @@ describe.concurrent('a secret', () => {
 
   it('that is missing refuses an apply before anything changes, and never reaches a deletion', async ({ expect }) => {
     const w = world.of(uniqueName());
-    const { problems } = await coppice.apply(uses(w, 'LATE'));
+    const { problems } = await coppice.apply(uses(w, 'LATE'), { scope });
     expect(problems).toMatchObject([
       { code: 'missing-secret', message: expect.stringMatching(/"a".*COPPICE_SECRET_LATE/) },
     ]);
     expect(w.takeJournal()).toEqual([]);
 
     process.env.COPPICE_SECRET_LATE = 'here';
-    await coppice.apply(uses(w, 'LATE'));
+    await coppice.apply(uses(w, 'LATE'), { scope });
     delete process.env.COPPICE_SECRET_LATE;
     const { stuck } = await coppice.destroy(w.name);
     expect(stuck).toMatchObject([{ item: 'a', reason: expect.stringContaining('COPPICE_SECRET_LATE') }]);

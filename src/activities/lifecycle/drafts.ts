@@ -1,4 +1,5 @@
 import { Context } from '@temporalio/activity';
+import { OutOfScope } from '../../model/input/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { hasStalledSince } from '../heartbeats.js';
 import { leavePlanOfOthers } from '../item-types.js';
@@ -14,17 +15,19 @@ const PLANNING_ATTEMPTS = 4;
 /** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
   const began = Date.now();
+  const failed: RunReport = { ...emptyReport(input.installation.name, workflowId, input.options.mode), state: 'failed' };
   await leavePlanOfOthers(runtime, input.installation.name, async () => input.installation);
   try {
     const draft = await Promise.race([draftRun(runtime, input, workflowId), cancelRequest()]);
     return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
   } catch (error) {
+    if (error instanceof OutOfScope) return { ...failed, problems: error.problems };
     if (!(error instanceof PlanningError)) throw error;
     // A request may have timed out only because the worker stood still, so this attempt does not count.
     if (hasStalledSince(began)) throw new Error(error.message);
     if (failedPlans() + 1 < Math.min(PLANNING_ATTEMPTS, input.options.attempts)) throw error;
     const reason = `nothing was changed, since no plan could be made: ${error.message}`;
-    return { ...emptyReport(input.installation.name, workflowId, input.options.mode), state: 'failed', reason };
+    return { ...failed, reason };
   }
 }
 

@@ -115,8 +115,8 @@ function optionsToResume({ expectPlan, requestHash, ...options }: Options, hasBe
   return { ...options, allowRetarget: options.allowRetarget && !hasBegun };
 }
 
-/** What a person agreed to for the old run is no consent for this one. */
-export function optionsToRestore(options: Options): Options {
+/** What a person agreed to for the old run is no consent for this one, and the recorded scope stays. */
+export function optionsToRestore({ scope, ...options }: Options): Options {
   const { adopt, allowMassDeletion, onFailure, replace, grace } = DEFAULTS as Options;
   return { ...optionsToResume(options, true), adopt, allowMassDeletion, onFailure, replace, grace };
 }

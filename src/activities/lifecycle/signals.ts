@@ -1,9 +1,10 @@
 import { at, isJsonObject, type Json, type JsonObject, type ThingRecord } from '../../model/core/index.js';
-import { schemaProblems } from '../../model/input/index.js';
+import { schemaProblems, whyOutOfScope } from '../../model/input/index.js';
 import { isDone, isOver, type Phase } from '../../model/plan/index.js';
 import { type Activities, type SignalRequest, SKIPPED } from '../../model/run/index.js';
 import {
   readRecords,
+  readState,
   readSteps,
   requireLease,
   type StepRequest,
@@ -147,6 +148,9 @@ export async function correctedSpec(
   // People paste the item as the file has it, under its type key.
   const underType = given[record.type];
   const fields = isJsonObject(underType) ? underType : given;
+  const { scope } = (await readState(store.db, installation)).state;
+  const outside = typeof fields.context === 'string' && whyOutOfScope(scope, 'contexts', fields.context);
+  if (outside) return outside;
   const merged = { ...(stored.spec as JsonObject), ...fields };
   const schema = provider.expand ? provider.corrections : provider.schema;
   if (!schema) return `the spec of a ${record.type} item cannot be corrected`;

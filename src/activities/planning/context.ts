@@ -9,12 +9,13 @@ export function contextFor(
   store: Store,
   installation: string,
   records: ThingRecord[],
-  { namespace, context, defaults, createNamespace, chartVersions, specOfChart }: Partial<ExpandContext> = {},
+  { namespace, context, scope, defaults, createNamespace, chartVersions, specOfChart }: Partial<ExpandContext> = {},
 ): ExpandContext {
   return {
     installation,
     namespace,
     context,
+    scope,
     defaults,
     createNamespace,
     chartVersions,

@@ -4,6 +4,7 @@ import {
   type Expansion,
   type FlatItem,
   importsUsedIn,
+  OutOfScope,
   schemaProblems,
   subjectOf,
   type Thing,
@@ -23,7 +24,8 @@ export async function consult<T>(problems: Problem[], question: () => Promise<T>
   } catch (error) {
     const message = error instanceof Error ? error.message : String(error);
     if (!isPermanent(error)) throw new PlanningError(message);
-    problems.push({ message });
+    const { cause } = error as Error;
+    for (const problem of cause instanceof OutOfScope ? cause.problems : [{ message }]) problems.push(problem);
     return undefined;
   }
 }

@@ -14,6 +14,8 @@ export interface Input {
   options: Options;
   /** It came unsealed, so Temporal's history has it in clear. */
   wasInClear?: true;
+  /** It is as its sender gave it, and not from a revision or from a run that an earlier release admitted. */
+  isNew?: true;
   origin?: Origin;
 }
 
@@ -54,7 +56,7 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
     return [{ message: 'the input: "destroy" goes with the mode "plan"; to destroy, pass the mode "destroy"' }];
   }
   options.destroy ||= options.mode === 'destroy';
-  if (!parcel) return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true };
+  if (!parcel) return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true, isNew: true };
   const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>
     isUnreadable(error) ? error : Promise.reject(error),
   );
@@ -70,6 +72,7 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
   return {
     installation: { ...content.installation, name: installation.name },
     options: { ...options, parameters: given.parameters, set: given.set, readFrom: given.readFrom },
+    isNew: true,
     ...(!wasSealed && { wasInClear: true }),
   };
 }

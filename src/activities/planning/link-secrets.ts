@@ -1,10 +1,10 @@
 import type { Json } from '../../model/core/index.js';
-import { secretsUsedIn, subjectOf } from '../../model/input/index.js';
+import { type Scope, scopeProblems, secretsUsedIn, subjectOf } from '../../model/input/index.js';
 import { readSecret } from '../../support/index.js';
 import type { Declaration } from './declared.js';
 
-/** Notes the secrets that each thing uses, and adds a problem for each one that this worker lacks. */
-export function linkSecrets({ things, problems, notes }: Declaration): void {
+/** Notes the secrets that each thing uses, and adds a problem for each one that is out of scope or that this worker lacks. */
+export function linkSecrets({ things, problems, notes }: Declaration, scope: Scope): void {
   const checked = new Set<string>();
   for (const { item, thing, owners, specText } of things.values()) {
     if (owners[0]?.path === '' && specText.includes('secrets') && secretsUsedIn(thing.spec as Json).length > 0) {
@@ -19,6 +19,12 @@ export function linkSecrets({ things, problems, notes }: Declaration): void {
     if (names.length > 0) item.secrets = names;
     for (const name of names.filter((name) => !checked.has(name))) {
       checked.add(name);
+      // This comes first, so that a tenant cannot find out which secrets there are.
+      const [refused] = scopeProblems(scope, 'secrets', name, { subject: subjectOf(item.name), at: thing.at });
+      if (refused) {
+        problems.push(refused);
+        continue;
+      }
       const secret = readSecret(name);
       if ('value' in secret) continue;
       const message = `${subjectOf(item.name)}: ${secret.missing}`;

@@ -91,7 +91,7 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
     planned,
     report: await pass.describe(base),
     guard: pass.guard,
-    state: { ...before.state, exists: true },
+    state: { ...before.state, scope: snapshot.state.scope, exists: true },
   };
 }
 

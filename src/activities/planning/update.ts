@@ -1,5 +1,5 @@
 import { at, type Edge } from '../../model/core/index.js';
-import { type ExpandContext, type FlatInstallation, flatten, type Options, quote } from '../../model/input/index.js';
+import { type ExpandContext, type FlatInstallation, flatten, type Options, quote, requireInScope, secretsInScope } from '../../model/input/index.js';
 import { type Goal, graceOf, isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport, withUnread } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
@@ -19,6 +19,7 @@ import type { Input } from './input.js';
 import { linkExports } from './link-imports.js';
 import { linkSecrets } from './link-secrets.js';
 import { planWithPreflight, withReplacements } from './preflight.js';
+import { orphanProblems, typeProblems } from './scope.js';
 import { exposureNotes, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
 import { slipIn } from './slips.js';
@@ -57,11 +58,13 @@ export async function draftUpdate(
   // An installation stays where it is, unless the run names another place. A revision has a place of its own.
   const namespace = isRollback ? options.namespace : (options.namespace ?? state.namespace);
   const named = isRollback ? options.context : (options.context ?? state.context);
+  const scope = options.scope ?? state.scope;
   const context = contextFor(store, installation, snapshot.records, {
     ...options,
     namespace,
     context: named,
     defaults: state.defaults,
+    scope,
     chartVersions: input.origin?.chartVersions,
     specOfChart: (origin) => storedSpec(store, input.origin?.chartSpecs?.[origin]),
   });
@@ -69,12 +72,15 @@ export async function draftUpdate(
   const { recorded } = context;
   await letTimersRun();
   const flat = flattenInput(providers, { ...input, options: { ...options, context: named } });
+  requireInScope([...flat.problems, ...typeProblems(scope, flat.items)]);
   const declaration = await declare(providers, flat, context);
   const undone = undo?.(snapshot, declaration);
   const exports = linkExports(declaration.things, flat);
   const { problems, notes, clusters } = declaration;
   const isWhole = problems.length === 0;
-  linkSecrets(declaration);
+  const isFromFiles = options.readFrom !== undefined;
+  linkSecrets(declaration, secretsInScope(scope, { isFromFiles, isNew: input.isNew === true }));
+  requireInScope(problems);
   if (options.destroy && !snapshot.state.exists && !options.ignoreMissing)
     problems.push(unknownInstallationProblem(installation));
   const here = clusters.find((cluster) => cluster.isDefault);
@@ -94,6 +100,7 @@ export async function draftUpdate(
   prepared.goal.retiring = { grace: graceOf(options, runtime.graceMs, Date.now()) };
   const { pass, expected } = await planWithPreflight(runtime, declaration, prepared, wishes);
   const { goal, planned, deleting } = pass;
+  if (isWhole) for (const problem of orphanProblems(scope, providers, deleting)) problems.push(problem);
   const cycles = cycleProblems(declaration, planned);
   // An invalid item is missing from the declaration, so it would be mistaken for a renamed one.
   const renames = isWhole ? renameProblems(declaration, [...deleting, ...pass.retiredBefore]) : [];
@@ -147,7 +154,7 @@ export async function draftUpdate(
     guard: pass.guard,
     mayReplace: expected?.mayReplace,
     state: {
-      exists: true,
+      exists: true, scope,
       parameters,
       cluster,
       namespace,

@@ -8,7 +8,7 @@ import {
   type ThingRecord,
   withoutMembers,
 } from '../../model/core/index.js';
-import { type ExpandContext, quote, subjectOf } from '../../model/input/index.js';
+import { type ExpandContext, quote, recordProblems, subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
 import { type Request, type Requests, type RunReport, waitsForPerson } from '../../model/run/index.js';
 import {
@@ -85,7 +85,8 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
 
   const { content: source } = await openParcel<JsonObject>(store, request.source);
   const before = await readSnapshot(store.db, installation);
-  const context = contextFor(store, installation, before.records, { namespace, context: request.context });
+  const { scope } = before.state;
+  const context = contextFor(store, installation, before.records, { namespace, scope, context: request.context });
   const found = await consult(problems, async () => provider.discover?.(source, context));
   problems.push(...(found?.problems ?? []));
   const declaration = assemble(found ? [{ ...found, provider }] : [], { items: [], parameters: {} }, context, problems);
@@ -94,6 +95,8 @@ export async function importItems(runtime: Runtime, request: Request<'import'>):
     .filter(({ key }) => !context.recorded.has(key))
     .map((item) => withFound({ ...item, state: 'ready', adoptedIn }, declaration.things.get(item.key)?.thing));
   const opened = await findMembers(runtime, before, discovered, context, problems);
+  for (const record of opened.records)
+    if (!context.recorded.has(record.key)) problems.push(...recordProblems(scope, record));
   if (problems.length > 0) throw new Refused({ problems });
 
   return store.write(async (tx) => {

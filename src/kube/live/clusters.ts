@@ -1,5 +1,5 @@
 import type { ThingRecord } from '../../model/core/index.js';
-import type { ExpandContext, Expansion } from '../../model/input/index.js';
+import { type ExpandContext, type Expansion, requireInScope, scopeProblems } from '../../model/input/index.js';
 import { connect } from '../api/connect.js';
 import type { Connection } from '../api/connection.js';
 import { KubeconfigError } from '../api/kubeconfig.js';
@@ -32,8 +32,16 @@ const targets = new WeakMap<ExpandContext, Map<string | undefined, Promise<ItemT
 export function targetFor(itemContext: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
   const known = targets.get(plan) ?? new Map<string | undefined, Promise<ItemTarget>>();
   const context = itemContext ?? plan.context;
-  const target = known.get(context) ?? findTarget(context, plan);
+  const target = known.get(context) ?? findInScope(context, plan);
   targets.set(plan, known.set(context, target));
+  return target;
+}
+
+async function findInScope(context: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
+  const check = (name: string, subject: string): void => requireInScope(scopeProblems(plan.scope, 'contexts', name, { subject }));
+  if (context !== undefined) check(context, 'the installation');
+  const target = await findTarget(context, plan);
+  if (target.connection) check(target.context, 'an item that names no context');
   return target;
 }
 

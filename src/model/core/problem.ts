@@ -7,6 +7,7 @@ export type ProblemCode =
   | 'unknown-installation'
   | 'unknown-revision'
   | 'missing-secret'
+  | 'out-of-scope'
   | 'needs-adopt'
   | 'apply-refused'
   | 'cluster-changed'

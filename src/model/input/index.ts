@@ -10,10 +10,20 @@ export { durationMs, durationSchema, graceSchema, type Options, type OptionsInpu
 export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 export type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 export { didYouMean, quote, schemaProblems } from './schema-problems.js';
+export {
+  OutOfScope,
+  recordProblems,
+  requireInScope,
+  type Scope,
+  scopeProblems,
+  secretsInScope,
+  whyOutOfScope,
+} from './scope.js';
 export { secretValuesIn } from './secret-objects.js';
 export {
   escapePlaceholders,
   importsUsedIn,
+  literal,
   placeholderFor,
   secretKey,
   secretsUsedIn,

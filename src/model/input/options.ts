@@ -17,6 +17,15 @@ export const graceSchema = z.union([z.literal(0), z.string().regex(/^(0|\d{1,5}[
 
 export const attemptsSchema = z.int().min(1).max(1000);
 
+const names = (description: string) => z.array(z.string().min(1)).optional().describe(description);
+
+const scopeSchema = z.strictObject({
+  contexts: names('The kubeconfig contexts that it may use.'),
+  namespaces: names('The Namespaces that it may read and change. Other cluster-scoped objects are refused.'),
+  secrets: names('The names that ${{ secrets.NAME }} may have.'),
+  types: names('The item types that it may declare.'),
+});
+
 export const optionsSchema = z.strictObject({
   mode: z.enum(['apply', 'plan', 'destroy']).default('apply'),
   /** With mode `plan`, shows the plan of a destroy instead of the plan of an apply. */
@@ -34,6 +43,8 @@ export const optionsSchema = z.strictObject({
   set: z.record(z.string(), z.json()).default({}),
   namespace: z.string().min(1).optional(),
   context: z.string().min(1).optional(),
+  /** It is recorded, and later runs keep it until one gives another. */
+  scope: scopeSchema.optional(),
   /** For the items that do not set `createNamespace` themselves. */
   createNamespace: z.boolean().optional(),
   diff: z.boolean().default(false),

@@ -126,6 +126,10 @@ export const secretsUsedIn = (value: Json): string[] =>
 /** Escapes text that looks like a placeholder, so that substitution leaves the value as it is. */
 export const escapePlaceholders = (value: Json): Json => mapStrings(value, [], escapeText);
 
+/** Makes a user's text safe to put into an installation's items: it arrives as it is, and fills in no placeholder. */
+export const literal = <Value extends Json>(value: Value): Value extends string ? string : Value =>
+  escapePlaceholders(value) as never;
+
 const escapeText = (text: string): string => text.replace(PLACEHOLDER, '$1$1$2');
 
 function fill(text: string, at: JsonPath, { resolve, again }: Substitution): Json {

@@ -1,5 +1,6 @@
 import type { ImportSource, JsonObject, ThingRecord } from '../core/index.js';
 import type { ExpandContext } from '../input/index.js';
+import type { Scope } from '../input/index.js';
 import type { RunState } from './report.js';
 import type { SignalName } from './signals.js';
 
@@ -35,6 +36,8 @@ export interface InstallationState {
   defaults?: ExpandContext['defaults'];
   /** The `--environment` of the last run. */
   environment?: string;
+  /** The last scope that was given. */
+  scope?: Scope;
   /** Where the value of each top-level export is. */
   exports?: Record<string, ImportSource>;
   /** The hash of the stored `OldOrder` list: the deletion order of orphans that earlier runs did not finish. */

@@ -109,6 +109,8 @@ export type ReleaseSpec = Target &
     /** A person has asked, with `resume`, to uninstall the release without its hooks. */
     noHooks?: boolean;
     ignoreFields?: IgnoreFields;
+    /** The Namespaces of the run's scope, which limit what it renders and looks up. */
+    namespaces?: string[];
     /** No item declares it: another chart asked for it. */
     autoInstalled?: true;
   };

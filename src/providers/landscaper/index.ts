@@ -1,6 +1,6 @@
 import { KubeconfigError, targetFor } from '../../kube/index.js';
 import { formatCount, type Problem } from '../../model/core/index.js';
-import { type ExpandContext, type FlatItem, subjectOf, type Thing } from '../../model/input/index.js';
+import { type ExpandContext, type FlatItem, scopeProblems, subjectOf, type Thing } from '../../model/input/index.js';
 import { defineProvider } from '../contract/index.js';
 import { runChecks } from './checks.js';
 import { type LandscaperSpec, specSchema } from './spec.js';
@@ -27,6 +27,8 @@ export const landscaperProvider = defineProvider<LandscaperSpec>({
     const things: Thing<LandscaperSpec>[] = [];
     for (const item of items.filter(({ spec }) => !spec.isRemark)) {
       const { path, at } = item;
+      for (const namespace of namespacesRead(item.spec))
+        problems.push(...scopeProblems(plan.scope, 'namespaces', namespace, { subject: subjectOf(path), at }));
       const spec = await withClusters(item, plan).catch((error: unknown) => {
         if (!(error instanceof KubeconfigError)) throw error;
         problems.push({ message: `${subjectOf(path)}: ${error.message}`, at: [at] });
@@ -40,6 +42,15 @@ export const landscaperProvider = defineProvider<LandscaperSpec>({
     return { things, notes: [`an apply would refuse ${first.message}${more}`] };
   },
 });
+
+/** The empty Namespace stands for a read that may lead anywhere: by labels, by a live reference, or to a default. */
+function namespacesRead({ ready = [], read = [] }: LandscaperSpec): Set<string> {
+  const references = [
+    ...ready.flatMap(({ resourceSelector = [], labelSelector }) => (labelSelector ? [undefined] : resourceSelector)),
+    ...read.map(({ field }) => (field.fromObjectRef ? undefined : field.fromResource)),
+  ];
+  return new Set(references.map((reference) => reference?.namespace ?? ''));
+}
 
 /** Resolves the context of each check and each export to a cluster. */
 async function withClusters(

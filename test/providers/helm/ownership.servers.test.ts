@@ -226,9 +226,10 @@ test('a plan renders a release with its secrets, and does not show them', async 
     const chartFiles = bundleOf(chartText('any', {}, { 'templates/word.yaml': template }));
     return [chart([], { helm: { chartFiles, values: { word: '${{ secrets.WORD }}' } } })];
   };
-  const { objects } = await plan(using(`{{ if eq (len .Values.word) 11 }}${JSON.stringify(x)}{{ end }}`));
+  const options = { scope: { secrets: ['WORD'] } };
+  const { objects } = await plan(using(`{{ if eq (len .Values.word) 11 }}${JSON.stringify(x)}{{ end }}`), options);
   expect(objects).toEqual([{ item: 'chart', object: 'ConfigMap/secret/x', change: 'create' }]);
-  const report = JSON.stringify(await plan(using('{{ fail (print "wrong word " .Values.word) }}')));
+  const report = JSON.stringify(await plan(using('{{ fail (print "wrong word " .Values.word) }}'), options));
   expect(report).toContain('wrong word ***');
   expect(report).not.toContain('open-sesame');
 });

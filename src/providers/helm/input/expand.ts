@@ -1,6 +1,6 @@
 import { clustersOf, healthFaults, KubeconfigError, targetFor } from '../../../kube/index.js';
 import type { Problem } from '../../../model/core/index.js';
-import type { ExpandContext, Expansion, FlatItem } from '../../../model/input/index.js';
+import { type ExpandContext, type Expansion, type FlatItem, type Scope, scopeProblems } from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
 import { postRendererOf } from '../program/post-renderer.js';
 import { groupingOf, type HelmSpec, type ReleaseSpec, releaseNameSchema } from '../schema.js';
@@ -18,6 +18,8 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
   const records = [...context.recorded.values()].filter(({ type }) => type === 'helm');
   const releases = [...declared, ...(await autoInstall(declared, records, charts, problems))];
 
+  for (const release of releases) problems.push(...confine(release, context.scope));
+
   const keys = new Set(releases.map(({ key }) => key));
   const orphans = records.filter(({ key }) => !keys.has(key));
   linkByResourceType(releases, orphans);
@@ -28,6 +30,18 @@ export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext
     clusters: await clustersOf(targets, records, context),
     problems,
   };
+}
+
+/** Checks where the release is, and has it keep to the scope's Namespaces whenever it is rendered. */
+function confine({ name: subject, spec, item }: Release, scope: Scope | undefined): Problem[] {
+  if (scope?.namespaces) spec.namespaces = scope.namespaces;
+  const about = { subject, at: item.specAt };
+  const namespaces = new Set([spec.namespace, spec.storageNamespace ?? spec.namespace]);
+  return [
+    ...[...namespaces].flatMap((namespace) => scopeProblems(scope, 'namespaces', namespace, about)),
+    // A post-renderer is a program, as a command item is.
+    ...(item.spec.postRenderer ? scopeProblems(scope, 'types', 'command', about) : []),
+  ];
 }
 
 async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Charts): Promise<Release | Problem> {

@@ -30,6 +30,7 @@ import { objectsOf } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
 import { digestOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
 import { declareIn } from './declare.js';
+import { requireObjectsInScope } from './scope.js';
 
 const CRD_FILE = /^(charts\/[^/]+\/)*crds\//;
 /** A template that produces output, as opposed to one that only defines helpers. */
@@ -57,6 +58,7 @@ export async function crdsOf(site: Site<ReleaseSpec>, attempt: Attempt): Promise
   const files = Object.entries(await unpacked(spec.chartFiles ?? {})).filter(([path]) => !TEMPLATE.test(path));
   const manifest = rendered.get(digestOf(spec)) ?? (await renderCrds(site, attempt, Object.fromEntries(files)));
   rendered.set(digestOf(spec), manifest);
+  if (policyOf(spec) !== 'skip') await requireObjectsInScope(site, () => objectsOf(manifest));
   return declareIn(site, objectsOf(manifest));
 }
 

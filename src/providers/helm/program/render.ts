@@ -10,7 +10,7 @@ import type { Site } from '../record/site.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
 import { type HelmAddition, withPostRenderer } from './post-renderer.js';
-import { runHelm } from './run.js';
+import { runHelmFor } from './lookup-gate.js';
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
 const IN_CLUSTER = 'inClusterContext';
@@ -31,7 +31,7 @@ function runOnChart(
   const integers = Object.entries(setIntegers).map(([name, value]) => `--set=${name}=${value}`);
   const inFolder = Object.fromEntries(Object.entries(files).map(([path, file]) => [`chart/${path}`, file]));
   return withScratchFolder({ ...inFolder, ...bundleOf({ 'history.json': JSON.stringify(history) }) }, (folder) =>
-    runHelm(attempt, {
+    runHelmFor(site, attempt, {
       args: [...args, ...placeFlags(site), '--values=-', ...integers, '--', release, join(folder, 'chart')],
       env: { ...env, HELM_DRIVER: 'memory', HELM_MEMORY_DRIVER_DATA: join(folder, 'history.json') },
       input: jsonAsYaml(values),

@@ -6,6 +6,7 @@ import { releaseKey, skeletonOf } from '../../../kube/index.js';
 import { hashOf } from '../../../support/index.js';
 import type { Attempt } from '../../../support/processes/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
+import { requireObjectsInScope } from '../members/scope.js';
 import { renderRelease } from '../program/render.js';
 import { digestOf, type ReleaseSpec } from '../schema.js';
 import {
@@ -22,7 +23,7 @@ import {
   surplus,
   wasDeployed,
 } from './history.js';
-import { byId, hookObjects } from './manifest.js';
+import { byId, hookObjects, ordinaryObjects } from './manifest.js';
 import { type Action, actionOf, isAttemptOf, isRetired, labelsFor } from './marks.js';
 import type { Site } from './site.js';
 
@@ -48,8 +49,15 @@ export function attemptOf(spec: ReleaseSpec, history: Revision[]): Revision | un
     : undefined;
 }
 
+export async function renderingFor(...request: Parameters<typeof choose>): Promise<Rendering> {
+  const [site] = request;
+  const rendering = await choose(...request);
+  await requireObjectsInScope(site, () => [...ordinaryObjects(rendering.content), ...hookObjects(rendering.content)]);
+  return rendering;
+}
+
 /** A retry, a repair, a rollback and a return from retirement take Helm's record, so that generated values stay. */
-export async function renderingFor(
+async function choose(
   site: Site<ReleaseSpec>,
   history: Revision[],
   attempt: Attempt,

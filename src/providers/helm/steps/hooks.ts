@@ -14,6 +14,7 @@ import { withCause } from '../../../model/core/index.js';
 import { maskSecrets } from '../../../support/index.js';
 import type { Step } from '../../contract/index.js';
 import { declareIn } from '../members/declare.js';
+import { requireObjectsInScope } from '../members/scope.js';
 import { type Content, type Revision, readContent, readHistory } from '../record/history.js';
 import { hookObjects, phasesOf, secretsIn } from '../record/manifest.js';
 import { actionOf } from '../record/marks.js';
@@ -35,7 +36,7 @@ export async function beginWork(step: Step<ReleaseSpec>): Promise<Work> {
 export const save = ({ step, handle }: Work): Promise<void> => step.save({ handle: { ...handle } });
 
 /** Runs the hooks of one phase as far as it can. Returns what it waits for, or undefined once they have succeeded. */
-function runPhase(
+async function runPhase(
   work: Work,
   content: Content,
   phase: HookPhase,
@@ -43,6 +44,7 @@ function runPhase(
   note: (progress: HookProgress) => void,
 ): Promise<string | undefined> {
   const { connection, spec, step } = work;
+  await requireObjectsInScope(work, () => hookObjects(content));
   const run = {
     connection,
     phase,

@@ -11,13 +11,14 @@ import {
   type Metadata,
   type ObjectSpec,
   objectKey,
+  objectsOutOfScope,
   parseApiVersion,
   refOf,
   targetFor,
   thingOf,
 } from '../../../kube/index.js';
 import { MultiMap, type Problem } from '../../../model/core/index.js';
-import type { ExpandContext, Expansion, FlatItem, Thing } from '../../../model/input/index.js';
+import { type ExpandContext, type Expansion, type FlatItem, requireInScope, type Thing } from '../../../model/input/index.js';
 import { canonicalJson } from '../../../support/index.js';
 import { withHookSets } from '../hooks/link.js';
 import { HOOKS_TYPE } from '../hooks/spec.js';
@@ -45,6 +46,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const firsts = new Map<string, Declared>();
   const repeats: Declared[] = [];
   const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
+  if (plan.scope) requireInScope([...problems, ...objectsOutOfScope(plan.scope, all)]);
   const { ordinary, hooks, notes } = splitHooks(withoutStubs(all, plan), plan);
   if (!plan.offline) problems.push(...mutationProblems(all));
   const configs = kappConfigs(items, problems, notes, plan.offline);
