@@ -51,6 +51,9 @@ services:
       - --dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false
       - --search-attribute=CoppiceInstallation=Keyword
       - --search-attribute=CoppiceState=Keyword
+      - --search-attribute=CoppiceLabels=KeywordList
+      - --search-attribute=CoppiceReason=Text
+      - --search-attribute=CoppiceSender=Keyword
     ports:
       - 127.0.0.1:7233:7233
       - 127.0.0.1:8233:8233

@@ -29,7 +29,7 @@ const last = JSON.parse(readIfThere(STAMP) ?? '{}');
 const sources = hashFiles([...TOOLS, 'src']);
 if (sources !== last.sources) {
   console.error('Building');
-  const workflows = hashFiles([...TOOLS, 'src/workflows', 'src/model']);
+  const workflows = hashFiles([...TOOLS, 'src/workflows', 'src/model', 'src/worker/passed-through.ts']);
   const bundle = workflows === last.workflows ? readIfThere(BUNDLE) : undefined;
   rmSync(inProject('dist'), { recursive: true, force: true });
   compile();
@@ -45,11 +45,7 @@ function compile() {
 
 async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
-  const { code } = await bundleWorkflowCode({
-    workflowsPath: inProject('dist/workflows/index.js'),
-    payloadConverterPath: inProject('dist/workflows/payload-converter.js'),
-    workflowInterceptorModules: [inProject('dist/workflows/early-events.js')],
-    logger: new DefaultLogger('WARN'),
-  });
+  const { bundleOptions } = await import('../dist/worker/passed-through.js');
+  const { code } = await bundleWorkflowCode({ ...bundleOptions([]), logger: new DefaultLogger('WARN') });
   return code;
 }

@@ -2,10 +2,10 @@ import { Context } from '@temporalio/activity';
 import type { Activities, Ended, RunRef } from '../model/run/index.js';
 import { leaseLost } from '../store/index.js';
 import { admit } from './lifecycle/admit.js';
-import { finish } from './lifecycle/finish.js';
 import { finishApplies } from './lifecycle/finish-applies.js';
 import { failAdmission, failRun } from './lifecycle/give-up.js';
 import { awaitLease } from './lifecycle/lease.js';
+import { finishWithOutputs } from './lifecycle/outputs.js';
 import { recordState } from './lifecycle/progress.js';
 import { receiveSignal } from './lifecycle/signals.js';
 import { readGraph, snapshot } from './lifecycle/snapshot.js';
@@ -60,7 +60,7 @@ export function createActivities(runtime: Runtime): Activities {
     finishApplies: ofRun(finishApplies),
     recordState: ofRun(recordState),
     recordSignal: ofRun(receiveSignal, async (_, dropped) => ({ dropped })),
-    finish: ofRun(finish, end),
+    finish: ofRun(finishWithOutputs, end),
   };
 }
 

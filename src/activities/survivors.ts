@@ -1,9 +1,9 @@
 // Temporal gives up on an attempt in the same way whether its worker has died or only stalled. So a worker that is still
 // there says so in the workflow's history, and the next attempt reads that before it blames the input.
 import { Context } from '@temporalio/activity';
-import { defaultPayloadConverter } from '@temporalio/common';
+import { valueAt } from '../model/core/index.js';
 import { type ActivityNews, NEWS_SIGNAL } from '../model/run/index.js';
-import { poll } from '../support/index.js';
+import { firstValueIn, poll } from '../support/index.js';
 import { mayBeLate, recentEvents } from './lifecycle/chains.js';
 import { tellWorkflow } from './news.js';
 
@@ -37,21 +37,12 @@ export async function haveDied(attempts: number[], most: number): Promise<boolea
     const events = await recentEvents();
     old ??= Number(events[0]?.eventId ?? 0);
     for (const { eventId, workflowExecutionSignaledEventAttributes: signal } of events) {
-      const payload = signal?.signalName === NEWS_SIGNAL ? signal.input?.payloads?.[0] : undefined;
-      const alive = payload && readAlive(payload);
+      if (signal?.signalName !== NEWS_SIGNAL) continue;
+      const alive = valueAt(await firstValueIn(context.client, signal.input), ['alive']) as ActivityNews['alive'];
       if (alive?.activityId === context.info.activityId && (alive.hasEnded || Number(eventId) > old))
         suspects.delete(alive.attempt);
     }
     return suspects.size < most;
   };
   return !(await poll(areCleared, { everyMs: POLL_MS, patienceMs: PATIENCE_MS, signal: context.cancellationSignal }));
-}
-
-function readAlive(payload: Parameters<typeof defaultPayloadConverter.fromPayload>[0]): ActivityNews['alive'] {
-  try {
-    return defaultPayloadConverter.fromPayload<ActivityNews>(payload).alive;
-  } catch {
-    // Anyone can send a signal.
-    return undefined;
-  }
 }

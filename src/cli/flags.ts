@@ -95,6 +95,7 @@ export interface RunFlags extends CheckFlags {
   wait?: boolean;
   detach?: boolean;
   requestId?: string;
+  label?: Record<string, string>;
 }
 
 export function addRunFlags(command: Command): Command {
@@ -115,6 +116,8 @@ export function addRunFlags(command: Command): Command {
     .option('--attempts <N>', 'attempts on one item (default: 5)', wholeNumber(1))
     .option('--timeout <DURATION>', 'the limit of one attempt on one item, such as 30s (default: 5m)')
     .option('--no-wait', 'do not wait for readiness; deletions are always confirmed')
+    .addOption(labelFlag('label the installation; an empty value removes the label'))
+    .addOption(reasonFlag())
     .option('--detach', 'start the run and do not follow it')
     .option('--request-id <ID>', 'starting twice with one id gives one run');
 }
@@ -132,5 +135,8 @@ export const replaceFlag = (): Option =>
 
 export const contextFlag = (): Option =>
   new Option('--context <CONTEXT>', 'the kubeconfig context of items that name none');
+
+export const labelFlag = (purpose: string): Option =>
+  new Option('--label <KEY=VALUE>', `${purpose} (repeatable)`).argParser(assignment);
 
 export const reasonFlag = (): Option => new Option('--reason <TEXT>', 'why, for the history');

@@ -1,4 +1,4 @@
-import type { Client, ConnectionOptions } from '@temporalio/client';
+import type { Client, ClientInterceptors, ConnectionOptions, DataConverter } from '@temporalio/client';
 import type { Source } from '../formats/index.js';
 import type { JsonObject } from '../model/core/index.js';
 import type { OptionsInput } from '../model/input/index.js';
@@ -6,6 +6,7 @@ import type {
   GraphView,
   HistoryEntry,
   InstallationSummary,
+  ListFilter,
   RevisionSummary,
   RunReport,
   SignalName,
@@ -19,6 +20,9 @@ export interface ClientOptions {
   address?: string;
   namespace?: string;
   connection?: ConnectionOptions;
+  /** Temporal's own options. The workers need the same payload codecs. */
+  dataConverter?: DataConverter;
+  interceptors?: ClientInterceptors;
   /** A Temporal client to use in place of a new connection. `close` leaves it open. */
   temporal?: Client;
   taskQueue?: string;
@@ -88,6 +92,8 @@ export interface Coppice {
   /** Changes nothing. Throws `InvalidInputError` with every problem. */
   plan(source: Source, options?: RunOptions): Promise<RunReport>;
   planDestroy(name: string, options?: RunOptions): Promise<RunReport>;
+  /** Plans the last revision again. `drifted` names what has been changed or deleted outside Coppice. */
+  drift(name: string, options?: CallOptions & { diff?: boolean }): Promise<RunReport>;
   /** Resolves once Temporal has the run. Invalid input shows as its report's `problems`. */
   start(source: Source, options?: RunOptions): Promise<Run>;
   destroy(name: string, options?: RunOptions): Promise<Run>;
@@ -106,7 +112,8 @@ export interface Coppice {
   /** The run that is changing the installation or waiting to. Throws `NoRunError` where there is none. */
   currentRun(name: string, options?: CallOptions): Promise<Run>;
 
-  list(options?: CallOptions): Promise<InstallationSummary[]>;
+  /** Sorted by name. */
+  list(options?: CallOptions & ListFilter): Promise<InstallationSummary[]>;
   /** The report of the current run, else of the last. Throws `UnknownInstallationError`, as `history` and `graph` do. */
   status(name: string, options?: CallOptions): Promise<RunReport>;
   /** The last `limit` events (200 if left out), oldest first. */

@@ -39,12 +39,11 @@ import { readStatus } from './status.js';
 type StartOptions = RunOptions & Pick<OptionsInput, 'fromRevision' | 'expire'>;
 
 const DEFAULT_ADDRESS = 'localhost:7233';
-const HISTORY_LIMIT = 200;
 const DELAY_POLL_MS = 3000;
 
 /** Leaves out the options that do not change what is asked for. An option that is off counts as left out. */
 function hashOfRequest(requestId: string, content: ParcelContent, flags: OptionsInput): string {
-  const { yes, detach, diff, expectPlan, fromRevision, ...rest } = flags;
+  const { yes, detach, reason, sender, diff, expectPlan, fromRevision, ...rest } = flags;
   const { action, to, payload } = fromRevision ?? {};
   const asked = Object.entries({ ...rest, action, to, items: payload?.items }).filter(([, value]) => value !== false);
   const { parameters, set } = content.options;
@@ -69,7 +68,8 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
       keyring,
     );
   }
-  const own = await openClient(namespace, { ...connection, ...options.connection });
+  const { dataConverter, interceptors } = options;
+  const own = await openClient(namespace, { ...connection, ...options.connection }, { dataConverter, interceptors });
   return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
 }
 
@@ -102,7 +102,9 @@ export function clientOver(
     const requestHash = requestId === undefined ? undefined : hashOfRequest(requestId, content, flags);
     const unique = hashText(JSON.stringify([name, mode, requestId ?? randomUUID()])).slice(0, 16);
     const [label, workflowId] = [labelOf(name), workflowIdOf(name, unique)];
-    const inClear = { installation: { name }, options: { ...flags, mode, requestHash } };
+    // The payload of a run from a revision has a sender already.
+    const sender = flags.sender ?? (flags.fromRevision ? undefined : userAtHost());
+    const inClear = { installation: { name }, options: { ...flags, sender, mode, requestHash } };
     const sealed: ParcelContent = { ...content, stamp: stampFor(workflowId, inClear) };
     const input: ReconcileInput = { ...inClear, parcel: await sendContent(channel, sealed, { signal }) };
     const summary = `${flags.expire && mode !== 'plan' ? 'expire' : mode} \`${label}\``;
@@ -117,8 +119,8 @@ export function clientOver(
     return new RemoteRun(channel, workflowId, name, urlOf(workflowId), source);
   }
 
-  async function plan(source: Source, given: StartOptions = {}): Promise<RunReport> {
-    const run = await start('plan', source, given);
+  async function look(mode: 'plan' | 'drift', source: Source, given: StartOptions = {}): Promise<RunReport> {
+    const run = await start(mode, source, given);
     const pending = forPending(given);
     if (options.onPlanDelay) reportDelays(run, options.onPlanDelay, pending.options).catch(() => {});
     const result = await channel.needingWorker(run.workflowId, run.result(given)).finally(pending.abort);
@@ -128,6 +130,7 @@ export function clientOver(
     return report;
   }
 
+  const plan = (source: Source, given?: StartOptions): Promise<RunReport> => look('plan', source, given);
   const fromRevision = (action: SignalName, payload: SignalPayload, to?: number): StartOptions => ({
     fromRevision: { action, to, payload: packPayload(keyring, payload) },
   });
@@ -140,6 +143,7 @@ export function clientOver(
 
   return {
     plan,
+    drift: (name, given) => look('drift', { installation: { name } }, given),
     planDestroy: (name, given) => plan({ installation: { name } }, { ...given, destroy: true }),
     start: (source, given) => start('apply', source, given),
     destroy: (name, given) => start('destroy', { installation: { name } }, given),
@@ -159,10 +163,9 @@ export function clientOver(
       const { workflowId } = await channel.ask('currentRun', { installation }, call);
       return runOf(installation, workflowId);
     },
-    list: (call = {}) => channel.ask('list', {}, call),
+    list: ({ signal, ...filter } = {}) => channel.ask('list', filter, { signal }),
     status: (installation, call = {}) => readStatus(channel, installation, call),
-    history: (installation, call = {}) =>
-      channel.ask('history', { installation, limit: call.limit ?? HISTORY_LIMIT }, call),
+    history: (installation, call = {}) => channel.ask('history', { installation, limit: call.limit }, call),
     graph: (installation, call = {}) => channel.ask('graph', { installation }, call),
     why: (installation, thing, call = {}) => channel.ask('why', { installation, thing }, call),
     forget: (installation, items, { signal, reason, sender = userAtHost() } = {}) =>

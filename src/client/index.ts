@@ -15,6 +15,7 @@ export type {
   GraphView,
   HistoryEntry,
   InstallationSummary,
+  ListFilter,
   PlanReport,
   Progress,
   RevisionSummary,

@@ -146,6 +146,7 @@ export class RemoteRun implements Run {
       progress: report.progress,
       waiting: report.waiting,
       lastSignal: report.lastSignal,
+      ...(report.outputs && { outputs: report.outputs }),
     });
   }
 

@@ -117,9 +117,9 @@ export {
   withoutOwnership,
 } from './objects/provenance.js';
 export { whyNotReady } from './objects/readiness.js';
+export { objectsOutOfScope } from './objects/scope.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
 export { withoutServerFields } from './objects/server-fields.js';
-export { objectsOutOfScope } from './objects/scope.js';
 export { skeletonOf } from './objects/skeleton.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';

@@ -8,13 +8,13 @@ export {
   recordFailed,
   settleFailed,
 } from './failed-deliveries.js';
+export { attributionOf, noteDrift, readFleet } from './fleet.js';
 export { readHistory } from './history.js';
 export {
   aliases,
   type Claims,
   countThings,
   coverers,
-  existingInstallations,
   isEmpty,
   readInheritedRecords,
   readRecords,

@@ -1,10 +1,13 @@
-import type { LogEvent } from '../model/run/index.js';
+import type { Attribution, LogEvent } from '../model/run/index.js';
+import { attributionsOf } from './fleet.js';
 import type { Store } from './store.js';
 import type { Db } from './tables.js';
 
 export interface OutboxEvent extends Omit<LogEvent, 'change'> {
   seq: number;
   at: number;
+  /** That of the event's run. */
+  run?: Attribution;
 }
 
 /** The oldest events that have not reached the queue. No cursor is kept, since a lower number may be committed later. */
@@ -16,7 +19,12 @@ export async function readOutbox(db: Db, limit: number): Promise<OutboxEvent[]> 
     .orderBy('outbox.seq')
     .limit(limit)
     .execute();
-  return rows.map(({ data, ...row }) => ({ ...JSON.parse(data), ...row }));
+  const events = rows.map(({ data, ...row }): OutboxEvent => ({ ...JSON.parse(data), ...row }));
+  const runs = await attributionsOf(
+    db,
+    events.flatMap(({ workflowId }) => workflowId ?? []),
+  );
+  return events.map((event) => ({ ...event, run: runs.get(event.workflowId ?? '') }));
 }
 
 export async function clearOutbox(store: Store, events: OutboxEvent[]): Promise<void> {

@@ -4,7 +4,7 @@ import type { Db, RunRow } from './tables.js';
 
 export type StoredRevision = Revision & { row: RunRow };
 
-export const factsOf = ({ revision }: RunRow): Partial<RevisionFacts> => JSON.parse(revision ?? '{}');
+export const factsOf = ({ revision }: Pick<RunRow, 'revision'>): Partial<RevisionFacts> => JSON.parse(revision ?? '{}');
 
 /** Returns the installation's revisions, oldest first. */
 export async function readRevisions(db: Db, installation: string): Promise<StoredRevision[]> {

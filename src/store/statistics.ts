@@ -7,6 +7,7 @@ import type { Db } from './tables.js';
 export interface Statistics {
   runs: Map<RunState, number>;
   stuck: number;
+  stuckMs: number;
   retired: number;
   overdue: number;
   outbox: number;
@@ -17,7 +18,10 @@ export interface Statistics {
 export async function readStatistics(db: Db): Promise<Statistics> {
   const count = db.fn.countAll().as('count');
   const open = db.selectFrom('runs').where('runs.state', 'in', OPEN_STATES);
-  const runs = await open.select(['state', count]).groupBy('state').execute();
+  const runs = await open
+    .select(({ fn }) => ['state', count, fn.min<number>('updated_at').as('since')])
+    .groupBy('state')
+    .execute();
   const stuck = await open
     .innerJoin('steps', (join) => join.onRef('steps.run', '=', 'runs.id').onRef('steps.pass', '=', 'runs.passes'))
     .where('steps.outcome', '=', 'stuck')
@@ -33,6 +37,7 @@ export async function readStatistics(db: Db): Promise<Statistics> {
   return {
     runs: new Map(runs.map((row) => [row.state, Number(row.count)])),
     stuck: Number(stuck.count),
+    stuckMs: Math.max(0, Date.now() - (runs.find(({ state }) => state === 'stuck')?.since ?? Date.now())),
     retired: retired.length,
     overdue: retired.filter(({ overdue }) => overdue).length,
     outbox: Number(outbox.count),

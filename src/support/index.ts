@@ -18,4 +18,4 @@ export { CONTROLS, commandLine, printable, quote } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
 export { type OutsideWait, waitingFor, watchingWaits } from './waiting.js';
-export { workflowInput } from './workflow-input.js';
+export { firstValueIn, workflowInput } from './workflow-input.js';

@@ -25,15 +25,16 @@ import {
   WORKER_SEEN_MS,
   withdrawWorker,
 } from '../store/index.js';
-import { packageFile, taskQueueName, temporalSettings } from '../support/index.js';
+import { freePort, setting, taskQueueName, temporalSettings } from '../support/index.js';
 import { hasUnadmittedRun, hasWorkingRun } from './busy.js';
 import { Chore } from './chore.js';
 import { Closers } from './closers.js';
 import { defaultGraceMs, startExpiring } from './expiry.js';
-import { workerLogger } from './logs.js';
+import { logTrace, workerLogger } from './logs.js';
 import { observedStore } from './observed-store.js';
 import { openConfiguredStore } from './open-store.js';
 import type { CoppiceWorker, WorkerOptions } from './options.js';
+import { passedThrough } from './passed-through.js';
 import { Services } from './services.js';
 import { durationSetting, SettingError } from './setting-error.js';
 import { slotOptions } from './slots.js';
@@ -67,7 +68,8 @@ export async function createStackWorker(
   database?: Database,
   hasPeers = false,
 ): Promise<StackWorker> {
-  const closers = new Closers(workerLogger());
+  const isMonitored = options.monitorAddress ?? setting('COPPICE_MONITOR_ADDRESS');
+  const closers = new Closers(workerLogger(isMonitored ? await freePort() : undefined));
   try {
     return await assemble(options, closers, database, hasPeers);
   } catch (error) {
@@ -83,7 +85,10 @@ async function assemble(
   hasPeers: boolean,
 ): Promise<StackWorker> {
   const { logger } = closers;
-  const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])]);
+  const customTypes = new Set(options.providers?.map(({ type }) => type));
+  const providers = adaptProviders([...builtInProviders(options), ...(options.providers ?? [])], (error) =>
+    logTrace(logger, error, customTypes.has(error.provider)),
+  );
   const announceAfterMs = durationSetting('COPPICE_ANNOUNCE_AFTER', options.announceAfter, '30s');
   const graceMs = defaultGraceMs(options.grace);
   const services = new Services(options, logger);
@@ -100,7 +105,7 @@ async function assemble(
   const runtime: Runtime = {
     store,
     providers,
-    customTypes: new Set(options.providers?.map(({ type }) => type)),
+    customTypes,
     locks: new Locks(store),
     plans: new Plans(store),
     watches: new Watches(),
@@ -120,7 +125,7 @@ async function assemble(
   const taskQueue = options.taskQueue ?? taskQueueName();
   const connection = await NativeConnection.connect({ ...settings.connection, ...(await options.connection) });
   closers.add(() => connection.close());
-  const client = new Client({ connection, namespace });
+  const client = new Client({ connection, namespace, dataConverter: options.dataConverter });
   let worker: Worker | undefined;
   // The services start first. If they failed later, the SDK's worker could not be closed without running it.
   await services.start(store, client, () => worker?.getState() ?? 'INITIALIZED', closers);
@@ -133,7 +138,7 @@ async function assemble(
     connection,
     namespace,
     taskQueue,
-    workflowBundle: { codePath: packageFile('dist/workflow-bundle.js') },
+    ...(await passedThrough(options)),
     activities: createActivities(runtime),
     ...slotOptions(store),
     // A cancellation reaches an activity only with the answer to a heartbeat.

@@ -2,6 +2,7 @@ import { IllegalStateError, type Logger, type LogLevel, type LogMetadata } from 
 import { Runtime } from '@temporalio/worker';
 import { destination, type Level, pino, stdTimeFunctions } from 'pino';
 import type { LogEvent } from '../model/run/index.js';
+import type { ProviderError } from '../providers/contract/index.js';
 import { printable, setting } from '../support/index.js';
 import { SettingError } from './setting-error.js';
 
@@ -48,11 +49,21 @@ function jsonLogger(): Logger {
   return { log, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
 }
 
+/** Where the SDK exports its metrics, on loopback. Like the SDK's runtime, it is one for the process. */
+let exporter: string | undefined;
+
+/** The SDK's metrics in Prometheus's text format. Empty if the program has set up the SDK itself. */
+export const sdkMetrics = async (): Promise<string> =>
+  exporter ? (await fetch(`http://${exporter}/metrics`)).text() : '';
+
 /** JSON lines on standard error, for the SDK and its core too. A program that has set up the SDK keeps its logger. */
-export function workerLogger(): Logger {
+export function workerLogger(metricsPort?: number): Logger {
   try {
     const logging = { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } as const;
-    return Runtime.install({ logger: jsonLogger(), telemetryOptions: { logging } }).logger;
+    const metrics = metricsPort ? { prometheus: { bindAddress: `127.0.0.1:${metricsPort}` } } : undefined;
+    const { logger } = Runtime.install({ logger: jsonLogger(), telemetryOptions: { logging, metrics } });
+    exporter = metrics?.prometheus.bindAddress;
+    return logger;
   } catch (error) {
     if (error instanceof IllegalStateError) return Runtime.instance().logger;
     throw error;
@@ -63,4 +74,12 @@ export function logEvent(logger: Logger, { type, change, details, items, ...fiel
   const isTrouble = type === 'item.waiting' || type === 'item.stuck' || type === 'item.failed' || type === 'run.failed';
   const level = isTrouble ? 'WARN' : type.startsWith('items.') ? 'DEBUG' : 'INFO';
   logger.log(level, type, { ...details, ...fields, items: items?.slice(0, NAMES_A_LINE), count: items?.length });
+}
+
+/** Logs where a provider has thrown. The message is left to the step's reason, in which secrets are masked. */
+export function logTrace(logger: Logger, { provider, item, cause }: ProviderError, isCustom: boolean): void {
+  if (!(cause instanceof Error) || !cause.stack?.includes(cause.message)) return;
+  const lines = cause.stack.replace(cause.message, '').split('\n');
+  const stack = lines.filter((line) => /^ {4}at .*:\d+:\d+\)?$/.test(line)).map((line) => line.trim());
+  logger.log(isCustom ? 'WARN' : 'DEBUG', 'a provider threw an error', { provider, item, stack });
 }

@@ -1,8 +1,8 @@
-import type { NativeConnectionOptions } from '@temporalio/worker';
+import type { NativeConnectionOptions, WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import type { Provider } from '../providers/contract/index.js';
 
 /** Each setting that is left out comes from the environment. */
-export interface WorkerOptions {
+export interface WorkerOptions extends Pick<TemporalOptions, 'dataConverter' | 'interceptors' | 'sinks'> {
   /** Your own item types, beside the built-in ones. */
   providers?: Provider[];
   /** Run `command` items. Whoever can start a workflow can then run programs on this worker. */

@@ -161,7 +161,7 @@ async function prune({ run, desk, firstPages }: Context, { pass }: StateNamed<'d
 
 async function finish(context: Context, { ending, applied }: StateNamed<'finishing'>): Promise<void> {
   const { run } = context;
-  const request = { run: run.ref, ...ending, applied, finishedWaves: run.finishedWaves };
+  const request = { run: run.ref, ...ending, applied, finishedWaves: run.finishedWaves, outputs: run.settings.outputs };
   const answer = await bookkeeping('Record the outcome', isSmall(context), (of) => of.finish(request));
   if (answer === 'follow-up') run.dispatch({ type: 'follow-up-needed' });
   else end(context, answer.ended);

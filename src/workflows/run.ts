@@ -12,6 +12,7 @@ import type { StepResult } from '../model/plan/index.js';
 import {
   type ActivityNews,
   type Admitted,
+  ATTRIBUTION_ATTRIBUTES,
   type Carried,
   carryState,
   cutReport,
@@ -58,6 +59,10 @@ const STOPPING = { cancel: 'cancelling', supersede: 'giving way to a newer run',
 
 const INSTALLATION_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.installation, 'KEYWORD');
 const STATE_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD');
+
+const LABELS_KEY = defineSearchAttributeKey(ATTRIBUTION_ATTRIBUTES.labels, 'KEYWORD_LIST');
+const REASON_KEY = defineSearchAttributeKey(ATTRIBUTION_ATTRIBUTES.reason, 'TEXT');
+const SENDER_KEY = defineSearchAttributeKey(ATTRIBUTION_ATTRIBUTES.sender, 'KEYWORD');
 
 /** Holds the state of one run, and shows it: to the `status` query, in the Temporal UI and in search attributes. */
 export class Run {
@@ -168,10 +173,14 @@ export class Run {
     this.#carriedStatus = undefined;
     this.publish();
     if (!this.#admitted?.searchable || this.#indexedState === report.state) return;
+    const { labels = [], reason, sender } = (this.#indexedState ? undefined : this.#admitted.indexed) ?? {};
     this.#indexedState = report.state;
     upsertSearchAttributes([
       { key: INSTALLATION_KEY, value: report.installation },
       { key: STATE_KEY, value: report.state },
+      ...(labels.length > 0 ? [{ key: LABELS_KEY, value: labels }] : []),
+      ...(reason ? [{ key: REASON_KEY, value: reason }] : []),
+      ...(sender ? [{ key: SENDER_KEY, value: sender }] : []),
     ]);
   }
 
@@ -237,6 +246,13 @@ export class Run {
   }
 }
 
-function admissionOf({ run, settings, searchable, requiresSealed, sizes }: Admitted): Omit<Admitted, 'report'> {
-  return { run, settings, searchable, requiresSealed, sizes };
+function admissionOf({
+  run,
+  settings,
+  searchable,
+  indexed,
+  requiresSealed,
+  sizes,
+}: Admitted): Omit<Admitted, 'report'> {
+  return { run, settings, searchable, indexed, requiresSealed, sizes };
 }

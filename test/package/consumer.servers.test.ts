@@ -35,7 +35,11 @@ test("a TypeScript project installs the package, type-checks the docs' examples,
   const project = temporaryFolder(context);
   const others = ['zod', 'typescript', '@types/node', 'standardwebhooks'].map(pinned);
   await installInto(project, await packInto(temporaryFolder(context)), ...others);
-  const examples = [...examplesIn('api.md', 'ts'), ...examplesIn('notifications.md', 'ts'), MISUSE];
+  const examples = [
+    ...examplesIn('api.md', 'ts'),
+    ...['notifications.md', 'scope.md', 'fleet.md'].flatMap((page) => examplesIn(page, 'ts')),
+    MISUSE,
+  ];
   for (const [index, code] of examples.entries()) writeFileSync(join(project, `example-${index}.ts`), code);
   const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], skipLibCheck: true };
   writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));

@@ -33,7 +33,10 @@ const looking = (args) => ({
 });
 const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'a' } };
 const lyingCrd = widgetCrd('scope');
-Object.assign(lyingCrd.spec, { group: 'rbac.authorization.k8s.io', names: { kind: role.kind, plural: 'clusterroles' } });
+Object.assign(lyingCrd.spec, {
+  group: 'rbac.authorization.k8s.io',
+  names: { kind: role.kind, plural: 'clusterroles' },
+});
 const reference = (space) => ({ apiVersion: 'v1', kind: 'ConfigMap', name: 'theirs', namespace: space });
 const reading = (field) => ({
   name: 'x',
@@ -84,7 +87,11 @@ const WAYS = {
   'crds/': chart([], {}, { 'crds/a.yaml': JSON.stringify(widgetCrd('scope')) }),
   'a lookup': chart([], {}, looking('"v1" "ConfigMap" "other" "theirs"')),
   'a lookup in all Namespaces': chart([], {}, looking('"v1" "ConfigMap" "" ""')),
-  'a lookup in tpl': chart([], { values: { t: '{{ lookup "v1" "Namespace" "" "other" }}' } }, { 'templates/t.yaml': '# {{ tpl .Values.t . }}' }),
+  'a lookup in tpl': chart(
+    [],
+    { values: { t: '{{ lookup "v1" "Namespace" "" "other" }}' } },
+    { 'templates/t.yaml': '# {{ tpl .Values.t . }}' },
+  ),
   'a post-renderer': chart([], { postRenderer: 'cat' }),
   "Landscaper's export": reading({ fromResource: reference('other') }),
   "Landscaper's context": reading({ fromResource: reference('own'), context: 'limited' }),
@@ -95,15 +102,23 @@ const WAYS = {
   'a secret': plain([using('Acme ${{ secrets.THEIRS }}')]),
   'a secret in brackets': plain([using('${{secrets["THEIRS"]}}')]),
   'a secret that does not exist': plain([using('${{ secrets.NONE }}')]),
-  'a secret as a parameter': [plain([using('${{ parameters.p }}')]), {}, { parameters: { p: '${{ secrets.THEIRS }}' } }],
+  'a secret as a parameter': [
+    plain([using('${{ parameters.p }}')]),
+    {},
+    { parameters: { p: '${{ secrets.THEIRS }}' } },
+  ],
   'a secret in values': chart([], { values: { word: '${{ secrets.THEIRS }}' } }),
   'a command': { name: 'x', command: { apply: ['true'], delete: ['true'] } },
 };
 
 const versions = async () => {
-  const lists = ['/api/v1/configmaps', '/api/v1/secrets', '/api/v1/namespaces'].map((path) => cluster.request('GET', path));
+  const lists = ['/api/v1/configmaps', '/api/v1/secrets', '/api/v1/namespaces'].map((path) =>
+    cluster.request('GET', path),
+  );
   const objects = (await Promise.all(lists)).flatMap(({ body }) => body.items);
-  return objects.filter(({ metadata }) => metadata.namespace !== 'kube-system').map(({ metadata }) => metadata.resourceVersion);
+  return objects
+    .filter(({ metadata }) => metadata.namespace !== 'kube-system')
+    .map(({ metadata }) => metadata.resourceVersion);
 };
 
 test('every way out of a recorded scope is refused, with nothing changed', { timeout: 180_000 }, async () => {
@@ -115,11 +130,16 @@ test('every way out of a recorded scope is refused, with nothing changed', { tim
   const outcomes = {};
   for (const [index, [way, given]] of ways.entries()) {
     let [item, options, fields] = [given].flat();
-    for (let depth = item.imports ? 0 : depths[index]; depth > 0; depth--) item = { name: 'in', installation: { items: [item] } };
+    for (let depth = item.imports ? 0 : depths[index]; depth > 0; depth--)
+      item = { name: 'in', installation: { items: [item] } };
     const harmless = { name: 'harmless', kubernetes: { objects: [configMap('own', 'harmless')] } };
-    const report = await coppice.apply({ name: 'tenant', ...fields, items: [harmless, item] }, { ...quickly, ...options });
+    const report = await coppice.apply(
+      { name: 'tenant', ...fields, items: [harmless, item] },
+      { ...quickly, ...options },
+    );
     expect(JSON.stringify(report)).not.toContain('not-for-you');
-    if (!report.problems.some(({ code }) => code === 'out-of-scope')) outcomes[way] = report.problems[0] ?? report.state;
+    if (!report.problems.some(({ code }) => code === 'out-of-scope'))
+      outcomes[way] = report.problems[0] ?? report.state;
   }
   expect(outcomes).toEqual({});
   expect(await versions()).toEqual(before);
@@ -131,9 +151,14 @@ test('within its scope a tenant uses its Namespace, its secret and lookup, and i
   const title = 'Acme ${{ secrets.THEIRS }}';
   await cluster.apply(configMap('fine', 'found', {}, { word: 'here' }));
   const own = configMap('fine', 'a', {}, { title: literal(title), token: '${{ secrets.OWN }}' });
-  const files = { ...looking('"v1" "ConfigMap" "fine" "found"'), 'templates/none.yaml': '# {{ lookup "v1" "Secret" "fine" "none" }}' };
+  const files = {
+    ...looking('"v1" "ConfigMap" "fine" "found"'),
+    'templates/none.yaml': '# {{ lookup "v1" "Secret" "fine" "none" }}',
+  };
   const items = [{ ...plain([namespace('fine'), own]), name: 'plain' }, chart([], {}, files, 'fine')];
-  expect(await coppice.apply({ name: 'fine', items }, { scope: scopeOf('fine') })).toMatchObject({ state: 'succeeded' });
+  expect(await coppice.apply({ name: 'fine', items }, { scope: scopeOf('fine') })).toMatchObject({
+    state: 'succeeded',
+  });
   expect((await cluster.get(own)).data).toEqual({ title, token: 'own-secret' });
   expect((await cluster.get(configMap('fine', 'seen'))).data).toEqual({ word: 'here' });
   expect(await coppice.destroy('fine')).toMatchObject({ state: 'succeeded' });
@@ -145,7 +170,11 @@ test('an installation that a program has built reads no secret without a scope',
 });
 
 test('a member that is known only once an import is fails its release before that changes anything', async () => {
-  const source = { ...plain([configMap('late', 'to', {}, { ns: 'other' })]), name: 'to', exports: { ns: 'ConfigMap.to.data.ns' } };
+  const source = {
+    ...plain([configMap('late', 'to', {}, { ns: 'other' })]),
+    name: 'to',
+    exports: { ns: 'ConfigMap.to.data.ns' },
+  };
   const items = [source, { ...chart([configMap('${{ imports.ns }}', 'late')], {}, {}, 'late'), imports: ['ns'] }];
   const { failed } = await coppice.apply({ name: 'late', items }, { ...quickly, scope: scopeOf('late') });
   expect(failed).toMatchObject([{ item: 'x', reason: expect.stringContaining('out of scope') }]);

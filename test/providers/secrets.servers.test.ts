@@ -40,7 +40,9 @@ it('a secret reaches objects and releases, is no drift, is in no diff or store, 
   const [first, second] = ['first-s3cret-val', 'second-s3cret-va'];
   await cluster.apply(namespace('vault'));
   vi.stubEnv('COPPICE_SECRET_TOKEN', first);
-  expect(await coppice.apply(shop(PLACEHOLDER), { scope: { secrets: ['TOKEN'] } })).toMatchObject({ state: 'succeeded' });
+  expect(await coppice.apply(shop(PLACEHOLDER), { scope: { secrets: ['TOKEN'] } })).toMatchObject({
+    state: 'succeeded',
+  });
   expect(await liveTokens()).toEqual([first, first, first]);
   expect(await coppice.plan(shop(PLACEHOLDER))).toMatchObject({ update: [], unchanged: 3 });
   expect(await coppice.apply(shop(PLACEHOLDER))).toMatchObject({ update: [], unchanged: 3 });

@@ -113,6 +113,7 @@ test('a stuck run is in the notices, metrics and logs, and its secret is nowhere
       ].join('\n'),
     );
   await expect.poll(metrics).toMatchObject({ 'coppice_runs{state="stuck"}': 1, coppice_stuck_items: 1 });
+  expect((await metrics()).coppice_oldest_stuck_run_seconds).toBeGreaterThan(0);
 
   refusing.remove();
   await run.signal('resume', { items: ['app'], spec: { password: correction } });
@@ -120,6 +121,8 @@ test('a stuck run is in the notices, metrics and logs, and its secret is nowhere
   await expect.poll(() => receiver.types('vault').at(-1)).toBe('run.succeeded');
   const counted = Object.keys({ ...(await metrics(living()[0])), ...(await metrics(living()[1])) });
   expect(counted).toContain('coppice_runs_ended_total{state="succeeded"}');
+  expect(counted).toContain('coppice_run_duration_seconds_count{state="succeeded"}');
+  expect(await (await living()[0].get('/metrics')).text()).toMatch(/^temporal_\w+\{/m);
   expect(counted).toContain('coppice_step_duration_seconds_count{type="noted",phase="delete",outcome="failed"}');
 
   const logs = topology.workers.map(({ log }) => log.slice(0, log.lastIndexOf('\n'))).join('\n');

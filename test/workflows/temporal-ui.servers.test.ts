@@ -5,7 +5,22 @@ import { createWorld } from '../helpers/world.js';
 
 const MARKUP = '<b>2</b> *open* "sessions" [x](/y) `a` ``b`` --force _c_ | &amp; https://db.test/a \\';
 
-it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
+async function sendSignal(page, name, data) {
+  await page.getByRole('button', { name: 'More Actions' }).click();
+  await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
+  const dialog = page.getByRole('dialog', { name: 'Send a Signal' });
+  await dialog.getByRole('button', { name: 'Select a signal' }).click();
+  await dialog.getByRole('option', { name: new RegExp(`^${name}`) }).click();
+  const editor = dialog.locator('[contenteditable=true]');
+  await editor.fill(JSON.stringify(JSON.parse(data)));
+  // Leaving the editor spreads the data over several lines, which moves the button from under a click.
+  await editor.blur();
+  await editor.getByText('}', { exact: true }).and(editor.locator('.cm-line')).waitFor();
+  await dialog.getByRole('button', { name: 'Submit' }).click();
+  await dialog.waitFor({ state: 'hidden' });
+}
+
+it('shows what a plan deletes and why its run is stuck, as plain text, and approves and resumes it', async (test) => {
   test.skip(!chromiumPath && !process.env.CI, 'Chromium is not on PATH, and CHROMIUM_PATH is not set');
   const world = createWorld();
   const coppice = await startCoppice({ server: { ui: true }, worker: { providers: world.providers } });
@@ -14,10 +29,23 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
   const w = world.of('shop');
   await coppice.apply(w.graph('web>database database>volume volume', { '*': { type: 'slow' } }));
   w.refuse('delete', 'database', `it is in use:\n${MARKUP}`);
-  const run = await coppice.start(w.graph(''));
+  const run = await coppice.start(w.graph(''), { maxDeletions: 1 });
   await run.wait();
 
   const page = await opening;
+  const { runId } = await coppice.temporal.workflow.getHandle(run.workflowId).describe();
+  await page.goto(`${run.url}/${runId}/user-metadata`);
+  const approval = page.frameLocator('iframe[src*="approval"]');
+  await approval.getByText('It deletes 3 items').waitFor();
+  const deletions = await approval.getByRole('listitem').allTextContents();
+  expect(deletions.slice(0, 3).map((line) => line.trim())).toEqual([
+    'Wave 1: web',
+    'Wave 2: database',
+    'Wave 3: volume',
+  ]);
+  await sendSignal(page, 'approve', await approval.locator('pre').textContent());
+  await expect.poll(async () => (await run.wait()).state).toBe('stuck');
+
   const filter = new URLSearchParams({ query: 'CoppiceState="stuck" AND ExecutionStatus="Running"' });
   await page.goto(`${coppice.uiUrl}/namespaces/default/workflows?${filter}`);
   await page.getByRole('link', { name: run.workflowId }).first().waitFor();
@@ -45,18 +73,7 @@ it('shows why a run is stuck, as plain text, and resumes it', async (test) => {
   const data = (await details.locator('pre').first().textContent()).trim().replace('""', '"sessions closed"');
 
   w.mend('delete', 'database');
-  await page.getByRole('button', { name: 'More Actions' }).click();
-  await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
-  const dialog = page.getByRole('dialog', { name: 'Send a Signal' });
-  await dialog.getByRole('button', { name: 'Select a signal' }).click();
-  await dialog.getByRole('option', { name: /^resume/ }).click();
-  const editor = dialog.locator('[contenteditable=true]');
-  await editor.fill(data);
-  // Leaving the editor spreads the data over several lines, which moves the button from under a click.
-  await editor.blur();
-  await editor.getByText('],', { exact: true }).waitFor();
-  await dialog.getByRole('button', { name: 'Submit' }).click();
-  await dialog.waitFor({ state: 'hidden' });
+  await sendSignal(page, 'resume', data);
 
   expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
   await page.reload();

@@ -2,23 +2,35 @@ import { Context } from '@temporalio/activity';
 import type { Problem } from '../../model/core/index.js';
 import {
   type Admitted,
+  ATTRIBUTION_ATTRIBUTES,
   CURRENT_SIZES,
   cutReport,
   type Ended,
   emptyReport,
   FIRST_PASS,
   hasEnded,
+  indexed,
   type RunReport,
 } from '../../model/run/index.js';
-import { deleteStart, insertRun, newestRun, type RunRow, readRun, requireRun } from '../../store/index.js';
+import {
+  attributionOf,
+  deleteStart,
+  insertRun,
+  newestRun,
+  type RunRow,
+  readRun,
+  requireRun,
+} from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
+import { asEventFields, attributionIn, withEarlierLabels } from './attribution.js';
 import { hasSearchAttributes, requireCurrentAttempt, temporalId } from './chains.js';
 import { hashOfGoal } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
+import { checkDrift } from './drift.js';
 import { announceApply, awaitEarlierApplies, isUndoneByDestroy, withdrawApply } from './earlier-runs.js';
 import { factsOfInput, resolveRevision } from './from-revision.js';
 import { type Admission, nameIn, newRow, recordUnqueuedFailure } from './give-up.js';
@@ -43,6 +55,7 @@ export async function admit(runtime: Runtime, request: Admission): Promise<Admit
 
   const sent = await readInput(runtime, request.input);
   if (Array.isArray(sent)) return endUnqueued(runtime, request, refusal(request, 'apply', sent));
+  if (sent.options.mode === 'drift') return endUnqueued(runtime, request, await checkDrift(runtime, sent, workflowId));
   const installation = sent.installation.name;
 
   // A retry of this activity finds the run queued already.
@@ -63,9 +76,10 @@ export async function admit(runtime: Runtime, request: Admission): Promise<Admit
   const mayCommit = draft && row.state === 'running' && !cancellationSignal.aborted;
   return {
     run,
-    settings: { concurrency, schedule, onFailure },
+    settings: { concurrency, schedule, onFailure, outputs: sent.options.outputs },
     sizes: CURRENT_SIZES,
     searchable,
+    indexed: (await hasSearchAttributes(client, ATTRIBUTION_ATTRIBUTES)) ? indexed(attributionOf(row)) : undefined,
     requiresSealed: runtime.requireSealed || undefined,
     // This saves an activity. If it fails, the workflow calls `snapshot`, which meets the error and handles it.
     planned: mayCommit ? await snapshot(runtime, { run, ...FIRST_PASS }, draft).catch(() => undefined) : undefined,
@@ -123,6 +137,7 @@ async function planAndQueue(runtime: Runtime, request: Admission, sent: Input): 
     runner: runnerName(),
     revision: JSON.stringify({
       ...factsOfInput(input),
+      ...(await attributionIn(sent)),
       declares: hashOfGoal(draft),
       admittedAt: info.scheduledTimestampMs,
     }),
@@ -157,7 +172,7 @@ async function takeTicket(
       if ((await newestRun(tx, installation))?.id !== newest?.id) return undefined;
       const bare = { ...emptyReport(installation, workflowId, input.options.mode), store: store.description };
       const queued = {
-        ...row,
+        ...withEarlierLabels(row, newest),
         ticket: (newest?.ticket ?? 0) + 1,
         input: await store.blobs.put(tx, JSON.stringify(input)),
         report: await store.blobs.put(tx, JSON.stringify(bare)),
@@ -165,7 +180,7 @@ async function takeTicket(
       await insertRun(tx, queued);
       await deleteStart(tx, id);
       if (!(await tryLease(store, tx, queued)))
-        await store.append(tx, { type: 'run.queued', installation, workflowId });
+        await store.append(tx, { type: 'run.queued', installation, workflowId, ...asEventFields(queued) });
       return { row: await requireRun(tx, id), isNew: true };
     });
     if (ticketed) return ticketed;

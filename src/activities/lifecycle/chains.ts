@@ -62,13 +62,14 @@ const REFUSALS = [3, 7, 12];
 export const isRefusal = (error: Error): boolean =>
   [error, error.cause].some((cause) => isGrpcServiceError(cause) && REFUSALS.includes(cause.code));
 
-const searchable = new WeakMap<Client, { answer: boolean; until: number }>();
+const searchable = new WeakMap<Client, Map<object, { answer: boolean; until: number }>>();
 
 /** Whether the namespace has Coppice's search attributes. Setting one that it lacks would fail every workflow task. */
-export async function hasSearchAttributes(client: Client): Promise<boolean> {
-  const known = searchable.get(client);
+export async function hasSearchAttributes(client: Client, names: object = SEARCH_ATTRIBUTES): Promise<boolean> {
+  const answers = searchable.get(client) ?? new Map();
+  const known = answers.get(names);
   if (known && known.until > Date.now()) return known.answer;
-  const query = Object.values(SEARCH_ATTRIBUTES)
+  const query = Object.values(names)
     .map((name) => `${name} = 'none'`)
     .join(' AND ');
   const answer = await client.workflow.count(query).then(
@@ -78,7 +79,7 @@ export async function hasSearchAttributes(client: Client): Promise<boolean> {
       throw error;
     },
   );
-  searchable.set(client, { answer, until: Date.now() + RECHECK_MS });
+  searchable.set(client, answers.set(names, { answer, until: Date.now() + RECHECK_MS }));
   return answer;
 }
 
@@ -97,4 +98,10 @@ export async function recentEvents(): Promise<HistoryEvent[]> {
   // Not knowing the sender is no reason to hold up a signal.
   const answer = await client.workflowService.getWorkflowExecutionHistoryReverse(request).catch(() => undefined);
   return answer?.history?.events ?? [];
+}
+
+/** Who started the current activity's workflow: the parent of a child, and otherwise a client. */
+export async function startedBy(): Promise<string | undefined> {
+  const started = (await recentEvents()).at(-1)?.workflowExecutionStartedEventAttributes;
+  return started?.parentWorkflowExecution?.workflowId || started?.identity || undefined;
 }

@@ -15,7 +15,10 @@ const PLANNING_ATTEMPTS = 4;
 /** Plans the run. Returns a failed report instead if the input is refused, or if the last attempt to plan fails. */
 export async function draftOrFailure(runtime: Runtime, input: Input, workflowId: string): Promise<Draft | RunReport> {
   const began = Date.now();
-  const failed: RunReport = { ...emptyReport(input.installation.name, workflowId, input.options.mode), state: 'failed' };
+  const failed: RunReport = {
+    ...emptyReport(input.installation.name, workflowId, input.options.mode),
+    state: 'failed',
+  };
   await leavePlanOfOthers(runtime, input.installation.name, async () => input.installation);
   try {
     const draft = await Promise.race([draftRun(runtime, input, workflowId), cancelRequest()]);

@@ -1,12 +1,22 @@
 import { listNames } from '../../model/core/index.js';
 import { cutReport, type Ended, type EventType, hasEnded, type RunRef, type RunReport } from '../../model/run/index.js';
-import { catchUp, type Db, type RunRow, releaseLease, requireRun, type Store, updateRun } from '../../store/index.js';
+import {
+  catchUp,
+  type Db,
+  factsOf,
+  type RunRow,
+  releaseLease,
+  requireRun,
+  type Store,
+  updateRun,
+} from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 
 /** Records the run's last report and frees its lease. */
 export async function endRun(store: Store, tx: Db, row: RunRow, report: RunReport): Promise<void> {
   const { state, planId, reason, problems, skipped } = report;
   const skips = skipped && `skipped, and left as it was: ${listNames(skipped)}`;
+  const { admittedAt } = factsOf(row);
   await store.append(tx, {
     type: `run.${state}` as EventType,
     installation: row.installation,
@@ -14,6 +24,7 @@ export async function endRun(store: Store, tx: Db, row: RunRow, report: RunRepor
     reason: [reason ?? problems[0]?.message, skips].filter(Boolean).join('; ') || undefined,
     details: {
       planId,
+      ...(admittedAt && { seconds: Math.max(0, Date.now() - admittedAt) / 1000 }),
       ...(skipped && { skipped: skipped.length }),
       ...Object.fromEntries(
         (['create', 'update', 'deleted', 'abandoned', 'held', 'stuck', 'failed'] as const).map((list) => [

@@ -12,6 +12,7 @@ import {
   updateRun,
 } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
+import { asEventFields } from './attribution.js';
 import { liveRuns, supersedeElsewhere } from './live-runs.js';
 
 const FIRST_POLL_MS = 50;
@@ -23,7 +24,7 @@ export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boole
   if (holder) return holder.id === id;
   await insertLease(tx, row);
   await updateRun(tx, id, { state: 'running' });
-  await store.append(tx, { type: 'run.started', installation, workflowId });
+  await store.append(tx, { type: 'run.started', installation, workflowId, ...asEventFields(row) });
   return true;
 }
 

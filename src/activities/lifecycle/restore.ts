@@ -1,6 +1,6 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
-import { type Json, valueAt } from '../../model/core/index.js';
+import { valueAt } from '../../model/core/index.js';
 import { emptyReport, hasEnded, RECONCILE_WORKFLOW, type RunRef, SEARCH_ATTRIBUTES } from '../../model/run/index.js';
 import {
   markRestored,
@@ -11,6 +11,7 @@ import {
   runOfWorkflow,
   type Store,
 } from '../../store/index.js';
+import { firstValueIn } from '../../support/index.js';
 import { hasSearchAttributes, isRefusal } from './chains.js';
 import { endRun } from './end.js';
 
@@ -115,8 +116,9 @@ async function admittedAs(client: Client, { workflowId, runId }: WorkflowExecuti
   const started = events[0]?.workflowExecutionStartedEventAttributes;
   const isContinued = Boolean(started?.continuedExecutionRunId);
   const admission = events.find((event) => event.activityTaskCompletedEventAttributes);
-  const [payload] =
-    (isContinued ? started?.input : admission?.activityTaskCompletedEventAttributes?.result)?.payloads ?? [];
-  const value = payload && client.options.loadedDataConverter.payloadConverter.fromPayload<Json>(payload);
+  const value = await firstValueIn(
+    client,
+    isContinued ? started?.input : admission?.activityTaskCompletedEventAttributes?.result,
+  );
   return valueAt(value, isContinued ? ['carried', 'run'] : ['run']) as RunRef | undefined;
 }

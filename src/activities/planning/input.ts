@@ -56,7 +56,8 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
     return [{ message: 'the input: "destroy" goes with the mode "plan"; to destroy, pass the mode "destroy"' }];
   }
   options.destroy ||= options.mode === 'destroy';
-  if (!parcel) return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true, isNew: true };
+  if (!parcel)
+    return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true, isNew: true };
   const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>
     isUnreadable(error) ? error : Promise.reject(error),
   );

@@ -1,5 +1,13 @@
 import { at, type Edge } from '../../model/core/index.js';
-import { type ExpandContext, type FlatInstallation, flatten, type Options, quote, requireInScope, secretsInScope } from '../../model/input/index.js';
+import {
+  type ExpandContext,
+  type FlatInstallation,
+  flatten,
+  type Options,
+  quote,
+  requireInScope,
+  secretsInScope,
+} from '../../model/input/index.js';
 import { type Goal, graceOf, isWrite, type Planned } from '../../model/plan/index.js';
 import { emptyReport, type RunReport, withUnread } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
@@ -154,7 +162,8 @@ export async function draftUpdate(
     guard: pass.guard,
     mayReplace: expected?.mayReplace,
     state: {
-      exists: true, scope,
+      exists: true,
+      scope,
       parameters,
       cluster,
       namespace,

@@ -5,20 +5,15 @@ import {
   type GraphView,
   type HistoryEntry,
   hasEnded,
-  type InstallationSummary,
-  listRetired,
   type Request,
   type Requests,
   type RevisionSummary,
   type RunReport,
 } from '../../model/run/index.js';
 import {
-  countThings,
-  existingInstallations,
   newestRun,
   readHistory,
   readRecords,
-  readRetired,
   readRevisions,
   readSnapshot,
   readState,
@@ -36,34 +31,6 @@ import { noLiveRun, noRun, unknownInstallation } from './refused.js';
 
 const live = (runtime: Runtime, installation?: string): Promise<LiveRun[]> =>
   liveRuns(runtime, Context.current().client, installation);
-
-export async function list(runtime: Runtime): Promise<InstallationSummary[]> {
-  const { db } = runtime.store;
-  const current = new Map((await live(runtime)).toReversed().map((row) => [row.installation, row]));
-  const existing = await existingInstallations(db);
-  const itemsOf = await countThings(db);
-  const failed = await unqueuedFailures(db);
-  const retiredOf = await readRetired(db);
-
-  const summaries: InstallationSummary[] = [];
-  for (const installation of [...new Set([...existing, ...current.keys(), ...failed.keys()])].sort()) {
-    const run = current.get(installation) ?? failed.get(installation) ?? (await newestRun(db, installation));
-    const retired = listRetired(retiredOf.at(installation), Date.now());
-    summaries.push({
-      installation,
-      items: itemsOf.get(installation) ?? 0,
-      ...(retired[0] && {
-        retired: retired.length,
-        overdue: retired.filter(({ overdue }) => overdue).length,
-        nextExpiry: retired[0].until,
-      }),
-      state: run && (unrecordedEnd(runtime.store, run) ?? run).state,
-      workflowId: run?.workflow_id,
-      updatedAt: run && new Date(run.updated_at).toISOString(),
-    });
-  }
-  return summaries;
-}
 
 export async function status(runtime: Runtime, { installation }: Request<'status'>): Promise<RunReport> {
   const { db } = runtime.store;

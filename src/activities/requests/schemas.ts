@@ -2,8 +2,8 @@
 
 import * as z from 'zod';
 import { isJsonObject, type Json, type Problem } from '../../model/core/index.js';
-import { quote, schemaProblems } from '../../model/input/index.js';
-import type { Request, RequestKind } from '../../model/run/index.js';
+import { labelsSchema, quote, schemaProblems } from '../../model/input/index.js';
+import { type Request, type RequestKind, RUN_STATES } from '../../model/run/index.js';
 
 const name = z.string().min(1);
 const installation = name.describe("The installation's name.");
@@ -15,7 +15,13 @@ export const parcelSchema = z.union([
 ]);
 
 const FIELDS: Record<RequestKind, z.ZodRawShape> = {
-  list: {},
+  list: {
+    labels: labelsSchema.optional(),
+    state: z.enum(RUN_STATES).optional(),
+    drifted: z.boolean().optional(),
+    after: z.string().optional().describe('For the next page: the last name of the one before.'),
+    limit: z.int().min(1).optional(),
+  },
   status: { installation },
   report: { workflowId: name },
   currentRun: { installation },

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import type { ListFilter } from '../../model/run/index.js';
 import { openClient } from '../connection.js';
-import { examples, formatFlag, wholeNumber } from '../flags.js';
+import { examples, formatFlag, labelFlag, wholeNumber } from '../flags.js';
 import { action, type Outcome } from '../outcome.js';
 import type { DiagramFormat } from '../render/diagram.js';
 
@@ -10,8 +11,20 @@ export function addLookCommands(program: Command): void {
   program
     .command('list')
     .description('list the installations')
-    .addHelpText('after', examples('list'))
+    .addOption(labelFlag('only those with this label'))
+    .option('--state <STATE>', 'only those whose current or last run is in this state')
+    .option('--drifted', 'only those in which the last check found drift')
+    .option('--limit <N>', 'at most this many', wholeNumber(1))
+    .option('--after <NAME>', 'for the next page: the last name of the one before')
+    .addHelpText('after', examples('list', 'list --label version=2 --state stuck'))
     .action(action(list));
+
+  program
+    .command('drift <NAME>')
+    .description('compare the real things with the last revision; exit with 4 if they have drifted')
+    .option('--diff', 'show what a repair would change')
+    .addHelpText('after', examples('drift shop'))
+    .action(action(async (name, flags) => (await import('../runs/drift.js')).drift(name, flags)));
 
   program
     .command('status <NAME>')
@@ -53,10 +66,18 @@ export function addLookCommands(program: Command): void {
     .action(action(why));
 }
 
-async function list(): Promise<Outcome> {
-  const installations = await (await openClient('look')).list();
+async function list({
+  label,
+  state,
+  drifted,
+  limit,
+  after,
+}: ListFilter & { label?: ListFilter['labels'] }): Promise<Outcome> {
+  const filter = { labels: label, state, drifted, limit, after };
+  const installations = await (await openClient('look')).list(filter);
   const { renderList } = await import('../render/views.js');
-  return { json: { installations }, lines: renderList(installations) };
+  const isNoMatch = installations.length === 0 && Object.values(filter).some(Boolean);
+  return { json: { installations }, lines: isNoMatch ? ['No installation matches.'] : renderList(installations) };
 }
 
 async function status(name: string, { follow }: { follow?: boolean }): Promise<Outcome> {

@@ -13,18 +13,30 @@ function describeRetired({ retired, overdue, nextExpiry = '' }: Partial<Installa
   return overdue ? `${retired}, ${overdue} overdue` : `${retired}, next due ${toTheSecond(nextExpiry)}`;
 }
 
+/** A column in which no installation has anything is left out. */
+const COLUMNS: Record<string, (each: InstallationSummary) => string | number | undefined> = {
+  NAME: ({ installation }) => installation,
+  ITEMS: ({ items }) => items,
+  STATE: ({ state }) => state,
+  UPDATED: ({ updatedAt }) => updatedAt && toTheSecond(updatedAt),
+  REVISION: ({ revision }) => revision,
+  RETIRED: (each) => describeRetired(each) || undefined,
+  DRIFT: ({ drift }) => drift && (drift.count > 0 ? counted(drift.count, 'item') : 'none'),
+  CLUSTER: ({ cluster }) => cluster,
+  LABELS: ({ labels }) =>
+    labels &&
+    Object.entries(labels)
+      .map((pair) => pair.join('='))
+      .join(),
+  REASON: ({ reason, sender }) => reason && `${reason.replace(/\s+/g, ' ').slice(0, 60)} (by ${sender})`,
+};
+
 export function renderList(installations: InstallationSummary[]): Line[] {
   if (installations.length === 0) return ['No installations yet. Make one with: coppice apply -f FILE'];
-  const hasRetired = installations.some(({ retired }) => retired);
+  const columns = Object.entries(COLUMNS).filter(([, cell]) => installations.some((each) => cell(each) !== undefined));
   return withHeader(
-    ['NAME', 'ITEMS', 'STATE', 'UPDATED', ...(hasRetired ? ['RETIRED'] : [])],
-    installations.map(({ installation, items, state = '', updatedAt = '', ...rest }) => [
-      installation,
-      String(items),
-      state,
-      toTheSecond(updatedAt),
-      ...(hasRetired ? [describeRetired(rest)] : []),
-    ]),
+    columns.map(([name]) => name),
+    installations.map((each) => columns.map(([, cell]) => String(cell(each) ?? ''))),
   );
 }
 

@@ -37,10 +37,11 @@ export const parametersIn = ({ parameters, set }: OptionsInput): JsonObject =>
 /** Returns the workflow's options. They are validated here too, so that an error can name the flag. */
 export async function readOptions(flags: InputFlags & RunFlags): Promise<OptionsInput> {
   const { optionsSchema } = await import('./options-schema.js');
-  const { parameters, wait, yes: _yes, detach: _detach, ...rest } = flags;
+  const { parameters, wait, label, yes: _yes, detach: _detach, ...rest } = flags;
   const given = Object.entries(rest).filter(([name]) => name in optionsSchema.shape && name !== 'destroy');
   const options: OptionsInput = {
     ...Object.fromEntries(given),
+    ...(label && { labels: label }),
     ...(wait === false && { noWait: true }),
     ...(parameters && { parameters: await mergedParameters(parameters) }),
   };
@@ -49,7 +50,10 @@ export async function readOptions(flags: InputFlags & RunFlags): Promise<Options
   throw new InvalidInputError(issues.map(({ path, message }) => ({ message: `${flagOf(path[0])}: ${message}` })));
 }
 
-const flagOf = (option: unknown): string => `--${String(option).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+const flagOf = (option: unknown): string =>
+  `--${String(option === 'labels' ? 'label' : option)
+    .replace(/[A-Z]/g, '-$&')
+    .toLowerCase()}`;
 
 async function mergedParameters(files: string[]): Promise<JsonObject> {
   const { readParameters } = await import('../../formats/index.js');

@@ -38,7 +38,8 @@ export function targetFor(itemContext: string | undefined, plan: ExpandContext):
 }
 
 async function findInScope(context: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
-  const check = (name: string, subject: string): void => requireInScope(scopeProblems(plan.scope, 'contexts', name, { subject }));
+  const check = (name: string, subject: string): void =>
+    requireInScope(scopeProblems(plan.scope, 'contexts', name, { subject }));
   if (context !== undefined) check(context, 'the installation');
   const target = await findTarget(context, plan);
   if (target.connection) check(target.context, 'an item that names no context');

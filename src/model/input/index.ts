@@ -6,7 +6,15 @@ export { flatten } from './flatten.js';
 export { subjectOf } from './flatten-declare.js';
 export { type ItemFields, installationSchema, itemFieldsSchema, SUB_INSTALLATION } from './installation.js';
 export { objectsIn } from './manifest-lists.js';
-export { durationMs, durationSchema, graceSchema, type Options, type OptionsInput, optionsSchema } from './options.js';
+export {
+  durationMs,
+  durationSchema,
+  graceSchema,
+  labelsSchema,
+  type Options,
+  type OptionsInput,
+  optionsSchema,
+} from './options.js';
 export { isSwitchedOn, overrideParameters, substituteParameters } from './parameters.js';
 export type { PlannedApply, Preflight, PreflightContext } from './preflight.js';
 export { didYouMean, quote, schemaProblems } from './schema-problems.js';

@@ -26,8 +26,13 @@ const scopeSchema = z.strictObject({
   types: names('The item types that it may declare.'),
 });
 
+export const labelsSchema = z.record(
+  z.string().regex(/^[A-Za-z0-9][\w./-]{0,99}$/, 'expected up to 100 letters, digits, ".", "/", "_" and "-"'),
+  z.string().regex(/^[\w.:/@+-]{0,100}$/, 'expected up to 100 letters, digits and characters of ".:/@+_-"'),
+);
+
 export const optionsSchema = z.strictObject({
-  mode: z.enum(['apply', 'plan', 'destroy']).default('apply'),
+  mode: z.enum(['apply', 'plan', 'destroy', 'drift']).default('apply'),
   /** With mode `plan`, shows the plan of a destroy instead of the plan of an apply. */
   destroy: z.boolean().default(false),
   /** For a destroy: an unknown installation is a success. */
@@ -61,6 +66,13 @@ export const optionsSchema = z.strictObject({
   attempts: attemptsSchema.default(5),
   timeout: durationSchema.default('5m'),
   noWait: z.boolean().default(false),
+  /** Added to the installation's labels. An empty value removes one. */
+  labels: labelsSchema.optional(),
+  reason: z.string().max(2000).optional(),
+  /** Defaults to the identity that Temporal recorded for the start. */
+  sender: z.string().max(2000).optional(),
+  /** Puts the installation's outputs into the workflow's result, and so into Temporal's history. */
+  outputs: z.boolean().optional(),
   /** Takes the declaration from a revision, in place of the input. `payload` is that of the signal of the same name. */
   fromRevision: z
     .strictObject({

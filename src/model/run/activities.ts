@@ -1,6 +1,7 @@
 // What workflows know of activities. Recorded histories have these shapes, so a field is only ever added.
 import type { Options } from '../input/index.js';
 import type { Phase, StepNode, StepResult } from '../plan/index.js';
+import type { Indexed } from './fleet.js';
 import type { PassRef, PassRequest } from './pass.js';
 import type { RunReport, RunState } from './report.js';
 import type { SignalName, SignalPayload } from './signals.js';
@@ -18,13 +19,15 @@ export interface RunRef {
   store: string;
 }
 
-export type Settings = Pick<Options, 'concurrency' | 'schedule' | 'onFailure'>;
+export type Settings = Pick<Options, 'concurrency' | 'schedule' | 'onFailure' | 'outputs'>;
 
 export interface Admitted {
   run: RunRef;
   settings: Settings;
   /** Whether the namespace has the search attributes. */
   searchable: boolean;
+  /** The values of the search attributes for labels, reason and sender, if the namespace has those. */
+  indexed?: Indexed;
   /** Whether the worker takes no signal in plain JSON, apart from a `resume` that only tries again. */
   requiresSealed?: true;
   /** Missing in runs that release 0.1 admitted. */
@@ -105,6 +108,8 @@ export interface FinishRequest {
   reason?: string;
   /** Whether the applies were all ready, so that deletions could begin. */
   applied: boolean;
+  /** Whether the result is to have the installation's outputs. */
+  outputs?: boolean;
   finishedWaves: number;
 }
 

@@ -1,6 +1,5 @@
 import type { ImportSource, JsonObject, ThingRecord } from '../core/index.js';
-import type { ExpandContext } from '../input/index.js';
-import type { Scope } from '../input/index.js';
+import type { ExpandContext, Scope } from '../input/index.js';
 import type { RunState } from './report.js';
 import type { SignalName } from './signals.js';
 
@@ -16,6 +15,7 @@ export type EventType =
   | `items.${'recorded' | 'moved' | 'inherited' | 'imported' | 'forgotten'}`
   | `items.${'retired' | 'expiring' | 'expired'}`
   | `signal.${SignalName | 'cancel' | 'dropped'}`
+  | 'drift.detected'
   | 'store.restored'
   | 'inventory.checkpoint';
 
@@ -67,6 +67,7 @@ export interface LogEvent {
 
 export const isNotified = (type: EventType): boolean =>
   type === 'wave.finished' ||
+  type === 'drift.detected' ||
   type === 'item.waiting' ||
   type === 'item.stuck' ||
   type === 'items.retired' ||

@@ -19,6 +19,13 @@ export { type Carried, carryState, type Resumable, restoreState } from './carrie
 export { cutReport } from './cut-report.js';
 export { describePlan, withEarlierApplies } from './describe-plan.js';
 export { type EventType, type InstallationState, type InventoryChange, isNotified, type LogEvent } from './events.js';
+export {
+  driftOf,
+  hasNewDrift,
+  indexed,
+  labelsAfter,
+  pageOf,
+} from './fleet.js';
 export { blockedBy, withOutcomes } from './outcomes.js';
 export { FIRST_PASS, type PassKind, type PassRef } from './pass.js';
 export { remediesFor, SKIPPED } from './remedies.js';
@@ -28,6 +35,7 @@ export {
   type ObjectChange,
   type PlanReport,
   type Progress,
+  RUN_STATES,
   type RunReport,
   type RunState,
   type SignalReport,
@@ -42,6 +50,7 @@ export {
   type Revision,
   type RevisionFacts,
   revisionsToKeep,
+  revisionToCheck,
   revisionToRestore,
   revisionToResume,
 } from './revisions.js';
@@ -52,9 +61,20 @@ export { isWorking, reportedState, type State, type StateNamed, type Stop } from
 export type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 export { type RunEvent, rollbackObjection, transition } from './transition.js';
 export { withUnread } from './unread.js';
-export type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary, WhyView } from './views.js';
+export type {
+  Attribution,
+  Drift,
+  GraphView,
+  HistoryEntry,
+  InstallationSummary,
+  Labels,
+  ListFilter,
+  RevisionSummary,
+  WhyView,
+} from './views.js';
 export {
   type Answer,
+  ATTRIBUTION_ATTRIBUTES,
   LEASE_LOST,
   labelOf,
   mayBeRunOf,

@@ -1,19 +1,21 @@
-import type { Explained, Problem } from '../core/index.js';
+import type { Explained, JsonObject, Problem } from '../core/index.js';
 import type { ContentChange } from '../input/index.js';
 import type { Outlook, Wait } from '../plan/index.js';
 import type { RetiredItem } from './retired-items.js';
 
-export type RunState =
-  | 'queued'
-  | 'running'
-  | 'awaiting-approval'
-  | 'stuck'
-  | 'succeeded'
-  | 'incomplete'
-  | 'failed'
-  | 'rolled-back'
-  | 'cancelled'
-  | 'superseded';
+export const RUN_STATES = [
+  'queued',
+  'running',
+  'awaiting-approval',
+  'stuck',
+  'succeeded',
+  'incomplete',
+  'failed',
+  'rolled-back',
+  'cancelled',
+  'superseded',
+] as const;
+export type RunState = (typeof RUN_STATES)[number];
 
 export const waitsForPerson = (state: RunState): boolean => state === 'stuck' || state === 'awaiting-approval';
 export const hasEnded = (state: RunState): boolean =>
@@ -100,7 +102,7 @@ export interface SignalReport {
 /** The result of `reconcile`, the answer to its `status` query, and what `--json` prints. */
 export interface RunReport extends PlanReport {
   workflowId: string;
-  mode: 'apply' | 'plan' | 'destroy';
+  mode: 'apply' | 'plan' | 'destroy' | 'drift';
   state: RunState;
   /** The run only deletes what is retired. */
   expiry?: true;
@@ -128,6 +130,8 @@ export interface RunReport extends PlanReport {
   /** Once a rollback has begun, the plan and its outcomes above are those of the rollback. `to` is a revision. */
   rollback?: { requested: boolean; notRestored: Explained[]; to?: number };
   lastSignal?: SignalReport;
+  /** Only in the result of a run that has the option `outputs`. */
+  outputs?: JsonObject;
   /** The full length of each list that was cut to fit a Temporal payload. `waves` counts items. */
   counts?: Record<string, number>;
 }

@@ -1,12 +1,15 @@
 // A revision is a run that passed its checks, with its declaration. Its number is the run's ticket.
 import type { Problem } from '../core/index.js';
 import type { RunState } from './report.js';
+import type { Attribution, Drift } from './views.js';
 
 /** What the store keeps of a revision beside its run's state and input. */
-export interface RevisionFacts {
+export interface RevisionFacts extends Attribution {
   mode: 'apply' | 'destroy';
   /** The run only deletes what is due. It declares nothing, and so is no revision. */
   isExpiry?: true;
+  /** For an expiry: the revision that was the newest. */
+  follows?: number;
   /** The hash of the client's request, if it had a request id. */
   request?: string;
   /** When its admission was scheduled, by Temporal's clock. Its workflow had started by then. */
@@ -31,6 +34,8 @@ export interface RevisionFacts {
   moves?: [from: string, to: string][];
   /** The run began to roll itself back, so its own declaration is no longer the goal. */
   undone?: true;
+  /** What the last drift check found while this was the newest revision. */
+  drift?: Drift;
 }
 
 export interface Revision extends Partial<RevisionFacts> {
@@ -92,6 +97,13 @@ export function revisionToRestore(revisions: Revision[], to?: number): Choice | 
     return { code: 'unknown-revision', message: `revision ${source.number} is a destroy; ${advice}` };
   }
   return usable(source, { restores: source.number });
+}
+
+/** For a drift check: the revision that the inventory was last brought towards. */
+export function revisionToCheck(revisions: Revision[], installation: string): Choice | Problem {
+  const source = revisions.findLast(({ hasBegun, undone }) => hasBegun && !undone);
+  if (source && source.mode !== 'destroy') return usable(source, {});
+  return { code: 'nothing-to-do', message: `${installation} has no declaration to compare with; apply one first` };
 }
 
 function usable(source: Revision, rest: Omit<Choice, 'source'>): Choice | Problem {

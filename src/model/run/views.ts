@@ -1,7 +1,23 @@
 import type { Edge, Explained, JsonObject, OnOrphan } from '../core/index.js';
 import type { RunState } from './report.js';
 
-export interface InstallationSummary {
+export type Labels = Record<string, string>;
+
+/** Who asked for a run and why, and the labels that its installation has from then on. */
+export interface Attribution {
+  labels?: Labels;
+  reason?: string;
+  sender?: string;
+}
+
+/** What the last drift check has found. `items` has the first few of the `count` names. */
+export interface Drift {
+  checkedAt: string;
+  count: number;
+  items: string[];
+}
+
+export interface InstallationSummary extends Attribution {
   installation: string;
   items: number;
   /** How many of them are retired, how many of those are overdue, and the soonest date. Absent if none is retired. */
@@ -12,6 +28,22 @@ export interface InstallationSummary {
   state?: RunState;
   workflowId?: string;
   updatedAt?: string;
+  revision?: number;
+  /** The cluster of its default context. */
+  cluster?: string;
+  /** Absent if it has not been checked since its last run. */
+  drift?: Drift;
+}
+
+/** An installation has to pass all that is given. */
+export interface ListFilter {
+  /** An empty value asks for those that lack the label. */
+  labels?: Labels;
+  state?: RunState;
+  drifted?: boolean;
+  /** For the next page: the last name of the one before. */
+  after?: string;
+  limit?: number;
 }
 
 export interface RevisionSummary {

@@ -1,7 +1,7 @@
 import type { JsonObject, Problem } from '../core/index.js';
 import type { OptionsInput } from '../input/index.js';
 import type { RunReport, SignalReport } from './report.js';
-import type { GraphView, HistoryEntry, InstallationSummary, RevisionSummary, WhyView } from './views.js';
+import type { GraphView, HistoryEntry, InstallationSummary, ListFilter, RevisionSummary, WhyView } from './views.js';
 
 export const RECONCILE_WORKFLOW = 'reconcile';
 export const REQUEST_WORKFLOW = 'coppiceRequest';
@@ -9,6 +9,13 @@ export const STATUS_QUERY = 'status';
 /** Sent by a queued run to the run that has the lease, if that one can only wait for a person. */
 export const SUPERSEDE_SIGNAL = 'supersede';
 export const SEARCH_ATTRIBUTES = { installation: 'CoppiceInstallation', state: 'CoppiceState' } as const;
+
+/** A namespace may have the two above and lack these. */
+export const ATTRIBUTION_ATTRIBUTES = {
+  labels: 'CoppiceLabels',
+  reason: 'CoppiceReason',
+  sender: 'CoppiceSender',
+} as const;
 
 const ID_PREFIX = 'coppice-';
 // Temporal on PostgreSQL takes ids of up to 255 bytes.
@@ -65,7 +72,7 @@ interface Note {
 
 /** What a client can ask of the store, which only workers reach, and the answer to each. */
 export interface Requests {
-  list: [Record<never, never>, InstallationSummary[]];
+  list: [ListFilter, InstallationSummary[]];
   status: [{ installation: string }, RunReport];
   report: [{ workflowId: string }, RunReport];
   currentRun: [{ installation: string }, { workflowId: string; runId: string }];

@@ -68,7 +68,7 @@ export class ProviderError extends Error {
 }
 
 /** Checks the providers and indexes them by type. The engine calls a provider only through what this returns. */
-export function adaptProviders(list: Provider[]): Providers {
+export function adaptProviders(list: Provider[], onError: OnError = () => {}): Providers {
   const providers = new Map<string, Provider>();
   for (const provider of list) {
     const { type } = provider;
@@ -80,38 +80,49 @@ export function adaptProviders(list: Provider[]): Providers {
     if (providers.has(type) || RESERVED_TYPES.includes(type)) {
       throw new TypeError(`The type "${type}" is taken. Give the provider another.`);
     }
-    providers.set(type, adapt(provider));
+    providers.set(type, adapt(provider, onError));
   }
   return providers;
 }
 
 type Call = (...args: unknown[]) => unknown;
 
-function adapt(provider: Provider): Provider {
+type OnError = (error: ProviderError) => void;
+
+function adapt(provider: Provider, onError: OnError): Provider {
   const { type, schema } = provider;
   const adapted: Record<string, unknown> = {};
   for (const [member, kind] of Object.entries(MEMBERS)) {
     const value = provider[member as keyof Provider];
     if (kind === 'data' || typeof value !== 'function') adapted[member] = value;
-    else adapted[member] = (kind === 'pure' ? pure : asynchronous)(type, member, (value as Call).bind(provider), kind);
+    else
+      adapted[member] = (kind === 'pure' ? pure : asynchronous)(
+        type,
+        member,
+        (value as Call).bind(provider),
+        onError,
+        kind,
+      );
   }
   // A schema runs the provider's code too, in `refine` and `transform`.
-  const safeParse = pure(type, 'schema', (value) => schema.safeParse(value));
+  const safeParse = pure(type, 'schema', (value) => schema.safeParse(value), onError);
   adapted.schema = Object.create(schema, { safeParse: { value: safeParse } });
   return adapted as unknown as Provider;
 }
 
-function pure(type: string, member: string, call: Call): Call {
+function pure(type: string, member: string, call: Call, onError: OnError): Call {
   return (...args) => {
     try {
       return call(...args);
     } catch (error) {
-      throw new ProviderError(blame(type, member, error), type, undefined, true, error);
+      const wrapped = new ProviderError(blame(type, member, error), type, undefined, true, error);
+      onError(wrapped);
+      throw wrapped;
     }
   };
 }
 
-function asynchronous(type: string, member: string, call: Call, kind: string): Call {
+function asynchronous(type: string, member: string, call: Call, onError: OnError, kind: string): Call {
   return async (...args) => {
     try {
       const result = await call(...args);
@@ -124,7 +135,9 @@ function asynchronous(type: string, member: string, call: Call, kind: string): C
       const keepsWords = isDeliberate(error) && (kind === 'step' || permanent);
       const subject = kind === 'query' && item !== undefined ? `${subjectOf(item)}: ` : '';
       const message = keepsWords ? error.message : subject + blame(type, member, error);
-      throw new ProviderError(message, type, item, permanent, error);
+      const wrapped = new ProviderError(message, type, item, permanent, error);
+      onError(wrapped);
+      throw wrapped;
     }
   };
 }

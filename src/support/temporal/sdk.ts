@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   CancelledFailure,
   Client,
+  type ClientOptions,
   Connection,
   type ConnectionOptions,
   ServiceError,
@@ -16,9 +17,13 @@ import { mayBeRunOf, RECONCILE_WORKFLOW } from '../../model/run/index.js';
 import { workflowInput } from '../workflow-input.js';
 import type { Failure, TemporalCalls } from './calls.js';
 
-export async function openClient(namespace: string, settings: ConnectionOptions): Promise<Client> {
+export async function openClient(
+  namespace: string,
+  settings: ConnectionOptions,
+  options: Pick<ClientOptions, 'dataConverter' | 'interceptors'> = {},
+): Promise<Client> {
   try {
-    return new Client({ namespace, connection: await Connection.connect(settings) });
+    return new Client({ ...options, namespace, connection: await Connection.connect(settings) });
   } catch (error) {
     const where = settings.address ?? 'localhost:7233';
     const message = `Temporal at ${where} cannot be reached (${rootMessage(error as Error)}). Check TEMPORAL_ADDRESS.`;

@@ -42,6 +42,14 @@ export const WITHOUT_SYSTEM_WORKFLOWS = {
 // SQLite's default, `synchronous=FULL`, stays: a commit is on disk before it is acknowledged.
 const PRAGMA_FLAGS = ['journal_mode=WAL', ...SHRINKING_PRAGMAS].flatMap((pragma) => ['--sqlite-pragma', pragma]);
 
+const SEARCH_ATTRIBUTES = [
+  'CoppiceInstallation=Keyword',
+  'CoppiceState=Keyword',
+  'CoppiceLabels=KeywordList',
+  'CoppiceReason=Text',
+  'CoppiceSender=Keyword',
+];
+
 export const findTemporal = (onInstall?: (notice: string) => void): Promise<string> =>
   findProgram('temporal', { name: 'temporalio-cli', version: '1.7.0' }, onInstall);
 
@@ -55,7 +63,7 @@ export async function startTemporalServer(options: TemporalServerOptions = {}): 
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${port}`, '--log-level', 'info'],
     ...(uiPort ? ['--ui-port', `${uiPort}`] : ['--headless']),
     ...(options.databaseFile ? ['--db-filename', options.databaseFile, ...PRAGMA_FLAGS] : []),
-    ...['CoppiceInstallation', 'CoppiceState'].flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
+    ...SEARCH_ATTRIBUTES.map((attribute) => `--search-attribute=${attribute}`),
     ...Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig }).flatMap(([key, value]) => [
       '--dynamic-config-value',
       `${key}=${JSON.stringify(value)}`,

@@ -4,6 +4,7 @@ import { hasEnded, type LogEvent, type RunState } from '../../model/run/index.js
 import { type Db, OPEN_STATES, readStatistics } from '../../store/index.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 
+const RUN_SECONDS = [1, 5, 15, 60, 300, 1800, 7200, 86_400];
 const STEP_SECONDS = [0.005, 0.025, 0.1, 0.5, 2, 10, 30, 120, 600];
 
 /** Counters tell what this worker has done. Gauges are read from the store, so every worker gives the same. */
@@ -13,6 +14,13 @@ export class Metrics {
     name: 'coppice_runs_ended_total',
     help: 'Runs that have ended, by their state',
     labelNames: ['state'],
+    registers: [this.#own],
+  });
+  readonly #runs = new Histogram({
+    name: 'coppice_run_duration_seconds',
+    help: 'The time from the admission of a run to its end',
+    labelNames: ['state'],
+    buckets: RUN_SECONDS,
     registers: [this.#own],
   });
   readonly #steps = new Histogram({
@@ -33,10 +41,12 @@ export class Metrics {
     collectDefaultMetrics({ register: this.#own });
   }
 
-  onEvent({ type }: LogEvent): void {
+  onEvent({ type, details }: LogEvent): void {
     const [subject, state] = type.split('.');
     const isState = subject === 'run' && state !== 'started' && state !== 'planned';
-    if (isState && hasEnded(state as RunState)) this.#runsEnded.inc({ state });
+    if (!isState || !hasEnded(state as RunState)) return;
+    this.#runsEnded.inc({ state });
+    if (typeof details?.seconds === 'number') this.#runs.observe({ state }, details.seconds);
   }
 
   onStep({ milliseconds, ...labels }: Parameters<NonNullable<Runtime['onAttempt']>>[0]): void {
@@ -67,6 +77,7 @@ export class Metrics {
       gauge('stuck_items', 'Stuck items of runs that have not ended').set(stored.stuck);
       gauge('retired_items', 'Orphans that stay for their data').set(stored.retired);
       gauge('overdue_items', 'Those of them whose grace period has ended').set(stored.overdue);
+      gauge('oldest_stuck_run_seconds', 'For how long the oldest stuck run has been stuck').set(stored.stuckMs / 1000);
       gauge('outbox_events', 'Events that have not reached Redis').set(stored.outbox);
       gauge('outbox_lag_seconds', 'The age of the oldest of them').set(stored.lagMs / 1000);
       gauge('failed_deliveries', 'Notifications that were given up').set(stored.failed);

@@ -5,6 +5,7 @@ import type { Client } from '@temporalio/client';
 import type { State } from '@temporalio/worker';
 import { prometheusContentType } from 'prom-client';
 import { type Db, ping } from '../../store/index.js';
+import { sdkMetrics } from '../logs.js';
 import type { DeliveryQueue } from '../notifications/delivery-queue.js';
 import { SettingError } from '../setting-error.js';
 import type { Metrics } from './metrics.js';
@@ -39,8 +40,10 @@ async function pageAt(
   path: string | undefined,
   { workerState, client, db, queues, metrics }: Monitored,
 ): Promise<Page> {
-  if (path === '/metrics')
-    return { status: 200, type: prometheusContentType, body: await metrics.text(db, queues, within) };
+  if (path === '/metrics') {
+    const [own, ofSdk = ''] = await Promise.all([metrics.text(db, queues, within), within(sdkMetrics())]);
+    return { status: 200, type: prometheusContentType, body: own + ofSdk };
+  }
   // Restarting the worker does not mend an outage of Temporal or the store, so health does not depend on them.
   if (path === '/healthz') return verdict({ worker: workerState() !== 'FAILED' });
   if (path !== '/readyz') return { status: 404, type: 'text/plain', body: 'See /metrics, /healthz and /readyz\n' };

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../model/core/index.js';
 import type { Phase } from '../../model/plan/index.js';
-import { remediesFor, type SignalName, type SignalPayload, type Stuck } from '../../model/run/index.js';
+import { type Labels, remediesFor, type SignalName, type SignalPayload, type Stuck } from '../../model/run/index.js';
 import type { OutboxEvent } from '../../store/index.js';
 import { commandLine, hashOf, quote, runUrl } from '../../support/index.js';
 import { TYPE_PREFIX } from './settings.js';
@@ -24,6 +24,10 @@ export interface Notice {
     item?: string;
     reason?: string;
     url?: string;
+    labels?: Labels;
+    /** Who asked for the run, and why. */
+    sender?: string;
+    runReason?: string;
     /** The command of the first of `nextSteps`. */
     command?: string;
     nextSteps?: NextStep[];
@@ -51,6 +55,7 @@ export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Orig
   // Only this tab of the UI says what the run waits for, and its address needs Temporal's run id.
   const url = page && details?.runId ? `${page}/${details.runId}/user-metadata` : page;
   const nextSteps = nextStepsFor(event);
+  const { labels = details?.labels as Labels | undefined, sender, reason: runReason } = event.run ?? {};
   return {
     specversion: '1.0',
     // With the time, since a store that is restored from a backup gives out the same numbers again.
@@ -61,7 +66,19 @@ export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Orig
     time: new Date(at).toISOString(),
     sequence: String(seq).padStart(SEQUENCE_DIGITS, '0'),
     datacontenttype: 'application/json',
-    data: { installation, workflowId, item, reason, url, command: nextSteps?.[0]?.command, nextSteps, details },
+    data: {
+      installation,
+      workflowId,
+      item,
+      reason,
+      url,
+      labels,
+      sender,
+      runReason,
+      command: nextSteps?.[0]?.command,
+      nextSteps,
+      details,
+    },
   };
 }
 

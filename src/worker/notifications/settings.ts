@@ -5,7 +5,7 @@ import { parseUrl, SettingError } from '../setting-error.js';
 export const TYPE_PREFIX = 'coppice.';
 
 const NOTIFIED_TYPES = [
-  ...['run.started', 'run.awaiting-approval', 'wave.finished', 'item.waiting', 'item.stuck'],
+  ...['run.started', 'run.awaiting-approval', 'wave.finished', 'item.waiting', 'item.stuck', 'drift.detected'],
   ...['items.retired', 'items.expiring', 'items.expired'],
   ...['succeeded', 'incomplete', 'failed', 'rolled-back', 'cancelled', 'superseded'].map((state) => `run.${state}`),
 ];

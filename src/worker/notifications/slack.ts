@@ -15,6 +15,7 @@ const HEADLINES: Record<string, (data: Notice['data']) => string> = {
   'items.retired': () => 'data has been retired',
   'items.expiring': () => 'retired data expires within a day',
   'items.expired': () => 'retired data has been deleted',
+  'drift.detected': () => 'it has drifted',
   'run.succeeded': () => 'the run has succeeded',
   'run.incomplete': () => 'the run has ended incomplete',
   'run.failed': () => 'the run has failed',
@@ -35,7 +36,14 @@ export function slackMessage({ type, data }: Notice): object {
   const headline = `${installation}: ${HEADLINES[type.slice(TYPE_PREFIX.length)]?.(data) ?? type}`;
   const listed = (label: string, names: unknown): string | undefined =>
     Array.isArray(names) && names.length > 0 ? `${label}: ${listNames(names)}` : undefined;
-  const facts = [listed('Blocks', details?.blocks), listed('Cluster', details?.clusters)];
+  const labels = Object.entries(data.labels ?? {}).map((pair) => pair.join('='));
+  const asked = data.runReason && `Run by ${data.sender ?? 'someone'}: ${data.runReason}`;
+  const facts = [
+    asked,
+    listed('Labels', labels),
+    listed('Blocks', details?.blocks),
+    listed('Cluster', details?.clusters),
+  ];
   const lines = [headline, reason, ...facts].flatMap((line) => (line?.trim() ? [asText(line)] : []));
   const link = url && `<${asText(url)}|Open the run>`;
   const part = (type: string, text: string): object => ({ type, elements: [{ type: 'text', text }] });

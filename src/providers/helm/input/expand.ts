@@ -1,6 +1,12 @@
 import { clustersOf, healthFaults, KubeconfigError, targetFor } from '../../../kube/index.js';
 import type { Problem } from '../../../model/core/index.js';
-import { type ExpandContext, type Expansion, type FlatItem, type Scope, scopeProblems } from '../../../model/input/index.js';
+import {
+  type ExpandContext,
+  type Expansion,
+  type FlatItem,
+  type Scope,
+  scopeProblems,
+} from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
 import { postRendererOf } from '../program/post-renderer.js';
 import { groupingOf, type HelmSpec, type ReleaseSpec, releaseNameSchema } from '../schema.js';

@@ -26,7 +26,11 @@ export function lookupProblems(namespaces: string[], path: string): Problem[] {
 }
 
 /** Like `runHelm`, and through the gate if the release has a scope. */
-export function runHelmFor(site: Site<ReleaseSpec>, attempt: Attempt, call: Parameters<typeof runHelm>[1]): Promise<string> {
+export function runHelmFor(
+  site: Site<ReleaseSpec>,
+  attempt: Attempt,
+  call: Parameters<typeof runHelm>[1],
+): Promise<string> {
   const { namespaces } = site.spec;
   if (!namespaces) return runHelm(attempt, call);
   return throughGate(site, namespaces, (kubeconfig) =>

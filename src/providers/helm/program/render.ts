@@ -9,8 +9,8 @@ import type { Content } from '../record/history.js';
 import type { Site } from '../record/site.js';
 import type { ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
-import { type HelmAddition, withPostRenderer } from './post-renderer.js';
 import { runHelmFor } from './lookup-gate.js';
+import { type HelmAddition, withPostRenderer } from './post-renderer.js';
 
 /** The name that the kubeconfig library gives to a Pod's own service account. No file has it. */
 const IN_CLUSTER = 'inClusterContext';

@@ -18,7 +18,13 @@ import {
   thingOf,
 } from '../../../kube/index.js';
 import { MultiMap, type Problem } from '../../../model/core/index.js';
-import { type ExpandContext, type Expansion, type FlatItem, requireInScope, type Thing } from '../../../model/input/index.js';
+import {
+  type ExpandContext,
+  type Expansion,
+  type FlatItem,
+  requireInScope,
+  type Thing,
+} from '../../../model/input/index.js';
 import { canonicalJson } from '../../../support/index.js';
 import { withHookSets } from '../hooks/link.js';
 import { HOOKS_TYPE } from '../hooks/spec.js';

@@ -1,0 +1,60 @@
+import type { Attribution, Drift, InstallationState } from '../model/run/index.js';
+import { factsOf } from './revisions.js';
+import { type Db, type RunRow, selectIn } from './tables.js';
+
+export interface Listed {
+  state: InstallationState;
+  newest: RunRow | undefined;
+}
+
+/** Each installation that exists, with its newest run. It takes two queries, whatever their number. */
+export async function readFleet(db: Db): Promise<Map<string, Listed>> {
+  const installations = await db.selectFrom('installations').select(['name', 'state']).execute();
+  const runs = await db
+    .selectFrom('runs')
+    .selectAll()
+    .where('id', 'in', (outer) =>
+      outer
+        .selectFrom('installations')
+        .select(({ selectFrom }) =>
+          selectFrom('runs as own')
+            .select('own.id')
+            .whereRef('own.installation', '=', 'installations.name')
+            .where('own.ticket', 'is not', null)
+            .orderBy('own.ticket', 'desc')
+            .limit(1)
+            .as('id'),
+        ),
+    )
+    .execute();
+  const newest = new Map(runs.map((run) => [run.installation, run]));
+  const fleet = new Map<string, Listed>();
+  for (const { name, state: text } of installations) {
+    const state: InstallationState | null = JSON.parse(text ?? 'null');
+    if (state?.exists) fleet.set(name, { state, newest: newest.get(name) });
+  }
+  return fleet;
+}
+
+export function attributionOf(row: Pick<RunRow, 'revision'> | undefined): Attribution {
+  const { labels, reason, sender } = factsOf(row ?? {});
+  return { labels, reason, sender };
+}
+
+export async function attributionsOf(db: Db, workflowIds: string[]): Promise<Map<string, Attribution>> {
+  const rows = await selectIn([...new Set(workflowIds)], (chunk) =>
+    db
+      .selectFrom('runs')
+      .select(['workflow_id', 'revision'])
+      .where('workflow_id', 'in', chunk)
+      .orderBy('updated_at')
+      .execute(),
+  );
+  return new Map(rows.map((row) => [row.workflow_id, attributionOf(row)]));
+}
+
+/** Drift is kept with the newest run, so that the next run makes it void. */
+export async function noteDrift(tx: Db, newest: RunRow, drift: Drift): Promise<void> {
+  const revision = JSON.stringify({ ...factsOf(newest), drift });
+  await tx.updateTable('runs').set({ revision }).where('id', '=', newest.id).execute();
+}
