@@ -1,4 +1,5 @@
 import type { Edge, Json, JsonObject, JsonPath, OnOrphan, Problem, ThingRecord } from '../core/index.js';
+import type { Scope } from './scope.js';
 
 /** What a provider is told when it expands items into things. */
 export interface ExpandContext {
@@ -10,6 +11,8 @@ export interface ExpandContext {
   context?: string;
   /** What the installation's last run took from the kubeconfig. */
   defaults?: Defaults;
+  /** What the run may use. A provider refuses an item that would read or change anything else. */
+  scope?: Scope;
   /** For a run from a revision: the version that each remote chart had then, by the chart's `origin`. */
   chartVersions?: Record<string, string>;
   /** For a run from a revision: loads the spec that it had for the chart with this `origin`, if the store has it. */

@@ -2,7 +2,7 @@
 
 import type { Declared } from '../../../kube/index.js';
 import { baseKeyOf, isPermanent, type ThingRecord } from '../../../model/core/index.js';
-import type { ContentChange } from '../../../model/input/index.js';
+import { type ContentChange, OutOfScope } from '../../../model/input/index.js';
 import { mask, maskSecrets } from '../../../support/index.js';
 import type { Head, Observation, OpenContext } from '../../contract/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
@@ -41,6 +41,7 @@ export interface Look {
   };
   note?: string;
   problem?: string;
+  isOutOfScope?: true;
 }
 
 export async function lookAt(
@@ -100,6 +101,7 @@ export async function lookAt(
     };
   } catch (error) {
     const { message } = error as Error;
+    if (error instanceof OutOfScope) return { head, observation, problem: mask(message, hidden), isOutOfScope: true };
     const isCertain = CERTAIN.test(message) || (isPermanent(error) && !(await looksAtCluster(resolved)));
     if (!isCertain || head.filledIn.length > 0) return unknown(observation, `it is applied, since ${message}`);
     return { head, observation, problem: message };

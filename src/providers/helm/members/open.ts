@@ -104,8 +104,14 @@ export async function open(heads: Head<ReleaseSpec>[], context: OpenContext): Pr
     changes: new Map(opened.map((each) => [each.head.key, [...each.changes, ...hooksToRun(each).map(asChange)]])),
     notes: [...looks.flatMap(({ note }) => note ?? []), ...found.notes, ...opened.flatMap(warningsOf)],
     problems: [
-      ...looks.flatMap(({ head, problem }) =>
-        problem ? { message: `${head.name}: ${problem}`, at: head.at && [head.at] } : [],
+      ...looks.flatMap(({ head, problem, isOutOfScope }) =>
+        problem
+          ? {
+              code: isOutOfScope && ('out-of-scope' as const),
+              message: `${head.name}: ${problem}`,
+              at: head.at && [head.at],
+            }
+          : [],
       ),
       ...hookProblems.flat(),
       ...storageProblems.flat(),
