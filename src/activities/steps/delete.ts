@@ -2,7 +2,7 @@ import { at, isAbandoned, PermanentError, type ThingRecord, withFields } from '.
 import { decideOrphan, type RecordedClaim } from '../../model/ownership/index.js';
 import { sparesData } from '../../model/plan/index.js';
 import { aliases, coverers, type Db, readRecords, sharers } from '../../store/index.js';
-import { passOnNeeds } from './inheritance.js';
+import { passOnNeeds, readNeeders } from './inheritance.js';
 import { type Beginning, keysOf, logItems, type PhaseRules, type Work } from './operation.js';
 import { withMembers } from './unit.js';
 import { troubleDetails } from './waits.js';
@@ -29,8 +29,7 @@ export const deleting: PhaseRules = {
     const { installation } = run;
     const keys = nodes.map((node) => at(plan.orphans, node));
     const own = await readRecords(tx, installation, keys);
-    const needers = [...own.values()].flatMap(({ neededBy = [] }) => neededBy);
-    const present = await readRecords(tx, installation, needers);
+    const needersOf = await readNeeders(tx, installation, [...own.values()]);
     const shared = await sharers(tx, installation, keys);
     const covered = await coverers(tx, keys);
     const aliased = await aliases(tx, installation, keys);
@@ -49,7 +48,7 @@ export const deleting: PhaseRules = {
         record,
         leaveInPlace: record !== undefined && (isAbandoned(record) || at(plan.graphs.delete, node).kind === 'abandon'),
         awaitsGrace: Boolean(record?.graceMs && record.state !== 'deleting' && sparesData(record, plan.grace)),
-        neededBy: (record?.neededBy ?? []).flatMap((needer) => present.get(needer) ?? []),
+        neededBy: record ? needersOf(record) : [],
         sharers: shared.at(key),
         coverers: covered.at(key).filter(stands),
         aliases: aliased.at(key).filter(stands),

@@ -110,3 +110,31 @@ async function passOn({ store, installation }: Giver, tx: Db, heir: string, need
   });
   await setInherited(tx, heir, true);
 }
+
+/**
+ * Returns what still needs an inherited record. A group's record stays until the run ends, so an inherited group counts
+ * only for what needs it in turn.
+ */
+export async function readNeeders(
+  tx: Db,
+  installation: string,
+  records: ThingRecord[],
+): Promise<(record: ThingRecord) => ThingRecord[]> {
+  const isLink = ({ type, neededBy }: ThingRecord): boolean => type === GROUP && neededBy !== undefined;
+  const present = new Map<string, ThingRecord>();
+  for (let level = records; level.length > 0; ) {
+    const unseen = level.flatMap(({ neededBy = [] }) => neededBy).filter((key) => !present.has(key));
+    const found = [...(await readRecords(tx, installation, unseen)).values()];
+    for (const record of found) present.set(record.key, record);
+    level = found.filter(isLink);
+  }
+  return (record) => {
+    const keys = new Set(record.neededBy);
+    // The loop also visits the keys that it adds.
+    for (const key of keys) {
+      const needer = present.get(key);
+      if (needer && isLink(needer)) for (const next of needer.neededBy ?? []) keys.add(next);
+    }
+    return [...keys].flatMap((key) => present.get(key) ?? []).filter((needer) => !isLink(needer));
+  };
+}
