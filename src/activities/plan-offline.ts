@@ -1,4 +1,5 @@
 import type { Json, ThingRecord } from '../model/core/index.js';
+import { cycleProblems } from '../model/declare/index.js';
 import { durationMs, type ExpandContext, graceSchema, type OptionsInput, optionsSchema } from '../model/input/index.js';
 import { DEFAULT_GRACE, type Goal, graceOf, type Planned } from '../model/plan/index.js';
 import { describePlan, emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
@@ -6,7 +7,6 @@ import { adaptProviders } from '../providers/contract/index.js';
 import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';
 import { setting } from '../support/index.js';
-import { cycleProblems } from './planning/checks.js';
 import { declare } from './planning/declaration.js';
 import type { Declaration } from './planning/declared.js';
 import { planFor } from './planning/draft.js';

@@ -255,7 +255,8 @@ test('with only records, planning does not need the cluster, and deleting does',
   await once(silent.listen(0, '127.0.0.1'), 'listening');
   writeConfig('config', { port: silent.address().port });
   const { clusters, problems } = await expand([], { records: [thing] });
-  expect([problems, clusters]).toEqual([[], [{ id: 'first', description: 'test', isDefault: false }]]);
+  const description = `test (http://127.0.0.1:${silent.address().port})`;
+  expect([problems, clusters]).toEqual([[], [{ id: 'first', description, isDefault: false }]]);
   await expect(remove(thing)).rejects.toThrow(/cannot be reached/);
   silent.close();
 });

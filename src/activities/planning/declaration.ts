@@ -8,13 +8,12 @@ import {
   moreCautious,
   type Problem,
 } from '../../model/core/index.js';
+import { findMoves, link } from '../../model/declare/index.js';
 import { type ExpandContext, type FlatInstallation, type FlatItem, subjectOf } from '../../model/input/index.js';
 import { type Provider, ProviderError, type Providers } from '../../providers/contract/index.js';
 import { hashOf } from '../../support/index.js';
 import type { Declaration, Declared } from './declared.js';
 import { expandAll, type TypedExpansion } from './expand.js';
-import { link } from './link.js';
-import { findMoves } from './moves.js';
 import { keepRecordedSpecs, secretParameters } from './secret-values.js';
 import { type StoredSpec, toBlob } from './specs.js';
 import { letTimersRun } from './timers.js';
@@ -67,7 +66,7 @@ export function assemble(
     .flatMap((expansion) => expansion.groups ?? [])
     .map((group): DeclaredThing => ({ ...group, type: GROUP }));
   const moves = findMoves(things, context);
-  const groups = link({ things, providerGroups, flatItems: flat.items, context, moves, problems });
+  const groups = link({ things, providerGroups, flatItems: flat.items, context, moves, problems, hashOf });
   const items = [...[...things.values()].map(({ item }) => item), ...groups];
   for (const { name } of items.filter(({ key }) => Buffer.byteLength(key) > LIMITS.keyBytes)) {
     const fault = `its path or identity is over ${formatCount(LIMITS.keyBytes)} bytes, the limit; shorten it`;

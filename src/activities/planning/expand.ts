@@ -1,4 +1,5 @@
 import { GROUP, isPermanent, MultiMap, type Problem } from '../../model/core/index.js';
+import { keyByPath } from '../../model/declare/index.js';
 import {
   type ExpandContext,
   type Expansion,
@@ -33,9 +34,6 @@ export async function consult<T>(problems: Problem[], question: () => Promise<T>
 export interface TypedExpansion extends Expansion<unknown> {
   provider: Provider;
 }
-
-export const keyByPath = (type: string, installation: string, path: string): string =>
-  `${type}@${installation}/${path}`;
 
 /** Has each provider check its items and turn them into things. A provider that has only orphans is called too. */
 export async function expandAll(

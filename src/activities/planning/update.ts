@@ -1,5 +1,12 @@
 import { at, type Edge } from '../../model/core/index.js';
 import {
+  cycleProblems,
+  graceProblems,
+  linkExports,
+  renameProblems,
+  retargetProblems,
+} from '../../model/declare/index.js';
+import {
   type ExpandContext,
   type FlatInstallation,
   flatten,
@@ -16,7 +23,6 @@ import { readBehind, readSnapshot, type Snapshot } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
-import { cycleProblems, graceProblems, renameProblems, retargetProblems } from './checks.js';
 import { contextFor } from './context.js';
 import { declare } from './declaration.js';
 import type { Declaration } from './declared.js';
@@ -24,7 +30,6 @@ import { diffsOf } from './diffs.js';
 import type { Draft } from './draft.js';
 import { type Aim, goalFor } from './goal.js';
 import type { Input } from './input.js';
-import { linkExports } from './link-imports.js';
 import { linkSecrets } from './link-secrets.js';
 import { planWithPreflight, withReplacements } from './preflight.js';
 import { orphanProblems, typeProblems } from './scope.js';

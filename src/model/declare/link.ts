@@ -1,8 +1,6 @@
-import { type DeclaredThing, type Edge, GROUP, type Problem } from '../../model/core/index.js';
-import { didYouMean, type ExpandContext, type FlatItem, type Need, quote, subjectOf } from '../../model/input/index.js';
-import { hashOf } from '../../support/index.js';
-import type { Declared } from './declared.js';
-import { keyByPath } from './expand.js';
+import { type DeclaredThing, type Edge, GROUP, type Problem } from '../core/index.js';
+import { didYouMean, type ExpandContext, type FlatItem, type Need, quote, subjectOf } from '../input/index.js';
+import { type Declared, keyByPath } from './declared.js';
 import { linkImports } from './link-imports.js';
 
 export interface Linking {
@@ -12,6 +10,7 @@ export interface Linking {
   context: ExpandContext;
   moves: ReadonlyMap<string, string>;
   problems: Problem[];
+  hashOf(value: unknown): string;
 }
 
 /**
@@ -42,7 +41,7 @@ export function link(linking: Linking): DeclaredThing[] {
   // The group's key is a hash of its edges, so an orphan keeps its old dependencies when its siblings get new ones.
   const bundled = (edges: Edge[], name: string): Edge[] => {
     if (edges.length <= 1) return edges;
-    const key = `${GROUP}#${context.installation}/${hashOf(edges)}`;
+    const key = `${GROUP}#${context.installation}/${linking.hashOf(edges)}`;
     if (!groups.has(key)) groups.set(key, { key, name, type: GROUP, edges });
     return [{ to: key }];
   };
@@ -64,7 +63,7 @@ export function link(linking: Linking): DeclaredThing[] {
       item.edges = item.edges.concat(given);
     }
   }
-  linkImports(things, members, linking.moves, linking.problems);
+  linkImports(things, members, linking.moves, linking.problems, linking.hashOf);
   return [...wholes.values(), ...groups.values()];
 }
 

@@ -1,13 +1,5 @@
-import {
-  formatPath,
-  type ImportSource,
-  type Json,
-  type JsonPath,
-  MultiMap,
-  type Problem,
-} from '../../model/core/index.js';
-import { type FlatInstallation, importsUsedIn, subjectOf } from '../../model/input/index.js';
-import { hashOf } from '../../support/index.js';
+import { formatPath, type ImportSource, type Json, type JsonPath, MultiMap, type Problem } from '../core/index.js';
+import { type FlatInstallation, importsUsedIn, subjectOf } from '../input/index.js';
 import type { Declared } from './declared.js';
 
 const startsWith = (path: JsonPath, prefix: JsonPath): boolean =>
@@ -19,6 +11,7 @@ export function linkImports(
   members: Map<string, Declared[]>,
   moves: ReadonlyMap<string, string>,
   problems: Problem[],
+  hashOf: (value: unknown) => string,
 ): void {
   const formerKeys = new Map([...moves].map(([from, to]) => [to, from]));
   const found = new Map<string, Declared[]>();

@@ -1,4 +1,4 @@
-import type { ExpandContext } from '../../model/input/index.js';
+import type { ExpandContext } from '../input/index.js';
 import type { Declared } from './declared.js';
 
 /**

@@ -1,14 +1,16 @@
-import { at, type Problem, type ThingRecord } from '../../model/core/index.js';
-import { durationMs, type Options, subjectOf } from '../../model/input/index.js';
-import type { Planned } from '../../model/plan/index.js';
-import type { InstallationState } from '../../model/run/index.js';
+import { at, type Problem, type ThingRecord } from '../core/index.js';
+import { durationMs, type Options, type Preflight, subjectOf } from '../input/index.js';
+import type { Planned } from '../plan/index.js';
+import type { InstallationState } from '../run/index.js';
 import type { Declaration, Declared } from './declared.js';
-import type { Expectations } from './preflight.js';
 
 const CYCLE_SHOWN = 40;
 
 /** A replacement needs the old object's name, so that cannot stay for a while. */
-export function graceProblems({ grace = 0 }: Options, expected: Expectations | undefined): Problem[] {
+export function graceProblems(
+  { grace = 0 }: Options,
+  expected: { replace: Preflight['replace'] } | undefined,
+): Problem[] {
   const losing = durationMs(String(grace)) > 0 ? (expected?.replace ?? []).filter(({ losesData }) => losesData) : [];
   return losing.map(({ name }) => ({
     code: 'apply-refused',

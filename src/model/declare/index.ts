@@ -1,0 +1,5 @@
+export { cycleProblems, graceProblems, renameProblems, retargetProblems } from './checks.js';
+export { type Declaration, type Declared, keyByPath } from './declared.js';
+export { link } from './link.js';
+export { linkExports } from './link-imports.js';
+export { findMoves } from './moves.js';
