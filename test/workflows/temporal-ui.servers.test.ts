@@ -15,7 +15,7 @@ async function sendSignal(page, name, data) {
   await editor.fill(JSON.stringify(JSON.parse(data)));
   // Leaving the editor spreads the data over several lines, which moves the button from under a click.
   await editor.blur();
-  await editor.getByText('}', { exact: true }).and(editor.locator('.cm-line')).waitFor();
+  await editor.locator('.cm-line').nth(2).waitFor();
   await dialog.getByRole('button', { name: 'Submit' }).click();
   await dialog.waitFor({ state: 'hidden' });
 }

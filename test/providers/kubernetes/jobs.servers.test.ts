@@ -286,7 +286,7 @@ describe.concurrent('around the objects', () => {
 
   test('an annotation that is not followed gets a warning', async ({ expect }) => {
     const o = await site('warned');
-    const manifests = [annotated(o.config('app'), { 'kapp.k14s.io/update-strategy': 'skip' })];
+    const manifests = [annotated(o.config('app'), { 'kapp.k14s.io/update-strategy': 'always-replace' })];
     const { notes } = await coppice.plan({ name: 'warned', manifests });
     expect(notes).toEqual([
       expect.stringContaining('ConfigMap/warned/app: Coppice does not follow kapp.k14s.io/update-strategy'),
