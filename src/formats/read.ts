@@ -46,7 +46,7 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
     reading.problems.push({ message, where: where ? [where] : [] });
   }
   if (reading.problems.length === 0) {
-    const readFrom = { environment: options.environment, files: Object.fromEntries(reading.files) };
+    const readFrom = { environment: reading.environment, files: Object.fromEntries(reading.files) };
     return { installation: installation as Source['installation'], locate, warnings: reading.warnings, readFrom };
   }
   // This input will never reach a worker, so run the worker's validation here to report all problems at once.

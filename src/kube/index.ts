@@ -136,7 +136,7 @@ export { dryRun, hasPlaceholders } from './write/dry-run.js';
 export { immutableFields, immutableRefusal, mayReplace } from './write/immutable.js';
 export { type ObjectApply, type ObjectPreflight, preflightObjects } from './write/preflight.js';
 export { causeOfRefusal, whyNotServed } from './write/refusals.js';
-export { checkReplacementCascade, deleteReplaced, validateReplacement } from './write/replace.js';
+export { checkReplacementCascade, deleteReplaced, lossOfReplacing, validateReplacement } from './write/replace.js';
 export { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './write/send.js';
 export { droppedVersions, rewriteObjects } from './write/stored-versions.js';
 export { type Intent, updateObject } from './write/update.js';

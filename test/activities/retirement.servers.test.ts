@@ -125,6 +125,25 @@ describe.concurrent('data that an update drops', () => {
     expect([await cluster.exists(its.namespace), await coppice.inventory('owned')]).toEqual([false, []]);
   });
 
+  it('is not lost by replacing the custom resource that owns it, unless that is named', async (test) => {
+    const { expect } = test;
+    const { its, apply, plain } = site('forced', test);
+    const crd = widgetDefinition('forced.test');
+    const size = { type: 'string', 'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'is immutable' }] };
+    const properties = { spec: { type: 'object', properties: { size } } };
+    crd.spec.versions[0].schema = { openAPIV3Schema: { type: 'object', properties } };
+    const annotations = { 'kustomize.toolkit.fluxcd.io/force': 'enabled' };
+    const widget = (size) =>
+      withMetadata(its.object('forced.test/v1', 'Widget', 'db', { spec: { size } }), { annotations });
+    await apply([plain([its.namespace, crd, widget('small')])]);
+    const uid = await uidOf(widget('small'));
+    const ownerReferences = [{ apiVersion: 'forced.test/v1', kind: 'Widget', name: 'db', uid }];
+    await cluster.apply(withMetadata(claim('forced', 'data'), { ownerReferences }));
+    const { problems } = await apply([plain([its.namespace, crd, widget('large')])], {}, 'failed');
+    expect(problems[0].message).toContain('with the data in the claims that it owns');
+    expect(await uidOf(widget('small'))).toBe(uid);
+  });
+
   it('is held at its expiry if it has gained a user, and is overdue until that has gone', async (test) => {
     const { expect } = test;
     const { its, apply, plain, ends, events } = site('user', test);

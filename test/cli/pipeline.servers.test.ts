@@ -65,7 +65,8 @@ describe.concurrent('a pipeline', { timeout: 600_000 }, () => {
     const check = { name: 'check', dependsOn: ['b'], command: { apply: ['false'], delete: ['true'] } };
     expect(await apply([item('b', [], { image: 'bad' }), check], '--attempts', '1')).toMatchObject(ended(1, 'failed'));
     expect(await image()).toBe('bad');
-    expect(await job('rollback', 'shop', '--yes')).toMatchObject(ended(0, 'rolled-back', { rollback: { to: 3 } }));
+    const undone = await job('rollback', 'shop', '--yes');
+    expect(undone, undone.json.reason).toMatchObject(ended(0, 'rolled-back', { rollback: { to: 3 } }));
     expect(await image()).toBe('v2');
     const { revisions } = (await job('revisions', 'shop')).json;
     expect(revisions.map(({ state }) => state)).toEqual([

@@ -249,15 +249,17 @@ describe('deploy items', () => {
   test("Helm's timeouts are followed, and its other settings and an update strategy are named", async () => {
     const config = {
       chart: { ref: 'registry.test/c:1.0.0' },
-      updateStrategy: 'merge',
+      updateStrategy: 'patch',
       helmDeploymentConfig: { install: { atomic: true, force: false, timeout: '10m' }, uninstall: { timeout: '1h1s' } },
     };
     const { installation, warnings } = await readObjects([execution([{ name: 'a', type: `${GROUP}/helm`, config }])]);
     expect(installation.items[0].timeout).toBe('3601000ms');
     expect(warnings).toEqual([
       expect.stringContaining('"atomic" in helmDeploymentConfig is ignored; pass --on-failure rollback'),
-      expect.stringContaining('updateStrategy "merge" is ignored'),
+      expect.stringContaining('updateStrategy "patch" is ignored'),
     ]);
+    const merging = { name: 'a', type: `${GROUP}/helm`, config: { ...config, updateStrategy: 'merge' } };
+    expect((await readObjects([execution([merging])])).installation.items[0].landscaper.unsupported).toContain('merge');
   });
 
   test.for([

@@ -18,6 +18,8 @@ export class Reading {
   readonly failed = new Set<Json | undefined>();
   /** For each YAML file that the input comes from, whether it has content. */
   readonly files = new Map<string, boolean>();
+  /** The environment that was selected for a helmfile, by the flag or by helmfile's variable. */
+  environment?: string;
   readonly #origins = new WeakMap<object, Part>();
   #bytes = 0;
 

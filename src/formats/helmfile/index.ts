@@ -19,8 +19,9 @@ export async function convertHelmfiles(
   reading: Reading,
 ): Promise<JsonObject> {
   const helmfiles: Helmfile[] = [];
+  reading.environment = environment ?? process.env.HELMFILE_ENVIRONMENT;
   const build = async (sources: string[]): Promise<void> => {
-    const selected = environment ?? process.env.HELMFILE_ENVIRONMENT ?? 'default';
+    const selected = reading.environment ?? 'default';
     for (const [place, path] of sources.entries()) {
       const { documents, embed } = await buildHelmfile(path, environment, reading);
       for (const [index, document] of documents.entries()) {

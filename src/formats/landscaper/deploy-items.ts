@@ -166,6 +166,8 @@ function warnOfSettings(config: Part, operations: Part[], reading: Reading): voi
 
 /** Returns the spec of a `helm` item, or a string with the reason why there can be none. */
 async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObject | string> {
+  if (config.get('updateStrategy').text === 'merge')
+    return 'the updateStrategy "merge" is not supported, and live values would be overwritten; remove it';
   const chart = await chartOf(config.get('chart'), conversion);
   if (!chart) {
     const source = Object.keys(config.get('chart').map ?? {})[0];

@@ -41,7 +41,11 @@ export async function letGoOfClaims(
   const keyOf = ({ metadata: { name } }: LiveObject): string =>
     objectKey({ ...ref, group: '', kind: CLAIMS.kind, name });
   if (owned.length === 0 && !(sparesData && deletes)) return;
-  if (!sparesData && !(await claims(owned.map(keyOf))).some(({ held }) => held)) return;
+  const known = await claims(owned.map(keyOf));
+  if (!sparesData && !known.some(({ held }) => held)) return;
+  // A claim that is let go without a record would never expire.
+  if (sparesData && new Set(known.map(({ key }) => key)).size < owned.length)
+    return { held: 'it has claims that its plan could not retire; the next run does that' };
 
   // Its controller puts the owner back on a claim for as long as it has not seen the new policy.
   const pending = { pending: 'it is letting go of its claims' };

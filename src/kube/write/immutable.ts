@@ -1,6 +1,5 @@
 import { isJsonObject, type Json, valueAt } from '../../model/core/index.js';
 import { ApiError, withoutValue } from '../api/errors.js';
-import { lossOf } from '../delete/data-loss.js';
 import { outcomeOf } from '../jobs/outcome.js';
 import { isBinding } from '../objects/kinds.js';
 import { type KubeObject, kindName, type ObjectRef, objectName } from '../objects/object.js';
@@ -74,17 +73,28 @@ export interface Consent {
 }
 
 /** Whether an object may be deleted and created again to change an immutable field. */
-export function mayReplace(ref: ObjectRef, object: KubeObject, live: KubeObject, consent: Consent): boolean {
+export function mayReplace(
+  ref: ObjectRef,
+  object: KubeObject,
+  live: KubeObject,
+  consent: Consent,
+  loss: string | undefined,
+): boolean {
   if (consent.named) return true;
-  if (lossOf(ref)) return false;
+  if (loss) return false;
   return consent.general || hasReplaceMarker(object) || isBinding(ref) || isFinishedJob(ref, live);
 }
 
 /** The refusal of an immutable change, with the way out. `hasSetting` says whether its item can have `replace: true`. */
-export function immutableRefusal(ref: ObjectRef, fields: string[], hasSetting = true): string {
+export function immutableRefusal(
+  ref: ObjectRef,
+  fields: string[],
+  hasSetting: boolean,
+  loss: string | undefined,
+): string {
   const flag = `pass --replace ${objectName(ref)}`;
-  const wayOut = lossOf(ref)
-    ? `To delete it, with ${lossOf(ref)}, and create it again, ${flag}`
+  const wayOut = loss
+    ? `To delete it, with ${loss}, and create it again, ${flag}`
     : `To delete it and create it again, ${flag}${hasSetting ? ' or give its item replace: true' : ''}`;
   return `${fields.join(' and ')} cannot be changed in place. ${wayOut}`;
 }

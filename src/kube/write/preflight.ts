@@ -3,7 +3,6 @@ import { isPermanent } from '../../model/core/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
 import { ApiError, briefMessage, isMalformed } from '../api/errors.js';
-import { lossOf } from '../delete/data-loss.js';
 import { kindKey } from '../live/scopes.js';
 import { isCustomResource } from '../objects/kinds.js';
 import { type LiveObject, managerOf, type ObjectSpec, refOf } from '../objects/object.js';
@@ -13,7 +12,7 @@ import { dryRun, hasPlaceholders } from './dry-run.js';
 import { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 import { Outlook } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
-import { validateReplacement } from './replace.js';
+import { lossOfReplacing, validateReplacement } from './replace.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
 import { checkRewrite, droppedVersions, withDroppedVersions } from './stored-versions.js';
 import type { Intent } from './update.js';
@@ -173,10 +172,11 @@ async function checkWrite(
     const ref = refOf(apply.spec);
     const isUndoing = context.isRollback && apply.wasReplaced;
     const consent = { named: isNamed(apply, context), general: settings?.replace || isUndoing };
-    if (!mayReplace(ref, object, live, consent)) {
-      return { cause: 'immutable', refusal: immutableRefusal(ref, fields, !apply.spec.release) };
+    const loss = await lossOfReplacing(connection, ref, live, signal);
+    if (!mayReplace(ref, object, live, consent, loss)) {
+      return { cause: 'immutable', refusal: immutableRefusal(ref, fields, !apply.spec.release, loss) };
     }
-    return { replace: [{ name: apply.name, losesData: lossOf(ref) }], mayReplace: [apply.key] };
+    return { replace: [{ name: apply.name, losesData: loss }], mayReplace: [apply.key] };
   }
 }
 

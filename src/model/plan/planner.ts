@@ -68,6 +68,7 @@ export function plan(input: PlannerInput): Planned {
   const { dates, takenBack }: Retired = input.retiring
     ? retiredOrphans(inventory, declared, held, input.retiring)
     : { dates: new Map(), takenBack: [] };
+  const isBack = new Set(takenBack);
   const staying = new Set([...held.keys(), ...dates.keys(), ...takenBack]);
   const recordAt = (node: number): ThingRecord => at(inventory.records, node);
   const old: OldGraph =
@@ -81,7 +82,7 @@ export function plan(input: PlannerInput): Planned {
     const thing = inventory.declaration[node];
     const redeclared = thing
       ? redeclare(record, thing, lastDeclared(record.key))
-      : markedAs(record, dates.get(node), held.has(node));
+      : markedAs(record, dates.get(node), held.has(node) || isBack.has(node));
     if (redeclared !== input.recorded[node]) records.push(redeclared);
     if (thing && redeclared !== record && !sameEdges(redeclared.edges, thing.edges)) withOldEdges.push(thing.key);
   });

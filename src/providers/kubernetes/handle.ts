@@ -76,7 +76,9 @@ export function isOurs(
 ): boolean {
   if (uid === live.uid) return true;
   const { replacing, refused } = handleIn(handle);
-  return (uid === undefined || replacing === true) && !refused && isMadeFor(spec, live);
+  // As under Helm, an object that names a release is that release's, whoever has created it.
+  const mayBeOwn = !refused || spec.release !== undefined;
+  return (uid === undefined || replacing === true) && mayBeOwn && isMadeFor(spec, live);
 }
 
 /** Whether the fields of earlier deploy tools have been taken over, by the field manager that applies the object now. */

@@ -39,7 +39,9 @@ export function whyNotOurs(subject: Recorded, live: Metadata): string | undefine
   // A record of an earlier format, of an object that was never applied, does not say whose the object was then.
   if (borrowed || subject.uid !== live.uid || !(deployers || takenOver)) return undefined;
   const newcomer = otherDeployers(subject.spec, live).find((deployer) => !deployers?.includes(deployer));
-  const hasLeftRelease = rendered !== undefined && !releaseNamedBy('', live) && ownFields(live) !== undefined;
+  // A member that is moving into manifests may have been applied as a plain object just before a crash.
+  const isMember = rendered !== undefined && subject.spec.release !== undefined;
+  const hasLeftRelease = isMember && !releaseNamedBy('', live) && ownFields(live) !== undefined;
   const taker = newcomer ?? (hasLeftRelease ? 'another Coppice store' : undefined);
   return taker && `${taker} has taken it over`;
 }

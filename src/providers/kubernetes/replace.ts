@@ -5,6 +5,7 @@ import {
   type Endpoint,
   immutableRefusal,
   type LiveObject,
+  lossOfReplacing,
   mayReplace,
   refOf,
   validateReplacement,
@@ -29,8 +30,9 @@ export async function beginReplacement(
   const isUndoing = step.isRollback && handleIn(step.handle).replacedIn === step.runId;
   const consent = { named: isUndoing || step.mayReplace?.includes(step.key), general: settings?.replace };
   await validateReplacement(connection, { resource, live }, asSent(object, resource), signal);
-  if (!mayReplace(ref, object, live, consent))
-    throw new PermanentError(immutableRefusal(ref, fields, !step.spec.release));
+  const loss = await lossOfReplacing(connection, ref, live, signal);
+  if (!mayReplace(ref, object, live, consent, loss))
+    throw new PermanentError(immutableRefusal(ref, fields, !step.spec.release, loss));
   if (step.isUncounted && !consent.named) {
     throw new PermanentError(
       'it has to be replaced, and the plan could not count that for --max-deletions. Name it with --replace',

@@ -80,8 +80,10 @@ describe('an update', () => {
   it('lets an owner that is declared again have what it let go of', () => {
     const recorded = [{ ...graph('pvc')[0], state: 'ready', retired: { until: 5, isIdle: true, owner: 'set' } }];
     const input = { generation: 3, recorded, oldOrders: [], declared: graph('set'), isQuick: () => true };
-    const { takenBack, retired, deletions } = plan({ ...input, retiring: { grace: graceOf({}, WEEK, 10) } });
+    const { takenBack, retired, deletions, records } = plan({ ...input, retiring: { grace: graceOf({}, WEEK, 10) } });
     expect([takenBack, retired.size, deletions.waves]).toEqual([['pvc'], 0, []]);
+    // If the owner's apply fails, no expiry may take it.
+    expect(notExpiring(records).map(({ key }) => key)).toEqual(['pvc']);
   });
 
   it('begins no period if its applies fail', () => {

@@ -40,7 +40,7 @@ export function testHooks(started) {
     });
 
     test('never delete an object that is an ordinary one too', async (context) => {
-      const { expect, x, y, chart, apply, uidOf, destroy } = await site('both', context);
+      const { expect, x, y, chart, apply, uidOf, destroy } = await site('twofold', context);
       const hook = asHook(x, 'pre-upgrade', { 'helm.sh/hook-delete-policy': 'before-hook-creation,hook-succeeded' });
       await apply([chart([hook, x])]);
       const uid = await uidOf(x);
