@@ -85,16 +85,14 @@ async function withKill(space, dice, start) {
   if (wasKilled) {
     const dying = worker;
     await dying.ready;
-    // The seeds share the worker, and another may have killed it meanwhile.
-    if (dying === worker) {
-      worker = startWorker();
-      await dying.kill();
-    }
+    worker = startWorker();
+    await dying.kill();
   }
   return { report: await ending, wasKilled };
 }
 
-test.concurrent.for(SEEDS)(
+// The seeds share one worker. Side by side, their kills would end each other's planning twice in a row, which fails a run.
+test.for(SEEDS)(
   'no uid changes, nothing leaks, and the plan is what happens (seed %s)',
   { timeout: 600_000 },
   async (seed) => {
