@@ -36,7 +36,7 @@ export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
 export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
 export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
-export { factsOf, notePass, readRevisions, type StoredRevision } from './revisions.js';
+export { factsOf, notePass, noteReady, readRevisions, type StoredRevision } from './revisions.js';
 export {
   dropUnqueuedFailures,
   insertLease,

@@ -1,5 +1,5 @@
 import type { Revision, RevisionFacts } from '../model/run/index.js';
-import { requireRun } from './runs.js';
+import { requireRun, updateRun } from './runs.js';
 import type { Db, RunRow } from './tables.js';
 
 export type StoredRevision = Revision & { row: RunRow };
@@ -49,4 +49,9 @@ export async function notePass(
     undone: undone ?? (pass.isRollback || undefined),
   });
   await tx.updateTable('runs').set({ revision }).where('id', '=', id).execute();
+}
+
+export async function noteReady(tx: Db, id: string): Promise<void> {
+  const row = await requireRun(tx, id);
+  if (row.revision) await updateRun(tx, id, { revision: JSON.stringify({ ...factsOf(row), endedReady: true }) });
 }

@@ -1,6 +1,6 @@
 import { hasStep, isDone } from '../../model/plan/index.js';
-import { hasSucceeded } from '../../model/run/index.js';
-import { type RunRow, readStepRange, type StoredRevision } from '../../store/index.js';
+import { hasEnded, hasSucceeded, type StoredPlan } from '../../model/run/index.js';
+import { type Db, type RunRow, readStepRange, type StoredRevision } from '../../store/index.js';
 import { hashOf, hashText } from '../../support/index.js';
 import type { Draft } from '../planning/draft.js';
 import type { Input } from '../planning/input.js';
@@ -29,13 +29,17 @@ export async function compareRevisions(runtime: Runtime, revisions: StoredRevisi
 }
 
 async function becameReady({ store, plans }: Runtime, revision: StoredRevision): Promise<boolean> {
-  const { id, passes, plan } = revision.row;
-  if (!plan || revision.undone || revision.mode !== 'apply' || hasSucceeded(revision)) return false;
-  const results = await readStepRange(store.db, { run: id, pass: passes, phase: 'apply' });
+  const { row } = revision;
+  if (!row.plan || revision.undone || revision.mode !== 'apply' || hasSucceeded(revision)) return false;
+  return hasEnded(row.state) ? revision.endedReady === true : areAppliesReady(store.db, row, await plans.get(row.plan));
+}
+
+export async function areAppliesReady(db: Db, { id, passes }: RunRow, plan: StoredPlan): Promise<boolean> {
+  const results = await readStepRange(db, { run: id, pass: passes, phase: 'apply' });
   const ready = new Set(
     results.flatMap(({ node, outcome, cause }) => (isDone(outcome) && cause?.kind !== 'skipped' ? node : [])),
   );
-  return (await plans.get(plan)).graphs.apply.every((step, node) => !hasStep(step) || ready.has(node));
+  return plan.graphs.apply.every((step, node) => !hasStep(step) || ready.has(node));
 }
 
 async function declareTheSame(runtime: Runtime, one: StoredRevision, other: StoredRevision): Promise<boolean> {

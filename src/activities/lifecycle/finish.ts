@@ -13,6 +13,7 @@ import {
   factsOf,
   isEmpty,
   leaseHolder,
+  noteReady,
   type RunRow,
   readRecords,
   readState,
@@ -25,6 +26,7 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { isOutdated } from '../steps/outdated.js';
 import { recentEvents } from './chains.js';
+import { areAppliesReady } from './compare-revisions.js';
 import { endRun } from './end.js';
 import { logWaves, requirePass } from './progress.js';
 import { expiredEvent, retiredIn } from './retirement.js';
@@ -61,6 +63,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     if (hasEnded((await requireRun(tx, run.id)).state)) return true;
     if (cancel) await store.append(tx, { type: 'signal.cancel', installation, workflowId, ...cancel });
     if (expired) await store.append(tx, { ...expired, workflowId });
+    if (plan && report.state !== 'succeeded' && (await areAppliesReady(tx, row, plan))) await noteReady(tx, run.id);
     await endRun(store, tx, row, report);
     return true;
   });

@@ -1,8 +1,8 @@
-import { at, type Problem } from '../../model/core/index.js';
+import type { Problem } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import { undoing } from '../../model/ownership/index.js';
 import { formerKeys, SKIPPED } from '../../model/run/index.js';
-import { readRevisions, readStepRange, type Snapshot, type StoredRevision } from '../../store/index.js';
+import { readRevisions, type Snapshot, type StoredRevision } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import type { Declaration } from './declared.js';
@@ -50,15 +50,9 @@ async function abandonedBy(runtime: Runtime, revisions: StoredRevision[]): Promi
   const names = new Set<string>();
   for (const { row, hasBegun } of revisions) {
     if (!hasBegun) continue;
-    for (const name of (await reportOfRun(runtime, row)).abandoned) names.add(name);
-    const { graphs } = await runtime.plans.get(row.plan as string);
-    for (const { node, cause } of await readStepRange(runtime.store.db, {
-      run: row.id,
-      pass: row.passes,
-      phase: 'delete',
-    })) {
-      if (cause?.kind === 'not-ours') names.delete(at(graphs.delete, node).name);
-    }
+    const { abandoned, notOurs = [] } = await reportOfRun(runtime, row);
+    for (const name of abandoned) names.add(name);
+    for (const name of notOurs) names.delete(name);
   }
   return names;
 }

@@ -39,6 +39,7 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
   );
   const deleted = new Set(report.held.length > 0 ? names('deleted') : []);
   const unexpected = report.held.map(({ item }) => item).filter((item) => deleted.has(item));
+  const foreign = results.filter(({ cause }) => cause?.kind === 'not-ours').map(({ node }) => at(nodes, node).name);
   const listed = new Uint8Array(nodes.length);
   const stuck = results
     .filter(({ outcome }) => outcome === 'stuck')
@@ -52,6 +53,7 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
     deleted: [...report.deleted, ...names('deleted')],
     released: [...report.released, ...names('released')],
     abandoned: [...report.abandoned, ...names('abandoned')],
+    ...(foreign.length > 0 && { notOurs: [...(report.notOurs ?? []), ...foreign] }),
     held: [...report.held.filter(({ item }) => !decided.has(item)), ...reasons('held')],
     waves: unexpected.length > 0 ? [...report.waves, unexpected] : report.waves,
     stuck,

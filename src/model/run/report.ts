@@ -64,6 +64,8 @@ export interface PlanReport {
   waits: Wait[];
   /** In a plan, the orphans that will be left in place; in a run, those that were. */
   abandoned: string[];
+  /** Those of them that someone else had made anew or taken over. */
+  notOurs?: string[];
   held: Explained[];
   /** The orphans that stay for their data, and what those need. They are not in `held`. */
   retired?: RetiredItem[];

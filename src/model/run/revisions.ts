@@ -34,6 +34,8 @@ export interface RevisionFacts extends Attribution {
   moves?: [from: string, to: string][];
   /** The run began to roll itself back, so its own declaration is no longer the goal. */
   undone?: true;
+  /** It ended without success after all its applies were ready. The plan that shows this is not kept. */
+  endedReady?: true;
   /** What the last drift check found while this was the newest revision. */
   drift?: Drift;
 }
