@@ -55,6 +55,8 @@ export function isPlainlyOurs({ uid, handle }: Omit<Recorded, 'spec'>, live: Met
 const needsMark = (spec: ObjectSpec, live: Metadata): boolean =>
   live.annotations?.[STORE_MARK] !== undefined ||
   ownFields(live) !== undefined ||
+  // Its deployer may have taken it from another store, which sees only that deployer's marks, and the adoption removes those.
+  otherDeployers(spec, live).length > 0 ||
   (spec.release !== undefined && !isMadeFor(spec, live));
 
 /** The mark has a field manager of its own, so that later applies leave it. */
