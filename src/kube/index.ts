@@ -42,6 +42,7 @@ export { finalizersOf, tiesOf } from './graph/explain.js';
 export { foresee } from './graph/foresee.js';
 export type { Taken } from './graph/takes.js';
 export { type Hook, type HookPhase, hookOf } from './hooks/annotations.js';
+export { clearHooks } from './hooks/clear.js';
 export { chooseName, deleteHook, wasHook } from './hooks/objects.js';
 export { HookRecords } from './hooks/records.js';
 export { HookError, type HookProgress, NAME_IS_TAKEN, runHooks } from './hooks/run.js';

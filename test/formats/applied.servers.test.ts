@@ -200,6 +200,14 @@ describe.concurrent("kapp's", () => {
     await expectOrder(expect, configMap('bound-a'), configMap('bound-b'), () => coppice.client.destroy(name));
   });
 
+  test('waitRules are refused unless health rules take their place', async ({ expect }) => {
+    const objects = [config({ waitRules: [{ supportsObservedGeneration: true }] }), configMap('waited')];
+    const plan = (more) =>
+      coppice.plan({ name: uniqueName(), items: [{ name: 'a', kubernetes: { objects, ...more } }] });
+    expect((await plan()).problems).toMatchObject([{ message: expect.stringContaining('cannot follow waitRules') }]);
+    expect(await plan({ health: [{ kind: 'ConfigMap', ready: 'true' }] })).toMatchObject(OK);
+  });
+
   test("exists waits for another installation's CRD, and claims nothing", async ({ expect }) => {
     const [name, owner] = [uniqueName(), uniqueName()];
     const crd = (annotations, spec, version) => ({

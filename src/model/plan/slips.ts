@@ -9,8 +9,8 @@ const baseName = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
 /** Says how the files were read differently from last time, or returns undefined. */
 export function slipInReading({ readFrom: last }: Given, { readFrom: now }: Given): string | undefined {
   if (!now) return undefined;
-  if (last?.environment !== undefined && now.environment === undefined) {
-    return `the last run had --environment ${last.environment}, and this one has none`;
+  if (last?.environment !== undefined && now.environment !== last.environment) {
+    return `the last run had --environment ${last.environment}, and this one has ${now.environment ?? 'none'}`;
   }
   // A checkout may be in another folder each time.
   const filledNames = new Set(Object.entries(last?.files ?? {}).flatMap(([path, had]) => (had ? baseName(path) : [])));

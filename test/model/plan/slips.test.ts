@@ -16,7 +16,12 @@ test.for([
   ['a new empty file', read({ 'a.yaml': true }), read({ 'a.yaml': true, 'b.yaml': false }), undefined],
   ['a file that is removed', read({ 'a.yaml': true, 'b.yaml': true }), read({ 'a.yaml': true }), undefined],
   ['no environment', read({}, 'prod'), read({}), 'the last run had --environment prod, and this one has none'],
-  ['another environment', read({}, 'prod'), read({}, 'default'), undefined],
+  [
+    'another environment',
+    read({}, 'prod'),
+    read({}, 'default'),
+    'the last run had --environment prod, and this one has default',
+  ],
 ])('%s', ([, last, now, slip]) => {
   expect(slipInReading(last, now)).toBe(slip);
 });

@@ -192,6 +192,15 @@ describe.concurrent('hooks', () => {
     expect(jobs.started('spared')).toEqual([]);
   });
 
+  test('what delete hooks leave goes with them', async ({ expect }) => {
+    const o = await site('tidy');
+    const hooks = [helm('pre-delete', o.config('before')), helm('post-delete', o.job('after'))];
+    await succeed(o.apply([o.config('app'), ...hooks]));
+    await succeed(coppice.destroy('tidy'));
+    expect(ranIn('tidy')).toHaveLength(1);
+    expect(await Promise.all(hooks.map(cluster.exists))).toEqual([false, false]);
+  });
+
   test('a failing pre-delete hook keeps the objects', async ({ expect }) => {
     const o = await site('guarded');
     await succeed(o.apply([o.config('app'), helm('pre-delete', o.job('drain', 'fail'))]));

@@ -1,13 +1,9 @@
 import {
-  deleteHook,
-  findPresent,
-  HOOK_MANAGER,
+  clearHooks,
   HookError,
   type HookPhase,
   type HookProgress,
   HookRecords,
-  objectName,
-  ownFields,
   runHooks,
 } from '../../../kube/index.js';
 import { withCause } from '../../../model/core/index.js';
@@ -105,15 +101,5 @@ export async function clearDeleteHooks(work: Work): Promise<string | undefined> 
   const hooks = latest ? hookObjects(await readContent(work, latest)) : [];
   const named = hooks.filter((hook) => hook.metadata.name && phasesOf(hook).some((phase) => phase.endsWith('-delete')));
   const keys = (await declareIn(work, named)).map(({ key }) => key);
-  const claimed = new Set((keys.length > 0 ? await step.claims(keys) : []).map(({ key }) => key));
-  for (const { ref, resource, live } of await findPresent(
-    connection,
-    keys.filter((key) => !claimed.has(key)),
-    step.signal,
-  )) {
-    if (!ownFields(live.metadata, HOOK_MANAGER)) continue;
-    const fate = await deleteHook(connection, resource, ref, live.metadata.uid, step.signal);
-    if (typeof fate === 'object') return `${objectName(ref)}: ${fate.pending}`;
-  }
-  return undefined;
+  return clearHooks(connection, keys, step);
 }

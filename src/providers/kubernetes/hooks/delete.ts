@@ -1,14 +1,17 @@
 import {
   ApiError,
   type Connection,
+  clearHooks,
   confirmCluster,
   connectTo,
   HookError,
   isNamespaceTerminating,
   locate,
   type ObjectRef,
+  objectKey,
   objectName,
   parseObjectKey,
+  refOf,
   runHooks,
 } from '../../../kube/index.js';
 import type { Deleted, Step } from '../../contract/index.js';
@@ -42,7 +45,10 @@ export async function deleteHookSet(step: HookStep): Promise<Deleted> {
       wake: step.wake,
       signal,
     });
-    return pending ? { pending } : 'gone';
+    const named = spec.hooks.filter(({ metadata }) => metadata.name);
+    const keys = named.map((object) => objectKey(refOf({ cluster: spec.cluster, object })));
+    const waiting = pending ?? (await clearHooks(connection, keys, step));
+    return waiting ? { pending: waiting } : 'gone';
   } catch (error) {
     if (!(error instanceof HookError && hasNoNamespace(error.cause))) throw error;
     await confirmCluster(connection, spec.cluster, signal);

@@ -47,7 +47,7 @@ function configIn(object: Json): Json | undefined {
 
 /** Reads the Config documents of each item, by its path. Adds their errors to `problems` and what is ignored to `notes`. */
 export function kappConfigs(
-  items: FlatItem<{ objects: Json[] }>[],
+  items: FlatItem<{ objects: Json[]; health?: unknown }>[],
   problems: Problem[],
   notes: string[],
   isOffline = false,
@@ -81,6 +81,11 @@ export function kappConfigs(
       if (index >= 0 && !isOffline) {
         const advice = 'write it as a copy of a path, list its fields under ignoreFields, or remove it';
         problems.push({ message: `${subject}: Coppice cannot follow rebaseRules[${index}]; ${advice}`, at: [at] });
+      }
+      // Without them, an object that has failed could count as ready, and its predecessor be deleted.
+      if (valueAt(value as Json, ['waitRules', 0]) && !spec.health && !isOffline) {
+        const advice = 'give its item health rules that say the same, or remove them';
+        problems.push({ message: `${subject}: Coppice cannot follow waitRules; ${advice}`, at: [at] });
       }
       const ignored = [...Object.keys(value ?? {}).filter((key) => !READ_OR_HARMLESS.includes(key)), ...rules];
       if (ignored.length > 0) notes.push(`${subject}: Coppice does not follow ${ignored.join(', ')}.`);
