@@ -9,7 +9,7 @@ test('units that cannot be opened keep their members', async () => {
   const records = [{ ...head, state: 'ready', edges: [{ to: member.key, optional: true }] }, member];
   const things = new Map([[head.key, { item: head, thing: { spec: {} }, provider, specText: '{}' }]]);
   const declaration = { things, items: [head], hints: [], notes: [], problems: [] };
-  const runtime = { store: {}, providers: new Map([['unit', provider]]) };
+  const runtime = { store: { blobs: { getAll: async () => new Map() } }, providers: new Map([['unit', provider]]) };
   const snapshot = { records, state: { generation: 1 } };
   const { kept } = await openUnits(runtime, declaration, snapshot, {}, { isLeft: () => false });
   expect(kept).toEqual([member.key]);

@@ -204,7 +204,7 @@ describe.concurrent("kapp's", () => {
     const objects = [config({ waitRules: [{ supportsObservedGeneration: true }] }), configMap('waited')];
     const plan = (more) =>
       coppice.plan({ name: uniqueName(), items: [{ name: 'a', kubernetes: { objects, ...more } }] });
-    expect((await plan()).problems).toMatchObject([{ message: expect.stringContaining('cannot follow waitRules') }]);
+    await expect(plan()).rejects.toThrow('cannot follow waitRules');
     expect(await plan({ health: [{ kind: 'ConfigMap', ready: 'true' }] })).toMatchObject(OK);
   });
 
