@@ -204,7 +204,8 @@ async function assemble(
 async function keepAnnouncing(runtime: Runtime, taskQueue: string, closers: Closers): Promise<void> {
   const [id, everyMs] = [randomUUID(), WORKER_SEEN_MS / 3];
   const work = (): Promise<void> => announceWorker(runtime.store, id, taskQueue, usableTypes(runtime));
-  await work();
+  // If this fails, the chore makes up for it.
+  await work().catch(() => {});
   const chore = new Chore({
     name: 'announcing the worker',
     firstAfterMs: everyMs,
