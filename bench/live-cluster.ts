@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { closeConnections, connect, foresee, passGate, refOf } from '../src/kube/index.js';
+import { closeConnections, connectKube, foresee, passGate, refOf } from '../src/kube/index.js';
 import { startCluster } from '../test/helpers/cluster.js';
 import { managing, mounting, objectsIn, widgetDefinition } from '../test/helpers/kubernetes-objects.js';
 import { startTcpProxy } from '../test/helpers/tcp-proxy.js';
@@ -46,9 +46,9 @@ async function reading(cluster, waves) {
   );
   const keys = new Set(orphans.flat().map(({ ref }) => ref.name));
   const claims = async (asked) =>
-    asked.flatMap((key) => (keys.has(key.split('/').at(-1)) ? { key, due: true, turn: 'behind' } : []));
+    asked.flatMap((key) => (keys.has(key.split('/').at(-1)) ? { key, due: true, comes: 'behind' } : []));
   closeConnections();
-  const connection = await connect();
+  const connection = await connectKube();
   const time = await seconds(async () => {
     const question = {
       orphans: orphans.flat(),

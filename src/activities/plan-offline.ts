@@ -8,7 +8,7 @@ import { builtInProviders } from '../providers/index.js';
 import type { Snapshot } from '../store/index.js';
 import { setting } from '../support/index.js';
 import { declare } from './planning/declaration.js';
-import type { Declaration } from './planning/declared.js';
+import type { NewGraph } from './planning/declared.js';
 import { planFor } from './planning/draft.js';
 import { forecast } from './planning/forecast.js';
 import type { Prepared } from './planning/goal.js';
@@ -30,7 +30,7 @@ export async function planOffline(before: Installation, after: Installation, giv
   const installation = after.name;
   const usual = graceSchema.catch(DEFAULT_GRACE).parse(setting('COPPICE_GRACE'));
   const grace = graceOf(options, durationMs(String(usual)), Date.now());
-  const declareOn = async (records: ThingRecord[], old: Declaration | undefined, flat: typeof oldFlat) => {
+  const declareOn = async (records: ThingRecord[], old: NewGraph | undefined, flat: typeof oldFlat) => {
     const expanding: ExpandContext = {
       installation,
       namespace,

@@ -1,5 +1,5 @@
 import { InvalidInputError, type ProblemCode } from '../model/core/index.js';
-import { EXIT, type Outcome } from './outcome.js';
+import { type CommandResult, EXIT } from './outcome.js';
 import { renderProblems } from './render/result.js';
 import { hanging } from './render/text.js';
 
@@ -21,7 +21,7 @@ const CODES: Record<string, ProblemCode> = {
 const BUGS = [TypeError, ReferenceError, RangeError];
 
 /** Returns the outcome of a command that threw. `known` has further fields for its JSON. */
-export function failure(thrown: unknown, known: object = {}): Outcome {
+export function failure(thrown: unknown, known: object = {}): CommandResult {
   if (thrown instanceof InvalidInputError) {
     const { message, problems } = thrown;
     const json = { ...known, error: message, problems };

@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { EXIT, finish, type Outcome, whenInterrupted } from './outcome.js';
+import { type CommandResult, EXIT, exitWith, whenInterrupted } from './outcome.js';
 import { createProgram } from './program.js';
 import { watchStreams } from './terminal.js';
 
@@ -9,7 +9,7 @@ const collect = (text: string): void => {
   said += text;
 };
 
-function fromCommander({ exitCode, code, message }: CommanderError): Outcome {
+function fromCommander({ exitCode, code, message }: CommanderError): CommandResult {
   const text = said.trimEnd();
   const lines = text.split('\n');
   if (exitCode === 0) return { json: code === 'commander.version' ? { version: text } : { help: text }, lines };
@@ -18,7 +18,9 @@ function fromCommander({ exitCode, code, message }: CommanderError): Outcome {
 }
 
 async function fail(error: unknown): Promise<never> {
-  return finish(error instanceof CommanderError ? fromCommander(error) : (await import('./failure.js')).failure(error));
+  return exitWith(
+    error instanceof CommanderError ? fromCommander(error) : (await import('./failure.js')).failure(error),
+  );
 }
 
 watchStreams();

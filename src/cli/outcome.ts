@@ -5,7 +5,7 @@ import { flush, print } from './terminal.js';
 export const EXIT = { done: 0, failed: 1, refused: 2, waiting: 3, changes: 4 } as const;
 
 /** The result of a command. Each command returns exactly one, so `--json` prints exactly one object. */
-export interface Outcome {
+export interface CommandResult {
   json: object;
   lines: Line[];
   /** The exit status. Defaults to 0. */
@@ -28,7 +28,7 @@ export const textStream = (): NodeJS.WriteStream => (wantsJson ? process.stderr 
 
 let jsonShown = false;
 
-export function show({ json, lines, status, isError }: Outcome): void {
+export function show({ json, lines, status, isError }: CommandResult): void {
   if (isError) print(process.stderr, lines);
   else if (!wantsJson || status) print(textStream(), lines);
   // `dev` and `worker` print their JSON when they are ready, and must not print more if they fail later.
@@ -47,12 +47,12 @@ export function beforeExit(work: () => Promise<unknown>): void {
 let finishing: Promise<never> | undefined;
 
 /** Shows the outcome and exits, without waiting for connections to close. Only the first call counts. */
-export function finish(outcome: Outcome): Promise<never> {
+export function exitWith(outcome: CommandResult): Promise<never> {
   finishing ??= showAndExit(outcome);
   return finishing;
 }
 
-async function showAndExit(outcome: Outcome): Promise<never> {
+async function showAndExit(outcome: CommandResult): Promise<never> {
   show(outcome);
   const loss = await flush();
   if (loss) print(process.stderr, [`error: the output could not be written: ${loss.message}`]);
@@ -62,9 +62,9 @@ async function showAndExit(outcome: Outcome): Promise<never> {
 
 /** Makes a commander action of a function that returns an outcome. */
 export const action =
-  <Arguments extends unknown[]>(handle: (...args: Arguments) => Promise<Outcome>) =>
+  <Arguments extends unknown[]>(handle: (...args: Arguments) => Promise<CommandResult>) =>
   async (...args: Arguments): Promise<void> =>
-    finish(await handle(...args));
+    exitWith(await handle(...args));
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 let stopListener: ((signal: NodeJS.Signals) => void) | undefined;
@@ -79,13 +79,13 @@ export function onStop(listener: typeof stopListener): void {
 }
 
 /** From now on, Ctrl-C and SIGTERM end the command with this outcome and a shell's status for the signal. */
-export function whenInterrupted(describe: () => Pick<Outcome, 'json' | 'lines'>): void {
+export function whenInterrupted(describe: () => Pick<CommandResult, 'json' | 'lines'>): void {
   onStop((signal) => {
     const status = 128 + constants.signals[signal];
     // Output that nobody reads would keep the first `finish` waiting for ever.
     if (finishing) process.exit(status);
     cleanUp = undefined;
     const { json, lines } = describe();
-    void finish({ json: { ...json, error: 'Interrupted' }, lines: ['', ...lines], status, isError: true });
+    void exitWith({ json: { ...json, error: 'Interrupted' }, lines: ['', ...lines], status, isError: true });
   });
 }

@@ -52,7 +52,7 @@ function hashOfRequest(requestId: string, content: ParcelContent, flags: Options
 
 /** A client for Coppice's workers. It needs Temporal's address and nothing else. */
 export async function connect(options: ClientOptions = {}): Promise<Coppice> {
-  const { callsThrough, openClient } = await import('../support/temporal/index.js');
+  const { callsThrough, openTemporal } = await import('../support/temporal/index.js');
   const { namespace, connection } = temporalSettings(options);
   const address = options.temporal ? (options.temporal.connection as Connection).options?.address : connection.address;
   // If the address is that of this user's embedded stack, the client uses the key that the stack has made.
@@ -69,7 +69,7 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
     );
   }
   const { dataConverter, interceptors } = options;
-  const own = await openClient(namespace, { ...connection, ...options.connection }, { dataConverter, interceptors });
+  const own = await openTemporal(namespace, { ...connection, ...options.connection }, { dataConverter, interceptors });
   return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
 }
 

@@ -14,7 +14,7 @@ import {
   signalFault,
   waitsForPerson,
 } from '../model/run/index.js';
-import { type Keyring, packJson, poll, stampedPart, userAtHost } from '../support/index.js';
+import { type Keyring, packJson, poll, stampedFields, userAtHost } from '../support/index.js';
 import type { CallOptions, EditNote, FollowOptions, Run } from './api.js';
 import type { Channel } from './channel.js';
 import { forPending } from './pending.js';
@@ -32,10 +32,10 @@ const QUERY_PATIENCE_MS = 10_000;
 
 let polls = Promise.resolve();
 
-function turnToPoll(signal: AbortSignal): Promise<void> {
-  const turn = polls;
-  polls = turn.then(() => sleep(POLL_GAP_MS, undefined, { signal })).catch(() => {});
-  return turn;
+function nextPoll(signal: AbortSignal): Promise<void> {
+  const earlier = polls;
+  polls = earlier.then(() => sleep(POLL_GAP_MS, undefined, { signal })).catch(() => {});
+  return earlier;
 }
 
 /** Returns the payload as it is sent: with a sender, with its spec sealed, and without undefined fields. */
@@ -66,7 +66,7 @@ export class RemoteRun implements Run {
         const rest = Math.min(LONGEST_REST_MS, Math.max(pause, answerMs * REST_PER_ANSWER));
         let due = Date.now() + rest;
         const polled = sleep(rest, undefined, options)
-          .then(() => turnToPoll(options.signal))
+          .then(() => nextPoll(options.signal))
           .then(() => {
             due = Date.now();
             return this.poll(options);
@@ -98,7 +98,7 @@ export class RemoteRun implements Run {
     const fault = signalFault(name, payload);
     if (fault) throw new SignalDroppedError(`${name} was not sent: ${fault}`);
     const { workflowId } = this;
-    const seal = this.channel.seal(workflowId, stampedPart(name, payload));
+    const seal = this.channel.seal(workflowId, stampedFields(name, payload));
     if (seal) payload.seal = seal;
     await this.channel.temporal.signal({ workflowId, name, payload }, options.signal).catch((error: unknown) => {
       throw error instanceof NoRunError ? new NoRunError(`The run ${workflowId} has ended.`) : error;

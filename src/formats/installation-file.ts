@@ -5,9 +5,9 @@ import { isSwitchedOn, overrideParameters, subjectOf, substituteParameters } fro
 import type { Dialect } from '../support/yaml/index.js';
 import { displayPath, readFileBundle } from './files/disk.js';
 import { PastLimitError, type Reading } from './files/reading.js';
-import type { Part, YamlFile } from './files/yaml-file.js';
+import type { YamlFile, YamlNode } from './files/yaml-file.js';
 import { buildKustomization, isRemote } from './kustomize/build.js';
-import { filesAt, manifestsOf, noDocuments, objectParts } from './manifests.js';
+import { filesAt, noDocuments, objectNodes, toManifests } from './manifests.js';
 
 interface Scope {
   reading: Reading;
@@ -25,7 +25,7 @@ interface Scope {
   tally: { items: number; pathsUseParameters: boolean };
 }
 
-type Inliner = (spec: JsonObject, part: Part, scope: Scope) => Promise<JsonObject>;
+type Inliner = (spec: JsonObject, node: YamlNode, scope: Scope) => Promise<JsonObject>;
 
 // Problems with parameters and `when` are ignored here, where they only select files. The worker reports them.
 const ignore = (): void => {};
@@ -57,7 +57,7 @@ async function inlineFile(
   return { content, parameters };
 }
 
-async function inlineItems(list: Part, outer: Scope): Promise<Json[]> {
+async function inlineItems(list: YamlNode, outer: Scope): Promise<Json[]> {
   const { reading, parameters, tally } = outer;
   const items = list.children;
   tally.items += items.length;
@@ -80,71 +80,71 @@ async function inlineItems(list: Part, outer: Scope): Promise<Json[]> {
   return inlined;
 }
 
-const attempt = <T>(part: Part, { reading, path }: Scope, action: () => Promise<T>): Promise<T | undefined> =>
-  reading.attempt(action, { subject: subjectOf(path), part });
+const attempt = <T>(node: YamlNode, { reading, path }: Scope, action: () => Promise<T>): Promise<T | undefined> =>
+  reading.attempt(action, { subject: subjectOf(path), node });
 
 const INLINERS: Record<string, Inliner> = {
-  async command(_, part, scope) {
-    const { folder } = part.file;
-    const { files, ...spec } = withArgumentsAsWritten(part);
-    spec.cwd = spec.cwd === undefined ? folder : resolve(folder, onePath(part.get('cwd'), scope));
+  async command(_, node, scope) {
+    const { folder } = node.file;
+    const { files, ...spec } = withArgumentsAsWritten(node);
+    spec.cwd = spec.cwd === undefined ? folder : resolve(folder, onePath(node.get('cwd'), scope));
     if (files === undefined) return spec;
-    const contents = readFileBundle(folder, { paths: pathsIn(part.get('files'), scope) });
+    const contents = readFileBundle(folder, { paths: pathsIn(node.get('files'), scope) });
     for (const [name, { base64 }] of Object.entries(contents)) scope.reading.charge(base64.length, name);
     return { ...spec, contents };
   },
 
-  async kubernetes({ files, kustomize, ...spec }, part, scope) {
+  async kubernetes({ files, kustomize, ...spec }, node, scope) {
     const { reading } = scope;
-    if (spec.objects) spec.objects = asKubectlReads(part.get('objects'), reading);
+    if (spec.objects) spec.objects = asKubectlReads(node.get('objects'), reading);
     if (files === undefined && kustomize === undefined) return spec;
-    const inFolder = (path: string): string => resolve(part.file.folder, path);
-    const paths = files === undefined ? [] : pathsIn(part.get('files'), scope).map(inFolder);
+    const inFolder = (path: string): string => resolve(node.file.folder, path);
+    const paths = files === undefined ? [] : pathsIn(node.get('files'), scope).map(inFolder);
     const problemsBefore = reading.problems.length;
     const found: Json[][] = [];
     if (kustomize !== undefined) {
-      const location = onePath(part.get('kustomize'), scope);
+      const location = onePath(node.get('kustomize'), scope);
       const built = await buildKustomization(isRemote(location) ? location : inFolder(location), reading);
-      found.push(manifestsOf(objectParts([built], reading), reading));
+      found.push(toManifests(objectNodes([built], reading), reading));
     }
     for (const [index, path] of paths.entries()) {
-      const read = await attempt(part.get('files', index), scope, () => filesAt(path, reading));
-      found.push(manifestsOf(objectParts(read ?? [], reading), reading));
+      const read = await attempt(node.get('files', index), scope, () => filesAt(path, reading));
+      found.push(toManifests(objectNodes(read ?? [], reading), reading));
     }
     if (found.every(({ length }) => length === 0) && reading.problems.length === problemsBefore) {
       throw new Error(noDocuments(paths.length > 0 ? paths.map(displayPath) : ['"files"']));
     }
     const written = reading
-      .list(part.get('objects').as('kubectl'))
+      .list(node.get('objects').as('kubectl'))
       .map((entry) => reading.from(entry, entry.value as Json));
     return { ...spec, objects: [...written, ...found.flat()] };
   },
 
-  async helm(spec, part, scope) {
-    warnOfAmbiguity(part.get('values'), 'kubectl', scope.reading);
-    if (typeof spec.version === 'number') spec.version = part.get('version').as('text').value as Json;
-    if (spec.chart !== undefined) spec.chart = onePath(part.get('chart'), scope);
-    if (spec.valuesFiles !== undefined) spec.valuesFiles = pathsIn(part.get('valuesFiles'), scope);
+  async helm(spec, node, scope) {
+    warnOfAmbiguity(node.get('values'), 'kubectl', scope.reading);
+    if (typeof spec.version === 'number') spec.version = node.get('version').as('text').value as Json;
+    if (spec.chart !== undefined) spec.chart = onePath(node.get('chart'), scope);
+    if (spec.valuesFiles !== undefined) spec.valuesFiles = pathsIn(node.get('valuesFiles'), scope);
     const { inlineHelm } = await import('./helm-chart.js');
-    const inlined = await inlineHelm(spec, part.file.folder, scope.reading);
+    const inlined = await inlineHelm(spec, node.file.folder, scope.reading);
     scope.reading.charge(JSON.stringify(inlined).length, subjectOf(scope.path));
     return inlined;
   },
 
-  async installation(spec, part, outer) {
+  async installation(spec, node, outer) {
     const { reading, including, included } = outer;
     if (outer.depth >= LIMITS.installationDepth) return spec;
     const scope = { ...outer, depth: outer.depth + 1 };
     const written = substituteParameters(spec.parameters ?? {}, outer.parameters, ignore);
     const given = isJsonObject(written) ? written : {};
     if (JSON.stringify(given).length > LIMITS.parameterBytes) return spec;
-    warnOfAmbiguity(part.get('parameters'), 'text', reading);
+    warnOfAmbiguity(node.get('parameters'), 'text', reading);
     if (Array.isArray(spec.items)) {
       const parameters = { ...outer.parameters, ...given };
-      return { ...spec, items: await inlineItems(part.get('items'), { ...scope, parameters }) };
+      return { ...spec, items: await inlineItems(node.get('items'), { ...scope, parameters }) };
     }
     if (spec.file === undefined || spec.content !== undefined) return spec;
-    const path = resolve(part.file.folder, onePath(part.get('file'), outer));
+    const path = resolve(node.file.folder, onePath(node.get('file'), outer));
     const known = included.get(path);
     if (known) reading.charge(known.file.text.length, path);
     const { file, realPath } = known ?? { realPath: realpathSync(path), file: await reading.readFile(path) };
@@ -160,7 +160,7 @@ const INLINERS: Record<string, Inliner> = {
 };
 
 /** Returns a command's spec with its arguments as text, so that unquoted 0644 and 1.10 do not become numbers. */
-export function withArgumentsAsWritten(command: Part): JsonObject {
+export function withArgumentsAsWritten(command: YamlNode): JsonObject {
   const spec = { ...command.map };
   for (const key of ['apply', 'delete']) {
     if (Array.isArray(spec[key]) && spec[key].some((word) => typeof word !== 'string')) {
@@ -171,35 +171,35 @@ export function withArgumentsAsWritten(command: Part): JsonObject {
   return spec;
 }
 
-function onePath(part: Part, { parameters, tally }: Scope): string {
-  const path = substituteParameters(part.value ?? null, parameters, (fault) => {
+function onePath(node: YamlNode, { parameters, tally }: Scope): string {
+  const path = substituteParameters(node.value ?? null, parameters, (fault) => {
     throw new Error(`a path: ${fault}`);
   });
   if (typeof path !== 'string' || path === '') throw new Error('expected a path, relative to this file');
-  tally.pathsUseParameters ||= path !== part.value;
+  tally.pathsUseParameters ||= path !== node.value;
   return path;
 }
 
-const pathsIn = (part: Part, scope: Scope): string[] =>
-  (Array.isArray(part.value) ? part.children : [part]).map((entry) => onePath(entry, scope));
+const pathsIn = (node: YamlNode, scope: Scope): string[] =>
+  (Array.isArray(node.value) ? node.children : [node]).map((entry) => onePath(entry, scope));
 
-function asKubectlReads(part: Part, reading: Reading): Json {
-  const reread = part.as('kubectl');
+function asKubectlReads(node: YamlNode, reading: Reading): Json {
+  const reread = node.as('kubectl');
   return reading.from(reread, reread.value as Json);
 }
 
 /** Warns about each unquoted scalar, such as `no` or 1.10, that `dialect` would read as a different value. */
-export function warnOfAmbiguity(part: Part, dialect: Dialect, reading: Reading): void {
-  if (!part.file.parsed('kubectl').isLossy) return;
-  if (typeof part.value === 'object') {
-    for (const child of part.children) warnOfAmbiguity(child, dialect, reading);
+export function warnOfAmbiguity(node: YamlNode, dialect: Dialect, reading: Reading): void {
+  if (!node.file.parsed('kubectl').isLossy) return;
+  if (typeof node.value === 'object') {
+    for (const child of node.children) warnOfAmbiguity(child, dialect, reading);
     return;
   }
-  const other = part.as(dialect).value;
-  if (other === undefined || String(other) === String(part.value) || typeof part.value === 'boolean') return;
+  const other = node.as(dialect).value;
+  if (other === undefined || String(other) === String(node.value) || typeof node.value === 'boolean') return;
   const advice =
-    typeof part.value === 'string'
+    typeof node.value === 'string'
       ? 'is read as text; write true or false for a switch, or put it in quotes'
       : 'is read as a decimal number, without leading and trailing zeros; put it in quotes if it is text';
-  reading.warn(`the value of ${part.key} ${advice}`, part);
+  reading.warn(`the value of ${node.key} ${advice}`, node);
 }

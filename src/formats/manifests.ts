@@ -5,9 +5,9 @@ import type { Json } from '../model/core/index.js';
 import { objectsIn } from '../model/input/index.js';
 import { displayPath, filesUnder } from './files/disk.js';
 import type { Reading } from './files/reading.js';
-import { Part, type YamlFile } from './files/yaml-file.js';
+import { type YamlFile, YamlNode } from './files/yaml-file.js';
 import { buildKustomization, kustomizationAt } from './kustomize/build.js';
-import { withoutBlueprintParts } from './landscaper/detect.js';
+import { withoutBlueprintNodes } from './landscaper/detect.js';
 
 export const STANDARD_INPUT = 'standard input';
 
@@ -34,7 +34,7 @@ export async function filesAt(source: string | Readable, reading: Reading): Prom
   ];
   if (found.length === 0) throw new Error(`${name} has no documents: no file in it ends in .yaml, .yml or .json`);
   const files: YamlFile[] = [];
-  for (const { path, stats } of withoutBlueprintParts(found)) {
+  for (const { path, stats } of withoutBlueprintNodes(found)) {
     if (stats.size === 0) reading.warnings.push(`${displayPath(path)}: the file is empty`);
     const file = await reading.attempt(() => reading.readFile(path, stats));
     if (file) files.push(file);
@@ -46,17 +46,17 @@ export const noDocuments = (names: string[]): string =>
   `no documents or objects in ${names.join(', ')}; ${ASK_FOR_NOTHING}`;
 
 /** Returns the objects of these files, with List kinds expanded. The kubernetes provider validates them later. */
-export function objectParts(files: YamlFile[], reading: Reading): Part[] {
+export function objectNodes(files: YamlFile[], reading: Reading): YamlNode[] {
   return files.flatMap((file) => {
     reading.checkRepeatedKeys(file, 'kubectl');
     return file.documents().flatMap((document) =>
       objectsIn(document.value as Json).flatMap(({ object, at }) => {
-        const part = new Part(file, document.dialect, [...document.path, ...at], object);
-        if (part.map) return part;
+        const node = new YamlNode(file, document.dialect, [...document.path, ...at], object);
+        if (node.map) return node;
         const advice = Array.isArray(object)
           ? 'separate objects with "---", or put them in a List'
           : 'is this a manifest?';
-        return reading.problem(`expected an object with apiVersion, kind and metadata; ${advice}`, part) ?? [];
+        return reading.problem(`expected an object with apiVersion, kind and metadata; ${advice}`, node) ?? [];
       }),
     );
   });
@@ -73,29 +73,29 @@ const DEPLOYERS: [tool: string, kinds: RegExp][] = [
   ['Argo CD', /^argoproj\.io\/\w+ Application(Set)?$/],
 ];
 
-function warnOfDeployers(parts: Part[], reading: Reading): void {
+function warnOfDeployers(nodes: YamlNode[], reading: Reading): void {
   for (const [tool, kinds] of DEPLOYERS) {
-    const part = parts.find(({ map }) => kinds.test(`${map?.apiVersion} ${map?.kind}`));
-    if (!part) continue;
-    const fact = `this ${part.map?.kind} is ${tool}'s own object: Coppice applies it, and ${tool} deploys and prunes what it names`;
+    const node = nodes.find(({ map }) => kinds.test(`${map?.apiVersion} ${map?.kind}`));
+    if (!node) continue;
+    const fact = `this ${node.map?.kind} is ${tool}'s own object: Coppice applies it, and ${tool} deploys and prunes what it names`;
     reading.warn(
       `${fact}. To have Coppice do that, declare the chart as a helm item, or pass the folder with -k`,
-      part,
+      node,
     );
   }
 }
 
-export function manifestsOf(parts: Part[], reading: Reading): Json[] {
-  warnOfDeployers(parts, reading);
-  return parts.map((part) => {
-    const { apiVersion, kind } = part.map ?? {};
-    if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && part.map?.resources)) {
-      reading.problem('this is a kustomization; pass the folder of the overlay that you want, with -k', part);
+export function toManifests(nodes: YamlNode[], reading: Reading): Json[] {
+  warnOfDeployers(nodes, reading);
+  return nodes.map((node) => {
+    const { apiVersion, kind } = node.map ?? {};
+    if (String(apiVersion).startsWith('kustomize.config.k8s.io/') || (kind === undefined && node.map?.resources)) {
+      reading.problem('this is a kustomization; pass the folder of the overlay that you want, with -k', node);
     }
     // A CRD has such integers as the bounds of a schema, where a little more or less does no harm.
-    if (part.file.parsed('kubectl').isRounded && kind !== 'CustomResourceDefinition' && hasHugeInteger(part.value)) {
-      reading.problem('an integer over 2^53 would be rounded; put it in quotes if it is text', part);
+    if (node.file.parsed('kubectl').isRounded && kind !== 'CustomResourceDefinition' && hasHugeInteger(node.value)) {
+      reading.problem('an integer over 2^53 would be rounded; put it in quotes if it is text', node);
     }
-    return reading.from(part, part.value as Json);
+    return reading.from(node, node.value as Json);
   });
 }

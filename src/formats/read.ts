@@ -3,12 +3,12 @@ import { isJsonObject, type Json, type JsonObject, type JsonPath, valueAt } from
 import { flatten, itemFieldsSchema, type OptionsInput } from '../model/input/index.js';
 import { displayPath } from './files/disk.js';
 import { Reading } from './files/reading.js';
-import type { Part, YamlFile } from './files/yaml-file.js';
+import type { YamlFile, YamlNode } from './files/yaml-file.js';
 import { isHelmfileTemplate, withHelmfileDefault } from './helmfile/detect.js';
 import { inlineInstallation, warnOfAmbiguity, withArgumentsAsWritten } from './installation-file.js';
 import { buildKustomization } from './kustomize/build.js';
 import { isLandscaper } from './landscaper/detect.js';
-import { filesAt, manifestsOf, noDocuments, objectParts, STANDARD_INPUT } from './manifests.js';
+import { filesAt, noDocuments, objectNodes, STANDARD_INPUT, toManifests } from './manifests.js';
 
 export interface ReadOptions {
   /** The installation's name. It wins over the one in the file, and is required where the files have none. */
@@ -65,11 +65,11 @@ export async function readInstallation(paths: string[], options: ReadOptions = {
 /** Reads the Kubernetes objects of manifest files, as kubectl does. */
 export async function readDocuments(paths: string[], options: Pick<ReadOptions, 'stdin'> = {}): Promise<JsonObject[]> {
   const reading = new Reading();
-  const parts = objectParts((await readAll(paths, options, reading)).files, reading);
-  if (parts.length === 0 && reading.problems.length === 0)
+  const nodes = objectNodes((await readAll(paths, options, reading)).files, reading);
+  if (nodes.length === 0 && reading.problems.length === 0)
     reading.problems.push({ message: noDocuments(namesOf(paths)) });
   if (reading.problems.length > 0) throw reading.failure();
-  return parts.map(({ value }) => value as JsonObject);
+  return nodes.map(({ value }) => value as JsonObject);
 }
 
 /**
@@ -78,10 +78,10 @@ export async function readDocuments(paths: string[], options: Pick<ReadOptions, 
  */
 export async function readParameters(path: string, onWarning?: (text: string) => void): Promise<JsonObject> {
   const reading = new Reading();
-  const values = (await readMap(path, reading)).children.map((part): [string, Json] => {
-    if (typeof part.value === 'object') warnOfAmbiguity(part, 'text', reading);
-    const written = typeof part.value === 'number' ? part.as('text').text : undefined;
-    return [part.key, written !== undefined && written !== String(part.value) ? written : (part.value as Json)];
+  const values = (await readMap(path, reading)).children.map((node): [string, Json] => {
+    if (typeof node.value === 'object') warnOfAmbiguity(node, 'text', reading);
+    const written = typeof node.value === 'number' ? node.as('text').text : undefined;
+    return [node.key, written !== undefined && written !== String(node.value) ? written : (node.value as Json)];
   });
   for (const warning of reading.warnings) onWarning?.(warning);
   return Object.fromEntries(values);
@@ -94,7 +94,7 @@ export async function readCorrection(path: string): Promise<JsonObject> {
   return command.map ? { command: withArgumentsAsWritten(command) } : withArgumentsAsWritten(root);
 }
 
-async function readMap(path: string, reading: Reading): Promise<Part> {
+async function readMap(path: string, reading: Reading): Promise<YamlNode> {
   const map = await reading.attempt(async () => {
     const file = await (path === '-' ? reading.readStream(process.stdin, STANDARD_INPUT) : reading.readFile(path));
     reading.checkRepeatedKeys(file, 'core');
@@ -130,15 +130,15 @@ async function readAll(paths: string[], { stdin, kustomize }: ReadOptions, readi
   return { files: files.flat(), templates };
 }
 
-const hasNoKind = ({ map }: Part): boolean =>
+const hasNoKind = ({ map }: YamlNode): boolean =>
   map !== undefined && map.kind === undefined && map.apiVersion === undefined;
 
-const isInstallation = (part: Part): boolean =>
-  hasNoKind(part) && ['items', 'manifests', 'parameters'].some((key) => part.get(key).value !== undefined);
+const isInstallation = (node: YamlNode): boolean =>
+  hasNoKind(node) && ['items', 'manifests', 'parameters'].some((key) => node.get(key).value !== undefined);
 
-const isHelmfile = (part: Part): boolean =>
-  hasNoKind(part) &&
-  ['releases', 'helmfiles', 'bases', 'renderedvalues'].some((key) => part.get(key).value !== undefined);
+const isHelmfile = (node: YamlNode): boolean =>
+  hasNoKind(node) &&
+  ['releases', 'helmfiles', 'bases', 'renderedvalues'].some((key) => node.get(key).value !== undefined);
 
 async function convert(
   { files, templates }: Inputs,
@@ -148,7 +148,7 @@ async function convert(
 ): Promise<JsonObject | undefined> {
   const documents = files.flatMap((file) => file.documents());
   if (templates.length > 0 || (documents.some(isHelmfile) && !documents.some(isInstallation))) {
-    const other = documents.find((part) => !hasNoKind(part));
+    const other = documents.find((node) => !hasNoKind(node));
     if (other) return reading.problem('a helmfile cannot be mixed with manifests or a chart; pass it alone', other);
     const { convertHelmfiles } = await import('./helmfile/index.js');
     return convertHelmfiles({ files, paths: templates }, environment, reading);
@@ -170,12 +170,12 @@ async function convert(
       other,
     );
   }
-  const parts = objectParts(files, reading);
-  if (parts.some(isLandscaper)) {
+  const nodes = objectNodes(files, reading);
+  if (nodes.some(isLandscaper)) {
     const { convertLandscaper } = await import('./landscaper/index.js');
-    return convertLandscaper(parts, parameters, reading);
+    return convertLandscaper(nodes, parameters, reading);
   }
-  if (parts.length > 0) return { manifests: manifestsOf(parts, reading) };
+  if (nodes.length > 0) return { manifests: toManifests(nodes, reading) };
   if (reading.problems.length === 0) reading.problems.push({ message: noDocuments(namesOf(paths)) });
   return undefined;
 }

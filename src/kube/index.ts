@@ -1,4 +1,4 @@
-export { closeConnections, confirmCluster, connect, connectTo } from './api/connect.js';
+export { closeConnections, confirmCluster, connectKube, connectTo } from './api/connect.js';
 export { Connection, type DeleteOptions } from './api/connection.js';
 export type { Resource } from './api/discovery.js';
 export {
@@ -58,7 +58,7 @@ export { type KindInfo, kindKey, learnKinds } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
 export { builtIn, JOBS, PODS, SECRETS } from './objects/built-in.js';
 export { containerEdges } from './objects/containers.js';
-export { type Declared, thingOf } from './objects/declared.js';
+export { type InputObject, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
 export { deployersOf, releaseAsDeployer, STORE_MARK } from './objects/deployers.js';
 export { diffObjects } from './objects/diff.js';

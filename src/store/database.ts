@@ -16,7 +16,7 @@ export type Access = 'shared' | 'exclusive' | 'read-only';
  * What a write has to have to itself. `{}` is nothing, for rows that stand alone. Only PostgreSQL lets writes with
  * different scopes overlap.
  */
-export interface Scope {
+export interface WriteScope {
   /** Its inventory, events, runs, steps and lease. */
   installation?: string;
   /**
@@ -41,7 +41,7 @@ export interface Database {
   /** Runs a transaction that no other writer overlaps. */
   write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   /** Runs a transaction that no other writer in its scope overlaps. */
-  writeIn<T>(scope: Scope, work: (tx: Db) => Promise<T>): Promise<T>;
+  writeIn<T>(scope: WriteScope, work: (tx: Db) => Promise<T>): Promise<T>;
   /** For renewing locks. In PostgreSQL it has a connection of its own, and neither waits for writers nor excludes them. */
   writeFirst<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   /** Like `writeIn({})`, for rows that only pass between a client and its workers. It works on a read-only store too. */

@@ -1,5 +1,5 @@
 import type { Attribution, Drift, InstallationState } from '../model/run/index.js';
-import { factsOf } from './revisions.js';
+import { revisionFactsOf } from './revisions.js';
 import { type Db, type RunRow, selectIn } from './tables.js';
 
 export interface Listed {
@@ -37,7 +37,7 @@ export async function readFleet(db: Db): Promise<Map<string, Listed>> {
 }
 
 export function attributionOf(row: Pick<RunRow, 'revision'> | undefined): Attribution {
-  const { labels, reason, sender } = factsOf(row ?? {});
+  const { labels, reason, sender } = revisionFactsOf(row ?? {});
   return { labels, reason, sender };
 }
 
@@ -55,6 +55,6 @@ export async function attributionsOf(db: Db, workflowIds: string[]): Promise<Map
 
 /** Drift is kept with the newest run, so that the next run makes it void. */
 export async function noteDrift(tx: Db, newest: RunRow, drift: Drift): Promise<void> {
-  const revision = JSON.stringify({ ...factsOf(newest), drift });
+  const revision = JSON.stringify({ ...revisionFactsOf(newest), drift });
   await tx.updateTable('runs').set({ revision }).where('id', '=', newest.id).execute();
 }

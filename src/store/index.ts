@@ -1,5 +1,5 @@
 export { ClusterDatabase } from './cluster/cluster-database.js';
-export { type Database, openSqlite, type Scope } from './database.js';
+export { type Database, openSqlite, type WriteScope } from './database.js';
 export {
   clearResends,
   failedDeliveries,
@@ -15,7 +15,7 @@ export {
   type Claims,
   countThings,
   coverers,
-  isEmpty,
+  hasNoRecords,
   readInheritedRecords,
   readRecords,
   readRecordsOfTypes,
@@ -36,9 +36,10 @@ export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
 export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
 export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
-export { factsOf, notePass, noteReady, readRevisions, type StoredRevision } from './revisions.js';
+export { notePass, noteReady, readRevisions, revisionFactsOf, type StoredRevision } from './revisions.js';
 export {
   dropUnqueuedFailures,
+  endLease,
   insertLease,
   insertRun,
   leaseHolder,
@@ -48,7 +49,6 @@ export {
   OPEN_STATES,
   openRuns,
   readRun,
-  releaseLease,
   requireLease,
   requireRun,
   runOfWorkflow,

@@ -98,7 +98,7 @@ export async function countThings(db: Db): Promise<Map<string, number>> {
   return new Map(counts.map(({ installation, things }) => [installation, Number(things)]));
 }
 
-export async function isEmpty(db: Db, installation: string): Promise<boolean> {
+export async function hasNoRecords(db: Db, installation: string): Promise<boolean> {
   const any = db.selectFrom('items').select('key').where('installation', '=', installation).limit(1);
   return !(await any.executeTakeFirst());
 }

@@ -101,7 +101,7 @@ export class Locks {
   }
 
   /** Returns false if the lock had expired, in which case another attempt may have acted on its things. */
-  async release(tx: Db, lock: Lock): Promise<boolean> {
+  async unlock(tx: Db, lock: Lock): Promise<boolean> {
     const row = await tx.deleteFrom('attempts').where('id', '=', lock.id).returning('deadline').executeTakeFirst();
     return row !== undefined && row.deadline > Date.now();
   }

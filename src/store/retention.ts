@@ -1,5 +1,5 @@
 import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
-import { existingInstallations, isEmpty, readRetired } from './inventory.js';
+import { existingInstallations, hasNoRecords, readRetired } from './inventory.js';
 import { newestEvent, replay } from './replay.js';
 import { readRevisions } from './revisions.js';
 import { OPEN_STATES } from './runs.js';
@@ -196,7 +196,7 @@ function dropDestroyed(store: Store, before: number): Promise<number> {
     const existing = new Set(await existingInstallations(tx));
     let runs = 0;
     for (const { name } of quiet) {
-      if (existing.has(name) || !(await isEmpty(tx, name))) continue;
+      if (existing.has(name) || !(await hasNoRecords(tx, name))) continue;
       const ids = tx.selectFrom('runs').select('id').where('installation', '=', name);
       await tx.deleteFrom('steps').where('run', 'in', ids).execute();
       runs += Number((await tx.deleteFrom('runs').where('id', 'in', ids).executeTakeFirstOrThrow()).numDeletedRows);

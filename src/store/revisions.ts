@@ -4,7 +4,8 @@ import type { Db, RunRow } from './tables.js';
 
 export type StoredRevision = Revision & { row: RunRow };
 
-export const factsOf = ({ revision }: Pick<RunRow, 'revision'>): Partial<RevisionFacts> => JSON.parse(revision ?? '{}');
+export const revisionFactsOf = ({ revision }: Pick<RunRow, 'revision'>): Partial<RevisionFacts> =>
+  JSON.parse(revision ?? '{}');
 
 /** Returns the installation's revisions, oldest first. */
 export async function readRevisions(db: Db, installation: string): Promise<StoredRevision[]> {
@@ -16,9 +17,9 @@ export async function readRevisions(db: Db, installation: string): Promise<Store
     .orderBy('ticket')
     .execute();
   return rows
-    .filter((row) => !factsOf(row).isExpiry)
+    .filter((row) => !revisionFactsOf(row).isExpiry)
     .map((row) => ({
-      ...factsOf(row),
+      ...revisionFactsOf(row),
       number: row.ticket as number,
       state: row.state,
       hasBegun: row.passes > 0,
@@ -40,7 +41,7 @@ export async function notePass(
 ): Promise<void> {
   const row = await requireRun(tx, id);
   if (!row.revision) return;
-  const { moves = [], undone, ...facts } = factsOf(row);
+  const { moves = [], undone, ...facts } = revisionFactsOf(row);
   const revision = JSON.stringify({
     ...facts,
     generation: pass.generation,
@@ -53,5 +54,6 @@ export async function notePass(
 
 export async function noteReady(tx: Db, id: string): Promise<void> {
   const row = await requireRun(tx, id);
-  if (row.revision) await updateRun(tx, id, { revision: JSON.stringify({ ...factsOf(row), endedReady: true }) });
+  if (row.revision)
+    await updateRun(tx, id, { revision: JSON.stringify({ ...revisionFactsOf(row), endedReady: true }) });
 }

@@ -133,6 +133,6 @@ export async function setInherited(tx: Db, installation: string, inherited: bool
     .execute();
 }
 
-export async function releaseLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {
+export async function endLease(tx: Db, { installation, ticket }: RunRow): Promise<void> {
   await tx.deleteFrom('leases').where('installation', '=', installation).where('ticket', '=', ticket).execute();
 }

@@ -5,7 +5,7 @@ import { Blobs } from './blobs.js';
 import type { Database } from './database.js';
 import { checkKeys, type KeyUse } from './keys.js';
 import { migrate } from './migrations.js';
-import { requireInScope } from './postgres/transactions.js';
+import { requireInWriteScope } from './postgres/transactions.js';
 import { project } from './projection.js';
 import { type Db, isPostgres } from './tables.js';
 
@@ -39,7 +39,7 @@ export async function openStore(
     id,
     blobs: new Blobs(keyring, seals),
     async append(tx, { type, installation, change, ...data }) {
-      requireInScope(tx, installation);
+      requireInWriteScope(tx, installation);
       const { seq } = await tx
         .insertInto('events')
         .values({

@@ -1,10 +1,8 @@
-export { type ChartMetadata, chartMetadata, listedIn, unpackChart, type WantedChart, wantedCharts } from './chart.js';
 export { CachedScript } from './code-cache.js';
 export { homeFolder, setting, stateNamespace, storeFile, taskQueueName } from './environment.js';
 export { freePort } from './free-port.js';
 export { canonicalJson, hashOf, hashText } from './hash.js';
 export { KeyError, Keyring } from './keyring.js';
-export { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from './kustomize-id.js';
 export { formsOf, mask, maskSecrets, SHORTEST_SECRET } from './mask.js';
 export { packageFile } from './package-file.js';
 export { fromParcel, packJson, packText, toParcel, unpackJson, unpackText } from './parcel.js';
@@ -12,9 +10,9 @@ export { cutIntoPieces, hashOfPiece, joinPieces, type Pieces, piecesIn } from '.
 export { poll } from './poll.js';
 export { findProgram } from './programs.js';
 export { runnerName, userAtHost } from './runner.js';
-export { hashOfClear, isSealed, type Stamp, stampedPart, stampFor } from './seal.js';
+export { hashOfClear, isSealed, type Stamp, stampedFields, stampFor } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
-export { CONTROLS, commandLine, printable, quote } from './shell.js';
+export { CONTROLS, commandLine, printable, shellWord } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
 export { type OutsideWait, waitingFor, watchingWaits } from './waiting.js';

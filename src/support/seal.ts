@@ -30,4 +30,4 @@ export const stampFor = (workflowId: string, fields: object): Stamp => ({
 });
 
 /** What a signal's stamp covers. The plan is left out, since the run checks it and fills it in. */
-export const stampedPart = (name: string, { seal, planId, ...payload }: SignalPayload): object => ({ name, payload });
+export const stampedFields = (name: string, { seal, planId, ...payload }: SignalPayload): object => ({ name, payload });

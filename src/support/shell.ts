@@ -11,7 +11,7 @@ const bytesOf = (character: string): string =>
     .replace(/../g, (byte) => `\\x${byte}`);
 
 /** Quotes text as one word for a shell. The result has no line break. */
-export function quote(word: string): string {
+export function shellWord(word: string): string {
   if (/^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word)) return word;
   if (word.search(CONTROLS) < 0) return `'${word.replaceAll("'", "'\\''")}'`;
   return `$'${word.replace(/['\\]/g, '\\$&').replace(CONTROLS, bytesOf)}'`;
@@ -19,7 +19,7 @@ export function quote(word: string): string {
 
 /** A command to paste. `flags` are shown as they are; `names` are quoted, and never taken for flags. */
 export function commandLine(command: string, names: string[], flags: string[] = []): string {
-  const quoted = names.map(quote);
+  const quoted = names.map(shellWord);
   const words = names.some((name) => name.startsWith('-')) ? [...flags, '--', ...quoted] : [...quoted, ...flags];
   return ['coppice', command, ...words].join(' ');
 }

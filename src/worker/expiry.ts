@@ -4,7 +4,7 @@ import { remindOfExpiries } from '../activities/index.js';
 import { durationMs, graceSchema } from '../model/input/index.js';
 import { DEFAULT_GRACE } from '../model/plan/index.js';
 import { hasEnded, labelOf, type ParcelContent, RECONCILE_WORKFLOW, workflowIdOf } from '../model/run/index.js';
-import { factsOf, newestRun, type RunRow, readRetired, type Store } from '../store/index.js';
+import { newestRun, type RunRow, readRetired, revisionFactsOf, type Store } from '../store/index.js';
 import { hashOf, packJson, setting, stampFor } from '../support/index.js';
 import { Chore } from './chore.js';
 import { SettingError } from './setting-error.js';
@@ -74,6 +74,6 @@ async function startIfUntried({ store, client, taskQueue }: ExpiryOptions, name:
 }
 
 function hasTried(run: RunRow, since: number, now: number): boolean {
-  const { isExpiry, admittedAt = 0 } = factsOf(run);
+  const { isExpiry, admittedAt = 0 } = revisionFactsOf(run);
   return isExpiry === true && admittedAt >= since && now - run.updated_at < RETRY_MS;
 }

@@ -18,12 +18,12 @@ const URL_FORM =
   'COPPICE_DATABASE_URL must be a URL such as postgres://user:password@host:5432/coppice. ' +
   'A password with signs such as # or / has to be percent-encoded, or given in PGPASSWORD.';
 
-export type Place = 'home' | 'cluster' | 'postgres';
+export type StoreKind = 'home' | 'cluster' | 'postgres';
 
 const databaseUrl = (options: WorkerOptions): string => options.databaseUrl ?? setting('COPPICE_DATABASE_URL') ?? '';
 
 /** Where the settings say that the store is. */
-export function configuredPlace(options: WorkerOptions = {}): Place {
+export function configuredPlace(options: WorkerOptions = {}): StoreKind {
   if (!databaseUrl(options)) return stateNamespace() ? 'cluster' : 'home';
   if (!stateNamespace()) return 'postgres';
   throw new SettingError('COPPICE_DATABASE_URL and COPPICE_STATE_NAMESPACE each name a store. Set only one of them.');
@@ -35,7 +35,11 @@ export async function openCluster(): Promise<ClusterDatabase> {
   throw new SettingError('COPPICE_STATE_NAMESPACE must be the name of a Namespace, such as coppice.');
 }
 
-export async function openDatabase(place: Place, options: WorkerOptions = {}, mustExist = false): Promise<Database> {
+export async function openDatabase(
+  place: StoreKind,
+  options: WorkerOptions = {},
+  mustExist = false,
+): Promise<Database> {
   if (place === 'home') {
     if (mustExist && !existsSync(storeFile(options.home))) throw noStore(options.home ?? homeFolder());
     return openSqlite(storeFile(options.home));

@@ -28,12 +28,12 @@ import {
 import { activities } from './activities.js';
 import { continueUnlessStopped } from './continue-as-new.js';
 import { type Job, JobQueue, summaryOf } from './jobs.js';
-import type { LivePhase, Run } from './run.js';
+import type { LivePhase, RunKeeper } from './run.js';
 import type { SignalDesk } from './signal-desk.js';
 import { isPast01 } from './version.js';
 
 interface PhaseOfPass {
-  run: Run;
+  run: RunKeeper;
   desk: SignalDesk;
   pass: PassRef;
   phase: Phase;
@@ -50,7 +50,7 @@ const DESCRIPTIONS_A_PHASE = 50;
 
 /** Fans out the steps of one phase as activities, each as soon as the scheduler lets it start. */
 export class PhaseRunner implements LivePhase {
-  readonly run: Run;
+  readonly run: RunKeeper;
   readonly #desk: SignalDesk;
   readonly #pass: PassRef;
   readonly #phase: Phase;

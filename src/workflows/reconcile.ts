@@ -15,13 +15,13 @@ import { cancellationOf } from './cancellation.js';
 import { carriedBy, continueUnlessStopped } from './continue-as-new.js';
 import { withoutNullOptions } from './nulls.js';
 import { PhaseRunner } from './phase-runner.js';
-import { Run } from './run.js';
+import { RunKeeper } from './run.js';
 import { SignalDesk } from './signal-desk.js';
 import { isPast01 } from './version.js';
 
 interface Context {
   input: unknown;
-  run: Run;
+  run: RunKeeper;
   desk: SignalDesk;
   /** The first page of each graph of the current pass. After continuing as new, the run reads them again. */
   firstPages?: Committed['graphs'];
@@ -38,7 +38,7 @@ interface Context {
  */
 export async function reconcile(input: ReconcileInput | { carried: Carried }): Promise<RunReport> {
   const name = valueAt(input as unknown as Json, ['installation', 'name']);
-  const run = new Run(typeof name === 'string' ? name : '', carriedBy(input));
+  const run = new RunKeeper(typeof name === 'string' ? name : '', carriedBy(input));
   const context: Context = { input, run, desk: new SignalDesk(run) };
   context.desk.listen();
   // `Run` turns a cancellation into a stop request, so that the steps in flight end and the outcome is recorded.
@@ -175,7 +175,7 @@ function end(context: Context, outcome: RunReport): void {
   context.run.dispatch({ type: 'outcome-recorded' });
 }
 
-function endIfLeaseLost(run: Run, error: unknown): void {
+function endIfLeaseLost(run: RunKeeper, error: unknown): void {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
   if (!(cause instanceof ApplicationFailure && cause.type === LEASE_LOST)) throw error;
   run.dispatch({ type: 'lease-lost', reason: cause.message });

@@ -65,7 +65,7 @@ const REASON_KEY = defineSearchAttributeKey(ATTRIBUTION_ATTRIBUTES.reason, 'TEXT
 const SENDER_KEY = defineSearchAttributeKey(ATTRIBUTION_ATTRIBUTES.sender, 'KEYWORD');
 
 /** Holds the state of one run, and shows it: to the `status` query, in the Temporal UI and in search attributes. */
-export class Run {
+export class RunKeeper {
   live: LivePhase | undefined;
   finishedWaves = 0;
   /** The signals that were accepted and are yet to be acted on. */

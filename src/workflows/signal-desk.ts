@@ -26,8 +26,8 @@ import {
   waitsForPerson,
 } from '../model/run/index.js';
 import { activities } from './activities.js';
-import { withoutNulls } from './nulls.js';
-import type { Run } from './run.js';
+import { dropNulls } from './nulls.js';
+import type { RunKeeper } from './run.js';
 
 const DESCRIPTIONS: Record<SignalName, string> = {
   resume: 'Try stuck or waiting items again: all, or {"items": [...]}.',
@@ -51,7 +51,7 @@ export class SignalDesk {
   /** For the signals in the inbox that came as Updates, how to answer. */
   readonly #answers = new Map<object, (report: SignalReport) => void>();
 
-  constructor(readonly run: Run) {}
+  constructor(readonly run: RunKeeper) {}
 
   /** Sets the handlers. Temporal delivers the signals that it has buffered within this call. */
   listen(): void {
@@ -103,13 +103,13 @@ export class SignalDesk {
 
   /** Throws for an Update that does not apply, which Temporal then rejects and keeps out of the history. */
   #validate(name: SignalName, given: unknown): void {
-    const payload = withoutNulls(given ?? {}) as SignalPayload;
+    const payload = dropNulls(given ?? {}) as SignalPayload;
     const objection = signalFault(name, payload) ?? this.#objection({ name, payload });
     if (objection) throw rejection(name, objection);
   }
 
   async #answer(name: SignalName, given: unknown): Promise<SignalReport> {
-    const signal = { name, payload: withoutNulls(given ?? {}) as SignalPayload };
+    const signal = { name, payload: dropNulls(given ?? {}) as SignalPayload };
     this.run.inbox.push(signal);
     const report = await new Promise<SignalReport>((resolve) => this.#answers.set(signal, resolve));
     if (!report.applied) throw rejection(name, report.reason);
@@ -125,7 +125,7 @@ export class SignalDesk {
   }
 
   #receive(name: SignalName, given: unknown): void {
-    const payload = withoutNulls(given ?? {});
+    const payload = dropNulls(given ?? {});
     const fault = signalFault(name, payload);
     if (fault) {
       const id = isJsonObject(payload) && typeof payload.id === 'string' ? payload.id.slice(0, 100) : undefined;

@@ -9,7 +9,7 @@ import { renderGraph, renderHistory, renderList } from '../../src/cli/render/vie
 import { exitStatusOf } from '../../src/cli/runs/exit-status.js';
 import { emptyReport } from '../../src/model/run/report.js';
 import { printable } from '../../src/support/index.js';
-import { commandLine, quote } from '../../src/support/shell.js';
+import { commandLine, shellWord } from '../../src/support/shell.js';
 
 const report = (fields) => ({ ...emptyReport('shop', 'run-1', 'apply'), planId: 'p1', ...fields });
 const screen = (lines) => `\n${lines.map((line) => printable(textOf(line))).join('\n')}`;
@@ -305,7 +305,9 @@ describe('text stays text', () => {
 
   test('in a shell', () => {
     const words = ['a/b:c', '', 'two words', "it's", '$HOME `x` "y" \\', '*', '~', '#', '!', "a\nb'\\\x1b\u202e"];
-    const echoed = execFileSync('bash', ['-c', `printf '%s\\0' ${words.map(quote).join(' ')}`], { encoding: 'utf8' });
+    const echoed = execFileSync('bash', ['-c', `printf '%s\\0' ${words.map(shellWord).join(' ')}`], {
+      encoding: 'utf8',
+    });
     expect(echoed.split('\0').slice(0, -1)).toEqual(words);
   });
 

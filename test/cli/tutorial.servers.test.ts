@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { packageFile } from '../../src/support/package-file.js';
 import { findProgram } from '../../src/support/programs.js';
-import { quote } from '../../src/support/shell.js';
+import { shellWord } from '../../src/support/shell.js';
 import { createCli, MAIN } from '../helpers/cli.js';
 import { startCluster } from '../helpers/cluster.js';
 import { namespace } from '../helpers/kubernetes-objects.js';
@@ -30,7 +30,7 @@ const steps = [
 
 test("the tutorial's commands print what it shows", async () => {
   const kubectl = await findProgram('kubectl', { name: 'kubernetes-client', version: '1.34.3' });
-  const launcher = cli.write('bin/coppice', `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(MAIN)} "$@"\n`);
+  const launcher = cli.write('bin/coppice', `#!/bin/sh\nexec ${shellWord(process.execPath)} ${shellWord(MAIN)} "$@"\n`);
   chmodSync(join(cli.folder, launcher), 0o755);
   const PATH = [join(cli.folder, 'bin'), dirname(kubectl), process.env.PATH].join(delimiter);
   const cwd = join(cli.folder, 'empty');

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { quote } from '../../src/support/shell.js';
+import { shellWord } from '../../src/support/shell.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
@@ -83,7 +83,7 @@ export function createCli(env = {}) {
 
     /** Starts a command on a pseudo-terminal, through util-linux's `script`. */
     inTerminal(args, options = {}) {
-      const command = `exec ${[process.execPath, MAIN, ...args].map(quote).join(' ')}`;
+      const command = `exec ${[process.execPath, MAIN, ...args].map(shellWord).join(' ')}`;
       const { child, sees } = spawn('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
         env: { TERM: 'xterm', SHELL: '/bin/sh', ...options.env },
       });

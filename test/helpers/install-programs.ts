@@ -1,5 +1,5 @@
 import { findProgram } from '../../src/support/programs.js';
-import { findRedis } from '../../src/worker/embedded/redis-server.js';
+import { findRedisProgram } from '../../src/worker/embedded/redis-server.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
 import { helmFolder } from './helm.js';
 import { findKubectl } from './kubectl.js';
@@ -18,7 +18,7 @@ const PROGRAMS = [
 /** Before the first test, so that a slow download does not count against a test's time. */
 export default async function installPrograms() {
   await findTemporal(console.error);
-  await findRedis(console.error);
+  await findRedisProgram(console.error);
   await findPostgres(console.error);
   await findKubectl(console.error);
   for (const [program, name, version] of PROGRAMS) await findProgram(program, { name, version }, console.error);

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { connect } from '../../src/kube/api/connect.js';
+import { connectKube } from '../../src/kube/api/connect.js';
 import { proxyFromEnvironment } from '../../src/kube/api/proxy.js';
 import { watchObjects } from '../../src/kube/api/watch.js';
 import { kubernetes } from '../../src/providers/kubernetes/index.js';
@@ -154,7 +154,7 @@ test('a cluster in use is confirmed again before its trust runs out, and a chang
 }) => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
-  const { identity } = await connect();
+  const { identity } = await connectKube();
   expect(await identity.is('first')).toBe(true);
   clusterId = 'second';
   vi.setSystemTime(Date.now() + 800);
@@ -178,7 +178,7 @@ test('a list follows its pages, and starts over when its token has expired', asy
   const replies = [page('stale', 'one'), [410, {}], page('a', 'two'), page('b')];
   const tokens = [];
   answer = (_, query) => replies[tokens.push(query.get('continue')) - 1];
-  const objects = await (await connect()).list(RESOURCE, { namespace: 'default' });
+  const objects = await (await connectKube()).list(RESOURCE, { namespace: 'default' });
   expect(objects.map(({ metadata }) => metadata.name)).toEqual(['a', 'b']);
   expect(tokens).toEqual([null, 'one', null, 'two']);
 });
@@ -199,7 +199,7 @@ test('a watch resumes after a break, lists again after expiry, and ends when it 
   answer = (_, query) => replies[versions.push(query.get('resourceVersion')) - 1];
   const selection = { namespace: 'default', signal: new AbortController().signal };
   const report = ({ type, object }) => changes.push(`${type} ${object.metadata.uid}`);
-  const { ended } = await watchObjects(await connect(), RESOURCE, selection, report);
+  const { ended } = await watchObjects(await connectKube(), RESOURCE, selection, report);
   expect((await ended).message).toBe('no more');
   expect(versions).toEqual([null, '1', '3', '3', null, '9']);
   expect(changes).toEqual(['changed a', 'changed b', 'changed c', 'deleted c', 'missed a', 'changed d']);
@@ -237,9 +237,9 @@ test('kubeconfig files merge as for kubectl, and a changed one is noticed', asyn
     writeConfig('two', { context: 'two' }),
   ];
   vi.stubEnv('KUBECONFIG', files.join(delimiter));
-  expect([(await connect()).context, (await connect('two')).context]).toEqual(['one', 'two']);
+  expect([(await connectKube()).context, (await connectKube('two')).context]).toEqual(['one', 'two']);
   writeConfig('one', { context: 'changed' });
-  expect((await connect()).context).toBe('changed');
+  expect((await connectKube()).context).toBe('changed');
 });
 
 test('a missing kubeconfig or context is a problem with the input', async () => {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, test, vi } from 'vitest';
-import { closeConnections, connect } from '../../src/kube/api/connect.js';
+import { closeConnections, connectKube } from '../../src/kube/api/connect.js';
 import {
   checkJob,
   follow,
@@ -22,7 +22,7 @@ beforeAll(async () => {
   cluster = await startCluster({ controllers: [] });
   vi.stubEnv('KUBECONFIG', cluster.kubeconfig);
   jobs = startJobController(cluster);
-  connection = await connect();
+  connection = await connectKube();
 });
 afterAll(async () => {
   closeConnections();

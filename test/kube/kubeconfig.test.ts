@@ -5,7 +5,7 @@ import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { closeConnections, connect } from '../../src/kube/api/connect.js';
+import { closeConnections, connectKube } from '../../src/kube/api/connect.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'coppice-kubeconfig-'));
 const read = (name, encoding = 'utf8') => readFileSync(join(folder, name), encoding);
@@ -58,7 +58,7 @@ function connectWith({ user = { token: 't' }, cluster = {} } = {}) {
   };
   writeFileSync(join(folder, 'config'), JSON.stringify(config));
   vi.stubEnv('KUBECONFIG', join(folder, 'config'));
-  return connect();
+  return connectKube();
 }
 
 const headersWith = async (entries?) => (await connectWith(entries)).transport.request({ path: '/headers' });

@@ -162,7 +162,7 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     await giveLease(store, 2);
     await expect(requireLease(store.db, run)).rejects.toThrow('no longer has the lease');
     await expect.poll(() => lock.lost.aborted).toBe(true);
-    await store.write((tx) => locks.release(tx, lock));
+    await store.write((tx) => locks.unlock(tx, lock));
     expect(await locks.busyKeys(store.db, ['a'])).toEqual(new Set());
   });
 

@@ -13,7 +13,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { connect } from '../../src/client/index.js';
 import { freePort, packageFile, workflowInput } from '../../src/support/index.js';
-import { findRedis } from '../../src/worker/embedded/redis-server.js';
+import { findRedisProgram } from '../../src/worker/embedded/redis-server.js';
 import { createWorker } from '../../src/worker/index.js';
 import { openConfiguredStore } from '../../src/worker/open-store.js';
 import { createCli } from '../helpers/cli.js';
@@ -421,7 +421,7 @@ test.concurrent('notifications go through Redis in cluster mode and a proxy, and
     'cluster-announce-ip': '127.0.0.1',
   };
   const flags = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, `${value}`]);
-  const server = execa(await findRedis(), flags, { cwd: folder, reject: false });
+  const server = execa(await findRedisProgram(), flags, { cwd: folder, reject: false });
   context.onTestFinished(() => void server.kill('SIGKILL'));
   const redis = new Redis(port, '127.0.0.1', { maxRetriesPerRequest: null }).on('error', () => {});
   await redis.call('cluster', 'addslotsrange', 0, 16_383).finally(() => redis.disconnect());

@@ -1,5 +1,5 @@
 import { type Attribution, type LogEvent, labelsAfter } from '../../model/run/index.js';
-import { attributionOf, factsOf, type RunRow } from '../../store/index.js';
+import { attributionOf, type RunRow, revisionFactsOf } from '../../store/index.js';
 import type { Input } from '../planning/input.js';
 import { startedBy } from './chains.js';
 
@@ -15,8 +15,8 @@ export async function attributionIn({ options }: Input): Promise<Attribution> {
 
 /** Returns the run with the labels of the run before it, unless that has destroyed the installation. */
 export function withEarlierLabels(row: RunRow, before: RunRow | undefined): RunRow {
-  const { mode, labels, follows = before?.ticket } = factsOf(before ?? {});
-  const facts = factsOf(row);
+  const { mode, labels, follows = before?.ticket } = revisionFactsOf(before ?? {});
+  const facts = revisionFactsOf(row);
   if (facts.isExpiry) return { ...row, revision: JSON.stringify({ ...facts, labels, follows }) };
   const kept = mode === 'destroy' && before?.state === 'succeeded' ? undefined : labels;
   return { ...row, revision: JSON.stringify({ ...facts, labels: labelsAfter(kept, facts.labels) }) };

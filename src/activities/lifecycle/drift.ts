@@ -10,7 +10,14 @@ import {
   revisionToCheck,
   waitsForPerson,
 } from '../../model/run/index.js';
-import { factsOf, newestRun, noteDrift, readRevisions, readState, type StoredRevision } from '../../store/index.js';
+import {
+  newestRun,
+  noteDrift,
+  readRevisions,
+  readState,
+  revisionFactsOf,
+  type StoredRevision,
+} from '../../store/index.js';
 import type { Input, Origin } from '../planning/input.js';
 import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
@@ -60,7 +67,7 @@ async function record({ store }: Runtime, report: RunReport, version: number): P
   return store.writeIn({ installation }, async (tx) => {
     const newest = await newestRun(tx, installation);
     if (!newest || (await readState(tx, installation)).version !== version) return false;
-    const { drift: last, labels } = factsOf(newest);
+    const { drift: last, labels } = revisionFactsOf(newest);
     const drift = driftOf(drifted, new Date().toISOString());
     await noteDrift(tx, newest, drift);
     if (!hasNewDrift(last, drift)) return true;

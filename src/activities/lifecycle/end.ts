@@ -3,10 +3,10 @@ import { cutReport, type Ended, type EventType, hasEnded, type RunRef, type RunR
 import {
   catchUp,
   type Db,
-  factsOf,
+  endLease,
   type RunRow,
-  releaseLease,
   requireRun,
+  revisionFactsOf,
   type Store,
   updateRun,
 } from '../../store/index.js';
@@ -16,7 +16,7 @@ import type { Runtime } from '../runtime.js';
 export async function endRun(store: Store, tx: Db, row: RunRow, report: RunReport): Promise<void> {
   const { state, planId, reason, problems, skipped } = report;
   const skips = skipped && `skipped, and left as it was: ${listNames(skipped)}`;
-  const { admittedAt } = factsOf(row);
+  const { admittedAt } = revisionFactsOf(row);
   await store.append(tx, {
     type: `run.${state}` as EventType,
     installation: row.installation,
@@ -35,7 +35,7 @@ export async function endRun(store: Store, tx: Db, row: RunRow, report: RunRepor
     },
   });
   await updateRun(tx, row.id, { state, report: await store.blobs.put(tx, JSON.stringify(report)) });
-  await releaseLease(tx, row);
+  await endLease(tx, row);
   if (state === 'succeeded') await catchUp(tx, row.installation, report.deleted.length > 0);
 }
 

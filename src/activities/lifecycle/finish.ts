@@ -10,8 +10,7 @@ import {
 } from '../../model/run/index.js';
 import {
   type Db,
-  factsOf,
-  isEmpty,
+  hasNoRecords,
   leaseHolder,
   noteReady,
   type RunRow,
@@ -19,6 +18,7 @@ import {
   readState,
   readStepRange,
   requireRun,
+  revisionFactsOf,
   type Store,
 } from '../../store/index.js';
 import { specsOf } from '../planning/specs.js';
@@ -40,7 +40,11 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   if (hasEnded(row.state)) return { ended: cutReport(soFar) };
   const plan = row.plan ? await plans.get(row.plan) : undefined;
   let report = conclude(soFar, request, plan);
-  if (report.state === 'rolled-back' && factsOf(row).undone && (await aimOf(runtime, row)) === 'unsound-snapshot') {
+  if (
+    report.state === 'rolled-back' &&
+    revisionFactsOf(row).undone &&
+    (await aimOf(runtime, row)) === 'unsound-snapshot'
+  ) {
     const shortfall = 'its own changes were undone, but no earlier revision that succeeded is there to return to';
     report = { ...report, state: 'failed', reason: `${report.reason}; ${shortfall}` };
   }
@@ -126,7 +130,7 @@ async function tidyInventory(store: Store, tx: Db, row: RunRow, plan: StoredPlan
     const drop = plan.looseGroups.filter((node) => !needed.has(node)).map((node) => at(plan.orphans, node));
     await store.append(tx, { ...event, change: { drop } });
   }
-  if (plan.options.destroy && (await isEmpty(tx, row.installation))) {
+  if (plan.options.destroy && (await hasNoRecords(tx, row.installation))) {
     const { generation } = (await readState(tx, row.installation)).state;
     await store.append(tx, { ...event, change: { state: { generation, exists: false, parameters: {} } } });
   }

@@ -16,11 +16,11 @@ import {
   waitsForPerson,
 } from '../../model/run/index.js';
 import {
-  factsOf,
   type RunRow,
   readRecords,
   readRevisions,
   readSnapshot,
+  revisionFactsOf,
   type StoredRevision,
 } from '../../store/index.js';
 import type { Input, Origin } from '../planning/input.js';
@@ -123,7 +123,7 @@ export function optionsToRestore({ scope, ...options }: Options): Options {
 
 /** Returns undefined for a run that has a declaration of its own. */
 export async function originOf(runtime: Runtime, row: RunRow): Promise<Origin | undefined> {
-  const { resumes, restores } = factsOf(row);
+  const { resumes, restores } = revisionFactsOf(row);
   if (resumes === undefined && restores === undefined) return undefined;
   return (await inputOf(runtime, row)).origin;
 }

@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { hasEnded } from '../../model/run/index.js';
-import { factsOf, type RunRow, type Store } from '../../store/index.js';
+import { type RunRow, revisionFactsOf, type Store } from '../../store/index.js';
 
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
 const SIMULTANEOUS_MS = 1000;
@@ -11,18 +11,19 @@ const SIMULTANEOUS_ELSEWHERE_MS = SIMULTANEOUS_MS + 2000;
 /** Whether a run in another Temporal, which cannot be asked for its start, was admitted clearly later than this one. */
 const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
   other.temporal !== own.temporal &&
-  (factsOf(other).admittedAt ?? 0) - (factsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
+  (revisionFactsOf(other).admittedAt ?? 0) - (revisionFactsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
 
 /** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
 export async function isOvertaken({ kind }: Store, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
   // An expiry declares nothing, so it undoes no run. It gives way to any that is open, which it would else supersede.
-  if (factsOf(own).isExpiry) return !hasEnded(other.state);
-  if (factsOf(other).isExpiry) return false;
+  if (revisionFactsOf(own).isExpiry) return !hasEnded(other.state);
+  if (revisionFactsOf(other).isExpiry) return false;
   // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
   if (kind === 'postgres' && isOvertakenElsewhere(own, other)) return true;
-  if ((factsOf(other).admittedAt ?? Infinity) < startedAt) return false;
+  if ((revisionFactsOf(other).admittedAt ?? Infinity) < startedAt) return false;
   // An apply and a destroy keep their order however close their starts, or the earlier would undo the later.
-  const areOpposed = factsOf(other).mode !== undefined && factsOf(own).mode !== factsOf(other).mode;
+  const areOpposed =
+    revisionFactsOf(other).mode !== undefined && revisionFactsOf(own).mode !== revisionFactsOf(other).mode;
   return (await startedAfter(own, other)) > (areOpposed ? 0 : SIMULTANEOUS_MS);
 }
 

@@ -1,5 +1,5 @@
 import { aimOfRollback, type RunReport, type SnapshotRequest } from '../../model/run/index.js';
-import { factsOf, type RunRow, readRevisions, type StoredRevision } from '../../store/index.js';
+import { type RunRow, readRevisions, revisionFactsOf, type StoredRevision } from '../../store/index.js';
 import type { Draft } from '../planning/draft.js';
 import type { Origin } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
@@ -60,7 +60,7 @@ export async function draftRollbackToRevision(
 
 /** What the run's own rollback aims at. A run that release 0.1 admitted goes back to its snapshot, as it would have. */
 export async function aimOf(runtime: Runtime, row: RunRow): Promise<'snapshot' | 'unsound-snapshot' | StoredRevision> {
-  if (!row.revision || factsOf(row).isExpiry) return 'snapshot';
+  if (!row.revision || revisionFactsOf(row).isExpiry) return 'snapshot';
   const upToOwn = (await readRevisions(runtime.store.db, row.installation)).filter(
     ({ number }) => number <= (row.ticket ?? 0),
   );

@@ -13,7 +13,7 @@ import {
   updateRun,
   writeSteps,
 } from '../../store/index.js';
-import { commandLine, stampedPart, unpackJson } from '../../support/index.js';
+import { commandLine, stampedFields, unpackJson } from '../../support/index.js';
 import { type Blob, type StoredSpec, toBlob } from '../planning/specs.js';
 import type { Runtime } from '../runtime.js';
 import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
@@ -32,7 +32,7 @@ async function sealObjection({ store }: Runtime, { run, name, payload }: SignalR
   const isFresh = stamp?.id !== undefined && (await spend(store, stamp));
   const onlyRetries = name === 'resume' && (payload.spec ?? payload.packedSpec ?? payload.finalizer) === undefined;
   if (onlyRetries) return undefined;
-  if (!fits(stamp, stampedPart(name, payload))) return notSealed(`"${commandLine(name, [run.installation])}"`);
+  if (!fits(stamp, stampedFields(name, payload))) return notSealed(`"${commandLine(name, [run.installation])}"`);
   return isFresh ? undefined : USED;
 }
 

@@ -12,17 +12,13 @@ import { findMoves, link } from '../../model/declare/index.js';
 import { type ExpandContext, type FlatInstallation, type FlatItem, subjectOf } from '../../model/input/index.js';
 import { type Provider, ProviderError, type Providers } from '../../providers/contract/index.js';
 import { hashOf } from '../../support/index.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import { expandAll, type TypedExpansion } from './expand.js';
 import { keepRecordedSpecs, secretParameters } from './secret-values.js';
 import { type StoredSpec, toBlob } from './specs.js';
 import { letTimersRun } from './timers.js';
 
-export async function declare(
-  providers: Providers,
-  flat: FlatInstallation,
-  context: ExpandContext,
-): Promise<Declaration> {
+export async function declare(providers: Providers, flat: FlatInstallation, context: ExpandContext): Promise<NewGraph> {
   const problems = [...flat.problems];
   await letTimersRun();
   const expansions = await expandAll(providers, flat.items, context, problems);
@@ -39,11 +35,11 @@ export function assemble(
   flat: Pick<FlatInstallation, 'items' | 'parameters' | 'innerParameters'>,
   context: ExpandContext,
   problems: Problem[],
-): Declaration {
+): NewGraph {
   const notes = expansions.flatMap((expansion) => expansion.notes ?? []);
   const byPath = new Map(flat.items.map((item) => [item.path, item]));
   const secrets = secretParameters(flat);
-  const things = new Map<string, Declared>();
+  const things = new Map<string, NewThing>();
   for (const { provider, things: expanded } of expansions) {
     for (const thing of expanded) {
       // A thing whose key the store cannot take is left out, since even a query for that key would fail.
@@ -92,10 +88,10 @@ const unstorable = ({ name }: { name: string }): Problem => ({
 
 export function toDeclared(
   provider: Provider,
-  thing: Declared['thing'],
+  thing: NewThing['thing'],
   owner: FlatItem | undefined,
   secrets: string[],
-): Declared {
+): NewThing {
   const spec = (thing.recordedSpec ?? thing.spec) as Json;
   let blob = toBlob({ spec });
   const inSpec = secrets.filter((secret) => blob.text.includes(JSON.stringify(secret).slice(1, -1)));
@@ -122,7 +118,7 @@ export function toDeclared(
   return { item, thing, provider, specText: blob.text, owners: owner ? [owner] : [] };
 }
 
-function collapse(first: Declared, copy: Declared, problems: Problem[], notes: string[]): void {
+function collapse(first: NewThing, copy: NewThing, problems: Problem[], notes: string[]): void {
   const at = [first.thing.at, copy.thing.at].filter((place) => place !== undefined);
   const again = first.item.name === copy.item.name ? 'twice' : `again as ${copy.item.name}`;
   if (first.item.spec !== copy.item.spec) {

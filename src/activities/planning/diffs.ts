@@ -5,7 +5,7 @@ import type { RunReport } from '../../model/run/index.js';
 import type { Subject } from '../../providers/contract/index.js';
 import { secretsOfRecords } from '../known-secrets.js';
 import type { Runtime } from '../runtime.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 import { consult } from './expand.js';
 import { subjectFor } from './observe.js';
 import { declaredSecrets, maskDiff } from './secret-values.js';
@@ -16,7 +16,7 @@ const DIFFS_AT_ONCE = 16;
 /** The diffs of a plan's applies. A secret of any thing of the run, old or new, is masked in all of them. */
 export async function diffsOf(
   runtime: Runtime,
-  declaration: Declaration,
+  declaration: NewGraph,
   {
     records,
     planned,
@@ -58,7 +58,7 @@ export async function diffsOf(
 /** What the declared and the recorded things hold now. A chart's generated values are nowhere else. */
 async function liveSecrets(
   { store, providers }: Runtime,
-  { things }: Declaration,
+  { things }: NewGraph,
   records: ThingRecord[],
   problems: Problem[],
 ): Promise<string[]> {

@@ -4,7 +4,7 @@ import type { Arrival, Finding, Goal } from '../../model/plan/index.js';
 import type { Provider } from '../../providers/contract/index.js';
 import type { Snapshot } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import { compareWithWorld } from './observe.js';
 import { specsOf } from './specs.js';
 import { openUnits } from './units.js';
@@ -34,7 +34,7 @@ export interface Prepared {
 /** Completes a declaration with its members and compares it with the world. Every kind of pass gets its goal here. */
 export async function goalFor(
   runtime: Runtime,
-  declaration: Declaration,
+  declaration: NewGraph,
   given: Snapshot,
   asked: ExpandContext,
   aim: Aim,
@@ -82,11 +82,7 @@ export async function goalFor(
   return { goal, snapshot: { ...given, records }, context, unread, kinds: opened.kinds };
 }
 
-function withAbandoned(
-  records: ThingRecord[],
-  { items, moves }: Declaration,
-  notes: Map<string, string>,
-): ThingRecord[] {
+function withAbandoned(records: ThingRecord[], { items, moves }: NewGraph, notes: Map<string, string>): ThingRecord[] {
   if (notes.size === 0) return records;
   const declared = new Set(items.map(({ key }) => key));
   return records.map((record) => {
@@ -100,11 +96,11 @@ export async function storedDeclaration(
   { store, providers }: Runtime,
   stored: DeclaredThing[],
   moves = new Map<string, string>(),
-): Promise<Declaration> {
+): Promise<NewGraph> {
   const items = stored.map((item) => ({ ...item, edges: item.edges.filter(({ until }) => until === undefined) }));
   const heads = items.filter(({ type }) => providers.get(type)?.open);
   const specs = await specsOf(store, heads);
-  const things = heads.map((item, index): [string, Declared] => {
+  const things = heads.map((item, index): [string, NewThing] => {
     const { key, name, type } = item;
     const thing = { key, name, spec: specs[index] };
     return [key, { item, thing, provider: providers.get(type) as Provider, specText: '', owners: [] }];

@@ -1,10 +1,10 @@
 import type { Json } from '../../model/core/index.js';
 import { type Scope, scopeProblems, secretsUsedIn, subjectOf } from '../../model/input/index.js';
 import { readSecret } from '../../support/index.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 
 /** Notes the secrets that each thing uses, and adds a problem for each one that is out of scope or that this worker lacks. */
-export function linkSecrets({ things, problems, notes }: Declaration, scope: Scope): void {
+export function linkSecrets({ things, problems, notes }: NewGraph, scope: Scope): void {
   const checked = new Set<string>();
   for (const { item, thing, owners, specText } of things.values()) {
     if (owners[0]?.path === '' && specText.includes('secrets') && secretsUsedIn(thing.spec as Json).length > 0) {

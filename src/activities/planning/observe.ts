@@ -6,7 +6,7 @@ import type { Observation, Provider, Subject } from '../../providers/contract/in
 import { coverers, readRecords, type Store, sharers } from '../../store/index.js';
 import { canonicalJson } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import { consult } from './expand.js';
 import { importedValues } from './specs.js';
 
@@ -16,14 +16,14 @@ export interface Comparison {
   unread: Map<string, string>;
 }
 
-export function subjectFor({ item, thing }: Declared, record: ThingRecord | undefined): Subject<unknown> {
+export function subjectFor({ item, thing }: NewThing, record: ThingRecord | undefined): Subject<unknown> {
   return { key: item.key, name: item.name, spec: thing.spec, handle: record?.handle, uid: record?.uid };
 }
 
 /** Compares the declaration with the real things and other installations' claims. Adds to its moves, notes and problems. */
 export async function compareWithWorld(
   { store }: Runtime,
-  declaration: Declaration,
+  declaration: NewGraph,
   { installation, recorded }: ExpandContext,
   seen: ReadonlyMap<string, Observation>,
   adopt: boolean,
@@ -84,7 +84,7 @@ export async function compareWithWorld(
   const unread = new Map<string, string>();
   for (const [key, { state, reason }] of observations) if (state === 'unknown' && reason) unread.set(key, reason);
   for (const [key, why] of await lostThings(store, installation, observations, recorded)) {
-    const { item, thing } = things.get(key) as Declared;
+    const { item, thing } = things.get(key) as NewThing;
     const message = `${subjectOf(item.name)}: ${why}; pass --adopt to take it back, or drop it from the file`;
     if (adopt) arrivals.set(key, { found: {}, adopted: true });
     else if (!observations.get(item.memberOf ?? '')?.lost)
@@ -126,7 +126,7 @@ function sightingOf(observation: Observation | undefined): { found: Found; isFor
 }
 
 async function observe(
-  { things, problems }: Declaration,
+  { things, problems }: NewGraph,
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<Map<string, Observation>> {
   const subjects = new Map<Provider, Subject<unknown>[]>();
@@ -151,7 +151,7 @@ async function observe(
 async function findChanges(
   store: Store,
   installation: string,
-  { things, items }: Declaration,
+  { things, items }: NewGraph,
   recorded: ReadonlyMap<string, ThingRecord>,
   observations: Map<string, Observation>,
 ): Promise<Map<string, Finding>> {

@@ -14,7 +14,7 @@ import type { RunReport } from '../../model/run/index.js';
 import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
 import type { Runtime } from '../runtime.js';
 import { publicReason } from '../steps/reasons.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import { consult } from './expand.js';
 import type { Prepared } from './goal.js';
 import { subjectFor } from './observe.js';
@@ -38,7 +38,7 @@ type Wishes = Pick<PreflightContext, 'thorough' | 'replace' | 'isRollback'>;
 
 /** Asks the providers what the plan's creations and updates would do. Changes nothing in the world. */
 async function preflight(
-  { things }: Declaration,
+  { things }: NewGraph,
   { goal, planned, snapshot: { records } }: PassPlan,
   { recorded, specsOf }: ExpandContext,
   wishes: Wishes,
@@ -84,7 +84,7 @@ async function preflight(
   const warnings = new MultiMap<string>();
   let followers: ReadonlySet<string> | undefined;
   // What a member is depends on its head's imports and, if it is tentative, on the steps before its unit.
-  const mayDiffer = ({ item: { memberOf }, thing }: Declared): boolean => {
+  const mayDiffer = ({ item: { memberOf }, thing }: NewThing): boolean => {
     const head = things.get(memberOf ?? '')?.item;
     if (!head) return false;
     followers ??= context.following(() => true);
@@ -92,7 +92,7 @@ async function preflight(
   };
   for (const [provider, subjects] of byProvider) {
     for (const answer of (await consult(found.problems, async () => provider.preflight?.(subjects, context))) ?? []) {
-      const declared = things.get(answer.key) as Declared;
+      const declared = things.get(answer.key) as NewThing;
       const isInDoubt = answer.isAboutContent && mayDiffer(declared);
       // A missing CRD or Namespace is normal for a member, since a chart brings its own.
       const warning = isInDoubt ? answer.refusal : (answer.note ?? (!declared.item.memberOf && answer.warning));
@@ -117,7 +117,7 @@ async function preflight(
 /** Plans a pass and asks the providers about its applies. It is planned again if orphans are in their way. */
 export async function planWithPreflight(
   runtime: Runtime,
-  declaration: Declaration,
+  declaration: NewGraph,
   prepared: Prepared,
   wishes: Wishes | undefined,
 ): Promise<{ pass: PassPlan; expected?: Expectations }> {
@@ -138,7 +138,7 @@ export function withReplacements(report: RunReport, expected: Expectations | und
 const definedIn = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
 
-function absorb(found: Expectations, declared: Declared, answer: Preflight, orphans: Map<string, ThingRecord>): void {
+function absorb(found: Expectations, declared: NewThing, answer: Preflight, orphans: Map<string, ThingRecord>): void {
   const { item, thing } = declared;
   if (answer.refusal) {
     const message = `${subjectOf(item.name)}: ${answer.refusal}`;
@@ -157,7 +157,7 @@ function absorb(found: Expectations, declared: Declared, answer: Preflight, orph
 }
 
 /** The server may quote one object's copy of another's secret, such as a password in a URL, so all of them are masked. */
-function masker(things: Declaration['things']): (text: string) => string {
+function masker(things: NewGraph['things']): (text: string) => string {
   let secrets: string[] | undefined;
   const shown = new Map<string, string>();
   return (text) => {

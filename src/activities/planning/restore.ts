@@ -5,7 +5,7 @@ import { formerKeys, SKIPPED } from '../../model/run/index.js';
 import { readRevisions, type Snapshot, type StoredRevision } from '../../store/index.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 import type { Draft } from './draft.js';
 import { draftExpiry } from './expiry.js';
 import type { Aim } from './goal.js';
@@ -26,7 +26,7 @@ export async function draftRun(runtime: Runtime, input: Input, workflowId: strin
   // The target itself may have ended before it committed a plan.
   const reached = revisions.findLast((each) => each.number <= (origin.restores ?? 0) && each.generation !== undefined);
   const adoptedUpTo = origin.restores === undefined ? Infinity : (reached?.generation ?? 0);
-  const undo = ({ records }: Snapshot, declaration: Declaration): Pick<Aim, 'abandoned'> => {
+  const undo = ({ records }: Snapshot, declaration: NewGraph): Pick<Aim, 'abandoned'> => {
     const { moves, abandoned } = undoing(declaration.items, records, { adoptedUpTo, formerKeys: formerKeys(later) });
     for (const [from, to] of moves) declaration.moves.set(from, to);
     for (const key of origin.skips ?? []) abandoned.set(key, SKIPPED.reason);

@@ -6,7 +6,7 @@ import type { Provider, Providers } from '../../providers/contract/index.js';
 import { toDeclared } from './declaration.js';
 import type { Prepared } from './goal.js';
 
-export interface Attempt {
+export interface Round {
   forecasts: Forecast[];
   /** The orphans that the forecasts are about. */
   deleting: ThingRecord[];
@@ -18,7 +18,7 @@ export interface Attempt {
  * Returns what to plan in place of `prepared`, or undefined if its plan stands. The first round retires what has data.
  * The second adds what the providers hold only because of that, such as a claim's storage driver.
  */
-export function withRetired(providers: Providers, prepared: Prepared, attempt: Attempt): Prepared | undefined {
+export function withRetired(providers: Providers, prepared: Prepared, attempt: Round): Prepared | undefined {
   const { goal } = prepared;
   const { forecasts, deleting, isShared } = attempt;
   if (!goal.retiring || goal.retiring.needed) return undefined;
@@ -43,11 +43,11 @@ export function withRetired(providers: Providers, prepared: Prepared, attempt: A
       retiring: { ...goal.retiring, keepings, isShared, heldAnyway: new Set(held.map(({ key }) => key)) },
     },
   };
-  return withLooseParts(providers, next, withData, attempt.planOf(next), grace);
+  return withLetGo(providers, next, withData, attempt.planOf(next), grace);
 }
 
 /** Gives records to what the deleted orphans let go of: a StatefulSet's claims, and what a unit's base leaves behind. */
-function withLooseParts(
+function withLetGo(
   providers: Providers,
   prepared: Prepared,
   withData: Forecast[],
@@ -57,9 +57,9 @@ function withLooseParts(
   const { goal, snapshot, context } = prepared;
   const going = new Set(deletions.keys.filter((_, node) => hasStep(at(deletions.nodes, node))));
   const specs = new Map(goal.specs);
-  const parts = new Map<string, ThingRecord>();
+  const loose = new Map<string, ThingRecord>();
   const add = (owner: string, record: ThingRecord): unknown =>
-    parts.set(record.key, { ...record, state: 'ready', retired: { isIdle: true, owner } });
+    loose.set(record.key, { ...record, state: 'ready', retired: { isIdle: true, owner } });
   for (const { key, hasData, letsGo = [] } of withData) {
     if (!going.has(key) && !retired.has(key)) continue;
     const { memberOf = '' } = context.recorded.get(key) ?? {};
@@ -74,11 +74,11 @@ function withLooseParts(
     const edges = base.edges.filter(({ optional }) => !optional);
     add(base.key, { ...own, key: remainsKeyOf(base.key), name: `${base.name}/record`, edges, graceMs: undefined });
   }
-  if (parts.size === 0) return prepared;
-  const hints = [...parts.values()].map(({ key, retired }) => ({ from: retired?.owner ?? '', to: key, why: 'has it' }));
-  const recorded = new Map([...context.recorded, ...parts]);
+  if (loose.size === 0) return prepared;
+  const hints = [...loose.values()].map(({ key, retired }) => ({ from: retired?.owner ?? '', to: key, why: 'has it' }));
+  const recorded = new Map([...context.recorded, ...loose]);
   return {
-    goal: { ...goal, specs, hints: [...goal.hints, ...hints], found: [...(goal.found ?? []), ...parts.values()] },
+    goal: { ...goal, specs, hints: [...goal.hints, ...hints], found: [...(goal.found ?? []), ...loose.values()] },
     snapshot: { ...snapshot, records: [...recorded.values()] },
     context: { ...context, recorded },
   };

@@ -13,7 +13,7 @@ import { readSnapshot, readStepRange, type Snapshot, type Store, sharers } from 
 import { hashOf } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
 import { contextFor } from './context.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 import { type Draft, readOldOrders } from './draft.js';
 import { type Aim, goalFor, storedDeclaration } from './goal.js';
 import { planWithPreflight } from './preflight.js';
@@ -105,7 +105,7 @@ export async function planStored(
   runtime: Runtime,
   run: RunRef,
   snapshot: Snapshot,
-  declaration: Declaration,
+  declaration: NewGraph,
   aim: Aim,
   options: StoredPlan['options'],
 ): ReturnType<typeof planWithPreflight> {

@@ -4,7 +4,7 @@ import { sameThing } from '../../model/ownership/index.js';
 import { ProviderError } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
 import { canonicalJson, maskSecrets } from '../../support/index.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import type { Input } from './input.js';
 import type { StoredSpec } from './specs.js';
 
@@ -27,8 +27,8 @@ export function secretParameters(flat: Pick<FlatInstallation, 'parameters' | 'in
  * A spec is stored with the secret values that occur in it, so its hash also changes with the parameters alone. That is
  * no change of the thing, so such a thing keeps the spec that is recorded for it.
  */
-export async function keepRecordedSpecs({ things }: Declaration, { recorded, specsOf }: ExpandContext): Promise<void> {
-  const pairs: [Declared, ThingRecord][] = [];
+export async function keepRecordedSpecs({ things }: NewGraph, { recorded, specsOf }: ExpandContext): Promise<void> {
+  const pairs: [NewThing, ThingRecord][] = [];
   for (const [key, declared] of things) {
     const record = recorded.get(key);
     if (record?.spec && record.spec !== declared.item.spec && sameThing(record, declared.item))
@@ -42,7 +42,7 @@ export async function keepRecordedSpecs({ things }: Declaration, { recorded, spe
 }
 
 /** The secret values of all declared things. */
-export function declaredSecrets({ things }: Pick<Declaration, 'things'>): string[] {
+export function declaredSecrets({ things }: Pick<NewGraph, 'things'>): string[] {
   // The members of a unit have one list between them.
   const lists = new Set(
     [...things.values()].flatMap(({ provider, thing, specText }) => [
@@ -101,10 +101,10 @@ export function maskInDiff(diff: string, secrets: string[]): string {
 }
 
 /** Says where the input's secrets end up in clear. Returns no note if it has none, or if they are sealed all the way. */
-export function exposureNotes(store: Store, input: Input, { things }: Declaration, parameters: string[]): string[] {
+export function exposureNotes(store: Store, input: Input, { things }: NewGraph, parameters: string[]): string[] {
   const { keyring, seals } = store.blobs;
   if (seals && !input.wasInClear) return [];
-  const hasSecret = ({ provider, thing }: Declared): boolean =>
+  const hasSecret = ({ provider, thing }: NewThing): boolean =>
     Boolean(ProviderError.naming(thing.name, () => provider.secrets?.(thing.spec))?.length);
   if (parameters.length === 0 && ![...things.values()].some(hasSecret)) return [];
   if (seals) {

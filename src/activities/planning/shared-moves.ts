@@ -2,7 +2,7 @@ import type { DeclaredThing, ThingRecord } from '../../model/core/index.js';
 import { subjectOf } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
 import { type Store, sharers } from '../../store/index.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 
 const isTwin = (a: DeclaredThing, b: DeclaredThing): boolean =>
   a.footprint ? a.footprint === b.footprint : sameThing(a, b);
@@ -15,7 +15,7 @@ const isTwin = (a: DeclaredThing, b: DeclaredThing): boolean =>
 export async function checkSharedMoves(
   store: Store,
   installation: string,
-  { moves, things, problems }: Declaration,
+  { moves, things, problems }: NewGraph,
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<void> {
   const shared = await sharers(store.db, installation, [...moves].flat());

@@ -12,7 +12,7 @@ import { subjectOf } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
 import type { Member, Opening, Provider, Providers } from '../../providers/contract/index.js';
 import { toDeclared } from './declaration.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 
 /** Puts members into the new graph and the old, with the edges and settings that they get from their heads. */
 export class UnitGraph {
@@ -23,7 +23,7 @@ export class UnitGraph {
 
   constructor(
     private readonly providers: Providers,
-    private readonly declaration: Declaration,
+    private readonly declaration: NewGraph,
     records: ThingRecord[],
     private readonly generation: number,
   ) {
@@ -69,7 +69,7 @@ export class UnitGraph {
       if (item.memberOf) added.add(item.memberOf, edgeTo(item));
     };
     for (const member of members) {
-      const head = things.get(member.memberOf) as Declared;
+      const head = things.get(member.memberOf) as NewThing;
       if (this.#isTaken(member, head)) continue;
       const declared = this.#asMember(member, head.item);
       declared.thing.at = head.thing.at;
@@ -102,7 +102,7 @@ export class UnitGraph {
   }
 
   /** Whether something else declares the member's thing. Unless the two can agree on it, that is a problem. */
-  #isTaken(member: Member, head: Declared): boolean {
+  #isTaken(member: Member, head: NewThing): boolean {
     const first = this.#declared.get(member.key);
     // A rollback leaves a member that was dropped earlier as it is, unless its head has it again.
     if (!first || (first.memberOf && !this.declaration.things.has(first.key))) return false;
@@ -118,7 +118,7 @@ export class UnitGraph {
     return true;
   }
 
-  #asMember(member: Member, head: DeclaredThing): Declared {
+  #asMember(member: Member, head: DeclaredThing): NewThing {
     const { memberOf, role, edges = [] } = member;
     const provider = this.providers.get(member.type) as Provider;
     const own = head.edges.filter(

@@ -7,7 +7,7 @@ import type { Head, Observation, OpenContext } from '../../providers/contract/in
 import type { Snapshot, Store } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import { withSecrets } from '../steps/secrets.js';
-import type { Declaration, Declared } from './declared.js';
+import type { NewGraph, NewThing } from './declared.js';
 import { consult } from './expand.js';
 import { importedValues, type StoredSpec, specsOf } from './specs.js';
 import { UnitGraph } from './unit-graph.js';
@@ -34,7 +34,7 @@ export interface Wishes extends Pick<OpenContext, 'isRollback' | 'adopt'> {
 
 export async function openUnits(
   { store, providers }: Runtime,
-  declaration: Declaration,
+  declaration: NewGraph,
   { records, state }: Snapshot,
   context: ExpandContext,
   wishes: Wishes,
@@ -86,7 +86,7 @@ export async function openUnits(
 async function withValues(
   store: Store,
   installation: string,
-  things: Declared[],
+  things: NewThing[],
   isLeft: Wishes['isLeft'],
 ): Promise<Head<unknown>[]> {
   const imported = await importedValues(

@@ -25,7 +25,7 @@ import { unknownInstallationProblem } from '../requests/refused.js';
 import type { Runtime } from '../runtime.js';
 import { contextFor } from './context.js';
 import { declare } from './declaration.js';
-import type { Declaration } from './declared.js';
+import type { NewGraph } from './declared.js';
 import { diffsOf } from './diffs.js';
 import type { Draft } from './draft.js';
 import { type Aim, goalFor } from './goal.js';
@@ -59,7 +59,7 @@ export async function draftUpdate(
   runtime: Runtime,
   input: Input,
   workflowId: string,
-  undo?: (snapshot: Snapshot, declaration: Declaration) => Pick<Aim, 'abandoned'>,
+  undo?: (snapshot: Snapshot, declaration: NewGraph) => Pick<Aim, 'abandoned'>,
   kinds?: ExpandContext['kinds'],
 ): Promise<Draft> {
   const { store, providers } = runtime;
@@ -181,7 +181,7 @@ export async function draftUpdate(
 }
 
 /** After a restore, a thing that cannot be observed may have been deleted since the backup, so it is applied again. */
-function unobservableIn({ things }: Declaration): Goal['findings'] {
+function unobservableIn({ things }: NewGraph): Goal['findings'] {
   const unobservable = [...things].filter(([, { provider }]) => !isObservable(provider));
   return new Map(unobservable.map(([key]) => [key, 'restored']));
 }

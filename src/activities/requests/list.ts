@@ -1,6 +1,13 @@
 import { Context } from '@temporalio/activity';
 import { type InstallationSummary, listRetired, pageOf, type Request } from '../../model/run/index.js';
-import { attributionOf, countThings, factsOf, readFleet, readRetired, unqueuedFailures } from '../../store/index.js';
+import {
+  attributionOf,
+  countThings,
+  readFleet,
+  readRetired,
+  revisionFactsOf,
+  unqueuedFailures,
+} from '../../store/index.js';
 import { liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
 import type { Runtime } from '../runtime.js';
 
@@ -29,10 +36,10 @@ export async function list(runtime: Runtime, filter: Request<'list'>): Promise<I
       state: run && (unrecordedEnd(store, run) ?? run).state,
       workflowId: run?.workflow_id,
       updatedAt: run && new Date(run.updated_at).toISOString(),
-      revision: factsOf(revision ?? {}).follows ?? revision?.ticket ?? undefined,
+      revision: revisionFactsOf(revision ?? {}).follows ?? revision?.ticket ?? undefined,
       ...attributionOf(revision),
       cluster: state?.cluster?.description,
-      drift: factsOf(newest ?? {}).drift,
+      drift: revisionFactsOf(newest ?? {}).drift,
     };
   });
   return pageOf(summaries, filter);

@@ -17,12 +17,12 @@ import type { Provider } from '../../providers/contract/index.js';
 import { isObservable, type Step } from '../../providers/contract/index.js';
 import { type Lock, readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
+import { withOrder } from './claim-order.js';
 import { claimedKeys, claimsOn, isDeletedFirst } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicCause, publicReason } from './reasons.js';
 import { withSecrets } from './secrets.js';
-import { withTurns } from './turns.js';
 import { unitAccess } from './unit.js';
 import type { Waits } from './waits.js';
 
@@ -118,7 +118,7 @@ export async function attempt(
       wake: () => wake(),
       save: (found) => save(work, of, found),
       since: work.began,
-      claims: async (keys) => withTurns(work, waits.scope, of.node, await claimsOn(work, key, keys)),
+      claims: async (keys) => withOrder(work, waits.scope, of.node, await claimsOn(work, key, keys)),
     };
   };
   const unit = unitAccess(work, operation, stepFor);

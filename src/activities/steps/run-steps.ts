@@ -10,7 +10,7 @@ import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
 import { fitted, REASONS_CHARACTERS } from './reasons.js';
 import { type Interrupts, Stage, type StageListeners } from './stage.js';
-import { runInParts } from './wide-stage.js';
+import { runInSlices } from './wide-stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -55,9 +55,9 @@ export async function runSteps(
   }
 
   const states: StepState[] = [];
-  const parts: Stage[] = [];
+  const slices: Stage[] = [];
   attempt.progress = () => ({
-    done: parts.reduce((done, part) => done + part.states.size, states.length),
+    done: slices.reduce((done, slice) => done + slice.states.size, states.length),
     of: stages.flat().length,
   });
   const listeners: StageListeners = {
@@ -71,12 +71,12 @@ export async function runSteps(
   const began = Date.now();
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
-      await runInParts(nodes, width, interrupts.stop, (own, slots, beginNext) => {
-        const part = new Stage({ runtime, run, plan, began }, request, own, interrupts, listeners);
-        parts.push(part);
-        return part.run(slots, beginNext);
+      await runInSlices(nodes, width, interrupts.stop, (own, slots, beginNext) => {
+        const slice = new Stage({ runtime, run, plan, began }, request, own, interrupts, listeners);
+        slices.push(slice);
+        return slice.run(slots, beginNext);
       });
-      const ended = parts.splice(0).flatMap((part) => part.nodes.flatMap((node) => part.states.get(node) ?? []));
+      const ended = slices.splice(0).flatMap((slice) => slice.nodes.flatMap((node) => slice.states.get(node) ?? []));
       states.push(...ended);
       if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
         break;

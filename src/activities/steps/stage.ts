@@ -13,9 +13,9 @@ import {
   readRecords,
   readSteps,
   requireLease,
-  type Scope,
   type StepScope,
   type StepState,
+  type WriteScope,
   writeSteps,
 } from '../../store/index.js';
 import { leaveStepsOfOthers } from '../item-types.js';
@@ -97,7 +97,7 @@ export class Stage {
       const unstarted = await this.#act(operations, slots, beginNext);
       await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
         await requireLease(tx, this.work.run);
-        if (!(await locks.release(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
+        if (!(await locks.unlock(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
         await this.#record(tx, this.#unrecorded);
         await this.#withdraw(tx, unstarted);
       });
@@ -165,7 +165,7 @@ export class Stage {
   }
 
   /** The end of an apply tells those who share the thing, and may claim more. That of a deletion touches only its own record. */
-  #scopeOf(ended: { operation: Operation }[]): Scope {
+  #scopeOf(ended: { operation: Operation }[]): WriteScope {
     const applied = this.request.phase === 'apply' ? ended : [];
     return {
       installation: this.work.run.installation,

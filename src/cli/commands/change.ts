@@ -19,7 +19,7 @@ export function addChangeCommands(program: Command): void {
       'after',
       examples('plan -f shop.yaml --set search=false', 'plan --from old.yaml -f new.yaml', 'plan --destroy shop'),
     )
-    .action(action(async (flags) => (await import('../runs/plan.js')).plan(flags)));
+    .action(action(async (flags) => (await import('../runs/plan.js')).showPlan(flags)));
 
   const apply = program.command('apply').description('apply what the input declares, then delete its orphans in order');
   addRunFlags(addInputFlags(apply))

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { counted, type JsonObject } from '../../model/core/index.js';
 import { openClient, openClientWhile } from '../connection.js';
 import { addTargetFlags, examples, reasonFlag, type TargetFlags } from '../flags.js';
-import { action, type Outcome, UsageError } from '../outcome.js';
+import { action, type CommandResult, UsageError } from '../outcome.js';
 import { type Line, paragraphs, section } from '../render/text.js';
 
 interface ImportFlags extends TargetFlags {
@@ -51,13 +51,13 @@ async function listed(heading: string, items: string[]): Promise<Line[]> {
   );
 }
 
-async function forget(name: string, items: string[], { reason }: { reason?: string }): Promise<Outcome> {
+async function forget(name: string, items: string[], { reason }: { reason?: string }): Promise<CommandResult> {
   const forgotten = await (await openClient()).forget(name, items, { reason });
   const heading = `${name} no longer tracks ${counted(forgotten.length, 'item')}. Nothing was deleted.`;
   return { json: { installation: name, forgotten }, lines: await listed(heading, forgotten) };
 }
 
-async function importFrom(name: string, flags: ImportFlags): Promise<Outcome> {
+async function importFrom(name: string, flags: ImportFlags): Promise<CommandResult> {
   const { helm, allReleases, kapp, cliUtils, kustomize, file, namespace, context, reason } = flags;
   if ([helm, allReleases, kapp, cliUtils, kustomize, file].filter(Boolean).length !== 1) {
     throw new UsageError(

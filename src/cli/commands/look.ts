@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { ListFilter } from '../../model/run/index.js';
 import { openClient } from '../connection.js';
 import { examples, formatFlag, labelFlag, wholeNumber } from '../flags.js';
-import { action, type Outcome } from '../outcome.js';
+import { action, type CommandResult } from '../outcome.js';
 import type { DiagramFormat } from '../render/diagram.js';
 
 export function addLookCommands(program: Command): void {
@@ -72,7 +72,7 @@ async function list({
   drifted,
   limit,
   after,
-}: ListFilter & { label?: ListFilter['labels'] }): Promise<Outcome> {
+}: ListFilter & { label?: ListFilter['labels'] }): Promise<CommandResult> {
   const filter = { labels: label, state, drifted, limit, after };
   const installations = await (await openClient('look')).list(filter);
   const { renderList } = await import('../render/views.js');
@@ -80,7 +80,7 @@ async function list({
   return { json: { installations }, lines: isNoMatch ? ['No installation matches.'] : renderList(installations) };
 }
 
-async function status(name: string, { follow }: { follow?: boolean }): Promise<Outcome> {
+async function status(name: string, { follow }: { follow?: boolean }): Promise<CommandResult> {
   const coppice = await openClient('look');
   if (follow) return (await import('../runs/follow.js')).followCurrent(coppice, name);
   const report = await coppice.status(name);
@@ -89,26 +89,29 @@ async function status(name: string, { follow }: { follow?: boolean }): Promise<O
   return { json: { ...report, url }, lines: renderStatus(report, url) };
 }
 
-async function history(name: string, { limit }: { limit?: number }): Promise<Outcome> {
+async function history(name: string, { limit }: { limit?: number }): Promise<CommandResult> {
   const events = await (await openClient('look')).history(name, { limit });
   const { renderHistory } = await import('../render/views.js');
   return { json: { installation: name, events }, lines: renderHistory(events) };
 }
 
-async function revisions(name: string): Promise<Outcome> {
+async function revisions(name: string): Promise<CommandResult> {
   const revisions = await (await openClient('look')).revisions(name);
   const { renderRevisions } = await import('../render/views.js');
   return { json: { installation: name, revisions }, lines: renderRevisions(revisions) };
 }
 
-async function outputs(name: string): Promise<Outcome> {
+async function outputs(name: string): Promise<CommandResult> {
   const coppice = await openClient('look');
   const [outputs, masked] = await Promise.all([coppice.outputs(name), coppice.outputs(name, { masked: true })]);
   const { renderOutputs } = await import('../render/views.js');
   return { json: { installation: name, outputs }, lines: renderOutputs(masked) };
 }
 
-async function graph(name: string, { format }: { format: 'text' | 'kustomize' | DiagramFormat }): Promise<Outcome> {
+async function graph(
+  name: string,
+  { format }: { format: 'text' | 'kustomize' | DiagramFormat },
+): Promise<CommandResult> {
   const view = await (await openClient('look')).graph(name);
   if (format === 'text') return { json: view, lines: (await import('../render/views.js')).renderGraph(view) };
   if (format === 'kustomize') {
@@ -120,7 +123,7 @@ async function graph(name: string, { format }: { format: 'text' | 'kustomize' | 
   return { json: { ...view, diagram: lines.join('\n') }, lines };
 }
 
-async function why(name: string, thing: string): Promise<Outcome> {
+async function why(name: string, thing: string): Promise<CommandResult> {
   const view = await (await openClient('look')).why(name, thing);
   return { json: view, lines: (await import('../render/why.js')).renderWhy(thing, view) };
 }

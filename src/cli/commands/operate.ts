@@ -71,7 +71,7 @@ function addNotificationCommands(notifications: Command): void {
     .command('list', { isDefault: true })
     .description('list the deliveries that were given up')
     .addHelpText('after', examples('notifications list'))
-    .action(action(async () => (await load()).list()));
+    .action(action(async () => (await load()).listFailed()));
 
   for (const [name, description] of [
     ['resend', 'have the workers send failed deliveries again'],

@@ -23,12 +23,12 @@ export function addSignalCommands(program: Command): void {
 
   addSignal('skip <NAME> <ITEM...>', 'abandon stuck items, leaving them in place, and go on')
     .addHelpText('after', examples('skip shop database --reason "dropped by hand"'))
-    .action(action(async (name, items, flags) => (await load()).send('skip', name, { items }, flags)));
+    .action(action(async (name, items, flags) => (await load()).sendSignal('skip', name, { items }, flags)));
 
   addSignal('approve <NAME>', 'let a run that awaits approval go on')
     .option('--plan <ID>', 'approve only the plan with this id')
     .addHelpText('after', examples('approve shop --plan 3f9c2a71d0b84e65'))
-    .action(action(async (name, flags) => (await load()).send('approve', name, { planId: flags.plan }, flags)));
+    .action(action(async (name, flags) => (await load()).sendSignal('approve', name, { planId: flags.plan }, flags)));
 
   const rollback = addSignal(
     'rollback <NAME>',

@@ -6,15 +6,15 @@ import type { Provider } from '../../providers/contract/index.js';
 import { taskQueueName, temporalSettings } from '../../support/index.js';
 import { runStack } from '../../worker/embedded/index.js';
 import { collectGarbageSooner } from '../../worker/internal.js';
-import { type Outcome, onStop, show, UsageError } from '../outcome.js';
+import { type CommandResult, onStop, show, UsageError } from '../outcome.js';
 import { onNotice } from '../terminal.js';
 import { importModule } from './import-module.js';
 
 const SEALED_ONLY = 'It acts only on what is sealed with its key. To send it plain JSON, start it with --allow-plain.';
 const OPEN_TO_ALL = 'It takes plain JSON, so every user of this machine can run commands as you through that port.';
-const STOPPED: Outcome = { json: { ready: false }, lines: ['Stopped.'] };
+const STOPPED: CommandResult = { json: { ready: false }, lines: ['Stopped.'] };
 
-export async function dev({ port, allowPlain }: { port?: number; allowPlain?: boolean }): Promise<Outcome> {
+export async function dev({ port, allowPlain }: { port?: number; allowPlain?: boolean }): Promise<CommandResult> {
   // The stack has a server to stop, and listens for the signals itself.
   onStop(undefined);
   await runStack({
@@ -37,7 +37,7 @@ export async function worker(flags: {
   allowCommands?: boolean;
   requireSealed?: boolean;
   provider?: string[];
-}): Promise<Outcome> {
+}): Promise<CommandResult> {
   const { address } = temporalSettings({}).connection;
   if (!address) {
     throw new UsageError('A worker needs a Temporal server. Set TEMPORAL_ADDRESS, or run "coppice dev" to get both.');

@@ -30,11 +30,11 @@ import {
   keyFile,
   openConfiguredStore,
   openDatabase,
-  type Place,
   readLocalKey,
   retentionMs,
+  type StoreKind,
 } from '../../worker/internal.js';
-import { EXIT, type Outcome, UsageError } from '../outcome.js';
+import { type CommandResult, EXIT, UsageError } from '../outcome.js';
 import { indent, type Line } from '../render/text.js';
 import { onNotice } from '../terminal.js';
 
@@ -45,7 +45,7 @@ const POLL_MS = 200;
 const ownKeyFile = (): string => keyFile(homeFolder());
 
 interface StoreUse {
-  place?: Place;
+  place?: StoreKind;
   /** The work only reads, and so needs no turn in a cluster. */
   looks?: boolean;
   mayLackKeys?: boolean;
@@ -78,7 +78,7 @@ async function using<T>(
 const listed = (differences: Difference[]): Line[] =>
   indent(differences.map(({ installation, item, fault }) => `${installation}: ${item ?? 'its state'}: ${fault}`));
 
-export const verify = (): Promise<Outcome> =>
+export const verify = (): Promise<CommandResult> =>
   withStore(
     async ({ db, description }) => {
       const differences = await verifyInventory(db);
@@ -94,7 +94,7 @@ export const verify = (): Promise<Outcome> =>
     { looks: true },
   );
 
-export const rebuild = (): Promise<Outcome> =>
+export const rebuild = (): Promise<CommandResult> =>
   withStore(async (store) => {
     await store.write(rebuildInventory);
     return {
@@ -103,7 +103,7 @@ export const rebuild = (): Promise<Outcome> =>
     };
   });
 
-export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<Outcome> {
+export async function pruneNow({ olderThan }: { olderThan?: string }): Promise<CommandResult> {
   const keptMs = retentionMs(olderThan, olderThan === undefined ? undefined : '--older-than');
   if (keptMs === undefined) throw new UsageError('Retention is off. Say what is old, as in --older-than 90d.');
   const wantsRecent = keptMs < IN_TRANSIT_MS;
@@ -129,7 +129,7 @@ async function whenUnused(file: string, patienceMs: number): Promise<number | un
   return poll(unusedAt, { everyMs: POLL_MS, patienceMs });
 }
 
-export async function resealAll(): Promise<Outcome> {
+export async function resealAll(): Promise<CommandResult> {
   if (!setting('COPPICE_ENCRYPTION_KEY')) {
     throw new UsageError('Set COPPICE_ENCRYPTION_KEY to the new key, a comma, and the keys in use so far.');
   }
@@ -140,7 +140,7 @@ export async function resealAll(): Promise<Outcome> {
   });
 }
 
-export const restored = (): Promise<Outcome> =>
+export const restored = (): Promise<CommandResult> =>
   withStore(async (store) => {
     const { declareRestored } = await import('../../activities/index.js');
     const installations = await declareRestored(store, 'a person said so');
@@ -152,8 +152,8 @@ export const restored = (): Promise<Outcome> =>
     return { json: { store: store.description, installations }, lines };
   });
 
-export function forgetKey(id: string): Promise<Outcome> {
-  const forget = async (store: Store): Promise<Outcome> => {
+export function forgetKey(id: string): Promise<CommandResult> {
+  const forget = async (store: Store): Promise<CommandResult> => {
     const known = await readKeyIds(store.db);
     if (!known.includes(id)) {
       throw new UsageError(`The store has no key with this id. It has ${known.join(', ') || 'none'}.`);
@@ -171,13 +171,13 @@ export function forgetKey(id: string): Promise<Outcome> {
   return withStore(forget, { mayLackKeys: true });
 }
 
-const NEXT_STEP: Record<Place, string> = {
+const NEXT_STEP: Record<StoreKind, string> = {
   home: 'Unset COPPICE_STATE_NAMESPACE and COPPICE_DATABASE_URL to use it.',
   cluster: 'Give every job this COPPICE_STATE_NAMESPACE, and no COPPICE_DATABASE_URL.',
   postgres: 'Start the workers with this COPPICE_DATABASE_URL.',
 };
 
-export async function move(flags: { from?: Place; to?: Place }): Promise<Outcome> {
+export async function move(flags: { from?: StoreKind; to?: StoreKind }): Promise<CommandResult> {
   const variables = { postgres: setting('COPPICE_DATABASE_URL'), cluster: stateNamespace() };
   const named = (['postgres', 'cluster'] as const).filter((place) => variables[place]);
   const to = flags.to ?? named.find((place) => place !== flags.from) ?? (flags.from && 'home');
@@ -190,7 +190,7 @@ export async function move(flags: { from?: Place; to?: Place }): Promise<Outcome
   }
   // No runner has the home's own key, so in a cluster the store is sealed with the shared key or with none.
   const keyring = to === 'cluster' ? new Keyring(setting('COPPICE_ENCRYPTION_KEY')) : undefined;
-  const moveInto = async (source: Store, target: Database): Promise<Outcome> => {
+  const moveInto = async (source: Store, target: Database): Promise<CommandResult> => {
     const rows = await moveStore(source, target, keyring);
     if (to === 'cluster') await target.compact();
     const what = `${counted(rows.items ?? 0, 'item')} and ${counted(rows.events ?? 0, 'event')}`;
@@ -203,7 +203,7 @@ export async function move(flags: { from?: Place; to?: Place }): Promise<Outcome
       ],
     };
   };
-  const moveFrom = async (source: Store): Promise<Outcome> =>
+  const moveFrom = async (source: Store): Promise<CommandResult> =>
     using(await openDatabase(to), false, (target) => moveInto(source, target));
   return withStore(moveFrom, { place: from });
 }

@@ -1,7 +1,7 @@
 import { listNames } from '../../model/core/index.js';
 import type { Phase } from '../../model/plan/index.js';
 import { remediesFor, type Stuck } from '../../model/run/index.js';
-import { commandLine, quote } from '../../support/index.js';
+import { commandLine, shellWord } from '../../support/index.js';
 import { hanging, indent, type Line, type Style, styled } from './text.js';
 
 /** Something that a person can do next. */
@@ -13,7 +13,7 @@ export const renderNextSteps = (steps: NextStep[]): Line[] =>
 export function stepsForItem(installation: string, entry: Stuck, phase?: Phase): NextStep[] {
   return remediesFor(entry, phase).map(({ purpose, signal, flags }) => [
     purpose,
-    commandLine(signal, [installation, entry.item], flags.map(quote)),
+    commandLine(signal, [installation, entry.item], flags.map(shellWord)),
   ]);
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { counted, describeProblem, listNames, type Problem } from '../../model/core/index.js';
 import { hasEnded, type RunReport, type RunState } from '../../model/run/index.js';
-import { commandLine, quote } from '../../support/index.js';
+import { commandLine, shellWord } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, leavesSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
@@ -120,7 +120,7 @@ function stepsFor({
   switch (state) {
     case 'awaiting-approval':
       return [
-        ['To approve this plan', commandLine('approve', names, ['--plan', quote(planId)])],
+        ['To approve this plan', commandLine('approve', names, ['--plan', shellWord(planId)])],
         ['To drop it', commandLine('cancel', names)],
       ];
     case 'running':

@@ -4,14 +4,14 @@ import type { RunReport } from '../../model/run/index.js';
 import { commandLine } from '../../support/index.js';
 import { openClientWhile } from '../connection.js';
 import type { InputFlags, RunFlags } from '../flags.js';
-import { EXIT, type Outcome, textStream, UsageError, whenInterrupted } from '../outcome.js';
+import { type CommandResult, EXIT, textStream, UsageError, whenInterrupted } from '../outcome.js';
 import { canAsk, confirm } from '../prompt.js';
 import { totalOf } from '../render/lists.js';
 import { renderDiffs, renderPlan } from '../render/plan.js';
 import { styled } from '../render/text.js';
 import { print } from '../terminal.js';
-import { Follower } from './follow.js';
-import { filesOf, readInput, readOptions, refusedAsRun } from './input.js';
+import { RunFollower } from './follow.js';
+import { filesOf, readOptions, readUserInput, refusedAsRun } from './input.js';
 
 /** What `apply`, `destroy`, `rollback` and `expire` differ in. */
 interface Change {
@@ -21,11 +21,11 @@ interface Change {
   start(extra: RunOptions): Promise<Run>;
 }
 
-export async function apply(flags: InputFlags & RunFlags): Promise<Outcome> {
+export async function apply(flags: InputFlags & RunFlags): Promise<CommandResult> {
   const files = filesOf(flags);
   requireConsent(flags, [...files, ...(flags.parameters ?? [])].includes('-'));
   try {
-    const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags));
+    const [coppice, { source, options }] = await openClientWhile(() => readUserInput(files, flags));
     const { name } = source.installation;
     return await carryOut(flags, {
       name,
@@ -38,7 +38,7 @@ export async function apply(flags: InputFlags & RunFlags): Promise<Outcome> {
   }
 }
 
-export async function destroy(name: string, flags: RunFlags): Promise<Outcome> {
+export async function destroy(name: string, flags: RunFlags): Promise<CommandResult> {
   requireConsent(flags, false);
   try {
     const [coppice, options] = await openClientWhile(() => readOptions(flags));
@@ -59,7 +59,7 @@ export function requireConsent({ yes }: RunFlags, readsStdin: boolean): void {
   throw new UsageError(`${cause}, so Coppice cannot ask. Add --yes to go ahead, or use "coppice plan" to look first.`);
 }
 
-export async function carryOut(flags: InputFlags & RunFlags, change: Change): Promise<Outcome> {
+export async function carryOut(flags: InputFlags & RunFlags, change: Change): Promise<CommandResult> {
   if (!flags.yes) return askThenRun(flags, change);
   // A run's own report has no diffs, because they would put specs into Temporal's history.
   const diffs = flags.diff ? (await change.plan()).diffs : undefined;
@@ -70,7 +70,7 @@ export async function carryOut(flags: InputFlags & RunFlags, change: Change): Pr
   return diffs ? { ...outcome, json: { ...outcome.json, diffs } } : outcome;
 }
 
-async function askThenRun(flags: RunFlags, change: Change): Promise<Outcome> {
+async function askThenRun(flags: RunFlags, change: Change): Promise<CommandResult> {
   for (;;) {
     whenInterrupted(() => ({ json: {}, lines: ['Interrupted. Nothing has changed.'] }));
     const plan = await change.plan();
@@ -110,10 +110,10 @@ async function agreesTo(plan: RunReport, question: string): Promise<boolean> {
   return !plan.guard || confirm(`This plan needs approval. Really delete ${deletions} of ${plan.installation}?`);
 }
 
-async function start(change: Change, extra: RunOptions, shownPlan?: RunReport): Promise<Follower> {
+async function start(change: Change, extra: RunOptions, shownPlan?: RunReport): Promise<RunFollower> {
   whenInterrupted(() => ({
     json: { installation: change.name },
     lines: ['Interrupted. The run may have started. To see:', `  ${commandLine('status', [change.name])}`],
   }));
-  return new Follower(await change.start(extra), { shownPlan, showsPlan: true });
+  return new RunFollower(await change.start(extra), { shownPlan, showsPlan: true });
 }

@@ -1,6 +1,6 @@
 import type { Coppice } from '../../client/index.js';
 import { openClient } from '../connection.js';
-import { EXIT, type Outcome, textStream } from '../outcome.js';
+import { type CommandResult, EXIT, textStream } from '../outcome.js';
 import { print } from '../terminal.js';
 import { carryOut, requireConsent } from './change.js';
 import { refusedAsRun } from './input.js';
@@ -11,12 +11,12 @@ interface ExpireFlags {
 }
 
 /** Without a name, one run after the other for each installation that has something due. One that fails stops no other. */
-export async function expire(name: string | undefined, flags: ExpireFlags): Promise<Outcome> {
+export async function expire(name: string | undefined, flags: ExpireFlags): Promise<CommandResult> {
   requireConsent(flags, false);
   const coppice = await openClient();
   if (name !== undefined) return expireOne(coppice, name, flags);
   const due = (await coppice.list()).filter(({ retired, overdue }) => (flags.now ? retired : overdue));
-  const outcomes: Outcome[] = [];
+  const outcomes: CommandResult[] = [];
   for (const { installation } of due) {
     const outcome = await expireOne(coppice, installation, flags);
     print(outcome.isError ? process.stderr : textStream(), [...outcome.lines, '']);
@@ -29,7 +29,7 @@ export async function expire(name: string | undefined, flags: ExpireFlags): Prom
   };
 }
 
-function expireOne(coppice: Coppice, name: string, flags: ExpireFlags): Promise<Outcome> {
+function expireOne(coppice: Coppice, name: string, flags: ExpireFlags): Promise<CommandResult> {
   const { now } = flags;
   return carryOut(flags, {
     name,

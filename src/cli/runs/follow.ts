@@ -1,8 +1,8 @@
 import type { Coppice, FollowOptions, Run } from '../../client/index.js';
 import { describeProblem, NoRunError } from '../../model/core/index.js';
 import { emptyReport, hasEnded, type RunReport } from '../../model/run/index.js';
-import { commandLine, poll, quote } from '../../support/index.js';
-import { EXIT, type Outcome, textStream, wantsJson, whenInterrupted } from '../outcome.js';
+import { commandLine, poll, shellWord } from '../../support/index.js';
+import { type CommandResult, EXIT, textStream, wantsJson, whenInterrupted } from '../outcome.js';
 import { renderPlan } from '../render/plan.js';
 import { renderResult, runLink } from '../render/result.js';
 import { type Line, paragraphs, styled } from '../render/text.js';
@@ -21,7 +21,7 @@ interface FollowerOptions {
 }
 
 /** Prints a run's plan and progress. Once it is created, Ctrl-C prints how to follow the run again or cancel it. */
-export class Follower {
+export class RunFollower {
   #report: RunReport;
   #shownPlan: RunReport | undefined;
   readonly #showsPlan: boolean;
@@ -57,7 +57,7 @@ export class Follower {
     });
   }
 
-  outcome({ detach = false } = {}): Outcome {
+  outcome({ detach = false } = {}): CommandResult {
     const report = this.#report;
     if (!detach || neverBegan(report)) return runOutcome(report, this.run.url, this.#shownPlan);
     const atWork = report.state === 'queued' || report.state === 'running';
@@ -99,7 +99,7 @@ export class Follower {
     // `coppice cancel` would cancel the run that has the lease, not this queued one.
     const cancel =
       this.#report.state === 'queued' && this.#report.reason
-        ? `temporal workflow cancel --workflow-id ${quote(workflowId)}`
+        ? `temporal workflow cancel --workflow-id ${shellWord(workflowId)}`
         : commandLine('cancel', [installation]);
     return [
       styled('dim', 'To follow it:'),
@@ -110,7 +110,7 @@ export class Follower {
   }
 }
 
-export function runOutcome(report: RunReport, url: string | undefined, shownPlan?: RunReport): Outcome {
+export function runOutcome(report: RunReport, url: string | undefined, shownPlan?: RunReport): CommandResult {
   const status = exitStatusOf(report);
   const error = report.problems.map(describeProblem).join('\n') || undefined;
   return {
@@ -129,7 +129,7 @@ export const runUnderWay = (coppice: Coppice, name: string): Promise<Run | undef
   });
 
 /** Follows the installation's current run. If there is none, returns the outcome of its last. */
-export async function followCurrent(coppice: Coppice, name: string): Promise<Outcome> {
+export async function followCurrent(coppice: Coppice, name: string): Promise<CommandResult> {
   const run = await runUnderWay(coppice, name);
   if (!run) {
     // A run in the Temporal of another runner can be followed only through the store.
@@ -137,7 +137,7 @@ export async function followCurrent(coppice: Coppice, name: string): Promise<Out
     const last = await poll(() => coppice.status(name).then(atRest), { everyMs: STORE_POLL_MS });
     return runOutcome(last, last.workflowId ? coppice.urlOf(last.workflowId) : undefined);
   }
-  const follower = new Follower(run, { showsPlan: true });
+  const follower = new RunFollower(run, { showsPlan: true });
   await follower.untilRest();
   return follower.outcome();
 }

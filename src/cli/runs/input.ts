@@ -4,10 +4,10 @@ import type { OptionsInput } from '../../model/input/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { failure } from '../failure.js';
 import type { InputFlags, RunFlags } from '../flags.js';
-import { type Outcome, UsageError } from '../outcome.js';
+import { type CommandResult, UsageError } from '../outcome.js';
 import { onNotice } from '../terminal.js';
 
-export interface Input {
+export interface UserInput {
   source: Source;
   options: OptionsInput;
 }
@@ -22,7 +22,11 @@ export function filesOf({ file = [], kustomize, parameters = [] }: InputFlags, a
   return file;
 }
 
-export async function readInput(files: string[], flags: InputFlags & RunFlags, defaultName?: string): Promise<Input> {
+export async function readUserInput(
+  files: string[],
+  flags: InputFlags & RunFlags,
+  defaultName?: string,
+): Promise<UserInput> {
   const { readInstallation } = await import('../../formats/index.js');
   const options = await readOptions(flags);
   const parameters = parametersIn(options);
@@ -64,5 +68,5 @@ async function mergedParameters(files: string[]): Promise<JsonObject> {
 /** Input that is refused before there is a run has the same JSON as input that a run refuses. */
 export const refusedAsRun =
   (name: string | undefined, mode: RunReport['mode']) =>
-  (error: unknown): Outcome =>
+  (error: unknown): CommandResult =>
     failure(error, error instanceof InvalidInputError ? { ...emptyReport(name ?? '', '', mode), state: 'failed' } : {});

@@ -2,12 +2,12 @@ import { InvalidInputError } from '../../model/core/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import { openClientWhile } from '../connection.js';
 import type { CheckFlags, InputFlags } from '../flags.js';
-import { EXIT, type Outcome, UsageError } from '../outcome.js';
+import { type CommandResult, EXIT, UsageError } from '../outcome.js';
 import { type DiagramFormat, planDiagram, renderDiagram } from '../render/diagram.js';
 import { renderPlanMarkdown } from '../render/markdown.js';
 import { hasChanges, renderPlan } from '../render/plan.js';
 import { textOf } from '../render/text.js';
-import { filesOf, parametersIn, readInput, readOptions, refusedAsRun } from './input.js';
+import { filesOf, parametersIn, readOptions, readUserInput, refusedAsRun } from './input.js';
 
 interface PlanFlags extends InputFlags, CheckFlags {
   destroy?: string | true;
@@ -16,13 +16,13 @@ interface PlanFlags extends InputFlags, CheckFlags {
   detailedExitcode?: boolean;
 }
 
-export function plan(flags: PlanFlags): Promise<Outcome> {
+export function showPlan(flags: PlanFlags): Promise<CommandResult> {
   return makePlan(flags)
     .then((report) => planOutcome(report, flags))
     .catch(refusedAsRun(flags.name, 'plan'));
 }
 
-function planOutcome(report: RunReport, { format, destroy, detailedExitcode }: PlanFlags): Outcome {
+function planOutcome(report: RunReport, { format, destroy, detailedExitcode }: PlanFlags): CommandResult {
   if (report.problems.length > 0) throw new InvalidInputError(report.problems);
   const status = detailedExitcode && hasChanges(report) ? EXIT.changes : EXIT.done;
   const shown: RunReport = destroy ? { ...report, mode: 'destroy' } : report;
@@ -39,7 +39,7 @@ async function makePlan(flags: PlanFlags): Promise<RunReport> {
   if (flags.destroy !== undefined) return planDestroy(flags);
   const files = filesOf(flags, flags.from);
   if (flags.from) return planBetween(flags.from, files, flags);
-  const [coppice, { source, options }] = await openClientWhile(() => readInput(files, flags), 'look');
+  const [coppice, { source, options }] = await openClientWhile(() => readUserInput(files, flags), 'look');
   return coppice.plan(source, options);
 }
 
@@ -49,7 +49,7 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
     throw new UsageError('Name the installation: coppice plan --destroy NAME');
   const [coppice, { name, options }] = await openClientWhile(
     async () => ({
-      name: named ?? (await readInput(filesOf(flags), flags)).source.installation.name,
+      name: named ?? (await readUserInput(filesOf(flags), flags)).source.installation.name,
       options: await readOptions(flags),
     }),
     'look',
@@ -59,7 +59,7 @@ async function planDestroy(flags: PlanFlags): Promise<RunReport> {
 
 async function planBetween(oldFiles: string[], newFiles: string[], flags: PlanFlags): Promise<RunReport> {
   const { BEFORE, planOffline } = await import('../../activities/plan-offline.js');
-  const after = await readInput(newFiles, flags, 'unnamed');
+  const after = await readUserInput(newFiles, flags, 'unnamed');
   // The `targets.*` parameters map Landscaper's targets to clusters, so the old input needs them too.
   const targets = Object.entries(parametersIn(after.options)).filter(([name]) => name.startsWith('targets.'));
   const { readInstallation } = await import('../../formats/index.js');

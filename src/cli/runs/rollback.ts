@@ -2,7 +2,7 @@ import type { Coppice } from '../../client/index.js';
 import { InvalidInputError } from '../../model/core/index.js';
 import { openClient } from '../connection.js';
 import type { CheckFlags } from '../flags.js';
-import { EXIT, type Outcome, UsageError } from '../outcome.js';
+import { type CommandResult, EXIT, UsageError } from '../outcome.js';
 import { canAsk, confirm } from '../prompt.js';
 import { renderPlan } from '../render/plan.js';
 import { print } from '../terminal.js';
@@ -17,7 +17,7 @@ interface RollbackFlags extends SignalFlags, CheckFlags {
 }
 
 /** Tells the run under way to roll back. If there is none, or `--to` names a revision, starts a run that does. */
-export async function rollback(name: string, flags: RollbackFlags): Promise<Outcome> {
+export async function rollback(name: string, flags: RollbackFlags): Promise<CommandResult> {
   const { to, yes, reason } = flags;
   const coppice = await openClient();
   const run = to === undefined ? await runUnderWay(coppice, name) : undefined;

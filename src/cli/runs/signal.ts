@@ -4,11 +4,11 @@ import type { SignalName, SignalPayload } from '../../model/run/index.js';
 import { commandLine } from '../../support/index.js';
 import { openClient } from '../connection.js';
 import { failure } from '../failure.js';
-import { EXIT, type Outcome, UsageError, whenInterrupted } from '../outcome.js';
+import { type CommandResult, EXIT, UsageError, whenInterrupted } from '../outcome.js';
 import { runLink } from '../render/result.js';
 import { hanging } from '../render/text.js';
 import { print } from '../terminal.js';
-import { Follower, runOutcome, runUnderWay } from './follow.js';
+import { RunFollower, runOutcome, runUnderWay } from './follow.js';
 
 export interface SignalFlags {
   reason?: string;
@@ -21,7 +21,7 @@ interface ResumeFlags extends SignalFlags {
   hooks?: boolean;
 }
 
-export async function resume(name: string, items: string[], flags: ResumeFlags): Promise<Outcome> {
+export async function resume(name: string, items: string[], flags: ResumeFlags): Promise<CommandResult> {
   if (flags.spec !== undefined && items.length !== 1) {
     throw new UsageError('--spec is for one item. Name it: coppice resume NAME ITEM');
   }
@@ -30,7 +30,7 @@ export async function resume(name: string, items: string[], flags: ResumeFlags):
   }
   const corrected = flags.spec === undefined ? undefined : await readSpec(flags.spec);
   const spec = flags.hooks === false ? { ...corrected, noHooks: true } : corrected;
-  return send(
+  return sendSignal(
     'resume',
     name,
     { items: items.length > 0 ? items : undefined, spec, finalizer: flags.removeFinalizer },
@@ -44,17 +44,17 @@ async function readSpec(file: string): Promise<JsonObject> {
 }
 
 /** Signals the run under way. If there is none, starts a run that goes on with the newest revision. */
-export async function send(
+export async function sendSignal(
   signal: Exclude<SignalName, 'rollback'>,
   name: string,
   payload: SignalPayload,
   flags: SignalFlags,
-): Promise<Outcome> {
+): Promise<CommandResult> {
   const coppice = await openClient();
   const run = await runUnderWay(coppice, name);
   if (run) return signalRun(coppice, run, signal, payload, flags);
   const started = await coppice.resume(name, { action: signal, payload: { ...payload, reason: flags.reason } });
-  return follow(new Follower(started, { showsPlan: true }), flags);
+  return follow(new RunFollower(started, { showsPlan: true }), flags);
 }
 
 export async function signalRun(
@@ -63,7 +63,7 @@ export async function signalRun(
   signal: SignalName,
   payload: SignalPayload,
   flags: SignalFlags,
-): Promise<Outcome> {
+): Promise<CommandResult> {
   warnIfInterrupted(run, `The run may have received ${signal}.`);
   try {
     const { reason } = await run.signal(signal, { ...payload, reason: flags.reason });
@@ -72,15 +72,15 @@ export async function signalRun(
     if (error instanceof SignalDroppedError) return failure(error, await coppice.status(run.installation));
     throw error;
   }
-  return follow(new Follower(run), flags);
+  return follow(new RunFollower(run), flags);
 }
 
-async function follow(follower: Follower, flags: SignalFlags): Promise<Outcome> {
+async function follow(follower: RunFollower, flags: SignalFlags): Promise<CommandResult> {
   await (flags.detach ? follower.untilPlanned() : follower.untilRest());
   return follower.outcome(flags);
 }
 
-export async function cancel(name: string, { reason }: SignalFlags): Promise<Outcome> {
+export async function cancel(name: string, { reason }: SignalFlags): Promise<CommandResult> {
   const coppice = await openClient();
   const run = await runUnderWay(coppice, name);
   if (!run) return { ...runOutcome(await coppice.cancelElsewhere(name, { reason }), undefined), status: EXIT.done };

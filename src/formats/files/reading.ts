@@ -5,7 +5,7 @@ import { InvalidInputError, type Json, type JsonPath, LIMITS, type Problem, valu
 import { quote } from '../../model/input/index.js';
 import { decodeText, describeReadError, displayPath, tooLarge } from './disk.js';
 import { ENCRYPTED, isEncrypted } from './sops.js';
-import { type Part, YamlFile } from './yaml-file.js';
+import { YamlFile, type YamlNode } from './yaml-file.js';
 
 /** The input exceeds a limit. This stops reading at once, whereas other problems are collected and reading goes on. */
 export class PastLimitError extends InvalidInputError {}
@@ -20,30 +20,30 @@ export class Reading {
   readonly files = new Map<string, boolean>();
   /** The environment that was selected for a helmfile, by the flag or by helmfile's variable. */
   environment?: string;
-  readonly #origins = new WeakMap<object, Part>();
+  readonly #origins = new WeakMap<object, YamlNode>();
   #bytes = 0;
 
   /** `onNotice` is told when a program has to be installed first. */
   constructor(readonly onNotice?: (text: string) => void) {}
 
-  problem(message: string, ...parts: Part[]): undefined {
-    this.problems.push({ message, where: parts.map((part) => part.where()) });
+  problem(message: string, ...nodes: YamlNode[]): undefined {
+    this.problems.push({ message, where: nodes.map((node) => node.where()) });
   }
 
-  warn(message: string, part: Part): void {
-    this.warnings.push(`${part.where()}: ${message}`);
+  warn(message: string, node: YamlNode): void {
+    this.warnings.push(`${node.where()}: ${message}`);
   }
 
   /**
    * Runs `action`. If it throws, records a problem (at `place`, unless the error has a location) and returns undefined.
    */
-  async attempt<T>(action: () => T | Promise<T>, place?: { subject: string; part: Part }): Promise<T | undefined> {
+  async attempt<T>(action: () => T | Promise<T>, place?: { subject: string; node: YamlNode }): Promise<T | undefined> {
     try {
       return await action();
     } catch (error) {
       if (error instanceof PastLimitError) throw error;
       if (error instanceof InvalidInputError) this.problems.push(...error.problems);
-      else if (place) this.problem(`${place.subject}: ${describeReadError(error)}`, place.part);
+      else if (place) this.problem(`${place.subject}: ${describeReadError(error)}`, place.node);
       else this.problems.push({ message: describeReadError(error) });
       return undefined;
     }
@@ -57,21 +57,21 @@ export class Reading {
    * Returns the entries of an optional list. Any other value is an error, since reading it as empty would prune its
    * items.
    */
-  list(part: Part): Part[] {
-    if (Array.isArray(part.value) || !part.isPresent) return part.children;
-    this.problem(`${part.key}: expected a list`, part);
+  list(node: YamlNode): YamlNode[] {
+    if (Array.isArray(node.value) || !node.isPresent) return node.children;
+    this.problem(`${node.key}: expected a list`, node);
     return [];
   }
 
-  /** Records that `value` was made from `part`, so that errors about it or its fields can name the file and line. */
-  from<T extends Json>(part: Part, value: T): T {
-    if (typeof value === 'object' && value !== null) this.#origins.set(value, part);
+  /** Records that `value` was made from `node`, so that errors about it or its fields can name the file and line. */
+  from<T extends Json>(node: YamlNode, value: T): T {
+    if (typeof value === 'object' && value !== null) this.#origins.set(value, node);
     return value;
   }
 
   locate(root: Json, at: JsonPath): string | undefined {
     let value: Json | undefined = root;
-    let nearest: Part | undefined;
+    let nearest: YamlNode | undefined;
     for (let depth = 0; typeof value === 'object' && value !== null; depth++) {
       nearest = this.#origins.get(value)?.get(...at.slice(depth)) ?? nearest;
       value = depth < at.length ? valueAt(value, at.slice(depth, depth + 1)) : undefined;

@@ -46,9 +46,9 @@ export class YamlFile {
   }
 
   /** Returns the file's documents, without the empty ones. */
-  documents(dialect: Dialect = 'kubectl'): Part[] {
+  documents(dialect: Dialect = 'kubectl'): YamlNode[] {
     return this.parsed(dialect)
-      .documents.map((value, index) => new Part(this, dialect, [index], value))
+      .documents.map((value, index) => new YamlNode(this, dialect, [index], value))
       .filter(({ value }) => value !== null);
   }
 
@@ -60,7 +60,7 @@ export class YamlFile {
 }
 
 /** A value in a YAML file, with its location. A missing value has the location of its nearest existing parent. */
-export class Part {
+export class YamlNode {
   constructor(
     readonly file: YamlFile,
     readonly dialect: Dialect,
@@ -69,13 +69,13 @@ export class Part {
     readonly value: Json | undefined,
   ) {}
 
-  get(...steps: JsonPath): Part {
-    return new Part(this.file, this.dialect, [...this.path, ...steps], valueAt(this.value, steps));
+  get(...steps: JsonPath): YamlNode {
+    return new YamlNode(this.file, this.dialect, [...this.path, ...steps], valueAt(this.value, steps));
   }
 
   /** Returns the value at the same path as another YAML dialect reads it, such as "1.10" instead of 1.1. */
-  as(dialect: Dialect): Part {
-    return new Part(this.file, dialect, this.path, valueAt(this.file.parsed(dialect).documents, this.path));
+  as(dialect: Dialect): YamlNode {
+    return new YamlNode(this.file, dialect, this.path, valueAt(this.file.parsed(dialect).documents, this.path));
   }
 
   get isPresent(): boolean {
@@ -91,7 +91,7 @@ export class Part {
   }
 
   /** The entries of a list or the values of a map. */
-  get children(): Part[] {
+  get children(): YamlNode[] {
     const steps = Array.isArray(this.value) ? [...this.value.keys()] : Object.keys(this.map ?? {});
     return steps.map((step) => this.get(step));
   }

@@ -4,14 +4,14 @@ import { InvalidInputError } from '../../model/core/index.js';
 import { displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
 import { findTool, runTool, ToolError } from '../files/tools.js';
-import { type Part, YamlFile } from '../files/yaml-file.js';
+import { YamlFile, type YamlNode } from '../files/yaml-file.js';
 import { refuseBuildHooks } from './hooks.js';
 import { type RecordedValues, recordValues } from './record-values.js';
 import type { EmbedValues } from './values.js';
 
 /** A helmfile as helmfile has resolved it: one document for it and for each file under `helmfiles`, in their order. */
 export interface Built {
-  documents: Part[];
+  documents: YamlNode[];
   embed: EmbedValues;
 }
 
@@ -60,7 +60,7 @@ const SOURCE_COMMENT = /^(?=# {2}Source: )/m;
 export const isBuildOutput = (text: string): boolean => SOURCE_COMMENT.test(text) && /^filepath: /m.test(text);
 
 /** Splits the output of `helmfile build` by source file, so that paths and error locations refer to that file. */
-export function documentsOfBuild(text: string, reading: Reading, fallbackFolder = resolve()): Part[] {
+export function documentsOfBuild(text: string, reading: Reading, fallbackFolder = resolve()): YamlNode[] {
   reading.charge(text.length, 'the output of helmfile');
   return text.split(SOURCE_COMMENT).flatMap((section) => {
     const source = /^# {2}Source: (.*?)\r?$/m.exec(section)?.[1];

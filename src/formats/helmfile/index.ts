@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import type { JsonObject } from '../../model/core/index.js';
 import { displayPath } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
-import type { Part, YamlFile } from '../files/yaml-file.js';
+import type { YamlFile, YamlNode } from '../files/yaml-file.js';
 import { buildHelmfile, documentsOfBuild, isBuildOutput } from './build.js';
 import { hasHelmfileTemplate } from './keys.js';
 import { convertReleases, type Helmfile } from './releases.js';
@@ -69,7 +69,7 @@ function needsBuild(file: YamlFile): boolean {
     );
 }
 
-function isDynamic(field: Part): boolean {
+function isDynamic(field: YamlNode): boolean {
   const { key, value, children } = field;
   if (hasHelmfileTemplate(field)) return true;
   if (key === 'condition' || key === 'inherit' || key.endsWith('Template')) return true;
@@ -79,7 +79,7 @@ function isDynamic(field: Part): boolean {
 }
 
 /** Whether helmfile may read an inline value otherwise than Helm would, as with an unquoted `no`, `0644` or date. */
-function isAmbiguous(values: Part): boolean {
+function isAmbiguous(values: YamlNode): boolean {
   const read = JSON.stringify(values.value);
   const dates = read.match(/(?<=")\d{4}-\d\d?-\d\d?/g) ?? [];
   return (

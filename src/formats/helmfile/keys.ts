@@ -1,7 +1,7 @@
 import type { Json } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 
 /** The keys of one section of a helmfile. A key that is in neither list is refused as unknown. */
 interface Keys {
@@ -94,7 +94,7 @@ const HARMLESS_ARGUMENT =
 const isUnset = (value: Json | undefined): boolean =>
   !value || (typeof value === 'object' && Object.keys(value).length === 0);
 
-function checkKeys(section: Part, { accepted, refused }: Keys, prefix: string, reading: Reading): void {
+function checkKeys(section: YamlNode, { accepted, refused }: Keys, prefix: string, reading: Reading): void {
   for (const field of section.children.filter(({ key }) => !accepted.includes(key))) {
     const isKnown = Object.hasOwn(refused, field.key);
     if (isKnown && isUnset(field.value)) continue;
@@ -106,7 +106,7 @@ function checkKeys(section: Part, { accepted, refused }: Keys, prefix: string, r
 }
 
 /** Checks all but the releases. Ignoring a misspelt `releases` would uninstall them, so unknown keys are refused. */
-export function checkDocument(document: Part, reading: Reading): void {
+export function checkDocument(document: YamlNode, reading: Reading): void {
   checkKeys(document, TOP, '', reading);
   const defaults = document.get('helmDefaults');
   checkKeys(defaults, DEFAULTS, 'helmDefaults: ', reading);
@@ -124,11 +124,11 @@ export function checkDocument(document: Part, reading: Reading): void {
 }
 
 /** Whether inline values use helmfile's own functions. Any other `{{ }}` in them may be meant for the chart's `tpl`. */
-export const hasHelmfileTemplate = ({ value = null }: Part): boolean =>
+export const hasHelmfileTemplate = ({ value = null }: YamlNode): boolean =>
   /\{\{[^{}]*(\.Environment|\.StateValues|\b(env|requiredEnv|exec|readFile) )/.test(JSON.stringify(value));
 
 /** Reports what Coppice cannot follow in a release that is switched on. Returns true if there is nothing. */
-export function checkRelease(release: Part, subject: string, reading: Reading): boolean {
+export function checkRelease(release: YamlNode, subject: string, reading: Reading): boolean {
   const before = reading.problems.length;
   if (!release.get('chart').text && !release.get('directory').text) {
     reading.problem(`${subject}: chart is missing`, release);

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../model/core/index.js';
 import { bundleOf } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
 import { kustomizationAt } from '../kustomize/build.js';
-import { filesAt, manifestsOf, objectParts } from '../manifests.js';
+import { filesAt, objectNodes, toManifests } from '../manifests.js';
 
 /** Whether a release's local `chart` is a folder of manifests or a kustomization, which helmfile installs as a chart. */
 export const isManifestFolder = (path: string): boolean =>
@@ -15,7 +15,7 @@ export async function chartOfManifests(folder: string, values: JsonObject, readi
   if (kustomizationAt(folder) && Object.keys(values).length > 0) {
     throw new Error('values for a kustomization are not supported; write them into its kustomization.yaml');
   }
-  const objects = manifestsOf(objectParts(await filesAt(folder, reading), reading), reading) as JsonObject[];
+  const objects = toManifests(objectNodes(await filesAt(folder, reading), reading), reading) as JsonObject[];
   const stream = (areCrds: boolean): string =>
     objects
       .filter(({ kind }) => (kind === 'CustomResourceDefinition') === areCrds)

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Json, JsonObject } from '../../model/core/index.js';
 import { escapePlaceholders, quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { inlineHelm } from '../helm-chart.js';
 import { checkDocument, checkRelease } from './keys.js';
 import { chartOfManifests, isManifestFolder } from './manifest-chart.js';
@@ -10,7 +10,7 @@ import { type EmbedValues, valuesOf } from './values.js';
 
 /** One helmfile with nothing left to resolve. */
 export interface Helmfile {
-  documents: Part[];
+  documents: YamlNode[];
   /** The selected environment. Undefined for the output of `helmfile build`, which does not say which it was. */
   environment: string | undefined;
   embed: EmbedValues;
@@ -19,7 +19,7 @@ export interface Helmfile {
 }
 
 interface Release {
-  part: Part;
+  node: YamlNode;
   helmfile: Helmfile;
   name: string;
   namespace: string;
@@ -31,11 +31,11 @@ interface Release {
 const idOf = (context: string, namespace: string, name: string): string => `${context}/${namespace}/${name}`;
 
 /** Finds a top-level field of a helmfile. If several documents set it, the last one wins. */
-const fieldOf = ({ documents }: Helmfile, ...path: string[]): Part | undefined =>
+const fieldOf = ({ documents }: Helmfile, ...path: string[]): YamlNode | undefined =>
   documents.findLast((document) => document.get(...path).isPresent)?.get(...path);
 
-const settingOf = ({ part, helmfile }: Release, key: string): Json | undefined =>
-  (part.get(key).isPresent ? part.get(key) : fieldOf(helmfile, 'helmDefaults', key))?.value;
+const settingOf = ({ node, helmfile }: Release, key: string): Json | undefined =>
+  (node.get(key).isPresent ? node.get(key) : fieldOf(helmfile, 'helmDefaults', key))?.value;
 
 /** Helm also waits where it is to roll back on a failure. */
 const waits = (release: Release): boolean =>
@@ -50,7 +50,8 @@ export async function convertReleases(helmfiles: Helmfile[], reading: Reading): 
   const releases = groups.flat();
   nameItems(releases);
   const needsOf = needsResolver(releases, reading);
-  const repositoriesOf = (some: Part[]): Part[] => some.flatMap((document) => document.get('repositories').children);
+  const repositoriesOf = (some: YamlNode[]): YamlNode[] =>
+    some.flatMap((document) => document.get('repositories').children);
 
   const items: Json[] = [];
   let earlier: Json[] = [];
@@ -61,11 +62,11 @@ export async function convertReleases(helmfiles: Helmfile[], reading: Reading): 
     if (!helmfile.followsPrevious) earlier = [];
     const switchedOn: Json[] = [];
     for (const release of groups[index] ?? []) {
-      const { part } = release;
-      const dependsOn = reading.from(part.get('needs'), [...needsOf(release), ...earlier]);
+      const { node } = release;
+      const dependsOn = reading.from(node.get('needs'), [...needsOf(release), ...earlier]);
       const isOn = isSwitchedOn(release, reading);
       const fields = isOn ? await fieldsOf(release, byAlias, reading) : { when: false, helm: {} };
-      items.push(reading.from(part, { name: release.item, dependsOn, ...fields }));
+      items.push(reading.from(node, { name: release.item, dependsOn, ...fields }));
       if (isOn) switchedOn.push({ name: release.item, optional: true });
     }
     if (switchedOn.length > 0) earlier = switchedOn;
@@ -75,26 +76,26 @@ export async function convertReleases(helmfiles: Helmfile[], reading: Reading): 
 
 function releasesOf(helmfile: Helmfile, reading: Reading): Release[] {
   const { documents, environment } = helmfile;
-  const contextOf = (name: string): Part | undefined => fieldOf(helmfile, 'environments', name, 'kubeContext');
+  const contextOf = (name: string): YamlNode | undefined => fieldOf(helmfile, 'environments', name, 'kubeContext');
   if (environment === undefined) {
     const named = fieldOf(helmfile, 'environments')?.children.find(({ key }) => contextOf(key));
     if (named) reading.problem('an environment has a kubeContext; say which one was built with --environment', named);
   }
   return documents
     .flatMap((document) => reading.list(document.get('releases')))
-    .map((part) => {
+    .map((node) => {
       const contexts = [
         fieldOf(helmfile, 'kubeContext'),
-        part.get('kubeContext'),
+        node.get('kubeContext'),
         contextOf(environment ?? ''),
         fieldOf(helmfile, 'helmDefaults', 'kubeContext'),
       ];
       const [name = '', namespace = '', context = ''] = [
-        part.get('name'),
-        fieldOf(helmfile, 'namespace') ?? part.get('namespace'),
+        node.get('name'),
+        fieldOf(helmfile, 'namespace') ?? node.get('namespace'),
         contexts.find((field) => field?.as('text').text),
       ].map((field) => field?.as('text').text);
-      return { part, helmfile, name, namespace, context, item: name };
+      return { node, helmfile, name, namespace, context, item: name };
     });
 }
 
@@ -113,8 +114,8 @@ function nameItems(releases: Release[]): void {
 function needsResolver(releases: Release[], reading: Reading): (release: Release) => string[] {
   const byId = new Map(releases.map((release) => [idOf(release.context, release.namespace, release.name), release]));
   const names = new Set(releases.map(({ name }) => name));
-  return ({ part, name, namespace, context }) =>
-    reading.list(part.get('needs')).flatMap((need) => {
+  return ({ node, name, namespace, context }) =>
+    reading.list(node.get('needs')).flatMap((need) => {
       // Read from the right, since a context may have slashes.
       const [wanted = '', ...rest] = String(need.value).split('/').reverse();
       const inContext = rest.length > 1 ? rest.slice(1).reverse().join('/') : context;
@@ -126,10 +127,10 @@ function needsResolver(releases: Release[], reading: Reading): (release: Release
 }
 
 /** Evaluates `installed` and `condition`. Anything but true or false is an error, since "off" uninstalls the release. */
-function isSwitchedOn({ part, helmfile, name }: Release, reading: Reading): boolean {
+function isSwitchedOn({ node, helmfile, name }: Release, reading: Reading): boolean {
   const refuse = (fault: string, key: string): false =>
-    reading.problem(`release ${quote(name)}: ${fault}`, part.get(key)) ?? false;
-  const { installed = true, condition = 'true' } = part.map ?? {};
+    reading.problem(`release ${quote(name)}: ${fault}`, node.get(key)) ?? false;
+  const { installed = true, condition = 'true' } = node.map ?? {};
   if (typeof installed !== 'boolean') return refuse('installed must be true or false', 'installed');
   if (!installed || /^false$/i.test(String(condition))) return false;
   if (/^true$/i.test(String(condition))) return true;
@@ -141,14 +142,14 @@ function isSwitchedOn({ part, helmfile, name }: Release, reading: Reading): bool
   return refuse(`the condition ${quote(String(condition))} is neither true nor false in this environment`, 'condition');
 }
 
-type Repositories = Map<string | undefined, Part>;
+type Repositories = Map<string | undefined, YamlNode>;
 
 async function fieldsOf(release: Release, repositories: Repositories, reading: Reading): Promise<JsonObject> {
-  const { part, helmfile, name, namespace, context } = release;
+  const { node, helmfile, name, namespace, context } = release;
   const subject = `release ${quote(name)}`;
-  if (!checkRelease(part, subject, reading)) return { helm: {} };
+  if (!checkRelease(node, subject, reading)) return { helm: {} };
   const convert = async (): Promise<JsonObject> => {
-    const { values, setIntegers } = await valuesOf(part, () => helmfile.embed(release), reading);
+    const { values, setIntegers } = await valuesOf(node, () => helmfile.embed(release), reading);
     const spec: JsonObject = {
       ...chartOf(release, repositories, reading),
       release: name,
@@ -160,18 +161,18 @@ async function fieldsOf(release: Release, repositories: Repositories, reading: R
       ...(waits(release) && { wait: true }),
       values: escapePlaceholders(values),
     };
-    const local = resolve(part.file.folder, String(spec.chart));
+    const local = resolve(node.file.folder, String(spec.chart));
     if (!spec.repo && isManifestFolder(local)) spec.chartFiles = await chartOfManifests(local, values, reading);
-    return inlineHelm(spec, part.file.folder, reading);
+    return inlineHelm(spec, node.file.folder, reading);
   };
   const timeout = settingOf(release, 'timeout');
-  const helm = reading.from(part, (await reading.attempt(convert, { subject, part })) ?? {});
+  const helm = reading.from(node, (await reading.attempt(convert, { subject, node })) ?? {});
   return { ...(timeout ? { timeout: `${timeout}s` } : {}), helm };
 }
 
 /** As in helmfile, an empty setting of the release does not switch off that of `helmDefaults`. */
-function postRendererOf({ part, helmfile }: Release): JsonObject {
-  const places = (key: string): (Part | undefined)[] => [part.get(key), fieldOf(helmfile, 'helmDefaults', key)];
+function postRendererOf({ node, helmfile }: Release): JsonObject {
+  const places = (key: string): (YamlNode | undefined)[] => [node.get(key), fieldOf(helmfile, 'helmDefaults', key)];
   const postRenderer = places('postRenderer').find((each) => each?.text)?.text;
   const args =
     places('postRendererArgs')
@@ -188,9 +189,9 @@ function postRendererOf({ part, helmfile }: Release): JsonObject {
 const ACCESS_SETTINGS = ['username', 'caFile', 'certFile', 'skipTLSVerify', 'registryConfig', 'managed'];
 
 function chartOf(release: Release, repositories: Repositories, reading: Reading): JsonObject {
-  const { part } = release;
-  const chart = part.get('chart').text ?? part.get('directory').text ?? '';
-  const version = part.get('version').as('text').text ?? (settingOf(release, 'devel') ? '>0.0.0-0' : undefined);
+  const { node } = release;
+  const chart = node.get('chart').text ?? node.get('directory').text ?? '';
+  const version = node.get('version').as('text').text ?? (settingOf(release, 'devel') ? '>0.0.0-0' : undefined);
   const [alias, ...name] = chart.split('/');
   const repository = name.length > 0 ? repositories.get(alias) : undefined;
   const { url, oci, plainHttp } = repository?.map ?? {};

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { type Json, type JsonObject, type JsonPath, valueAt, withValue } from '../../model/core/index.js';
 import { readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
-import { type Part, YamlFile } from '../files/yaml-file.js';
+import { YamlFile, type YamlNode } from '../files/yaml-file.js';
 import { mergeValues } from '../helm-chart.js';
 import type { ReleaseId } from './record-values.js';
 
@@ -15,7 +15,7 @@ export const needsHelmfile = (path: string): boolean => path.endsWith('.gotmpl')
 
 /** Merges a release's `values`, `set` and `setString` in the order in which Helm would get them. */
 export async function valuesOf(
-  release: Part,
+  release: YamlNode,
   embed: () => Promise<string[]>,
   reading: Reading,
 ): Promise<{ values: JsonObject; setIntegers: JsonObject }> {
@@ -59,11 +59,11 @@ const nameOf = (steps: JsonPath): string =>
     .join('');
 
 /** helmfile skips a `set` entry whose value is empty, and `helmfile build` prints it with only its name. */
-function checkEmptyEntry(entry: Part, reading: Reading): void {
+function checkEmptyEntry(entry: YamlNode, reading: Reading): void {
   if (entry.children.length > 1) reading.problem('set: expected a name, and value, values or file', entry);
 }
 
-async function layersOf(release: Part, embed: () => Promise<string[]>, reading: Reading): Promise<JsonObject[]> {
+async function layersOf(release: YamlNode, embed: () => Promise<string[]>, reading: Reading): Promise<JsonObject[]> {
   const entries = reading.list(release.get('values'));
   const layers = entries.some(({ text = '' }) => needsHelmfile(text))
     ? (await embed()).flatMap((text) => rendered(text, release, reading))
@@ -74,15 +74,15 @@ async function layersOf(release: Part, embed: () => Promise<string[]>, reading: 
   return layers.map(({ map = {} }) => map);
 }
 
-function rendered(text: string, release: Part, reading: Reading): Part[] {
+function rendered(text: string, release: YamlNode, reading: Reading): YamlNode[] {
   reading.charge(text.length, 'the values that helmfile rendered');
   return new YamlFile(text, release.file.folder, () => release.get('values').where()).documents();
 }
 
-async function readLayers(release: Part, entries: Part[], reading: Reading): Promise<Part[]> {
+async function readLayers(release: YamlNode, entries: YamlNode[], reading: Reading): Promise<YamlNode[]> {
   const prefix = release.get('valuesPathPrefix').text ?? '';
   const mayLack = /^(Info|Warn|Debug)$/.test(release.get('missingFileHandler').text ?? '');
-  const layers: Part[] = [];
+  const layers: YamlNode[] = [];
   for (const entry of entries) {
     const path = entry.text && resolve(release.file.folder, prefix + entry.text);
     if (!path) layers.push(entry);

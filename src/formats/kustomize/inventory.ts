@@ -1,6 +1,7 @@
 import { GROUP, holds, type JsonObject, MultiMap } from '../../model/core/index.js';
 import type { GraphView } from '../../model/run/index.js';
-import { canonicalJson, formatItemId, hashText, INVENTORY_ANNOTATION, type ItemId } from '../../support/index.js';
+import { canonicalJson, hashText } from '../../support/index.js';
+import { formatItemId, INVENTORY_ANNOTATION, type ItemId } from '../common/index.js';
 
 type Node = GraphView['items'][number];
 

@@ -2,7 +2,7 @@ import { join, posix } from 'node:path';
 import { quote } from '../../model/input/index.js';
 import { describeReadError, displayPath, readText } from '../files/disk.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import type { Template } from '../go-template/index.js';
 import { type Component, localPathOf } from './components.js';
 import { type Conversion, embeddedText, parseText } from './conversion.js';
@@ -10,7 +10,7 @@ import { Unknown } from './value.js';
 
 export interface Blueprint {
   /** The content of blueprint.yaml. */
-  definition: Part;
+  definition: YamlNode;
   /** Reads another file of the blueprint. Throws if there is none. A path cannot lead out of the blueprint. */
   read(path: string): Template;
   /** What `cd://` references and the template functions start from. */
@@ -22,7 +22,7 @@ export const NO_COMPONENT = new Unknown(
 );
 
 /** Reads a YAML file of a blueprint. Throws if it is missing or empty. */
-export function documentAt(read: Blueprint['read'], path: string, reading: Reading): Part {
+export function documentAt(read: Blueprint['read'], path: string, reading: Reading): YamlNode {
   const document = parseText(read(path), reading);
   if (!document) throw new Error(`the blueprint's file ${quote(path)} is empty`);
   return document;
@@ -42,7 +42,7 @@ export const filesInFolder =
   };
 
 const filesInline =
-  (filesystem: Part): Blueprint['read'] =>
+  (filesystem: YamlNode): Blueprint['read'] =>
   (path) => {
     const plain = posix.join('/', path).slice(1);
     const spellings = [filesystem.get(...plain.split('/')), filesystem.get(plain), filesystem.get(`/${plain}`)];
@@ -52,7 +52,7 @@ const filesInline =
   };
 
 /** The component that a root Installation's spec names. */
-export function componentOf(spec: Part, { components }: Conversion): Component | Unknown {
+export function componentOf(spec: YamlNode, { components }: Conversion): Component | Unknown {
   const [inline, reference] = [
     spec.get('componentDescriptor', 'inline', 'component'),
     spec.get('componentDescriptor', 'ref'),
@@ -61,7 +61,7 @@ export function componentOf(spec: Part, { components }: Conversion): Component |
 }
 
 /** Loads the blueprint that the `blueprint` field of an Installation or an InstallationTemplate gives. */
-export function loadBlueprint(field: Part, from: Component | Unknown, conversion: Conversion): Blueprint | Unknown {
+export function loadBlueprint(field: YamlNode, from: Component | Unknown, conversion: Conversion): Blueprint | Unknown {
   const { reading, components } = conversion;
   const load = (read: Blueprint['read'], component: Component | Unknown): Blueprint => ({
     definition: documentAt(read, 'blueprint.yaml', reading),

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
-import { unpackChart } from '../../support/index.js';
-import type { Part } from '../files/yaml-file.js';
+import { unpackChart } from '../common/index.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { inlineHelm } from '../helm-chart.js';
 import { localPathOf } from './components.js';
 import { type Conversion, withoutGaps } from './conversion.js';
@@ -8,7 +8,7 @@ import { resourceOfKey } from './functions.js';
 import { Unknown } from './value.js';
 
 /** Converts the `chart` of a Helm deploy item into the fields of a `helm` item. Returns undefined if it needs a registry. */
-export async function chartOf(chart: Part, conversion: Conversion): Promise<JsonObject | undefined> {
+export async function chartOf(chart: YamlNode, conversion: Conversion): Promise<JsonObject | undefined> {
   const { reading } = conversion;
   const reference = chart.get('ref').text;
   if (reference) return inRegistry(reference);
@@ -19,7 +19,7 @@ export async function chartOf(chart: Part, conversion: Conversion): Promise<Json
   const raw = chart.get('archive', 'raw');
   if (raw.text) {
     const unpack = async (): Promise<Json> => (await unpackChart(Buffer.from(raw.text ?? '', 'base64'))) as Json;
-    const chartFiles = await reading.attempt(unpack, { subject: 'chart.archive.raw', part: raw });
+    const chartFiles = await reading.attempt(unpack, { subject: 'chart.archive.raw', node: raw });
     return { chart: 'archive', chartFiles: chartFiles ?? {} };
   }
   const resource = resourceOf(chart, conversion);
@@ -33,7 +33,7 @@ function inRegistry(reference: string): JsonObject {
 }
 
 /** The component resource that `resourceRef` or `fromResource` names. */
-function resourceOf(chart: Part, conversion: Conversion): Part | undefined {
+function resourceOf(chart: YamlNode, conversion: Conversion): YamlNode | undefined {
   const key = chart.get('resourceRef').text;
   if (key) return resourceOfKey(key, conversion);
   const { components } = conversion;
@@ -45,10 +45,10 @@ function resourceOf(chart: Part, conversion: Conversion): Part | undefined {
   return found instanceof Unknown ? undefined : found.resource;
 }
 
-async function chartOfResource(resource: Part, { reading }: Conversion): Promise<JsonObject | undefined> {
+async function chartOfResource(resource: YamlNode, { reading }: Conversion): Promise<JsonObject | undefined> {
   const path = localPathOf(resource);
   if (path) {
-    const local = await reading.attempt(() => inlineHelm({ chart: path }, '.'), { subject: 'input', part: resource });
+    const local = await reading.attempt(() => inlineHelm({ chart: path }, '.'), { subject: 'input', node: resource });
     reading.charge(JSON.stringify(local ?? {}).length, path);
     return local ?? {};
   }

@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { escapePlaceholders } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { type Conversion, withoutGaps } from './conversion.js';
 import type { Cluster } from './targets.js';
 
@@ -11,7 +11,7 @@ import type { Cluster } from './targets.js';
  */
 export function checksOf(
   deployItem: JsonObject,
-  config: Part,
+  config: YamlNode,
   clusterFor: (targetName: string | undefined) => Cluster | undefined,
   { reading, targets, live }: Conversion,
 ): { checks?: JsonObject; exports: JsonObject } {
@@ -22,9 +22,9 @@ export function checksOf(
   ];
   if (custom.length + exported.length === 0) return { exports: {} };
 
-  const entryOf = (part: Part, fields: Record<string, Json | undefined>): JsonObject => {
-    const entry = reading.from(part, escapePlaceholders(withoutGaps(fields)) as JsonObject);
-    targets.use(clusterFor(part.get('targetName').text), entry, part);
+  const entryOf = (node: YamlNode, fields: Record<string, Json | undefined>): JsonObject => {
+    const entry = reading.from(node, escapePlaceholders(withoutGaps(fields)) as JsonObject);
+    targets.use(clusterFor(node.get('targetName').text), entry, node);
     return entry;
   };
   const ready = custom.map((check) => {
@@ -37,9 +37,9 @@ export function checksOf(
   const fields = withoutGaps({ name, dependsOn: [deployItem.name ?? null], timeout: deployItem.timeout });
   const checks = reading.from(config, { ...fields, landscaper: spec });
 
-  const tokens = exported.map((part) => {
-    const { key, jsonPath, fromResource, fromObjectRef } = part.map ?? {};
-    const field = entryOf(part, { jsonPath, fromResource, fromObjectRef });
+  const tokens = exported.map((node) => {
+    const { key, jsonPath, fromResource, fromObjectRef } = node.map ?? {};
+    const field = entryOf(node, { jsonPath, fromResource, fromObjectRef });
     return [key, live.add({ item: checks, key: String(key), field })];
   });
   return { checks, exports: Object.fromEntries(tokens) };

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../model/core/index.js';
 import type { Reading } from '../files/reading.js';
-import { type Part, YamlFile } from '../files/yaml-file.js';
+import { YamlFile, type YamlNode } from '../files/yaml-file.js';
 import type { Template } from '../go-template/index.js';
 import type { Components } from './components.js';
 import { API_GROUP } from './detect.js';
@@ -18,7 +18,7 @@ export interface Conversion {
   /** The names of the imports that `given` may set. */
   rootImports: Set<string>;
   /** The DataObjects, Targets, Contexts, ConfigMaps and Secrets of the input, by `KIND/NAME`. */
-  resources: Map<string, Part[]>;
+  resources: Map<string, YamlNode[]>;
   components: Components;
   targets: Targets;
   live: LiveValues;
@@ -27,7 +27,7 @@ export interface Conversion {
 }
 
 /** What the installations of one level can import: their parent's imports and each other's exports, by name. */
-export interface Scope {
+export interface Importable {
   data: Map<string, Value>;
   targets: Map<string, Value>;
   /** The parent's optional imports that have no value. Importing one of them is the same as not importing it. */
@@ -40,8 +40,8 @@ export interface Scope {
   depth: number;
 }
 
-export const labelOf = (object: Part, key: string): Part => object.get('metadata', 'labels', key);
-export const annotationOf = (object: Part, key: string): Part => object.get('metadata', 'annotations', key);
+export const labelIn = (object: YamlNode, key: string): YamlNode => object.get('metadata', 'labels', key);
+export const annotationOf = (object: YamlNode, key: string): YamlNode => object.get('metadata', 'annotations', key);
 
 /** Finds a resource of the input in this namespace. An object without a namespace is in all of them. */
 export function findResource(
@@ -49,14 +49,14 @@ export function findResource(
   kind: string,
   name: Json | undefined,
   namespace: string | undefined,
-): Part | undefined {
+): YamlNode | undefined {
   return resources
     .get(`${kind}/${name}`)
     ?.find((object) => !namespace || (object.get('metadata', 'namespace').text ?? namespace) === namespace);
 }
 
 /** The item fields that follow from an object's annotations. */
-export const policyOf = (object: Part): JsonObject =>
+export const policyIn = (object: YamlNode): JsonObject =>
   annotationOf(object, KEEP).value === 'true' ? { onOrphan: 'abandon' } : {};
 
 /** The type and spec of an item that Coppice can order but not apply. */
@@ -68,7 +68,7 @@ export const withoutGaps = (fields: Record<string, Json | undefined>): JsonObjec
   ) as JsonObject;
 
 /** Text that is embedded in the string `host`. Its lines map to those of the outer file if that is a block scalar. */
-export function embeddedText(host: Part, text: string): Template {
+export function embeddedText(host: YamlNode, text: string): Template {
   const where = (line: number): string => {
     const first = host.line();
     const isBlock = host.value === text && /\|[-+\d]*\s*(#.*)?\s*$/.test(host.file.text.split('\n')[first - 1] ?? '');
@@ -78,7 +78,7 @@ export function embeddedText(host: Part, text: string): Template {
 }
 
 /** Parses embedded or rendered YAML. Returns its first document, or undefined if it has none. */
-export function parseText({ text, where }: Template, reading: Reading): Part | undefined {
+export function parseText({ text, where }: Template, reading: Reading): YamlNode | undefined {
   const file = new YamlFile(text, '.', where);
   reading.charge(file.parsed('kubectl').size, 'a blueprint');
   reading.checkRepeatedKeys(file, 'kubectl');
@@ -86,5 +86,5 @@ export function parseText({ text, where }: Template, reading: Reading): Part | u
 }
 
 /** Parses YAML that is embedded in the string `host`. Errors point at the lines of the outer file. */
-export const embedded = (host: Part, text: string, reading: Reading): Part | undefined =>
+export const embedded = (host: YamlNode, text: string, reading: Reading): YamlNode | undefined =>
   parseText(embeddedText(host, text), reading) ?? reading.problem(`${host.key} is empty`, host);

@@ -1,6 +1,6 @@
 import type { DeletionGroups } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 
 type Selectors = DeletionGroups[number];
 
@@ -16,7 +16,7 @@ const PREDEFINED = new Map<string, Selectors>([
 
 /** Converts the lists of deletion groups in a deploy item's config. An empty list counts as absent. */
 export function deletionGroupsOf(
-  config: Part,
+  config: YamlNode,
   reading: Reading,
 ): Partial<Record<(typeof GROUP_LISTS)[number], DeletionGroups>> {
   return Object.fromEntries(
@@ -27,7 +27,7 @@ export function deletionGroupsOf(
   );
 }
 
-function selectorsOf(group: Part, reading: Reading): Selectors {
+function selectorsOf(group: YamlNode, reading: Reading): Selectors {
   const [predefined, custom] = [group.get('predefinedResourceGroup'), group.get('customResourceGroup')];
   for (const field of [...predefined.children, ...custom.children].filter(({ value }) => value)) {
     if (field.key === 'forceDelete') reading.warn('forceDelete is ignored: Coppice removes no finalizers', field);
@@ -45,7 +45,7 @@ function selectorsOf(group: Part, reading: Reading): Selectors {
   return [];
 }
 
-function selectorOf(resource: Part, reading: Reading): Selectors[number] {
+function selectorOf(resource: YamlNode, reading: Reading): Selectors[number] {
   const textsAt = (key: string): string[] => reading.list(resource.get(key)).map(({ text }) => text ?? '');
   const [names, namespaces] = [textsAt('names'), textsAt('namespaces')];
   return {

@@ -2,16 +2,16 @@ import { gunzipSync } from 'node:zlib';
 import { formatBytes, type Json, type JsonObject, LIMITS, valueAt } from '../../model/core/index.js';
 import { durationMs, escapePlaceholders, quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { chartOf } from './charts.js';
 import { checksOf } from './checks.js';
 import {
   annotationOf,
   type Conversion,
   embedded,
-  labelOf,
-  policyOf,
-  type Scope,
+  type Importable,
+  labelIn,
+  policyIn,
   unsupported,
   withoutGaps,
 } from './conversion.js';
@@ -32,7 +32,7 @@ export interface Deployed {
 }
 
 /** The entries of an Execution's list, which a live object has only in compressed form. */
-export function entriesOf(execution: Part, reading: Reading): Part[] {
+export function listedItemsOf(execution: YamlNode, reading: Reading): YamlNode[] {
   const [plain, compressed] = [execution.get('spec', 'deployItems'), execution.get('spec', 'deployItemsCompressed')];
   if (!compressed.isPresent || plain.children.length > 0) {
     if (plain.value === undefined) reading.problem('the Execution has no spec.deployItems; write [] for none', plain);
@@ -53,7 +53,7 @@ export function entriesOf(execution: Part, reading: Reading): Part[] {
 }
 
 /** Converts an entry of an Execution or of a rendered blueprint. */
-export function deployEntry(entry: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
+export function deployEntry(entry: YamlNode, scope: Importable, conversion: Conversion): Promise<Deployed> {
   const { name = null, dependsOn } = entry.map ?? {};
   return deploy(
     conversion.reading.from(entry, { name, ...(dependsOn ? { dependsOn } : {}) }),
@@ -64,12 +64,12 @@ export function deployEntry(entry: Part, scope: Scope, conversion: Conversion): 
 }
 
 /** Converts a DeployItem. Its own name is generated, so its name and dependencies are taken from its metadata. */
-export function deployObject(object: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
+export function deployObject(object: YamlNode, scope: Importable, conversion: Conversion): Promise<Deployed> {
   const { reading } = conversion;
-  const name = labelOf(object, `execution.${API_GROUP}/name`).text ?? object.get('metadata', 'name').value ?? null;
+  const name = labelIn(object, `execution.${API_GROUP}/name`).text ?? object.get('metadata', 'name').value ?? null;
   const annotation = annotationOf(object, `execution.${API_GROUP}/dependsOn`);
   const dependsOn = reading.from(annotation, annotation.text?.match(/[^,\s]+/g) ?? []);
-  return deploy(reading.from(object, { name, dependsOn, ...policyOf(object) }), object.get('spec'), scope, conversion);
+  return deploy(reading.from(object, { name, dependsOn, ...policyIn(object) }), object.get('spec'), scope, conversion);
 }
 
 /** Lists the items of one level's deploy items. What depends on a deploy item waits for its checks too. */
@@ -87,7 +87,7 @@ export function itemsOf(deployed: Deployed[]): JsonObject[] {
 }
 
 /** Adds the type and spec to `item`. */
-async function deploy(item: JsonObject, spec: Part, scope: Scope, conversion: Conversion): Promise<Deployed> {
+async function deploy(item: JsonObject, spec: YamlNode, scope: Importable, conversion: Conversion): Promise<Deployed> {
   const { reading } = conversion;
   const [type = '', config] = [spec.get('type').text, spec.get('config')];
   const refuse = (why: string): Deployed => ({
@@ -119,7 +119,7 @@ async function deploy(item: JsonObject, spec: Part, scope: Scope, conversion: Co
 }
 
 /** A deploy item's `target` names an import, an entry of one, or a Target. */
-function clusterAt(target: Part, scope: Scope, conversion: Conversion): Cluster | undefined {
+function clusterAt(target: YamlNode, scope: Importable, conversion: Conversion): Cluster | undefined {
   const { name, import: imported, index, key } = target.map ?? {};
   if (name) return clusterNamed(String(name), scope, conversion);
   if (!imported) return undefined;
@@ -129,17 +129,17 @@ function clusterAt(target: Part, scope: Scope, conversion: Conversion): Cluster 
   return valueAt(found, ['metadata', 'name']) ? clusterOf(found as Json, alias) : { name: alias };
 }
 
-function clusterNamed(name: string, scope: Scope, conversion: Conversion): Cluster {
+function clusterNamed(name: string, scope: Importable, conversion: Conversion): Cluster {
   const inScope = [...scope.targets.values()].find((each) => valueAt(each as Json, ['metadata', 'name']) === name);
   return clusterOf((inScope as Json | undefined) ?? targetNamed(name, scope.namespace, conversion));
 }
 
 /** Go's durations have several units, as in 1h30m. */
-const millisecondsIn = ({ text }: Part): number =>
-  (text?.match(/[\d.]+(ms|s|m|h)/g) ?? []).reduce((sum, part) => sum + durationMs(part), 0);
+const millisecondsIn = ({ text }: YamlNode): number =>
+  (text?.match(/[\d.]+(ms|s|m|h)/g) ?? []).reduce((sum, node) => sum + durationMs(node), 0);
 
 /** An item has one timeout, so it gets the longest of the deploy item's and of Helm's operations. */
-function timeoutOf(own: Part, operations: Part[]): JsonObject {
+function timeoutOf(own: YamlNode, operations: YamlNode[]): JsonObject {
   if (own.text === 'none') return { timeout: '24h' };
   const total = Math.max(...[own, ...operations.map((each) => each.get('timeout'))].map(millisecondsIn));
   return total > 0 ? { timeout: `${Math.min(Math.round(total), durationMs('24h'))}ms` } : {};
@@ -152,7 +152,7 @@ const INSTEAD = new Map([
   ['takeOwnership', '--adopt'],
 ]);
 
-function warnOfSettings(config: Part, operations: Part[], reading: Reading): void {
+function warnOfSettings(config: YamlNode, operations: YamlNode[], reading: Reading): void {
   for (const setting of operations.flatMap(({ children }) => children)) {
     if (!setting.value || FOLLOWED_SETTINGS.includes(setting.key)) continue;
     const advice = INSTEAD.has(setting.key) ? `; pass ${INSTEAD.get(setting.key)} instead` : '';
@@ -165,7 +165,7 @@ function warnOfSettings(config: Part, operations: Part[], reading: Reading): voi
 }
 
 /** Returns the spec of a `helm` item, or a string with the reason why there can be none. */
-async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObject | string> {
+async function helmSpec(config: YamlNode, conversion: Conversion): Promise<JsonObject | string> {
   if (config.get('updateStrategy').text === 'merge')
     return 'the updateStrategy "merge" is not supported, and live values would be overwritten; remove it';
   const chart = await chartOf(config.get('chart'), conversion);
@@ -174,8 +174,8 @@ async function helmSpec(config: Part, conversion: Conversion): Promise<JsonObjec
     const fault = source ? `its chart.${source} needs Landscaper's registries` : 'its config names no chart';
     return `${fault}; pass chart.ref, chart.helmChartRepo or chart.archive, or the component-constructor.yaml`;
   }
-  const warnIf = (isSet: unknown, part: Part, text: string): void =>
-    void (isSet && conversion.reading.warn(text, part));
+  const warnIf = (isSet: unknown, node: YamlNode, text: string): void =>
+    void (isSet && conversion.reading.warn(text, node));
   const [asRelease, noDefault] = [config.get('helmDeployment'), config.get('readinessChecks', 'disableDefault')];
   const isManifestOnly = asRelease.value === false;
   warnIf(

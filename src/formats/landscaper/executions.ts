@@ -1,6 +1,6 @@
 import { InvalidInputError, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { comparedWords, compileTemplate, RefusedFunctionError, type Template } from '../go-template/index.js';
 import type { Blueprint } from './blueprint-files.js';
 import { descriptorOf } from './components.js';
@@ -15,7 +15,7 @@ export const PASS_RENDERED = 'pass the Installations, Execution or DeployItems t
 export interface Instance {
   blueprint: Blueprint;
   /** The spec of the Installation or InstallationTemplate. Undefined for a Blueprint that is passed alone. */
-  spec: Part | undefined;
+  spec: YamlNode | undefined;
   /** The values of the blueprint's imports. An optional import that has no value is not in it. */
   imports: Map<string, Value>;
 }
@@ -33,11 +33,11 @@ export function allKnown(values: Map<string, Value>, what: string): JsonObject |
  * Unknown if only Landscaper can render it or an input has no value, and throws if the template is faulty.
  */
 export async function renderExecution(
-  execution: Part,
+  execution: YamlNode,
   instance: Instance,
   conversion: Conversion,
   extra: JsonObject | Unknown = {},
-): Promise<Part | Unknown | undefined> {
+): Promise<YamlNode | Unknown | undefined> {
   const { reading } = conversion;
   const subject = `the blueprint's ${execution.path.at(-2)} ${quote(execution.get('name').text ?? '')}`;
   const cannot = (why: string): Unknown => new Unknown(`${subject} cannot be rendered: ${why}`);
@@ -101,7 +101,7 @@ async function render(
   input: Json,
   { blueprint }: Instance,
   conversion: Conversion,
-): Promise<Part | Unknown | undefined> {
+): Promise<YamlNode | Unknown | undefined> {
   const { reading } = conversion;
   const compiled = compileTemplate(template, libraryOf(blueprint, conversion), reading);
   const rendered = await renderWithTokens(compiled, input, comparedWords(template.text)).catch((error: unknown) => {

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { mergeValues } from '../helm-chart.js';
-import type { Conversion, Scope } from './conversion.js';
+import type { Conversion, Importable } from './conversion.js';
 import { API_GROUP } from './detect.js';
 import { allKnown, type Instance, renderExecution } from './executions.js';
 import { withMappings } from './sources.js';
@@ -13,7 +13,7 @@ import { Unknown, type Value } from './value.js';
  */
 export async function exportsOf(
   instance: Instance,
-  scope: Scope,
+  scope: Importable,
   deployItems: Map<string, Value>,
   conversion: Conversion,
 ): Promise<Map<string, Value> | Unknown> {
@@ -37,7 +37,7 @@ export async function exportsOf(
 export function shareExports(
   spec: NonNullable<Instance['spec']>,
   exports: Map<string, Value> | Unknown,
-  scope: Scope,
+  scope: Importable,
 ): [name: string, value: Value][] {
   const exported = (name = ''): Value => {
     if (exports instanceof Unknown) return exports;

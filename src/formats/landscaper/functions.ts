@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 import { type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { parseDocuments } from '../../support/yaml/index.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import type { Library } from '../go-template/index.js';
 import type { Blueprint } from './blueprint-files.js';
-import { type Component, descriptorOf, idOf, localPathOf, resourcesOf } from './components.js';
+import { type Component, componentId, descriptorOf, localPathOf, resourcesOf } from './components.js';
 import type { Conversion } from './conversion.js';
 import { Unknown } from './value.js';
 
@@ -39,14 +39,16 @@ export function libraryOf(blueprint: Blueprint, { components }: Conversion): Lib
     return [named ?? known(blueprint.component), matches];
   };
   const nothingMatches = (component: Component, what: string, args: string[]): Error =>
-    new Error(`the component ${quote(idOf(component))} has no ${what} with ${args.slice(args.length % 2).join(' ')}`);
+    new Error(
+      `the component ${quote(componentId(component))} has no ${what} with ${args.slice(args.length % 2).join(' ')}`,
+    );
   const getResources = (...args: string[]): JsonObject[] => {
     const [component, matches] = searchOf(args);
     const found = resourcesOf(component).filter(matches);
     if (found.length === 0) throw nothingMatches(component, 'resource', args);
     return found;
   };
-  const resourceAt = (reference = ''): { component: Component; resource: Part } =>
+  const resourceAt = (reference = ''): { component: Component; resource: YamlNode } =>
     known(components.resource(blueprint.component, uriOf(reference)));
 
   const functions: Library['functions'] = {
@@ -65,7 +67,7 @@ export function libraryOf(blueprint: Blueprint, { components }: Conversion): Lib
     },
     getResourceKey(reference) {
       const { component, resource } = resourceAt(reference);
-      return Buffer.from(`${idOf(component)} ${resource.get('name').text}`).toString('base64');
+      return Buffer.from(`${componentId(component)} ${resource.get('name').text}`).toString('base64');
     },
     getResourceContent(reference = '') {
       const { resource } = resourceAt(reference);
@@ -84,7 +86,7 @@ function likelyCalls(component: Component | Unknown): string[][] {
     if (typeof name !== 'string' || name.includes('/')) return [];
     const image = valueAt(access, ['imageReference']);
     return [
-      ['getResource', idOf(component), 'name', name],
+      ['getResource', componentId(component), 'name', name],
       ['getResourceKey', `cd://resources/${name}`],
       ...(typeof image === 'string' ? ['ociRefRepo', 'ociRefVersion'].map((each) => [each, image]) : []),
     ];
@@ -92,7 +94,7 @@ function likelyCalls(component: Component | Unknown): string[][] {
 }
 
 /** Finds the resource that `getResourceKey` made this key for. Returns undefined for a key from Landscaper itself. */
-export function resourceOfKey(key: string, { components }: Conversion): Part | undefined {
+export function resourceOfKey(key: string, { components }: Conversion): YamlNode | undefined {
   const [id = '', name] = Buffer.from(key, 'base64').toString().split(' ');
   const resources = components.byId(id)?.get('resources').children;
   return resources?.find((resource) => resource.get('name').text === name);

@@ -1,14 +1,14 @@
 import { isJsonObject, type Json, type JsonPath, parsePath, valueAt, withValue } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import type { Blueprint } from './blueprint-files.js';
-import type { Conversion, Scope } from './conversion.js';
+import type { Conversion, Importable } from './conversion.js';
 import { type Instance, renderExecution } from './executions.js';
 import { type Validate, validatorOf } from './schemas.js';
 import { mapTargetNames, providedBy, targetNamed } from './sources.js';
 import { parsedOrText, Unknown, type Value } from './value.js';
 
-const isTarget = (definition: Part): boolean =>
+const isTarget = (definition: YamlNode): boolean =>
   definition.get('targetType').isPresent || /^target/.test(definition.get('type').text ?? '');
 
 /**
@@ -17,17 +17,23 @@ const isTarget = (definition: Part): boolean =>
  */
 export async function instantiate(
   blueprint: Blueprint,
-  spec: Part | undefined,
-  outer: Scope,
+  spec: YamlNode | undefined,
+  outer: Importable,
   conversion: Conversion,
-): Promise<{ instance: Instance; scope: Scope }> {
+): Promise<{ instance: Instance; scope: Importable }> {
   const { reading } = conversion;
   const provided = spec ? providedBy(spec, outer, conversion) : new Map<string, Value>();
   const instance: Instance = { blueprint, spec, imports: new Map() };
-  const scope: Scope = { ...outer, data: new Map(), targets: new Map(), absent: new Set(), depth: outer.depth + 1 };
+  const scope: Importable = {
+    ...outer,
+    data: new Map(),
+    targets: new Map(),
+    absent: new Set(),
+    depth: outer.depth + 1,
+  };
 
   /** An import's nested imports count only if it has a value itself. */
-  const define = async (list: Part, isActive: boolean): Promise<void> => {
+  const define = async (list: YamlNode, isActive: boolean): Promise<void> => {
     for (const definition of reading.list(list)) {
       const name = definition.get('name').text ?? '';
       if (outer.depth === 0) conversion.rootImports.add(name);
@@ -62,7 +68,7 @@ export async function instantiate(
 }
 
 /** What the run's parameters set in an import of a root installation: `imports.db`, or a part such as `imports.db.port`. */
-function overridesOf(name: string, { depth }: Scope, { given }: Conversion): [JsonPath, Json][] {
+function overridesOf(name: string, { depth }: Importable, { given }: Conversion): [JsonPath, Json][] {
   if (depth > 0) return [];
   const inFile = valueAt(given, ['imports', name]);
   const dotted = Object.entries(given).flatMap(([key, value]): [JsonPath, Json][] => {
@@ -74,17 +80,17 @@ function overridesOf(name: string, { depth }: Scope, { given }: Conversion): [Js
 }
 
 /** Returns undefined for an optional import, and otherwise what to do about the missing value. */
-function missing(definition: Part, { depth }: Scope): Unknown | undefined {
+function missing(definition: YamlNode, { depth }: Importable): Unknown | undefined {
   if (definition.get('required').value === false) return undefined;
   const flag = depth === 0 ? `, or pass --set imports.${definition.get('name').text}=VALUE` : '';
   return new Unknown(`${definition.where()} requires it; list it in the installation's imports${flag}`);
 }
 
 async function dataImport(
-  definition: Part,
+  definition: YamlNode,
   provided: Value | undefined,
   { blueprint, spec }: Instance,
-  outer: Scope,
+  outer: Importable,
   conversion: Conversion,
 ): Promise<Value | undefined> {
   const { reading } = conversion;
@@ -97,7 +103,7 @@ async function dataImport(
 
   const [schema, subject] = [definition.get('schema'), `the import ${quote(name)}`];
   const compile = (): Promise<Validate> => validatorOf(schema.value ?? {}, blueprint, conversion);
-  const validate = await reading.attempt(compile, { subject: `the schema of ${subject}`, part: schema });
+  const validate = await reading.attempt(compile, { subject: `the schema of ${subject}`, node: schema });
   if (!validate) return new Unknown('its schema is faulty');
   let result = value as Json;
   for (const [path, given] of overrides) result = overridden(result, path, given, validate);
@@ -118,10 +124,10 @@ function overridden(value: Json, path: JsonPath, given: Json, validate: Validate
 }
 
 function targetImport(
-  definition: Part,
+  definition: YamlNode,
   provided: Value | undefined,
   { spec }: Instance,
-  outer: Scope,
+  outer: Importable,
   conversion: Conversion,
 ): Value | undefined {
   const name = definition.get('name').text ?? '';

@@ -1,22 +1,22 @@
 import { isJsonObject, type Json, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { didYouMean, quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { type Blueprint, componentOf, filesInFolder, loadBlueprint, NO_COMPONENT } from './blueprint-files.js';
-import { BLUEPRINT_LISTS, contentOf, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
+import { BLUEPRINT_LISTS, convertBlueprint, expandBlueprint, siblingOfTemplate, standIn } from './blueprints.js';
 import { withoutIdleChecks } from './checks.js';
 import { type Component, Components, componentsIn, localPathOf } from './components.js';
-import { annotationOf, type Conversion, policyOf, type Scope } from './conversion.js';
-import { API_GROUP, isLandscaper, isOfGroup, kindOf } from './detect.js';
+import { annotationOf, type Conversion, type Importable, policyIn } from './conversion.js';
+import { API_GROUP, isLandscaper, isOfGroup, kindText } from './detect.js';
 import { PASS_RENDERED } from './executions.js';
 import { LiveValues } from './live-values.js';
-import { groupRendered, keyOf, looseDeployItems, nameOf, type Rendered, renderedContent } from './rendered.js';
-import { type Content, convertSiblings, type Sibling } from './siblings.js';
+import { groupRendered, keyOf, looseDeployItems, nameText, renderedContent, type Unconverted } from './rendered.js';
+import { type Converted, convertSiblings, type Sibling } from './siblings.js';
 import { Targets } from './targets.js';
 import { Unknown } from './value.js';
 
 /** Converts Landscaper's objects, and the components and values passed beside them, into one installation. */
-export async function convertLandscaper(objects: Part[], given: JsonObject, reading: Reading): Promise<JsonObject> {
+export async function convertLandscaper(objects: YamlNode[], given: JsonObject, reading: Reading): Promise<JsonObject> {
   const conversion: Conversion = {
     reading,
     given,
@@ -28,10 +28,10 @@ export async function convertLandscaper(objects: Part[], given: JsonObject, read
     installations: 0,
   };
   const own = objects.filter(isLandscaper);
-  const all = (kind: string): Part[] => own.filter((object) => kindOf(object) === kind);
+  const all = (kind: string): YamlNode[] => own.filter((object) => kindText(object) === kind);
   const { roots, rendered } = groupRendered(all('Installation'), all('Execution'), all('DeployItem'));
   const blueprint = blueprintBeside(all('Blueprint'), roots, conversion);
-  const scope: Scope = {
+  const scope: Importable = {
     data: new Map(),
     targets: new Map(),
     absent: new Set(),
@@ -51,14 +51,14 @@ export async function convertLandscaper(objects: Part[], given: JsonObject, read
     ...(await looseDeployItems(rendered, scope, conversion)),
   ];
   for (const [looped] of rendered.children.values())
-    reading.problem('the installation is its own ancestor', looped as Part);
+    reading.problem('the installation is its own ancestor', looped as YamlNode);
   conversion.live.connect(items);
   const refusals = conversion.targets.assignContexts(given, reading);
 
   const [named, ...others] = roots.length > 0 ? roots : all('Execution');
-  const name = named && others.length === 0 && nameOf(named);
+  const name = named && others.length === 0 && nameText(named);
   const parameters = parametersOf(conversion);
-  return reading.from(own[0] as Part, {
+  return reading.from(own[0] as YamlNode, {
     ...(name && { name }),
     parameters,
     // The parameters have been used up by now, so a run that has other values must be refused.
@@ -70,13 +70,14 @@ export async function convertLandscaper(objects: Part[], given: JsonObject, read
 const VALUE_KINDS = ['DataObject', 'Target', 'Context'];
 
 /** Collects the objects that provide values, and reports those that have no use here. */
-function resourcesAmong(objects: Part[], reading: Reading): MultiMap<Part> {
-  const resources = new MultiMap<Part>();
-  const foreign: Part[] = [];
+function resourcesAmong(objects: YamlNode[], reading: Reading): MultiMap<YamlNode> {
+  const resources = new MultiMap<YamlNode>();
+  const foreign: YamlNode[] = [];
   for (const object of objects.filter((each) => !isLandscaper(each) && componentsIn(each).length === 0)) {
-    const kind = kindOf(object);
+    const kind = kindText(object);
     const isCore = object.get('apiVersion').value === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
-    if (isCore || (isOfGroup(object) && VALUE_KINDS.includes(kind))) resources.add(`${kind}/${nameOf(object)}`, object);
+    if (isCore || (isOfGroup(object) && VALUE_KINDS.includes(kind)))
+      resources.add(`${kind}/${nameText(object)}`, object);
     else if (isOfGroup(object)) reading.warn(`the ${kind} is ignored`, object);
     else foreign.push(object);
   }
@@ -88,22 +89,26 @@ function resourcesAmong(objects: Part[], reading: Reading): MultiMap<Part> {
   const hasComponents = objects.some((each) => componentsIn(each).length > 0);
   const unused = [...resources.values()]
     .flat()
-    .filter((object) => !isOfGroup(object) && !hasComponents && !text.includes(nameOf(object)));
+    .filter((object) => !isOfGroup(object) && !hasComponents && !text.includes(nameText(object)));
   const [other] = [...foreign, ...unused];
   if (other) {
     const advice = 'pass them apart, or apply all as manifests through "kubernetes: files" of an installation file';
-    reading.problem(`Landscaper's objects are mixed with others; ${advice}`, objects.find(isLandscaper) as Part, other);
+    reading.problem(
+      `Landscaper's objects are mixed with others; ${advice}`,
+      objects.find(isLandscaper) as YamlNode,
+      other,
+    );
   }
   return resources;
 }
 
 /** The one Blueprint that is passed as a file of its own. Beside an Installation, a component's blueprints do not count. */
 function blueprintBeside(
-  blueprints: Part[],
-  roots: Part[],
+  blueprints: YamlNode[],
+  roots: YamlNode[],
   { reading, components }: Conversion,
 ): Blueprint | undefined {
-  const ownerOf = ({ file }: Part): Component | undefined =>
+  const ownerOf = ({ file }: YamlNode): Component | undefined =>
     components.all.find((each) => each.get('resources').children.some((entry) => localPathOf(entry) === file.folder));
   const [definition, second] = blueprints.filter((each) => roots.length === 0 || !ownerOf(each));
   if (!definition) return undefined;
@@ -118,7 +123,7 @@ function blueprintBeside(
 }
 
 /** An Installation's content is what Landscaper has made from it, if the input has that, and else its blueprint's. */
-function siblingOf(object: Part, rendered: Rendered, conversion: Conversion, beside?: Blueprint): Sibling {
+function siblingOf(object: YamlNode, rendered: Unconverted, conversion: Conversion, beside?: Blueprint): Sibling {
   const spec = object.get('spec');
   const load = (): Blueprint | Unknown => {
     const component = componentOf(spec, conversion);
@@ -126,23 +131,23 @@ function siblingOf(object: Part, rendered: Rendered, conversion: Conversion, bes
     const blueprint = loadBlueprint(spec.get('blueprint'), component, conversion);
     return blueprint instanceof Unknown ? new Unknown(`${blueprint.why}. You can also ${PASS_RENDERED}`) : blueprint;
   };
-  const convert = async (outer: Scope): Promise<Content> => {
+  const convert = async (outer: Importable): Promise<Converted> => {
     const scope = { ...outer, namespace: object.get('metadata', 'namespace').text };
-    const toSibling = (child: Part): Sibling => siblingOf(child, rendered, conversion);
+    const toSibling = (child: YamlNode): Sibling => siblingOf(child, rendered, conversion);
     const content = await renderedContent(keyOf(object), rendered, toSibling, scope, conversion);
-    return content ?? contentOf(spec, load, scope, conversion);
+    return content ?? convertBlueprint(spec, load, scope, conversion);
   };
-  const name = annotationOf(object, `${API_GROUP}/subinstallation-name`).text ?? nameOf(object);
-  return { item: conversion.reading.from(object, { name, ...policyOf(object) }), spec, convert };
+  const name = annotationOf(object, `${API_GROUP}/subinstallation-name`).text ?? nameText(object);
+  return { item: conversion.reading.from(object, { name, ...policyIn(object) }), spec, convert };
 }
 
 /** The items of a Blueprint that is passed without an Installation. */
-async function topLevelOf(blueprint: Blueprint, scope: Scope, conversion: Conversion): Promise<JsonObject[]> {
+async function topLevelOf(blueprint: Blueprint, scope: Importable, conversion: Conversion): Promise<JsonObject[]> {
   const { reading } = conversion;
   const { definition } = blueprint;
   const expand = (): ReturnType<typeof expandBlueprint> => expandBlueprint(blueprint, undefined, scope, conversion);
   const { items = [], blocked = [] } =
-    (await reading.attempt(expand, { subject: 'the Blueprint', part: definition })) ?? {};
+    (await reading.attempt(expand, { subject: 'the Blueprint', node: definition })) ?? {};
   for (const { execution, why } of blocked) {
     // Without these items the graph itself is unknown, so even `plan --from` is refused.
     if (items.length === 0 || execution.path.at(-2) === 'subinstallationExecutions') reading.problem(why, execution);

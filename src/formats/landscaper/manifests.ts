@@ -2,7 +2,7 @@ import { isJsonObject, type Json, type JsonObject, listNames, valueAt, withValue
 import { deletionGroupOf, escapePlaceholders, NO_GROUP, objectsIn, quote } from '../../model/input/index.js';
 import { hashText } from '../../support/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { KEEP } from './conversion.js';
 import { deletionGroupsOf, GROUP_LISTS } from './deletion-groups.js';
 
@@ -22,7 +22,7 @@ const NOT_FOLLOWED = ['annotateBeforeCreate', 'annotateBeforeDelete'];
 const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete'];
 
 /** Returns the spec of the `kubernetes` item at `path`, or a string with the reason why there can be none. */
-export function kubernetesSpec(config: Part, path: string, reading: Reading): JsonObject | string {
+export function kubernetesSpec(config: YamlNode, path: string, reading: Reading): JsonObject | string {
   const entries = reading.list(config.get('manifests'));
   // A template can leave the list empty. Without the key, it is more likely misspelt.
   if (config.get('manifests').value === undefined)
@@ -33,7 +33,7 @@ export function kubernetesSpec(config: Part, path: string, reading: Reading): Js
   const noWait: Annotations = config.get('readinessChecks', 'disableDefault').value
     ? { 'kapp.k14s.io/disable-wait': '' }
     : {};
-  const found: { part: Part; object: Json; annotations: Annotations }[] = [];
+  const found: { node: YamlNode; object: Json; annotations: Annotations }[] = [];
   for (const entry of entries) {
     // The first version of this configuration lists bare objects.
     const isBare = entry.get('kind').isPresent;
@@ -47,7 +47,7 @@ export function kubernetesSpec(config: Part, path: string, reading: Reading): Js
       reading.warn(`${step.key} is ignored`, step);
     }
     for (const { object, at } of objectsIn(manifest.value ?? null)) {
-      found.push({ part: manifest.get(...at), object, annotations: { ...POLICIES.get(policy), ...noWait } });
+      found.push({ node: manifest.get(...at), object, annotations: { ...POLICIES.get(policy), ...noWait } });
     }
   }
   const order = deletionOrder(
@@ -56,8 +56,8 @@ export function kubernetesSpec(config: Part, path: string, reading: Reading): Js
     found.map(({ object }) => object),
     reading,
   );
-  const objects = found.map(({ part, object, annotations }, index) =>
-    reading.from(part, escapePlaceholders(annotated(object, { ...annotations, ...order[index] }))),
+  const objects = found.map(({ node, object, annotations }, index) =>
+    reading.from(node, escapePlaceholders(annotated(object, { ...annotations, ...order[index] }))),
   );
   return { objects };
 }
@@ -73,7 +73,7 @@ const annotated = (object: Json, annotations: Annotations): Json =>
  * Expresses deletion groups as kapp's change rules, which order deletions in the same way. Returns the annotations of each
  * object. Landscaper has one list for an uninstall and one for an update, and Coppice records one order for both.
  */
-function deletionOrder(config: Part, path: string, objects: Json[], reading: Reading): Annotations[] {
+function deletionOrder(config: YamlNode, path: string, objects: Json[], reading: Reading): Annotations[] {
   const lists = deletionGroupsOf(config, reading);
   const leading = GROUP_LISTS.find((key) => lists[key]);
   if (!leading) return [];

@@ -1,34 +1,34 @@
 // The objects that Landscaper makes from a blueprint, as `kubectl get installations,executions,deployitems` lists them.
 
 import { type JsonObject, MultiMap } from '../../model/core/index.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { containing } from './blueprints.js';
-import { type Conversion, labelOf, policyOf, type Scope } from './conversion.js';
-import { type Deployed, deployEntry, deployObject, entriesOf, itemsOf } from './deploy-items.js';
+import { type Conversion, type Importable, labelIn, policyIn } from './conversion.js';
+import { type Deployed, deployEntry, deployObject, itemsOf, listedItemsOf } from './deploy-items.js';
 import { API_GROUP } from './detect.js';
-import { type Content, convertSiblings, type Sibling } from './siblings.js';
+import { type Converted, convertSiblings, type Sibling } from './siblings.js';
 import { Unknown } from './value.js';
 
-export const nameOf = (object: Part): string => object.get('metadata', 'name').text ?? '';
+export const nameText = (object: YamlNode): string => object.get('metadata', 'name').text ?? '';
 
 /** Returns `NAMESPACE/NAME` for an object, or for another name in that object's namespace. */
-export const keyOf = (object: Part, name = nameOf(object)): string =>
+export const keyOf = (object: YamlNode, name = nameText(object)): string =>
   `${object.get('metadata', 'namespace').text ?? ''}/${name}`;
 
 /** The objects that have not been converted yet, by the key of the installation or Execution that they belong to. */
-export interface Rendered {
-  children: MultiMap<Part>;
-  executions: MultiMap<Part>;
-  deployItems: MultiMap<Part>;
+export interface Unconverted {
+  children: MultiMap<YamlNode>;
+  executions: MultiMap<YamlNode>;
+  deployItems: MultiMap<YamlNode>;
 }
 
-function groupBy(objects: Part[], key: (object: Part) => string): MultiMap<Part> {
-  const groups = new MultiMap<Part>();
+function groupBy(objects: YamlNode[], key: (object: YamlNode) => string): MultiMap<YamlNode> {
+  const groups = new MultiMap<YamlNode>();
   for (const object of objects) groups.add(key(object), object);
   return groups;
 }
 
-function take(groups: MultiMap<Part>, key: string): Part[] {
+function take(groups: MultiMap<YamlNode>, key: string): YamlNode[] {
   const group = groups.at(key);
   groups.delete(key);
   return group;
@@ -36,14 +36,15 @@ function take(groups: MultiMap<Part>, key: string): Part[] {
 
 /** Separates the root Installations, whose parent is not in the input, from what belongs to another object. */
 export function groupRendered(
-  installations: Part[],
-  executions: Part[],
-  deployItems: Part[],
-): { roots: Part[]; rendered: Rendered } {
+  installations: YamlNode[],
+  executions: YamlNode[],
+  deployItems: YamlNode[],
+): { roots: YamlNode[]; rendered: Unconverted } {
   const known = new Set(installations.map((object) => keyOf(object)));
-  const parentOf = (object: Part): string => keyOf(object, labelOf(object, `${API_GROUP}/encompassed-by`).text ?? '/');
-  const executionOf = (object: Part): string =>
-    keyOf(object, labelOf(object, `execution.${API_GROUP}/managed-by`).text ?? '');
+  const parentOf = (object: YamlNode): string =>
+    keyOf(object, labelIn(object, `${API_GROUP}/encompassed-by`).text ?? '/');
+  const executionOf = (object: YamlNode): string =>
+    keyOf(object, labelIn(object, `execution.${API_GROUP}/managed-by`).text ?? '');
   const children = installations.filter((object) => known.has(parentOf(object)));
   return {
     roots: installations.filter((object) => !known.has(parentOf(object))),
@@ -62,11 +63,11 @@ const NOT_COMPUTED = new Unknown(
 /** Converts what Landscaper made from the Installation with this key. Returns undefined if the input has none of that. */
 export async function renderedContent(
   key: string,
-  rendered: Rendered,
-  siblingOf: (installation: Part) => Sibling,
-  outer: Scope,
+  rendered: Unconverted,
+  siblingOf: (installation: YamlNode) => Sibling,
+  outer: Importable,
   conversion: Conversion,
-): Promise<Content | undefined> {
+): Promise<Converted | undefined> {
   if (!Object.values(rendered).some((groups) => groups.has(key))) return undefined;
   const scope = { ...outer, data: new Map(), targets: new Map(), depth: outer.depth + 1 };
   const children = await convertSiblings(take(rendered.children, key).map(siblingOf), scope, conversion);
@@ -77,19 +78,19 @@ export async function renderedContent(
 /** An Execution's list says what should exist. Its DeployItems, if they are given too, add only their annotations. */
 async function deployItemsOf(
   key: string,
-  rendered: Rendered,
-  scope: Scope,
+  rendered: Unconverted,
+  scope: Importable,
   conversion: Conversion,
 ): Promise<JsonObject[]> {
   const [executions, objects] = [take(rendered.executions, key), take(rendered.deployItems, key)];
   const deployed: Deployed[] = [];
   if (executions.length === 0)
     for (const object of objects) deployed.push(await deployObject(object, scope, conversion));
-  const byName = new Map(objects.map((object) => [labelOf(object, `execution.${API_GROUP}/name`).value, object]));
+  const byName = new Map(objects.map((object) => [labelIn(object, `execution.${API_GROUP}/name`).value, object]));
   for (const execution of executions) {
-    for (const entry of entriesOf(execution, conversion.reading)) {
+    for (const entry of listedItemsOf(execution, conversion.reading)) {
       const [converted, live] = [await deployEntry(entry, scope, conversion), byName.get(entry.get('name').value)];
-      Object.assign(converted.item, policyOf(execution), live && policyOf(live));
+      Object.assign(converted.item, policyIn(execution), live && policyIn(live));
       deployed.push(converted);
     }
   }
@@ -98,8 +99,8 @@ async function deployItemsOf(
 
 /** Converts the deploy items that belong to no Installation. They keep their plain names, unless two would collide. */
 export async function looseDeployItems(
-  rendered: Rendered,
-  scope: Scope,
+  rendered: Unconverted,
+  scope: Importable,
   conversion: Conversion,
 ): Promise<JsonObject[]> {
   const groups: { name: string; items: JsonObject[] }[] = [];

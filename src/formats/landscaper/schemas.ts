@@ -18,10 +18,10 @@ export async function validatorOf(schema: Json, blueprint: Blueprint, conversion
   const referenced: JsonObject[] = [];
   const ids = new Map<string, string>();
   /** Gives each schema that Landscaper's own `$ref` protocols name an id that a standard validator can look up. */
-  const withIds = (part: Json): Json => {
-    if (Array.isArray(part)) return part.map(withIds);
-    if (!isJsonObject(part)) return part;
-    const entries = Object.entries(part).map(([key, value]) => {
+  const withIds = (node: Json): Json => {
+    if (Array.isArray(node)) return node.map(withIds);
+    if (!isJsonObject(node)) return node;
+    const entries = Object.entries(node).map(([key, value]) => {
       const [, uri, fragment] = (key === '$ref' && /^((?:local|blueprint|cd):\/\/[^#]*)(.*)/.exec(String(value))) || [];
       if (!uri) return [key, withIds(value)];
       if (!ids.has(uri)) {

@@ -1,13 +1,13 @@
 import { at, formatCount, type JsonObject, LIMITS, reverse, topologicalOrder } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import { PastLimitError, type Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
-import type { Conversion, Scope } from './conversion.js';
+import type { YamlNode } from '../files/yaml-file.js';
+import type { Conversion, Importable } from './conversion.js';
 import { shareExports } from './exports.js';
 import { Unknown, type Value } from './value.js';
 
 /** A converted blueprint: the type and spec of its installation's item, and its exports by name. */
-export interface Content {
+export interface Converted {
   fields: JsonObject;
   exports: Map<string, Value> | Unknown;
 }
@@ -16,15 +16,15 @@ export interface Content {
 export interface Sibling {
   /** Its item, with only the name and policy so far. */
   item: JsonObject;
-  spec: Part;
+  spec: YamlNode;
   /** Is called once the scope has the exports of the siblings that it imports from. */
-  convert(scope: Scope): Promise<Content>;
+  convert(scope: Importable): Promise<Converted>;
 }
 
 /** Converts the installations of one level. Each depends on the siblings whose exports it imports. */
 export async function convertSiblings(
   siblings: Sibling[],
-  scope: Scope,
+  scope: Importable,
   conversion: Conversion,
 ): Promise<JsonObject[]> {
   const { reading } = conversion;
@@ -45,7 +45,7 @@ export async function convertSiblings(
   return siblings.map(({ item }) => item);
 }
 
-function checkLimits(spec: Part, { depth }: Scope, conversion: Conversion): void {
+function checkLimits(spec: YamlNode, { depth }: Importable, conversion: Conversion): void {
   if (++conversion.installations <= LIMITS.items && depth <= LIMITS.installationDepth) return;
   const message = `installations are limited to ${formatCount(LIMITS.items)}, nested ${LIMITS.installationDepth} deep`;
   throw new PastLimitError([{ message, where: [spec.where()] }]);
@@ -53,12 +53,13 @@ function checkLimits(spec: Part, { depth }: Scope, conversion: Conversion): void
 
 /** For each sibling, the siblings that export what it imports. Any other import comes from the parent. */
 function needsOf(siblings: Sibling[], reading: Reading): Map<Sibling, Sibling[]> {
-  const exporters = new Map<string, { sibling: Sibling; part: Part }>();
+  const exporters = new Map<string, { sibling: Sibling; reference: YamlNode }>();
   for (const sibling of siblings) {
-    for (const [key, part] of referencesIn(sibling.spec.get('exports'), reading)) {
+    for (const [key, reference] of referencesIn(sibling.spec.get('exports'), reading)) {
       const other = exporters.get(key);
-      if (!other) exporters.set(key, { sibling, part });
-      else if (other.sibling !== sibling) reading.problem(`two installations export the ${key}`, other.part, part);
+      if (!other) exporters.set(key, { sibling, reference });
+      else if (other.sibling !== sibling)
+        reading.problem(`two installations export the ${key}`, other.reference, reference);
     }
   }
   const needed = (sibling: Sibling): Sibling[] => {
@@ -71,17 +72,17 @@ function needsOf(siblings: Sibling[], reading: Reading): Map<Sibling, Sibling[]>
 }
 
 /** Lists the names in an `imports` or `exports` field. Keys are prefixed, since a DataObject and a Target may share a name. */
-function referencesIn(part: Part, reading: Reading): [key: string, part: Part][] {
-  const data = reading.list(part.get('data')).map((entry) => entry.get('dataRef'));
+function referencesIn(reference: YamlNode, reading: Reading): [key: string, reference: YamlNode][] {
+  const data = reading.list(reference.get('data')).map((entry) => entry.get('dataRef'));
   const targets = reading
-    .list(part.get('targets'))
+    .list(reference.get('targets'))
     .flatMap((entry) => [
       entry.get('target'),
       ...reading.list(entry.get('targets')),
       ...entry.get('targetMap').children,
     ]);
-  const keyed = (kind: string, parts: Part[]): [string, Part][] =>
-    parts.filter(({ isPresent }) => isPresent).map((name) => [`${kind} ${quote(String(name.value))}`, name]);
+  const keyed = (kind: string, names: YamlNode[]): [string, YamlNode][] =>
+    names.filter(({ isPresent }) => isPresent).map((name) => [`${kind} ${quote(String(name.value))}`, name]);
   return [...keyed('data', data), ...keyed('target', targets)];
 }
 

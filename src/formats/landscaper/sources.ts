@@ -2,16 +2,16 @@
 
 import { isJsonObject, type Json, type JsonObject, parsePath, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
-import type { Part } from '../files/yaml-file.js';
-import { type Conversion, findResource, type Scope } from './conversion.js';
+import type { YamlNode } from '../files/yaml-file.js';
+import { type Conversion, findResource, type Importable } from './conversion.js';
 import { API_GROUP } from './detect.js';
 import { parsedOrText, Unknown, type Value } from './value.js';
 
 /** The values that an Installation's or an InstallationTemplate's spec passes to its blueprint, by import name. */
-export function providedBy(spec: Part, scope: Scope, conversion: Conversion): Map<string, Value> {
+export function providedBy(spec: YamlNode, scope: Importable, conversion: Conversion): Map<string, Value> {
   const { reading } = conversion;
   const provided = new Map<string, Value>();
-  const add = (entry: Part, value: Value | undefined): void => {
+  const add = (entry: YamlNode, value: Value | undefined): void => {
     if (value !== undefined) provided.set(entry.get('name').text ?? '', value);
   };
   for (const entry of reading.list(spec.get('imports', 'data'))) add(entry, dataOf(entry, scope, conversion));
@@ -20,41 +20,46 @@ export function providedBy(spec: Part, scope: Scope, conversion: Conversion): Ma
 }
 
 /** Adds the values of `importDataMappings` or `exportDataMappings`, which can refer to `values`. */
-export const withMappings = (values: Map<string, Value>, mappings: Part): Map<string, Value> =>
+export const withMappings = (values: Map<string, Value>, mappings: YamlNode): Map<string, Value> =>
   new Map([...values, ...mappings.children.map((mapping) => [mapping.key, mapped(mapping, values)] as const)]);
 
 /** Mappings are Spiff. Of its expressions, only a plain reference such as `(( db.host ))` is followed. */
-function mapped(part: Part, values: Map<string, Value>): Value {
-  if (typeof part.value === 'object' && part.value !== null) {
-    const entries = part.children.map((child) => [child.key, mapped(child, values)] as const);
+function mapped(node: YamlNode, values: Map<string, Value>): Value {
+  if (typeof node.value === 'object' && node.value !== null) {
+    const entries = node.children.map((child) => [child.key, mapped(child, values)] as const);
     const unknown = entries.find(([, value]) => value instanceof Unknown);
     if (unknown) return unknown[1];
-    return (Array.isArray(part.value) ? entries.map(([, value]) => value) : Object.fromEntries(entries)) as Json;
+    return (Array.isArray(node.value) ? entries.map(([, value]) => value) : Object.fromEntries(entries)) as Json;
   }
-  const expression = /^\(\((.*)\)\)$/s.exec(part.text ?? '')?.[1]?.trim();
-  if (expression === undefined) return part.value ?? null;
+  const expression = /^\(\((.*)\)\)$/s.exec(node.text ?? '')?.[1]?.trim();
+  if (expression === undefined) return node.value ?? null;
   const [name, ...path] = (/^[\w.[\]-]+$/.test(expression) && parsePath(expression.replaceAll('.[', '['))) || [];
   if (name === undefined) {
     const advice = 'only references such as (( db.host )) are followed, so write out the value';
-    return new Unknown(`${part.where()} has a Spiff expression; ${advice}`);
+    return new Unknown(`${node.where()} has a Spiff expression; ${advice}`);
   }
   const value = values.get(String(name));
   const found = value instanceof Unknown ? value : valueAt(value, path);
   return found !== undefined
     ? found
-    : new Unknown(`${part.where()} refers to ${quote(expression)}, which has no value`);
+    : new Unknown(`${node.where()} refers to ${quote(expression)}, which has no value`);
 }
 
-const notPassed = (kind: string, name: Json | undefined, entry: Part): Unknown =>
+const notPassed = (kind: string, name: Json | undefined, entry: YamlNode): Unknown =>
   new Unknown(`${entry.where()} names the ${kind} ${quote(String(name))}, which is not in the input; pass it with -f`);
 
 /** Returns undefined if the name is an optional import of the parent that has no value. */
-function fromScope(values: Map<string, Value>, name: string, entry: Part, { absent }: Scope): Value | undefined {
+function fromScope(
+  values: Map<string, Value>,
+  name: string,
+  entry: YamlNode,
+  { absent }: Importable,
+): Value | undefined {
   if (values.has(name) || absent.has(name)) return values.get(name);
   return new Unknown(`${entry.where()} names ${quote(name)}, which no sibling exports and the parent does not import`);
 }
 
-function dataOf(entry: Part, scope: Scope, conversion: Conversion): Value | undefined {
+function dataOf(entry: YamlNode, scope: Importable, conversion: Conversion): Value | undefined {
   for (const [field, kind] of [
     ['secretRef', 'Secret'],
     ['configMapRef', 'ConfigMap'],
@@ -79,7 +84,7 @@ function dataOf(entry: Part, scope: Scope, conversion: Conversion): Value | unde
 }
 
 /** The entries of a Secret or a ConfigMap. As in Landscaper, each is parsed as YAML. */
-function valuesIn(object: Part): JsonObject {
+function valuesIn(object: YamlNode): JsonObject {
   const encoded = object.get('kind').text === 'Secret' ? 'data' : 'binaryData';
   const entries = ['binaryData', 'data', 'stringData'].flatMap((field) =>
     object.get(field).children.map(({ key, value }) => {
@@ -114,7 +119,7 @@ export function mapTargetNames(names: Json, change: (name: string) => Value | un
   return (isJsonObject(names) ? Object.fromEntries(entries) : entries.map(([, target]) => target)) as Json;
 }
 
-function targetsOf(entry: Part, scope: Scope, conversion: Conversion): Value | undefined {
+function targetsOf(entry: YamlNode, scope: Importable, conversion: Conversion): Value | undefined {
   const { target, targets, targetMap, targetListRef, targetMapRef } = entry.map ?? {};
   return mapTargetNames(target ?? targets ?? targetMap ?? targetListRef ?? targetMapRef ?? [], (reference) => {
     if (scope.depth === 0 && !scope.targets.has(reference)) return targetNamed(reference, scope.namespace, conversion);

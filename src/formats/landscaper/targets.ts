@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, valueAt } from '../../model/core/index.js';
 import { quote } from '../../model/input/index.js';
 import type { Reading } from '../files/reading.js';
-import type { Part } from '../files/yaml-file.js';
+import type { YamlNode } from '../files/yaml-file.js';
 import { parsedOrText } from './value.js';
 
 /** A cluster as the input names it. */
@@ -43,7 +43,7 @@ export class Targets {
    */
   dependOnImports = false;
   readonly #imported: Cluster[] = [];
-  readonly #uses: { cluster: Cluster; spec: JsonObject; part: Part }[] = [];
+  readonly #uses: { cluster: Cluster; spec: JsonObject; node: YamlNode }[] = [];
 
   /** Records a Target that a root installation imports. */
   imported(target: Json, alias: string): void {
@@ -52,9 +52,9 @@ export class Targets {
     }
   }
 
-  /** Asks for `spec.context` to be set to the context of this cluster. `part` is where the input names it. */
-  use(cluster: Cluster | undefined, spec: JsonObject, part: Part): void {
-    if (cluster) this.#uses.push({ cluster, spec, part });
+  /** Asks for `spec.context` to be set to the context of this cluster. `node` is where the input names it. */
+  use(cluster: Cluster | undefined, spec: JsonObject, node: YamlNode): void {
+    if (cluster) this.#uses.push({ cluster, spec, node });
   }
 
   /** The names that `--set targets.NAME` accepts. */
@@ -74,7 +74,7 @@ export class Targets {
     const names = new Set(all.map(({ name }) => name));
     const refusals = new Map<string, JsonObject>();
     const warned = new Set<string>();
-    for (const { cluster, spec, part } of this.#uses) {
+    for (const { cluster, spec, node } of this.#uses) {
       const { name, alias = name, server, isElsewhere } = cluster;
       const flag = `--set targets.${name}=CONTEXT`;
       const named = given[`targets.${name}`] || (!names.has(alias) && given[`targets.${alias}`]);
@@ -86,10 +86,10 @@ export class Targets {
           unsupported: `${quote(name)} ${fault}; name its kubeconfig context with ${flag}`,
           isRemark: true,
         };
-        if (!refusals.has(name)) refusals.set(name, reading.from(part, { name: `targets.${name}`, landscaper }));
+        if (!refusals.has(name)) refusals.set(name, reading.from(node, { name: `targets.${name}`, landscaper }));
       } else if (server && !warned.has(server)) {
         warned.add(server);
-        reading.warn(`the only target, ${quote(name)}, means the run's context; for another, pass ${flag}`, part);
+        reading.warn(`the only target, ${quote(name)}, means the run's context; for another, pass ${flag}`, node);
       }
     }
     return [...refusals.values()];

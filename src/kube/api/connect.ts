@@ -18,7 +18,7 @@ const JUST_USED_MS = 20;
  * Returns the cached connection for a context, or for the current one. The cache is dropped when a kubeconfig file
  * changes. Sends no request.
  */
-export function connect(context?: string): Promise<Connection> {
+export function connectKube(context?: string): Promise<Connection> {
   const now = kubeconfigStamp();
   if (now !== stamp) closeConnections();
   stamp = now;
@@ -29,7 +29,7 @@ export function connect(context?: string): Promise<Connection> {
 
 async function open(context: string | undefined): Promise<Connection> {
   const config = await loadKubeconfig(context);
-  return context === undefined ? connect(config.currentContext) : new Connection(config);
+  return context === undefined ? connectKube(config.currentContext) : new Connection(config);
 }
 
 /**
@@ -40,7 +40,7 @@ export async function connectTo(target: Target, signal?: AbortSignal): Promise<C
   const known = justUsed.get(target.context);
   if (known?.identity.stillTrusts(target.cluster)) return known;
   const checked = async (context?: string): Promise<Connection> => {
-    const connection = await connect(context);
+    const connection = await connectKube(context);
     if (!connection.identity.stillTrusts(target.cluster)) await confirmCluster(connection, target.cluster, signal);
     return connection;
   };

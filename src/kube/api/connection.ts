@@ -5,17 +5,17 @@ import { whyMalformed } from '../objects/secrets.js';
 import { apiPath, Discovery, type Resource } from './discovery.js';
 import { ApiError, hasCode, isAbsence } from './errors.js';
 import { Identity } from './identity.js';
-import { type Request, Transport } from './transport.js';
+import { type HttpRequest, Transport } from './transport.js';
 
 /** Names one object of a kind. The namespace is ignored for a cluster-scoped kind. */
 export type Place = { namespace?: string; name: string };
 
-export interface ReadOptions {
+export interface GetOptions {
   metadataOnly?: boolean;
   signal?: AbortSignal;
 }
 
-export interface ListOptions extends ReadOptions {
+export interface ListOptions extends GetOptions {
   /** If this is undefined or empty, all namespaces are listed. */
   namespace?: string;
   labelSelector?: string;
@@ -36,7 +36,7 @@ export interface DeleteOptions {
   propagationPolicy: 'Background' | 'Foreground' | 'Orphan';
 }
 
-export interface Snapshot {
+export interface ListResult {
   objects: LiveObject[];
   /** A watch that starts from this version misses no later change. */
   resourceVersion: string;
@@ -69,7 +69,7 @@ export class Connection {
   }
 
   /** Reads one object. Returns undefined only if the server says that this object does not exist. */
-  async get(resource: Resource, place: Place, options: ReadOptions = {}): Promise<LiveObject | undefined> {
+  async get(resource: Resource, place: Place, options: GetOptions = {}): Promise<LiveObject | undefined> {
     const accept = options.metadataOnly ? metadataAs('PartialObjectMetadata') : undefined;
     try {
       return await this.#request({ path: objectPath(resource, place), accept, signal: options.signal });
@@ -87,7 +87,7 @@ export class Connection {
   }
 
   /** Like `list`, with the version of the list. */
-  async snapshot(resource: Resource, options: ListOptions = {}): Promise<Snapshot> {
+  async snapshot(resource: Resource, options: ListOptions = {}): Promise<ListResult> {
     for (let restarts = 0; ; restarts++) {
       try {
         return await this.#listPages(resource, options);
@@ -134,7 +134,7 @@ export class Connection {
     return answer.kind === 'Status' && answer.status === 'Success' && answer.details?.uid === options.preconditions.uid;
   }
 
-  async #listPages(resource: Resource, options: ListOptions): Promise<Snapshot> {
+  async #listPages(resource: Resource, options: ListOptions): Promise<ListResult> {
     const { namespace, labelSelector, fieldSelector, atMost = Number.POSITIVE_INFINITY, signal } = options;
     const accept = options.metadataOnly ? metadataAs('PartialObjectMetadataList') : undefined;
     const query = new URLSearchParams({
@@ -152,7 +152,7 @@ export class Connection {
     }
   }
 
-  async #request<T = LiveObject>(request: Request): Promise<T> {
+  async #request<T = LiveObject>(request: HttpRequest): Promise<T> {
     const fault = whyMalformed((request.body ?? {}) as KubeObject);
     if (fault) throw new ApiError(400, { message: fault });
     try {

@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
 
-export interface Answer {
+export interface HttpAnswer {
   code: number;
   retryAfter?: unknown;
   text: string;
@@ -10,10 +10,14 @@ export interface Answer {
  * Sends one request and reads the whole response. It avoids `pool.request`, whose stream for each response costs more
  * CPU than the request itself.
  */
-export function exchange(pool: Dispatcher, options: Dispatcher.DispatchOptions, signal?: AbortSignal): Promise<Answer> {
+export function exchange(
+  pool: Dispatcher,
+  options: Dispatcher.DispatchOptions,
+  signal?: AbortSignal,
+): Promise<HttpAnswer> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const answer: Answer = { code: 0, retryAfter: undefined, text: '' };
+    const answer: HttpAnswer = { code: 0, retryAfter: undefined, text: '' };
     const chunks: Buffer[] = [];
     let sending: Dispatcher.DispatchController | undefined;
     const abort = (): void => (sending ? sending.abort(signal?.reason) : reject(signal?.reason));

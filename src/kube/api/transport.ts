@@ -5,12 +5,12 @@ import { jsonAsYaml } from '../../model/core/index.js';
 import { type OutsideWait, waitingFor } from '../../support/index.js';
 import { type Credentials, credentialsFor } from './credentials.js';
 import { ApiError, type Status } from './errors.js';
-import { type Answer, exchange } from './exchange.js';
+import { exchange, type HttpAnswer } from './exchange.js';
 import { loadKubeconfig } from './kubeconfig.js';
 import { onPluginOutput } from './kubeconfig-extras.js';
 import { abortable } from './shared-call.js';
 
-export interface Request {
+export interface HttpRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** The URL-encoded path, including the query. */
   path: string;
@@ -55,12 +55,12 @@ export class Transport {
   /**
    * Sends a request and parses the JSON response. Retries after Retry-After, and once with new credentials after a 401.
    */
-  async request<T>(request: Request): Promise<T> {
+  async request<T>(request: HttpRequest): Promise<T> {
     return JSON.parse(await this.text(request)) as T;
   }
 
   /** Like `request`, for a response that is not JSON. */
-  async text(request: Request): Promise<string> {
+  async text(request: HttpRequest): Promise<string> {
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const credentials = this.#currentCredentials();
@@ -143,7 +143,7 @@ export class Transport {
     return this.#credentials;
   }
 
-  async #send(request: Request, { pool, headers: own }: Credentials): Promise<Answer> {
+  async #send(request: HttpRequest, { pool, headers: own }: Credentials): Promise<HttpAnswer> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
     // The server parses an apply as YAML.
     const body =

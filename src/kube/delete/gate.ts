@@ -15,7 +15,7 @@ import { checkTakenCascades } from './cascade.js';
 import { noteStopped } from './leases.js';
 import { isWorkload } from './propagation.js';
 
-export interface Turn extends Leniency {
+export interface GateContext extends Leniency {
   /** Lists that were read before this time, in milliseconds since the epoch, are too old. The default is now. */
   since?: number;
   claims(keys: string[]): Promise<Claim[]>;
@@ -49,7 +49,7 @@ export function surveySince(connection: Connection, cluster: string, since = Num
   return survey;
 }
 
-export async function knowledgeOf(keys: string[], claims: Turn['claims']): Promise<Knowledge> {
+export async function knowledgeOf(keys: string[], claims: GateContext['claims']): Promise<Knowledge> {
   const found = new MultiMap<Claim>();
   for (const claim of keys.length > 0 ? await claims(keys) : []) found.add(claim.key, claim);
   return { claimsOn: (key) => found.at(key), isGone: isKnownGone, now: Date.now() };
@@ -60,9 +60,9 @@ export async function passGate(
   connection: Connection,
   ref: ObjectRef,
   uid: string | undefined,
-  turn: Turn,
+  context: GateContext,
 ): Promise<Passage> {
-  const { since, claims, signal } = turn;
+  const { since, claims, signal } = context;
   const survey = surveySince(connection, ref.cluster, since);
   const stub = stubOf(ref);
   stub.object.metadata.uid = uid;
@@ -72,7 +72,7 @@ export async function passGate(
     const listed = scene.get(stub.key);
     const root = listed && uidOf(listed) === uid ? listed : stub;
     const known = await knowledgeOf(keysConcerned(scene, root, isKnownGone), claims);
-    const deletion = deletionOf(scene, root, known, turn);
+    const deletion = deletionOf(scene, root, known, context);
     const { cause, ...obstacle } = obstacleTo(deletion) ?? { taken: deletion.taken };
     if ('taken' in obstacle && obstacle.taken.length > 0)
       return (await checkTakenCascades(connection, obstacle.taken, { claims, signal })) ?? obstacle;

@@ -42,11 +42,11 @@ export function difference(a: FieldSet, b: FieldSet, subtrees = false): FieldSet
 }
 
 /** `value` as a server-side apply leaves it when the fields in `dropped` go, unless they are in `kept`. */
-export function prune(value: Json, dropped: FieldSet, kept: FieldSet): Json {
+export function dropFields(value: Json, dropped: FieldSet, kept: FieldSet): Json {
   const pruned = (step: string | undefined, child: Json): Json[] => {
     const [gone, stays] = step === undefined ? [] : [dropped[step], kept[step]];
     if (!gone) return [child];
-    return stays ? [prune(child, gone, stays)] : [];
+    return stays ? [dropFields(child, gone, stays)] : [];
   };
   if (Array.isArray(value)) {
     return value.flatMap((entry) =>

@@ -7,7 +7,7 @@ import {
   type Metadata,
   RELEASE_NAME,
 } from '../objects/object.js';
-import { difference, type FieldSet, fieldSetOf, has, isEmpty, prune, union } from './field-sets.js';
+import { difference, dropFields, type FieldSet, fieldSetOf, has, isEmpty, union } from './field-sets.js';
 
 // A server-side apply removes a field that the manifest has dropped only if the applier is its sole owner. So before
 // such an apply, Coppice rewrites the object's `managedFields`, as `kubectl apply --server-side` does.
@@ -88,7 +88,7 @@ export interface OwnerChanges {
   /** Fields to take from whoever has them, with all beneath them. */
   seize?: FieldSet;
   /** Fields to stop owning, so that they keep their values. */
-  release?: FieldSet;
+  disown?: FieldSet;
   /** The field manager that applies the object. */
   manager?: string;
 }
@@ -98,12 +98,12 @@ const isApplier = (entry: ManagedFields, manager: string): boolean =>
 
 /** Returns the object's `managedFields` with these changes, or undefined if they change nothing. */
 export function changeOwners(live: KubeObject, changes: OwnerChanges): ManagedFields[] | undefined {
-  const { takeOver, seize = {}, release = {}, manager = FIELD_MANAGER } = changes;
+  const { takeOver, seize = {}, disown = {}, manager = FIELD_MANAGER } = changes;
   const entries = live.metadata.managedFields ?? [];
   const own = entries.find((entry) => isApplier(entry, manager));
   const others = entries.filter((entry) => entry !== own);
   const inherited = takeOver ? others.map((entry) => inheritedFrom(entry, live.kind)) : [];
-  const fields = difference([...inherited, seize].reduce(union, fieldsOf(own)), release, true);
+  const fields = difference([...inherited, seize].reduce(union, fieldsOf(own)), disown, true);
   const taken = takeOver ? union(fields, { 'f:stringData': fields['f:data'] ?? {} }) : {};
   const rest = others.map((entry) =>
     isUntouchable(entry) ? entry : { ...entry, fieldsV1: difference(difference(fieldsOf(entry), taken), seize, true) },
@@ -129,5 +129,5 @@ export function afterOwnerChanges(result: KubeObject, planned: ManagedFields[]):
   const [own, ...others] = planned;
   const applied = result.metadata.managedFields?.find((entry) => isApplier(entry, own?.manager ?? FIELD_MANAGER));
   const identity = fieldSetOf([['f:metadata', 'f:name']]);
-  return prune(result, fieldsOf(own), [applied, ...others].map(fieldsOf).reduce(union, identity)) as KubeObject;
+  return dropFields(result, fieldsOf(own), [applied, ...others].map(fieldsOf).reduce(union, identity)) as KubeObject;
 }

@@ -11,7 +11,7 @@ import { objectsAt, textAt, textsAt } from '../objects/paths.js';
 import { type Controllers, controllersOf, isClouds } from './controllers.js';
 import { workloadsOfDriver } from './drivers.js';
 import { fateOf } from './fates.js';
-import { type Deletion, partsOf } from './holds.js';
+import { type Deletion, goingWith } from './holds.js';
 import { REGISTRATION_KINDS } from './takes.js';
 import { allows, BINDING_KINDS, covers, grantsThrough, isRunning, isSpecific, SERVING_KINDS } from './workloads.js';
 
@@ -55,7 +55,7 @@ export const claimsOfSet = (scene: Scene, { ref, object }: Entry): Entry[] =>
 /** What has data, belongs to the deletion's parts, and neither goes nor is tracked by any installation. */
 export function leftBy(deletion: Deletion, context: string, isRemoved: (key: string) => boolean): Leftover[] {
   const { scene, known } = deletion;
-  return partsOf(deletion).flatMap((part) => {
+  return goingWith(deletion).flatMap((part) => {
     const name = kindName(part.ref) === 'PersistentVolumeClaim' ? textAt(part.object, 'spec.volumeName') : '';
     const volume = name
       ? scene.get(objectKey({ ...part.ref, kind: 'PersistentVolume', namespace: '', name }))
@@ -72,7 +72,7 @@ export function leftBy(deletion: Deletion, context: string, isRemoved: (key: str
 
 export function risksOf(deletion: Deletion): Risk[] {
   const { scene, root } = deletion;
-  const risks = partsOf(deletion).flatMap((part) => {
+  const risks = goingWith(deletion).flatMap((part) => {
     const subject = part === root ? '' : `it takes along ${nameOf(part)}, and `;
     const own = [
       ...[...controllersOf(scene, part)].flatMap(([name, found]) => finalizerRisk(scene, part, name, found) ?? []),

@@ -4,7 +4,7 @@ import { isVolume } from '../delete/data-loss.js';
 import { leftoverOf } from '../delete/leftover.js';
 import { kindName } from '../objects/object.js';
 import { claimsOfSet } from './consequences.js';
-import { type Deletion, partsOf } from './holds.js';
+import { type Deletion, goingWith } from './holds.js';
 import type { Taken } from './takes.js';
 
 /** The claims and volumes among what is taken along. A Pod's own claims are scratch space, and go with each Pod anyway. */
@@ -17,7 +17,7 @@ export function dataOf(deletion: Deletion, context: string): Pick<Forecast, 'kee
   if (isVolume(root.ref)) return { keeping: 'idle', hasData: true };
   const along = dataAmong(taken);
   // Claims that a StatefulSet leaves are of no use without the passwords that would go with it.
-  if (along.length === 0 && partsOf(deletion).every((part) => claimsOfSet(scene, part).length === 0)) return {};
+  if (along.length === 0 && goingWith(deletion).every((part) => claimsOfSet(scene, part).length === 0)) return {};
   if (kindName(root.ref) !== 'StatefulSet.apps') return { keeping: 'whole', hasData: true };
   return { hasData: true, letsGo: along.flatMap(({ entry }) => leftoverOf(entry, context, '').thing ?? []) };
 }

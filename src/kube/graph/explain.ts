@@ -7,7 +7,7 @@ import type { Located } from '../live/locate.js';
 import { type Entry, entryOf, nameOf, stubOf, uidOf } from '../live/scene.js';
 import type { ObjectRef } from '../objects/object.js';
 import { controllersOf, foreignFinalizers } from './controllers.js';
-import { type Need, neededBy, needsOf } from './needs.js';
+import { type LiveNeed, neededBy, needsOf } from './needs.js';
 import { Survey } from './survey.js';
 import { type Taken, takenBy } from './takes.js';
 import { isRunning } from './workloads.js';
@@ -51,7 +51,7 @@ export async function tiesOf(connection: Connection, cluster: string, refs: Obje
   const parts = [...roots, ...taken.map(({ entry }) => entry)];
   const inside = new Set(parts.map(({ key }) => key));
   const isSubject = (entry: Entry): boolean => roots.length === 1 && entry.key === roots[0]?.key;
-  const tie = (other: Entry, own: Entry, { why }: Need, word: string): Ties['needs'] =>
+  const tie = (other: Entry, own: Entry, { why }: LiveNeed, word: string): Ties['needs'] =>
     inside.has(other.key) || !uidOf(other)
       ? []
       : [{ key: other.key, item: nameOf(other), reason: isSubject(own) ? why : `${why} (${word} ${nameOf(own)})` }];

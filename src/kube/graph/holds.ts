@@ -7,7 +7,7 @@ import { type Entry, nameOf, type Scene, uidOf } from '../live/scene.js';
 import { kindName, ownFields } from '../objects/object.js';
 import { parseKindName } from '../order/references.js';
 import { claimsOf, type Fate, fateOf, type Knowledge, lineageOf } from './fates.js';
-import { type Need, neededBy } from './needs.js';
+import { type LiveNeed, neededBy } from './needs.js';
 import { type Taken, takenBy } from './takes.js';
 import { covers, isRunning, writeGrantsOf } from './workloads.js';
 
@@ -47,7 +47,7 @@ export function deletionOf(scene: Scene, root: Entry, known: Knowledge, leniency
   };
 }
 
-export const partsOf = ({ root, taken }: Pick<Deletion, 'root' | 'taken'>): Entry[] => [
+export const goingWith = ({ root, taken }: Pick<Deletion, 'root' | 'taken'>): Entry[] => [
   root,
   ...taken.map(({ entry }) => entry),
 ];
@@ -60,7 +60,7 @@ export const isLoose = (scene: Scene, entry: Entry): boolean =>
 export function keysConcerned(scene: Scene, root: Entry, isGone: Knowledge['isGone'] = () => false): string[] {
   if (isLoose(scene, root)) return [];
   const taken = takenBy(scene, root);
-  const needs = partsOf({ root, taken }).flatMap((part) => neededBy(scene, part));
+  const needs = goingWith({ root, taken }).flatMap((part) => neededBy(scene, part));
   const duties = needs.flatMap(({ type, from }) => (type === 'rights' ? dutiesOf(scene, from) : []));
   const entries = new Set([
     ...taken.map(({ entry }) => entry),
@@ -98,7 +98,7 @@ const RULES: Record<string, (deletion: Deletion) => Obstacle | undefined> = {
   },
 
   hasDataAndHiddenUsers(deletion) {
-    for (const part of partsOf(deletion).filter(({ ref }) => lossOf(ref))) {
+    for (const part of goingWith(deletion).filter(({ ref }) => lossOf(ref))) {
       const gaps = (USERS_OF_DATA[kindName(part.ref)] ?? []).flatMap((kind) =>
         deletion.scene.gapsIn(parseKindName(kind), part.ref.namespace).filter(({ reason }) => reason === 'forbidden'),
       );
@@ -146,9 +146,9 @@ function whyItMustStay({ scene, known }: Deletion, entry: Entry): string | undef
 }
 
 /** The needs for the deletion's parts that come from objects with this fate, and that nothing else can meet. */
-function needsFrom(deletion: Deletion, fate: Fate): Need[] {
+function needsFrom(deletion: Deletion, fate: Fate): LiveNeed[] {
   const { scene, known } = deletion;
-  const parts = partsOf(deletion);
+  const parts = goingWith(deletion);
   const needs = parts.flatMap((part) => neededBy(scene, part));
   if (needs.length === 0) return needs;
   const inside = new Set(parts.map(({ key }) => key));
@@ -165,7 +165,7 @@ function needsFrom(deletion: Deletion, fate: Fate): Need[] {
   );
 }
 
-function isOutdated({ scene, known, templatesOnly, beforeAppliesOf }: Deletion, { from, type }: Need): boolean {
+function isOutdated({ scene, known, templatesOnly, beforeAppliesOf }: Deletion, { from, type }: LiveNeed): boolean {
   if (type !== 'reference') return false;
   if (templatesOnly && from.ref.kind === 'Pod' && from.object.metadata.ownerReferences) return true;
   return (
@@ -183,19 +183,19 @@ const isSettled = ({ scene, known }: Pick<Deletion, 'scene' | 'known'>, entry: E
 
 export const hasStandIn = (
   deletion: Pick<Deletion, 'scene' | 'known'>,
-  { alternatives = [], to }: Need,
+  { alternatives = [], to }: LiveNeed,
   inside: ReadonlySet<string> = new Set([to.key]),
 ): boolean => alternatives.some((other) => !inside.has(other.key) && isRunning(other) && isSettled(deletion, other));
 
 /** The needs for this workload as a controller or a backend. */
-const dutiesOf = (scene: Scene, workload: Entry): Need[] =>
+const dutiesOf = (scene: Scene, workload: Entry): LiveNeed[] =>
   neededBy(scene, workload).filter(({ type, holds }) => holds && (type === 'controller' || type === 'backend'));
 
 /**
  * A workload may lose rights, unless something that stays needs it. Then a held one keeps them all, and any other those
  * without which it could not remove a finalizer.
  */
-function isIndispensable(deletion: Deletion, { from: workload, to }: Need): boolean {
+function isIndispensable(deletion: Deletion, { from: workload, to }: LiveNeed): boolean {
   const { scene, known } = deletion;
   const duties = dutiesOf(scene, workload).filter(
     (duty) => fateOf(scene, duty.from, known) === 'stays' && !hasStandIn(deletion, duty),
@@ -212,7 +212,7 @@ function isIndispensable(deletion: Deletion, { from: workload, to }: Need): bool
   });
 }
 
-function describe({ scene, root, known }: Deletion, { from, to, why, type }: Need): string {
+function describe({ scene, root, known }: Deletion, { from, to, why, type }: LiveNeed): string {
   const [claim] = claimsOf(from, known);
   const user = `${nameOf(from)}${claim && !isOrphans(claim) && type === 'controller' ? ` of the installation ${claim.installation}` : ''}`;
   const whole = to.key === root.key ? '' : `it would take along ${nameOf(to)}, and `;

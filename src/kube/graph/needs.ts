@@ -16,7 +16,7 @@ import { driversOf, workloadsOfDriver } from './drivers.js';
 import { backendsIn } from './takes.js';
 import { bindingsFor, hasFinished, isStandingWorkload, profileOf, rolesOf } from './workloads.js';
 
-export interface Need {
+export interface LiveNeed {
   from: Entry;
   to: Entry;
   /** Says what `from` does with `to`, as in "mounts it as volume config". */
@@ -29,21 +29,21 @@ export interface Need {
   alternatives?: Entry[];
 }
 
-type Rule = (scene: Scene, from: Entry) => Need[];
+type Rule = (scene: Scene, from: Entry) => LiveNeed[];
 
 /** What an object with this webhook, API or conversion calls: Services, and the workloads behind them. */
-const backendsOf = (scene: Scene, from: Entry, caller: Entry): Need[] =>
+const backendsOf = (scene: Scene, from: Entry, caller: Entry): LiveNeed[] =>
   callsOf(caller).flatMap(({ service, caller: what }) => {
     const alternatives = scene.derive(backendsIn).of(service);
     const why = `calls it through Service ${service.name} for ${what}`;
-    return alternatives.map((to): Need => ({ from, to, why, type: 'backend', holds: true, alternatives }));
+    return alternatives.map((to): LiveNeed => ({ from, to, why, type: 'backend', holds: true, alternatives }));
   });
 
 /** A second copy of the same program lacks only the evidence of the chart. */
 const isAsGood = (scene: Scene, other: Candidate, workload: Entry, score: number): boolean =>
   other.score >= score || profileOf(scene, other.workload).images.join() === profileOf(scene, workload).images.join();
 
-const referring = (scene: Scene, from: Entry, references: { target: ObjectRef; link: Link }[]): Need[] =>
+const referring = (scene: Scene, from: Entry, references: { target: ObjectRef; link: Link }[]): LiveNeed[] =>
   references.map(({ target, link }) => {
     const isIt = ({ ref }: Entry): boolean =>
       isKind(ref, target) && (!ref.namespace || ref.namespace === target.namespace);
@@ -95,7 +95,7 @@ const RULES: Record<string, Rule> = {
         wanted.name ? ref.name === wanted.name : selects(wanted.selector, labelsOf(object)),
       )
       .map(
-        (to): Need => ({
+        (to): LiveNeed => ({
           from,
           to,
           why: 'takes its parameters from it',
@@ -108,7 +108,7 @@ const RULES: Record<string, Rule> = {
   // Files give these edges, unless a controller has made the Namespace, or the CRD is from crds/. The check for cascades does the holding.
   containers(scene, from) {
     const owned = scene.derive(containersIn);
-    return [owned.get(from.ref.namespace), definitionOf(owned, from)].flatMap((to): Need[] =>
+    return [owned.get(from.ref.namespace), definitionOf(owned, from)].flatMap((to): LiveNeed[] =>
       to ? [{ from, to, why: 'would be deleted with it', type: 'reference', holds: false }] : [],
     );
   },
@@ -117,13 +117,13 @@ const RULES: Record<string, Rule> = {
     const { version, group } = from.resource;
     return (isCustomResource(from.ref) ? scene.named(`${version}.${group}`) : [])
       .filter((to) => isApiService(to.ref) && callsOf(to).length > 0)
-      .map((to): Need => ({ from, to, why: 'is served by it', type: 'reference', holds: false }));
+      .map((to): LiveNeed => ({ from, to, why: 'is served by it', type: 'reference', holds: false }));
   },
 
   finalizers: (scene, from) =>
     (from.object.metadata.finalizers ? [...controllersOf(scene, from)] : []).flatMap(
       ([finalizer, { best, doubtful, isWeak }]) => {
-        return [...best, ...doubtful].map(({ workload, evidence, score }, index): Need => {
+        return [...best, ...doubtful].map(({ workload, evidence, score }, index): LiveNeed => {
           const alternatives = best
             .filter((other) => isAsGood(scene, other, workload, score))
             .map((other) => other.workload);
@@ -136,7 +136,7 @@ const RULES: Record<string, Rule> = {
   drivers: (scene, from) =>
     driversOf(scene, from).flatMap((driver) => {
       const workloads = workloadsOfDriver(scene, driver);
-      return workloads.map((to): Need => {
+      return workloads.map((to): LiveNeed => {
         const alternatives = workloads.filter(
           ({ ref }) => ref.kind === to.ref.kind && ref.namespace !== to.ref.namespace,
         );
@@ -156,7 +156,7 @@ const RULES: Record<string, Rule> = {
     return bindingsFor(scene, identitiesOf(from))
       .filter(({ ref, object }) => !isRecreated(ref, object.metadata))
       .flatMap((binding) => [binding, ...rolesOf(scene, binding)])
-      .map((to): Need => ({ from, to, why: 'gets permissions through it', type: 'rights', holds: true }));
+      .map((to): LiveNeed => ({ from, to, why: 'gets permissions through it', type: 'rights', holds: true }));
   },
 };
 
@@ -173,21 +173,21 @@ function isIdle(entry: Entry): boolean {
 const METADATA_RULES = [RULES.finalizers, RULES.containers] as Rule[];
 const ALL_RULES = Object.values(RULES);
 
-export const needsOf = remembered((scene, from): Need[] => {
+export const needsOf = remembered((scene, from): LiveNeed[] => {
   const hasBody = from.object.kind !== 'PartialObjectMetadata' || isCustomResource(from.ref);
-  const needs: Need[] = [];
+  const needs: LiveNeed[] = [];
   for (const rule of hasBody && !isIdle(from) ? ALL_RULES : METADATA_RULES) {
     for (const need of rule(scene, from)) if (need.to.key !== from.key) needs.push(need);
   }
   return needs;
 });
 
-function byTarget(scene: Scene): MultiMap<Need> {
-  const index = new MultiMap<Need>();
+function byTarget(scene: Scene): MultiMap<LiveNeed> {
+  const index = new MultiMap<LiveNeed>();
   for (const entry of scene.entries) {
     for (const need of needsOf(scene, entry)) index.add(need.to.key, need);
   }
   return index;
 }
 
-export const neededBy = (scene: Scene, { key }: Pick<Entry, 'key'>): Need[] => scene.derive(byTarget).at(key);
+export const neededBy = (scene: Scene, { key }: Pick<Entry, 'key'>): LiveNeed[] => scene.derive(byTarget).at(key);

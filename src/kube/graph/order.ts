@@ -5,13 +5,13 @@ import { type Entry, nameOf, type Scene } from '../live/scene.js';
 import { isNamespace, isWebhookConfiguration } from '../objects/kinds.js';
 import { callsOf } from '../order/api-extensions.js';
 import { failsClosed, interceptedBy, patternsFor } from '../order/webhook-rules.js';
-import { type Deletion, hasStandIn, partsOf } from './holds.js';
-import { type Need, needsOf } from './needs.js';
+import { type Deletion, goingWith, hasStandIn } from './holds.js';
+import { type LiveNeed, needsOf } from './needs.js';
 
 /** By the key of an object, the keys of the orphans whose deletion removes it. */
 export function removersIn(deletions: Deletion[]): MultiMap<string> {
   const removers = new MultiMap<string>();
-  for (const deletion of deletions) for (const { key } of partsOf(deletion)) removers.add(key, deletion.root.key);
+  for (const deletion of deletions) for (const { key } of goingWith(deletion)) removers.add(key, deletion.root.key);
   return removers;
 }
 
@@ -35,19 +35,19 @@ export function hintsFor(scene: Scene, deletions: Deletion[]): LiveHint[] {
 }
 
 /** In a cycle, a controller outranks a reference: what it finalizes can go while it runs, and at no other time. */
-function rankOf({ type, holds }: Need): LiveHint['inferred'] {
+function rankOf({ type, holds }: LiveNeed): LiveHint['inferred'] {
   if (!holds || type === 'rights') return 'guess';
   return type === 'controller' ? undefined : 'reference';
 }
 
-const tooEarly = ({ from, to, why }: Need): string =>
+const tooEarly = ({ from, to, why }: LiveNeed): string =>
   `${nameOf(to)} goes before it, by the order that was declared, and ${nameOf(from)} ${why}. ` +
   'Delete it in an update of its own first';
 
 /** The needs on the paths from one deletion to another. */
-function needsBetween(scene: Scene, deletions: Deletion[], removers: MultiMap<string>): Need[] {
-  const reached = new Map(deletions.flatMap(partsOf).map((entry) => [entry.key, entry]));
-  const incoming = new MultiMap<Need>();
+function needsBetween(scene: Scene, deletions: Deletion[], removers: MultiMap<string>): LiveNeed[] {
+  const reached = new Map(deletions.flatMap(goingWith).map((entry) => [entry.key, entry]));
+  const incoming = new MultiMap<LiveNeed>();
   for (const entry of reached.values()) {
     for (const need of needsOf(scene, entry)) {
       incoming.add(need.to.key, need);

@@ -11,7 +11,7 @@ import { objectsAt, textsAt } from '../objects/paths.js';
 import { interceptedBy, patternsFor } from '../order/webhook-rules.js';
 import { ADMISSION_KINDS } from './concerns.js';
 import { foreignFinalizers } from './controllers.js';
-import { type Deletion, isDerived, partsOf } from './holds.js';
+import { type Deletion, goingWith, isDerived } from './holds.js';
 import type { Survey } from './survey.js';
 
 const AT_ONCE = 32;
@@ -20,13 +20,13 @@ const ALL_UP_TO = 100;
 const SAMPLE_SIZE = 25;
 
 /** `by` is the webhook configuration or policy binding that has refused. */
-export type Refusal = Risk & { key: string; by?: Entry };
+export type Denial = Risk & { key: string; by?: Entry };
 
 type Trial = { key: string; entry: Entry };
 
-export async function tryDeletions(survey: Survey, deletions: Deletion[], signal: AbortSignal): Promise<Refusal[]> {
+export async function tryDeletions(survey: Survey, deletions: Deletion[], signal: AbortSignal): Promise<Denial[]> {
   const all = deletions.flatMap((deletion) =>
-    partsOf(deletion)
+    goingWith(deletion)
       .filter((entry) => entry.object.metadata.uid && (entry === deletion.root || !isDerived(entry)))
       .map((entry): Trial => ({ key: deletion.root.key, entry })),
   );
@@ -122,7 +122,7 @@ function refuserIn(scene: Scene, message: string): Entry | undefined {
 }
 
 /** A sample speaks for its whole kind, unless a webhook or a policy looks at each object. */
-function doubtsAbout(scene: Scene, untried: Trial[]): Refusal[] {
+function doubtsAbout(scene: Scene, untried: Trial[]): Denial[] {
   const judges = scene.ofKind(...ADMISSION_KINDS).map((entry) => {
     const isPolicy = entry.ref.group === WEBHOOK_GROUP && entry.ref.kind.endsWith('Policy');
     const rules = objectsAt(entry.object, isPolicy ? 'spec.matchConstraints.resourceRules' : 'webhooks.rules');

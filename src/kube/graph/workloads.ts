@@ -85,10 +85,10 @@ export const bindingsFor = (scene: Scene, identities: string[]): Entry[] => [
 /** A binding's role and, if that is aggregated, its parts. */
 export const rolesOf = remembered((scene, binding): Entry[] => {
   const role = scene.get(roleKeyOf(binding));
-  return role ? [role, ...partsOf(scene, role)] : [];
+  return role ? [role, ...aggregatedBy(scene, role)] : [];
 });
 
-const partsOf = remembered((scene, role): Entry[] =>
+const aggregatedBy = remembered((scene, role): Entry[] =>
   objectsAt(role.object, 'aggregationRule.clusterRoleSelectors').flatMap((selector) =>
     scene
       .ofKind(`ClusterRole.${RBAC_GROUP}`)
@@ -101,7 +101,7 @@ const rulesIn = remembered((_, role) => rulesOf(role));
 export const grantsThrough = remembered((scene, binding): Grant[] =>
   rolesOf(scene, binding)
     // An aggregated role only has copies of the rules of its parts.
-    .filter((role) => partsOf(scene, role).length === 0)
+    .filter((role) => aggregatedBy(scene, role).length === 0)
     .flatMap((role) =>
       rulesIn(scene, role).map((rule) => ({ ...rule, namespace: binding.ref.namespace, binding, role })),
     ),

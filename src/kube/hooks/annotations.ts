@@ -51,10 +51,10 @@ const POLICIES = new Map<string, DeletePolicy>([
 ]);
 
 /** `any` reads both tools' annotations and prefers Argo CD's, as Argo CD does. `helm` reads only Helm's, as Helm does. */
-export type Dialect = 'any' | 'helm';
+export type HookDialect = 'any' | 'helm';
 
 /** Reads an object's hook annotations. Returns undefined if it is no hook. */
-export function hookOf(object: KubeObject, dialect: Dialect = 'any'): Hook | undefined {
+export function hookOf(object: KubeObject, dialect: HookDialect = 'any'): Hook | undefined {
   const annotations = annotationsOf(object);
   const entries = (key: string): string[] =>
     (dialect === 'helm' && !key.startsWith('helm.sh/') ? '' : String(annotations[key] ?? ''))
@@ -88,7 +88,7 @@ export const hookName = ({ metadata }: KubeObject): string => metadata.name ?? m
  * Returns the hooks of one phase in the order in which they run: by weight, and then by name. Within a weight, what
  * the others may need comes first: Namespaces and CRDs, then other objects, then Jobs and Pods. Helm itself goes by the name alone.
  */
-export function hooksFor(phase: HookPhase, objects: KubeObject[], dialect: Dialect = 'any'): KubeObject[] {
+export function hooksFor(phase: HookPhase, objects: KubeObject[], dialect: HookDialect = 'any'): KubeObject[] {
   const rank = (object: KubeObject): number => {
     const ref = kindOf(object);
     if (dialect === 'helm') return 0;

@@ -17,7 +17,7 @@ import {
 } from '../objects/object.js';
 import { isMadeAsHook } from '../objects/provenance.js';
 import { whyNotReady } from '../objects/readiness.js';
-import { type DeletePolicy, type Dialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
+import { type DeletePolicy, type HookDialect, type HookPhase, hookName, hookOf, hooksFor } from './annotations.js';
 import { chooseName, createHook, deleteHook, wasHook } from './objects.js';
 import type { HookRecords } from './records.js';
 
@@ -33,7 +33,7 @@ export interface HookRun {
   phase: HookPhase;
   /** Those that are no hooks of this phase are ignored. */
   objects: KubeObject[];
-  dialect?: Dialect;
+  dialect?: HookDialect;
   /** For objects that name no namespace. */
   namespace: string;
   /** What `save` was last given for this phase. Undefined starts the phase from its beginning. */

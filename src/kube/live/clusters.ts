@@ -1,6 +1,6 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, requireInScope, scopeProblems } from '../../model/input/index.js';
-import { connect } from '../api/connect.js';
+import { connectKube } from '../api/connect.js';
 import type { Connection } from '../api/connection.js';
 import { KubeconfigError } from '../api/kubeconfig.js';
 import { abortable } from '../api/shared-call.js';
@@ -59,13 +59,15 @@ async function findTarget(context: string | undefined, plan: ExpandContext): Pro
     const cluster = await identify(connection, namespace, recorded);
     return { cluster, context: connection.context, namespace, viaDefault, connection };
   };
-  const target = await reach(await connect(context));
+  const target = await reach(await connectKube(context));
   const earlier = context === undefined ? remembered?.context : undefined;
   // Another current context of the same cluster may have other rights, so the installation keeps the one that it had.
   // One of another cluster is for the run to refuse.
   if (!earlier || earlier === target.context || !recorded.some(({ cluster }) => cluster === target.cluster))
     return target;
-  return connect(earlier).then(reach, (error) => (error instanceof KubeconfigError ? target : Promise.reject(error)));
+  return connectKube(earlier).then(reach, (error) =>
+    error instanceof KubeconfigError ? target : Promise.reject(error),
+  );
 }
 
 /**
@@ -108,7 +110,7 @@ export async function clustersOf(
   }
   const clusters = new Map<string, Cluster>();
   for (const { cluster: id, context } of recorded) {
-    const connection = plan.offline ? undefined : await connect(context).catch(() => undefined);
+    const connection = plan.offline ? undefined : await connectKube(context).catch(() => undefined);
     clusters.set(id, { id, description: connection?.description ?? context, isDefault: false });
   }
   for (const target of reached) {

@@ -1,7 +1,7 @@
 import type { LimitFunction } from 'p-limit';
 import pLimit from 'p-limit';
 import { at, MultiMap } from '../../model/core/index.js';
-import type { Connection, ReadOptions } from '../api/connection.js';
+import type { Connection, GetOptions } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { apiVersionOf, kindName, type LiveObject, type ObjectRef, parseObjectKey } from '../objects/object.js';
@@ -24,7 +24,7 @@ export async function readNamed(
   connection: Connection,
   resource: Resource,
   { namespace, names }: { namespace: string; names: string[] },
-  options: ReadOptions = {},
+  options: GetOptions = {},
   gets: LimitFunction = pLimit(AT_ONCE),
 ): Promise<Map<string, LiveObject>> {
   const atMost = names.length * ENTRIES_PER_REQUEST[options.metadataOnly ? 'metadata' : 'whole'];

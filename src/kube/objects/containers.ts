@@ -1,10 +1,10 @@
 import type { Edge } from '../../model/core/index.js';
 import { type KindInfo, kindKey } from '../live/scopes.js';
-import type { Declared } from './declared.js';
+import type { InputObject } from './declared.js';
 import { crdKey, namespaceKey } from './object.js';
 
 /** The edges to an object's Namespace and to the CRD of its kind. */
-export function containerEdges({ ref }: Declared, kinds: Map<string, KindInfo>): Edge[] {
+export function containerEdges({ ref }: InputObject, kinds: Map<string, KindInfo>): Edge[] {
   const { definition } = kinds.get(kindKey(ref.cluster, ref)) ?? {};
   const edges: Edge[] = [];
   if (ref.namespace)

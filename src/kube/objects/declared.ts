@@ -5,7 +5,7 @@ import { markerOf } from '../delete/markers.js';
 import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
-export interface Declared {
+export interface InputObject {
   key: string;
   ref: ObjectRef;
   /** `metadata.namespace` agrees with `ref`. */
@@ -25,7 +25,7 @@ export interface Declared {
 }
 
 /** Converts a declared object to a thing. The caller adds the edges. */
-export function thingOf(declared: Declared): Thing<ObjectSpec> {
+export function thingOf(declared: InputObject): Thing<ObjectSpec> {
   const { ref, object, at, item, context, ambiguous, outputName, settings, facts } = declared;
   const spec = { cluster: ref.cluster, context, object, ...(settings && { settings }) };
   const note = whyKept(ref, object.metadata);

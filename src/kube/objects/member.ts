@@ -1,7 +1,7 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import type { Thing } from '../../model/input/index.js';
 import { lossOf } from '../delete/data-loss.js';
-import { type Declared, thingOf } from './declared.js';
+import { type InputObject, thingOf } from './declared.js';
 import { type KubeObject, type ObjectRef, type ObjectSpec, objectKey } from './object.js';
 import { skeletonOf } from './skeleton.js';
 
@@ -14,7 +14,7 @@ export type ObjectMember = Omit<Thing<ObjectSpec>, 'type' | 'item' | 'at'> & {
 };
 
 export function asMember(
-  declared: Declared,
+  declared: InputObject,
   memberOf: string,
   more: Pick<ObjectSpec, 'release' | 'isHook'>,
 ): ObjectMember {
@@ -30,7 +30,7 @@ export const hookRef = (ref: ObjectRef, { metadata }: KubeObject): ObjectRef => 
 });
 
 /** A hook's object as a member. It stays when its unit goes if it has data, as it does when its hook runs again. */
-export function asHookMember(declared: Declared, memberOf: string): ObjectMember {
+export function asHookMember(declared: InputObject, memberOf: string): ObjectMember {
   const { ref, object } = declared;
   const named = { ...declared, object: { ...object, metadata: { ...object.metadata, name: ref.name } } };
   const member = asMember(named, memberOf, { isHook: true });

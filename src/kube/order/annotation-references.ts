@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Problem } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { type ObjectRef, objectKey, objectName, parseApiVersion } from '../objects/object.js';
 import { parseAs } from '../objects/parse-as.js';
 import { annotationsOf, suffixedAnnotations } from '../objects/paths.js';
@@ -37,7 +37,7 @@ function targetsOf({ apiVersion = '', group, kind, name, namespace }: ObjectRefe
 }
 
 /** Returns the references in kapp's `versioned-explicit-ref` annotations. Malformed ones are added to `problems`. */
-export function explicitReferencesOf(declared: Declared, problems: Problem[] = []): ExplicitReference[] {
+export function explicitReferencesOf(declared: InputObject, problems: Problem[] = []): ExplicitReference[] {
   return suffixedAnnotations(declared.object, EXPLICIT_REF).flatMap(([annotation, yaml]) => {
     const value = parseAs(objectReference, yaml);
     if (value) return [{ annotation, value, targets: targetsOf(value, declared.ref) }];
@@ -49,7 +49,7 @@ export function explicitReferencesOf(declared: Declared, problems: Problem[] = [
 }
 
 /** Adds the edges for `versioned-explicit-ref` and `apply-time-mutation`, which name objects in YAML. */
-export function linkAnnotationReferences(declared: Declared, ordering: Ordering): void {
+export function linkAnnotationReferences(declared: InputObject, ordering: Ordering): void {
   const { key, ref, item, object } = declared;
   for (const { annotation, targets } of explicitReferencesOf(declared, ordering.problems)) {
     ordering.link(key, targets.map(objectKey), { inferred: 'reference', why: `names it in ${annotation}` });

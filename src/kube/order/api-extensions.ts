@@ -1,5 +1,5 @@
 import { type JsonObject, MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { isApiService, isCrd, isNamespace, isWebhookConfiguration, podTemplateOf } from '../objects/kinds.js';
 import type { GroupKind, ObjectRef } from '../objects/object.js';
 import { annotationsOf, labelsOf, objectsAt, textAt } from '../objects/paths.js';
@@ -18,7 +18,7 @@ interface Call {
   webhook?: JsonObject;
 }
 
-export function callsOf({ ref, object }: Pick<Declared, 'ref' | 'object'>): Call[] {
+export function callsOf({ ref, object }: Pick<InputObject, 'ref' | 'object'>): Call[] {
   const call = (config: JsonObject | undefined, caller: string, webhook?: JsonObject): Call[] => {
     const service = serviceIn(config, ref.cluster);
     return service ? [{ service, caller, webhook }] : [];
@@ -38,8 +38,8 @@ export function callsOf({ ref, object }: Pick<Declared, 'ref' | 'object'>): Call
  * requests they intercept.
  */
 export function linkApiExtensions(
-  objects: Declared[],
-  orphans: Declared[],
+  objects: InputObject[],
+  orphans: InputObject[],
   resourceOf: ResourceOf,
   ordering: Ordering,
 ): void {
@@ -51,9 +51,9 @@ export function linkApiExtensions(
 }
 
 function linkBackends(
-  callers: Declared[],
-  objects: Declared[],
-  orphans: Declared[],
+  callers: InputObject[],
+  objects: InputObject[],
+  orphans: InputObject[],
   resourceOf: ResourceOf,
   ordering: Ordering,
 ): void {
@@ -82,7 +82,7 @@ function linkBackends(
 }
 
 /** Whether the webhook, while it is not served, rejects the creation of this workload or of its Pods. */
-function rejects(webhook: JsonObject, workload: Declared, namespace: JsonObject, resourceOf: ResourceOf): boolean {
+function rejects(webhook: JsonObject, workload: InputObject, namespace: JsonObject, resourceOf: ResourceOf): boolean {
   if (!failsClosed(webhook) || !selects(webhook.namespaceSelector, namespace)) return false;
   const intercepted = interceptedBy(webhook, ['CREATE']);
   const meets = (kind: GroupKind, object: JsonObject): boolean =>
@@ -95,7 +95,12 @@ function rejects(webhook: JsonObject, workload: Declared, namespace: JsonObject,
  * Applies a fail-closed webhook after the objects that it would reject while its backend is down, and deletes it before
  * them.
  */
-function linkIntercepted(callers: Declared[], objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
+function linkIntercepted(
+  callers: InputObject[],
+  objects: InputObject[],
+  resourceOf: ResourceOf,
+  ordering: Ordering,
+): void {
   const [all, readyAtOnce] = [new MultiMap<string>(), new MultiMap<string>()];
   for (const declared of objects) {
     if (isWebhookConfiguration(declared.ref)) continue;
@@ -121,13 +126,13 @@ function linkIntercepted(callers: Declared[], objects: Declared[], resourceOf: R
 }
 
 /** Whether the object becomes ready without waiting for a Pod. A Pod might be waiting for the webhook. */
-const isReadyAtOnce = (declared: Declared): boolean =>
+const isReadyAtOnce = (declared: InputObject): boolean =>
   !podTemplateOf(declared) &&
   declared.ref.kind !== 'PersistentVolumeClaim' &&
   !isApiService(declared.ref) &&
   !(DEPENDS_ON in annotationsOf(declared.object));
 
-function linkAggregatedApis(callers: Declared[], objects: Declared[], ordering: Ordering): void {
+function linkAggregatedApis(callers: InputObject[], objects: InputObject[], ordering: Ordering): void {
   const blocks: Link = {
     inferred: 'guess',
     only: 'delete',

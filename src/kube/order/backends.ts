@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { isService, podTemplateOf } from '../objects/kinds.js';
 import { type ObjectRef, objectKey } from '../objects/object.js';
 import { labelsOf, objectsAt, textAt } from '../objects/paths.js';
@@ -19,7 +19,7 @@ export function serviceIn(config: JsonObject | undefined, cluster: string): Obje
 }
 
 /** Finds the workloads behind a Service, among some objects of one cluster. */
-export class Backends<Item extends Pick<Declared, 'key' | 'ref' | 'object'> = Declared> {
+export class Backends<Item extends Pick<InputObject, 'key' | 'ref' | 'object'> = InputObject> {
   readonly #selectors = new Map<string, JsonObject>();
   readonly #workloads = new LabelIndex<Item>();
   readonly #found = new Map<string, Item[]>();

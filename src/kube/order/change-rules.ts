@@ -1,5 +1,5 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isBinding, isCrd, isNamespace, isRole } from '../objects/kinds.js';
 import { type KubeObject, kindName } from '../objects/object.js';
@@ -30,7 +30,7 @@ interface Rule {
 /**
  * Adds the edges for kapp's change groups and rules. As in kapp, a rule orders either applies or deletions, never both.
  */
-export function linkChangeRules(objects: Declared[], ordering: Ordering): void {
+export function linkChangeRules(objects: InputObject[], ordering: Ordering): void {
   const members = new MultiMap<string>();
   for (const declared of objects) for (const group of groupsOf(declared, ordering)) members.add(group, declared.key);
   const rules = rulesOf(objects, ordering);
@@ -62,12 +62,12 @@ export const hasChangeAnnotations = (object: KubeObject): boolean =>
  * rules across the phases are met anyway, since deletions follow the applies.
  */
 export function deletionsBeforeUpserts(
-  applied: Declared[],
-  orphans: Declared[],
+  applied: InputObject[],
+  orphans: InputObject[],
 ): { upserted: string; deleted: string; why: string }[] {
   // Faulty annotations were reported when the objects were linked.
   const unused = new Ordering('');
-  const pairs = (withRules: Declared[], phase: Rule['only'], others: Declared[]) => {
+  const pairs = (withRules: InputObject[], phase: Rule['only'], others: InputObject[]) => {
     const rules = rulesOf(withRules, unused).filter(
       (rule) => rule.isAcrossPhases && rule.needsGroup && rule.only === phase,
     );
@@ -83,12 +83,12 @@ export function deletionsBeforeUpserts(
   return [...pairs(applied, 'apply', orphans), ...pairs(orphans, 'delete', applied)];
 }
 
-const groupsOf = (declared: Declared, ordering: Ordering): string[] =>
+const groupsOf = (declared: InputObject, ordering: Ordering): string[] =>
   suffixedAnnotations(declared.object, CHANGE_GROUP).flatMap(
     ([annotation, value]) => groupName(declared, annotation, value, ordering) ?? [],
   );
 
-function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
+function rulesOf(objects: InputObject[], ordering: Ordering): Rule[] {
   const rules = new Map<string, Rule>();
   for (const declared of objects) {
     for (const [annotation, value] of suffixedAnnotations(declared.object, CHANGE_RULE)) {
@@ -123,7 +123,12 @@ function rulesOf(objects: Declared[], ordering: Ordering): Rule[] {
  * Returns the group's name with its placeholders filled in. If kapp would refuse the name, reports a problem and
  * returns undefined.
  */
-function groupName(declared: Declared, annotation: string, template: string, ordering: Ordering): string | undefined {
+function groupName(
+  declared: InputObject,
+  annotation: string,
+  template: string,
+  ordering: Ordering,
+): string | undefined {
   const { ref, object } = declared;
   const defined = isCrd(ref) ? definedBy(object) : undefined;
   const values = new Map([
@@ -170,7 +175,7 @@ const POD_RELATED = new Set([
 ]);
 
 /** The groups that kapp puts an object in by itself, which a rule may name. */
-function defaultGroupsOf({ ref, object }: Declared): string[] {
+function defaultGroupsOf({ ref, object }: InputObject): string[] {
   if ('kapp.k14s.io/disable-default-change-group-and-rules' in annotationsOf(object)) return [];
   const kind = kindName(ref);
   const groups = [DEFAULT_GROUPS.get(kind) ?? []].flat();

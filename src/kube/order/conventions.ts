@@ -1,6 +1,6 @@
 // References in custom resources. No schema marks them, so they are known by the way in which Kubernetes names fields.
 import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { isCustomResource } from '../objects/kinds.js';
 import { type GroupKind, kindName, type ObjectRef } from '../objects/object.js';
 import { labelsOf, textAt } from '../objects/paths.js';
@@ -45,7 +45,7 @@ const isRelated = (a: GroupKind, b: GroupKind): boolean =>
 
 /** Returns what a custom resource names by convention. `named` gives the objects of the cluster that have a name. */
 export function conventionsOf(
-  { ref, object }: Pick<Declared, 'ref' | 'object'>,
+  { ref, object }: Pick<InputObject, 'ref' | 'object'>,
   named: (name: string) => { ref: ObjectRef }[],
 ): { target: ObjectRef; link: Link }[] {
   if (!isCustomResource(ref)) return [];

@@ -1,10 +1,10 @@
 // What RBAC objects say, in manifests and in the cluster alike.
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { isCustomResource, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
 import { objectKey } from '../objects/object.js';
 import { objectsAt, textAt, textsAt } from '../objects/paths.js';
 
-type Manifest = Pick<Declared, 'ref' | 'object'>;
+type Manifest = Pick<InputObject, 'ref' | 'object'>;
 
 /** What a role allows on one resource of one group. Either may be `*`. */
 export interface Rule {

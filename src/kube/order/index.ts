@@ -1,5 +1,5 @@
 import type { ExpandContext } from '../../model/input/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { mayServe } from '../objects/kinds.js';
 import { callsOf } from './api-extensions.js';
 import { type InferredOrder, inferOrder } from './infer.js';
@@ -10,7 +10,7 @@ import { lastDeclared, recordedObjects } from './recorded.js';
  * declared but are no orphans, such as earlier versions of a versioned resource.
  */
 export async function orderObjects(
-  declared: Declared[],
+  declared: InputObject[],
   kept: string[],
   context: ExpandContext,
 ): Promise<InferredOrder> {

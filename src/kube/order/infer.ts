@@ -1,5 +1,5 @@
 import { type Edge, MultiMap, type Problem } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { kindName, objectKey } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 import { linkAnnotationReferences } from './annotation-references.js';
@@ -28,16 +28,16 @@ export interface InferredOrder {
  */
 export function inferOrder(
   installation: string,
-  declared: Declared[],
-  orphans: Declared[] = [],
-  recorded: Pick<Declared, 'ref'>[] = orphans,
+  declared: InputObject[],
+  orphans: InputObject[] = [],
+  recorded: Pick<InputObject, 'ref'>[] = orphans,
 ): InferredOrder {
   const recordedIn = byCluster(recorded);
   const orphansIn = byCluster(orphans);
   const orderings = [...byCluster(declared)].map(([cluster, objects]) => {
     const ordering = new Ordering(`${installation} ${cluster}`);
     const resourceOf = resourceNames(objects);
-    const named = new MultiMap<Pick<Declared, 'ref'>>();
+    const named = new MultiMap<Pick<InputObject, 'ref'>>();
     for (const object of [...objects, ...recordedIn.at(cluster)]) named.add(object.ref.name, object);
     for (const object of objects) {
       const references = [...referencesOf(object), ...conventionsOf(object, (name) => named.at(name))];
@@ -59,14 +59,14 @@ export function inferOrder(
   };
 }
 
-export function byCluster<T extends Pick<Declared, 'ref'>>(objects: T[]): MultiMap<T> {
+export function byCluster<T extends Pick<InputObject, 'ref'>>(objects: T[]): MultiMap<T> {
   const clusters = new MultiMap<T>();
   for (const object of objects) clusters.add(object.ref.cluster, object);
   return clusters;
 }
 
 /** Makes a token Secret depend on its ServiceAccount, because the control plane deletes a token that has none. */
-function linkToken({ key, ref, object }: Declared, ordering: Ordering): void {
+function linkToken({ key, ref, object }: InputObject, ordering: Ordering): void {
   const name = kindName(ref) === 'Secret' && annotationsOf(object)['kubernetes.io/service-account.name'];
   if (typeof name !== 'string') return;
   const account = objectKey({ ...ref, kind: 'ServiceAccount', name });

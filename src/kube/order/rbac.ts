@@ -1,5 +1,5 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isBinding, isCrd, isCustomResource, isRole } from '../objects/kinds.js';
 import { labelsOf, objectsAt } from '../objects/paths.js';
@@ -17,14 +17,14 @@ const ANY = '*';
 const ANYWHERE = 'any namespace';
 
 /** Makes workloads depend on their bindings, and custom resources on the workloads that may be their operators. */
-export function linkRbac(objects: Declared[], resourceOf: ResourceOf, ordering: Ordering): void {
+export function linkRbac(objects: InputObject[], resourceOf: ResourceOf, ordering: Ordering): void {
   const bindings = objects.filter(({ ref }) => isBinding(ref));
   const grants = linkAggregatedRoles(objects, ordering);
   linkPermissions(objects, bindings, ordering);
   linkOperators(objects, bindings, grants, resourceOf, ordering);
 }
 
-function linkPermissions(objects: Declared[], bindings: Declared[], ordering: Ordering): void {
+function linkPermissions(objects: InputObject[], bindings: InputObject[], ordering: Ordering): void {
   const bindingsOf = new MultiMap<string>();
   for (const binding of bindings) for (const subject of subjectsOf(binding)) bindingsOf.add(subject, binding.key);
   const link: Link = { inferred: 'guess', why: 'gets permissions through this binding of its ServiceAccount' };
@@ -36,7 +36,7 @@ function linkPermissions(objects: Declared[], bindings: Declared[], ordering: Or
 }
 
 /** Links each aggregated ClusterRole to its parts. Returns what each role may manage, as `resource.group`, by key. */
-function linkAggregatedRoles(objects: Declared[], ordering: Ordering): Map<string, string[]> {
+function linkAggregatedRoles(objects: InputObject[], ordering: Ordering): Map<string, string[]> {
   const roles = objects.filter(({ ref }) => isRole(ref));
   const grants = new Map(roles.map((role) => [role.key, managedBy(role)]));
   const clusterRoles = new LabelIndex<string>();
@@ -52,7 +52,7 @@ function linkAggregatedRoles(objects: Declared[], ordering: Ordering): Map<strin
   return grants;
 }
 
-const managedBy = (role: Declared): string[] => [
+const managedBy = (role: InputObject): string[] => [
   ...new Set(
     rulesOf(role)
       .filter(({ verbs, names }) => names.length === 0 && verbs.some((verb) => MANAGING_VERBS.has(verb)))
@@ -60,14 +60,14 @@ const managedBy = (role: Declared): string[] => [
   ),
 ];
 
-const grantsOf = (binding: Declared, grants: Map<string, string[]>): string[] =>
+const grantsOf = (binding: InputObject, grants: Map<string, string[]>): string[] =>
   isClusterAdmin(binding) ? [`${ANY}.${ANY}`] : (grants.get(roleKeyOf(binding)) ?? []);
 
 const grantIn = (grant: string, namespace: string): string => (namespace ? `${grant} in ${namespace}` : grant);
 
 function linkOperators(
-  objects: Declared[],
-  bindings: Declared[],
+  objects: InputObject[],
+  bindings: InputObject[],
   grants: Map<string, string[]>,
   resourceOf: ResourceOf,
   ordering: Ordering,

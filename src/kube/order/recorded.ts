@@ -1,6 +1,6 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { type ObjectFacts, type ObjectSpec, refOf } from '../objects/object.js';
 
 /** An object of the inventory. */
@@ -16,7 +16,7 @@ export function recordedObjects(context: ExpandContext): Recorded[] {
 }
 
 /** Loads the last declared manifest of each recorded object, in the order given. */
-export async function lastDeclared(objects: Recorded[], context: ExpandContext): Promise<Declared[]> {
+export async function lastDeclared(objects: Recorded[], context: ExpandContext): Promise<InputObject[]> {
   if (objects.length === 0) return [];
   const specs = (await context.specsOf(objects.map(({ record }) => record))) as ObjectSpec[];
   return objects.map(({ record }, index) => {

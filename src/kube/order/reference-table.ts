@@ -11,10 +11,10 @@ export type Use = 'needed' | 'consumed' | 'orders';
  * `path` is dotted, and leads to the name. `kind` is `Kind.group`, or TYPED. A `namespace` beside the name overrides
  * the object's own. In `why`, `{}` stands for the name of the volume, container or webhook.
  */
-export type Site = [path: string, kind: string, why: string, use?: Use];
+export type ReferenceField = [path: string, kind: string, why: string, use?: Use];
 
 /** The sites below each map at the dotted path `within`. */
-export type Sites = { within: string; sites: Site[] };
+export type Sites = { within: string; sites: ReferenceField[] };
 
 /** The kind and its group stand beside the name. */
 export const TYPED = '*';
@@ -26,7 +26,7 @@ const DEVICE_CLASS = 'DeviceClass.resource.k8s.io';
 const MOUNTS = 'mounts it as volume {}';
 const CALLS = 'calls this Service for';
 
-const top = (...sites: Site[]): Sites[] => [{ within: '', sites }];
+const top = (...sites: ReferenceField[]): Sites[] => [{ within: '', sites }];
 
 /** The volume plugins that take credentials from a Secret, in a Pod and in a PersistentVolume alike. */
 const PLUGIN_SECRETS = [
@@ -35,7 +35,7 @@ const PLUGIN_SECRETS = [
   ...['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'].map((name) => `${name}.secretRef.name`),
 ];
 
-const claimSpec = (spec: string): Site[] => [
+const claimSpec = (spec: string): ReferenceField[] => [
   [`${spec}.storageClassName`, STORAGE_CLASS, 'names it as storageClassName'],
   [`${spec}.volumeName`, 'PersistentVolume', 'claims it', 'consumed'],
   [`${spec}.volumeAttributesClassName`, 'VolumeAttributesClass.storage.k8s.io', 'is of this class', 'consumed'],
@@ -43,18 +43,18 @@ const claimSpec = (spec: string): Site[] => [
   [`${spec}.dataSourceRef.name`, TYPED, 'was filled from it', 'orders'],
 ];
 
-const volumeSpec = (spec: string): Site[] => [
+const volumeSpec = (spec: string): ReferenceField[] => [
   ...[
     ...PLUGIN_SECRETS,
     ...['controllerExpand', 'controllerPublish', 'nodeExpand', 'nodeStage'].map((use) => `csi.${use}SecretRef.name`),
-  ].map((path): Site => [`${spec}.${path}`, 'Secret', 'reaches its storage with it', 'consumed']),
+  ].map((path): ReferenceField => [`${spec}.${path}`, 'Secret', 'reaches its storage with it', 'consumed']),
   [`${spec}.glusterfs.endpoints`, 'Endpoints', 'reaches its storage through it', 'consumed'],
   [`${spec}.csi.driver`, CSI_DRIVER, 'is a volume of this driver', 'consumed'],
   [`${spec}.storageClassName`, STORAGE_CLASS, 'names it as storageClassName', 'orders'],
   [`${spec}.volumeAttributesClassName`, 'VolumeAttributesClass.storage.k8s.io', 'is of this class', 'consumed'],
 ];
 
-const deviceClaim = (spec: string): Site[] =>
+const deviceClaim = (spec: string): ReferenceField[] =>
   ['exactly', 'firstAvailable'].map((way) => [
     `${spec}.devices.requests.${way}.deviceClassName`,
     DEVICE_CLASS,
@@ -85,7 +85,7 @@ export const POD_SITES: Sites[] = [
       ['projected.sources.configMap.name', 'ConfigMap', MOUNTS],
       ['secret.secretName', 'Secret', MOUNTS],
       ['projected.sources.secret.name', 'Secret', MOUNTS],
-      ...PLUGIN_SECRETS.map((path): Site => [path, 'Secret', MOUNTS]),
+      ...PLUGIN_SECRETS.map((path): ReferenceField => [path, 'Secret', MOUNTS]),
       ['projected.sources.clusterTrustBundle.name', 'ClusterTrustBundle.certificates.k8s.io', MOUNTS],
       ['glusterfs.endpoints', 'Endpoints', MOUNTS],
       // A claim may bind only once its Pod exists, so the Pod must not wait for it.

@@ -1,11 +1,11 @@
 import type { JsonObject } from '../../model/core/index.js';
 import { isClusterScoped } from '../objects/built-in.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { isBinding, isCustomResource, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
 import { type GroupKind, kindName, type ObjectRef, parseApiVersion } from '../objects/object.js';
 import { objectsAt, textAt } from '../objects/paths.js';
 import type { Link } from './ordering.js';
-import { POD_SITES, SITES_BY_KIND, type Site, type Sites, TYPED, type Use } from './reference-table.js';
+import { POD_SITES, type ReferenceField, SITES_BY_KIND, type Sites, TYPED, type Use } from './reference-table.js';
 
 /** A field in which one object names another. The name is `holder[field]`. */
 export interface Reference {
@@ -27,7 +27,7 @@ const ACCOUNT_SITE: Sites = {
 };
 
 /** Returns the fields in which the object names another object, as Kubernetes itself defines them. */
-export function referencesOf(declared: Pick<Declared, 'ref' | 'object'> & Partial<Declared>): Reference[] {
+export function referencesOf(declared: Pick<InputObject, 'ref' | 'object'> & Partial<InputObject>): Reference[] {
   const { ref, object } = declared;
   const found: Reference[] = [];
   const look = (root: JsonObject, { within, sites }: Sites): void => {
@@ -41,7 +41,12 @@ export function referencesOf(declared: Pick<Declared, 'ref' | 'object'> & Partia
   return found;
 }
 
-function collect(from: ObjectRef, part: JsonObject, [path, kind, why, use = 'needed']: Site, found: Reference[]): void {
+function collect(
+  from: ObjectRef,
+  part: JsonObject,
+  [path, kind, why, use = 'needed']: ReferenceField,
+  found: Reference[],
+): void {
   const dot = path.lastIndexOf('.');
   const field = path.slice(dot + 1);
   for (const holder of dot === -1 ? [part] : objectsAt(part, path.slice(0, dot))) {

@@ -1,5 +1,5 @@
 import { pluralOf } from '../objects/built-in.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isCrd } from '../objects/kinds.js';
 import { type GroupKind, kindName } from '../objects/object.js';
@@ -11,7 +11,7 @@ export type ResourceOf = (ref: GroupKind) => string;
  * Returns a lookup of plurals. It uses the kind's CRD if that is among `objects`, and Kubernetes' usual rules
  * otherwise.
  */
-export function resourceNames(objects: Declared[]): ResourceOf {
+export function resourceNames(objects: InputObject[]): ResourceOf {
   const plurals = new Map(
     objects
       .filter(({ ref }) => isCrd(ref))

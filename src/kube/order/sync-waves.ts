@@ -1,5 +1,5 @@
 import { MultiMap } from '../../model/core/index.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isContainer, isCrd } from '../objects/kinds.js';
 import { kindName, objectName } from '../objects/object.js';
@@ -10,24 +10,24 @@ export const SYNC_WAVE = 'argocd.argoproj.io/sync-wave';
 
 const integerIn = (value: unknown): number | undefined => (/^[+-]?\d+$/.test(`${value}`) ? Number(value) : undefined);
 
-const hasWave = ({ object }: Declared): boolean => SYNC_WAVE in annotationsOf(object);
+const hasWave = ({ object }: InputObject): boolean => SYNC_WAVE in annotationsOf(object);
 
 /**
  * Adds the edges for Argo CD's sync waves. An item corresponds to an Application, so waves are binding within an item.
  * Between items they are only a guess about the order of deletion.
  */
-export function linkSyncWaves(objects: Declared[], ordering: Ordering): void {
+export function linkSyncWaves(objects: InputObject[], ordering: Ordering): void {
   const waved = new Set(objects.filter(hasWave).map(({ item }) => item));
   const members = objects.filter(({ item }) => waved.has(item));
   const waves = wavesOf(members, ordering);
-  const byItem = new MultiMap<Declared>();
+  const byItem = new MultiMap<InputObject>();
   for (const declared of members) byItem.add(declared.item ?? '', declared);
   for (const [item, own] of byItem) chain(own, waves, item && ` of ${item}`, { optional: true }, ordering);
   if (waved.size > 1) chain(members, waves, '', { inferred: 'guess', only: 'delete' }, ordering);
 }
 
 /** As in Argo CD, a Namespace or a CRD moves forward to the first wave that needs it. */
-function wavesOf(objects: Declared[], ordering: Ordering): Map<string, number> {
+function wavesOf(objects: InputObject[], ordering: Ordering): Map<string, number> {
   const waves = new Map<string, number>();
   const firstNeeded = new Map<string, number>();
   for (const declared of objects) {
@@ -53,7 +53,7 @@ function wavesOf(objects: Declared[], ordering: Ordering): Map<string, number> {
 }
 
 function chain(
-  objects: Declared[],
+  objects: InputObject[],
   waves: Map<string, number>,
   scope: string,
   strength: Omit<Link, 'why'>,

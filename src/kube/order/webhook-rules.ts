@@ -3,15 +3,15 @@ import type { GroupKind } from '../objects/object.js';
 import { objectsAt, textsAt } from '../objects/paths.js';
 import type { ResourceOf } from './resource-names.js';
 
-export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
+export type Verb = 'CREATE' | 'UPDATE' | 'DELETE';
 
 /** Whether the webhook rejects every request that it intercepts while its backend is down. */
 export const failsClosed = (webhook: JsonObject): boolean => webhook.failurePolicy !== 'Ignore';
 
 /** What a webhook intercepts on any of these operations, as `resource.group`; either part may be `*`. */
-export function interceptedBy(webhook: JsonObject, operations: Operation[]): Set<string> {
+export function interceptedBy(webhook: JsonObject, operations: Verb[]): Set<string> {
   const patterns = objectsAt(webhook, 'rules')
-    .filter((rule) => textsAt(rule, 'operations').some((one) => one === '*' || operations.includes(one as Operation)))
+    .filter((rule) => textsAt(rule, 'operations').some((one) => one === '*' || operations.includes(one as Verb)))
     .flatMap((rule) =>
       textsAt(rule, 'apiGroups').flatMap((group) =>
         textsAt(rule, 'resources').map((resource) => `${resource === '*/*' ? '*' : resource}.${group}`),

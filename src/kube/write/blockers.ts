@@ -1,7 +1,7 @@
 import { MultiMap } from '../../model/core/index.js';
 import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
-import type { Declared } from '../objects/declared.js';
+import type { InputObject } from '../objects/declared.js';
 import { type ObjectSpec, parseObjectKey, refOf } from '../objects/object.js';
 import { deletionsBeforeUpserts, hasChangeAnnotations } from '../order/change-rules.js';
 import { addressesOf, addressHolders } from './addresses.js';
@@ -27,7 +27,7 @@ export async function findBlockers(
   if (!applies.some(({ spec }) => !spec.release && hasChangeAnnotations(spec.object))) return blockers;
   const records = context.orphans.filter(({ type, memberOf }) => type === 'kubernetes' && !memberOf);
   const specs = (await context.specsOf(records)) as ObjectSpec[];
-  const declared = (key: string, spec: ObjectSpec): Declared => ({ key, ref: refOf(spec), ...spec });
+  const declared = (key: string, spec: ObjectSpec): InputObject => ({ key, ref: refOf(spec), ...spec });
   const pairs = deletionsBeforeUpserts(
     applies.map(({ key, spec }) => declared(key, spec)),
     records.map(({ key }, index) => declared(key, specs[index] as ObjectSpec)),

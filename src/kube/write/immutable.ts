@@ -41,15 +41,15 @@ export function immutableFields(error: unknown, object: KubeObject, live: KubeOb
 function changedInSpec(object: KubeObject, live: KubeObject): string[] {
   const mutable = object.kind === 'StatefulSet' ? STATEFUL_SET_MUTABLE : [];
   const changed = Object.entries(isJsonObject(object.spec) ? object.spec : {})
-    .filter(([field, value]) => !mutable.includes(field) && !isPartOf(value, valueAt(live, ['spec', field])))
+    .filter(([field, value]) => !mutable.includes(field) && !isSubsetOf(value, valueAt(live, ['spec', field])))
     .map(([field]) => `spec.${field}`);
   return changed.length > 0 ? changed : ['spec'];
 }
 
-function isPartOf(declared: Json, live: Json | undefined): boolean {
+function isSubsetOf(declared: Json, live: Json | undefined): boolean {
   if (typeof declared !== 'object' || declared === null) return declared === null || declared === live;
   if (Array.isArray(declared) && declared.length !== ((live as Json[] | undefined)?.length ?? 0)) return false;
-  return Object.entries(declared).every(([key, value]) => isPartOf(value, valueAt(live, [key])));
+  return Object.entries(declared).every(([key, value]) => isSubsetOf(value, valueAt(live, [key])));
 }
 
 /** Whether the manifest has the marker by which Flux, kapp or Argo CD is allowed to delete and re-create it. */

@@ -25,7 +25,7 @@ function isActive(key: string): boolean {
 const inGroup = (group: string) => (key: string) => parseObjectKey(key)?.group === group;
 
 /** What the earlier steps of a run may change about the server's answer to a later one. It makes no request. */
-export class Outlook {
+export class EarlierSteps {
   readonly #context: PreflightContext;
   /** By `kindKey`, the versions that the CRDs of this run serve. */
   readonly #defined = new Map<string, string[]>();

@@ -10,7 +10,7 @@ import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
 import { dryRun, hasPlaceholders } from './dry-run.js';
 import { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
-import { Outlook } from './outlook.js';
+import { EarlierSteps } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
 import { lossOfReplacing, validateReplacement } from './replace.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
@@ -39,7 +39,7 @@ const SAMPLE_SIZE = 25;
 
 /** Dry-runs the creations and updates of a run, and finds what they replace and which orphans are in their way. */
 export async function preflightObjects(applies: Apply[], context: PreflightContext): Promise<ObjectPreflight[]> {
-  const outlook = new Outlook(applies, context);
+  const outlook = new EarlierSteps(applies, context);
   const blockers = await findBlockers(applies, context);
   outlook.deletesFirst ||= blockers.size > 0;
   const checked = context.thorough ? applies : sampleOf(applies, outlook);
@@ -78,7 +78,7 @@ function isReadOnly(verdicts: (Verdict | undefined)[]): boolean {
 }
 
 /** All updates, the first new objects of each kind, and one of each kind in each existing Namespace. */
-function sampleOf(applies: Apply[], outlook: Outlook): Apply[] {
+function sampleOf(applies: Apply[], outlook: EarlierSteps): Apply[] {
   const counts = new Map<string, number>();
   const count = (id: string): number => counts.set(id, (counts.get(id) ?? 0) + 1).get(id) as number;
   return applies.filter(({ spec, isNew }) => {
@@ -96,7 +96,7 @@ const isNamed = ({ name, spec }: Apply, { replace }: PreflightContext): boolean 
 async function check(
   apply: Apply,
   blockers: Blocker[],
-  outlook: Outlook,
+  outlook: EarlierSteps,
   context: PreflightContext,
 ): Promise<Verdict | undefined> {
   const ref = refOf(apply.spec);
@@ -201,7 +201,7 @@ async function refusalElsewhere(endpoint: Endpoint, { spec }: Apply): Promise<Ap
   );
 }
 
-function verdictOn(error: ApiError, apply: Apply, outlook: Outlook): Verdict | undefined {
+function verdictOn(error: ApiError, apply: Apply, outlook: EarlierSteps): Verdict | undefined {
   const cause = causeOfRefusal(error);
   const ref = refOf(apply.spec);
   if (cause === 'transient' || (cause === 'rights' && outlook.createsNamespaceOf(ref))) return undefined;

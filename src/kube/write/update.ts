@@ -21,7 +21,7 @@ export interface Intent {
 }
 
 /** The requests that bring a live object to its manifest. */
-export interface Update {
+export interface UpdateRequests {
   /** The `managedFields` to write before the apply, if the owners of fields have to change. */
   owners?: ManagedFields[];
   body: KubeObject;
@@ -37,7 +37,7 @@ export async function planUpdate(
   intent: Intent,
   live: LiveObject,
   isLeaving?: (key: string) => Promise<boolean>,
-): Promise<Update> {
+): Promise<UpdateRequests> {
   const { object, settings: { ignore = [] } = {} } = intent.spec;
   refuseFluxVariables(object, live);
   const isScaled = !ignore.includes(REPLICAS) && (await isAutoscaled(connection, refOf(intent.spec), live, isLeaving));
@@ -50,7 +50,7 @@ export async function planUpdate(
     manager,
     takeOver: intent.needsTakeOver?.(live) ?? true,
     seize: leftoverFields(object, live),
-    release: handsOver ? { 'f:spec': { 'f:replicas': {} } } : {},
+    disown: handsOver ? { 'f:spec': { 'f:replicas': {} } } : {},
   });
   const body = withLiveFields(asSent(object, resource, { uid: live.metadata.uid }), live, controlled);
   return { owners, body, controlled, autoscaled: isScaled && !handsOver };

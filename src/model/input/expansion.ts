@@ -103,7 +103,7 @@ export interface Claim {
   /** The claiming thing is an orphan that the current run will delete. */
   due: boolean;
   /** A due orphan whose turn comes after the asking step's: `behind` it in the graph, or just in a `later` wave. */
-  turn?: 'behind' | 'later';
+  comes?: 'behind' | 'later';
   /** The claiming thing is an orphan that the current run holds. */
   held?: boolean;
   /** The claiming thing is an orphan that the current run will abandon. */

@@ -26,7 +26,7 @@ interface Parent {
 }
 
 /** The state that `linkLevel` shares across levels. */
-export interface Linking {
+export interface LevelLinking {
   known: ItemIndex;
   context: string | undefined;
   items: FlatItem[];
@@ -40,7 +40,7 @@ const TYPES_WITH_CONTEXT = ['kubernetes', 'helm'];
 /**
  * The second step of `flatten`: resolves dependencies and imports, applies inherited settings and fills in parameters.
  */
-export function linkLevel(level: Level, parent: Parent | undefined, linking: Linking): void {
+export function linkLevel(level: Level, parent: Parent | undefined, linking: LevelLinking): void {
   const { known } = linking;
   const above = parent?.item;
   const prefix = above ? `${above.path}/` : '';
@@ -195,7 +195,7 @@ function fillSpec(
 function pathsDeletedFirst(
   { path, at, fields }: WrittenItem,
   parent: FlatItem | undefined,
-  known: Linking['known'],
+  known: LevelLinking['known'],
 ): string[] | undefined {
   if (!fields.deleteFirst) return parent?.deleteFirst;
   const complain = complainer(known.problems, path, [...at, 'deleteFirst']);
@@ -212,7 +212,7 @@ function pathsDeletedFirst(
  * Resolves `movedFrom`. A path is tried relative to the item's parent, then to the top level. `/path` means the top
  * level only.
  */
-function formerPaths(declared: WrittenItem, parent: FlatItem | undefined, { known, moves }: Linking): string[] {
+function formerPaths(declared: WrittenItem, parent: FlatItem | undefined, { known, moves }: LevelLinking): string[] {
   const { path, at, fields } = declared;
   if (fields.movedFrom === undefined && !parent?.movedFrom.length) return [];
   const complain = complainer(known.problems, path, [...at, 'movedFrom']);

@@ -14,7 +14,7 @@ import { durationMs } from '../../model/input/index.js';
 import { ACTIVITY_WORKFLOW, type ActivityCall } from '../../model/run/index.js';
 import { hashOf, poll } from '../../support/index.js';
 import type { CoreStep } from '../contract/index.js';
-import { type ActivitySpec, fitsPayload, TOO_LARGE } from './spec.js';
+import { type CallSpec, fitsPayload, TOO_LARGE } from './spec.js';
 
 // A call's workflow times out this long after its activity, so that it ends even if every worker has died.
 const WORKFLOW_MARGIN_MS = 30_000;
@@ -23,7 +23,7 @@ const POLL_MS = 200;
 const SCHEDULED = 1;
 
 /** Runs one of the item's activities and returns its result. */
-export async function callActivity(step: CoreStep<ActivitySpec>, activity: string): Promise<unknown> {
+export async function callActivity(step: CoreStep<CallSpec>, activity: string): Promise<unknown> {
   const { client, info, cancellationSignal: stop } = Context.current();
   if (!fitsPayload(step.spec.params)) throw new PermanentError(TOO_LARGE);
   // The id is the same for every call on a thing, so Temporal refuses to start one while an earlier one is running.
@@ -32,7 +32,7 @@ export async function callActivity(step: CoreStep<ActivitySpec>, activity: strin
   let own: WorkflowHandle | undefined;
   let listener: Disposable | undefined;
   try {
-    while (!own) own = await startInTurn(client, { taskQueue: info.taskQueue, workflowId }, step, activity, stop);
+    while (!own) own = await startUnlessBusy(client, { taskQueue: info.taskQueue, workflowId }, step, activity, stop);
     const call = own;
     listener = addAbortListener(stop, () => void withdrawIfUnstarted(call, step.signal).catch(() => {}));
     return await resultOf(own, step.signal);
@@ -69,7 +69,7 @@ function resultOf(handle: WorkflowHandle, signal: AbortSignal): Promise<unknown>
   });
 }
 
-function callOf({ spec, installation, name, deadline }: CoreStep<ActivitySpec>, activity: string): ActivityCall {
+function callOf({ spec, installation, name, deadline }: CoreStep<CallSpec>, activity: string): ActivityCall {
   return {
     taskQueue: spec.taskQueue,
     activity,
@@ -80,10 +80,10 @@ function callOf({ spec, installation, name, deadline }: CoreStep<ActivitySpec>, 
 }
 
 /** Starts the call. If an earlier call is still running, waits for it to end and returns undefined. */
-async function startInTurn(
+async function startUnlessBusy(
   client: Client,
   where: { taskQueue: string; workflowId: string },
-  step: CoreStep<ActivitySpec>,
+  step: CoreStep<CallSpec>,
   activity: string,
   stop: AbortSignal,
 ): Promise<WorkflowHandle | undefined> {

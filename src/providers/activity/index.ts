@@ -1,10 +1,10 @@
 import { PermanentError } from '../../model/core/index.js';
 import { defineProvider } from '../contract/index.js';
 import { callActivity } from './call.js';
-import { type ActivitySpec, activitySchema, appliedSchema, deletedSchema } from './spec.js';
+import { activitySchema, appliedSchema, type CallSpec, deletedSchema } from './spec.js';
 
 /** Items that a service in any language applies and deletes, with two activities on its own task queue. */
-export const activityProvider = defineProvider<ActivitySpec>({
+export const activityProvider = defineProvider<CallSpec>({
   type: 'activity',
   schema: activitySchema,
   async apply(step) {

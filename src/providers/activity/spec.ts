@@ -22,7 +22,7 @@ export const activitySchema = z.strictObject({
   heartbeatTimeout: durationSchema.optional(),
 });
 
-export type ActivitySpec = z.infer<typeof activitySchema>;
+export type CallSpec = z.infer<typeof activitySchema>;
 
 export const appliedSchema = z.strictObject({ pending: z.string().nullish(), output: z.json().optional() }).nullish();
 

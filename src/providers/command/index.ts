@@ -4,19 +4,19 @@ import { type JsonObject, PermanentError } from '../../model/core/index.js';
 import { runProgram, withErrorOutput, withScratchFolder } from '../../support/processes/index.js';
 import { type CoreStep, defineProvider, type Provider } from '../contract/index.js';
 import { readOutput } from './output.js';
-import { asArguments, asVariables, type CommandSpec, commandSchema } from './spec.js';
+import { asArguments, asVariables, type CommandItem, commandSchema } from './spec.js';
 
 const REFUSAL =
   'this worker does not run command items; start it with --allow-commands ' +
   'if everyone who can start a workflow may run programs on it';
 
 /** Left out where there are none, since the store has hashes of specs without the field. */
-const variablesOf = ({ env = {} }: CommandSpec): JsonObject =>
+const variablesOf = ({ env = {} }: CommandItem): JsonObject =>
   Object.keys(env).length > 0 ? { env: asVariables(env) } : {};
 
 /** Items that a program creates and another removes. Exit status 0 means ready, or gone. */
-export function commandProvider({ allowCommands }: { allowCommands?: boolean }): Provider<CommandSpec> {
-  async function run(step: CoreStep<CommandSpec>, action: 'apply' | 'delete', outputFile: string): Promise<void> {
+export function commandProvider({ allowCommands }: { allowCommands?: boolean }): Provider<CommandItem> {
+  async function run(step: CoreStep<CommandItem>, action: 'apply' | 'delete', outputFile: string): Promise<void> {
     if (!allowCommands) throw new PermanentError(REFUSAL);
     const { cwd, contents } = step.spec;
     const [program = '', ...args] = asArguments(step.spec[action]);

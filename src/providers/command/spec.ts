@@ -33,7 +33,7 @@ export const commandSchema = z.strictObject({
     .optional(),
 });
 
-export type CommandSpec = z.infer<typeof commandSchema>;
+export type CommandItem = z.infer<typeof commandSchema>;
 
 /** Turns arguments into text. A number, a boolean or an imported list or map is passed as JSON. */
 export const asArguments = (list: Json[]): string[] => list.map(asText);

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { findPresent, leftoverOf, objectName } from '../../kube/index.js';
 import { remainsKeyOf, type ThingRecord } from '../../model/core/index.js';
 import type { Forecast, ForecastContext } from '../contract/index.js';
-import { reach } from './record/site.js';
+import { siteOf } from './record/site.js';
 import { handleOf, type ReleaseFacts } from './schema.js';
 import { madeNamespace, type NamespaceHandle, namespaceOf } from './steps/namespace.js';
 
@@ -22,7 +22,7 @@ export function forecastBases(bases: ThingRecord[], context: ForecastContext): P
     const handle: NamespaceHandle = handleOf(base);
     const keys = handle.crds?.policy === 'skip' ? [] : (handle.crds?.keys ?? []);
     if (keys.length === 0 && !handle.createdNamespace && !handle.namespaceUid) return { key, risks: [] };
-    const site = await reach(base.facts as ReleaseFacts, signal);
+    const site = await siteOf(base.facts as ReleaseFacts, signal);
     const claimed = new Set((await claims(keys)).map((claim) => claim.key));
     const crds = await findPresent(
       site.connection,

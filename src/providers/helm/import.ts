@@ -15,10 +15,10 @@ import { at, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, escapePlaceholders, type Thing } from '../../model/input/index.js';
 import { crdHandleOf } from './members/crds.js';
 import { declareIn } from './members/declare.js';
-import { exists, isPending, type Revision, readContent, readHistory } from './record/history.js';
+import { exists, type HelmRevision, isPending, readContent, readHelmHistory } from './record/history.js';
 import { objectsOf } from './record/manifest.js';
 import type { ImportedHandle } from './record/marks.js';
-import { reach } from './record/site.js';
+import { siteOf } from './record/site.js';
 import { digestOf, type ReleaseFacts, type ReleaseSpec, releaseName } from './schema.js';
 
 const sourceSchema = z.union([
@@ -51,8 +51,8 @@ export async function discoverReleases(given: JsonObject, context: ExpandContext
 
   const outcomes = await pLimit(8).map(wanted, async ([key, { namespace, release }]) => {
     const where = { cluster: target.cluster, context: target.context, namespace, release };
-    const site = await reach(where, AbortSignal.timeout(60_000));
-    const history = await readHistory(site);
+    const site = await siteOf(where, AbortSignal.timeout(60_000));
+    const history = await readHelmHistory(site);
     const latest = history.at(-1);
     const claim = claims.find((each) => each.key === key);
     if (context.recorded.has(key)) return { note: `${releaseName(where)} is in the inventory already` };
@@ -90,8 +90,8 @@ async function allReleases({ connection }: ItemTarget, { namespace }: ExpandCont
 }
 
 async function headOf(
-  site: Awaited<ReturnType<typeof reach>>,
-  latest: Revision,
+  site: Awaited<ReturnType<typeof siteOf>>,
+  latest: HelmRevision,
   key: string,
   name: string,
 ): Promise<Thing<ReleaseSpec>> {

@@ -6,12 +6,12 @@ import { discoverReleases } from './import.js';
 import { expand } from './input/expand.js';
 import { open } from './members/open.js';
 import { markFailed } from './record/marks.js';
-import { essenceOf, type HelmSpec, helmSchema, RECORD_TYPE, type ReleaseSpec } from './schema.js';
+import { essenceOf, type HelmItem, helmSchema, RECORD_TYPE, type ReleaseSpec } from './schema.js';
 import { secretValues } from './secrets.js';
 import { beginApply, endUninstall } from './steps/base.js';
 import { beginUninstall, endApply } from './steps/head.js';
 
-export { withMembers } from './members/objects.js';
+export { forReleases } from './members/objects.js';
 
 const common = {
   quick: true,
@@ -21,7 +21,7 @@ const common = {
 };
 
 /** The head of a release. Helm renders it, and the provider of plain objects applies and deletes its members. */
-export const helmProvider = defineProvider<HelmSpec, ReleaseSpec>({
+export const helmProvider = defineProvider<HelmItem, ReleaseSpec>({
   ...common,
   type: 'helm',
   schema: helmSchema,

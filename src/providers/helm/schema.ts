@@ -78,11 +78,11 @@ export const helmSchema = z.strictObject({
     .describe('The content of the charts that a local chart auto-installs, by name. The client fills it in.'),
 });
 
-export type HelmSpec = z.infer<typeof helmSchema>;
+export type HelmItem = z.infer<typeof helmSchema>;
 
 export type ReleaseRef = { cluster: string; namespace: string; release: string; storageNamespace?: string };
 
-export type Grouping = Pick<HelmSpec, 'deletionGroups' | 'deletionGroupsDuringUpdate'>;
+export type Grouping = Pick<HelmItem, 'deletionGroups' | 'deletionGroupsDuringUpdate'>;
 
 export const groupingOf = ({ deletionGroups, deletionGroupsDuringUpdate }: Grouping): Grouping => ({
   ...(deletionGroups && { deletionGroups }),
@@ -102,10 +102,10 @@ export type ReleaseSpec = Target &
     values: JsonObject;
     createNamespace: boolean;
     wait?: true;
-    setIntegers?: HelmSpec['setIntegers'];
+    setIntegers?: HelmItem['setIntegers'];
     postRenderer?: PostRenderer;
     health?: HealthRule[];
-    crds?: HelmSpec['crds'];
+    crds?: HelmItem['crds'];
     /** A person has asked, with `resume`, to uninstall the release without its hooks. */
     noHooks?: boolean;
     ignoreFields?: IgnoreFields;

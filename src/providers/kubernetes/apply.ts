@@ -46,12 +46,12 @@ import type { Applied } from '../contract/index.js';
 import {
   foundOf,
   type Handle,
-  type History,
   handleIn,
   hasSecondOwner,
   intentOf,
   isBorrowed,
   isTakenOver,
+  type ObjectPast,
 } from './handle.js';
 import { takeOn, whyNotOurs } from './ownership.js';
 import { beginReplacement } from './replace.js';
@@ -247,7 +247,7 @@ async function applyAsGuest(endpoint: Endpoint, step: ObjectStep, live: LiveObje
 type Change = Pick<Handle, 'generation' | 'before'>;
 
 /** Judges the server's answer to an apply. `news` is what this step adds to the history in the handle. */
-function outcome(endpoint: Endpoint, step: ObjectStep, live: LiveObject, news: History = {}): Promise<Applied> {
+function outcome(endpoint: Endpoint, step: ObjectStep, live: LiveObject, news: ObjectPast = {}): Promise<Applied> {
   const { generation, uid } = live.metadata;
   const last = handleIn(step.handle);
   const isSameSpec = uid === step.uid && generation === last.generation;
@@ -259,7 +259,7 @@ async function judge(
   endpoint: Endpoint,
   step: ObjectStep,
   live: LiveObject,
-  news: History,
+  news: ObjectPast,
   { generation, before }: Change,
 ): Promise<Applied> {
   const ref = refOf(step.spec);

@@ -22,7 +22,7 @@ import { hashOf } from '../../support/index.js';
 import type { Subject } from '../contract/index.js';
 
 /** What the inventory records about the live object, so that later runs need not read the whole object. */
-export type Handle = History & {
+export type Handle = ObjectPast & {
   /** Absent if the object has a keep or confirm marker. That makes a deletion read the object first, and see the marker. */
   resourceVersion?: string;
   /**
@@ -43,7 +43,7 @@ export type Handle = History & {
 };
 
 /** What Coppice knows about an object that the object itself does not show. */
-export type History = {
+export type ObjectPast = {
   /** The object is a Namespace that someone else created. Coppice uses it and never deletes it. */
   borrowed?: true;
   /** Coppice created the object, or has taken over the fields of the tool that deployed it before. */
@@ -56,7 +56,7 @@ export type History = {
 
 export const handleIn = (handle: Json | undefined): Handle => (handle ?? {}) as Handle;
 
-export function foundOf(ref: ObjectRef, live: Metadata, history: History = {}): Found {
+export function foundOf(ref: ObjectRef, live: Metadata, history: ObjectPast = {}): Found {
   const handle: Handle = Object.fromEntries(Object.entries(history).filter(([, value]) => value));
   const fields = appliedFields(live);
   if (fields) handle.owned = digestOf(fields);

@@ -5,7 +5,7 @@ import { applyObject, awaitObjectReady } from './apply.js';
 import { deleteObject } from './delete.js';
 import { discoverObjects } from './import/index.js';
 import { expandItems } from './input/expand.js';
-import { type KubernetesSpec, specSchema } from './input/manifests.js';
+import { type ManifestsSpec, specSchema } from './input/manifests.js';
 import { observingJobs, runningJobsOnce } from './jobs.js';
 import { diffObject } from './plan/diff.js';
 import { forecastObjects, tiesOfObjects } from './plan/forecast.js';
@@ -21,7 +21,7 @@ export { kubernetesAwaited } from './kapp/awaited.js';
 
 const awaitReady = runningJobsOnce(namingUnreadyPods(awaitObjectReady));
 
-export const kubernetes = defineProvider<KubernetesSpec, ObjectSpec>({
+export const kubernetes = defineProvider<ManifestsSpec, ObjectSpec>({
   type: 'kubernetes',
   schema: specSchema,
   quick: true,

@@ -12,7 +12,7 @@ import { asText, type Json, type JsonObject, valueAt } from '../../model/core/in
 import { hashOf } from '../../support/index.js';
 import type { Applied, Step } from '../contract/index.js';
 import { select } from './json-path.js';
-import type { Check, Field, LandscaperSpec, Reference } from './spec.js';
+import type { Check, Field, LandscaperSpec, ResourceRef } from './spec.js';
 
 /** Something is not there yet. The message says what. */
 class NotYet extends Error {}
@@ -52,19 +52,19 @@ const STEPS = {
   string: asText,
 };
 
-const nameOf = ({ kind, namespace, name }: Omit<Reference, 'apiVersion'>): string =>
+const nameOf = ({ kind, namespace, name }: Omit<ResourceRef, 'apiVersion'>): string =>
   objectName({ group: '', kind, namespace: namespace ?? '', name });
 
 async function resourceOf(
   connection: Connection,
-  { apiVersion, kind }: Pick<Reference, 'apiVersion' | 'kind'>,
+  { apiVersion, kind }: Pick<ResourceRef, 'apiVersion' | 'kind'>,
 ): Promise<Resource> {
   const resource = await connection.discovery.resource(kindOf({ apiVersion, kind }));
   if (!resource) throw new NotYet(`the cluster does not serve ${kind} in ${apiVersion}`);
   return resource;
 }
 
-async function getObject(connection: Connection, reference: Reference, signal: AbortSignal): Promise<LiveObject> {
+async function getObject(connection: Connection, reference: ResourceRef, signal: AbortSignal): Promise<LiveObject> {
   const place = { name: reference.name, namespace: reference.namespace || connection.namespace };
   const live = await connection.get(await resourceOf(connection, reference), place, { signal });
   if (!live) throw new NotYet(`${nameOf(reference)} does not exist`);
@@ -102,7 +102,7 @@ export function isMet({ jsonPath, operator, values }: Check['requirements'][numb
 
 async function readField(field: Field, signal: AbortSignal): Promise<Json> {
   const connection = await connectTo(field as Target, signal);
-  const valueIn = async (reference: Reference, jsonPath: string): Promise<Json> => {
+  const valueIn = async (reference: ResourceRef, jsonPath: string): Promise<Json> => {
     const [value] = select(jsonPath, await getObject(connection, reference, signal));
     if (value === undefined) throw new NotYet(`${nameOf(reference)} has no ${jsonPath}`);
     return value;

@@ -3,7 +3,7 @@ import { formatCount, type Problem } from '../../model/core/index.js';
 import { type ExpandContext, type FlatItem, scopeProblems, subjectOf, type Thing } from '../../model/input/index.js';
 import { defineProvider } from '../contract/index.js';
 import { runChecks } from './checks.js';
-import { type LandscaperSpec, specSchema } from './spec.js';
+import { type LandscaperSpec, landscaperSchema } from './spec.js';
 
 export type { LandscaperSpec };
 
@@ -13,7 +13,7 @@ export type { LandscaperSpec };
  */
 export const landscaperProvider = defineProvider<LandscaperSpec>({
   type: 'landscaper',
-  schema: specSchema,
+  schema: landscaperSchema,
   quick: true,
   apply: runChecks,
   delete: async () => 'gone',

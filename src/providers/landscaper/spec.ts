@@ -32,7 +32,7 @@ const fieldSchema = z.strictObject({
   fromObjectRef: z.object({ ...kind, jsonPath }).optional(),
 });
 
-export const specSchema = z.strictObject({
+export const landscaperSchema = z.strictObject({
   /** Why Coppice cannot apply the item, and what to pass instead. */
   unsupported: z.string().optional(),
   /** The item is not part of the graph. It exists only to make a run fail with the message in `unsupported`. */
@@ -55,7 +55,7 @@ export const specSchema = z.strictObject({
     .optional(),
 });
 
-export type LandscaperSpec = z.infer<typeof specSchema>;
+export type LandscaperSpec = z.infer<typeof landscaperSchema>;
 export type Check = z.infer<typeof checkSchema>;
 export type Field = z.infer<typeof fieldSchema>;
-export type Reference = z.infer<typeof reference>;
+export type ResourceRef = z.infer<typeof reference>;

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, hasCode } from '../../kube/index.js';
+import { connectKube, hasCode } from '../../kube/index.js';
 import type { Access, Database } from '../database.js';
 import { STORE_FORMAT } from '../migrations.js';
 import { StoreError } from '../store-error.js';
@@ -59,7 +59,7 @@ export class ClusterDatabase implements Database {
 
   /** Reads the store of a Namespace in the current context's cluster. Writes nothing. */
   static async open(namespace: string): Promise<ClusterDatabase> {
-    const [connection, replica] = await Promise.all([connect(), Replica.create()]);
+    const [connection, replica] = await Promise.all([connectKube(), Replica.create()]);
     const database = new ClusterDatabase(new StateNamespace(connection, namespace), replica);
     await database.refresh();
     return database;
@@ -218,7 +218,7 @@ export class ClusterDatabase implements Database {
   }
 
   async #requireSameCluster(): Promise<void> {
-    if ((await connect()).transport.server.href === this.namespace.server) return;
+    if ((await connectKube()).transport.server.href === this.namespace.server) return;
     throw new StoreError(
       `The embedded stack is at work on the store in ${this.description}, and the current context now leads to another ` +
         'cluster. Wait until it has stopped, or use another COPPICE_HOME.',

@@ -1,5 +1,5 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
-import type { Database, Scope } from '../database.js';
+import type { Database, WriteScope } from '../database.js';
 import type { Db, Tables } from '../tables.js';
 import { Pool } from './pool.js';
 import { type Session, transact, transactWithin } from './transactions.js';
@@ -31,7 +31,7 @@ export async function openPostgres(url: string): Promise<Database> {
   usual.db.destroy = end;
 
   const queue = new WriteQueue(WRITES_AT_ONCE);
-  const write = <T>(scope: Scope | undefined, work: (tx: Db) => Promise<T>): Promise<T> =>
+  const write = <T>(scope: WriteScope | undefined, work: (tx: Db) => Promise<T>): Promise<T> =>
     queue.add(scope, () => transactWithin(scope ? usual : wholeStore, scope, work));
   return {
     kind: 'postgres',

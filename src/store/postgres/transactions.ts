@@ -2,20 +2,20 @@
 // no two wait for each other:
 //
 // 1. The store: shared if it has a scope, and else alone.
-// 2. The turn of its installation, and of every other that claims one of its keys.
-// 3. The keys that its installation does not claim yet. Whoever wants one of the others has to take its turn in step 2.
+// 2. The lane of its installation, and of every other that claims one of its keys.
+// 3. The keys that its installation does not claim yet. Whoever wants one of the others has to enter its lane in step 2.
 //
 // Rows that unrelated transactions may both write are left to the very end: see `writeLast`.
 import { sql } from 'kysely';
 import { hashText } from '../../support/index.js';
-import type { Scope } from '../database.js';
+import type { WriteScope } from '../database.js';
 import type { Db } from '../tables.js';
 
 const STORE_LOCK = 0x636f7070;
 // This frees the locks of a worker that has frozen or lost its network.
 const LONGEST_IDLE_MS = 30_000;
 // By default, PostgreSQL's lock table has room for 64 locks for each connection. Beyond this, the whole store is taken.
-const MOST_TURNS = 32;
+const MOST_LANES = 32;
 
 // A wait for other writers is cut into parts of this length, so that it does not look like a silent connection.
 const LOCK_WAIT_MS = 5000;
@@ -33,16 +33,16 @@ const lastWrites = new WeakMap<Db, Map<WriteRows<never>, unknown[][]>>();
 
 type WriteRows<Row> = (tx: Db, rows: Row[]) => Promise<void>;
 
-const turnOfInstallation = (name: string): string => `installation ${name}`;
+const laneOfInstallation = (name: string): string => `installation ${name}`;
 
-/** Names the turn that a write takes in any case. Returns undefined if it takes none. */
-export function turnOf({ installation, chore }: Scope): string | undefined {
-  if (installation !== undefined) return turnOfInstallation(installation);
+/** Names the lane that a write takes in any case. Returns undefined if it takes none. */
+export function laneOf({ installation, chore }: WriteScope): string | undefined {
+  if (installation !== undefined) return laneOfInstallation(installation);
   return chore === undefined ? undefined : `chore ${chore}`;
 }
 
 /** Throws if other writers may be changing the installation meanwhile. */
-export function requireInScope(tx: Db, installation: string): void {
+export function requireInWriteScope(tx: Db, installation: string): void {
   if (installationsInScope.get(tx)?.has(installation) !== false) return;
   throw new Error(`a transaction has tried to change ${installation}, which is outside its scope`);
 }
@@ -99,16 +99,16 @@ async function tryToBegin(tx: Db, opening: string): Promise<boolean> {
 /** Runs `work` once, in a transaction that no other writer in its scope overlaps. */
 export async function transactWithin<T>(
   session: Session,
-  scope: Scope | undefined,
+  scope: WriteScope | undefined,
   work: (tx: Db) => Promise<T>,
 ): Promise<T> {
   const installations = new Set(scope?.installation === undefined ? [] : [scope.installation]);
-  while (scope && installations.size <= MOST_TURNS) {
-    const turns = [turnOf(scope) ?? [], ...[...installations].map(turnOfInstallation)].flat();
-    const done = await transact(session, sharedLocks(turns), async (tx) => {
+  while (scope && installations.size <= MOST_LANES) {
+    const lanes = [laneOf(scope) ?? [], ...[...installations].map(laneOfInstallation)].flat();
+    const done = await transact(session, sharedLocks(lanes), async (tx) => {
       const missing = (await lockKeys(tx, scope)).filter((name) => !installations.has(name));
       for (const name of missing) installations.add(name);
-      // Their turns come before the keys, so the transaction begins again.
+      // Their lanes come before the keys, so the transaction begins again.
       if (missing.length > 0) return undefined;
       installationsInScope.set(tx, installations);
       return { result: await work(tx) };
@@ -118,8 +118,8 @@ export async function transactWithin<T>(
   return transact(session, [`select pg_advisory_xact_lock(${STORE_LOCK})`], work);
 }
 
-function sharedLocks(turns: string[]): string[] {
-  const hashes = [...new Set(turns.map((turn) => hashText(turn).slice(0, 16)))].sort();
+function sharedLocks(lanes: string[]): string[] {
+  const hashes = [...new Set(lanes.map((lane) => hashText(lane).slice(0, 16)))].sort();
   return [
     `select pg_advisory_xact_lock_shared(${STORE_LOCK})`,
     ...hashes.map((hash) => `select pg_advisory_xact_lock(x'${hash}'::bigint)`),
@@ -130,7 +130,7 @@ function sharedLocks(turns: string[]): string[] {
  * Locks the keys that are new to the installation, and returns the installations that claim any of the keys. A key is
  * locked by inserting it, which makes the next insert wait for this transaction and takes no room in the lock table.
  */
-async function lockKeys(tx: Db, { installation, keys = [] }: Scope): Promise<string[]> {
+async function lockKeys(tx: Db, { installation, keys = [] }: WriteScope): Promise<string[]> {
   if (keys.length === 0) return [];
   await sql`insert into new_claims
     select distinct wanted collate "C" from unnest(${keys}::text[]) as wanted
@@ -144,6 +144,6 @@ async function lockKeys(tx: Db, { installation, keys = [] }: Scope): Promise<str
     select installation from claims
     union select installation from wanted join covers using (key)
     union select items.installation from claims join items using (uid) where claims.installation = ${installation}
-    limit ${sql.lit(MOST_TURNS + 1)}`.execute(tx);
+    limit ${sql.lit(MOST_LANES + 1)}`.execute(tx);
   return rows.map((row) => row.installation);
 }

@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Scope } from '../database.js';
-import { turnOf } from './transactions.js';
+import type { WriteScope } from '../database.js';
+import { laneOf } from './transactions.js';
 
 // The second waits in the database, and so begins as soon as the first has committed.
-const AT_ONCE_IN_A_TURN = 2;
+const AT_ONCE_IN_A_LANE = 2;
 
 /**
  * One worker's writes. Those that exclude each other wait here: in the database, each would tie up a connection, and one
@@ -11,7 +11,7 @@ const AT_ONCE_IN_A_TURN = 2;
  */
 export class WriteQueue {
   readonly #all: LimitFunction;
-  readonly #turns = new Map<string, { limit: LimitFunction; writes: number }>();
+  readonly #lanes = new Map<string, { limit: LimitFunction; writes: number }>();
 
   constructor(atOnce: number) {
     this.#all = pLimit(atOnce);
@@ -22,16 +22,16 @@ export class WriteQueue {
     return this.#all.pendingCount;
   }
 
-  async add<T>(scope: Scope | undefined, write: () => Promise<T>): Promise<T> {
-    const name = scope ? turnOf(scope) : 'everybody';
+  async add<T>(scope: WriteScope | undefined, write: () => Promise<T>): Promise<T> {
+    const name = scope ? laneOf(scope) : 'everybody';
     if (name === undefined) return this.#all(write);
-    const turn = this.#turns.get(name) ?? { limit: pLimit(AT_ONCE_IN_A_TURN), writes: 0 };
-    this.#turns.set(name, turn);
-    turn.writes++;
+    const lane = this.#lanes.get(name) ?? { limit: pLimit(AT_ONCE_IN_A_LANE), writes: 0 };
+    this.#lanes.set(name, lane);
+    lane.writes++;
     try {
-      return await turn.limit(() => this.#all(write));
+      return await lane.limit(() => this.#all(write));
     } finally {
-      if (--turn.writes === 0) this.#turns.delete(name);
+      if (--lane.writes === 0) this.#lanes.delete(name);
     }
   }
 }

@@ -38,13 +38,13 @@ export interface LifeSignFolder {
   pid: number;
 }
 
-export type Outcome =
+export type ProgramEnd =
   | { type: 'exited'; result: ProgramResult }
   | { type: 'stopped'; stderr: string; stdoutTail?: string }
   | { type: 'flooded' }
   | { type: 'unstarted'; code?: string };
 
-export type Report = { id: number } & ({ pid: number } | { outcome: Outcome });
+export type Report = { id: number } & ({ pid: number } | { outcome: ProgramEnd });
 
 export const STDOUT_LIMIT_MIB = 128;
 export const TERMINATION_GRACE_MS = 2000;

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { killWithThisProcess } from './guard.js';
-import { type Invocation, type Limits, type Outcome, STDOUT_LIMIT_MIB, stopNow } from './messages.js';
+import { type Invocation, type Limits, type ProgramEnd, STDOUT_LIMIT_MIB, stopNow } from './messages.js';
 import { ProcessTree, signalGroup } from './process-tree.js';
 
 const KEPT_CHARACTERS = 8192;
@@ -27,7 +27,7 @@ export class SupervisedProgram {
   }
 
   /** Resolves once the program and its descendants are dead. */
-  async run(invocation: Invocation, onStart: (pid: number) => void): Promise<Outcome> {
+  async run(invocation: Invocation, onStart: (pid: number) => void): Promise<ProgramEnd> {
     if (Date.now() >= this.#limits.terminateAt) return { type: 'stopped', stderr: '' };
     const { program, args, cwd, env, input, tailOfStdout = false } = invocation;
     this.#keepsOnlyTail = tailOfStdout;
@@ -59,7 +59,7 @@ export class SupervisedProgram {
     this.limit(stopNow(this.#limits));
   }
 
-  async #follow(child: ChildProcess, pid: number): Promise<Outcome> {
+  async #follow(child: ChildProcess, pid: number): Promise<ProgramEnd> {
     const unguard = killWithThisProcess(pid);
     const tree = new ProcessTree(pid);
     this.#tree = tree;

@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { packageFile, SECRET_VARIABLE_PREFIX } from '../index.js';
 import { ownLifeSignFolder } from './life-sign.js';
-import type { Invocation, Limits, Order, Outcome, Report } from './messages.js';
+import type { Invocation, Limits, Order, ProgramEnd, Report } from './messages.js';
 import { ProcessTree } from './process-tree.js';
 
 const WORKER_SECRETS = new Set([
@@ -22,12 +22,12 @@ const isSecret = (name: string): boolean =>
 
 interface Pending {
   pid?: number;
-  resolve(outcome: Outcome): void;
+  resolve(outcome: ProgramEnd): void;
   reject(error: Error): void;
 }
 
 export interface StartedProgram {
-  outcome: Promise<Outcome>;
+  outcome: Promise<ProgramEnd>;
   limit(limits: Limits): void;
 }
 
@@ -72,7 +72,7 @@ class Supervisor {
 
   start(invocation: Invocation, limits: Limits): StartedProgram {
     const id = ++this.#lastId;
-    const outcome = new Promise<Outcome>((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+    const outcome = new Promise<ProgramEnd>((resolve, reject) => this.#pending.set(id, { resolve, reject }));
     this.#process.ref();
     this.#process.channel?.ref();
     this.#send({ id, limits, start: invocation, lifeSign: ownLifeSignFolder() });

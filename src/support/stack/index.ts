@@ -1,5 +1,5 @@
 // The socket of the embedded stack, through which commands and programs find it.
-export { Messages, send } from './messages.js';
+export { Messages, sendMessage } from './messages.js';
 export { answerCalls } from './relay.js';
 export { checkSettings, currentSettings, environmentHash } from './settings.js';
 export {
@@ -9,8 +9,8 @@ export {
   listen,
   type StackAddress,
   type StackMessage,
+  type StackUse,
   socketFile,
-  type Use,
   type Visit,
   visit,
   type Welcome,

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 
-export const send = <Message extends object>(socket: Socket, message: Message): void =>
+export const sendMessage = <Message extends object>(socket: Socket, message: Message): void =>
   void socket.write(`${JSON.stringify(message)}\n`);
 
 /** The lines of JSON that arrive on a socket. Every listener gets each. A line that is no object closes the connection. */

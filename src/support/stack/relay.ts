@@ -3,7 +3,7 @@
 import type { Socket } from 'node:net';
 import { NoRunError, UnavailableError } from '../../model/core/index.js';
 import type { TemporalCalls } from '../temporal/index.js';
-import { type Messages, send } from './messages.js';
+import { type Messages, sendMessage } from './messages.js';
 
 type Method = keyof TemporalCalls;
 type Question = { call: number; method: Method; request: unknown } | { abort: number };
@@ -25,10 +25,10 @@ export function answerCalls(socket: Socket, messages: Messages, calls: TemporalC
     underWay.set(id, call);
     try {
       if (!Object.hasOwn(calls, method)) throw new Error(`The embedded stack has no call "${method}". Start it again.`);
-      send<Answer>(socket, { answer: id, value: await calls[method](request as never, call.signal) });
+      sendMessage<Answer>(socket, { answer: id, value: await calls[method](request as never, call.signal) });
     } catch (error) {
       const { name, message } = error as Error;
-      send<Answer>(socket, { answer: id, error: { name, message } });
+      sendMessage<Answer>(socket, { answer: id, error: { name, message } });
     } finally {
       underWay.delete(id);
     }
@@ -49,7 +49,7 @@ export function relayedCalls(socket: Socket, messages: Messages): TemporalCalls 
         const id = ++lastId;
         const abort = (): void => {
           waiting.delete(id);
-          send<Question>(socket, { abort: id });
+          sendMessage<Question>(socket, { abort: id });
           reject(signal?.reason);
         };
         signal?.addEventListener('abort', abort, { once: true });
@@ -59,7 +59,7 @@ export function relayedCalls(socket: Socket, messages: Messages): TemporalCalls 
           if (error) reject(new (ERRORS[error.name] ?? Error)(error.message));
           else resolve(value as Value);
         });
-        send<Question>(socket, { call: id, method, request });
+        sendMessage<Question>(socket, { call: id, method, request });
       });
 
   return {

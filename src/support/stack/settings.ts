@@ -6,7 +6,7 @@ import { setting, stateNamespace, taskQueueName } from '../index.js';
 import { StackError } from './stack-error.js';
 
 /** The settings that a command and its stack must share. If they differed, the command would act on the wrong target. */
-export interface Settings {
+export interface StackSettings {
   kubeconfig: string;
   taskQueue: string;
   databaseHash?: string;
@@ -16,7 +16,7 @@ export interface Settings {
 // A shell changes these from one command to the next.
 const INCIDENTAL_VARIABLES = new Set(['_', 'PWD', 'OLDPWD', 'SHLVL']);
 
-export function currentSettings(): Settings {
+export function currentSettings(): StackSettings {
   const files = (setting('KUBECONFIG') ?? join(homedir(), '.kube', 'config')).split(delimiter).filter(Boolean);
   const databaseUrl = setting('COPPICE_DATABASE_URL');
   return {
@@ -37,7 +37,7 @@ export function environmentHash(): string {
   return hash('sha256', JSON.stringify([variables.sort(), settings, changed, import.meta.url]));
 }
 
-export function checkSettings(home: string, running: Settings): void {
+export function checkSettings(home: string, running: StackSettings): void {
   const difference = describeDifference(currentSettings(), running);
   if (!difference) return;
   throw new StackError(
@@ -46,7 +46,7 @@ export function checkSettings(home: string, running: Settings): void {
   );
 }
 
-function describeDifference(own: Settings, running: Settings): string | undefined {
+function describeDifference(own: StackSettings, running: StackSettings): string | undefined {
   if (realFiles(own.kubeconfig) !== realFiles(running.kubeconfig)) {
     return `uses the kubeconfig ${running.kubeconfig}, and this command's (KUBECONFIG) is ${own.kubeconfig}`;
   }

@@ -6,9 +6,9 @@ import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import type { TemporalCalls } from '../temporal/index.js';
-import { Messages, send } from './messages.js';
+import { Messages, sendMessage } from './messages.js';
 import { relayedCalls } from './relay.js';
-import type { Settings } from './settings.js';
+import type { StackSettings } from './settings.js';
 import { StackError } from './stack-error.js';
 
 export interface StackAddress {
@@ -19,13 +19,13 @@ export interface StackAddress {
 }
 
 /** Whether a command only reads the store or may write to it. In a cluster, only the second needs the turn. */
-export type Use = 'look' | 'change';
+export type StackUse = 'look' | 'change';
 
 /** A command's first message. */
 export interface Hello {
   /** The hash of the command's environment. An idle stack with another one exits, so that the command can start its own. */
   environment?: string;
-  use?: Use;
+  use?: StackUse;
 }
 
 /** After a goodbye, the stack gives back a turn that it no longer needs, and then closes the connection. */
@@ -34,7 +34,7 @@ export type StackMessage = Welcome | { notice: string } | { failure: string };
 
 export interface Welcome {
   stack: StackAddress;
-  settings: Settings;
+  settings: StackSettings;
   /** Whether the stack is `coppice dev`. */
   foreground: boolean;
 }
@@ -91,12 +91,12 @@ export async function visit(home: string, hello: Hello, onNotice?: (text: string
       else if ('stack' in message) resolve(message);
     });
     void closed.then(() => resolve(undefined));
-    send(socket, hello);
+    sendMessage(socket, hello);
   });
   socket.setTimeout(0);
   if (!welcome && failure) throw new StackError(failure);
   const sayGoodbye = (): Promise<unknown> => {
-    send<CommandMessage>(socket, { goodbye: true });
+    sendMessage<CommandMessage>(socket, { goodbye: true });
     return closed;
   };
   return welcome && { ...welcome, calls: relayedCalls(socket, messages), closed, leave, sayGoodbye };

@@ -1,2 +1,2 @@
 export type { TemporalCalls } from './calls.js';
-export { callsThrough, openClient } from './sdk.js';
+export { callsThrough, openTemporal } from './sdk.js';

@@ -17,7 +17,7 @@ import { mayBeRunOf, RECONCILE_WORKFLOW } from '../../model/run/index.js';
 import { workflowInput } from '../workflow-input.js';
 import type { Failure, TemporalCalls } from './calls.js';
 
-export async function openClient(
+export async function openTemporal(
   namespace: string,
   settings: ConnectionOptions,
   options: Pick<ClientOptions, 'dataConverter' | 'interceptors'> = {},

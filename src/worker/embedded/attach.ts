@@ -8,7 +8,7 @@ import {
   environmentHash,
   type StackAddress,
   StackError,
-  type Use,
+  type StackUse,
   type Visit,
   visit,
 } from '../../support/stack/index.js';
@@ -18,7 +18,7 @@ export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {
   /** Resolves if the stack ends before `release`, with its reason if it gave one. */
   lost: Promise<string | undefined>;
   /** Resolves once the stack has done what cannot wait: sent its notifications, and given back its turn in a cluster. */
-  release(): Promise<unknown>;
+  detach(): Promise<unknown>;
 }
 
 /** What a starting stack tells the command that started it. */
@@ -29,7 +29,7 @@ const MOST_CRASHES = 2;
 const SLOW_START_MS = 30_000;
 
 /** Uses the stack of COPPICE_HOME, and starts it in the background if it is not running. */
-export async function attachToStack(use: Use, onNotice: (text: string) => void): Promise<AttachedStack> {
+export async function attachToStack(use: StackUse, onNotice: (text: string) => void): Promise<AttachedStack> {
   const home = prepareHome();
   const environment = environmentHash();
   let launched: ChildProcess | undefined;
@@ -80,7 +80,7 @@ function attachTo(home: string, { stack, settings, calls, closed, leave, sayGood
     throw error;
   }
   let released = false;
-  const release = async (): Promise<void> => {
+  const detach = async (): Promise<void> => {
     released = true;
     // With the store outside the home, this may be a runner that vanishes as soon as the command exits.
     if (settings.stateNamespace || settings.databaseHash) await sayGoodbye();
@@ -88,7 +88,7 @@ function attachTo(home: string, { stack, settings, calls, closed, leave, sayGood
   return {
     ...stack,
     calls,
-    release,
+    detach,
     lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))),
   };
 }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { poll } from '../../support/index.js';
-import type { CommandMessage, Hello, StackMessage, Use, Welcome } from '../../support/stack/index.js';
-import { answerCalls, Messages, send } from '../../support/stack/index.js';
+import type { CommandMessage, Hello, StackMessage, StackUse, Welcome } from '../../support/stack/index.js';
+import { answerCalls, Messages, sendMessage } from '../../support/stack/index.js';
 import type { TemporalCalls } from '../../support/temporal/index.js';
 
 export interface Guest {
@@ -15,7 +15,7 @@ export interface Host {
   welcome(): Promise<Welcome>;
   calls(): Promise<TemporalCalls>;
   /** Waits until the store is ready for this use. Returns what to do when the command says goodbye. */
-  enter(use: Use | undefined, guest: Guest): Promise<() => Promise<void>>;
+  enter(use: StackUse | undefined, guest: Guest): Promise<() => Promise<void>>;
   isBusy(): Promise<boolean>;
   /** The hash of the environment that a background stack was started in. */
   environment?: string;
@@ -78,12 +78,12 @@ export class Clients {
     }
     const onGoodbye = await host.enter(hello.use, {
       signal,
-      onNotice: (notice) => send<StackMessage>(socket, { notice }),
+      onNotice: (notice) => sendMessage<StackMessage>(socket, { notice }),
     });
     const welcome = await welcoming;
     if (!welcome) return void socket.destroy();
     answerCalls(socket, messages, await host.calls());
-    send<StackMessage>(socket, welcome);
+    sendMessage<StackMessage>(socket, welcome);
     return onGoodbye;
   }
 
@@ -116,6 +116,6 @@ export class Clients {
 }
 
 function hangUp(socket: Socket, failure?: string): void {
-  if (failure) send<StackMessage>(socket, { failure });
+  if (failure) sendMessage<StackMessage>(socket, { failure });
   socket.destroySoon();
 }

@@ -1,3 +1,3 @@
-export type { Use } from '../../support/stack/index.js';
+export type { StackUse } from '../../support/stack/index.js';
 export { attachToStack } from './attach.js';
 export { runStack } from './foreground.js';

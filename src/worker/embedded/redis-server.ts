@@ -9,7 +9,7 @@ export interface RedisServerOptions {
   onSpawn?(pid: number): void;
 }
 
-export const findRedis = (onInstall?: (notice: string) => void): Promise<string> =>
+export const findRedisProgram = (onInstall?: (notice: string) => void): Promise<string> =>
   findProgram('redis-server', { name: 'redis-server', version: '8.8.0' }, onInstall);
 
 export const redisUrl = ({ port, password }: Pick<RedisServerOptions, 'port' | 'password'>): string =>
@@ -32,7 +32,7 @@ export async function startRedisServer({
     'set-proc-title': 'no',
   });
   return startServer({
-    program: await findRedis(),
+    program: await findRedisProgram(),
     args: ['-', ...flags.flatMap(([name, value]) => [`--${name}`, `${value}`])],
     // Other users can read a process's arguments, but not its input.
     input: `requirepass ${password}\n`,

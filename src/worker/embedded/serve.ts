@@ -12,11 +12,11 @@ import {
 } from '../../support/stack/index.js';
 import { collectGarbageSooner } from '../heap.js';
 import { Clients } from './clients.js';
-import { type PartsOptions, startParts } from './parts.js';
+import { type StartOptions, startServersAndWorker } from './start.js';
 import { Turns } from './turns.js';
 import { untilUiAnswers } from './ui.js';
 
-export interface ServeOptions extends PartsOptions {
+export interface ServeOptions extends StartOptions {
   onReady?(stack: StackAddress, requiresSealed: boolean): void;
 }
 
@@ -24,7 +24,7 @@ export interface ServeOptions extends PartsOptions {
 export async function serve(home: string, options: ServeOptions): Promise<void> {
   const { environment } = options;
   const opening = openStoreInCluster();
-  const starting = startParts(home, options, opening);
+  const starting = startServersAndWorker(home, options, opening);
   const turning = opening.then((cluster) => cluster && new Turns(cluster, async () => (await starting).worker));
   const clients = new Clients({
     environment,

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setting, shrinkSqliteFile, stateNamespace, storeFile } from '../../support/index.js';
 import { StackError } from '../../support/stack/index.js';
-import { findRedis, redisUrl, startRedisServer } from './redis-server.js';
+import { findRedisProgram, redisUrl, startRedisServer } from './redis-server.js';
 import { LOOPBACK, type ServerProcess } from './server-process.js';
 import { ServerRecord } from './server-record.js';
 import { findTemporal, startTemporalServer, WITHOUT_SYSTEM_WORKFLOWS } from './temporal-server.js';
@@ -35,7 +35,7 @@ export async function startServers(home: string, options: ServersOptions): Promi
   const notifies = setting('COPPICE_WEBHOOK_URL') ?? setting('COPPICE_SLACK_URL');
   const needsRedis = notifies && !setting('COPPICE_REDIS_URL');
   await findTemporal(options.onNotice);
-  if (needsRedis) await findRedis(options.onNotice);
+  if (needsRedis) await findRedisProgram(options.onNotice);
 
   const record = new ServerRecord(home);
   await record.endLeftovers();

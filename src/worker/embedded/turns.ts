@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { ClusterDatabase } from '../../store/index.js';
-import type { Use } from '../../support/stack/index.js';
+import type { StackUse } from '../../support/stack/index.js';
 import type { StackWorker } from '../create-worker.js';
 import type { Guest } from './clients.js';
 
@@ -22,7 +22,7 @@ export class Turns {
   ) {}
 
   /** Waits until the store is ready for this use. Returns what to do when the command says goodbye. */
-  async enter(use: Use | undefined, guest: Guest): Promise<() => Promise<void>> {
+  async enter(use: StackUse | undefined, guest: Guest): Promise<() => Promise<void>> {
     try {
       if (use === 'look') await this.cluster.refresh();
       if (use === 'change') await this.#take(guest);

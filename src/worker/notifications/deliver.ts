@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
 import { describeError } from '../logs.js';
 import type { Notice } from './notice.js';
-import type { Target } from './settings.js';
+import type { Recipient } from './settings.js';
 import { slackMessage } from './slack.js';
 
 const TIMEOUT_MS = 15_000;
@@ -35,7 +35,7 @@ export function backoffMs(failures: number, error?: Error): number {
 }
 
 /** One attempt. Only a 2xx is success, and a redirect is not followed. */
-export async function deliver(target: Target, notice: Notice): Promise<void> {
+export async function deliver(target: Recipient, notice: Notice): Promise<void> {
   const isSlack = target.name === 'slack';
   const body = JSON.stringify(isSlack ? slackMessage(notice) : notice);
   const headers = {
@@ -59,7 +59,7 @@ export async function deliver(target: Target, notice: Notice): Promise<void> {
 }
 
 /** Returns the headers that the Standard Webhooks specification defines. */
-function webhookHeaders({ secrets }: Target, id: string, body: string): Record<string, string> {
+function webhookHeaders({ secrets }: Recipient, id: string, body: string): Record<string, string> {
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signatures = secrets.map(
     (secret) => `v1,${createHmac('sha256', secret).update(`${id}.${timestamp}.${body}`).digest('base64')}`,

@@ -4,7 +4,7 @@ import { type Job, Queue, UnrecoverableError, Worker } from 'bullmq';
 import { backoffMs, DeliveryError, deliver } from './deliver.js';
 import type { Notice } from './notice.js';
 import { RECONNECT_MS, type RedisConnection, type RedisServer } from './redis.js';
-import type { NotificationSettings, Target } from './settings.js';
+import type { NotificationSettings, Recipient } from './settings.js';
 
 // Redis remembers a delivered id for this long, so an event that two workers relay is sent only once.
 const REMEMBERED_SECONDS = 86_400;
@@ -25,7 +25,7 @@ export class DeliveryQueue {
   readonly #worker: Worker<Notice>;
 
   constructor(
-    readonly target: Target,
+    readonly target: Recipient,
     redis: RedisServer,
     { attempts }: NotificationSettings,
     storeId: string,

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../model/core/index.js';
 import type { Phase } from '../../model/plan/index.js';
 import { type Labels, remediesFor, type SignalName, type SignalPayload, type Stuck } from '../../model/run/index.js';
 import type { OutboxEvent } from '../../store/index.js';
-import { commandLine, hashOf, quote, runUrl } from '../../support/index.js';
+import { commandLine, hashOf, runUrl, shellWord } from '../../support/index.js';
 import { TYPE_PREFIX } from './settings.js';
 
 // CloudEvents compares sequences as text.
@@ -30,26 +30,26 @@ export interface Notice {
     runReason?: string;
     /** The command of the first of `nextSteps`. */
     command?: string;
-    nextSteps?: NextStep[];
+    nextSteps?: NoticeAction[];
     details?: JsonObject;
   };
 }
 
 /** What a person can do to let the run go on: as a command, or as a signal in the Temporal UI. */
-export interface NextStep {
+export interface NoticeAction {
   purpose: string;
   command: string;
   signal: SignalName;
   payload?: SignalPayload;
 }
 
-export interface Origin {
+export interface Sender {
   storeId: string;
   namespace: string;
   uiUrl?: string;
 }
 
-export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Origin): Notice {
+export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Sender): Notice {
   const { seq, at, type, installation, workflowId, items: [item] = [], reason, details } = event;
   const page = workflowId && runUrl(uiUrl, namespace, workflowId);
   // Only this tab of the UI says what the run waits for, and its address needs Temporal's run id.
@@ -82,7 +82,7 @@ export function noticeOf(event: OutboxEvent, { storeId, namespace, uiUrl }: Orig
   };
 }
 
-function nextStepsFor({ type, installation, items = [], details = {} }: OutboxEvent): NextStep[] | undefined {
+function nextStepsFor({ type, installation, items = [], details = {} }: OutboxEvent): NoticeAction[] | undefined {
   if (type === 'run.awaiting-approval') {
     const payload = { planId: details.planId as string };
     return [
@@ -94,7 +94,7 @@ function nextStepsFor({ type, installation, items = [], details = {} }: OutboxEv
   const { phase, blocks = [], cause, unskippable } = details as Partial<Stuck> & { phase?: Phase };
   return remediesFor({ item, blocks, cause, unskippable }, phase).map(({ purpose, signal, flags, payload }) => ({
     purpose,
-    command: commandLine(signal, [installation, item], flags.map(quote)),
+    command: commandLine(signal, [installation, item], flags.map(shellWord)),
     signal,
     payload,
   }));

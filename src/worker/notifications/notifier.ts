@@ -10,7 +10,7 @@ import {
 } from '../../store/index.js';
 import { Chore } from '../chore.js';
 import { DeliveryQueue, type QueueEvents } from './delivery-queue.js';
-import { noticeOf, type Origin } from './notice.js';
+import { noticeOf, type Sender } from './notice.js';
 import { findRedis } from './redis.js';
 import type { NotificationSettings } from './settings.js';
 
@@ -38,7 +38,7 @@ export class Notifier {
   /** Empty until Redis has answered for the first time. */
   readonly queues: DeliveryQueue[] = [];
   readonly #store: Store;
-  readonly #origin: Origin;
+  readonly #origin: Sender;
   readonly #relay: Chore;
   #lastNews = Date.now();
   #failuresCheckedAt = 0;

@@ -13,7 +13,7 @@ const NOTIFIED_TYPES = [
 // With the backoff, this many attempts take about a day.
 const DEFAULT_ATTEMPTS = 40;
 
-export interface Target {
+export interface Recipient {
   name: 'webhook' | 'slack';
   url: URL;
   /** The event types that are sent to this target. */
@@ -24,7 +24,7 @@ export interface Target {
 
 export interface NotificationSettings {
   redisUrl: string;
-  targets: Target[];
+  targets: Recipient[];
   attempts: number;
   uiUrl?: string;
 }
@@ -47,11 +47,11 @@ export function notificationSettings(options: WorkerOptions): NotificationSettin
 }
 
 function target(
-  name: Target['name'],
+  name: Recipient['name'],
   givenUrl: string | undefined,
   givenEvents: string | undefined,
   secrets: Buffer[],
-): Target | undefined {
+): Recipient | undefined {
   const [urlVariable, eventsVariable] = [`COPPICE_${name.toUpperCase()}_URL`, `COPPICE_${name.toUpperCase()}_EVENTS`];
   const url = givenUrl ?? setting(urlVariable);
   if (!url) return undefined;

@@ -1,6 +1,6 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { runInParts } from '../../../src/activities/steps/wide-stage.js';
+import { runInSlices } from '../../../src/activities/steps/wide-stage.js';
 
 const NODES = Array.from({ length: 2000 }, (_, node) => node);
 
@@ -29,7 +29,7 @@ function recorder(onStep = (_node) => {}) {
 
 test('runs each step once, at the full width and no wider, and begins parts only a little ahead', async () => {
   const { seen, runPart } = recorder();
-  await runInParts(NODES, 32, new AbortController().signal, runPart);
+  await runInSlices(NODES, 32, new AbortController().signal, runPart);
   expect(seen.done).toEqual(NODES);
   expect(seen.mostSteps).toBe(32);
   expect(seen.mostAhead).toBeGreaterThan(250);
@@ -38,13 +38,13 @@ test('runs each step once, at the full width and no wider, and begins parts only
 
 test('goes on after a part that had no step to start', async () => {
   const begun = [];
-  await runInParts(NODES, 32, new AbortController().signal, async (nodes) => void begun.push(...nodes));
+  await runInSlices(NODES, 32, new AbortController().signal, async (nodes) => void begun.push(...nodes));
   expect(begun).toEqual(NODES);
 });
 
 test("throws a part's error only once the other parts have ended", async () => {
   const { seen, runPart } = recorder((node) => expect(node).not.toBe(0));
-  await expect(runInParts(NODES, 32, new AbortController().signal, runPart)).rejects.toThrow('not to be');
+  await expect(runInSlices(NODES, 32, new AbortController().signal, runPart)).rejects.toThrow('not to be');
   expect(seen.open).toBe(0);
   expect(seen.begun).toBeLessThan(NODES.length / 2);
 });
@@ -52,7 +52,7 @@ test("throws a part's error only once the other parts have ended", async () => {
 test('begins no further part after a stop', async () => {
   const stop = new AbortController();
   const { seen, runPart } = recorder(() => stop.abort());
-  await runInParts(NODES, 32, stop.signal, runPart);
+  await runInSlices(NODES, 32, stop.signal, runPart);
   expect(seen.open).toBe(0);
   expect(seen.begun).toBeLessThan(NODES.length / 2);
 });

@@ -2,14 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { describe, expect, test } from 'vitest';
+import { wantedCharts } from '../../../src/formats/common/chart.js';
 import { inlineHelm } from '../../../src/formats/helm-chart.js';
 import { jsonAsYaml } from '../../../src/model/core/index.js';
 import { pullArguments } from '../../../src/providers/helm/input/charts.js';
 import { expand } from '../../../src/providers/helm/input/expand.js';
-
 import { helmSchema } from '../../../src/providers/helm/schema.js';
 import { secretValues } from '../../../src/providers/helm/secrets.js';
-import { wantedCharts } from '../../../src/support/chart.js';
 import { bundleOf, chartText, writeFiles } from '../../helpers/helm.js';
 import { temporaryFolder } from '../../helpers/processes.js';
 

@@ -1,6 +1,6 @@
+import { type WantedChart, wantedCharts } from '../../../formats/common/index.js';
 import { isJsonObject, type JsonObject, MultiMap, type Problem, type ThingRecord } from '../../../model/core/index.js';
 import { importsUsedIn } from '../../../model/input/index.js';
-import { type WantedChart, wantedCharts } from '../../../support/index.js';
 import { namespaceSchema, releaseName, releaseNameSchema } from '../schema.js';
 import { type Charts, siblingOf } from './charts.js';
 import { declareRelease, type Release } from './declared.js';

@@ -1,7 +1,7 @@
 // What can be told of a chart without rendering it.
 
+import { unpackChart } from '../../../formats/common/index.js';
 import type { FileBundle } from '../../../model/input/index.js';
-import { unpackChart } from '../../../support/index.js';
 import type { ReleaseSpec } from '../schema.js';
 
 const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;

@@ -1,14 +1,15 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { type ChartMetadata, chartMetadata, unpackChart, type WantedChart } from '../../../formats/common/index.js';
 import type { ExpandContext, FileBundle } from '../../../model/input/index.js';
-import { type ChartMetadata, chartMetadata, hashOf, unpackChart, type WantedChart } from '../../../support/index.js';
+import { hashOf } from '../../../support/index.js';
 import { withScratchFolder } from '../../../support/processes/index.js';
 import { planningAttempt, runHelm } from '../program/run.js';
-import type { HelmSpec, ReleaseFacts, ReleaseSpec } from '../schema.js';
+import type { HelmItem, ReleaseFacts, ReleaseSpec } from '../schema.js';
 import { passwordIn } from '../secrets.js';
 
-export type ChartSource = Pick<HelmSpec, 'chart' | 'repo' | 'version' | 'plainHttp' | 'chartFiles' | 'siblingCharts'>;
+export type ChartSource = Pick<HelmItem, 'chart' | 'repo' | 'version' | 'plainHttp' | 'chartFiles' | 'siblingCharts'>;
 
 /** In a plan that may ask no server, a remote chart has only its `origin`. */
 export interface Chart {

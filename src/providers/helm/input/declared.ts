@@ -1,8 +1,8 @@
+import { listedIn } from '../../../formats/common/index.js';
 import { namespaceKey, releaseKey } from '../../../kube/index.js';
 import type { Edge } from '../../../model/core/index.js';
 import type { FlatItem, Thing } from '../../../model/input/index.js';
-import { listedIn } from '../../../support/index.js';
-import { digestOf, groupingOf, type HelmSpec, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
+import { digestOf, groupingOf, type HelmItem, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
 import type { Chart, ChartSource } from './charts.js';
 
 /** A release that the input asks for, while its edges are being worked out. */
@@ -10,7 +10,7 @@ export interface Release {
   key: string;
   name: string;
   /** The item that declares it or, for an auto-installed one, the first that asked for it. */
-  item: FlatItem<HelmSpec>;
+  item: FlatItem<HelmItem>;
   source: ChartSource;
   chart: Chart;
   spec: ReleaseSpec;

@@ -9,14 +9,14 @@ import {
 } from '../../../model/input/index.js';
 import { mask } from '../../../support/index.js';
 import { postRendererOf } from '../program/post-renderer.js';
-import { groupingOf, type HelmSpec, type ReleaseSpec, releaseNameSchema } from '../schema.js';
+import { groupingOf, type HelmItem, type ReleaseSpec, releaseNameSchema } from '../schema.js';
 import { passwordIn } from '../secrets.js';
 import { autoInstall } from './auto-install.js';
 import { Charts } from './charts.js';
 import { declareRelease, type Release, thingOfRelease } from './declared.js';
 import { linkByResourceType } from './resource-types.js';
 
-export async function expand(items: FlatItem<HelmSpec>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
+export async function expand(items: FlatItem<HelmItem>[], context: ExpandContext): Promise<Expansion<ReleaseSpec>> {
   const charts = new Charts(context);
   const outcomes = await Promise.all(items.map((item) => declare(item, context, charts)));
   const problems = outcomes.filter((outcome) => 'message' in outcome);
@@ -50,7 +50,7 @@ function confine({ name: subject, spec, item }: Release, scope: Scope | undefine
   ];
 }
 
-async function declare(item: FlatItem<HelmSpec>, plan: ExpandContext, charts: Charts): Promise<Release | Problem> {
+async function declare(item: FlatItem<HelmItem>, plan: ExpandContext, charts: Charts): Promise<Release | Problem> {
   const { path, spec: source, specAt } = item;
   const target = await targetFor(item.context, plan).catch((error: unknown) => {
     if (error instanceof KubeconfigError) return error;

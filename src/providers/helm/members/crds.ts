@@ -4,11 +4,11 @@ import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import {
   asSent,
-  type Declared,
   definedBy,
   diffObjects,
   findPresent,
   HELM_MANAGER,
+  type InputObject,
   ignoring,
   isCrd,
   kindKey,
@@ -51,7 +51,7 @@ const rendered = new LRUCache<string, string>({
 });
 
 /** The objects in the `crds/` folders of the chart and of the subcharts that its values switch on. */
-export async function crdsOf(site: Site<ReleaseSpec>, attempt: Attempt): Promise<Declared[]> {
+export async function crdsOf(site: Site<ReleaseSpec>, attempt: Attempt): Promise<InputObject[]> {
   const { spec } = site;
   if (!(await hasCrds(spec))) return [];
   // Without the templates, which may need the CRDs, all that Helm prints is from crds/.
@@ -62,18 +62,18 @@ export async function crdsOf(site: Site<ReleaseSpec>, attempt: Attempt): Promise
   return declareIn(site, objectsOf(manifest));
 }
 
-export const crdHandleOf = (spec: ReleaseSpec, crds: Declared[]): NonNullable<ReleaseHandle['crds']> => ({
+export const crdHandleOf = (spec: ReleaseSpec, crds: InputObject[]): NonNullable<ReleaseHandle['crds']> => ({
   policy: policyOf(spec),
   keys: crds.map(({ key }) => key),
   kinds: crds.filter(({ ref }) => isCrd(ref)).map(({ object }) => kindKey(spec.cluster, definedBy(object))),
 });
 
-type CrdChange = ContentChange & { crd: Declared };
+type CrdChange = ContentChange & { crd: InputObject };
 
 /** What the release's `crds` setting does with each CRD. `claims` are those of all other items and installations. */
 export async function planCrds(
   { spec, connection, signal }: Site<ReleaseSpec>,
-  crds: Declared[],
+  crds: InputObject[],
   claims: Pick<Claim, 'key' | 'item' | 'installation'>[],
 ): Promise<CrdChange[]> {
   const policy = policyOf(spec);
@@ -133,7 +133,7 @@ export async function applyCrds(
 }
 
 /** Discovery lags behind a CRD's status, and the members rely on discovery. */
-async function isServed({ connection, signal }: Site, { ref }: Declared): Promise<boolean> {
+async function isServed({ connection, signal }: Site, { ref }: InputObject): Promise<boolean> {
   const { live } = (await locate(connection, ref, signal)) ?? {};
   if (!live) throw new Error(`${objectName(ref)} was deleted as soon as it was made`);
   if (whyNotReady(live)) return false;

@@ -4,9 +4,9 @@ import {
   asHookMember,
   asMember,
   autoscaledKeys,
-  type Declared,
   healthOf,
   hookRef,
+  type InputObject,
   ignoredFields,
   isNamespace,
   isSecret,
@@ -37,7 +37,7 @@ export type Kinds = Map<string, KindInfo>;
 export function kindsOf(
   releases: { site: Site; objects: KubeObject[] }[],
   recorded: ExpandContext['recorded'] = new Map(),
-  plain: Declared[] = [],
+  plain: InputObject[] = [],
 ): Promise<Kinds> {
   const objects = releases.flatMap(({ site: { spec, connection }, objects }) =>
     objects.map((object) => ({ object, target: { ...spec, viaDefault: false, connection } })),
@@ -56,11 +56,11 @@ export function declareWith(
   { cluster, context, namespace }: Site['spec'],
   objects: KubeObject[],
   item?: string,
-): Declared[] {
+): InputObject[] {
   const groups = new MultiMap<string>();
   for (const name of new Set(objects.map((object) => kindName(kindOf(object)))))
     groups.add(name.split('.', 1)[0] as string, name);
-  const all = objects.map((given): Declared => {
+  const all = objects.map((given): InputObject => {
     const isClusterScoped = kinds.get(kindKey(cluster, kindOf(given)))?.namespaced === false;
     const object = placed(given, isClusterScoped ? '' : given.metadata.namespace || namespace);
     const ref = hookRef(refOf({ cluster, object }), object);
@@ -69,7 +69,7 @@ export function declareWith(
   return [...new Map(all.map((declared) => [declared.key, declared])).values()];
 }
 
-export const declareIn = async (site: Site, objects: KubeObject[]): Promise<Declared[]> =>
+export const declareIn = async (site: Site, objects: KubeObject[]): Promise<InputObject[]> =>
   declareWith(await kindsOf([{ site, objects }]), site.spec, objects);
 
 export const releaseOf = ({
@@ -87,13 +87,13 @@ export interface Contents {
   /** The key of the release. */
   head: string;
   spec: Site['spec'] & Pick<ReleaseSpec, 'ignoreFields' | 'health'>;
-  ordinary: Declared[];
-  hooks: Declared[];
+  ordinary: InputObject[];
+  hooks: InputObject[];
   /** The kinds that its crds/ folder defines, by `kindKey`. */
   folderKinds: string[];
 }
 
-export const runsOnApply = ({ object }: Declared): boolean =>
+export const runsOnApply = ({ object }: InputObject): boolean =>
   phasesOf(object).some((phase) => /install|upgrade|rollback/.test(phase));
 
 export function ordinaryMembers({ head, spec, ordinary }: Contents): (ObjectMember & Member)[] {

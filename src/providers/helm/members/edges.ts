@@ -5,7 +5,7 @@ import {
   containerEdges,
   crdKey,
   DEPENDS_ON,
-  type Declared,
+  type InputObject,
   inferOrder,
   isApiService,
   isCustomResource,
@@ -29,7 +29,7 @@ export interface ReleaseEdges {
 }
 
 /** `plain` has the installation's other objects. `scope` makes the keys of the groups unique. */
-export function linkReleases(scope: string, releases: Contents[], plain: Declared[], kinds: Kinds): ReleaseEdges {
+export function linkReleases(scope: string, releases: Contents[], plain: InputObject[], kinds: Kinds): ReleaseEdges {
   const heads = new Map(
     releases.flatMap(({ head, ordinary, hooks }) => [...ordinary, ...hooks].map(({ key }) => [key, head])),
   );
@@ -41,7 +41,7 @@ export function linkReleases(scope: string, releases: Contents[], plain: Declare
   const inferred = inferOrder(scope, [...objects, ...missingDefinitions(objects, kinds)]);
   const groups = inferred.groups.map((group) => ({ ...group, edges: group.edges.flatMap(asInferred) }));
   const providers = new Map(releases.flatMap(({ head, folderKinds }) => folderKinds.map((kind) => [kind, head])));
-  const edgesOf = (declared: Declared): Edge[] => {
+  const edgesOf = (declared: InputObject): Edge[] => {
     const own = inferred.edges.get(declared.key) ?? [];
     const provider = providers.get(kindKey(declared.ref.cluster, declared.ref));
     const isMember = heads.has(declared.key);
@@ -62,7 +62,7 @@ export function linkReleases(scope: string, releases: Contents[], plain: Declare
 }
 
 interface Lookup {
-  edgesOf(declared: Declared): Edge[];
+  edgesOf(declared: InputObject): Edge[];
   ends(edges: Edge[]): Edge[];
   isInside(edge: Edge): boolean;
 }
@@ -113,7 +113,7 @@ function linkUnit(release: Contents, { edgesOf, ends, isInside }: Lookup, edges:
 /** Helm knows no sync waves or change rules. So in a release they order only deletions, and no cycle of them is an error. */
 const asInferred = (edge: Edge): Edge[] => (edge.inferred ? [edge] : forDeletion([{ ...edge, inferred: 'reference' }]));
 
-function dependsOn({ ref, object }: Declared): Edge[] {
+function dependsOn({ ref, object }: InputObject): Edge[] {
   return String(object.metadata.annotations?.[DEPENDS_ON] ?? '')
     .split(',')
     .flatMap((entry): Edge[] => {
@@ -139,9 +139,9 @@ export function endsOf(groups: ReleaseEdges['groups']): (edges: Edge[]) => Edge[
 }
 
 /** RBAC rules name a kind by its plural. These stand-ins give it for kinds whose CRD is not among the objects. */
-function missingDefinitions(objects: Declared[], kinds: Kinds): Declared[] {
+function missingDefinitions(objects: InputObject[], kinds: Kinds): InputObject[] {
   const known = new Set(objects.map(({ key }) => key));
-  return objects.flatMap(({ ref: { cluster, group, kind }, context }): Declared[] => {
+  return objects.flatMap(({ ref: { cluster, group, kind }, context }): InputObject[] => {
     const name = kinds.get(kindKey(cluster, { group, kind }))?.definition;
     if (!name || !isCustomResource({ group, kind }) || known.has(crdKey(cluster, name))) return [];
     known.add(crdKey(cluster, name));

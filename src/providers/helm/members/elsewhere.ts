@@ -1,6 +1,6 @@
 // Flux keeps a release's record beside its HelmRelease, which need not be in the release's Namespace.
 import { belongsTo, findPresent, ignoring, SECRETS } from '../../../kube/index.js';
-import { exists, type Revision, readContent, readHistory } from '../record/history.js';
+import { exists, type HelmRevision, readContent, readHelmHistory } from '../record/history.js';
 import { type Site, storageOf } from '../record/site.js';
 
 /**
@@ -21,12 +21,14 @@ export async function recordElsewhere(site: Site, keys: string[]): Promise<strin
     ...(records ?? []).flatMap(({ metadata }) => metadata.namespace ?? []),
   ])) {
     if (namespace === storageOf(spec)) continue;
-    const history = await readHistory({ ...site, spec: { ...spec, storageNamespace: namespace } }).catch(ignoring(403));
+    const history = await readHelmHistory({ ...site, spec: { ...spec, storageNamespace: namespace } }).catch(
+      ignoring(403),
+    );
     // An account that may not look there has only Flux's word.
     if (!history) return namespace;
     if (!exists(history)) continue;
     if (ofFlux.includes(namespace)) return namespace;
-    if ((await readContent(site, history.at(-1) as Revision)).namespace === spec.namespace) return namespace;
+    if ((await readContent(site, history.at(-1) as HelmRevision)).namespace === spec.namespace) return namespace;
   }
   return undefined;
 }

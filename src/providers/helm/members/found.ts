@@ -4,9 +4,9 @@
 import pLimit from 'p-limit';
 import {
   belongsTo,
-  type Declared,
   deployersOf,
   findPresent,
+  type InputObject,
   isContainer,
   JOBS,
   type KubeObject,
@@ -28,10 +28,17 @@ import {
 } from '../../../model/core/index.js';
 import type { Member, OpenContext, Opening } from '../../contract/index.js';
 import { planningAttempt } from '../program/run.js';
-import { type Content, currentRevisions, exists, type Revision, readContent, wasDeployed } from '../record/history.js';
+import {
+  type Content,
+  currentRevisions,
+  exists,
+  type HelmRevision,
+  readContent,
+  wasDeployed,
+} from '../record/history.js';
 import { hookObjects, ordinaryObjects } from '../record/manifest.js';
 import { type ImportedHandle, isOwnAttempt, wasAutoInstalled, whyUnclaimed } from '../record/marks.js';
-import { reach, type Site } from '../record/site.js';
+import { type Site, siteOf } from '../record/site.js';
 import { handleOf, RECORD_TYPE, type ReleaseSpec } from '../schema.js';
 import { cleanUpFacts } from './clean-up.js';
 import { type Contents, declareWith, hookMembers, kindsOf, ordinaryMembers } from './declare.js';
@@ -42,7 +49,7 @@ interface Release {
   key: string;
   name: string;
   spec: Site['spec'];
-  history: Revision[] | Error;
+  history: HelmRevision[] | Error;
   isDeclared: boolean;
 }
 
@@ -125,19 +132,19 @@ async function findIn(
   const isByHand =
     !isWhole && !isAdoption && record?.state !== 'deleting' && latest !== undefined && !isOwnAttempt(latest);
   if (!isWhole && !isByHand && !(isAdoption && latest)) return undefined;
-  const site = await reach(spec, planningAttempt().signal);
+  const site = await siteOf(spec, planningAttempt().signal);
   const isOurs = !latest || (base?.handle !== undefined && !(await whyUnclaimed(site, history, store, handleOf(base))));
   // A release that was installed anew by hand is adopted like one that never had a record.
   const isTakeOver = isAdoption || (isByHand && !isOurs);
   const mayAdopt =
     isTakeOver && isDeclared && latest && ((spec as ReleaseSpec).autoInstalled ? wasAutoInstalled(latest) : adopt);
   if (!isWhole && !isOurs && !mayAdopt) return undefined;
-  const read = (revisions: Revision[]): Promise<Content[]> =>
+  const read = (revisions: HelmRevision[]): Promise<Content[]> =>
     Promise.all(revisions.map((each) => readContent(site, each)));
   const revisions = isOurs || mayAdopt ? await read(currentRevisions(history)) : [];
   const [ordinary, hooks] = [revisions.flatMap(ordinaryObjects), revisions.flatMap(hookObjects)];
   const kinds = await kindsOf([{ site, objects: [...ordinary, ...hooks] }]);
-  const declare = (objects: KubeObject[]): Declared[] => declareWith(kinds, spec, objects, name);
+  const declare = (objects: KubeObject[]): InputObject[] => declareWith(kinds, spec, objects, name);
   const contents: Contents = {
     head,
     spec,

@@ -1,16 +1,16 @@
 // Finds out, while planning, what state a declared release is in and what its apply would apply.
 
-import type { Declared } from '../../../kube/index.js';
+import type { InputObject } from '../../../kube/index.js';
 import { baseKeyOf, isPermanent, type ThingRecord } from '../../../model/core/index.js';
 import { type ContentChange, OutOfScope } from '../../../model/input/index.js';
 import { mask, maskSecrets } from '../../../support/index.js';
 import type { Head, Observation, OpenContext } from '../../contract/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
 import { planningAttempt } from '../program/run.js';
-import { currentRevisions, encode, exists, type Revision, readContent } from '../record/history.js';
+import { currentRevisions, encode, exists, type HelmRevision, readContent } from '../record/history.js';
 import { isOnlyUsed, isOwnAttempt, whyUnclaimed } from '../record/marks.js';
 import { attemptOf, type Rendering, renderingFor, shapeOf } from '../record/rendering.js';
-import { reach, type Site } from '../record/site.js';
+import { type Site, siteOf } from '../record/site.js';
 import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
 import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
@@ -33,7 +33,7 @@ export interface Look {
     site: Site<ReleaseSpec>;
     rendering: Rendering;
     /** Empty if the apply has nothing to do about them. */
-    crds: Declared[];
+    crds: InputObject[];
     folder: ReleaseHandle['crds'];
     changes: ContentChange[];
     secrets: string[];
@@ -46,7 +46,7 @@ export interface Look {
 
 export async function lookAt(
   head: Head<ReleaseSpec>,
-  history: Revision[] | Error,
+  history: HelmRevision[] | Error,
   context: OpenContext,
 ): Promise<Look> {
   const { name, resolved, key } = head;
@@ -62,7 +62,7 @@ export async function lookAt(
       `it is applied, since ${history.message}`,
     );
   const attempt = planningAttempt();
-  const site = await reach(resolved ?? head.spec, attempt.signal);
+  const site = await siteOf(resolved ?? head.spec, attempt.signal);
   const record = context.recorded.get(key);
   const base = context.recorded.get(baseKeyOf(key)) ?? record;
   const observation = await observe(site, history, record, base, context.store);
@@ -110,7 +110,7 @@ export async function lookAt(
 
 async function observe(
   site: Site<ReleaseSpec>,
-  history: Revision[],
+  history: HelmRevision[],
   record: ThingRecord | undefined,
   base: ThingRecord | undefined,
   store: string,
@@ -130,7 +130,11 @@ async function observe(
   return { state: isAsLeft && isOwnAttempt(latest) ? 'current' : 'present' };
 }
 
-async function crdChanges(site: Site<ReleaseSpec>, crds: Declared[], context: OpenContext): Promise<ContentChange[]> {
+async function crdChanges(
+  site: Site<ReleaseSpec>,
+  crds: InputObject[],
+  context: OpenContext,
+): Promise<ContentChange[]> {
   if (crds.length === 0) return [];
   const keys = crds.map(({ key }) => key);
   const own = keys.flatMap((key) => {

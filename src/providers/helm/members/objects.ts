@@ -6,10 +6,10 @@ import { at, type JsonObject, type JsonPath, MultiMap, valueAt } from '../../../
 import { hashOf, maskSecrets } from '../../../support/index.js';
 import type { Applied, Observation, Provider, Step, Subject } from '../../contract/index.js';
 import { planningAttempt } from '../program/run.js';
-import { readContent, readHistory } from '../record/history.js';
+import { readContent, readHelmHistory } from '../record/history.js';
 import { ordinaryObjects, placed, secretsIn } from '../record/manifest.js';
 import { changedMeanwhile, isOwnAttempt, orFail } from '../record/marks.js';
-import { reach, type Site } from '../record/site.js';
+import { type Site, siteOf } from '../record/site.js';
 import { releaseName } from '../schema.js';
 import { secretValues } from '../secrets.js';
 
@@ -18,7 +18,7 @@ type Apply = (step: Step<ObjectSpec>) => Promise<Applied>;
 
 export const renderedDigest = (object: KubeObject): string => hashOf(object);
 
-export function withMembers<Spec>(provider: ObjectProvider<Spec>): ObjectProvider<Spec> {
+export function forReleases<Spec>(provider: ObjectProvider<Spec>): ObjectProvider<Spec> {
   const { apply, awaitReady, observe } = provider as Required<ObjectProvider<Spec>>;
   return {
     ...provider,
@@ -87,8 +87,8 @@ function revisionFor({ runId, generation }: Step<ObjectSpec>, release: Site['spe
 }
 
 async function load(release: Site['spec']): Promise<Loaded> {
-  const site = await reach(release, planningAttempt().signal);
-  const latest = (await readHistory(site)).at(-1);
+  const site = await siteOf(release, planningAttempt().signal);
+  const latest = (await readHelmHistory(site)).at(-1);
   if (!latest || !isOwnAttempt(latest)) throw new Error(changedMeanwhile(release));
   const content = await readContent(site, latest);
   const all = ordinaryObjects(content);

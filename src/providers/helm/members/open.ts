@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import {
   annotationWarnings,
   belongsTo,
-  type Declared,
   findPresent,
+  type InputObject,
   isContainer,
   kindKey,
   NAME_IS_TAKEN,
@@ -17,9 +17,9 @@ import {
 import { at, baseKeyOf, type Json, type JsonPath, MultiMap, type Problem } from '../../../model/core/index.js';
 import { type ContentChange, importsUsedIn } from '../../../model/input/index.js';
 import type { Head, Member, OpenContext, Opening } from '../../contract/index.js';
-import { type Revision, readHistories } from '../record/history.js';
+import { type HelmRevision, readHistories } from '../record/history.js';
 import { hookObjects, ordinaryObjects, phasesOf } from '../record/manifest.js';
-import { reach, type Site, storageOf } from '../record/site.js';
+import { type Site, siteOf, storageOf } from '../record/site.js';
 import { groupingOf, RECORD_TYPE, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
 import { cleanUpFacts } from './clean-up.js';
 import { type Contents, declareWith, hookMembers, type Kinds, kindsOf, ordinaryMembers } from './declare.js';
@@ -132,14 +132,14 @@ type Known = NonNullable<Look['known']> & Pick<Look, 'head'>;
 type Opened = Known & { contents: Contents };
 
 /** One request serves all releases of a Namespace. */
-function historiesOf(releases: Site['spec'][]): Promise<(Revision[] | Error)[]> {
+function historiesOf(releases: Site['spec'][]): Promise<(HelmRevision[] | Error)[]> {
   const placeOf = (spec: Site['spec']): string => `${spec.cluster} ${spec.context} ${storageOf(spec)}`;
   const places = new MultiMap<Site['spec']>();
   for (const spec of releases) places.add(placeOf(spec), spec);
   const limit = pLimit(AT_ONCE);
-  const read = async (specs: Site['spec'][]): Promise<MultiMap<Revision>> =>
+  const read = async (specs: Site['spec'][]): Promise<MultiMap<HelmRevision>> =>
     readHistories(
-      await reach(at(specs, 0), AbortSignal.timeout(PATIENCE_MS)),
+      await siteOf(at(specs, 0), AbortSignal.timeout(PATIENCE_MS)),
       specs.map(({ release }) => release),
     );
   const reads = new Map([...places].map(([place, specs]) => [place, limit(read, specs)]));
@@ -154,12 +154,12 @@ function historiesOf(releases: Site['spec'][]): Promise<(Revision[] | Error)[]> 
 }
 
 /** The kinds that plain objects have taken for namespaced, since only a chart defines them. */
-function misjudgedKinds(plain: Declared[], kinds: Kinds): Kinds {
+function misjudgedKinds(plain: InputObject[], kinds: Kinds): Kinds {
   const assumed = new Set(plain.flatMap(({ ref }) => (ref.namespace ? kindKey(ref.cluster, ref) : [])));
   return new Map([...kinds].filter(([key, { namespaced }]) => namespaced === false && assumed.has(key)));
 }
 
-async function plainObjects(context: OpenContext): Promise<Declared[]> {
+async function plainObjects(context: OpenContext): Promise<InputObject[]> {
   return (await context.declaredOf('kubernetes')).map(({ key, item, spec }) => {
     const { object, context } = spec as ObjectSpec;
     return { key, item, object, context, ref: refOf(spec as ObjectSpec) };
@@ -177,7 +177,7 @@ function contentsOf({ head, site: { spec }, rendering: { content }, folder }: Kn
 }
 
 /** An object that is declared twice belongs to the first that declares it, and gets only that one's edges. */
-function withoutTaken(releases: Opened[], plain: Declared[]): Contents[] {
+function withoutTaken(releases: Opened[], plain: InputObject[]): Contents[] {
   const taken = new Set(plain.map(({ key }) => key));
   const ordinary = releases.map(({ contents }) =>
     contents.ordinary.filter(({ key }) => !taken.has(key) && taken.add(key)),
@@ -213,12 +213,12 @@ function baseOf({ head: { key, name, spec }, planned, known }: Look, contents: C
   return { type: RECORD_TYPE, role: 'base', key: base, memberOf: key, name, spec, facts, creates };
 }
 
-function hooksToRun({ contents, rendering: { action, revision } }: Opened): Declared[] {
+function hooksToRun({ contents, rendering: { action, revision } }: Opened): InputObject[] {
   if (revision?.status === 'deployed') return [];
   return contents.hooks.filter(({ object }) => phasesOf(object).some((phase) => phase.endsWith(`-${action}`)));
 }
 
-const asChange = ({ ref, object }: Declared): ContentChange => ({
+const asChange = ({ ref, object }: InputObject): ContentChange => ({
   object: objectName(ref),
   change: 'hook',
   detail: `hook: ${phasesOf(object).join(', ')}`,

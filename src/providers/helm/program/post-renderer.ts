@@ -2,10 +2,10 @@ import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { PermanentError } from '../../../model/core/index.js';
 import { bundleOf, type FileBundle } from '../../../model/input/index.js';
-import { hashText, quote } from '../../../support/index.js';
+import { hashText, shellWord } from '../../../support/index.js';
 import { type Attempt, withScratchFolder } from '../../../support/processes/index.js';
 import type { Provider } from '../../contract/index.js';
-import type { HelmSpec, PostRenderer, ReleaseSpec } from '../schema.js';
+import type { HelmItem, PostRenderer, ReleaseSpec } from '../schema.js';
 import { runHelm } from './run.js';
 
 const PLUGIN = 'coppice-post-renderer';
@@ -17,7 +17,7 @@ const REFUSAL =
 export async function postRendererOf({
   postRenderer: name,
   postRendererArgs: args = [],
-}: HelmSpec): Promise<PostRenderer | undefined> {
+}: HelmItem): Promise<PostRenderer | undefined> {
   if (name === undefined) return undefined;
   // If the program cannot be read, rendering says why.
   const program = isAbsolute(name) ? await readFile(name, 'latin1').catch(() => undefined) : undefined;
@@ -41,7 +41,7 @@ export async function withPostRenderer<T>(
     return render({ args: [`--post-renderer=${name}`, ...args.map((each) => `--post-renderer-args=${each}`)] });
   }
   const isHelm3 = (await runHelm(attempt, { args: ['version', '--short'] })).startsWith('v3.');
-  const script = `#!/bin/sh\ncd ${quote(dirname(name))} && exec ${[name, ...args].map(quote).join(' ')}\n`;
+  const script = `#!/bin/sh\ncd ${shellWord(dirname(name))} && exec ${[name, ...args].map(shellWord).join(' ')}\n`;
   const plugin = { apiVersion: 'v1', type: 'postrenderer/v1', name: PLUGIN, version: '1.0.0', runtime: 'subprocess' };
   const runtimeConfig = { platformCommand: [{ command: '${HELM_PLUGIN_DIR}/run' }] };
   const files: FileBundle = {

@@ -8,7 +8,7 @@ import { formatBytes, formatCount, type JsonObject, MultiMap, PermanentError } f
 import { type Site, storageOf } from './site.js';
 
 /** The metadata of the Secret in which Helm records one revision. */
-export interface Revision {
+export interface HelmRevision {
   number: number;
   status: string;
   metadata: LiveObject['metadata'];
@@ -35,7 +35,7 @@ export interface Content {
 const REVISIONS_KEPT = 10;
 const SECRET_BYTES = 1024 * 1024;
 
-const revisionOf = ({ metadata }: LiveObject): Revision => ({
+const revisionOf = ({ metadata }: LiveObject): HelmRevision => ({
   number: Number(metadata.labels?.version),
   status: metadata.labels?.status ?? 'unknown',
   metadata,
@@ -45,7 +45,7 @@ const revisionOf = ({ metadata }: LiveObject): Revision => ({
 export async function readHistories(
   { spec, connection, signal }: Site,
   releases: string[],
-): Promise<MultiMap<Revision>> {
+): Promise<MultiMap<HelmRevision>> {
   const labelSelector = releases.length === 1 ? `owner=helm,name=${releases[0]}` : 'owner=helm';
   const secrets = await connection.list(SECRETS, {
     namespace: storageOf(spec),
@@ -53,25 +53,25 @@ export async function readHistories(
     metadataOnly: true,
     signal,
   });
-  const histories = new MultiMap<Revision>();
+  const histories = new MultiMap<HelmRevision>();
   for (const revision of secrets.map(revisionOf).sort((a, b) => a.number - b.number))
     histories.add(String(revision.metadata.labels?.name), revision);
   return histories;
 }
 
-export const readHistory = async (site: Site): Promise<Revision[]> =>
+export const readHelmHistory = async (site: Site): Promise<HelmRevision[]> =>
   (await readHistories(site, [site.spec.release])).at(site.spec.release);
 
 /** Whether the release is installed. `helm uninstall --keep-history` leaves records of one that is not. */
-export const exists = (history: Revision[]): boolean => (history.at(-1)?.status ?? 'uninstalled') !== 'uninstalled';
+export const exists = (history: HelmRevision[]): boolean => (history.at(-1)?.status ?? 'uninstalled') !== 'uninstalled';
 
-export const wasDeployed = ({ status }: Revision): boolean =>
+export const wasDeployed = ({ status }: HelmRevision): boolean =>
   ['deployed', 'superseded', 'uninstalling'].includes(status);
 
-export const isPending = ({ status }: Revision): boolean => status.startsWith('pending');
+export const isPending = ({ status }: HelmRevision): boolean => status.startsWith('pending');
 
 /** The revisions whose objects may exist: the last one that was deployed, and the unfinished ones after it. */
-export function currentRevisions(history: Revision[]): Revision[] {
+export function currentRevisions(history: HelmRevision[]): HelmRevision[] {
   const installed = history.slice(history.findLastIndex(({ status }) => status === 'uninstalled') + 1);
   return installed.slice(Math.max(0, installed.findLastIndex(wasDeployed)));
 }
@@ -79,9 +79,9 @@ export function currentRevisions(history: Revision[]): Revision[] {
 /** One run reads a revision when it plans, and in the steps of its base, its members and its head. */
 const contents = new LRUCache<string, Content>({ maxSize: 64 * 1024 * 1024, ttl: 60_000, ttlAutopurge: true });
 
-const cacheKey = ({ uid, resourceVersion }: Revision['metadata']): string => `${uid} ${resourceVersion}`;
+const cacheKey = ({ uid, resourceVersion }: HelmRevision['metadata']): string => `${uid} ${resourceVersion}`;
 
-export async function readContent({ connection, signal }: Site, { metadata }: Revision): Promise<Content> {
+export async function readContent({ connection, signal }: Site, { metadata }: HelmRevision): Promise<Content> {
   const known = contents.get(cacheKey(metadata));
   if (known) return known;
   const secret = await connection.get(SECRETS, metadata, { signal });
@@ -112,7 +112,7 @@ export async function addRevision(
   { spec, connection, signal }: Site,
   content: Content,
   labels: Record<string, string>,
-): Promise<Revision> {
+): Promise<HelmRevision> {
   const { release, size } = await encode(content);
   const own = {
     name: spec.release,
@@ -132,7 +132,7 @@ export async function addRevision(
 /** Edits Helm's record of a revision, and `revision` with it. Throws if something else has changed it since it was listed. */
 export async function amend(
   { connection, signal }: Site,
-  revision: Revision,
+  revision: HelmRevision,
   { content, labels }: { content?: Content; labels?: Record<string, string> },
 ): Promise<void> {
   const { release, size = 1 } = content ? await encode(content) : {};
@@ -147,7 +147,12 @@ export async function amend(
   if (content) contents.set(cacheKey(revision.metadata), content, { size });
 }
 
-export async function setStatus(site: Site, revision: Revision, status: string, description?: string): Promise<void> {
+export async function setStatus(
+  site: Site,
+  revision: HelmRevision,
+  status: string,
+  description?: string,
+): Promise<void> {
   const content = await readContent(site, revision);
   await amend(site, revision, {
     content: { ...content, info: { ...content.info, status, ...(description && { description }) } },
@@ -155,7 +160,7 @@ export async function setStatus(site: Site, revision: Revision, status: string, 
 }
 
 /** Deletes revisions, oldest first so that a crash leaves the newest. Returns true if all are confirmed gone. */
-export async function purge({ connection, signal }: Site, revisions: Revision[]): Promise<boolean> {
+export async function purge({ connection, signal }: Site, revisions: HelmRevision[]): Promise<boolean> {
   for (const { metadata } of revisions) {
     const options = { preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' } as const;
     if (!(await connection.delete(SECRETS, metadata, options, signal).catch(ignoring(404)))) return false;
@@ -164,7 +169,7 @@ export async function purge({ connection, signal }: Site, revisions: Revision[])
 }
 
 /** The revisions that Helm would delete to make room for one more. The last that was deployed stays. */
-export function surplus(history: Revision[]): Revision[] {
+export function surplus(history: HelmRevision[]): HelmRevision[] {
   const deployed = history.findLast(wasDeployed);
   return history.filter((revision) => revision !== deployed).slice(0, Math.max(0, history.length + 1 - REVISIONS_KEPT));
 }

@@ -3,8 +3,8 @@
 import type { Target } from '../../../kube/index.js';
 import type { Json } from '../../../model/core/index.js';
 import { digestOf, handleOf, type ReleaseHandle, type ReleaseRef, type ReleaseSpec, releaseName } from '../schema.js';
-import { amend, exists, isPending, type Revision, readContent, readHistory, setStatus } from './history.js';
-import { reach, type Site } from './site.js';
+import { amend, exists, type HelmRevision, isPending, readContent, readHelmHistory, setStatus } from './history.js';
+import { type Site, siteOf } from './site.js';
 
 /** `<digest of the spec>.<revision>`. Helm copies labels to later revisions, where the number then no longer fits. */
 const APPLIED = 'coppice.dev/applied';
@@ -35,22 +35,23 @@ export const labelsFor = (
 const storeLabel = (store: string, revision: number): Record<string, string> => ({ [STORE]: `${store}.${revision}` });
 
 /** The labels that mark a release as this store's without saying that any revision is as declared. */
-export const markFor = (store: string, { number }: Revision): Record<string, string> => ({
+export const markFor = (store: string, { number }: HelmRevision): Record<string, string> => ({
   [APPLIED]: 'unknown',
   ...storeLabel(store, number),
 });
 
-const storeOf = ({ metadata, number }: Revision): string | undefined => {
+const storeOf = ({ metadata, number }: HelmRevision): string | undefined => {
   const [store, revision] = metadata.labels?.[STORE]?.split('.') ?? [];
   return Number(revision) === number ? store : undefined;
 };
 
-const appliedLabel = ({ metadata }: Revision): string | undefined => metadata.labels?.[APPLIED];
+const appliedLabel = ({ metadata }: HelmRevision): string | undefined => metadata.labels?.[APPLIED];
 
-export const actionOf = ({ metadata }: Revision): Action | undefined => metadata.labels?.[ACTION] as Action | undefined;
+export const actionOf = ({ metadata }: HelmRevision): Action | undefined =>
+  metadata.labels?.[ACTION] as Action | undefined;
 
 /** Says whose the release is, unless this store installed or adopted it last. A deletion also needs a claim in the inventory. */
-async function whyNotOurs(site: Site, history: Revision[], store: string): Promise<string | undefined> {
+async function whyNotOurs(site: Site, history: HelmRevision[], store: string): Promise<string | undefined> {
   const [marked, latest, signed] = [history.findLast(appliedLabel), history.at(-1), history.findLast(storeOf)];
   const stranger = 'something else has installed it';
   if (!marked || !latest) return stranger;
@@ -68,7 +69,7 @@ async function whyNotOurs(site: Site, history: Revision[], store: string): Promi
 export type ImportedHandle = ReleaseHandle & { imported?: string };
 
 /** An import writes no label, so the date of the first install tells the release from a later one of its name. */
-async function isImported(site: Site, history: Revision[], { imported }: ImportedHandle): Promise<boolean> {
+async function isImported(site: Site, history: HelmRevision[], { imported }: ImportedHandle): Promise<boolean> {
   const latest = history.at(-1);
   if (imported === undefined || !latest) return false;
   return Date.parse((await readContent(site, latest)).info.first_deployed ?? '') === Date.parse(imported);
@@ -76,30 +77,34 @@ async function isImported(site: Site, history: Revision[], { imported }: Importe
 
 export const whyUnclaimed = async (
   site: Site,
-  history: Revision[],
+  history: HelmRevision[],
   store: string,
   handle: ReleaseHandle,
 ): Promise<string | undefined> =>
   (await isImported(site, history, handle)) ? undefined : whyNotOurs(site, history, store);
 
-export const isOwnAttempt = (revision: Revision): boolean =>
+export const isOwnAttempt = (revision: HelmRevision): boolean =>
   appliedLabel(revision)?.endsWith(`.${revision.number}`) ?? false;
 
-export const wasAutoInstalled = (revision: Revision): boolean =>
+export const wasAutoInstalled = (revision: HelmRevision): boolean =>
   isOwnAttempt(revision) && revision.metadata.labels?.[AUTO_INSTALLED] === 'true';
 
 /** Whether Coppice wrote the revision for this chart and these values. */
-export const isAttemptOf = (revision: Revision, digest: string): boolean =>
+export const isAttemptOf = (revision: HelmRevision, digest: string): boolean =>
   appliedLabel(revision) === `${digest}.${revision.number}`;
 
 /** Whether the release is only used: a chart auto-installs it, and something else had installed it already. */
-export function isOnlyUsed(spec: ReleaseSpec, history: Revision[], recorded: { handle?: Json } | undefined): boolean {
+export function isOnlyUsed(
+  spec: ReleaseSpec,
+  history: HelmRevision[],
+  recorded: { handle?: Json } | undefined,
+): boolean {
   const isOurs = recorded?.handle !== undefined && !handleOf(recorded).borrowed;
-  return spec.autoInstalled === true && exists(history) && !isOurs && !wasAutoInstalled(history.at(-1) as Revision);
+  return spec.autoInstalled === true && exists(history) && !isOurs && !wasAutoInstalled(history.at(-1) as HelmRevision);
 }
 
 /** Throws if someone else's `helm` command is working on the release, or has died in the middle of it. */
-export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void {
+export function refuseIfBusy({ spec }: Site, latest: HelmRevision | undefined): void {
   if (!latest || !isPending(latest) || isOwnAttempt(latest)) return;
   throw new Error(
     `revision ${latest.number} of ${releaseName(spec)} is ${latest.status}, and Coppice did not start it. ` +
@@ -107,10 +112,10 @@ export function refuseIfBusy({ spec }: Site, latest: Revision | undefined): void
   );
 }
 
-export const isRetired = ({ metadata }: Revision): boolean => metadata.labels?.[RETIRED] === 'true';
+export const isRetired = ({ metadata }: HelmRevision): boolean => metadata.labels?.[RETIRED] === 'true';
 
 /** Leaves the record as `helm uninstall --keep-history` does. */
-export async function markRetired(site: Site, latest: Revision): Promise<void> {
+export async function markRetired(site: Site, latest: HelmRevision): Promise<void> {
   const content = await readContent(site, latest);
   const info = {
     ...content.info,
@@ -125,8 +130,8 @@ const FAILING_MS = 10_000;
 
 /** Marks Coppice's pending revision as failed, since Helm refuses to touch a pending release. A retry goes on with it. */
 export async function markFailed(release: Target & ReleaseRef): Promise<void> {
-  const site = await reach(release, AbortSignal.timeout(FAILING_MS));
-  const latest = (await readHistory(site)).at(-1);
+  const site = await siteOf(release, AbortSignal.timeout(FAILING_MS));
+  const latest = (await readHelmHistory(site)).at(-1);
   if (!latest || !isPending(latest) || !isOwnAttempt(latest)) return;
   await setStatus(
     site,

@@ -15,9 +15,9 @@ import {
   type Content,
   currentRevisions,
   exists,
+  type HelmRevision,
   isPending,
   purge,
-  type Revision,
   readContent,
   setStatus,
   surplus,
@@ -31,7 +31,7 @@ export interface Rendering {
   content: Content;
   action: Action;
   /** The revision that has this content already. Without one, it is yet to be written. */
-  revision?: Revision;
+  revision?: HelmRevision;
 }
 
 /** What has been rendered and not yet written, so that a run uses the rendering of its plan. */
@@ -41,7 +41,7 @@ const keyOf = (spec: ReleaseSpec, version: number, isInstall: boolean): string =
   `${releaseKey(spec)} ${digestOf(spec)} ${version} ${isInstall}`;
 
 /** The newest revision, if it is an apply of this spec that has finished or can be finished. */
-export function attemptOf(spec: ReleaseSpec, history: Revision[]): Revision | undefined {
+export function attemptOf(spec: ReleaseSpec, history: HelmRevision[]): HelmRevision | undefined {
   const latest = history.at(-1);
   if (!latest || !isAttemptOf(latest, digestOf(spec))) return undefined;
   return latest.status === 'deployed' || ((isPending(latest) || latest.status === 'failed') && actionOf(latest))
@@ -59,7 +59,7 @@ export async function renderingFor(...request: Parameters<typeof choose>): Promi
 /** A retry, a repair, a rollback and a return from retirement take Helm's record, so that generated values stay. */
 async function choose(
   site: Site<ReleaseSpec>,
-  history: Revision[],
+  history: HelmRevision[],
   attempt: Attempt,
   isRollback: boolean,
 ): Promise<Rendering> {
@@ -108,10 +108,10 @@ async function render(
 /** Writes the rendering as a pending revision, or takes up the revision that has it. */
 export async function record(
   site: Site<ReleaseSpec>,
-  history: Revision[],
+  history: HelmRevision[],
   { content, action, revision }: Rendering,
   store: string,
-): Promise<Revision> {
+): Promise<HelmRevision> {
   const { spec } = site;
   if (revision) {
     if (revision.status === 'failed') await setStatus(site, revision, `pending-${action}`);
@@ -147,7 +147,7 @@ function isSame(rendered: Content, deployed: Content): boolean {
  * A digest of all in a rendering that a plan rests on: which objects there are, what they refer to, and which of them
  * change. Two renderings that differ only in their random values have the same shape.
  */
-export async function shapeOf(site: Site, history: Revision[], content: Content): Promise<string> {
+export async function shapeOf(site: Site, history: HelmRevision[], content: Content): Promise<string> {
   const { namespace } = site.spec;
   const earlier = currentRevisions(history.filter(({ number }) => number < content.version));
   const before = (await Promise.all(earlier.map((revision) => readContent(site, revision)))).map((each) =>

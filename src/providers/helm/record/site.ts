@@ -9,7 +9,7 @@ export interface Site<Spec = Target & ReleaseRef> {
   signal?: AbortSignal;
 }
 
-export async function reach<Spec extends Target & ReleaseRef>(spec: Spec, signal?: AbortSignal): Promise<Site<Spec>> {
+export async function siteOf<Spec extends Target & ReleaseRef>(spec: Spec, signal?: AbortSignal): Promise<Site<Spec>> {
   checkHelmDriver();
   return { spec, signal, connection: await connectTo(spec, signal) };
 }

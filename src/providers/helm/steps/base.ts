@@ -6,7 +6,7 @@ import { type Json, PermanentError, remainsKeyOf } from '../../../model/core/ind
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { applyCrds, areCrdsSettled } from '../members/crds.js';
 import { ONLY_USED } from '../members/look.js';
-import { amend, exists, purge, readHistory } from '../record/history.js';
+import { amend, exists, purge, readHelmHistory } from '../record/history.js';
 import {
   type ImportedHandle,
   isOnlyUsed,
@@ -18,7 +18,7 @@ import {
 } from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
-import { beginWork, clearDeleteHooks, runApplyHooks, runDeleteHooks, save, type Work } from './hooks.js';
+import { beginWork, clearDeleteHooks, type ReleaseStep, runApplyHooks, runDeleteHooks, save } from './hooks.js';
 import { createNamespace, deleteMadeNamespace } from './namespace.js';
 
 /** Applies crds/, writes Helm's record as pending, and runs the pre hooks. */
@@ -49,14 +49,14 @@ export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
 }
 
 /** The next plan reads the rendering from Helm's record, so one more plan is enough unless it cannot read that. */
-function planAgain({ step, handle }: Work, rendering: string): Applied {
+function planAgain({ step, handle }: ReleaseStep, rendering: string): Applied {
   const replanned = `${step.runId} ${rendering} ${step.isRollback}`;
   if (handle.replanned === replanned) throw new Error("its objects cannot be planned; the plan's notes say why");
   return { handle: { ...handle, replanned }, replan: true };
 }
 
 /** Decides whether an existing release is Coppice's, is adopted or is borrowed. Throws if it is none of these. */
-async function takeOn(work: Work): Promise<void> {
+async function takeOn(work: ReleaseStep): Promise<void> {
   const { step, spec, handle, history } = work;
   const latest = history.at(-1);
   delete handle.uninstall;
@@ -78,7 +78,7 @@ async function takeOn(work: Work): Promise<void> {
 }
 
 /** Says why the release that exists is not this installation's to uninstall. `base` has the handle of its base. */
-export async function whyForeign(work: Work, base: { handle?: Json } | undefined): Promise<string | undefined> {
+export async function whyForeign(work: ReleaseStep, base: { handle?: Json } | undefined): Promise<string | undefined> {
   if (base?.handle === undefined || handleOf(base).borrowed) return 'something else has installed it';
   return whyUnclaimed(work, work.history, work.step.store, handleOf(base));
 }
@@ -100,7 +100,7 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
       await Promise.all(history.slice(-1).map((latest) => markRetired(work, latest)));
       return 'gone';
     }
-    if (!(await purge(work, history)) && (await readHistory(work)).length > 0) {
+    if (!(await purge(work, history)) && (await readHelmHistory(work)).length > 0) {
       return { pending: `Helm's record of ${releaseName(spec)} is still there` };
     }
   } else if (exists(history)) return leftAlone(foreign);

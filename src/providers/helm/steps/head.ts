@@ -5,13 +5,21 @@ import { baseKeyOf, type JsonObject, MultiMap } from '../../../model/core/index.
 import type { Claim } from '../../../model/input/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { declareIn } from '../members/declare.js';
-import { amend, type Content, exists, type Revision, readContent, setStatus, wasDeployed } from '../record/history.js';
+import {
+  amend,
+  type Content,
+  exists,
+  type HelmRevision,
+  readContent,
+  setStatus,
+  wasDeployed,
+} from '../record/history.js';
 import { ordinaryObjects } from '../record/manifest.js';
 import { actionOf, changedMeanwhile, isOnlyUsed, orFail, refuseIfBusy } from '../record/marks.js';
 import { attemptOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
 import { leftAlone, whyForeign } from './base.js';
-import { beginWork, runApplyHooks, runDeleteHooks, type Work } from './hooks.js';
+import { beginWork, type ReleaseStep, runApplyHooks, runDeleteHooks } from './hooks.js';
 
 async function baseOf(step: Step<ReleaseSpec>): Promise<Claim | undefined> {
   return (await step.claims([baseKeyOf(step.key)])).find(({ installation }) => installation === step.installation);
@@ -24,7 +32,7 @@ export async function endApply(step: Step<ReleaseSpec>): Promise<Applied> {
   const base = await baseOf(step);
   const borrowed = handleOf(base).borrowed ?? false;
   if (isOnlyUsed(spec, history, base)) {
-    const { number, status } = history.at(-1) as Revision;
+    const { number, status } = history.at(-1) as HelmRevision;
     if (status !== 'deployed') throw new Error(`${releaseName(spec)}, which something else installed, is ${status}`);
     return { handle: { revision: number }, borrowed, unchanged: true };
   }
@@ -53,7 +61,7 @@ export async function endApply(step: Step<ReleaseSpec>): Promise<Applied> {
 
 const DESCRIPTIONS = { install: 'Install complete', upgrade: 'Upgrade complete', rollback: 'Rollback complete' };
 
-async function markDeployed(work: Work, revision: Revision): Promise<void> {
+async function markDeployed(work: ReleaseStep, revision: HelmRevision): Promise<void> {
   const content = await readContent(work, revision);
   const action = actionOf(revision) ?? 'upgrade';
   const { description = '', last_deployed } = content.info;
@@ -70,7 +78,7 @@ async function markDeployed(work: Work, revision: Revision): Promise<void> {
 }
 
 /** The live objects by kind and name. Of objects that share both, only one in the release's namespace is included. */
-async function outputOf(work: Work, content: Content): Promise<JsonObject> {
+async function outputOf(work: ReleaseStep, content: Content): Promise<JsonObject> {
   const keys = (await declareIn(work, ordinaryObjects(content))).map(({ key }) => key);
   const namesakes = new MultiMap<Present>();
   for (const object of await findPresent(work.connection, keys, work.signal))

@@ -11,29 +11,29 @@ import { maskSecrets } from '../../../support/index.js';
 import type { Step } from '../../contract/index.js';
 import { declareIn } from '../members/declare.js';
 import { requireObjectsInScope } from '../members/scope.js';
-import { type Content, type Revision, readContent, readHistory } from '../record/history.js';
+import { type Content, type HelmRevision, readContent, readHelmHistory } from '../record/history.js';
 import { hookObjects, phasesOf, secretsIn } from '../record/manifest.js';
 import { actionOf } from '../record/marks.js';
-import { reach, type Site } from '../record/site.js';
+import { type Site, siteOf } from '../record/site.js';
 import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
 
 /** One call of the step of a head or a base. */
-export interface Work extends Site<ReleaseSpec> {
+export interface ReleaseStep extends Site<ReleaseSpec> {
   step: Step<ReleaseSpec>;
   handle: ReleaseHandle;
-  history: Revision[];
+  history: HelmRevision[];
 }
 
-export async function beginWork(step: Step<ReleaseSpec>): Promise<Work> {
-  const site = await reach(step.spec, step.signal);
-  return { ...site, step, handle: handleOf(step), history: await readHistory(site) };
+export async function beginWork(step: Step<ReleaseSpec>): Promise<ReleaseStep> {
+  const site = await siteOf(step.spec, step.signal);
+  return { ...site, step, handle: handleOf(step), history: await readHelmHistory(site) };
 }
 
-export const save = ({ step, handle }: Work): Promise<void> => step.save({ handle: { ...handle } });
+export const save = ({ step, handle }: ReleaseStep): Promise<void> => step.save({ handle: { ...handle } });
 
 /** Runs the hooks of one phase as far as it can. Returns what it waits for, or undefined once they have succeeded. */
 async function runPhase(
-  work: Work,
+  work: ReleaseStep,
   content: Content,
   phase: HookPhase,
   progress: HookProgress | undefined,
@@ -63,7 +63,11 @@ async function runPhase(
 }
 
 /** Runs the hooks before or after a revision's objects. A retry goes on where the last attempt stopped. */
-export async function runApplyHooks(work: Work, revision: Revision, side: 'pre' | 'post'): Promise<string | undefined> {
+export async function runApplyHooks(
+  work: ReleaseStep,
+  revision: HelmRevision,
+  side: 'pre' | 'post',
+): Promise<string | undefined> {
   const { handle } = work;
   const of = revision.metadata.uid;
   const progress = handle.hooks?.of === of ? handle.hooks.progress : undefined;
@@ -80,7 +84,7 @@ export async function runApplyHooks(work: Work, revision: Revision, side: 'pre' 
 
 const PHASES = { preDelete: 'pre-delete', postDelete: 'post-delete' } as const;
 
-export async function runDeleteHooks(work: Work, name: keyof typeof PHASES): Promise<string | undefined> {
+export async function runDeleteHooks(work: ReleaseStep, name: keyof typeof PHASES): Promise<string | undefined> {
   const { spec, handle, history } = work;
   const progress = handle.uninstall?.[name];
   const latest = history.at(-1);
@@ -95,7 +99,7 @@ export async function runDeleteHooks(work: Work, name: keyof typeof PHASES): Pro
 }
 
 /** Deletes what the delete hooks have left, which no later run would know of. Returns what that waits for. */
-export async function clearDeleteHooks(work: Work): Promise<string | undefined> {
+export async function clearDeleteHooks(work: ReleaseStep): Promise<string | undefined> {
   const { connection, step, history } = work;
   const latest = history.at(-1);
   const hooks = latest ? hookObjects(await readContent(work, latest)) : [];

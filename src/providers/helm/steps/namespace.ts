@@ -22,7 +22,7 @@ import type { Content } from '../record/history.js';
 import { ordinaryObjects } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
 import type { ReleaseHandle, ReleaseRef } from '../schema.js';
-import type { Work } from './hooks.js';
+import type { ReleaseStep } from './hooks.js';
 
 const NAMESPACES = builtIn('v1', NAMESPACE.kind);
 
@@ -41,7 +41,7 @@ export const namespaceOf = ({ cluster, namespace: name }: ReleaseRef): ObjectRef
 
 /** Helm's record needs its Namespace before any member is applied, even if that Namespace is one of them. */
 export async function createNamespace(
-  { spec, connection, handle, signal, step }: Work,
+  { spec, connection, handle, signal, step }: ReleaseStep,
   content: Content,
 ): Promise<void> {
   const name = spec.namespace;
@@ -85,7 +85,7 @@ export async function madeNamespace(
 }
 
 /** Returns what the deletion waits for. */
-export async function deleteMadeNamespace(work: Work): Promise<string | undefined> {
+export async function deleteMadeNamespace(work: ReleaseStep): Promise<string | undefined> {
   const { spec, connection, handle, step, signal } = work;
   const { live, stays } = (await madeNamespace(work, handle, (keys) => step.claims(keys))) ?? {};
   if (!live || stays) return undefined;

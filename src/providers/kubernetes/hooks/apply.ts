@@ -10,7 +10,7 @@ import {
 import { isPermanent, PermanentError } from '../../../model/core/index.js';
 import { hashOf } from '../../../support/index.js';
 import type { Applied, Step } from '../../contract/index.js';
-import { type HookSetHandle, handleIn } from './handle.js';
+import { type HookSetHandle, setHandleIn } from './handle.js';
 import { recordsOf } from './members.js';
 import { type HookSetSpec, isDeleteMoment } from './spec.js';
 
@@ -20,7 +20,7 @@ type HookStep = Step<HookSetSpec>;
 export async function applyHookSet(step: HookStep): Promise<Applied> {
   const { spec, signal } = step;
   if (isDeleteMoment(spec.moment)) return { handle: {} };
-  let handle = handleIn(step.handle);
+  let handle = setHandleIn(step.handle);
   const id = hashOf([spec.hooks, spec.trigger]);
   if (handle.run?.id === id && handle.run.finished) return { unchanged: true };
   const save = (progress: HookProgress): Promise<void> => {

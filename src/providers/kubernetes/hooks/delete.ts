@@ -15,7 +15,7 @@ import {
   runHooks,
 } from '../../../kube/index.js';
 import type { Deleted, Step } from '../../contract/index.js';
-import { handleIn } from './handle.js';
+import { setHandleIn } from './handle.js';
 import { recordsOf } from './members.js';
 import { type HookSetSpec, isDeleteMoment } from './spec.js';
 
@@ -27,7 +27,7 @@ export async function deleteHookSet(step: HookStep): Promise<Deleted> {
   if (spec.hooks.length === 0 || !isDeleteMoment(spec.moment)) return 'gone';
   const connection = await connectTo(spec, signal);
 
-  const { run } = handleIn(step.handle);
+  const { run } = setHandleIn(step.handle);
   if (!run) {
     if (step.isRollback && spec.existed) return 'gone';
     const staying = await stayingObject(connection, step);

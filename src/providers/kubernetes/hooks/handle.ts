@@ -9,4 +9,4 @@ export type HookSetHandle = {
   run?: { id: string; progress: HookProgress; finished?: true };
 };
 
-export const handleIn = (handle: Json | undefined): HookSetHandle => (handle ?? {}) as HookSetHandle;
+export const setHandleIn = (handle: Json | undefined): HookSetHandle => (handle ?? {}) as HookSetHandle;

@@ -1,4 +1,4 @@
-import { type Declared, isContainer } from '../../../kube/index.js';
+import { type InputObject, isContainer } from '../../../kube/index.js';
 import { type Edge, MultiMap } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, Thing } from '../../../model/input/index.js';
 import { describeSet, emptiedSets, type HookedItem, type HookSet, hookedItem } from './sets.js';
@@ -14,7 +14,7 @@ type Node = { key: string; edges?: Edge[] };
 export async function withHookSets<Spec>(
   linked: Expansion<Spec>,
   hooks: DeclaredHook[],
-  objects: Declared[],
+  objects: InputObject[],
   allItems: { path: string }[],
   plan: ExpandContext,
 ): Promise<Expansion<Spec>> {
@@ -44,7 +44,7 @@ export async function withHookSets<Spec>(
   return { ...linked, things: [...things, ...added], groups, notes: [...(linked.notes ?? []), ...notes] };
 }
 
-function byItem<T extends Declared>(all: T[]): MultiMap<T> {
+function byItem<T extends InputObject>(all: T[]): MultiMap<T> {
   const items = new MultiMap<T>();
   for (const declared of all) items.add(declared.item ?? '', declared);
   return items;

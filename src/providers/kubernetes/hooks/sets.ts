@@ -1,7 +1,7 @@
 import {
   connectTo,
-  type Declared,
   type HookPhase,
+  type InputObject,
   ignoring,
   isContainer,
   podTemplateOf,
@@ -11,7 +11,7 @@ import { MultiMap } from '../../../model/core/index.js';
 import { type ExpandContext, importsUsedIn, placeholderFor, type Thing } from '../../../model/input/index.js';
 import { hashOf } from '../../../support/index.js';
 import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment, type Moment } from './spec.js';
-import { type DeclaredHook, nameOf } from './split.js';
+import { type DeclaredHook, thingNameOf } from './split.js';
 
 export interface HookSet {
   thing: Thing<HookSetSpec>;
@@ -21,7 +21,7 @@ export interface HookSet {
 /** One item's hook sets, in the order in which they run, and its ordinary objects. */
 export interface HookedItem {
   sets: HookSet[];
-  objects: Declared[];
+  objects: InputObject[];
   /** The key of the graph node that stands for all of `objects`. */
   groupKey: string;
 }
@@ -38,7 +38,11 @@ const PHASES: [Moment, HookPhase[]][] = [
 const SAMPLE = 20;
 
 /** Groups one item's hooks into sets. `hooks` must not be empty. */
-export async function hookedItem(hooks: DeclaredHook[], objects: Declared[], plan: ExpandContext): Promise<HookedItem> {
+export async function hookedItem(
+  hooks: DeclaredHook[],
+  objects: InputObject[],
+  plan: ExpandContext,
+): Promise<HookedItem> {
   const { item = '', ref, context, at, facts } = hooks[0] as DeclaredHook;
   const { cluster } = ref;
   const prefix = `${HOOKS_TYPE}@${plan.installation}/${item}#${cluster}`;
@@ -83,7 +87,7 @@ const runsAfterInstall = ({ hook }: DeclaredHook): boolean =>
   hook.phases.some((phase) => /sync|upgrade|rollback/.test(phase));
 
 /** Whether the item is installed already, by Coppice or by another tool. An existing Namespace or CRD proves nothing. */
-async function anyExists(objects: Declared[], plan: ExpandContext): Promise<boolean> {
+async function anyExists(objects: InputObject[], plan: ExpandContext): Promise<boolean> {
   const telling = objects.filter(({ ref }) => !isContainer(ref));
   if (telling.some(({ key }) => plan.recorded.has(key))) return true;
   if (plan.offline) return false;
@@ -100,7 +104,7 @@ async function anyExists(objects: Declared[], plan: ExpandContext): Promise<bool
  * Returns the objects that show whether the application stays, in which case its delete hooks must not run. It stays if
  * any of its workloads does or, if it has no workload, if all of its objects do.
  */
-function witnessesAmong(objects: Declared[]): HookSetSpec['skipIfStaying'] {
+function witnessesAmong(objects: InputObject[]): HookSetSpec['skipIfStaying'] {
   const removable = objects.filter(({ ref, object }) => !isContainer(ref) && !whyKept(ref, object.metadata));
   const workloads = removable.filter((declared) => podTemplateOf(declared));
   if (workloads.length > 0) return { which: 'any', keys: workloads.map(({ key }) => key) };
@@ -130,7 +134,7 @@ export function emptiedSets(
 
 /** Tells the user what a set that is new to the installation will run, and when. */
 export function describeSet({ thing: { name, spec }, hooks }: HookSet): string {
-  const names = hooks.map((declared) => nameOf({ ...declared, item: '' })).join(', ');
+  const names = hooks.map((declared) => thingNameOf({ ...declared, item: '' })).join(', ');
   return isDeleteMoment(spec.moment)
     ? `${name} is only recorded now. Its hooks run when the item is removed: ${names}.`
     : `${name} stands for the hooks ${names}.`;

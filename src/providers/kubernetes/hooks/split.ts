@@ -1,18 +1,18 @@
-import { type Declared, type Hook, hookOf, objectKey, objectName } from '../../../kube/index.js';
+import { type Hook, hookOf, type InputObject, objectKey, objectName } from '../../../kube/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 
-export interface DeclaredHook extends Declared {
+export interface DeclaredHook extends InputObject {
   hook: Hook;
 }
 
 export interface Split {
-  ordinary: Declared[];
+  ordinary: InputObject[];
   hooks: DeclaredHook[];
   notes: string[];
 }
 
 /** Separates the hooks from the ordinary objects, and leaves out the hooks that never run. */
-export function splitHooks(all: Declared[], plan: ExpandContext): Split {
+export function splitHooks(all: InputObject[], plan: ExpandContext): Split {
   const split: Split = { ordinary: [], hooks: [], notes: [] };
   const found: DeclaredHook[] = [];
   for (const declared of all) {
@@ -25,7 +25,7 @@ export function splitHooks(all: Declared[], plan: ExpandContext): Split {
   const ordinaryKeys = new Set(split.ordinary.map(({ key }) => key));
   for (const declared of found) {
     const { hook, key } = declared;
-    const note = (text: string): number => split.notes.push(`${nameOf(declared)} ${text}.`);
+    const note = (text: string): number => split.notes.push(`${thingNameOf(declared)} ${text}.`);
     if (hook.unknown.length > 0) note(`names the unknown hook ${hook.unknown.join(', ')}, which never runs`);
     if (hook.phases.includes('sync-fail')) note('is a SyncFail hook, which Coppice does not run when an apply fails');
     if (ordinaryKeys.has(key)) {
@@ -43,11 +43,11 @@ export function splitHooks(all: Declared[], plan: ExpandContext): Split {
   return split;
 }
 
-export const nameOf = ({ ref, object, item }: Declared): string =>
+export const thingNameOf = ({ ref, object, item }: InputObject): string =>
   objectName({ ...ref, name: object.metadata.name ?? `${object.metadata.generateName}*` }, item);
 
 /** Gives a hook that has only a `generateName` a key of its own, so that its edges can be inferred. */
-function withStandInName(declared: Declared, number: number): Declared {
+function withStandInName(declared: InputObject, number: number): InputObject {
   const ref = { ...declared.ref, name: `${declared.object.metadata.generateName}%${number}` };
   return { ...declared, ref, key: objectKey(ref) };
 }
@@ -55,7 +55,7 @@ function withStandInName(declared: Declared, number: number): Declared {
 const WAVE_ANNOTATIONS = ['argocd.argoproj.io/sync-wave', 'helm.sh/hook-weight'];
 
 /** The hook as edge inference should see it. Only a `Sync` hook takes part in the sync waves of the item's objects. */
-export function forInference(declared: DeclaredHook): Declared {
+export function forInference(declared: DeclaredHook): InputObject {
   const { object, ref, hook } = declared;
   const isInWaves = hook.phases.includes('sync');
   const others = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !WAVE_ANNOTATIONS.includes(key));

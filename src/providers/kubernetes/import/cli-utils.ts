@@ -1,11 +1,19 @@
 import { type LiveObject, objectName, objectsAt, refOf, textAt } from '../../../kube/index.js';
-import { CONFIG_MAP, type Entry, type Inventory, readEntries, type Site, SourceError, typed } from './inventory.js';
+import {
+  CONFIG_MAP,
+  type ListedObject,
+  readEntries,
+  SourceError,
+  type ToolInventory,
+  type ToolPlace,
+  typed,
+} from './inventory.js';
 
 const INVENTORY_ID = 'cli-utils.sigs.k8s.io/inventory-id';
 const OWNER = 'config.k8s.io/owning-inventory';
 
 /** The objects of a cli-utils inventory: a ConfigMap or kpt's ResourceGroup, by its name or its id. */
-export async function readCliUtilsInventory(nameOrId: string, site: Site): Promise<Inventory> {
+export async function readCliUtilsInventory(nameOrId: string, site: ToolPlace): Promise<ToolInventory> {
   const inventory = await findInventory(nameOrId, site);
   const id = inventory.metadata.labels?.[INVENTORY_ID];
   const notes: string[] = [];
@@ -20,7 +28,7 @@ export async function readCliUtilsInventory(nameOrId: string, site: Site): Promi
   return { objects, notes };
 }
 
-async function findInventory(nameOrId: string, { connection, namespace }: Site): Promise<LiveObject> {
+async function findInventory(nameOrId: string, { connection, namespace }: ToolPlace): Promise<LiveObject> {
   const resourceGroup = await connection.discovery.anyVersion({ group: 'kpt.dev', kind: 'ResourceGroup' });
   const found: LiveObject[] = [];
   for (const resource of resourceGroup ? [CONFIG_MAP, resourceGroup] : [CONFIG_MAP]) {
@@ -39,7 +47,7 @@ async function findInventory(nameOrId: string, { connection, namespace }: Site):
   );
 }
 
-function entriesOf(inventory: LiveObject): Entry[] {
+function entriesOf(inventory: LiveObject): ListedObject[] {
   if (inventory.kind === 'ResourceGroup') {
     return objectsAt(inventory, 'spec.resources').map((entry) => ({
       group: textAt(entry, 'group'),

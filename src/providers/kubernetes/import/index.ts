@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import {
   clustersOf,
-  type Declared,
+  type InputObject,
   type ItemTarget,
   KubeconfigError,
   type LiveObject,
@@ -16,7 +16,7 @@ import type { ExpandContext, Expansion } from '../../../model/input/index.js';
 import { foundOf } from '../handle.js';
 import { linkObjects } from '../input/link.js';
 import { readCliUtilsInventory } from './cli-utils.js';
-import { type Inventory, type Site, SourceError } from './inventory.js';
+import { SourceError, type ToolInventory, type ToolPlace } from './inventory.js';
 import { readKappApp } from './kapp.js';
 import { kappLabelFacts } from './kapp-labels.js';
 import { liveCarrier, readKustomizeInventory } from './kustomize.js';
@@ -47,7 +47,7 @@ export async function discoverObjects(source: JsonObject, context: ExpandContext
   }
 }
 
-async function readInventory(given: JsonObject, site: Site): Promise<Inventory> {
+async function readInventory(given: JsonObject, site: ToolPlace): Promise<ToolInventory> {
   const source = sourceSchema.safeParse(given).data;
   if (!source) throw new SourceError(SOURCES);
   if (source.from === 'kapp') return readKappApp(source.app, site);
@@ -58,13 +58,17 @@ async function readInventory(given: JsonObject, site: Site): Promise<Inventory> 
   );
 }
 
-async function thingsOf(inventory: Inventory, target: ItemTarget, plan: ExpandContext): Promise<Expansion<ObjectSpec>> {
+async function thingsOf(
+  inventory: ToolInventory,
+  target: ItemTarget,
+  plan: ExpandContext,
+): Promise<Expansion<ObjectSpec>> {
   const { cluster, context } = target;
   // Two API groups can serve one object.
   const byUid = new Map(inventory.objects.map((live) => [live.metadata.uid, live]));
   const keyOf = (live: LiveObject): string =>
     objectKey(refOf({ cluster, object: byUid.get(live.metadata.uid) ?? live }));
-  const declared = [...byUid.values()].map((live): Declared => {
+  const declared = [...byUid.values()].map((live): InputObject => {
     const facts = { viaDefault: true, ...kappLabelFacts(live) };
     return { key: keyOf(live), ref: refOf({ cluster, object: live }), object: manifestOf(live), context, facts };
   });

@@ -19,13 +19,13 @@ export class SourceError extends Error {
 }
 
 /** Where to look for the other tool's record. */
-export interface Site {
+export interface ToolPlace {
   connection: Connection;
   namespace: string;
 }
 
 /** What another tool manages. */
-export interface Inventory {
+export interface ToolInventory {
   objects: LiveObject[];
   /** Which of `objects` refer to which, if the tool records that. */
   references?: { from: LiveObject; to: LiveObject }[];
@@ -33,7 +33,7 @@ export interface Inventory {
 }
 
 /** An object as an inventory lists it. */
-export type Entry = GroupKind & { version?: string; namespace: string; name: string };
+export type ListedObject = GroupKind & { version?: string; namespace: string; name: string };
 
 export const typed = (live: LiveObject, resource: Resource): LiveObject => ({
   ...live,
@@ -48,7 +48,11 @@ export const mapReads = <T, R>(values: T[], read: (value: T) => Promise<R>): Pro
  * Returns the live object of each entry, in order. Gives undefined, and adds a note, for an object that is gone or
  * belongs to a controller.
  */
-export async function readEntries(entries: Entry[], site: Site, notes: string[]): Promise<(LiveObject | undefined)[]> {
+export async function readEntries(
+  entries: ListedObject[],
+  site: ToolPlace,
+  notes: string[],
+): Promise<(LiveObject | undefined)[]> {
   const found = await mapReads(entries, async (entry) => {
     const resource = await site.connection.discovery.anyVersion(entry);
     const place = { namespace: entry.namespace || site.namespace, name: entry.name };

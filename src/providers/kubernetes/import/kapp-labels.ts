@@ -1,4 +1,4 @@
-import { type Declared, type KubeObject, objectsAt } from '../../../kube/index.js';
+import { type InputObject, type KubeObject, objectsAt } from '../../../kube/index.js';
 import { isJsonObject, type JsonObject } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 
@@ -26,7 +26,7 @@ export function kappLabelFacts(live: KubeObject): JsonObject | undefined {
 /**
  * Adds the labels that were recorded when the object was imported from kapp. Other objects are returned as they are.
  */
-export function withKappLabels(declared: Declared, context: ExpandContext): Declared {
+export function withKappLabels(declared: InputObject, context: ExpandContext): InputObject {
   const kappLabels = context.recorded.get(declared.key)?.facts?.kappLabels;
   if (!isJsonObject(kappLabels)) return declared;
   const object = structuredClone(declared.object);

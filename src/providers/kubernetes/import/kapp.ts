@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { ignoring, kindName, type LiveObject, parseAs, type Resource, textAt } from '../../../kube/index.js';
-import { CONFIG_MAP, type Inventory, mapReads, type Site, SourceError, typed } from './inventory.js';
+import { CONFIG_MAP, mapReads, SourceError, type ToolInventory, type ToolPlace, typed } from './inventory.js';
 
 const appRecord = z.object({
   labelKey: z.string().min(1),
@@ -10,7 +10,7 @@ const appRecord = z.object({
 });
 
 /** The objects that kapp itself applied for an app. */
-export async function readKappApp(app: string, site: Site): Promise<Inventory> {
+export async function readKappApp(app: string, site: ToolPlace): Promise<ToolInventory> {
   const { connection, namespace } = site;
   const record =
     (await connection.get(CONFIG_MAP, { namespace, name: `${app}.apps.k14s.io` })) ??
@@ -44,7 +44,7 @@ export async function readKappApp(app: string, site: Site): Promise<Inventory> {
   return { objects: lists.flat(), notes };
 }
 
-async function allKinds({ connection }: Site, notes: string[]): Promise<Resource[]> {
+async function allKinds({ connection }: ToolPlace, notes: string[]): Promise<Resource[]> {
   const { resources, down } = await connection.discovery.catalogue();
   for (const { reason } of down) notes.push(`Objects may be missing: ${reason}`);
   return resources;

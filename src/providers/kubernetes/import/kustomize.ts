@@ -1,22 +1,22 @@
 import * as z from 'zod';
+import { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from '../../../formats/common/index.js';
 import { annotationsOf, parseAs, textAt } from '../../../kube/index.js';
 import type { JsonObject } from '../../../model/core/index.js';
-import { formatItemId, INVENTORY_ANNOTATION, type ItemId, parseItemId } from '../../../support/index.js';
-import { CONFIG_MAP, type Inventory, readEntries, type Site, SourceError } from './inventory.js';
+import { CONFIG_MAP, readEntries, SourceError, type ToolInventory, type ToolPlace } from './inventory.js';
 
 const part = z.string().default('');
 const referrers = z.array(z.object({ group: part, version: part, kind: part, namespace: part, name: part }));
 const listing = z.record(z.string(), referrers.nullable()).nullish();
 const annotation = z.strictObject({ current: listing, previous: listing });
 
-export async function liveCarrier(name: string, { connection, namespace }: Site): Promise<JsonObject> {
+export async function liveCarrier(name: string, { connection, namespace }: ToolPlace): Promise<JsonObject> {
   const carrier = await connection.get(CONFIG_MAP, { namespace, name });
   if (!carrier) throw new SourceError(`Namespace ${namespace} has no ConfigMap ${name}. Check the name and -n`);
   return carrier;
 }
 
 /** The objects, current and previous, that the Inventory annotation on one of `carriers` lists. */
-export async function readKustomizeInventory(carriers: JsonObject[], site: Site): Promise<Inventory> {
+export async function readKustomizeInventory(carriers: JsonObject[], site: ToolPlace): Promise<ToolInventory> {
   const listed = listedIn(carriers);
   const entries = new Map(listed.map(({ id }) => [identityOf(id), id]));
   const notes: string[] = [];

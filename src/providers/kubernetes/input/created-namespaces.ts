@@ -1,7 +1,7 @@
 import {
   connectTo,
-  type Declared,
   hasCode,
+  type InputObject,
   locate,
   NAMESPACE,
   type ObjectSpec,
@@ -9,21 +9,21 @@ import {
   thingOf,
 } from '../../../kube/index.js';
 import type { ExpandContext, FlatItem, Thing } from '../../../model/input/index.js';
-import type { KubernetesSpec } from './manifests.js';
+import type { ManifestsSpec } from './manifests.js';
 
 /**
  * Returns a thing for each missing Namespace that `createNamespace` asks for. Such a Namespace remains declared while
  * objects are in it, and is then deleted if it is empty. One that exists already gets no thing, so that its owner can still delete it.
  */
 export async function createdNamespaces(
-  objects: Declared[],
-  items: FlatItem<KubernetesSpec>[],
+  objects: InputObject[],
+  items: FlatItem<ManifestsSpec>[],
   plan: ExpandContext,
 ): Promise<Thing<ObjectSpec>[]> {
   const asking = new Set(
     items.filter(({ spec }) => spec.createNamespace ?? plan.createNamespace).map(({ path }) => path),
   );
-  const needed = new Map<string, Declared>();
+  const needed = new Map<string, InputObject>();
   const declared = new Set<string>();
   const seen = new Set<string>();
   for (const { key, ref, context, item = '', facts } of objects) {
@@ -49,7 +49,7 @@ export async function createdNamespaces(
 const wasCreated = (key: string, plan: ExpandContext): boolean => plan.recorded.get(key)?.facts?.created === true;
 
 /** An account that may not read a Namespace usually works in one that someone else has made for it. */
-async function isMissing({ ref, context }: Declared, plan: ExpandContext): Promise<boolean> {
+async function isMissing({ ref, context }: InputObject, plan: ExpandContext): Promise<boolean> {
   if (plan.offline) return true;
   try {
     const found = await locate(await connectTo({ cluster: ref.cluster, context }), ref);

@@ -1,8 +1,8 @@
 import {
   annotationWarnings,
   clustersOf,
-  type Declared,
   healthFaults,
+  type InputObject,
   type ItemTarget,
   type KindInfo,
   KubeconfigError,
@@ -28,7 +28,7 @@ import {
 import { canonicalJson } from '../../../support/index.js';
 import { withHookSets } from '../hooks/link.js';
 import { HOOKS_TYPE } from '../hooks/spec.js';
-import { forInference, nameOf, splitHooks } from '../hooks/split.js';
+import { forInference, splitHooks, thingNameOf } from '../hooks/split.js';
 import { withKappLabels } from '../import/kapp-labels.js';
 import { withAwaited, withoutStubs } from '../kapp/awaited.js';
 import { kappConfigs, withBindings, withRebaseRules } from '../kapp/config.js';
@@ -36,11 +36,11 @@ import { withNonces } from '../kapp/nonce.js';
 import { versionObjects } from '../versioned/index.js';
 import { createdNamespaces } from './created-namespaces.js';
 import { linkObjects } from './link.js';
-import { type KubernetesSpec, type Manifest, manifestsOf } from './manifests.js';
+import { type Manifest, type ManifestsSpec, manifestsOf } from './manifests.js';
 import { mutationProblems } from './mutations.js';
 import { withSettings } from './settings.js';
 
-type Item = FlatItem<KubernetesSpec>;
+type Item = FlatItem<ManifestsSpec>;
 type Placed = Manifest & { item: Item; target: ItemTarget };
 
 /** Turns `kubernetes` items into things, one for each object or set of hooks, with the edges between them. */
@@ -49,8 +49,8 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const placed = await place(items, plan, problems);
   const kinds = await learnKinds(placed, plan);
   const ambiguous = sharedKindNames(placed);
-  const firsts = new Map<string, Declared>();
-  const repeats: Declared[] = [];
+  const firsts = new Map<string, InputObject>();
+  const repeats: InputObject[] = [];
   const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
   if (plan.scope) requireInScope([...problems, ...objectsOutOfScope(plan.scope, all)]);
   const { ordinary, hooks, notes } = splitHooks(withoutStubs(all, plan), plan);
@@ -84,7 +84,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
     ...linked,
     things: withProtection(things, items),
     clusters: await clustersOf([...new Set(placed.map(({ target }) => target))], records, plan),
-    notes: [...annotationWarnings(all, nameOf), ...notes, ...(linked.notes ?? [])],
+    notes: [...annotationWarnings(all, thingNameOf), ...notes, ...(linked.notes ?? [])],
     problems: [...problems, ...versioned.problems, ...(linked.problems ?? [])],
   };
 }
@@ -130,7 +130,7 @@ function declare(
   { object: given, at, item, target }: Placed,
   kinds: Map<string, KindInfo>,
   ambiguous: boolean,
-): Declared {
+): InputObject {
   const { cluster, context, viaDefault } = target;
   const { namespace, ...metadata } = given.metadata;
   const isClusterScoped = kinds.get(kindKey(cluster, refOf({ cluster, object: given })))?.namespaced === false;
@@ -145,9 +145,13 @@ function declare(
  * Things for objects that are declared more than once. Each copy gets the versioned name of the first, so that planning
  * sees one key twice and can compare the two.
  */
-function repeatedThings(repeats: Declared[], firsts: Map<string, Declared>, finals: Declared[]): Thing<ObjectSpec>[] {
+function repeatedThings(
+  repeats: InputObject[],
+  firsts: Map<string, InputObject>,
+  finals: InputObject[],
+): Thing<ObjectSpec>[] {
   if (repeats.length === 0) return [];
-  const byPlace = new MultiMap<Declared>();
+  const byPlace = new MultiMap<InputObject>();
   for (const final of finals) byPlace.add(String(final.at), final);
   return repeats.flatMap(({ key, object, at, item }) => {
     const first = firsts.get(key);

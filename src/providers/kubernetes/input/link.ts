@@ -2,7 +2,7 @@ import {
   annotationProblem,
   containerEdges,
   DEPENDS_ON,
-  type Declared,
+  type InputObject,
   type KindInfo,
   kindKey,
   type ObjectSpec,
@@ -20,7 +20,7 @@ import { type ExpandContext, type Expansion, quote } from '../../../model/input/
  * that are not declared and are not orphans either, such as earlier versions.
  */
 export async function linkObjects(
-  declared: Declared[],
+  declared: InputObject[],
   kinds: Map<string, KindInfo>,
   kept: string[],
   plan: ExpandContext,
@@ -43,7 +43,7 @@ export async function linkObjects(
  * named without a namespace.
  */
 function dependencyTargets(
-  declared: Declared[],
+  declared: InputObject[],
   kinds: Map<string, KindInfo>,
   plan: ExpandContext,
 ): Map<string, string> {
@@ -59,7 +59,7 @@ function dependencyTargets(
   return targets;
 }
 
-function dependencyEdges(declared: Declared, targets: Map<string, string>, problems: Problem[]): Edge[] {
+function dependencyEdges(declared: InputObject, targets: Map<string, string>, problems: Problem[]): Edge[] {
   const entries = String(declared.object.metadata.annotations?.[DEPENDS_ON]).split(',');
   return entries.flatMap((entry) => {
     const ref = parseDependency(entry, declared.ref.cluster);

@@ -29,7 +29,7 @@ export const specSchema = z.strictObject({
   kustomize: z.never('only the coppice command and client run kustomize; send its output as "objects"').optional(),
 });
 
-export type KubernetesSpec = z.output<typeof specSchema>;
+export type ManifestsSpec = z.output<typeof specSchema>;
 
 /** Labels or annotations. One import may stand for the whole map. */
 const textMap = z
@@ -57,7 +57,7 @@ export interface Manifest {
 }
 
 /** Returns an item's valid objects, with `List` kinds flattened. Adds the errors of invalid objects to `problems`. */
-export function manifestsOf(item: FlatItem<KubernetesSpec>, problems: Problem[]): Manifest[] {
+export function manifestsOf(item: FlatItem<ManifestsSpec>, problems: Problem[]): Manifest[] {
   const manifests: Manifest[] = [];
   // Plain manifests have no item around them, so their position has no `objects` key.
   const listAt = item.path === '' ? item.specAt : [...item.specAt, 'objects'];
@@ -77,7 +77,7 @@ function withHookName(value: Json): Json {
   return { ...(value as KubeObject), metadata: { ...metadata, name: metadata.generateName ?? null } };
 }
 
-function subjectOf(item: FlatItem<KubernetesSpec>, value: Json): string {
+function subjectOf(item: FlatItem<ManifestsSpec>, value: Json): string {
   const { kind, metadata } = (value ?? {}) as Partial<KubeObject>;
   const name = [item.path, kind, metadata?.name].filter((part) => part && typeof part === 'string').join('/');
   return name || 'a manifest';

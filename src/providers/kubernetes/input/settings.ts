@@ -1,10 +1,10 @@
-import { autoscaledKeys, type Declared, healthOf, ignoredFields } from '../../../kube/index.js';
+import { autoscaledKeys, healthOf, type InputObject, ignoredFields } from '../../../kube/index.js';
 import type { FlatItem } from '../../../model/input/index.js';
-import type { KubernetesSpec } from './manifests.js';
+import type { ManifestsSpec } from './manifests.js';
 
 /** Adds to each object what its item, and the autoscalers in the input, say about how it is applied. */
-export function withSettings(objects: Declared[], items: FlatItem<KubernetesSpec>[]): Declared[] {
-  const specs = new Map<string | undefined, KubernetesSpec>(items.map(({ path, spec }) => [path, spec]));
+export function withSettings(objects: InputObject[], items: FlatItem<ManifestsSpec>[]): InputObject[] {
+  const specs = new Map<string | undefined, ManifestsSpec>(items.map(({ path, spec }) => [path, spec]));
   const autoscaled = autoscaledKeys(objects);
   return objects.map((declared) => {
     const { ignoreFields, replace, health: rules } = specs.get(declared.item) ?? {};

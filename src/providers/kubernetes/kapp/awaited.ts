@@ -1,6 +1,6 @@
 // Objects marked `kapp.k14s.io/exists` or `noop` belong to someone else, so they must not be claimed under their own key.
 import * as z from 'zod';
-import { connectTo, type Declared, locate, type ObjectSpec, objectName, refOf } from '../../../kube/index.js';
+import { connectTo, type InputObject, locate, type ObjectSpec, objectName, refOf } from '../../../kube/index.js';
 import type { Edge } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, Thing } from '../../../model/input/index.js';
 import { defineProvider } from '../../contract/index.js';
@@ -30,7 +30,7 @@ export const kubernetesAwaited = defineProvider<never, ObjectSpec>({
  * Leaves out the `noop` objects, and `exists` stubs of objects that the input declares already. One that is in
  * the inventory stays, since leaving it out would delete it.
  */
-export function withoutStubs(objects: Declared[], { recorded }: ExpandContext): Declared[] {
+export function withoutStubs(objects: InputObject[], { recorded }: ExpandContext): InputObject[] {
   if (!objects.some(isStub)) return objects;
   const taken = new Set(objects.filter((each) => !isStub(each)).map(({ key }) => key));
   return objects.filter((each) => {

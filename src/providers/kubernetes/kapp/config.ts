@@ -1,6 +1,6 @@
 // kapp's `Config` documents. They are not applied. Their rules are turned into annotations and settings of the other objects.
 import * as z from 'zod';
-import type { Declared } from '../../../kube/index.js';
+import type { InputObject } from '../../../kube/index.js';
 import { type Json, type JsonPath, type Problem, valueAt } from '../../../model/core/index.js';
 import { type FlatItem, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { parseDocuments } from '../../../support/yaml/index.js';
@@ -112,7 +112,7 @@ function pointerOf(path: Path): string | undefined {
 }
 
 /** Writes the bindings that match an object as annotations, so that they are recorded with it and outlive the Config. */
-export function withBindings(declared: Declared, configs: Config[] | undefined): Declared {
+export function withBindings(declared: InputObject, configs: Config[] | undefined): InputObject {
   if (!configs) return declared;
   const groups = configs.flatMap(({ changeGroupBindings }) => changeGroupBindings ?? []);
   const rules = configs
@@ -128,14 +128,14 @@ export function withBindings(declared: Declared, configs: Config[] | undefined):
   return annotations.length > 0 ? withAnnotations(declared, Object.fromEntries(annotations)) : declared;
 }
 
-export function withAnnotations(declared: Declared, annotations: Record<string, string>): Declared {
+export function withAnnotations(declared: InputObject, annotations: Record<string, string>): InputObject {
   const { object } = declared;
   const metadata = { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } };
   return { ...declared, object: { ...object, metadata } };
 }
 
 /** Adds the fields that rebase rules keep to those that the object ignores. */
-export function withRebaseRules(declared: Declared, configs: Config[] | undefined): Declared {
+export function withRebaseRules(declared: InputObject, configs: Config[] | undefined): InputObject {
   const rules = configs?.flatMap(({ rebaseRules }) => rebaseRules ?? []) ?? [];
   const kept = rules.flatMap((rule) => (rule.resourceMatchers(declared) && keptFields(rule)) || []);
   if (kept.length === 0) return declared;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { annotationsOf, type Declared } from '../../../kube/index.js';
+import { annotationsOf, type InputObject } from '../../../kube/index.js';
 import { type Json, valueAt } from '../../../model/core/index.js';
 
 /** A path in kapp's Config: map keys, and selectors for the entries of a list. */
@@ -12,7 +12,7 @@ export const pathSchema = z.array(
 
 export type Path = z.output<typeof pathSchema>;
 
-export type Matches = (object: Declared) => boolean;
+export type Matches = (object: InputObject) => boolean;
 
 /** The API groups that kapp does not count as custom resources. */
 const BUILT_IN = new RegExp(
@@ -27,11 +27,11 @@ const texts = z.array(z.string()).nullish();
 /** Parses the settings of one kind of matcher into its test. */
 const matcher = <Shape extends z.ZodRawShape>(
   shape: Shape,
-  test: (settings: z.output<z.ZodObject<Shape>>, object: Declared) => boolean,
+  test: (settings: z.output<z.ZodObject<Shape>>, object: InputObject) => boolean,
 ): z.ZodType<Matches | undefined> =>
   z
     .object(shape)
-    .transform((settings) => (object: Declared) => test(settings, object))
+    .transform((settings) => (object: InputObject) => test(settings, object))
     .optional();
 
 const matcherSchema: z.ZodType<Matches> = z.lazy(() =>

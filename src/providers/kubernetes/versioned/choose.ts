@@ -1,4 +1,4 @@
-import { type Declared, objectKey } from '../../../kube/index.js';
+import { type InputObject, objectKey } from '../../../kube/index.js';
 import { MultiMap } from '../../../model/core/index.js';
 import { contentOf } from './content.js';
 import type { Version } from './history.js';
@@ -10,7 +10,7 @@ import { keysMentionedIn, withNames } from './rewrite.js';
  * while its content is unchanged. When it gets a new version, so do the versioned objects that refer to it.
  */
 export function chooseNames(
-  versioned: Declared[],
+  versioned: InputObject[],
   history: MultiMap<Version>,
   declaredKeys: ReadonlySet<string>,
 ): Map<string, string> {
@@ -19,12 +19,12 @@ export function chooseNames(
     // References to a versioned object that is no longer declared keep naming its last version, which is then held.
     if (version && !declaredKeys.has(key)) newest.set(key, version.applied.ref.name);
   }
-  const nextName = ({ key, ref }: Declared): string => {
+  const nextName = ({ key, ref }: InputObject): string => {
     let number = (history.at(key)[0]?.number ?? 0) + 1;
     while (declaredKeys.has(objectKey({ ...ref, name: versionName(ref.name, number) }))) number++;
     return versionName(ref.name, number);
   };
-  const referrers = new MultiMap<Declared>();
+  const referrers = new MultiMap<InputObject>();
   for (const declared of versioned) {
     newest.set(declared.key, history.at(declared.key)[0]?.applied.ref.name ?? nextName(declared));
     for (const key of keysMentionedIn(declared)) referrers.add(key, declared);

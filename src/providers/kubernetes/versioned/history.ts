@@ -1,4 +1,4 @@
-import { type Declared, lastDeclared, objectKey, recordedObjects, thingOf } from '../../../kube/index.js';
+import { type InputObject, lastDeclared, objectKey, recordedObjects, thingOf } from '../../../kube/index.js';
 import { MultiMap, type ThingRecord } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
 import { observeObjects } from '../plan/observe.js';
@@ -8,7 +8,7 @@ export interface Version {
   number: number;
   record: ThingRecord;
   /** The object as it was applied, under its numbered name. */
-  applied: Declared;
+  applied: InputObject;
 }
 
 /** The recorded versions, newest first, by the key of the object without its number. */

@@ -1,7 +1,7 @@
 import {
   annotationProblem,
   annotationsOf,
-  type Declared,
+  type InputObject,
   type ObjectSpec,
   objectKey,
   thingOf,
@@ -17,14 +17,14 @@ const DEFAULT_VERSIONS = 5;
 
 export interface Versioned {
   /** The input, with versioned objects under their numbered names and the references to them rewritten. */
-  declared: Declared[];
+  declared: InputObject[];
   /** The earlier versions to keep. Older ones are left out, which makes them orphans. */
   earlier: Thing<ObjectSpec>[];
   problems: Problem[];
 }
 
 /** Implements kapp's versioned resources: an object marked `kapp.k14s.io/versioned` gets a new name when it changes. */
-export async function versionObjects(input: Declared[], context: ExpandContext): Promise<Versioned> {
+export async function versionObjects(input: InputObject[], context: ExpandContext): Promise<Versioned> {
   const history = await recordedVersions(context);
   const versioned = input.filter(({ object }) => isVersioned(object));
   if (versioned.length === 0 && history.size === 0) return { declared: input, earlier: [], problems: [] };
@@ -59,24 +59,24 @@ export async function versionObjects(input: Declared[], context: ExpandContext):
   return result;
 }
 
-function renamed(declared: Declared, name: string): Declared {
+function renamed(declared: InputObject, name: string): InputObject {
   const ref = { ...declared.ref, name };
   const object = { ...declared.object, metadata: { ...declared.object.metadata, name } };
   return { ...declared, key: objectKey(ref), ref, object, outputName: declared.ref.name };
 }
 
 /** The thing for an earlier version. It keeps only the edges that hold something, such as the one to its Namespace. */
-function earlierThing({ record, applied }: Version, { item, at, ambiguous }: Declared): Thing<ObjectSpec> {
+function earlierThing({ record, applied }: Version, { item, at, ambiguous }: InputObject): Thing<ObjectSpec> {
   const edges = record.edges.filter((edge) => edge.inferred && holds(edge) && edge.until === undefined);
   return { ...thingOf({ ...applied, item, at, ambiguous, facts: record.facts }), edges };
 }
 
-function countOf({ object }: Declared): number | undefined {
+function countOf({ object }: InputObject): number | undefined {
   const text = String(annotationsOf(object)[NUM_VERSIONS] ?? DEFAULT_VERSIONS);
   return /^\d+$/.test(text) && Number(text) >= 1 ? Number(text) : undefined;
 }
 
-function problemsOf(declared: Declared): Problem[] {
+function problemsOf(declared: InputObject): Problem[] {
   const problems: Problem[] = [];
   if (countOf(declared) === undefined) {
     problems.push(annotationProblem(declared, NUM_VERSIONS, 'must be a whole number of at least 1, such as "5"'));

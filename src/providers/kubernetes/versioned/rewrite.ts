@@ -2,8 +2,8 @@ import { dump } from 'js-yaml';
 import {
   annotationsOf,
   DEPENDS_ON,
-  type Declared,
   explicitReferencesOf,
+  type InputObject,
   type KubeObject,
   objectKey,
   parseDependency,
@@ -16,7 +16,7 @@ interface Mention {
   rename(name: string): void;
 }
 
-function mentionsIn(declared: Declared): Mention[] {
+function mentionsIn(declared: InputObject): Mention[] {
   const annotations = annotationsOf(declared.object);
   const inFields = referencesOf(declared).map(({ target, holder, field }) => ({
     key: objectKey(target),
@@ -42,10 +42,10 @@ function mentionsIn(declared: Declared): Mention[] {
 }
 
 /** The keys of the objects that this one names. */
-export const keysMentionedIn = (declared: Declared): string[] => mentionsIn(declared).map(({ key }) => key);
+export const keysMentionedIn = (declared: InputObject): string[] => mentionsIn(declared).map(({ key }) => key);
 
 /** Returns the object with its references renamed as `names` says, by key. Does not change the input. */
-export function withNames(declared: Declared, names: ReadonlyMap<string, string>): KubeObject {
+export function withNames(declared: InputObject, names: ReadonlyMap<string, string>): KubeObject {
   if (!keysMentionedIn(declared).some((key) => names.has(key))) return declared.object;
   // Not structuredClone: parts that YAML anchors share must become separate.
   const object: KubeObject = JSON.parse(JSON.stringify(declared.object));

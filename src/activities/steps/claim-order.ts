@@ -9,7 +9,7 @@ import type { Work } from './operation.js';
  * Planned to go is not gone. Says of each orphan among the claims whether its step has ended without deleting it, and
  * whether the deletion at `node` can wait for it.
  */
-export async function withTurns(
+export async function withOrder(
   { runtime, plan }: Work,
   scope: StepScope,
   node: number,
@@ -29,8 +29,8 @@ export async function withTurns(
     if (other === undefined) return claim;
     const outcome = scheduler.results.get(other)?.outcome;
     if (outcome === 'held') return { ...claim, due: false, held: true };
-    if (behind.has(other)) return { ...claim, turn: 'behind' };
+    if (behind.has(other)) return { ...claim, comes: 'behind' };
     const isLater = scheduler.waveOf(other) > scheduler.waveOf(node) && !blocksOthers(outcome);
-    return isLater ? { ...claim, turn: 'later' } : claim;
+    return isLater ? { ...claim, comes: 'later' } : claim;
   });
 }

@@ -7,11 +7,11 @@ import type { StackWorker } from '../create-worker.js';
 import { localKeyOf } from './home.js';
 import { type Servers, type ServersOptions, startServers } from './servers.js';
 
-export interface PartsOptions extends ServersOptions {
+export interface StartOptions extends ServersOptions {
   allowPlain?: boolean;
 }
 
-interface Parts {
+interface Started {
   servers: Servers;
   worker: StackWorker;
   stack: StackAddress;
@@ -19,11 +19,11 @@ interface Parts {
 }
 
 /** Starts the servers and makes the worker, side by side. `opening` gives the store, if it is in a cluster. */
-export async function startParts(
+export async function startServersAndWorker(
   home: string,
-  options: PartsOptions,
+  options: StartOptions,
   opening: Promise<Database | undefined>,
-): Promise<Parts> {
+): Promise<Started> {
   const { localKey, discardIfNew } = localKeyOf(home);
   const encryptionKey = [setting('COPPICE_ENCRYPTION_KEY'), localKey].filter(Boolean).join();
   const servers = await startServers(home, options);
@@ -63,9 +63,9 @@ export async function startParts(
 }
 
 async function prepareForCommands({ namespace, address }: StackAddress): Promise<TemporalCalls> {
-  const { callsThrough, openClient } = await import('../../support/temporal/index.js');
+  const { callsThrough, openTemporal } = await import('../../support/temporal/index.js');
   const { preloadClient } = await import('../../kube/index.js');
   // Not the worker's own connection, on which a call cannot be aborted. A run reports a kubeconfig that cannot be read.
-  const [client] = await Promise.all([openClient(namespace, { address }), preloadClient().catch(() => {})]);
+  const [client] = await Promise.all([openTemporal(namespace, { address }), preloadClient().catch(() => {})]);
   return callsThrough(client);
 }

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
-import type { FileBundle } from '../model/input/index.js';
-import { parseYaml } from './yaml/index.js';
+import type { FileBundle } from '../../model/input/index.js';
+import { parseYaml } from '../../support/yaml/index.js';
 
 /** Helm's own limit on an unpacked chart. */
 const UNPACKED_LIMIT_BYTES = 100 * 2 ** 20;
