@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { createProgram } from '../../src/cli/program.js';
 
 const page = readFileSync(new URL('../../docs/command-line.md', import.meta.url), 'utf8');
-const rows = page.split('\n').map((line) => line.split(/ +\| +/));
+const section = (title) => page.split(`\n## ${title}\n`)[1].split('\n## ')[0];
 const inCode = (text) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 
 // A group such as `store` stands for the commands in it.
@@ -15,16 +15,23 @@ const leavesOf = (command, path = []) =>
 const commands = leavesOf(createProgram(() => {}));
 
 test('the page lists exactly the commands that exist', () => {
-  const listed = rows.flatMap(([first]) => first.match(/^\| `coppice ([a-z]+(?: [a-z][a-z-]*)*)/)?.[1] ?? []);
+  const listed = [...section('Commands').matchAll(/^- `coppice ([a-z]+(?: [a-z][a-z-]*)*)/gm)].map(([, name]) => name);
   expect(listed.sort()).toEqual(commands.map(({ name }) => name).sort());
 });
 
 test('the page lists exactly the flags that each command has', () => {
-  const listed = rows
-    .filter(([first]) => first.startsWith('| `-'))
-    .flatMap(([flags, owners]) =>
-      inCode(owners).flatMap((owner) => inCode(flags).map((flag) => `${owner} ${flag.split(' ')[0]}`)),
-    );
+  // A flag belongs to the commands that its list is "Of", unless a command stands before it.
+  const listed = section('Flags')
+    .split('\nOf ')
+    .flatMap((list) => {
+      const [owners, ...entries] = list.split('\n- ');
+      return entries
+        .flatMap((entry) => inCode(entry.split('`:')[0].concat('`')))
+        .flatMap((code) => {
+          const [, owner, flag] = code.match(/^(?:([a-z][a-z ]*) )?(-\S+)/);
+          return (owner ? [owner] : inCode(owners)).map((name) => `${name} ${flag}`);
+        });
+    });
   const existing = commands.flatMap(({ name, command }) =>
     command.options.flatMap(({ short, long }) => [short, long].filter(Boolean).map((flag) => `${name} ${flag}`)),
   );

@@ -70,7 +70,7 @@ describe.concurrent('a request in plain JSON', () => {
 
   it('from the manual fits the published schema', ({ expect }) => {
     const validate = new Ajv({ strict: false }).compile(JSON.parse(readFileSync(packageFile('schema/request.json'))));
-    const requests = examplesIn('any-language.md', 'json').map((text) => JSON.parse(text));
+    const requests = examplesIn('api.md', 'json').map((text) => JSON.parse(text));
     expect(requests.filter(({ kind }) => kind).map((each) => validate(each))).toEqual([true]);
     expect(validate({ kind: 'status' })).toBe(false);
   });

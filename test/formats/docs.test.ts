@@ -58,17 +58,14 @@ describe('the JSON Schemas', () => {
 describe('the docs', () => {
   const own = examplesIn('docs/installation-file.md');
 
-  test.each([...own, ...['docs/landscaper.md', 'docs/helmfile.md'].flatMap(examplesIn)])(
-    'example %$ plans',
-    async (text) => {
-      const { installation, problems, warnings } = await read({ 'example.yaml': text });
-      expect([problems, warnings]).toEqual([[], []]);
-      const plan = await planOffline(installation, { name: installation.name, items: [] }, {});
-      expect(plan.problems).toEqual([]);
-      expect(plan.waves.length).toBeGreaterThan(0);
-      if (own.includes(text)) expect(faultsOf(fileSchema, parseYaml(text, 'core').documents[0])).toEqual([]);
-    },
-  );
+  test.each([...own, ...examplesIn('docs/other-tools.md').slice(0, 2)])('example %$ plans', async (text) => {
+    const { installation, problems, warnings } = await read({ 'example.yaml': text, 'db.sh': '' });
+    expect([problems, warnings]).toEqual([[], []]);
+    const plan = await planOffline(installation, { name: installation.name, items: [] }, {});
+    expect(plan.problems).toEqual([]);
+    expect(plan.waves.length).toBeGreaterThan(0);
+    if (own.includes(text)) expect(faultsOf(fileSchema, parseYaml(text, 'core').documents[0])).toEqual([]);
+  });
 
   test('state the limits that hold', () => {
     const table = textOf('docs/installation-file.md').split('## Limits')[1];

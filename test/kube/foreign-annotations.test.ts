@@ -31,7 +31,8 @@ test('objects with the same annotation share one warning', () => {
 });
 
 test('the manual lists exactly the rules of the table', () => {
-  const rows = readFileSync(packageFile('docs/annotations.md'), 'utf8')
+  const rows = readFileSync(packageFile('docs/other-tools.md'), 'utf8')
+    .split('## Annotations')[1]
     .split('\n')
     .filter((line) => line.startsWith('| `'))
     .map((line) => line.split('|').map((cell) => cell.trim()));

@@ -5,7 +5,7 @@ import { findProgram } from '../../src/support/index.js';
 import { parseDocuments } from '../../src/support/yaml/index.js';
 import { examplesIn } from '../helpers/doc-examples.js';
 
-const [github, gitlab] = examplesIn('ci.md', 'yaml');
+const [github, gitlab] = examplesIn('embedded-stack.md', 'yaml');
 
 it('has a GitHub workflow that actionlint accepts', async () => {
   const program = await findProgram('actionlint', { name: 'actionlint', version: '1.7.12' });

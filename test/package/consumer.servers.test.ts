@@ -37,7 +37,7 @@ test("a TypeScript project installs the package, type-checks the docs' examples,
   await installInto(project, await packInto(temporaryFolder(context)), ...others);
   const examples = [
     ...examplesIn('api.md', 'ts'),
-    ...['notifications.md', 'scope.md', 'fleet.md'].flatMap((page) => examplesIn(page, 'ts')),
+    ...['notifications.md', 'tenants.md'].flatMap((page) => examplesIn(page, 'ts')),
     MISUSE,
   ];
   for (const [index, code] of examples.entries()) writeFileSync(join(project, `example-${index}.ts`), code);

@@ -98,7 +98,7 @@ const RESTORED =
   'apply those first if they may use what this plan deletes';
 
 const CHECKED_AGAIN =
-  'What is held for the sake of objects in the cluster is checked again in its turn, and deleted if they have gone by then.';
+  'What is held for the sake of objects in the cluster is checked again at its step, and deleted if they have gone by then.';
 
 /** The records of the orphans in a plan's waves. */
 function dueIn(planned: Planned | undefined, records: ThingRecord[]): ThingRecord[] {

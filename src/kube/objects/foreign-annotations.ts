@@ -1,4 +1,4 @@
-// What Coppice does with the annotations of kapp, Flux, Argo CD and Helm. docs/annotations.md lists the same table.
+// What Coppice does with the annotations of kapp, Flux, Argo CD and Helm. docs/other-tools.md has the same table.
 import { listNames, MultiMap } from '../../model/core/index.js';
 import type { KubeObject } from './object.js';
 import { annotationsOf, labelsOf } from './paths.js';

@@ -58,7 +58,7 @@ describe.concurrent('activity items', () => {
     const service = execa(process.execPath, [script], { env, extendEnv: false, reject: false });
     context.onTestFinished(() => void service.kill('SIGKILL'));
 
-    const args = [JSON.parse(examplesIn('any-language.md', 'json')[0])];
+    const args = [JSON.parse(examplesIn('api.md', 'json')[0])];
     const plain = await coppice.temporal.workflow.execute('reconcile', {
       taskQueue: 'coppice',
       workflowId: 'acme-1',
