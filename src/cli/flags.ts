@@ -59,7 +59,7 @@ export function addInputFlags(command: Command): Command {
     .option('-k, --kustomize <PATH>', 'build this kustomization, a folder or a git URL (repeatable)', repeated)
     .option('--environment <NAME>', 'the environment of a helmfile')
     .option('--name <NAME>', "the installation's name; plain manifests need it")
-    .option('--create-namespace', 'create missing Namespaces, which then stay')
+    .option('--create-namespace', 'create missing Namespaces; they go again once they are empty')
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);
   return addTargetFlags(command).option('--diff', 'show what each update changes').addOption(replaceFlag());
@@ -76,8 +76,8 @@ export interface CheckFlags {
 export function addCheckFlags(command: Command): Command {
   return command
     .optionsGroup('Checks:')
-    .option('--allow-mass-deletion', 'need no approval to delete more than half of the inventory')
-    .option('--max-deletions <N>', 'need approval to delete more than N items', wholeNumber(0))
+    .option('--allow-mass-deletion', 'need no approval to delete more than half of the inventory, or all of it')
+    .option('--max-deletions <N>', 'need approval to delete or replace more than N items', wholeNumber(0))
     .addOption(graceFlag())
     .option('--adopt', 'take over things that exist already')
     .option('--allow-retarget', 'go on although the default context leads to another cluster than last time');
@@ -129,9 +129,10 @@ export const graceFlag = (): Option =>
   new Option('--grace <DURATION>', 'how long data stays before it is deleted, such as 30d; 0 deletes at once');
 
 export const replaceFlag = (): Option =>
-  new Option('--replace <OBJECT>', 'delete and re-create it if an immutable field changes (repeatable)').argParser(
-    repeated,
-  );
+  new Option(
+    '--replace <OBJECT>',
+    'if an immutable field changes, delete it with its data and create it again (repeatable)',
+  ).argParser(repeated);
 
 export const contextFlag = (): Option =>
   new Option('--context <CONTEXT>', 'the kubeconfig context of items that name none');

@@ -26,7 +26,7 @@ Exit status:
   1  Failed, incomplete, rolled back by itself, or superseded
   2  Invalid input or usage, or refused by a check; nothing changed
   3  The run has done all it can and waits for a person
-  4  With plan --detailed-exitcode: there are changes`;
+  4  There is drift or, with plan --detailed-exitcode, there are changes`;
 
 /** The program never prints or exits by itself: it passes its text to `say` and throws a `CommanderError`. */
 export function createProgram(say: (text: string) => void): Command {

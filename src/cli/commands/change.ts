@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { addCheckFlags, addInputFlags, addRunFlags, contextFlag, examples, formatFlag } from '../flags.js';
 import { action } from '../outcome.js';
 
-const PURGE = "also delete StatefulSets' claims and the CRDs of crds/";
+const PURGE = "also delete what would be left, such as StatefulSets' claims and the CRDs of crds/";
 
 export function addChangeCommands(program: Command): void {
   program.commandsGroup('Change an installation:');
@@ -26,7 +26,9 @@ export function addChangeCommands(program: Command): void {
     .addHelpText('after', examples('apply -f shop.yaml', 'apply --name shop -f manifests/ --yes'))
     .action(action(async (flags) => (await import('../runs/change.js')).apply(flags)));
 
-  const destroy = program.command('destroy <NAME>').description('delete every item of an installation, in order');
+  const destroy = program
+    .command('destroy <NAME>')
+    .description('delete every item of an installation in order, and its data at once');
   addRunFlags(destroy)
     .addOption(contextFlag())
     .option('--purge', PURGE)

@@ -32,7 +32,7 @@ export function addSignalCommands(program: Command): void {
 
   const rollback = addSignal(
     'rollback <NAME>',
-    'go back to the last revision that succeeded, with the data that is retired',
+    'go back to the last revision that became ready, with the data that is retired',
   )
     .option('--to <N>', 'go back to this revision', wholeNumber(1))
     .option('-y, --yes', 'do not ask; required to start a new run without a terminal');
