@@ -266,6 +266,8 @@ describe('deploy items', () => {
     [{ updateStrategy: 'merge' }, {}],
     [{}, { patchBeforeDelete: {} }],
     [{}, { patchAfterDeployment: {} }],
+    [{}, { annotateBeforeCreate: { a: 'b' } }],
+    [{}, { annotateBeforeDelete: { a: 'b' } }],
   ])('manifests with %j and %j are refused', async ([settings, entry]) => {
     const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
     const config = { ...settings, manifests: [{ manifest, ...entry }] };

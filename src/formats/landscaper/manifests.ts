@@ -17,9 +17,8 @@ const POLICIES = new Map<string, Annotations>([
   ['immutable', { 'coppice/policy': 'immutable' }],
 ]);
 
-const NOT_FOLLOWED = ['annotateBeforeCreate', 'annotateBeforeDelete'];
 /** Without these, an object would end up in another state, or be deleted without its precaution. */
-const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete'];
+const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete', 'annotateBeforeCreate', 'annotateBeforeDelete'];
 
 /** Returns the spec of the `kubernetes` item at `path`, or a string with the reason why there can be none. */
 export function kubernetesSpec(config: YamlNode, path: string, reading: Reading): JsonObject | string {
@@ -42,10 +41,7 @@ export function kubernetesSpec(config: YamlNode, path: string, reading: Reading)
     if (!POLICIES.has(policy))
       return `the manifest policy ${quote(policy)} is unknown; use ${[...POLICIES.keys()].join(', ')}`;
     const patch = REFUSED.find((name) => entry.get(name).isPresent);
-    if (patch) return `${patch} is not supported; put the patch into the manifest or a hook, or remove it`;
-    for (const step of NOT_FOLLOWED.map((name) => entry.get(name)).filter(({ isPresent }) => isPresent)) {
-      reading.warn(`${step.key} is ignored`, step);
-    }
+    if (patch) return `${patch} is not supported; put the change into the manifest or a hook, or remove it`;
     for (const { object, at } of objectsIn(manifest.value ?? null)) {
       found.push({ node: manifest.get(...at), object, annotations: { ...POLICIES.get(policy), ...noWait } });
     }
