@@ -1,11 +1,7 @@
 import assert from 'node:assert/strict';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { execa } from 'execa';
-import { startCluster } from '../test/helpers/cluster.js';
-import { helmEnvironment, helmFolder } from '../test/helpers/helm.js';
-import { startTcpProxy } from '../test/helpers/tcp-proxy.js';
 import { pathIn } from './config-maps.js';
-import { ROUNDS, seconds, sideBySide, withStack } from './measure.js';
+import { withFarCluster } from './far-cluster.js';
+import { peakMebibytes, ROUNDS, sideBySide } from './measure.js';
 
 const TEMPLATE = `{{- range $index := until (int .Values.count) }}
 ---
@@ -19,29 +15,15 @@ data:
 `;
 
 /** Runs `work` with one chart of ConfigMaps, and a cluster that is `delayMs` away. */
-async function withChart(delayMs, work) {
-  const cluster = await startCluster({ controllers: ['garbage-collector'] });
-  const proxy = Object.assign(await startTcpProxy(cluster.server), { delayMs });
-  try {
-    for (const name of ['ours', 'theirs'])
-      await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-    const kubeconfig = `${cluster.kubeconfig}-far`;
-    const text = readFileSync(cluster.kubeconfig, 'utf8');
-    writeFileSync(kubeconfig, text.replaceAll(cluster.server, new URL(proxy.url).origin));
-    return await withStack(helmEnvironment({ ...cluster, kubeconfig }), async (cli) => {
-      cli.write('chart/Chart.yaml', 'apiVersion: v2\nname: many\nversion: 1.0.0\n');
-      cli.write('chart/templates/all.yaml', TEMPLATE);
-      return work(await sidesOf(cluster, cli));
-    });
-  } finally {
-    proxy.stop();
-    await cluster.stop();
-  }
-}
+const withChart = (delayMs, work) =>
+  withFarCluster({ delayMs }, (place) => {
+    place.cli.write('chart/Chart.yaml', 'apiVersion: v2\nname: many\nversion: 1.0.0\n');
+    place.cli.write('chart/templates/all.yaml', TEMPLATE);
+    return work({ ...sidesOf(place), cli: place.cli });
+  });
 
 /** Each side takes the chart's values, or none to uninstall. It returns its time, and checks the cluster afterwards. */
-async function sidesOf(cluster, cli) {
-  const program = `${await helmFolder(4)}/helm`;
+function sidesOf({ cluster, cli, helm }) {
   const checked = (namespace, side) => async (values?) => {
     const time = await side(values);
     const { items } = (await cluster.request('GET', pathIn(namespace))).body;
@@ -58,8 +40,7 @@ async function sidesOf(cluster, cli) {
       ? ['upgrade', '--install', 'app', './chart', '-f', cli.write('values.json', values)]
       : ['uninstall', 'app'];
     const wait = values?.edition === 'first' ? [] : ['--wait'];
-    const options = { cwd: cli.folder, env: cli.environment, extendEnv: false };
-    return seconds(() => execa(program, [...args, ...wait, '--namespace=theirs'], options));
+    return helm(...args, ...wait, '--namespace=theirs');
   });
   return { ours, theirs };
 }
@@ -85,14 +66,24 @@ export const besideHelm = (count, delayMs, targets) => () =>
     }));
   });
 
-/** Five times the objects may take five times as long, and a fifth more. */
+/** Five times the objects may take five times as long and as much memory, and a fifth more. */
 export const largeChart = () =>
-  withChart(0, async ({ ours }) => {
-    const [small, , large] = await sideBySide(
-      [2000, 10_000].flatMap((count) => [() => ours({ count, edition: 'first' }), () => ours()]),
-      1,
-    );
+  withChart(0, async ({ ours, cli }) => {
+    async function cycle(count) {
+      const install = await ours({ count, edition: 'first' });
+      return { install, uninstall: await ours(), memory: peakMebibytes(cli.stack.child.pid) };
+    }
+    const [small, large] = [await cycle(2000), await cycle(10_000)];
+    const row = (work, field) => ({
+      work,
+      ours: large[field],
+      against: 'One of 2000',
+      theirs: small[field],
+      target: 6,
+    });
     return [
-      { work: 'Install a chart of 10000 objects', ours: large, against: 'One of 2000', theirs: small, target: 6 },
+      row('Install a chart of 10000 objects', 'install'),
+      row('Uninstall it', 'uninstall'),
+      { ...row("The worker's peak memory meanwhile", 'memory'), unit: 'MiB' },
     ];
   });

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createCli } from '../test/helpers/cli.js';
 import { stacksOf } from '../test/helpers/runners.js';
@@ -15,6 +15,9 @@ export async function seconds(work) {
   await work();
   return (performance.now() - start) / 1000;
 }
+
+export const peakMebibytes = (pid) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
 /** The median of each side. The sides take turns, so that a change in the machine's speed hits them alike. */
 export async function sideBySide(sides, rounds = ROUNDS) {
@@ -79,8 +82,7 @@ export function coldCommandLine(env) {
 export async function withStack(env, work) {
   const cli = commandLine(env);
   try {
-    await cli.dev();
-    return await work(cli);
+    return await work({ ...cli, stack: await cli.dev() });
   } finally {
     await cli.close();
   }

@@ -142,10 +142,10 @@ export async function besideKapp() {
       () => deploy(writeList(cli, 'kapp-all.json', [survivor, ...THOUSAND.map(forKapp)])),
       () => inOrder(cluster, 'theirs', THOUSAND, () => deploy(writeList(cli, 'kapp-one.json', [survivor]))),
     ]);
-    const row = { against: 'kapp deploy', target: 1 };
+    const against = 'kapp deploy';
     return [
-      { ...row, work: 'Install 1000 ConfigMaps in 10 levels', ours: installing, theirs: theirInstall },
-      { ...row, work: 'Prune 1000 ConfigMaps in 10 waves', ours: pruning, theirs: theirPrune },
+      { work: 'Install 1000 ConfigMaps in 10 levels', ours: installing, against, theirs: theirInstall, target: 0.45 },
+      { work: 'Prune 1000 ConfigMaps in 10 waves', ours: pruning, against, theirs: theirPrune, target: 0.65 },
     ];
   });
 }

@@ -3,10 +3,9 @@ import { dirname } from 'node:path';
 import { execa } from 'execa';
 import { dump } from 'js-yaml';
 import { findProgram } from '../src/support/programs.js';
-import { startCluster } from '../test/helpers/cluster.js';
-import { helmEnvironment } from '../test/helpers/helm.js';
 import { inOrder } from './config-maps.js';
-import { layers, seconds, sideBySide, withStack } from './measure.js';
+import { withFarCluster } from './far-cluster.js';
+import { layers, range, seconds, sideBySide } from './measure.js';
 
 const ITEMS = layers(3, 10);
 
@@ -24,9 +23,13 @@ async function helmfileIn(cli) {
   return (...args) => seconds(() => execa(program, args, { cwd: cli.folder, env, extendEnv: false }));
 }
 
-async function compare(cluster, cli) {
+function writeChart(cli) {
   cli.write('chart/Chart.yaml', 'apiVersion: v2\nname: one\nversion: 1.0.0\n');
   cli.write('chart/templates/one.yaml', 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n');
+}
+
+async function compare({ cluster, cli }) {
+  writeChart(cli);
   const items = ITEMS.map(({ name, needs }) => ({
     name,
     dependsOn: needs,
@@ -66,13 +69,24 @@ async function compare(cluster, cli) {
   ];
 }
 
-export async function releases() {
-  const cluster = await startCluster({ controllers: ['garbage-collector'] });
-  try {
-    for (const name of ['ours', 'theirs'])
-      await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-    return await withStack(helmEnvironment(cluster), (cli) => compare(cluster, cli));
-  } finally {
-    await cluster.stop();
-  }
-}
+export const releases = () => withFarCluster({ delayMs: 0 }, compare);
+
+/** The proxy counts all that the client sends, so a TLS handshake counts as well. */
+export const planRequests = () =>
+  withFarCluster({ delayMs: 1 }, async ({ cli, proxy }) => {
+    writeChart(cli);
+    const items = range(200).map((index) => ({ name: `r${index}`, helm: { chart: './chart', namespace: 'ours' } }));
+    const file = cli.write('all.json', { name: 'bench', items });
+    await cli.apply(file);
+    // A new worker has nothing in its caches.
+    cli.stack.child.kill('SIGTERM');
+    await cli.stack.child;
+    await cli.dev();
+    const before = proxy.requests;
+    const { stdout } = await cli.run(['plan', '-f', file]);
+    assert.match(stdout, /No changes/);
+    const ours = proxy.requests - before;
+    return [
+      { work: 'Plan 200 unchanged releases', ours, against: 'The limit', theirs: 30, target: 1, unit: 'requests' },
+    ];
+  });

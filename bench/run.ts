@@ -7,8 +7,9 @@ import { disk } from './disk.js';
 import { installations, scaleOut, thousandInstallations } from './installations.js';
 import { liveCluster } from './live-cluster.js';
 import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
+import { publicChart } from './public-chart.js';
 import { recovery } from './recovery.js';
-import { releases } from './releases.js';
+import { planRequests, releases } from './releases.js';
 import { planner, scale } from './scale.js';
 import { startUp } from './start-up.js';
 import { tenObjects } from './ten-objects.js';
@@ -25,9 +26,11 @@ const BENCHMARKS = {
   'cluster-1000': pruneWithClusterStore,
   commands,
   releases,
+  'plan-requests': planRequests,
   'chart-2000': besideHelm(2000, 0, [0.5]),
   'chart-far': besideHelm(300, 50, [0.3, 0.5, 0.5]),
   'chart-10000': largeChart,
+  'chart-public': publicChart,
   chain,
   eager,
   scale,

@@ -1,10 +1,19 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { plan } from '../src/model/plan/planner.js';
 import { startTemporalServer } from '../src/worker/embedded/temporal-server.js';
-import { assertGoneInOrder, commandLine, layers, median, ROUNDS, range, seconds, sideBySide } from './measure.js';
+import {
+  assertGoneInOrder,
+  commandLine,
+  layers,
+  median,
+  peakMebibytes,
+  ROUNDS,
+  range,
+  seconds,
+  sideBySide,
+} from './measure.js';
 
 const PROVIDER = fileURLToPath(new URL('no-op-provider.js', import.meta.url));
 
@@ -23,7 +32,7 @@ async function applyAndPrune(count, peaks) {
     });
     const time = (await cli.apply(all)) + (await cli.apply(cli.write('none.json', { name: 'bench', items: [] })));
     assertGoneInOrder(items, cli.read('journal').trim().split('\n'));
-    peaks.push(Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${worker.child.pid}/status`, 'utf8'))[1]) / 1024);
+    peaks.push(peakMebibytes(worker.child.pid));
     return time;
   } finally {
     await cli.close();
