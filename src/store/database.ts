@@ -28,6 +28,8 @@ export interface WriteScope {
   chore?: string;
 }
 
+export const BULK = { isBulk: true };
+
 export interface Database {
   kind: 'sqlite' | 'postgres' | 'cluster';
   db: Db;
@@ -38,8 +40,11 @@ export interface Database {
   backlog?(): number;
   /** Reads what other processes have written. Only a store in a cluster has to be told to. */
   refresh?(): Promise<void>;
-  /** Runs a transaction that no other writer overlaps. */
-  write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /**
+   * Runs a transaction that no other writer overlaps. `isBulk` lets a statement that goes through whole tables take half
+   * an hour, so a connection that goes silent is noticed only then.
+   */
+  write<T>(work: (tx: Db) => Promise<T>, options?: { isBulk?: boolean }): Promise<T>;
   /** Runs a transaction that no other writer in its scope overlaps. */
   writeIn<T>(scope: WriteScope, work: (tx: Db) => Promise<T>): Promise<T>;
   /** For renewing locks. In PostgreSQL it has a connection of its own, and neither waits for writers nor excludes them. */

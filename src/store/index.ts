@@ -1,5 +1,5 @@
 export { ClusterDatabase } from './cluster/cluster-database.js';
-export { type Database, openSqlite, type WriteScope } from './database.js';
+export { BULK, type Database, openSqlite, type WriteScope } from './database.js';
 export {
   clearResends,
   failedDeliveries,

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { Keyring } from '../support/index.js';
-import type { Database } from './database.js';
+import { BULK, type Database } from './database.js';
 import { addKeyIds, readKeyIds, removeKeyIds } from './keys.js';
 import { migrate } from './migrations.js';
 import { hasPostgresStore } from './postgres/open.js';
@@ -45,12 +45,12 @@ export function moveStore(from: Store, to: Database, keyring?: Keyring): Promise
       if (!keyring) return;
       await removeKeyIds(target, await readKeyIds(target));
       await addKeyIds(target, keyring.ids.slice(0, 1));
-    });
+    }, BULK);
     await source.updateTable('upkeep').set({ moved_to: to.description }).execute();
     for (const table of Object.keys(counts))
       await refuseWrites(from, source, table, movedMessage(from, to.description));
     return counts;
-  });
+  }, BULK);
 }
 
 function movedMessage({ description }: Database, target: string): string {

@@ -1,4 +1,5 @@
 import { Keyring } from '../support/index.js';
+import { BULK } from './database.js';
 import { addKeyIds, keyIdsInUse, removeKeyIds } from './keys.js';
 import type { Store } from './store.js';
 import { chunks } from './tables.js';
@@ -34,7 +35,7 @@ export async function reseal(store: Store): Promise<number> {
       tx,
       keyring.ids.filter((id) => !inUse.includes(id)),
     );
-  });
+  }, BULK);
   await store.compact();
   const inner = new Set(all.flatMap(({ pieces }) => pieces?.split(',') ?? []));
   return hashes.filter((hash) => !inner.has(hash)).length;

@@ -1,4 +1,5 @@
 import { type InventoryChange, revisionsToKeep } from '../model/run/index.js';
+import { BULK } from './database.js';
 import { existingInstallations, hasNoRecords, readRetired } from './inventory.js';
 import { newestEvent, replay } from './replay.js';
 import { readRevisions } from './revisions.js';
@@ -204,5 +205,5 @@ function dropDestroyed(store: Store, before: number): Promise<number> {
       await tx.deleteFrom('installations').where('name', '=', name).execute();
     }
     return runs;
-  });
+  }, BULK);
 }

@@ -5,6 +5,7 @@ import { Blobs } from './blobs.js';
 import type { Database } from './database.js';
 import { checkKeys, type KeyUse } from './keys.js';
 import { migrate } from './migrations.js';
+import { needsMigration } from './postgres/open.js';
 import { requireInWriteScope } from './postgres/transactions.js';
 import { project } from './projection.js';
 import { type Db, isPostgres } from './tables.js';
@@ -32,8 +33,11 @@ export async function openStore(
     id: await migrate(tx),
     seals: await checkKeys(tx, keyring, keyUse, database.description),
   });
+  const isBulk = database.kind === 'postgres' && (await needsMigration(database.db));
   // A store in a cluster is opened without the turn.
-  const { id, seals } = await (database.kind === 'cluster' ? database.writeTransient : database.write)(open);
+  const { id, seals } = await (database.kind === 'cluster' ? database.writeTransient : database.write)(open, {
+    isBulk,
+  });
   return {
     ...database,
     id,

@@ -15,7 +15,7 @@ export function observedStore(store: Store, listener: (event: LogEvent) => void)
   }
   return {
     ...store,
-    write: (work) => observe(store.write, work),
+    write: (work, options) => observe((observed) => store.write(observed, options), work),
     writeIn: (scope, work) => observe((observed) => store.writeIn(scope, observed), work),
     append(tx, event) {
       appended.get(tx)?.push(event);

@@ -375,6 +375,14 @@ describe.concurrent('PostgreSQL', () => {
     await worker.stop();
   });
 
+  test('a connection that goes silent ends the opening of the store, with the cause', async (context) => {
+    const proxy = await startTcpProxy(await postgres.newDatabase());
+    context.onTestFinished(proxy.stop);
+    proxy.silenceAt = 'from "meta"';
+    const { cause } = await openConfiguredStore({ databaseUrl: proxy.url }).catch((error) => error);
+    context.expect(cause.message).toMatch(/has stopped answering$/);
+  });
+
   test('a query that only takes long is left alone', async (context) => {
     const store = await openConfiguredStore({ databaseUrl: await postgres.newDatabase() });
     context.onTestFinished(() => store.db.destroy());

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { counted } from '../../model/core/index.js';
 import {
+  BULK,
   ClusterDatabase,
   type Database,
   type Difference,
@@ -96,7 +97,7 @@ export const verify = (): Promise<CommandResult> =>
 
 export const rebuild = (): Promise<CommandResult> =>
   withStore(async (store) => {
-    await store.write(rebuildInventory);
+    await store.write(rebuildInventory, BULK);
     return {
       json: { store: store.description },
       lines: [`Rebuilt the inventory in ${store.description} from its log.`],
