@@ -208,6 +208,24 @@ describe.concurrent("kapp's", () => {
     expect(await plan({ health: [{ kind: 'ConfigMap', ready: 'true' }] })).toMatchObject(OK);
   });
 
+  test('templateRules are refused beside a versioned object', async ({ expect }) => {
+    const plan = (annotations) =>
+      coppice.plan({
+        name: uniqueName(),
+        manifests: [config({ templateRules: [{}] }), configMap('templated', { annotations })],
+      });
+    await expect(plan({ [`${KAPP}/versioned`]: '' })).rejects.toThrow('cannot follow templateRules');
+    expect(await plan({})).toMatchObject(OK);
+  });
+
+  test('diffMaskRules keep an object out of the diff', async ({ expect }) => {
+    const rules = config({ diffMaskRules: [{ path: ['data'], resourceMatchers: named('masked') }] });
+    const manifests = [rules, configMap('masked', { data: { k: 'hunter2' } }), configMap('shown')];
+    const { diffs } = await coppice.plan({ name: uniqueName(), manifests }, { diff: true });
+    expect(JSON.stringify(diffs)).toContain('k: declared');
+    expect(JSON.stringify(diffs)).not.toContain('hunter2');
+  });
+
   test("exists waits for another installation's CRD, and claims nothing", async ({ expect }) => {
     const [name, owner] = [uniqueName(), uniqueName()];
     const crd = (annotations, spec, version) => ({

@@ -78,6 +78,8 @@ export type ApplySettings = {
   health?: { ready: string; failed?: string };
   /** Its item has `replace: true`. */
   replace?: true;
+  /** It has secret values that Coppice cannot tell from its others. */
+  hidesDiff?: true;
 };
 
 /** The part of an object's record that is stored unencrypted. `viaDefault` is set if its item names no context. */

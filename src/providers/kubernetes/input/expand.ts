@@ -31,7 +31,7 @@ import { HOOKS_TYPE } from '../hooks/spec.js';
 import { forInference, splitHooks, thingNameOf } from '../hooks/split.js';
 import { withKappLabels } from '../import/kapp-labels.js';
 import { withAwaited, withoutStubs } from '../kapp/awaited.js';
-import { kappConfigs, withBindings, withRebaseRules } from '../kapp/config.js';
+import { kappConfigs, withBindings, withDiffMasks, withRebaseRules } from '../kapp/config.js';
 import { withNonces } from '../kapp/nonce.js';
 import { versionObjects } from '../versioned/index.js';
 import { createdNamespaces } from './created-namespaces.js';
@@ -63,7 +63,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   }
 
   const settled = withSettings([...firsts.values()], items).map((each) =>
-    withRebaseRules(each, configs.get(each.item)),
+    withDiffMasks(withRebaseRules(each, configs.get(each.item)), configs.get(each.item)),
   );
   const versioned = await versionObjects(settled, plan);
   const members = [...plan.recorded.values()].filter(({ memberOf }) => memberOf);

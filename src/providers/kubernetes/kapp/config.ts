@@ -1,9 +1,10 @@
 // kapp's `Config` documents. They are not applied. Their rules are turned into annotations and settings of the other objects.
 import * as z from 'zod';
-import type { InputObject } from '../../../kube/index.js';
+import { type InputObject, isSecret } from '../../../kube/index.js';
 import { type Json, type JsonPath, type Problem, valueAt } from '../../../model/core/index.js';
 import { type FlatItem, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { parseDocuments } from '../../../support/yaml/index.js';
+import { VERSIONED } from '../versioned/names.js';
 import { matchersSchema, type Path, pathSchema } from './matchers.js';
 
 const listOf = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -12,6 +13,7 @@ const listOf = <Shape extends z.ZodRawShape>(shape: Shape) =>
 const configSchema = z.object({
   changeGroupBindings: listOf({ name: z.string() }),
   changeRuleBindings: listOf({ rules: z.array(z.string()), ignoreIfCyclical: z.boolean().optional() }),
+  diffMaskRules: listOf({}),
   rebaseRules: listOf({
     path: pathSchema.optional(),
     paths: z.array(pathSchema).optional(),
@@ -58,6 +60,9 @@ export function kappConfigs(
     const listAt: JsonPath = path === '' ? specAt : [...specAt, 'objects'];
     const objects = spec.objects.flatMap((each, index) => objectsIn(each, [...listAt, index]));
     const subject = `${path && `${path}: `}kapp's Config`;
+    const hasVersions = objects.some(
+      ({ object }) => valueAt(object, ['metadata', 'annotations', VERSIONED]) !== undefined,
+    );
     if (objects[0] && objects.every(({ object }) => isKappConfig(object))) {
       problems.push({
         message: `${subject} is all that there is; add the manifests that it is for`,
@@ -86,6 +91,11 @@ export function kappConfigs(
       if (valueAt(value as Json, ['waitRules', 0]) && !spec.health && !isOffline) {
         const advice = 'give its item health rules that say the same, or remove them';
         problems.push({ message: `${subject}: Coppice cannot follow waitRules; ${advice}`, at: [at] });
+      }
+      // Without them, a referrer would name an object that exists only under the names of its versions.
+      if (valueAt(value as Json, ['templateRules', 0]) && hasVersions && !isOffline) {
+        const advice = 'remove them, and turn versioning off for the objects that they are for';
+        problems.push({ message: `${subject}: Coppice cannot follow templateRules; ${advice}`, at: [at] });
       }
       const ignored = [...Object.keys(value ?? {}).filter((key) => !READ_OR_HARMLESS.includes(key)), ...rules];
       if (ignored.length > 0) notes.push(`${subject}: Coppice does not follow ${ignored.join(', ')}.`);
@@ -132,6 +142,13 @@ export function withAnnotations(declared: InputObject, annotations: Record<strin
   const { object } = declared;
   const metadata = { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } };
   return { ...declared, object: { ...object, metadata } };
+}
+
+/** Marks an object in which a rule masks something. A Secret's values are masked anyway. */
+export function withDiffMasks(declared: InputObject, configs: Config[] | undefined): InputObject {
+  const isMasked = configs?.some(({ diffMaskRules }) => diffMaskRules?.some((rule) => rule.resourceMatchers(declared)));
+  if (!isMasked || isSecret(declared.object)) return declared;
+  return { ...declared, settings: { ...declared.settings, hidesDiff: true } };
 }
 
 /** Adds the fields that rebase rules keep to those that the object ignores. */

@@ -25,6 +25,7 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   const { name, spec } = subject;
   if (importsUsedIn(spec.object).length > 0)
     return `${name}: no diff, since its imports are known only when it is applied\n`;
+  if (spec.settings?.hidesDiff) return `${name}: no diff, since one of kapp's diffMaskRules matches it\n`;
   const connection = await connectTo(spec);
   const resource = await connection.discovery.resource(refOf(spec));
   const live = (await locate(connection, refOf(spec)))?.live;
