@@ -43,7 +43,7 @@ test("the tutorial's commands print what it shows", async () => {
     while (!(await Promise.race([running, sleep(300)]))) await cluster.markPodsReady('tutorial');
     const { all, exitCode } = await running;
     for (const line of lines) expect(all, script).toContain(line);
-    expect(exitCode, all).toBe(lines[0] === 'Stuck' ? 3 : 0);
+    expect(exitCode, all).toBe(lines.includes('Stuck') ? 3 : 0);
   }
   expect(await cluster.exists(namespace('tutorial'))).toBe(false);
 });
