@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
-import { isPermanent } from '../model/core/index.js';
+import { isPermanent, looksLikeBug } from '../model/core/index.js';
 import { isUnreadable, refusesData } from '../store/index.js';
 import { type OutsideWait, watchingWaits } from '../support/index.js';
 import { keepBeating } from './heartbeats.js';
@@ -19,7 +19,6 @@ const RECOVERED_AFTER_MS = 15_000;
 const INTERRUPTIONS_SHOWN_FROM = 2;
 const WAIT_SHOWN_AFTER_MS = 10_000;
 const MOST_REMEMBERED = 20;
-const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError];
 
 /** What an attempt leaves in its heartbeats for the next attempt, which may be on another worker. */
 interface Memory {
@@ -129,7 +128,7 @@ export class ActivityAttempt {
       if (isPermanent(error) || isUnreadable(error)) return giveUp(text);
       if (refusesData(error)) return giveUp(`the store refuses the data: ${text}`);
       // A library can throw one of these for a passing cause, so it counts as a bug only if it repeats.
-      const isBug = BUGS.some((bug) => error instanceof bug) && text === this.#memory.error;
+      const isBug = looksLikeBug(error) && text === this.#memory.error;
       if (isBug) return giveUp(`Coppice or a provider has a bug: ${text}`);
       throw error;
     }

@@ -19,6 +19,7 @@ import {
   hashOf,
   hashText,
   Keyring,
+  poll,
   runUrl,
   setting,
   stampFor,
@@ -73,13 +74,17 @@ export async function connect(options: ClientOptions = {}): Promise<Coppice> {
   return { ...clientOver(callsThrough(own), { ...options, namespace }, keyring), close: () => own.connection.close() };
 }
 
-async function reportDelays(run: RemoteRun, onDelay: (reason: string) => void, call: CallOptions): Promise<never> {
-  for (let last: string | undefined; ; ) {
-    await sleep(DELAY_POLL_MS, undefined, call);
+/** Goes on until `call` is aborted. */
+async function reportDelays(run: RemoteRun, onDelay: (reason: string) => void, call: CallOptions): Promise<void> {
+  let last: string | undefined;
+  const tell = async (): Promise<undefined> => {
     const { state, reason } = await run.poll(call);
     if (reason && reason !== last && !hasEnded(state)) onDelay(reason);
     last = reason;
-  }
+  };
+  // Most plans have ended by the first look.
+  await sleep(DELAY_POLL_MS, undefined, call);
+  await poll(tell, { everyMs: DELAY_POLL_MS, signal: call.signal });
 }
 
 /** A client whose connection belongs to the caller. */

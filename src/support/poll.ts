@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 interface Polling {
   everyMs: number;
+  /** If set, each pause is twice the last, up to this. */
+  slowestMs?: number;
   /** Ends a pause, and its reason is thrown. A check that has begun always ends first. */
   signal?: AbortSignal;
 }
@@ -13,13 +15,13 @@ export function poll<T>(check: Check<T>, polling: Polling & { patienceMs: number
 export function poll<T>(check: Check<T>, polling: Polling): Promise<T>;
 export async function poll<T>(
   check: Check<T>,
-  { everyMs, signal, patienceMs = Number.POSITIVE_INFINITY }: Polling & { patienceMs?: number },
+  { everyMs, slowestMs = everyMs, signal, patienceMs = Number.POSITIVE_INFINITY }: Polling & { patienceMs?: number },
 ): Promise<T | undefined> {
   const until = Date.now() + patienceMs;
-  for (;;) {
+  for (let pause = everyMs; ; pause = Math.min(slowestMs, pause * 2)) {
     const answer = await check();
     if (answer !== false && answer !== undefined) return answer;
     if (Date.now() >= until) return undefined;
-    await sleep(everyMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+    await sleep(pause, undefined, { signal }).catch(() => signal?.throwIfAborted());
   }
 }

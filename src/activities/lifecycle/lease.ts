@@ -11,6 +11,7 @@ import {
   type Store,
   updateRun,
 } from '../../store/index.js';
+import { poll } from '../../support/index.js';
 import type { Runtime } from '../runtime.js';
 import { asEventFields } from './attribution.js';
 import { liveRuns, supersedeElsewhere } from './live-runs.js';
@@ -31,23 +32,23 @@ export async function tryLease(store: Store, tx: Db, row: RunRow): Promise<boole
 /** Polls for the lease, and asks a run that waits for a person to give it up. Returns false if a newer run is queued. */
 export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Promise<boolean> {
   const { store, stopping } = runtime;
-  const context = Context.current();
-  for (let pause = FIRST_POLL_MS; ; pause = Math.min(LONGEST_POLL_MS, pause * 2)) {
-    const [first] = await liveRuns(runtime, context.client, run.installation);
+  const { client, cancellationSignal: signal } = Context.current();
+  const look = async (): Promise<{ hasLease: boolean } | undefined> => {
+    const [first] = await liveRuns(runtime, client, run.installation);
     const hasLease = await store.writeIn({ installation: run.installation }, async (tx) => {
       const row = await requireRun(tx, run.id);
       if (row.state !== 'queued') return !hasEnded(row.state);
       if ((await newestRun(tx, run.installation))?.id !== run.id) return false;
       return (await tryLease(store, tx, row)) || undefined;
     });
-    if (hasLease !== undefined) return hasLease;
+    if (hasLease !== undefined) return { hasLease };
 
     if (first?.isElsewhere && waitsForPerson(first.state)) {
       await supersedeElsewhere(runtime, first, run.workflowId);
-      continue;
+      return look();
     }
     if (first && waitsForPerson(first.state)) {
-      await context.client.workflow
+      await client.workflow
         .getHandle(first.workflow_id)
         .signal(SUPERSEDE_SIGNAL, { by: run.workflowId, run: first.id })
         .catch((error: unknown) => {
@@ -55,6 +56,6 @@ export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Pr
         });
     }
     stopping.throwIfAborted();
-    await context.sleep(pause);
-  }
+  };
+  return (await poll(look, { everyMs: FIRST_POLL_MS, slowestMs: LONGEST_POLL_MS, signal })).hasLease;
 }

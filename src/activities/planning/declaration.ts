@@ -43,7 +43,7 @@ export function assemble(
   for (const { provider, things: expanded } of expansions) {
     for (const thing of expanded) {
       // A thing whose key the store cannot take is left out, since even a query for that key would fail.
-      if (!isStorable(thing.key) || thing.covers?.some((key) => !isStorable(key))) {
+      if (!isStorable(thing.key)) {
         problems.push({ ...unstorable(thing), at: thing.at && [thing.at] });
         continue;
       }

@@ -14,11 +14,11 @@ import { withFound } from '../../model/ownership/index.js';
 import { hasStep, sparesData } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import type { Provider } from '../../providers/contract/index.js';
-import { isObservable, type Step } from '../../providers/contract/index.js';
+import { isObservable, ProviderError, type Step } from '../../providers/contract/index.js';
 import { type Lock, readRecords, requireLease } from '../../store/index.js';
 import type { StoredSpec } from '../planning/specs.js';
 import { withOrder } from './claim-order.js';
-import { claimedKeys, claimsOn, isDeletedFirst } from './claims.js';
+import { claimsOn, isDeletedFirst } from './claims.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
 import { publicCause, publicReason } from './reasons.js';
@@ -192,11 +192,9 @@ function failureOf(error: unknown, { timedOut, signal }: Deadline, last: Verdict
   if (!timedOut) return { ...failure, reason: message, permanent: isPermanent(error) };
   const late = (signal.reason as Error).message;
   if (last) return { ...failure, reason: `${late}: ${last.reason}`, cause: last.cause, watch: true };
-  if (message.includes(late)) return { ...failure, reason: message };
-  return {
-    ...failure,
-    reason: ((error as Error)?.cause as Error)?.name === 'AbortError' ? late : `${late}: ${message}`,
-  };
+  const thrown = error instanceof ProviderError ? error.cause : error;
+  const isOnlyLate = thrown === signal.reason || (thrown as Error)?.name === 'AbortError';
+  return { ...failure, reason: isOnlyLate ? late : `${late}: ${message}` };
 }
 
 function resolveImports(spec: Json, values: Record<string, Json>): Json {
@@ -210,7 +208,7 @@ function resolveImports(spec: Json, values: Record<string, Json>): Json {
 async function save(work: Work, operation: Operation, found: Parameters<Step<unknown>['save']>[0]): Promise<void> {
   const { runtime, run } = work;
   const keep = { ...found, borrowed: operation.record.borrowed ?? false };
-  const keys = claimedKeys(withFound(operation.record, keep));
+  const keys = [operation.record.key];
   await runtime.store.writeIn({ installation: run.installation, keys }, async (tx) => {
     await requireLease(tx, run);
     const records = [...(await readRecords(tx, run.installation, [operation.record.key])).values()];

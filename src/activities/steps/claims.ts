@@ -39,9 +39,6 @@ export async function claimsOn({ runtime, run, plan }: Work, ownKey: string, key
     );
 }
 
-/** The keys that a record claims: its own, and those of the things inside it. */
-export const claimedKeys = ({ key, covers = [] }: ThingRecord): string[] => [key, ...covers];
-
 /** Copies the uid, handle and spec to the other installations' records, since any of them may be the one that deletes. */
 export async function tellSharers({ runtime, run }: Work, tx: Db, applied: ThingRecord[]): Promise<void> {
   const shared = await sharers(tx, run.installation, keysOf(applied));

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import type { LimitFunction } from 'p-limit';
 import { at, type DeclaredThing, type Json, valueAt } from '../../model/core/index.js';
@@ -18,15 +17,23 @@ import {
   type WriteScope,
   writeSteps,
 } from '../../store/index.js';
+import { poll } from '../../support/index.js';
 import { leaveStepsOfOthers } from '../item-types.js';
 import { logWaves } from '../lifecycle/progress.js';
 import { applying } from './apply.js';
 import { attempt, timeoutOf } from './attempt.js';
-import { claimedKeys } from './claims.js';
 import { holderOf } from './dead-workers.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
-import { type Beginning, logItems, type Operation, type PhaseRules, type Verdict, type Work } from './operation.js';
+import {
+  type Beginning,
+  keysOf,
+  logItems,
+  type Operation,
+  type PhaseRules,
+  type Verdict,
+  type Work,
+} from './operation.js';
 import { isOutdated, OUTDATED } from './outdated.js';
 import { carryOutRequests } from './requests.js';
 import { Waits } from './waits.js';
@@ -76,23 +83,21 @@ export class Stage {
     this.#waits = new Waits(work, this.#scope);
   }
 
-  /** Calls the providers in the `slots`, and `beginNext` once a slot is free for the next part. */
+  /** Calls the providers in the `slots`, and `beginNext` once a slot is free for the next slice. */
   async run(slots: LimitFunction, beginNext: () => void): Promise<void> {
     const { store, locks } = this.work.runtime;
     const { run, plan } = this.work;
-    const keys = this.nodes.flatMap((node) => [
-      this.#rules.keyOf(plan, node),
-      ...((this.request.phase === 'apply' && plan.applies[node]?.arrival?.found?.covers) || []),
-    ]);
-    const begin = () => store.writeIn({ installation: run.installation, keys }, (tx) => this.#begin(tx));
-    try {
-      let operations = await begin();
+    const keys = this.nodes.map((node) => this.#rules.keyOf(plan, node));
+    let isWaiting = false;
+    const begin = async (): Promise<Operation[] | undefined> => {
+      if (isWaiting && this.interrupts.stop.aborted) return [];
+      const operations = await store.writeIn({ installation: run.installation, keys }, (tx) => this.#begin(tx));
       this.listeners.onBegun();
-      while (!operations) {
-        await sleep(BUSY_POLL_MS);
-        if (this.interrupts.stop.aborted) return;
-        operations = await begin();
-      }
+      isWaiting = true;
+      return operations;
+    };
+    try {
+      const operations = await poll(begin, { everyMs: BUSY_POLL_MS });
       if (operations.length === 0) return;
       const unstarted = await this.#act(operations, slots, beginNext);
       await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
@@ -164,12 +169,12 @@ export class Stage {
     return operations;
   }
 
-  /** The end of an apply tells those who share the thing, and may claim more. That of a deletion touches only its own record. */
+  /** The end of an apply tells those who share the thing. That of a deletion touches only its own record. */
   #scopeOf(ended: { operation: Operation }[]): WriteScope {
     const applied = this.request.phase === 'apply' ? ended : [];
     return {
       installation: this.work.run.installation,
-      keys: applied.flatMap(({ operation }) => claimedKeys(operation.record)),
+      keys: applied.map(({ operation }) => operation.record.key),
     };
   }
 
@@ -231,7 +236,7 @@ export class Stage {
       onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
       this.#unrecorded.push({ operation, verdict });
     });
-    // A part that cannot fill the slots must not keep the next one waiting for a slow call.
+    // A slice that cannot fill the slots must not keep the next one waiting for a slow call.
     if (operations.length < slots.concurrency) beginNext();
     try {
       await acting;
@@ -292,11 +297,7 @@ export class Stage {
   /** Takes back the intent of steps that never started, so that they are not left dirty. */
   async #withdraw(tx: Db, operations: Operation[]): Promise<void> {
     const records = operations.map(({ record }) => record);
-    const fresh = await readRecords(
-      tx,
-      this.work.run.installation,
-      records.map(({ key }) => key),
-    );
+    const fresh = await readRecords(tx, this.work.run.installation, keysOf(records));
     const put = operations.flatMap(({ before }) =>
       before ? [{ ...before, neededBy: fresh.get(before.key)?.neededBy }] : [],
     );

@@ -39,7 +39,8 @@ export async function tryDeletions(survey: Survey, deletions: Deletion[], signal
   const refusals = answers.flat();
   if (refusals.length + untried.length === 0) return [];
   const scene = await survey.read(['admission']);
-  return [...refusals.map((each) => ({ ...each, by: refuserIn(scene, each.reason) })), ...doubtsAbout(scene, untried)];
+  const denials = refusals.map(({ answer, ...each }) => ({ ...each, by: answer && refuserIn(scene, answer) }));
+  return [...denials, ...doubtsAbout(scene, untried)];
 }
 
 function sampleOf(all: Trial[]): [tried: Trial[], untried: Trial[]] {
@@ -55,7 +56,10 @@ function sampleOf(all: Trial[]): [tried: Trial[], untried: Trial[]] {
   return parts;
 }
 
-async function tryOne(connection: Connection, entry: Entry, signal: AbortSignal): Promise<Risk | undefined> {
+/** A risk with the server's answer that shows it. */
+type Found = Risk & { answer?: ApiError };
+
+async function tryOne(connection: Connection, entry: Entry, signal: AbortSignal): Promise<Found | undefined> {
   const { metadata } = entry.object;
   const path = objectPath(entry.resource, entry.ref);
   const refusalOf = (request: Promise<unknown>): Promise<ApiError | undefined> =>
@@ -84,15 +88,16 @@ async function tryOne(connection: Connection, entry: Entry, signal: AbortSignal)
   ]);
   if (deletion && isForLackOfRights(deletion) && isForLackOfRights(await patch({})))
     return { reason: 'the account may only read it, so its deletion could not be tried', isCertain: false };
-  if (deletion && !isVerdict(deletion))
-    return { reason: `its deletion could not be tried: ${briefMessage(deletion)}`, isCertain: false };
-  if (deletion)
-    return { reason: `its deletion is refused: ${briefMessage(deletion)}. ${remedyFor(deletion)}`, isCertain: true };
+  if (deletion) {
+    const [message, isCertain] = [briefMessage(deletion), isVerdict(deletion)];
+    const fault = isCertain ? `is refused: ${message}. ${remedyFor(deletion)}` : `could not be tried: ${message}`;
+    return { reason: `its deletion ${fault}`, isCertain, answer: deletion };
+  }
   if (!removal || isForLackOfRights(removal)) return undefined;
   // A webhook that answers may well allow the controller what it denies to Coppice.
   const isCertain = isUnanswered(removal);
   const what = `the removal of its finalizer ${foreign[0] ?? metadata.finalizers?.[0]}`;
-  return { reason: `${what} is refused: ${briefMessage(removal)}. ${remedyFor(removal)}`, isCertain };
+  return { reason: `${what} is refused: ${briefMessage(removal)}. ${remedyFor(removal)}`, isCertain, answer: removal };
 }
 
 const isForLackOfRights = (error: ApiError | undefined): boolean =>
@@ -110,7 +115,7 @@ function remedyFor(error: ApiError): string {
   return isUnanswered(error) ? 'Repair that webhook, or delete its configuration' : 'Have that lifted first';
 }
 
-function refuserIn(scene: Scene, message: string): Entry | undefined {
+function refuserIn(scene: Scene, { message }: ApiError): Entry | undefined {
   const [, webhook, binding] = /webhook "([^"]+)"|with binding '([^']+)'/.exec(message) ?? [];
   return scene
     .ofKind(...ADMISSION_KINDS)

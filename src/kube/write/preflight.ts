@@ -30,7 +30,8 @@ export interface ObjectPreflight extends Preflight {
 }
 
 type Apply = ObjectApply;
-type Verdict = Omit<ObjectPreflight, 'key' | 'deleteFirst'>;
+/** `isUnread`: it is the read of the object that the server has refused. */
+type Verdict = Omit<ObjectPreflight, 'key' | 'deleteFirst'> & { isUnread?: true };
 
 const CONCURRENCY = 16;
 const TIMEOUT_MS = 30_000;
@@ -73,8 +74,7 @@ const UNCHECKED: Verdict = { warning: 'this account may only read, so the server
 /** Whether the account that plans may write nothing but read something. Another account then applies the plan. */
 function isReadOnly(verdicts: (Verdict | undefined)[]): boolean {
   const answered = verdicts.filter((verdict) => verdict !== undefined && verdict.cause !== 'unserved') as Verdict[];
-  const couldRead = ({ refusal, warning }: Verdict): boolean => !/cannot get resource/.test(`${refusal ?? warning}`);
-  return answered.every(({ cause }) => cause === 'rights') && answered.some(couldRead);
+  return answered.every(({ cause }) => cause === 'rights') && answered.some(({ isUnread }) => !isUnread);
 }
 
 /** All updates, the first new objects of each kind, and one of each kind in each existing Namespace. */
@@ -132,15 +132,18 @@ async function check(
   const unknown = new Set<string>();
   const onUnknown = (path: string): void => void unknown.add(path);
   const endpoint = { connection, resource, manager: managerOf(apply.spec), signal, onUnknown };
+  let isRead = false;
   try {
     const live = apply.isNew ? undefined : await connection.get(resource, ref, { signal });
+    isRead = true;
     // A Namespace that is only used is not written, and a terminating object is created anew.
     if (live && (live.metadata.deletionTimestamp || (ref.kind === 'Namespace' && isBare(intent.spec.object)))) return;
     return leavingOut(unknown, await checkWrite(endpoint, intent, live, context));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (causeOfRefusal(error) !== 'missing-namespace' || !outlook.createsNamespaceOf(ref)) {
-      return verdictOn(error, intent, outlook);
+      const verdict = verdictOn(error, intent, outlook);
+      return verdict && !isRead ? { ...verdict, isUnread: true } : verdict;
     }
     const elsewhere = await refusalElsewhere(endpoint, intent);
     return elsewhere ? verdictOn(elsewhere, intent, outlook) : leavingOut(unknown, undefined);

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { poll } from '../../support/index.js';
 import type { ApplyOptions, Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ApiError, isAddressTaken, isMalformed } from '../api/errors.js';
@@ -52,19 +52,18 @@ const REWRITES: [refusal: RegExp, rewrite: (object: KubeObject) => KubeObject][]
 
 type SendOptions = Omit<ApplyOptions, 'signal'>;
 
-const ADDRESS_TRIES = 8;
+const ADDRESS_PATIENCE_MS = 1500;
 const ADDRESS_PAUSE_MS = 250;
 
 /** A server-side apply. It waits a moment for an address that a Service of the same batch may be giving up. */
 export async function send(endpoint: Endpoint, body: KubeObject, options: SendOptions = {}): Promise<LiveObject> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await sendLeniently(endpoint, body, options);
-    } catch (error) {
-      if (options.dryRun || !isAddressTaken(error) || tries === ADDRESS_TRIES) throw error;
-      await sleep(ADDRESS_PAUSE_MS, undefined, { signal: endpoint.signal });
-    }
-  }
+  const trySending = (): Promise<LiveObject | undefined> =>
+    sendLeniently(endpoint, body, options).catch((error: unknown) => {
+      if (options.dryRun || !isAddressTaken(error)) throw error;
+      return undefined;
+    });
+  const polling = { everyMs: ADDRESS_PAUSE_MS, patienceMs: ADDRESS_PATIENCE_MS, signal: endpoint.signal };
+  return (await poll(trySending, polling)) ?? sendLeniently(endpoint, body, options);
 }
 
 /** Rewrites a manifest only after a refusal, since a custom resource may mean its nulls. */

@@ -42,7 +42,7 @@ export { formatBytes, formatCount, LIMITS, TOO_MANY_ITEMS } from './limits.js';
 export { MultiMap } from './multimap.js';
 export { counted, listNames, pickByName } from './names.js';
 export { formatPath, parsePath } from './path-syntax.js';
-export { isPermanent, PermanentError } from './permanent-error.js';
+export { isPermanent, looksLikeBug, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export { isSecretName } from './secret-name.js';
 export {

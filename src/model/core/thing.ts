@@ -72,7 +72,7 @@ export interface ThingRecord extends DeclaredThing {
   handle?: Json;
   /** The target's own id of the thing. Two keys with one uid are one thing. */
   uid?: string;
-  /** Keys of things inside this one that have no records. The record claims them too. */
+  /** Up to store format 2, a release or a set of hooks claimed its objects by these keys. A plan gives them records. */
   covers?: string[];
   /** A member that was applied and has not been seen ready. Its head's step waits for it. */
   unready?: true;

@@ -6,6 +6,8 @@ const BYTES_A_COPIED_ENTRY = 64;
 
 export class BudgetError extends Error {
   override name = 'BudgetError';
+  /** The item that has used up the budget has a problem that says so. */
+  isReported = false;
 }
 
 /** Limits what placeholders add. A small file can repeat a large parameter until it fills any worker's memory. */

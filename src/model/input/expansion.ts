@@ -87,8 +87,6 @@ export interface Found {
   /** What the provider needs to find the thing again. It is stored unencrypted, so it must have no secret values. */
   handle?: Json;
   uid?: string;
-  /** The keys of things inside this one that have no records. They are claimed with it. */
-  covers?: string[];
   /** From the apply of a member: it may not be ready, so its head has to wait for it. */
   unready?: boolean;
   /** The thing existed before and is used without being owned, so it is never deleted. */

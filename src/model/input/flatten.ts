@@ -78,8 +78,7 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   } catch (error) {
     if (!(error instanceof LimitError || error instanceof BudgetError)) throw error;
     flat.items = [];
-    // The item that used up the budget may have reported it already.
-    return problems.at(-1)?.message.endsWith(error.message) ? flat : refuse(error.message);
+    return error instanceof BudgetError && error.isReported ? flat : refuse(error.message);
   }
 }
 

@@ -147,7 +147,7 @@ export function substituteParameters(
     if (!(error instanceof NestingError || error instanceof BudgetError)) throw error;
     complain(error.message, []);
     // A shared budget that is used up would fail every further item too.
-    if (budget && error instanceof BudgetError) throw error;
+    if (budget && error instanceof BudgetError) throw Object.assign(error, { isReported: true });
     return {};
   }
 }

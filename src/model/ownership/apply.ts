@@ -88,8 +88,8 @@ export function recordOfApplied(facts: ApplyFacts, arrival: Arrival | undefined,
 
 /** The record with what a provider has found out. A provider that reports a uid without `borrowed` owns the thing. */
 export function withFound(record: ThingRecord, found: Found = {}): ThingRecord {
-  const { handle = record.handle, uid = record.uid, covers = record.covers } = found;
+  const { handle = record.handle, uid = record.uid } = found;
   const borrowed = found.borrowed ?? (found.uid ? false : record.borrowed);
   const unready = found.unready ?? record.unready;
-  return withFields(record, { handle, uid, covers, borrowed: borrowed || undefined, unready: unready || undefined });
+  return withFields(record, { handle, uid, borrowed: borrowed || undefined, unready: unready || undefined });
 }

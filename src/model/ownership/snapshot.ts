@@ -109,10 +109,10 @@ function without(records: ThingRecord[], keys: Set<string>): ThingRecord[] {
 
 function add(declaration: EarlierDeclaration, facts: RestoreFacts): void {
   const { before, now } = facts;
-  const { key, name, handle, uid, covers, borrowed } = before;
+  const { key, name, handle, uid, borrowed } = before;
   const { action } = decideRestore(facts);
   if (action === 'restore' || action === 'reclaim') declaration.items.push(declarationOf(before));
-  if (action === 'reclaim') declaration.arrivals.set(key, { found: { handle, uid, covers, borrowed } });
+  if (action === 'reclaim') declaration.arrivals.set(key, { found: { handle, uid, borrowed } });
   if (action !== 'leave') return;
   const isUntouched = now?.spec === before.spec;
   const reason = before.memberOf

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { GROUP, isJsonObject, isPermanent, isStorable, PermanentError } from '../../model/core/index.js';
+import { GROUP, isJsonObject, isPermanent, isStorable, looksLikeBug, PermanentError } from '../../model/core/index.js';
 import { itemFieldsSchema, SUB_INSTALLATION, subjectOf } from '../../model/input/index.js';
 import type { Provider, Providers } from './provider.js';
 
@@ -146,10 +146,8 @@ function asynchronous(type: string, member: string, call: Call, onError: OnError
 function requireStorable(type: string, member: string, result: unknown): void {
   if (!isJsonObject(result)) return;
   const refuse = (what: string): Error => new PermanentError(`the ${type} provider's ${member} returned ${what}`);
-  const { uid, covers, handle } = result;
-  if (![uid ?? [], covers ?? []].flat().every((key) => isStorable(String(key)))) {
-    throw refuse('a uid or a key with a NUL character or invalid Unicode');
-  }
+  const { uid = '', handle } = result;
+  if (!isStorable(String(uid))) throw refuse('a uid with a NUL character or invalid Unicode');
   try {
     JSON.stringify(handle);
   } catch {
@@ -157,14 +155,9 @@ function requireStorable(type: string, member: string, result: unknown): void {
   }
 }
 
-const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError];
-
 /** Whether the provider meant to throw this, as opposed to running into a bug of its own. */
 const isDeliberate = (error: unknown): error is Error =>
-  error instanceof Error &&
-  typeof error.message === 'string' &&
-  error.message !== '' &&
-  !BUGS.some((bug) => error instanceof bug);
+  error instanceof Error && typeof error.message === 'string' && error.message !== '' && !looksLikeBug(error);
 
 function blame(type: string, member: string, error: unknown): string {
   return `the ${type} provider's ${member} failed: ${isDeliberate(error) ? error.message : describe(error)}`;

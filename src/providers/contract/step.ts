@@ -66,8 +66,8 @@ export interface OwnershipAccess {
   /** An earlier step on this thing started and did not finish. */
   dirty: boolean;
   /** Writes these fields to the thing's record at once, so that they survive a crash of this attempt. */
-  save(found: Pick<Found, 'handle' | 'uid' | 'covers'>): Promise<void>;
-  /** The claims on these keys, direct or through `covers`, other than this thing's own. */
+  save(found: Pick<Found, 'handle' | 'uid'>): Promise<void>;
+  /** The claims on these keys, other than this thing's own. */
   claims(keys: string[]): Promise<Claim[]>;
 }
 

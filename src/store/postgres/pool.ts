@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { PostgresPool, PostgresPoolClient } from 'kysely';
 import type pg from 'pg';
+import { poll } from '../../support/index.js';
 
 const CONNECT_MS = 8000;
 const FULL_POLL_MS = 200;
@@ -81,13 +81,15 @@ export class Pool {
   /** If the server takes no more connections, this waits for one of those that the pool has. */
   async #take(): Promise<pg.PoolClient> {
     const until = Date.now() + CONNECT_MS;
-    for (;;) {
+    const connect = async (): Promise<pg.PoolClient | undefined> => {
       const client = await this.#pool.connect().catch((error: pg.DatabaseError) => {
         if (error.code !== TOO_MANY_CONNECTIONS || Date.now() > until) throw error;
-        return sleep(FULL_POLL_MS);
+        return undefined;
       });
-      if (client && this.#isCurrent(client)) return client;
-      client?.release(true);
-    }
+      if (!client || this.#isCurrent(client)) return client;
+      client.release(true);
+      return connect();
+    };
+    return poll(connect, { everyMs: FULL_POLL_MS });
   }
 }

@@ -33,7 +33,7 @@ test('a function of the spec alone would throw again, so its error is permanent'
 
 test.for([
   ['a uid with NUL', { uid: 'a\0' }],
-  ['a key with half a surrogate pair', { covers: ['\ud800'] }],
+  ['a uid with half a surrogate pair', { uid: '\ud800' }],
   ['a handle that is not JSON', { handle: 1n }],
 ])('%s is refused before it reaches the store', async ([, result]) => {
   const error = await adapted({ apply: () => result })
