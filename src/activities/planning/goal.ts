@@ -6,7 +6,7 @@ import type { Snapshot } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
 import type { NewGraph, NewThing } from './declared.js';
 import { compareWithWorld } from './observe.js';
-import { specsOf } from './specs.js';
+import type { StoredSpec } from './specs.js';
 import { openUnits } from './units.js';
 
 /** What a pass asks for besides its declaration. */
@@ -56,8 +56,9 @@ export async function goalFor(
     if (!declaration.things.get(key)?.item.memberOf) findings.set(key, finding);
   for (const [key, arrival] of aim.arrivals ?? []) arrivals.set(key, arrival);
   for (const key of opened.kept) findings.set(key, 'leave');
-  for (const { key, role, memberOf = '' } of items) {
+  for (const { key, role, memberOf = '', facts } of items) {
     if (role !== 'base') continue;
+    if (facts?.conflict) findings.set(key, findings.get(key) ?? 'doubtful');
     if (isLeft(memberOf)) findings.set(key, 'leave');
     const arrival = arrivals.get(memberOf);
     if (arrival) arrivals.set(key, { found: { borrowed: arrival.found.borrowed } });
@@ -99,10 +100,11 @@ export async function storedDeclaration(
 ): Promise<NewGraph> {
   const items = stored.map((item) => ({ ...item, edges: item.edges.filter(({ until }) => until === undefined) }));
   const heads = items.filter(({ type }) => providers.get(type)?.open);
-  const specs = await specsOf(store, heads);
-  const things = heads.map((item, index): [string, NewThing] => {
-    const { key, name, type } = item;
-    const thing = { key, name, spec: specs[index] };
+  const hashes = heads.map(({ spec }) => spec);
+  const blobs = await store.blobs.getAll<StoredSpec>(store.db, hashes);
+  const things = heads.map((item): [string, NewThing] => {
+    const { key, name, type, spec = '' } = item;
+    const thing = { key, name, ...(blobs.get(spec) as StoredSpec) };
     return [key, { item, thing, provider: providers.get(type) as Provider, specText: '', owners: [] }];
   });
   return { things: new Map(things), items, moves, hints: [], clusters: [], notes: [], problems: [] };

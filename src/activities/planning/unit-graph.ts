@@ -1,4 +1,5 @@
 import {
+  baseKeyOf,
   type DeclaredThing,
   declarationOf,
   type Edge,
@@ -20,12 +21,15 @@ export class UnitGraph {
   /** The records that `addFound` has added or changed. */
   readonly found = new Map<string, ThingRecord>();
   readonly #declared: Map<string, DeclaredThing>;
+  /** By the key of a head, why its members cannot all be its own. */
+  readonly #conflicts = new Map<string, string>();
 
   constructor(
     private readonly providers: Providers,
     private readonly declaration: NewGraph,
     records: ThingRecord[],
     private readonly generation: number,
+    private readonly wishes: { isRollback: boolean; isLeft(head: string): boolean },
   ) {
     this.recorded = new Map(records.map((record) => [record.key, record]));
     this.#declared = new Map(declaration.items.map((item) => [item.key, item]));
@@ -76,6 +80,10 @@ export class UnitGraph {
       things.set(member.key, member.role === 'base' ? { ...declared, specText: head.specText } : declared);
       add(declared.item);
     }
+    for (const [head, conflict] of this.wishes.isRollback ? [] : this.#conflicts) {
+      const base = this.#declared.get(baseKeyOf(head));
+      if (base) base.facts = { ...base.facts, conflict };
+    }
     const kept = this.#recordedMembers(unknown).filter(({ key }) => !this.#declared.has(key));
     for (const record of kept) add(declarationOf(record));
     for (const group of groups) add({ ...group, type: GROUP });
@@ -101,20 +109,33 @@ export class UnitGraph {
     );
   }
 
-  /** Whether something else declares the member's thing. Unless the two can agree on it, that is a problem. */
+  /** The record of a member whose unit an earlier pass of this run has applied, and which is therefore not opened. */
+  #settled({ key, memberOf }: Member): ThingRecord | undefined {
+    const record = this.recorded.get(key);
+    const head = this.recorded.get(record?.memberOf ?? '');
+    const isSettled = head && head.key !== memberOf && !this.wishes.isRollback && this.wishes.isLeft(head.key);
+    return isSettled && head.edges.some(({ to, until }) => to === key && until === undefined) ? record : undefined;
+  }
+
+  /**
+   * Whether something else declares the member's thing. Unless the two can agree on it, that is a problem. A run that
+   * goes on all the same fails at the unit's base, which gets the conflict among its facts.
+   */
   #isTaken(member: Member, head: NewThing): boolean {
     const first = this.#declared.get(member.key);
+    const other = first ?? this.#settled(member);
     // A rollback leaves a member that was dropped earlier as it is, unless its head has it again.
-    if (!first || (first.memberOf && !this.declaration.things.has(first.key))) return false;
-    if (member.role === 'hook' || first.role === 'hook' || member.isShareable) return true;
+    if (!other || (first?.memberOf && !this.declaration.things.has(first.key))) return false;
+    if (member.role === 'hook' || other.role === 'hook' || member.isShareable) return first !== undefined;
     const fault = `it is declared again as ${member.name}; remove one of the two`;
+    this.#conflicts.set(member.memberOf, `${other.name}: ${fault}`);
     // An import may be about to take the object out of the unit.
     if (hasImports(head.item)) {
-      this.declaration.notes.push(`${first.name}: ${fault}.`);
+      this.declaration.notes.push(`${other.name}: ${fault}.`);
       return true;
     }
-    const at = [this.declaration.things.get(first.key)?.thing.at, head.thing.at].filter((place) => place !== undefined);
-    this.declaration.problems.push({ message: `${subjectOf(first.name)}: ${fault}`, at });
+    const at = [this.declaration.things.get(other.key)?.thing.at, head.thing.at].filter((place) => place !== undefined);
+    this.declaration.problems.push({ message: `${subjectOf(other.name)}: ${fault}`, at });
     return true;
   }
 

@@ -1,6 +1,5 @@
 // Adds the members of units to a declaration, and to the inventory those that exist and have no record.
 
-import pLimit from 'p-limit';
 import { at, type Json, stringsIn, type ThingRecord, typeInKey } from '../../model/core/index.js';
 import { type ContentChange, type ExpandContext, substituteImports } from '../../model/input/index.js';
 import type { Head, Observation, OpenContext } from '../../providers/contract/index.js';
@@ -59,7 +58,7 @@ export async function openUnits(
     if (things.length === own.length) return things;
     return (await specsOf(store, own)).map((spec, index) => ({ key: at(own, index).key, spec }));
   };
-  const graph = new UnitGraph(providers, declaration, records, state.generation);
+  const graph = new UnitGraph(providers, declaration, records, state.generation, wishes);
   for (const provider of openers) {
     const things = [...declaration.things.values()].filter(({ item }) => item.type === provider.type);
     const heads = await withValues(store, context.installation, things, wishes.isLeft);
@@ -89,17 +88,13 @@ async function withValues(
   things: NewThing[],
   isLeft: Wishes['isLeft'],
 ): Promise<Head<unknown>[]> {
-  const imported = await importedValues(
-    store,
-    store.db,
-    installation,
-    things.map(({ item }) => item),
-  );
-  return pLimit(16).map(things, async ({ item, thing, provider, specText }) => {
+  const items = things.map(({ item }) => item);
+  const imported = await importedValues(store, store.db, installation, items);
+  return things.map(({ item, thing, provider, specText }) => {
     const { key, name } = item;
     const spec = thing.spec as Json;
-    const stored: StoredSpec = specText ? JSON.parse(specText) : await store.blobs.get(store.db, item.spec as string);
-    const head = { key, name, at: thing.at, spec, resolved: undefined, filledIn: [], secrets: stored.secrets ?? [] };
+    const { secrets = [] }: Partial<StoredSpec> = specText ? JSON.parse(specText) : thing;
+    const head = { key, name, at: thing.at, spec, resolved: undefined, filledIn: [], secrets };
     const found = imported.get(key) ?? { text: '{}' };
     if (isLeft(key) || 'missing' in found) return { ...head, isLeft: isLeft(key) };
     const values = withSecrets(JSON.parse(found.text), { ...item, state: 'applying' }, provider, spec);

@@ -1,6 +1,7 @@
+import type { ContentChange } from '../../model/input/index.js';
 import { runsToCompletion } from '../jobs/outcome.js';
 import { isContainer } from '../objects/kinds.js';
-import { type KubeObject, kindOf } from '../objects/object.js';
+import { type KubeObject, kindOf, type ObjectRef, objectName } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 
 const HELM_HOOK = 'helm.sh/hook';
@@ -105,3 +106,10 @@ export function hooksFor(phase: HookPhase, objects: KubeObject[], dialect: HookD
     )
     .map(({ object }) => object);
 }
+
+/** How a plan lists a hook that an apply runs. */
+export const hookChange = (ref: ObjectRef, object: KubeObject, dialect?: HookDialect): ContentChange => ({
+  object: objectName(ref),
+  change: 'hook',
+  detail: `hook: ${hookOf(object, dialect)?.phases.join(', ')}`,
+});

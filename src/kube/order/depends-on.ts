@@ -1,14 +1,19 @@
+import type { InputObject } from '../objects/declared.js';
 import type { ObjectRef } from '../objects/object.js';
+import { annotationsOf } from '../objects/paths.js';
 
 export const DEPENDS_ON = 'config.kubernetes.io/depends-on';
 
 const ENTRY = /^([^/]*)(?:\/namespaces\/([^/]+))?\/([^/]+)\/([^/]+)$/;
 
 /**
- * Parses one entry of the annotation: `group/Kind/name` or `group/namespaces/namespace/Kind/name`. Returns undefined if
- * it is malformed.
+ * The annotation's entries: `group/Kind/name` or `group/namespaces/namespace/Kind/name`. A malformed one has no
+ * target.
  */
-export function parseDependency(entry: string, cluster: string): ObjectRef | undefined {
-  const [, group = '', namespace = '', kind, name] = ENTRY.exec(entry.trim()) ?? [];
-  return kind && name ? { cluster, group, kind, namespace, name } : undefined;
+export function dependenciesOf({ ref, object }: InputObject): { entry: string; target?: ObjectRef }[] {
+  const text = annotationsOf(object)[DEPENDS_ON];
+  return (text ? String(text).split(',') : []).map((entry) => {
+    const [, group = '', namespace = '', kind, name] = ENTRY.exec(entry.trim()) ?? [];
+    return { entry, target: kind && name ? { cluster: ref.cluster, group, kind, namespace, name } : undefined };
+  });
 }

@@ -22,3 +22,7 @@ export const holds = (edge: Edge): boolean => edge.inferred !== 'guess' && !edge
 
 /** How firm an edge is. Of the edges in a cycle, the one with the lowest rank is dropped. */
 export const EDGE_RANK = { guess: 0, reference: 1, declared: 2 };
+
+/** What these edges say of deletions, and no more. */
+export const forDeletion = (edges: Edge[]): Edge[] =>
+  edges.filter(({ only }) => only !== 'apply').map((edge) => ({ ...edge, only: 'delete' }));

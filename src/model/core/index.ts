@@ -1,6 +1,6 @@
 export { type Cause, causeOf, type Finalizer, isCause, withCause } from './cause.js';
 export { breakCycles } from './cycles.js';
-export { EDGE_RANK, type Edge, holds } from './edge.js';
+export { EDGE_RANK, type Edge, forDeletion, holds } from './edge.js';
 export {
   CoppiceError,
   describeProblem,
@@ -39,7 +39,7 @@ export {
   valueAt,
 } from './json.js';
 export { formatBytes, formatCount, LIMITS, TOO_MANY_ITEMS } from './limits.js';
-export { MultiMap } from './multimap.js';
+export { groupBy, MultiMap } from './multimap.js';
 export { counted, listNames, pickByName } from './names.js';
 export { formatPath, parsePath } from './path-syntax.js';
 export { isPermanent, looksLikeBug, PermanentError } from './permanent-error.js';

@@ -6,7 +6,7 @@ import { remainsKeyOf, type ThingRecord } from '../../model/core/index.js';
 import type { Forecast, ForecastContext } from '../contract/index.js';
 import { siteOf } from './record/site.js';
 import { handleOf, type ReleaseFacts } from './schema.js';
-import { madeNamespace, type NamespaceHandle, namespaceOf } from './steps/namespace.js';
+import { madeNamespace, namespaceOf } from './steps/namespace.js';
 
 const PATIENCE_MS = 20_000;
 
@@ -19,7 +19,7 @@ export function forecastBases(bases: ThingRecord[], context: ForecastContext): P
   const namespaces = new Map<unknown, ReturnType<typeof madeNamespace>>();
   return pLimit(8).map(bases, async (base): Promise<Forecast> => {
     const { key, name } = base;
-    const handle: NamespaceHandle = handleOf(base);
+    const handle = handleOf(base);
     const keys = handle.crds?.policy === 'skip' ? [] : (handle.crds?.keys ?? []);
     if (keys.length === 0 && !handle.createdNamespace && !handle.namespaceUid) return { key, risks: [] };
     const site = await siteOf(base.facts as ReleaseFacts, signal);

@@ -15,11 +15,11 @@ import { at, type JsonObject, MultiMap } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, escapePlaceholders, type Thing } from '../../model/input/index.js';
 import { crdHandleOf } from './members/crds.js';
 import { declareIn } from './members/declare.js';
+import { installedIn } from './members/edges.js';
 import { exists, type HelmRevision, isPending, readContent, readHelmHistory } from './record/history.js';
 import { objectsOf } from './record/manifest.js';
-import type { ImportedHandle } from './record/marks.js';
 import { siteOf } from './record/site.js';
-import { digestOf, type ReleaseFacts, type ReleaseSpec, releaseName } from './schema.js';
+import { digestOf, type ReleaseFacts, type ReleaseHandle, type ReleaseSpec, releaseName } from './schema.js';
 
 const sourceSchema = z.union([
   z.strictObject({ releases: z.array(z.string().regex(/^([^/]+\/)?[^/]+$/)).min(1) }),
@@ -104,15 +104,12 @@ async function headOf(
     site,
     files.flatMap(({ data = '' }) => objectsOf(Buffer.from(data, 'base64').toString())),
   );
-  const handle: ImportedHandle = {
+  const handle: ReleaseHandle = {
     revision: latest.number,
     imported: info.first_deployed ?? '',
     ...(crds.length > 0 && { crds: crdHandleOf(spec, crds) }),
   };
   const versions = { chart: String(chart.metadata.name), version: String(chart.metadata.version) };
   const facts: ReleaseFacts = { ...site.spec, ...versions, digest: digestOf(spec), viaDefault: true };
-  const edges = [
-    { to: namespaceKey(spec.cluster, spec.namespace), inferred: 'reference', why: 'is installed in it' } as const,
-  ];
-  return { key, name, spec, facts, handle, edges };
+  return { key, name, spec, facts, handle, edges: [installedIn(namespaceKey(spec.cluster, spec.namespace))] };
 }

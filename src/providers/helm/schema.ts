@@ -135,7 +135,11 @@ export type ReleaseHandle = {
   /** Of a head: the revision that the last apply left. */
   revision?: number;
   borrowed?: true;
+  /** The Namespace that `createNamespace` made. Earlier formats have only `createdNamespace`. */
+  namespaceUid?: string;
   createdNamespace?: true;
+  /** When the release was first installed, if `coppice import` took it over. */
+  imported?: string;
   /** What the chart has in `crds/`, as object keys and kind keys, and the policy that was last applied to it. */
   crds?: { policy: string; keys: string[]; kinds: string[] };
   hooks?: RevisionHooks;

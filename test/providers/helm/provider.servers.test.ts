@@ -229,6 +229,29 @@ describe.concurrent('applying', () => {
     const { problems } = await apply([plain([x]), chart([x])], {}, 'failed');
     expect(problems).toMatchObject([{ message: expect.stringContaining('declared again as chart/ConfigMap/twice/x') }]);
   });
+
+  test.for(['plain', 'chart'])(
+    'a release fails if an import makes it render what a %s item has',
+    async (kind, context) => {
+      const name = `late-twice-${kind}`;
+      const its = await site(name, context);
+      const { expect, x, chart, apply, uidOf } = its;
+      const source = (value) => configMap(name, 'source', {}, { value });
+      const items = (value) => [
+        its[kind]([x, source(value)], { name: 'first', exports: { name: 'ConfigMap.source.data.value' } }),
+        chart([configMap(name, '${{ imports.name }}', {}, { of: 'chart' })], { imports: ['name'] }),
+      ];
+      await apply(items('y'));
+      const uid = await uidOf(x);
+      const { failed } = await apply(items('x'), {}, 'failed');
+      const reason = `first/ConfigMap/${name}/x: it is declared again as chart/ConfigMap/${name}/x; remove one of the two`;
+      expect(failed).toMatchObject([{ item: 'chart', reason }]);
+      expect((await cluster.get(x)).data?.of).toBeUndefined();
+      await apply(items('x'), {}, 'failed');
+      await apply(items('y'));
+      expect(await uidOf(x)).toBe(uid);
+    },
+  );
 });
 
 describe.concurrent('remote charts', () => {

@@ -154,7 +154,10 @@ describe.concurrent('hooks', () => {
       helm('pre-rollback', o.job('undo')),
     ];
     await succeed(o.apply(chart('1', 'ok')));
-    const { failed } = await o.apply(chart('2', 'fail'));
+    const { failed, objects } = await o.apply(chart('2', 'fail'));
+    expect(objects).toEqual([
+      { item: 'Hooks/pre-apply', object: 'Job/stopped/migrate', change: 'hook', detail: 'hook: pre-upgrade' },
+    ]);
     expect(failed[0].reason).toMatch(/^pre-upgrade hook Job\/stopped\/migrate failed: .*log of migrate/s);
     await succeed(o.apply(chart('3', 'ok')));
     expect((await o.apply(chart('4', 'fail'), { onFailure: 'rollback' })).state).toBe('rolled-back');

@@ -2,6 +2,7 @@ import { listedIn } from '../../../formats/common/index.js';
 import { namespaceKey, releaseKey } from '../../../kube/index.js';
 import type { Edge } from '../../../model/core/index.js';
 import type { FlatItem, Thing } from '../../../model/input/index.js';
+import { installedIn } from '../members/edges.js';
 import { digestOf, groupingOf, type HelmItem, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
 import type { Chart, ChartSource } from './charts.js';
 
@@ -31,7 +32,7 @@ export function declareRelease(draft: Draft): Release {
     key: releaseKey(spec),
     spec,
     facts: factsOf({ ...draft, spec }),
-    edges: [{ to: namespaceKey(spec.cluster, spec.namespace), inferred: 'reference', why: 'is installed in it' }],
+    edges: [installedIn(namespaceKey(spec.cluster, spec.namespace))],
   };
 }
 

@@ -4,7 +4,7 @@ import {
   CRD,
   containerEdges,
   crdKey,
-  DEPENDS_ON,
+  dependenciesOf,
   type InputObject,
   inferOrder,
   isApiService,
@@ -13,10 +13,9 @@ import {
   kindKey,
   namespaceKey,
   objectKey,
-  parseDependency,
   runsToCompletion,
 } from '../../../kube/index.js';
-import { baseKeyOf, type Edge, MultiMap } from '../../../model/core/index.js';
+import { baseKeyOf, type Edge, forDeletion, MultiMap } from '../../../model/core/index.js';
 import type { Opening } from '../../contract/index.js';
 import { phasesOf } from '../record/manifest.js';
 import { storageOf } from '../record/site.js';
@@ -67,8 +66,7 @@ interface Lookup {
   isInside(edge: Edge): boolean;
 }
 
-const forDeletion = (edges: Edge[]): Edge[] =>
-  edges.flatMap((edge) => (edge.only === 'apply' ? [] : { ...edge, only: 'delete' as const }));
+export const installedIn = (to: string): Edge => ({ to, inferred: 'reference', why: 'is installed in it' });
 
 function linkUnit(release: Contents, { edgesOf, ends, isInside }: Lookup, edges: MultiMap<Edge>): void {
   const { head, spec, ordinary, hooks } = release;
@@ -78,7 +76,7 @@ function linkUnit(release: Contents, { edgesOf, ends, isInside }: Lookup, edges:
   const namespaces = [spec.namespace, storageOf(spec), ...hooks.map(({ ref }) => ref.namespace)];
   const lasting = new Set(namespaces.filter(Boolean).map((name) => namespaceKey(spec.cluster, name)));
   for (const to of lasting) {
-    const edge: Edge = { to, inferred: 'reference', why: 'is installed in it' };
+    const edge = installedIn(to);
     add(base, [isInside(edge) ? { ...edge, only: 'delete' } : edge]);
   }
   for (const declared of ordinary) {
@@ -113,14 +111,10 @@ function linkUnit(release: Contents, { edgesOf, ends, isInside }: Lookup, edges:
 /** Helm knows no sync waves or change rules. So in a release they order only deletions, and no cycle of them is an error. */
 const asInferred = (edge: Edge): Edge[] => (edge.inferred ? [edge] : forDeletion([{ ...edge, inferred: 'reference' }]));
 
-function dependsOn({ ref, object }: InputObject): Edge[] {
-  return String(object.metadata.annotations?.[DEPENDS_ON] ?? '')
-    .split(',')
-    .flatMap((entry): Edge[] => {
-      const target = parseDependency(entry, ref.cluster);
-      return target ? [{ to: objectKey(target), inferred: 'reference', why: 'names it in depends-on' }] : [];
-    });
-}
+const dependsOn = (declared: InputObject): Edge[] =>
+  dependenciesOf(declared).flatMap(({ target }) =>
+    target ? { to: objectKey(target), inferred: 'reference', why: 'names it in depends-on' } : [],
+  );
 
 /** Makes a function that replaces each edge to a group by edges to its members. */
 export function endsOf(groups: ReleaseEdges['groups']): (edges: Edge[]) => Edge[] {

@@ -37,7 +37,7 @@ import {
   wasDeployed,
 } from '../record/history.js';
 import { hookObjects, ordinaryObjects } from '../record/manifest.js';
-import { type ImportedHandle, isOwnAttempt, wasAutoInstalled, whyUnclaimed } from '../record/marks.js';
+import { isOwnAttempt, wasAutoInstalled, whyUnclaimed } from '../record/marks.js';
 import { type Site, siteOf } from '../record/site.js';
 import { handleOf, RECORD_TYPE, type ReleaseSpec } from '../schema.js';
 import { cleanUpFacts } from './clean-up.js';
@@ -224,7 +224,7 @@ async function findIn(
 }
 
 function baseOf({ key, name, facts, handle: recorded, borrowed }: ThingRecord, contents: Contents): Member {
-  const { crds, createdNamespace, uninstall, imported }: ImportedHandle = handleOf({ handle: recorded });
+  const { crds, createdNamespace, uninstall, imported } = handleOf({ handle: recorded });
   const handle =
     recorded === undefined
       ? undefined

@@ -3,6 +3,7 @@ import {
   annotationWarnings,
   belongsTo,
   findPresent,
+  hookChange,
   type InputObject,
   isContainer,
   kindKey,
@@ -218,11 +219,7 @@ function hooksToRun({ contents, rendering: { action, revision } }: Opened): Inpu
   return contents.hooks.filter(({ object }) => phasesOf(object).some((phase) => phase.endsWith(`-${action}`)));
 }
 
-const asChange = ({ ref, object }: InputObject): ContentChange => ({
-  object: objectName(ref),
-  change: 'hook',
-  detail: `hook: ${phasesOf(object).join(', ')}`,
-});
+const asChange = ({ ref, object }: InputObject): ContentChange => hookChange(ref, object, 'helm');
 
 /** Refuses a hook that has the name of someone else's object. The hook's run would find that out only halfway. */
 async function checkHookNames(release: Opened, { recorded, adopt }: OpenContext): Promise<Problem[]> {

@@ -65,11 +65,8 @@ async function whyNotOurs(site: Site, history: HelmRevision[], store: string): P
   return isFluxs ? 'Flux has taken it over' : undefined;
 }
 
-/** `imported` is when the release was first installed, if `coppice import` took it over. */
-export type ImportedHandle = ReleaseHandle & { imported?: string };
-
 /** An import writes no label, so the date of the first install tells the release from a later one of its name. */
-async function isImported(site: Site, history: HelmRevision[], { imported }: ImportedHandle): Promise<boolean> {
+async function isImported(site: Site, history: HelmRevision[], { imported }: ReleaseHandle): Promise<boolean> {
   const latest = history.at(-1);
   if (imported === undefined || !latest) return false;
   return Date.parse((await readContent(site, latest)).info.first_deployed ?? '') === Date.parse(imported);

@@ -7,15 +7,7 @@ import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { applyCrds, areCrdsSettled } from '../members/crds.js';
 import { ONLY_USED } from '../members/look.js';
 import { amend, exists, purge, readHelmHistory } from '../record/history.js';
-import {
-  type ImportedHandle,
-  isOnlyUsed,
-  markFor,
-  markRetired,
-  orFail,
-  refuseIfBusy,
-  whyUnclaimed,
-} from '../record/marks.js';
+import { isOnlyUsed, markFor, markRetired, orFail, refuseIfBusy, whyUnclaimed } from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
 import { beginWork, clearDeleteHooks, type ReleaseStep, runApplyHooks, runDeleteHooks, save } from './hooks.js';
@@ -38,6 +30,9 @@ export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
   const isAsPlanned =
     planned !== undefined &&
     (planned === rendering.revision?.metadata.uid || planned === (await shapeOf(work, history, rendering.content)));
+  // The other item may be about to give the object up, which the next plan shows.
+  const conflict = step.facts?.conflict as string | undefined;
+  if (isAsPlanned && conflict) return planAgain(work, 'conflict', new PermanentError(conflict));
   if (!exists(history)) await createNamespace(work, rendering.content);
   // A handle is the proof that this installation may have written the record.
   if (!isDeepStrictEqual(handle, step.handle)) await save(work);
@@ -49,9 +44,10 @@ export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
 }
 
 /** The next plan reads the rendering from Helm's record, so one more plan is enough unless it cannot read that. */
-function planAgain({ step, handle }: ReleaseStep, rendering: string): Applied {
+function planAgain({ step, handle }: ReleaseStep, rendering: string, ifInVain?: Error): Applied {
   const replanned = `${step.runId} ${rendering} ${step.isRollback}`;
-  if (handle.replanned === replanned) throw new Error("its objects cannot be planned; the plan's notes say why");
+  if (handle.replanned === replanned)
+    throw ifInVain ?? new Error("its objects cannot be planned; the plan's notes say why");
   return { handle: { ...handle, replanned }, replan: true };
 }
 
@@ -71,10 +67,10 @@ async function takeOn(work: ReleaseStep): Promise<void> {
       );
   }
   refuseIfBusy(work, latest);
-  if (!lost && (handle as ImportedHandle).imported === undefined) return;
+  if (!lost && handle.imported === undefined) return;
   await save(work);
   await amend(work, latest, { labels: markFor(step.store, latest) });
-  delete (handle as ImportedHandle).imported;
+  delete handle.imported;
 }
 
 /** Says why the release that exists is not this installation's to uninstall. `base` has the handle of its base. */

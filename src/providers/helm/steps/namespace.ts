@@ -29,9 +29,6 @@ const NAMESPACES = builtIn('v1', NAMESPACE.kind);
 /** Tells a second release of the installation to record the Namespace too. Only that record allows a deletion. */
 const MADE_FOR = 'coppice.dev/made-for';
 
-/** Earlier formats have only `createdNamespace`. */
-export type NamespaceHandle = ReleaseHandle & { namespaceUid?: string };
-
 export const namespaceOf = ({ cluster, namespace: name }: ReleaseRef): ObjectRef => ({
   ...NAMESPACE,
   cluster,
@@ -61,14 +58,13 @@ export async function createNamespace(
       .apply(NAMESPACES, isMember ? withOwnership(bare, spec) : marked, { manager: HELM_MANAGER, signal })
       .catch(ignoring(409));
   const live = found.live ?? (await create()) ?? (await read());
-  if (live?.metadata.annotations?.[MADE_FOR] === step.installation)
-    Object.assign(handle, { namespaceUid: live.metadata.uid } satisfies NamespaceHandle);
+  if (live?.metadata.annotations?.[MADE_FOR] === step.installation) handle.namespaceUid = live.metadata.uid;
 }
 
 /** The Namespace that was made for the release, unless it is gone or has a record. `stays` says why it cannot go. */
 export async function madeNamespace(
   { spec, connection, signal }: Site,
-  { createdNamespace, namespaceUid }: NamespaceHandle,
+  { createdNamespace, namespaceUid }: ReleaseHandle,
   claims: (keys: string[]) => Promise<Claim[]>,
   isPlan = false,
 ): Promise<{ live: LiveObject; stays?: string } | undefined> {

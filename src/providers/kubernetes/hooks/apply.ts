@@ -2,7 +2,6 @@ import {
   asPermanentIfInvalid,
   connectTo,
   HookError,
-  type HookPhase,
   type HookProgress,
   isNamespaceTerminating,
   runHooks,
@@ -10,9 +9,8 @@ import {
 import { isPermanent, PermanentError } from '../../../model/core/index.js';
 import { hashOf } from '../../../support/index.js';
 import type { Applied, Step } from '../../contract/index.js';
-import { type HookSetHandle, setHandleIn } from './handle.js';
 import { recordsOf } from './members.js';
-import { type HookSetSpec, isDeleteMoment } from './spec.js';
+import { type HookSetSpec, isDeleteMoment, phaseOf, setHandleIn } from './spec.js';
 
 type HookStep = Step<HookSetSpec>;
 
@@ -47,12 +45,4 @@ export async function applyHookSet(step: HookStep): Promise<Applied> {
     throw !error.cause || isPermanent(asPermanentIfInvalid(error.cause)) ? new PermanentError(error.message) : error;
   }
   return { handle: { ...handle, installed: true, run: { id, progress: {}, finished: true } } };
-}
-
-function phaseOf({ spec: { moment, existed }, isRollback }: HookStep, { installed }: HookSetHandle): HookPhase {
-  if (moment === 'sync') return moment;
-  const side = moment === 'pre-apply' ? 'pre' : 'post';
-  // A rollback that finds no record of the set is bringing back an item that the run had removed.
-  if (isRollback) return installed ? `${side}-rollback` : `${side}-install`;
-  return installed || existed ? `${side}-upgrade` : `${side}-install`;
 }

@@ -15,9 +15,8 @@ import {
   runHooks,
 } from '../../../kube/index.js';
 import type { Deleted, Step } from '../../contract/index.js';
-import { setHandleIn } from './handle.js';
 import { recordsOf } from './members.js';
-import { type HookSetSpec, isDeleteMoment } from './spec.js';
+import { type HookSetSpec, isDeleteMoment, setHandleIn } from './spec.js';
 
 type HookStep = Step<HookSetSpec>;
 

@@ -1,5 +1,5 @@
 import { type InputObject, isContainer } from '../../../kube/index.js';
-import { type Edge, MultiMap } from '../../../model/core/index.js';
+import { type Edge, forDeletion, groupBy } from '../../../model/core/index.js';
 import type { ExpandContext, Expansion, Thing } from '../../../model/input/index.js';
 import { describeSet, emptiedSets, type HookedItem, type HookSet, hookedItem } from './sets.js';
 import { isDeleteMoment } from './spec.js';
@@ -18,7 +18,8 @@ export async function withHookSets<Spec>(
   allItems: { path: string }[],
   plan: ExpandContext,
 ): Promise<Expansion<Spec>> {
-  const [hooksOf, objectsOf] = [byItem(hooks), byItem(objects)];
+  const itemOf = ({ item = '' }: InputObject): string => item;
+  const [hooksOf, objectsOf] = [groupBy(hooks, itemOf), groupBy(objects, itemOf)];
   const items = await Promise.all([...hooksOf].map(([path, own]) => hookedItem(own, objectsOf.at(path), plan)));
   const sets = items.flatMap((item) => item.sets);
   const clusterOf = new Map(
@@ -42,12 +43,6 @@ export async function withHookSets<Spec>(
   // The sets name their own provider in `type`, so their specs never reach the one that `Spec` belongs to.
   const added = [...sets.map(({ thing }) => thing), ...emptied] as Thing<unknown>[] as Thing<Spec>[];
   return { ...linked, things: [...things, ...added], groups, notes: [...(linked.notes ?? []), ...notes] };
-}
-
-function byItem<T extends InputObject>(all: T[]): MultiMap<T> {
-  const items = new MultiMap<T>();
-  for (const declared of all) items.add(declared.item ?? '', declared);
-  return items;
 }
 
 /** An edge that sets the order, holds nothing, and gives way if the user's own edges contradict it. */
@@ -110,9 +105,6 @@ function orderSet({ thing }: HookSet, item: HookedItem, nodes: Map<string, Node>
     });
   }
 }
-
-const forDeletion = (edges: Edge[]): Edge[] =>
-  edges.filter(({ only }) => only !== 'apply').map((edge) => ({ ...edge, only: 'delete' }));
 
 function reachedFrom(start: Node, phase: 'apply' | 'delete', nodes: Map<string, Node>): Set<string> {
   const reached = new Set([start.key]);

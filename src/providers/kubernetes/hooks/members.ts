@@ -6,7 +6,9 @@ import {
   findPresent,
   HOOK_MANAGER,
   HookRecords,
+  hookChange,
   hookRef,
+  hooksFor,
   isContainer,
   isMadeAsHook,
   objectKey,
@@ -17,24 +19,30 @@ import {
 } from '../../../kube/index.js';
 import type { ThingRecord } from '../../../model/core/index.js';
 import type { Head, Member, OpenContext, Opening, Step } from '../../contract/index.js';
-import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment } from './spec.js';
+import { HOOKS_TYPE, type HookSetSpec, isDeleteMoment, phaseOf, setHandleIn } from './spec.js';
 
 /** The path of the item whose hooks the set with this name runs. */
 const itemOf = (set: string): string => set.replace(/(^|\/)Hooks\/[^/]+$/, '');
 
 export const recordsOf = (step: Step<HookSetSpec>): HookRecords => new HookRecords(step, step.spec, itemOf(step.name));
 
-export async function openHookSets(sets: Head<HookSetSpec>[], { recorded }: OpenContext): Promise<Opening> {
+export async function openHookSets(sets: Head<HookSetSpec>[], { recorded, isRollback }: OpenContext): Promise<Opening> {
   const members = sets.flatMap(({ key, name, spec: { cluster, context, moment, hooks } }) =>
     (isDeleteMoment(moment) ? [] : hooks).map((object) => {
       const ref = hookRef(refOf({ cluster, object }), object);
       return asHookMember({ key: objectKey(ref), ref, object, context, item: itemOf(name) }, key);
     }),
   );
+  const changes = sets.map(({ key, spec }) => {
+    const phase = phaseOf({ spec, isRollback }, setHandleIn(recorded.get(key)?.handle));
+    const hooks = isDeleteMoment(spec.moment) ? [] : hooksFor(phase, spec.hooks);
+    return [key, hooks.map((object) => hookChange(hookRef(refOf({ ...spec, object }), object), object))] as const;
+  });
   const covering = [...recorded.values()].filter(({ type, covers }) => type === HOOKS_TYPE && covers);
   const found = await Promise.all(covering.map((set) => leftBy(set, recorded)));
   return {
     members: withGenerated(members, recorded),
+    changes: new Map(changes),
     found: { members: found.flat(), edges: new Map(covering.map(({ key }) => [key, []])) },
   };
 }

@@ -1,4 +1,5 @@
-import type { KubeObject, Target } from '../../../kube/index.js';
+import type { HookPhase, HookProgress, KubeObject, Target } from '../../../kube/index.js';
+import type { Json } from '../../../model/core/index.js';
 
 export const HOOKS_TYPE = 'kubernetes-hooks';
 
@@ -20,3 +21,25 @@ export type HookSetSpec = Target & {
   /** For delete hooks: they are skipped if `any` or `all` of these objects stay, as when the item was only renamed. */
   skipIfStaying?: { which: 'any' | 'all'; keys: string[] };
 };
+
+/** What the inventory records about a hook set. */
+export type HookSetHandle = {
+  /** The set has run to its end once, so its next run is no install. */
+  installed?: true;
+  /** The latest run. `id` is a digest of what it ran for. */
+  run?: { id: string; progress: HookProgress; finished?: true };
+};
+
+export const setHandleIn = (handle: Json | undefined): HookSetHandle => (handle ?? {}) as HookSetHandle;
+
+/** Which of a set's apply hooks its next run is for. */
+export function phaseOf(
+  { spec: { moment, existed }, isRollback }: { spec: HookSetSpec; isRollback: boolean },
+  { installed }: HookSetHandle,
+): HookPhase {
+  if (moment === 'sync') return moment;
+  const side = moment === 'pre-apply' ? 'pre' : 'post';
+  // A rollback that finds no record of the set is bringing back an item that the run had removed.
+  if (isRollback) return installed ? `${side}-rollback` : `${side}-install`;
+  return installed || existed ? `${side}-upgrade` : `${side}-install`;
+}

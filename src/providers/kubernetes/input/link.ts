@@ -2,6 +2,7 @@ import {
   annotationProblem,
   containerEdges,
   DEPENDS_ON,
+  dependenciesOf,
   type InputObject,
   type KindInfo,
   kindKey,
@@ -9,7 +10,6 @@ import {
   objectKey,
   objectName,
   orderObjects,
-  parseDependency,
   thingOf,
 } from '../../../kube/index.js';
 import type { Edge, Problem } from '../../../model/core/index.js';
@@ -60,9 +60,7 @@ function dependencyTargets(
 }
 
 function dependencyEdges(declared: InputObject, targets: Map<string, string>, problems: Problem[]): Edge[] {
-  const entries = String(declared.object.metadata.annotations?.[DEPENDS_ON]).split(',');
-  return entries.flatMap((entry) => {
-    const ref = parseDependency(entry, declared.ref.cluster);
+  return dependenciesOf(declared).flatMap(({ entry, target: ref }) => {
     const to = ref && targets.get(objectKey(ref));
     if (to) return [{ to, why: 'names it in depends-on' }];
     const fault = ref

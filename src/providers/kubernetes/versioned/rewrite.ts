@@ -2,11 +2,11 @@ import { dump } from 'js-yaml';
 import {
   annotationsOf,
   DEPENDS_ON,
+  dependenciesOf,
   explicitReferencesOf,
   type InputObject,
   type KubeObject,
   objectKey,
-  parseDependency,
   referencesOf,
 } from '../../../kube/index.js';
 
@@ -29,9 +29,9 @@ function mentionsIn(declared: InputObject): Mention[] {
         Object.assign(annotations, { [annotation]: dump({ ...value, name }, { sortKeys: true }) }),
     })),
   );
-  const entries = DEPENDS_ON in annotations ? String(annotations[DEPENDS_ON]).split(',') : [];
-  const dependencies = entries.flatMap((entry, index) => {
-    const target = parseDependency(entry, declared.ref.cluster);
+  const named = dependenciesOf(declared);
+  const entries = named.map(({ entry }) => entry);
+  const dependencies = named.flatMap(({ entry, target }, index) => {
     const rename = (name: string): void => {
       entries[index] = entry.slice(0, entry.lastIndexOf('/') + 1) + name;
       annotations[DEPENDS_ON] = entries.join(',');
