@@ -54,11 +54,11 @@ export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wa
 export { untilGone } from './live/gone.js';
 export { findKind, type Located, locate } from './live/locate.js';
 export { findPresent, type Present, readNamed } from './live/present.js';
-export { type KindInfo, kindKey, learnKinds } from './live/scopes.js';
+export { type KindInfo, kindKey, learnKinds, placedBy } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
-export { builtIn, JOBS, PODS, SECRETS } from './objects/built-in.js';
+export { builtIn, JOBS, NAMESPACES, PODS, SECRETS } from './objects/built-in.js';
 export { containerEdges } from './objects/containers.js';
-export { type InputObject, thingOf } from './objects/declared.js';
+export { type InputObject, placed, sharedKindNames, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
 export { deployersOf, releaseAsDeployer, STORE_MARK } from './objects/deployers.js';
 export { diffObjects } from './objects/diff.js';
@@ -117,22 +117,21 @@ export {
   withOwnership,
   withoutOwnership,
 } from './objects/provenance.js';
-export { whyNotReady } from './objects/readiness.js';
+export { whyNotHealthy, whyNotReady } from './objects/readiness.js';
 export { objectsOutOfScope } from './objects/scope.js';
 export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
 export { withoutServerFields } from './objects/server-fields.js';
+export { settingsFor } from './objects/settings.js';
 export { skeletonOf } from './objects/skeleton.js';
 export { annotationProblem } from './order/annotation-problem.js';
 export { explicitReferencesOf } from './order/annotation-references.js';
 export { DEPENDS_ON, dependenciesOf } from './order/depends-on.js';
-export { orderObjects } from './order/index.js';
-export { inferOrder } from './order/infer.js';
+export { inferOrder, orderObjects } from './order/infer.js';
 export { lastDeclared, recordedObjects } from './order/recorded.js';
 export { referencesOf } from './order/references.js';
 export { type Baseline, baselineOf } from './ready/baseline.js';
 export { type HealthRule, healthFaults, healthOf, healthSchema } from './ready/health.js';
 export { forgetPromised } from './ready/promises.js';
-export { whyNotHealthy } from './ready/readiness.js';
 export { dryRun, hasPlaceholders } from './write/dry-run.js';
 export { immutableFields, immutableRefusal, mayReplace } from './write/immutable.js';
 export { type ObjectApply, type ObjectPreflight, preflightObjects } from './write/preflight.js';

@@ -1,3 +1,4 @@
+import { cached } from '../../model/core/index.js';
 import type { Target } from '../objects/object.js';
 import { Connection } from './connection.js';
 import { KubeconfigError, kubeconfigStamp, loadKubeconfig } from './kubeconfig.js';
@@ -22,9 +23,7 @@ export function connectKube(context?: string): Promise<Connection> {
   const now = kubeconfigStamp();
   if (now !== stamp) closeConnections();
   stamp = now;
-  const connection = connections.get(context) ?? open(context);
-  connections.set(context, connection);
-  return connection;
+  return cached(connections, context, () => open(context));
 }
 
 async function open(context: string | undefined): Promise<Connection> {

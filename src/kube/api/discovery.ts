@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { cached } from '../../model/core/index.js';
 import { apiVersionOf, type GroupKind, parseApiVersion } from '../objects/object.js';
 import { ApiError, ignoring } from './errors.js';
 import { sharedCall, sharedDeadline } from './shared-call.js';
@@ -80,9 +81,7 @@ export class Discovery {
   });
 
   #read(apiVersion: string): Promise<Resource[]> {
-    const reader = this.#readers.get(apiVersion) ?? sharedCall(() => this.#load(apiVersion));
-    this.#readers.set(apiVersion, reader);
-    return reader();
+    return cached(this.#readers, apiVersion, () => sharedCall(() => this.#load(apiVersion)))();
   }
 
   async #load(apiVersion: string): Promise<Resource[]> {

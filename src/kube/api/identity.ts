@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
 import type { TLSSocket } from 'node:tls';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { PermanentError } from '../../model/core/index.js';
+import { cached, PermanentError } from '../../model/core/index.js';
 import { hashText } from '../../support/index.js';
 import type { LiveObject } from '../objects/object.js';
 import { requestOptionsFor } from './credentials.js';
@@ -71,9 +71,7 @@ export class Identity {
   #read(prefix: string): Promise<string | undefined> {
     const load = (): Promise<string | undefined> =>
       prefix === BY_CERTIFICATE ? this.#byCertificate() : this.#byNamespace(prefix);
-    const reader = this.#readers.get(prefix) ?? sharedCall(load);
-    this.#readers.set(prefix, reader);
-    return reader();
+    return cached(this.#readers, prefix, () => sharedCall(load))();
   }
 
   async #byNamespace(prefix: string): Promise<string | undefined> {

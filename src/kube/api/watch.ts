@@ -21,8 +21,6 @@ export interface Change {
 }
 
 export interface Watch {
-  /** The resource version at which the watch began. */
-  startedAt: string;
   /** Resolves when the watch has ended: with the error if the server refused it, else with undefined. Never rejects. */
   ended: Promise<unknown>;
 }
@@ -109,6 +107,5 @@ export async function watchObjects(
     return undefined;
   }
 
-  const startedAt = from?.metadata.resourceVersion ?? (await list());
-  return { startedAt, ended: keepWatching(startedAt) };
+  return { ended: keepWatching(from?.metadata.resourceVersion ?? (await list())) };
 }

@@ -1,6 +1,6 @@
 // The last look at the cluster before a DELETE.
 import { LRUCache } from 'lru-cache';
-import { MultiMap } from '../../model/core/index.js';
+import { cached, groupBy } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
@@ -50,8 +50,7 @@ export function surveySince(connection: Connection, cluster: string, since = Num
 }
 
 export async function knowledgeOf(keys: string[], claims: GateContext['claims']): Promise<Knowledge> {
-  const found = new MultiMap<Claim>();
-  for (const claim of keys.length > 0 ? await claims(keys) : []) found.add(claim.key, claim);
+  const found = groupBy(keys.length > 0 ? await claims(keys) : [], ({ key }) => key);
   return { claimsOn: (key) => found.at(key), isGone: isKnownGone, now: Date.now() };
 }
 
@@ -87,9 +86,7 @@ const rereads = new WeakMap<Entry, () => Promise<void>>();
 
 /** Brings an object and its owners up to date. Steps that are held by the same object share the requests. */
 function readAgain(survey: Survey, scene: Scene, cause: Entry): Promise<void> {
-  const read = rereads.get(cause) ?? sharedCall(() => refresh(survey, scene, cause));
-  rereads.set(cause, read);
-  return read();
+  return cached(rereads, cause, () => sharedCall(() => refresh(survey, scene, cause)))();
 }
 
 async function refresh(survey: Survey, scene: Scene, cause: Entry): Promise<void> {

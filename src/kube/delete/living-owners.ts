@@ -1,3 +1,4 @@
+import { cached, passingOver } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import { ApiError } from '../api/errors.js';
@@ -14,8 +15,6 @@ import {
 export interface Doom {
   /** The uids of the Namespace or CRD that is being deleted, and of all that it contains. */
   uids: ReadonlySet<string | undefined>;
-  /** Whether the caller deletes this object too. */
-  goesWith?(key: string): boolean;
   claims(keys: string[]): Promise<Claim[]>;
   signal?: AbortSignal;
 }
@@ -26,7 +25,7 @@ export interface Doom {
  */
 export function livingOwnerFinder(
   connection: Connection,
-  { uids, goesWith, claims, signal }: Doom,
+  { uids, claims, signal }: Doom,
 ): (ref: ObjectRef, metadata: Metadata) => Promise<string | undefined> {
   const answers = new Map<string, Promise<string | undefined>>();
 
@@ -37,8 +36,7 @@ export function livingOwnerFinder(
     const namespace = resource.namespaced ? child.namespace : '';
     const ref = { cluster: child.cluster, group, kind: owner.kind, namespace, name: owner.name };
     const live = await connection.get(resource, ref, { metadataOnly: true, signal });
-    if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp || goesWith?.(objectKey(ref)))
-      return undefined;
+    if (live?.metadata.uid !== owner.uid || live.metadata.deletionTimestamp) return undefined;
     const claimed = await claims([objectKey(ref)]);
     if (claimed.length > 0) return claimed.every(({ due }) => due) ? undefined : objectName(ref);
     const isOwned = (live.metadata.ownerReferences?.length ?? 0) > 0;
@@ -55,13 +53,9 @@ export function livingOwnerFinder(
       if (uids.has(owner.uid)) continue;
       // Objects that own each other keep each other alive.
       if (path.includes(owner.uid)) return name;
-      const answer =
-        answers.get(owner.uid) ??
-        // An owner that cannot be read may well be alive.
-        ifLiving(ref, owner, path).catch((error: unknown) =>
-          error instanceof ApiError ? name : Promise.reject(error),
-        );
-      answers.set(owner.uid, answer);
+      // An owner that cannot be read may well be alive.
+      const ifUnread = (error: unknown): string => passingOver(ApiError)(error) ?? name;
+      const answer = cached(answers, owner.uid, () => ifLiving(ref, owner, path).catch(ifUnread));
       if (await answer) return answer;
     }
     return undefined;

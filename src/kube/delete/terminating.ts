@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import type { Cause, Finalizer } from '../../model/core/index.js';
+import { cached } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
-import { builtIn } from '../objects/built-in.js';
+import { NAMESPACES } from '../objects/built-in.js';
 import { conditionsOf, describeCondition } from '../objects/conditions.js';
 import { type LiveObject, NAMESPACE } from '../objects/object.js';
 
@@ -69,8 +70,6 @@ export async function removeFinalizer(
   await connection.patch(resource, metadata, change, signal).catch(ignoring(404, 409));
 }
 
-const NAMESPACES = builtIn('v1', 'Namespace');
-
 const namespaceReads = new LRUCache<string, Promise<LiveObject | undefined>>({ max: 1000, ttl: 500 });
 
 /**
@@ -78,12 +77,8 @@ const namespaceReads = new LRUCache<string, Promise<LiveObject | undefined>>({ m
  * second, so that many steps share one request.
  */
 export async function whyNamespaceCloses(connection: Connection, name: string): Promise<string | undefined> {
-  const key = `${name}/${connection.description}`;
-  let read = namespaceReads.get(key);
-  if (!read) {
-    read = connection.get(NAMESPACES, { name }, { signal: sharedDeadline() }).catch(ignoring(403));
-    namespaceReads.set(key, read);
-  }
-  const namespace = await read;
+  const namespace = await cached(namespaceReads, `${name}/${connection.description}`, () =>
+    connection.get(NAMESPACES, { name }, { signal: sharedDeadline() }).catch(ignoring(403)),
+  );
   return namespace?.metadata.deletionTimestamp && `its Namespace ${name}: ${whyStillThere(namespace)}`;
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { valueAt } from '../../model/core/index.js';
+import { cached, valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import { sharedDeadline } from '../api/shared-call.js';
@@ -27,9 +27,7 @@ export async function isAutoscaled(
 ): Promise<boolean> {
   if (!ref.namespace || valueAt(live, ['spec', 'replicas']) === undefined) return false;
   const place = `${ref.cluster}/${ref.namespace}/${connection.description}`;
-  const list = lists.get(place) ?? listAutoscalers(connection, ref);
-  if (!lists.has(place)) lists.set(place, list);
-  const autoscalers = await list;
+  const autoscalers = await cached(lists, place, () => listAutoscalers(connection, ref));
   // An account that may not list autoscalers can still see who scaled the workload last.
   if (!autoscalers) return wasScaledByController(live);
   const key = autoscalers.get(objectKey(ref));

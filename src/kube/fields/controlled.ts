@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type Json, type JsonPath, valueAt } from '../../model/core/index.js';
+import { formatPointer, type Json, type JsonPath, valueAt } from '../../model/core/index.js';
 import {
   FIELD_MANAGER,
   HELM_MANAGER,
@@ -75,7 +75,7 @@ export function controlledFields(object: KubeObject, ignored: string[] = [], liv
   const own = isSecret(object) ? ignored.map((pointer) => pointer.replace(/^\/stringData\b/, '/data')) : ignored;
   const aggregated = object.kind === 'ClusterRole' && object.aggregationRule ? ['/rules'] : [];
   const bundles = bundlePaths(object).filter((path) => isInjected(object, valueAt(object, path), live));
-  return [...own, ...aggregated, ...filledEntries(object, live), ...bundles.map((path) => `/${path.join('/')}`)];
+  return [...own, ...aggregated, ...filledEntries(object, live), ...bundles.map(formatPointer)];
 }
 
 /** Charts leave entries of a Secret empty for a controller to fill in, such as a webhook's certificate. */

@@ -1,20 +1,17 @@
-import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import { isJsonObject, type Json, type JsonObject, parsePointer } from '../../model/core/index.js';
 import type { KubeObject } from '../objects/object.js';
 
-// A field is named by a JSON pointer (RFC 6901). In addition, the step `*` stands for every entry of a list or map.
-
-const stepsOf = (pointer: string): string[] =>
-  pointer
-    .split('/')
-    .slice(1)
-    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+// In a field's pointer, the step `*` stands for every entry of a list or map.
 
 /**
  * Returns the object with these fields as the live object has them, so that applying it leaves them as they are. A list
  * entry that the live object lacks is new, and stays as it is declared.
  */
 export function withLiveFields(object: KubeObject, live: KubeObject, pointers: string[]): KubeObject {
-  return pointers.reduce<Json>((rest, pointer) => copy(rest, live, stepsOf(pointer)) ?? rest, object) as KubeObject;
+  return pointers.reduce<Json>(
+    (rest, pointer) => copy(rest, live, parsePointer(pointer)) ?? rest,
+    object,
+  ) as KubeObject;
 }
 
 function copy(declared: Json | undefined, live: Json | undefined, [step, ...rest]: string[]): Json | undefined {

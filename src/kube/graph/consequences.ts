@@ -1,5 +1,5 @@
 // What one deletion loses, leaves and risks, as far as the scene tells.
-import { listNames, MultiMap } from '../../model/core/index.js';
+import { groupBy, listNames, type MultiMap } from '../../model/core/index.js';
 import type { Leftover, Risk } from '../../model/plan/index.js';
 import { lossOf } from '../delete/data-loss.js';
 import { leftoverOf } from '../delete/leftover.js';
@@ -38,14 +38,11 @@ export const notesOn = ({ root, taken }: Deletion): string[] =>
     );
 
 /** A StatefulSet's claims, by `namespace/template-name`. */
-function claimsBySet(scene: Scene): MultiMap<Entry> {
-  const index = new MultiMap<Entry>();
-  for (const claim of scene.ofKind('PersistentVolumeClaim')) {
-    const [, stem] = /^(.+)-\d+$/.exec(claim.ref.name) ?? [];
-    if (stem) index.add(`${claim.ref.namespace}/${stem}`, claim);
-  }
-  return index;
-}
+const claimsBySet = (scene: Scene): MultiMap<Entry> =>
+  groupBy(
+    scene.ofKind('PersistentVolumeClaim'),
+    ({ ref }) => /^(.+\/.+)-\d+$/.exec(`${ref.namespace}/${ref.name}`)?.[1],
+  );
 
 export const claimsOfSet = (scene: Scene, { ref, object }: Entry): Entry[] =>
   (kindName(ref) === 'StatefulSet.apps' ? textsAt(object, 'spec.volumeClaimTemplates.metadata.name') : []).flatMap(

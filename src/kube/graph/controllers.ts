@@ -1,5 +1,5 @@
 // Which workload removes a finalizer. Nothing in Kubernetes records that, so each workload's evidence is weighed.
-import { type JsonObject, valueAt } from '../../model/core/index.js';
+import { cached, type JsonObject, valueAt } from '../../model/core/index.js';
 import { isTool } from '../fields/owners.js';
 import { type Entry, remembered, type Scene } from '../live/scene.js';
 import { isCustomResource } from '../objects/kinds.js';
@@ -103,12 +103,11 @@ export const controllersOf = remembered((scene, entry): Map<string, Controllers>
   const found = foreignFinalizers(object.metadata).map((finalizer) => {
     const [writers, itsClass] = [writersOf(object.metadata, finalizer), classOf(scene, entry)];
     const name = scene.derive(namesInGrants).has(ref.name) ? ref.name : '';
-    const id = [kindName(ref), ref.namespace, name, finalizer, writers, itsClass.name, driversOf(scene, entry)].join(
-      ' ',
+    const id = [kindName(ref), ref.namespace, name, finalizer, writers, itsClass.name, driversOf(scene, entry)];
+    const chosen = cached(scene.derive(answers), id.join(' '), () =>
+      choose(scene, entry, finalizer, writers, itsClass),
     );
-    const known = scene.derive(answers);
-    if (!known.has(id)) known.set(id, choose(scene, entry, finalizer, writers, itsClass));
-    return [finalizer, known.get(id) as Controllers] as const;
+    return [finalizer, chosen] as const;
   });
   return new Map(found);
 });

@@ -1,4 +1,6 @@
 // Storage drivers. A volume is unmounted, detached and deleted by workloads that no finalizer or role points to.
+
+import { cached } from '../../model/core/index.js';
 import { type Entry, remembered, type Scene } from '../live/scene.js';
 import { podTemplateOf } from '../objects/kinds.js';
 import { kindName, objectKey } from '../objects/object.js';
@@ -30,11 +32,8 @@ export const driversOf = remembered((scene, entry): string[] => {
 const answers = (): Map<string, Entry[]> => new Map();
 
 /** All workloads of a driver: as a rule a DaemonSet that mounts, and a Deployment that provisions. */
-export function workloadsOfDriver(scene: Scene, driver: string): Entry[] {
-  const known = scene.derive(answers);
-  if (!known.has(driver)) known.set(driver, findWorkloads(scene, driver));
-  return known.get(driver) as Entry[];
-}
+export const workloadsOfDriver = (scene: Scene, driver: string): Entry[] =>
+  cached(scene.derive(answers), driver, () => findWorkloads(scene, driver));
 
 function findWorkloads(scene: Scene, driver: string): Entry[] {
   const all = scene.derive(standingWorkloads);

@@ -39,8 +39,8 @@ export function fateOf(scene: Scene, entry: Entry, known: Knowledge, path: Entry
   const claims = claimsOf(entry, known);
   if (claims.length > 0) {
     if (known.held?.has(entry.key) || !claims.every(({ due }) => due)) return 'stays';
-    if (claims.some(({ comes: turn }) => turn === 'later')) return 'stays';
-    return claims.some(({ comes: turn }) => turn === 'behind') ? 'behind' : 'going';
+    if (claims.some(({ comes }) => comes === 'later')) return 'stays';
+    return claims.some(({ comes }) => comes === 'behind') ? 'behind' : 'going';
   }
   // Objects that own each other keep each other alive.
   if (entry.isPlanned || path.includes(entry)) return 'stays';

@@ -1,5 +1,5 @@
 // The edges of the live cluster: what each object needs, with the evidence.
-import { MultiMap } from '../../model/core/index.js';
+import { groupBy, type MultiMap } from '../../model/core/index.js';
 import { isRecreated } from '../delete/keep.js';
 import { type Entry, remembered, type Scene, stubOf } from '../live/scene.js';
 import { isApiService, isCrd, isCustomResource, WEBHOOK_GROUP } from '../objects/kinds.js';
@@ -183,11 +183,8 @@ export const needsOf = remembered((scene, from): LiveNeed[] => {
 });
 
 function byTarget(scene: Scene): MultiMap<LiveNeed> {
-  const index = new MultiMap<LiveNeed>();
-  for (const entry of scene.entries) {
-    for (const need of needsOf(scene, entry)) index.add(need.to.key, need);
-  }
-  return index;
+  const needs = [...scene.entries].flatMap((entry) => needsOf(scene, entry));
+  return groupBy(needs, ({ to }) => to.key);
 }
 
 export const neededBy = (scene: Scene, { key }: Pick<Entry, 'key'>): LiveNeed[] => scene.derive(byTarget).at(key);

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
+import { cached, cachedRead } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Catalogue } from '../api/discovery.js';
 import { hasCode } from '../api/errors.js';
@@ -26,12 +27,8 @@ type Listing = { entries: Entry[]; gap?: Gap; isPartial?: true };
 /** Broad lists that a step may take over from the plan, or from an earlier step. */
 const recent = new WeakMap<Connection, LRUCache<string, Listing | Catalogue>>();
 
-function recentOf(connection: Connection): LRUCache<string, Listing | Catalogue> {
-  const cache =
-    recent.get(connection) ?? new LRUCache({ max: 20_000, ttl: 10_000, ttlResolution: 0, ttlAutopurge: true });
-  recent.set(connection, cache);
-  return cache;
-}
+const recentOf = (connection: Connection): LRUCache<string, Listing | Catalogue> =>
+  cached(recent, connection, () => new LRUCache({ max: 20_000, ttl: 10_000, ttlResolution: 0, ttlAutopurge: true }));
 
 /** Reads as much of a cluster as some deletions concern, each list once. A list that fails is tried again when next wanted. */
 export class Survey {
@@ -174,13 +171,7 @@ export class Survey {
   }
 
   #once<T>(id: string, load: () => Promise<T>): Promise<T> {
-    let result = this.#reads.get(id) as Promise<T> | undefined;
-    if (!result) {
-      result = load();
-      this.#reads.set(id, result);
-      result.catch(() => this.#reads.delete(id));
-    }
-    return result;
+    return cachedRead(this.#reads, id, load) as Promise<T>;
   }
 }
 

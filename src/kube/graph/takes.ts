@@ -1,8 +1,8 @@
 // What goes when an object is deleted, without being an orphan itself.
-import { MultiMap } from '../../model/core/index.js';
+import { groupBy, type MultiMap } from '../../model/core/index.js';
 import { isDeployed } from '../fields/owners.js';
 import { type Entry, remembered, type Scene, uidOf } from '../live/scene.js';
-import { isApiService, WEBHOOK_GROUP, WEBHOOK_KINDS } from '../objects/kinds.js';
+import { WEBHOOK_GROUP, WEBHOOK_KINDS } from '../objects/kinds.js';
 import { kindName, objectKey } from '../objects/object.js';
 import { annotationsOf, textAt } from '../objects/paths.js';
 import { callsOf } from '../order/api-extensions.js';
@@ -49,14 +49,8 @@ const registrarsOf = remembered((scene, entry): Entry[] => {
   );
 });
 
-function registrations(scene: Scene): MultiMap<Entry> {
-  const index = new MultiMap<Entry>();
-  for (const entry of scene.ofKind(...REGISTRATION_KINDS)) {
-    if (isApiService(entry.ref) && callsOf(entry).length === 0) continue;
-    for (const workload of registrarsOf(scene, entry)) index.add(workload.key, entry);
-  }
-  return index;
-}
+const registrations = (scene: Scene): MultiMap<Entry> =>
+  groupBy(scene.ofKind(...REGISTRATION_KINDS), (entry) => registrarsOf(scene, entry).map(({ key }) => key));
 
 /** The volume that a running driver deletes once this claim is gone. */
 function volumeOf(scene: Scene, claim: Entry): Entry[] {

@@ -1,6 +1,6 @@
 // Dry runs of deletions. A webhook that is down lets a DELETE pass and then refuses the finalizer's removal, so both are tried.
 import pLimit from 'p-limit';
-import { counted } from '../../model/core/index.js';
+import { at, counted, groupBy } from '../../model/core/index.js';
 import type { Risk } from '../../model/plan/index.js';
 import { type Connection, objectPath } from '../api/connection.js';
 import { ApiError, briefMessage, hasCode } from '../api/errors.js';
@@ -133,16 +133,12 @@ function doubtsAbout(scene: Scene, untried: Trial[]): Denial[] {
     const rules = objectsAt(entry.object, isPolicy ? 'spec.matchConstraints.resourceRules' : 'webhooks.rules');
     return { entry, intercepted: interceptedBy({ rules }, ['DELETE']) };
   });
-  const kinds = new Map<string, { first: Trial; count: number }>();
-  for (const trial of untried) {
-    const kind = kinds.get(kindName(trial.entry.ref)) ?? { first: trial, count: 0 };
-    kinds.set(kindName(trial.entry.ref), { ...kind, count: kind.count + 1 });
-  }
-  return [...kinds.values()].flatMap(({ first: { key, entry }, count }) => {
+  return [...groupBy(untried, ({ entry }) => kindName(entry.ref)).values()].flatMap((ofKind) => {
+    const { key, entry } = at(ofKind, 0);
     const patterns = patternsFor(entry.ref, () => entry.resource.plural);
     const judge = judges.find(({ intercepted }) => patterns.some((pattern) => intercepted.has(pattern)));
     const reason =
-      judge && `${nameOf(judge.entry)} may refuse it: ${counted(count, 'deletion')} of this kind went untried`;
+      judge && `${nameOf(judge.entry)} may refuse it: ${counted(ofKind.length, 'deletion')} of this kind went untried`;
     return reason ? { key, reason, isCertain: false } : [];
   });
 }

@@ -1,5 +1,5 @@
 // The workloads that may be controllers: what each is called, and what it may do.
-import { type JsonObject, MultiMap, valueAt } from '../../model/core/index.js';
+import { groupBy, type JsonObject, type MultiMap, valueAt } from '../../model/core/index.js';
 import { type Entry, remembered, type Scene } from '../live/scene.js';
 import { isTrue } from '../objects/conditions.js';
 import { isCustomResource, podTemplateOf, RBAC_GROUP } from '../objects/kinds.js';
@@ -71,12 +71,7 @@ export const profileOf = remembered((_, workload): Profile => {
   return { names: [...new Set(names.filter(Boolean).map((name) => name.toLowerCase()))], images, settings };
 });
 
-function bindingsBySubject(scene: Scene): MultiMap<Entry> {
-  const index = new MultiMap<Entry>();
-  for (const binding of scene.ofKind(...BINDING_KINDS))
-    for (const name of subjectsOf(binding)) index.add(name, binding);
-  return index;
-}
+const bindingsBySubject = (scene: Scene): MultiMap<Entry> => groupBy(scene.ofKind(...BINDING_KINDS), subjectsOf);
 
 export const bindingsFor = (scene: Scene, identities: string[]): Entry[] => [
   ...new Set(identities.flatMap((identity) => scene.derive(bindingsBySubject).at(identity))),

@@ -1,5 +1,6 @@
 import { valueAt } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
+import { placed } from '../objects/declared.js';
 import { asHookMember, hookRef, type ObjectMember } from '../objects/member.js';
 import { type KubeObject, type LiveObject, type ObjectRef, objectKey, type Target } from '../objects/object.js';
 import { wasHook } from './objects.js';
@@ -48,8 +49,7 @@ export class HookRecords {
   save(hook: KubeObject, place: Omit<ObjectRef, 'cluster'>, uid?: string): Promise<void> {
     const { cluster, context } = this.target;
     const ref = { ...place, cluster };
-    const { namespace: _, ...metadata } = hook.metadata;
-    const object = { ...hook, metadata: { ...metadata, ...(ref.namespace && { namespace: ref.namespace }) } };
+    const object = placed(hook, ref.namespace);
     const member = asHookMember({ key: objectKey(ref), ref, object, context, item: this.item }, this.step.key);
     return this.step.unit.saveHook(objectKey(hookRef(ref, hook)), { ...member, uid });
   }

@@ -1,4 +1,5 @@
 import type { ThingRecord } from '../../model/core/index.js';
+import { cached } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, requireInScope, scopeProblems } from '../../model/input/index.js';
 import { connectKube } from '../api/connect.js';
 import type { Connection } from '../api/connection.js';
@@ -30,11 +31,9 @@ const targets = new WeakMap<ExpandContext, Map<string | undefined, Promise<ItemT
 
 /** Resolves an item's context to a cluster. Each context is asked for its cluster's id once for each plan. */
 export function targetFor(itemContext: string | undefined, plan: ExpandContext): Promise<ItemTarget> {
-  const known = targets.get(plan) ?? new Map<string | undefined, Promise<ItemTarget>>();
+  const known = cached(targets, plan, () => new Map());
   const context = itemContext ?? plan.context;
-  const target = known.get(context) ?? findInScope(context, plan);
-  targets.set(plan, known.set(context, target));
-  return target;
+  return cached(known, context, () => findInScope(context, plan));
 }
 
 async function findInScope(context: string | undefined, plan: ExpandContext): Promise<ItemTarget> {

@@ -1,9 +1,10 @@
+import { cached } from '../../model/core/index.js';
 import { confirmCluster } from '../api/connect.js';
 import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { hasCode, ignoring } from '../api/errors.js';
 import { abortable, sharedCall, sharedDeadline } from '../api/shared-call.js';
-import { builtIn } from '../objects/built-in.js';
+import { DEFINITIONS } from '../objects/built-in.js';
 import { definedBy } from '../objects/definition.js';
 import { type GroupKind, kindName, type LiveObject, type ObjectRef } from '../objects/object.js';
 
@@ -50,16 +51,10 @@ export async function findKind(
   return undefined;
 }
 
-const DEFINITIONS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
-
 const definitionLists = new WeakMap<Connection, () => Promise<LiveObject[] | undefined>>();
 
 async function definitionsIn(connection: Connection): Promise<LiveObject[]> {
-  const list =
-    definitionLists.get(connection) ??
-    sharedCall(() =>
-      connection.list(DEFINITIONS, { metadataOnly: true, signal: sharedDeadline() }).catch(ignoring(403)),
-    );
-  definitionLists.set(connection, list);
-  return (await list()) ?? [];
+  const list = () =>
+    connection.list(DEFINITIONS, { metadataOnly: true, signal: sharedDeadline() }).catch(ignoring(403));
+  return (await cached(definitionLists, connection, () => sharedCall(list))()) ?? [];
 }

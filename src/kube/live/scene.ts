@@ -1,4 +1,4 @@
-import { MultiMap } from '../../model/core/index.js';
+import { cached, groupBy, type MultiMap } from '../../model/core/index.js';
 import type { Resource } from '../api/discovery.js';
 import { pluralOf } from '../objects/built-in.js';
 import { type GroupKind, type KubeObject, kindName, type ObjectRef, objectKey, objectName } from '../objects/object.js';
@@ -93,30 +93,18 @@ export class Scene {
 
   /** Computes an index of the scene once. `compute` is the key, so it must be the same function each time. */
   derive<T>(compute: (scene: Scene) => T): T {
-    if (!this.#derived.has(compute)) this.#derived.set(compute, compute(this));
-    return this.#derived.get(compute) as T;
+    return cached(this.#derived, compute, () => compute(this)) as T;
   }
 }
 
 /** Makes a function of a scene and one of its entries that computes each answer once. */
 export function remembered<T>(compute: (scene: Scene, entry: Entry) => T): (scene: Scene, entry: Entry) => T {
   const answers = (): Map<Entry, T> => new Map();
-  return (scene, entry) => {
-    const known = scene.derive(answers);
-    if (!known.has(entry)) known.set(entry, compute(scene, entry));
-    return known.get(entry) as T;
-  };
+  return (scene, entry) => cached(scene.derive(answers), entry, () => compute(scene, entry));
 }
 
-const indexBy =
-  (keysOf: (entry: Entry) => string[]) =>
-  (scene: Scene): MultiMap<Entry> => {
-    const index = new MultiMap<Entry>();
-    for (const entry of scene.entries) for (const key of keysOf(entry)) index.add(key, entry);
-    return index;
-  };
-
-const byKind = indexBy(({ ref }) => [kindName(ref)]);
-const byName = indexBy(({ ref }) => [ref.name]);
-const byOwner = indexBy(({ object }) => object.metadata.ownerReferences?.map(({ uid }) => uid) ?? []);
+const byKind = ({ entries }: Scene): MultiMap<Entry> => groupBy(entries, ({ ref }) => kindName(ref));
+const byName = ({ entries }: Scene): MultiMap<Entry> => groupBy(entries, ({ ref }) => ref.name);
+const byOwner = ({ entries }: Scene): MultiMap<Entry> =>
+  groupBy(entries, ({ object }) => object.metadata.ownerReferences?.map(({ uid }) => uid));
 const byUid = (scene: Scene): Map<string, Entry> => new Map([...scene.entries].map((entry) => [uidOf(entry), entry]));

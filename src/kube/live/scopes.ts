@@ -1,7 +1,8 @@
-import { valueAt } from '../../model/core/index.js';
+import { passingOver, valueAt } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { ApiError } from '../api/errors.js';
 import { isClusterScoped } from '../objects/built-in.js';
+import { placed } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isCrd } from '../objects/kinds.js';
 import { type GroupKind, type KubeObject, kindName, kindOf, parseObjectKey, refOf } from '../objects/object.js';
@@ -56,12 +57,24 @@ export async function learnKinds(
 async function askCluster({ connection }: ItemTarget, of: GroupKind & { version: string }): Promise<KindInfo> {
   if (isClusterScoped(of)) return { namespaced: false };
   // An unavailable API group is no error here, because this run may be the one that repairs it.
-  const resource = await connection?.discovery
-    .anyVersion(of)
-    .catch((error: unknown) => (error instanceof ApiError ? undefined : Promise.reject(error)));
+  const resource = await connection?.discovery.anyVersion(of).catch(passingOver(ApiError));
   if (!resource) return {};
   return {
     namespaced: resource.namespaced,
     definition: of.group.includes('.') ? `${resource.plural}.${of.group}` : undefined,
   };
+}
+
+/**
+ * The object in its own Namespace, or else in `namespace`. A kind that the cluster does not know yet is assumed to have
+ * Namespaces. If that is wrong, the apply leaves the namespace out, and the next run corrects the record by its uid.
+ */
+export function placedBy(
+  kinds: Map<string, KindInfo>,
+  cluster: string,
+  object: KubeObject,
+  namespace: string,
+): KubeObject {
+  const isClusterScoped = kinds.get(kindKey(cluster, kindOf(object)))?.namespaced === false;
+  return placed(object, isClusterScoped ? '' : object.metadata.namespace || namespace);
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { type JsonObject, valueAt } from '../../model/core/index.js';
+import { cached, type JsonObject, valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import { PODS } from '../objects/built-in.js';
 import { conditionOf, describeCondition, isTrue } from '../objects/conditions.js';
@@ -22,9 +22,7 @@ export function whyPodIsNotReady(
 ): Promise<string | undefined> {
   const { namespace, name } = workload.metadata;
   const key = [connection.description, workload.kind, namespace, name].join('/');
-  const answer = answers.get(key) ?? findUnready(connection, workload, signal).catch(() => undefined);
-  answers.set(key, answer, { noUpdateTTL: true });
-  return answer;
+  return cached(answers, key, () => findUnready(connection, workload, signal).catch(() => undefined));
 }
 
 async function findUnready(

@@ -46,3 +46,6 @@ export function builtIn(apiVersion: string, kind: string): Resource {
 export const JOBS = builtIn('batch/v1', 'Job');
 export const PODS = builtIn('v1', 'Pod');
 export const SECRETS = builtIn('v1', 'Secret');
+
+export const NAMESPACES = builtIn('v1', 'Namespace');
+export const DEFINITIONS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');

@@ -1,8 +1,18 @@
 import type { JsonObject, JsonPath } from '../../model/core/index.js';
+import { groupBy } from '../../model/core/index.js';
 import type { Thing } from '../../model/input/index.js';
 import { whyKept } from '../delete/keep.js';
 import { markerOf } from '../delete/markers.js';
-import { factsOf, type KubeObject, type ObjectRef, type ObjectSpec, objectKey, objectName } from './object.js';
+import {
+  factsOf,
+  type KubeObject,
+  kindName,
+  kindOf,
+  type ObjectRef,
+  type ObjectSpec,
+  objectKey,
+  objectName,
+} from './object.js';
 
 /** An object of the input, with its cluster and namespace resolved. */
 export interface InputObject {
@@ -40,4 +50,17 @@ export function thingOf(declared: InputObject): Thing<ObjectSpec> {
     ...(markerOf(object.metadata, 'confirm') && { onOrphan: 'confirm' }),
     ...(note && { onOrphan: 'abandon', note }),
   };
+}
+
+/** The object in the namespace that it is applied to. That is empty for a kind without namespaces. */
+export function placed(object: KubeObject, namespace: string): KubeObject {
+  const { namespace: _, ...metadata } = object.metadata;
+  return { ...object, metadata: namespace ? Object.assign(metadata, { namespace }) : metadata };
+}
+
+/** The names of the kinds that more than one API group has among these objects. */
+export function sharedKindNames(objects: KubeObject[]): Set<string> {
+  const kinds = new Map(objects.map(kindOf).map((kind) => [kindName(kind), kind]));
+  const byName = groupBy(kinds.values(), ({ kind }) => kind);
+  return new Set([...byName.keys()].filter((name) => byName.at(name).length > 1));
 }

@@ -1,28 +1,25 @@
-import { isJsonObject, type Json, type JsonObject } from '../../model/core/index.js';
+import { cached, isJsonObject, type Json, type JsonObject, type JsonPath, parsePath } from '../../model/core/index.js';
 
 // Order is inferred before any server has validated an object, so a field of the wrong shape reads as absent.
 
-/** The values at a dotted path. A list, on the way or at the end, stands for each of its entries. */
+/** The values at a path such as `spec.ports.name`. A list, on the way or at the end, stands for each of its entries. */
 function valuesAt(root: Json | undefined, path: string): Json[] {
   const found: Json[] = [];
   collect(root, stepsOf(path), 0, found);
   return found;
 }
 
-function collect(value: Json | undefined, steps: string[], depth: number, found: Json[]): void {
+function collect(value: Json | undefined, steps: JsonPath, depth: number, found: Json[]): void {
   const step = steps[depth];
   if (Array.isArray(value)) for (const entry of value) collect(entry, steps, depth, found);
   else if (step === undefined) found.push(value ?? null);
   else if (isJsonObject(value)) collect(value[step], steps, depth + 1, found);
 }
 
-/** A cache of split paths. Splitting them for each object would take much of the time of inference. */
-const splitPaths = new Map<string, string[]>();
+/** A cache of parsed paths. Parsing them for each object would take much of the time of inference. */
+const splitPaths = new Map<string, JsonPath>();
 
-function stepsOf(path: string): string[] {
-  if (!splitPaths.has(path)) splitPaths.set(path, path.split('.'));
-  return splitPaths.get(path) as string[];
-}
+const stepsOf = (path: string): JsonPath => cached(splitPaths, path, () => parsePath(path) as JsonPath);
 
 export const objectsAt = (root: Json | undefined, path: string): JsonObject[] =>
   valuesAt(root, path).filter(isJsonObject);

@@ -1,7 +1,12 @@
 import { PermanentError, valueAt } from '../../model/core/index.js';
+import type { Connection } from '../api/connection.js';
+import type { Resource } from '../api/discovery.js';
 import { isUnchanged, statusHasSeen } from '../ready/baseline.js';
-import { byConditions, type Expectation, mayYetReact, UNSEEN } from '../ready/custom.js';
+import { byConditions, byHealth, type Expectation, mayYetReact, UNSEEN } from '../ready/custom.js';
+import type { Health } from '../ready/health.js';
+import { readPromised } from '../ready/promises.js';
 import { type Condition, conditionOf, describeCondition } from './conditions.js';
+import { isCustomResource } from './kinds.js';
 import { type KubeObject, kindName, kindOf } from './object.js';
 
 type Check = (live: KubeObject, expectation: Expectation) => string | undefined;
@@ -14,6 +19,17 @@ export function whyNotReady(live: KubeObject, expectation: Expectation = {}): st
   const check = CHECKS.get(kindName(kindOf(live)));
   if (statusHasSeen(live, check ? undefined : expectation.before) === false) return UNSEEN;
   return (check ?? byConditions)(live, expectation);
+}
+
+/** Like `whyNotReady`, by the item's health rule or else with what the object's CRD promises. */
+export async function whyNotHealthy(
+  { connection, resource, signal }: { connection: Connection; resource: Resource; signal?: AbortSignal },
+  live: KubeObject,
+  { health, before, isAwaited }: Omit<Expectation, 'promised'> & { health?: Health },
+): Promise<string | undefined> {
+  if (health) return byHealth(live, health, before);
+  const promised = isCustomResource(resource) ? await readPromised(connection, resource, signal) : undefined;
+  return whyNotReady(live, { before, isAwaited, promised });
 }
 
 const count = (live: KubeObject, field: string): number => Number(valueAt(live, ['status', field]) ?? 0);

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../model/core/index.js';
+import { cached } from '../../model/core/index.js';
 import type { InputObject } from '../objects/declared.js';
 import { isService, podTemplateOf } from '../objects/kinds.js';
 import { type ObjectRef, objectKey } from '../objects/object.js';
@@ -36,12 +37,8 @@ export class Backends<Item extends Pick<InputObject, 'key' | 'ref' | 'object'> =
 
   of(service: ObjectRef): Item[] {
     const key = objectKey(service);
-    let workloads = this.#found.get(key);
-    if (!workloads) {
-      const matchLabels = this.#selectors.get(key) ?? {};
-      workloads = Object.keys(matchLabels).length > 0 ? this.#workloads.select(service.namespace, { matchLabels }) : [];
-      this.#found.set(key, workloads);
-    }
-    return workloads;
+    const matchLabels = this.#selectors.get(key) ?? {};
+    if (Object.keys(matchLabels).length === 0) return [];
+    return cached(this.#found, key, () => this.#workloads.select(service.namespace, { matchLabels }));
   }
 }

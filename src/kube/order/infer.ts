@@ -1,13 +1,16 @@
-import { type Edge, MultiMap, type Problem } from '../../model/core/index.js';
+import { type Edge, groupBy, type MultiMap, type Problem } from '../../model/core/index.js';
+import type { ExpandContext } from '../../model/input/index.js';
 import type { InputObject } from '../objects/declared.js';
+import { mayServe } from '../objects/kinds.js';
 import { kindName, objectKey } from '../objects/object.js';
 import { annotationsOf } from '../objects/paths.js';
 import { linkAnnotationReferences } from './annotation-references.js';
-import { linkApiExtensions } from './api-extensions.js';
+import { callsOf, linkApiExtensions } from './api-extensions.js';
 import { linkChangeRules } from './change-rules.js';
 import { conventionsOf } from './conventions.js';
 import { Ordering } from './ordering.js';
 import { linkRbac } from './rbac.js';
+import { lastDeclared, recordedObjects } from './recorded.js';
 import { referencesOf } from './references.js';
 import { resourceNames } from './resource-names.js';
 import { linkSyncWaves } from './sync-waves.js';
@@ -37,8 +40,7 @@ export function inferOrder(
   const orderings = [...byCluster(declared)].map(([cluster, objects]) => {
     const ordering = new Ordering(`${installation} ${cluster}`);
     const resourceOf = resourceNames(objects);
-    const named = new MultiMap<Pick<InputObject, 'ref'>>();
-    for (const object of [...objects, ...recordedIn.at(cluster)]) named.add(object.ref.name, object);
+    const named = groupBy([...objects, ...recordedIn.at(cluster)], ({ ref }) => ref.name);
     for (const object of objects) {
       const references = [...referencesOf(object), ...conventionsOf(object, (name) => named.at(name))];
       for (const { target, link } of references) ordering.link(object.key, [objectKey(target)], link);
@@ -59,11 +61,8 @@ export function inferOrder(
   };
 }
 
-export function byCluster<T extends Pick<InputObject, 'ref'>>(objects: T[]): MultiMap<T> {
-  const clusters = new MultiMap<T>();
-  for (const object of objects) clusters.add(object.ref.cluster, object);
-  return clusters;
-}
+const byCluster = <T extends Pick<InputObject, 'ref'>>(objects: T[]): MultiMap<T> =>
+  groupBy(objects, ({ ref }) => ref.cluster);
 
 /** Makes a token Secret depend on its ServiceAccount, because the control plane deletes a token that has none. */
 function linkToken({ key, ref, object }: InputObject, ordering: Ordering): void {
@@ -71,4 +70,20 @@ function linkToken({ key, ref, object }: InputObject, ordering: Ordering): void 
   if (typeof name !== 'string') return;
   const account = objectKey({ ...ref, kind: 'ServiceAccount', name });
   ordering.link(key, [account], { inferred: 'reference', why: 'is a token of this ServiceAccount' });
+}
+
+/**
+ * Like `inferOrder`, with the orphans of the inventory. `kept` lists recorded objects that are not declared but are no
+ * orphans, such as earlier versions of a versioned resource.
+ */
+export async function orderObjects(
+  declared: InputObject[],
+  kept: string[],
+  context: ExpandContext,
+): Promise<InferredOrder> {
+  const staying = new Set([...kept, ...declared.map(({ key }) => key)]);
+  const orphans = recordedObjects(context).filter(({ record }) => !staying.has(record.key));
+  const hasCallers = orphans.length > 0 && declared.some((object) => callsOf(object).length > 0);
+  const backends = await lastDeclared(hasCallers ? orphans.filter(({ ref }) => mayServe(ref)) : [], context);
+  return inferOrder(context.installation, declared, backends, orphans);
 }

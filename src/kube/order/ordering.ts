@@ -1,4 +1,4 @@
-import { type Edge, MultiMap, type Problem } from '../../model/core/index.js';
+import { cached, type Edge, MultiMap, type Problem } from '../../model/core/index.js';
 import { hashOf } from '../../support/index.js';
 
 /** An edge without its target. */
@@ -35,17 +35,13 @@ export class Ordering {
    */
   bundle(name: string, link: Link, members: () => string[]): string[] {
     const id = `${name} ${strengthOf(link)}`;
-    let keys = this.#bundles.get(id);
-    if (!keys) {
-      keys = [...new Set(members())];
-      if (keys.length > DIRECT_TARGETS) {
-        const key = `group:${hashOf([this.scope, id])}`;
-        this.groups.push({ key, name, edges: keys.map((to) => ({ to, ...link })) });
-        keys = [key];
-      }
-      this.#bundles.set(id, keys);
-    }
-    return keys;
+    return cached(this.#bundles, id, () => {
+      const keys = [...new Set(members())];
+      if (keys.length <= DIRECT_TARGETS) return keys;
+      const key = `group:${hashOf([this.scope, id])}`;
+      this.groups.push({ key, name, edges: keys.map((to) => ({ to, ...link })) });
+      return [key];
+    });
   }
 
   /** Links `from` to every member of a set, with a bounded number of edges. */

@@ -1,4 +1,4 @@
-import { MultiMap } from '../../model/core/index.js';
+import { groupBy, MultiMap } from '../../model/core/index.js';
 import type { InputObject } from '../objects/declared.js';
 import { definedBy } from '../objects/definition.js';
 import { isContainer, isCrd } from '../objects/kinds.js';
@@ -20,8 +20,7 @@ export function linkSyncWaves(objects: InputObject[], ordering: Ordering): void 
   const waved = new Set(objects.filter(hasWave).map(({ item }) => item));
   const members = objects.filter(({ item }) => waved.has(item));
   const waves = wavesOf(members, ordering);
-  const byItem = new MultiMap<InputObject>();
-  for (const declared of members) byItem.add(declared.item ?? '', declared);
+  const byItem = groupBy(members, ({ item = '' }) => item);
   for (const [item, own] of byItem) chain(own, waves, item && ` of ${item}`, { optional: true }, ordering);
   if (waved.size > 1) chain(members, waves, '', { inferred: 'guess', only: 'delete' }, ordering);
 }

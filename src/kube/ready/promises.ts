@@ -1,18 +1,17 @@
 // What a CRD says about the status that objects of its kind will get.
 import { LRUCache } from 'lru-cache';
-import { type Json, valueAt } from '../../model/core/index.js';
+import { cached, cachedRead, type Json, valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { abortable, sharedDeadline } from '../api/shared-call.js';
-import { builtIn } from '../objects/built-in.js';
+import { DEFINITIONS } from '../objects/built-in.js';
 import type { KubeObject } from '../objects/object.js';
 import { objectsAt } from '../objects/paths.js';
 
 /** `ready`: a `Ready` condition. `status`: perhaps some status. `nothing`: the objects cannot have one. */
 export type Promised = 'ready' | 'status' | 'nothing';
 
-const DEFINITIONS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 const READY_COLUMN = /conditions\[\?\(@\.type\s*==\s*["']Ready["']\)\]/;
 const CACHED = { max: 200, ttl: 5000 };
 
@@ -38,21 +37,14 @@ const known = new WeakMap<Connection, LRUCache<string, Promise<Promised>>>();
 
 /** An aggregated API has no CRD, and an account may not be allowed to read one. Either may write a status. */
 export function readPromised(connection: Connection, resource: Resource, signal?: AbortSignal): Promise<Promised> {
-  const cache = known.get(connection) ?? new LRUCache(CACHED);
-  known.set(connection, cache);
+  const cache = cached(known, connection, () => new LRUCache(CACHED));
   const name = `${resource.plural}.${resource.group}`;
   const key = `${name}/${resource.version}`;
   const read = async (): Promise<Promised> => {
     const crd = await connection.get(DEFINITIONS, { name }, { signal: sharedDeadline() }).catch(ignoring(403));
     return crd ? promisedBy(crd, resource.version) : 'status';
   };
-  let promised = cache.get(key);
-  if (!promised) {
-    promised = read();
-    cache.set(key, promised);
-    promised.catch(() => cache.delete(key));
-  }
-  return abortable(promised, signal, `the CRD ${name} cannot be read`);
+  return abortable(cachedRead(cache, key, read), signal, `the CRD ${name} cannot be read`);
 }
 
 /** Call it once a CRD has changed. */

@@ -1,8 +1,9 @@
-import { MultiMap } from '../../model/core/index.js';
+import { cached, MultiMap } from '../../model/core/index.js';
 import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
 import type { InputObject } from '../objects/declared.js';
-import { type ObjectSpec, parseObjectKey, refOf } from '../objects/object.js';
+import { isService } from '../objects/kinds.js';
+import { type ObjectSpec, parseObjectKey, refOf, type Target } from '../objects/object.js';
 import { deletionsBeforeUpserts, hasChangeAnnotations } from '../order/change-rules.js';
 import { addressesOf, addressHolders } from './addresses.js';
 
@@ -16,10 +17,10 @@ export async function findBlockers(
 ): Promise<MultiMap<Blocker>> {
   const blockers = new MultiMap<Blocker>();
   if (context.orphans.length === 0) return blockers;
-  const holderOf = addressFinder(context);
+  const holders = new Map<string, Promise<Map<string, string>>>();
   for (const { key, spec } of applies) {
     for (const address of addressesOf(spec.object)) {
-      const holder = await holderOf(spec, address);
+      const holder = (await cached(holders, spec.cluster, () => orphansByAddress(spec, context))).get(address);
       if (holder) blockers.add(key, { key: holder, why: `takes its ${address}`, address });
     }
   }
@@ -36,26 +37,10 @@ export async function findBlockers(
   return blockers;
 }
 
-/**
- * Returns a function that gives the key of the orphan that has an address now.
- * The live Services count, since the server may have chosen their addresses.
- */
-function addressFinder({
-  orphans,
-}: PreflightContext): (
-  target: Pick<ObjectSpec, 'cluster' | 'context'>,
-  address: string,
-) => Promise<string | undefined> {
-  const byCluster = new Map<string, Promise<Map<string, string>>>();
-  const read = async (target: Pick<ObjectSpec, 'cluster' | 'context'>): Promise<Map<string, string>> => {
-    const services = orphans
-      .flatMap(({ key }) => parseObjectKey(key) ?? [])
-      .filter(({ cluster, group, kind }) => cluster === target.cluster && group === '' && kind === 'Service');
-    return addressHolders(await connectTo(target), services);
-  };
-  return async (target, address) => {
-    const holders = byCluster.get(target.cluster) ?? read(target);
-    byCluster.set(target.cluster, holders);
-    return (await holders).get(address);
-  };
+/** By address, the key of the orphan that has it now. The live Services count, since the server may have chosen it. */
+async function orphansByAddress(target: Target, { orphans }: PreflightContext): Promise<Map<string, string>> {
+  const services = orphans
+    .flatMap(({ key }) => parseObjectKey(key) ?? [])
+    .filter((ref) => ref.cluster === target.cluster && isService(ref));
+  return addressHolders(await connectTo(target), services);
 }

@@ -1,3 +1,4 @@
+import { cached } from '../../model/core/index.js';
 import type { PlannedApply, PreflightContext } from '../../model/input/index.js';
 import { isWorkload } from '../delete/propagation.js';
 import { kindKey } from '../live/scopes.js';
@@ -121,8 +122,6 @@ export class EarlierSteps {
   }
 
   #follows(key: string, name: string, isCause: (key: string) => boolean): boolean {
-    const followers = this.#followers.get(name) ?? this.#context.following(isCause);
-    this.#followers.set(name, followers);
-    return followers.has(key);
+    return cached(this.#followers, name, () => this.#context.following(isCause)).has(key);
   }
 }

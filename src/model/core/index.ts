@@ -1,3 +1,5 @@
+export { cached, cachedRead } from './cached.js';
+export { catching, passingOver } from './catching.js';
 export { type Cause, causeOf, type Finalizer, isCause, withCause } from './cause.js';
 export { breakCycles } from './cycles.js';
 export { EDGE_RANK, type Edge, forDeletion, holds } from './edge.js';
@@ -41,7 +43,7 @@ export {
 export { formatBytes, formatCount, LIMITS, TOO_MANY_ITEMS } from './limits.js';
 export { groupBy, MultiMap } from './multimap.js';
 export { counted, listNames, pickByName } from './names.js';
-export { formatPath, parsePath } from './path-syntax.js';
+export { formatPath, formatPointer, parsePath, parsePointer } from './path-syntax.js';
 export { isPermanent, looksLikeBug, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export { isSecretName } from './secret-name.js';

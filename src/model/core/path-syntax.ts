@@ -22,3 +22,13 @@ export function formatPath(path: readonly PropertyKey[]): string {
   );
   return steps.join('').replace(/^\./, '');
 }
+
+/** A path as a JSON pointer (RFC 6901), which is how `ignoreFields` takes it, as Flux and Argo CD do. */
+export const formatPointer = (path: JsonPath): string =>
+  path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+
+export const parsePointer = (pointer: string): string[] =>
+  pointer
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));

@@ -9,7 +9,7 @@ import {
   WorkflowFailedError,
   type WorkflowHandle,
 } from '@temporalio/client';
-import { InterruptedError, PermanentError } from '../../model/core/index.js';
+import { InterruptedError, PermanentError, passingOver } from '../../model/core/index.js';
 import { durationMs } from '../../model/input/index.js';
 import { ACTIVITY_WORKFLOW, type ActivityCall } from '../../model/run/index.js';
 import { hashOf, poll } from '../../support/index.js';
@@ -94,11 +94,8 @@ async function startUnlessBusy(
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   }
-  await resultOf(client.workflow.getHandle(where.workflowId), AbortSignal.any([step.signal, stop])).catch(
-    (error: unknown) => {
-      if (!(error instanceof WorkflowFailedError)) throw error;
-    },
-  );
+  const earlier = client.workflow.getHandle(where.workflowId);
+  await resultOf(earlier, AbortSignal.any([step.signal, stop])).catch(passingOver(WorkflowFailedError));
   return undefined;
 }
 

@@ -11,7 +11,7 @@ import {
   SECRETS,
   targetFor,
 } from '../../kube/index.js';
-import { at, type JsonObject, MultiMap } from '../../model/core/index.js';
+import { at, catching, groupBy, type JsonObject } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, escapePlaceholders, type Thing } from '../../model/input/index.js';
 import { crdHandleOf } from './members/crds.js';
 import { declareIn } from './members/declare.js';
@@ -34,20 +34,14 @@ export async function discoverReleases(given: JsonObject, context: ExpandContext
   const source = sourceSchema.safeParse(given).data;
   if (!source)
     return refusal('Name each release as RELEASE or NAMESPACE/RELEASE, in { releases }, or give { all: true }');
-  const target = await targetFor(undefined, context).catch((error: unknown) => {
-    if (error instanceof KubeconfigError) return error;
-    throw error;
-  });
+  const target = await targetFor(undefined, context).catch(catching(KubeconfigError));
   if (target instanceof Error) return refusal(target.message);
   const named =
     'all' in source ? await allReleases(target, context) : source.releases.map((text) => parse(text, target));
-  const wanted = [
-    ...new Map(named.map((each) => [releaseKey({ ...each, ...target, namespace: each.namespace }), each])),
-  ];
-  const namesakes = new MultiMap<Named>();
-  for (const [, each] of wanted) namesakes.add(each.release, each);
+  const wanted = new Map(named.map((each) => [releaseKey({ ...each, cluster: target.cluster }), each]));
+  const namesakes = groupBy(wanted.values(), ({ release }) => release);
   const taken = new Set([...context.recorded.values()].map(({ name }) => name));
-  const claims = (await context.foreignClaims?.(wanted.map(([key]) => key))) ?? [];
+  const claims = (await context.foreignClaims?.([...wanted.keys()])) ?? [];
 
   const outcomes = await pLimit(8).map(wanted, async ([key, { namespace, release }]) => {
     const where = { cluster: target.cluster, context: target.context, namespace, release };

@@ -1,6 +1,7 @@
 // What can be told of a chart without rendering it.
 
 import { unpackChart } from '../../../formats/common/index.js';
+import { cached } from '../../../model/core/index.js';
 import type { FileBundle } from '../../../model/input/index.js';
 import type { ReleaseSpec } from '../schema.js';
 
@@ -9,11 +10,7 @@ const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
 const unpackedCharts = new WeakMap<FileBundle, Promise<FileBundle>>();
 
 /** Returns the chart's files with each packed subchart replaced by its folder. */
-export function unpacked(files: FileBundle): Promise<FileBundle> {
-  const whole = unpackedCharts.get(files) ?? unpack(files);
-  unpackedCharts.set(files, whole);
-  return whole;
-}
+export const unpacked = (files: FileBundle): Promise<FileBundle> => cached(unpackedCharts, files, () => unpack(files));
 
 async function unpack(files: FileBundle): Promise<FileBundle> {
   const entries = Object.entries(files).map(async ([path, file]) => {

@@ -29,8 +29,7 @@ import { renderCrds } from '../program/render.js';
 import { objectsOf } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
 import { digestOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
-import { declareIn } from './declare.js';
-import { requireObjectsInScope } from './scope.js';
+import { declareIn, requireObjectsInScope } from './declare.js';
 
 const CRD_FILE = /^(charts\/[^/]+\/)*crds\//;
 /** A template that produces output, as opposed to one that only defines helpers. */

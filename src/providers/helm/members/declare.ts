@@ -4,32 +4,30 @@ import {
   asHookMember,
   asMember,
   autoscaledKeys,
-  healthOf,
   hookRef,
   type InputObject,
-  ignoredFields,
   isNamespace,
   isSecret,
   type KindInfo,
   type KubeObject,
-  kindKey,
-  kindName,
-  kindOf,
   learnKinds,
   type ObjectMember,
-  type ObjectSpec,
   objectKey,
   objectsAt,
+  objectsOutOfScope,
+  placedBy,
   refOf,
+  settingsFor,
+  sharedKindNames,
   withOwnership,
 } from '../../../kube/index.js';
-import { MultiMap } from '../../../model/core/index.js';
 import type { ExpandContext } from '../../../model/input/index.js';
+import { requireInScope } from '../../../model/input/index.js';
 import { hashOf } from '../../../support/index.js';
 import type { Member } from '../../contract/index.js';
-import { phasesOf, placed } from '../record/manifest.js';
+import { phasesOf } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
-import type { ReleaseRef, ReleaseSpec } from '../schema.js';
+import type { ReleaseSpec } from '../schema.js';
 
 export type Kinds = Map<string, KindInfo>;
 
@@ -50,21 +48,18 @@ export function kindsOf(
   return learnKinds([...objects, ...others], { recorded } as ExpandContext);
 }
 
-/** A kind that nothing knows yet is assumed to have namespaces. Of two objects with one key the later wins, as under Helm. */
+/** Of two objects with one key the later wins, as under Helm. */
 export function declareWith(
   kinds: Kinds,
   { cluster, context, namespace }: Site['spec'],
   objects: KubeObject[],
   item?: string,
 ): InputObject[] {
-  const groups = new MultiMap<string>();
-  for (const name of new Set(objects.map((object) => kindName(kindOf(object)))))
-    groups.add(name.split('.', 1)[0] as string, name);
+  const ambiguous = sharedKindNames(objects);
   const all = objects.map((given): InputObject => {
-    const isClusterScoped = kinds.get(kindKey(cluster, kindOf(given)))?.namespaced === false;
-    const object = placed(given, isClusterScoped ? '' : given.metadata.namespace || namespace);
+    const object = placedBy(kinds, cluster, given, namespace);
     const ref = hookRef(refOf({ cluster, object }), object);
-    return { key: objectKey(ref), ref, object, context, item, ambiguous: groups.at(object.kind).length > 1 };
+    return { key: objectKey(ref), ref, object, context, item, ambiguous: ambiguous.has(object.kind) };
   });
   return [...new Map(all.map((declared) => [declared.key, declared])).values()];
 }
@@ -72,15 +67,14 @@ export function declareWith(
 export const declareIn = async (site: Site, objects: KubeObject[]): Promise<InputObject[]> =>
   declareWith(await kindsOf([{ site, objects }]), site.spec, objects);
 
-export const releaseOf = ({
-  namespace,
-  release,
-  storageNamespace,
-}: ReleaseRef): NonNullable<ObjectSpec['release']> => ({
-  namespace,
-  release,
-  ...(storageNamespace && { storageNamespace }),
-});
+/**
+ * Throws unless the objects are in the release's scope. Steps ask as well as the plan: a rendering may depend on
+ * imports, and Helm's record is in a Namespace that the tenant can write to.
+ */
+export async function requireObjectsInScope(site: Site<ReleaseSpec>, objects: () => KubeObject[]): Promise<void> {
+  const { namespaces } = site.spec;
+  if (namespaces) requireInScope(objectsOutOfScope({ namespaces }, await declareIn(site, objects())));
+}
 
 /** The objects of one release, with their keys. */
 export interface Contents {
@@ -97,18 +91,15 @@ export const runsOnApply = ({ object }: InputObject): boolean =>
   phasesOf(object).some((phase) => /install|upgrade|rollback/.test(phase));
 
 export function ordinaryMembers({ head, spec, ordinary }: Contents): (ObjectMember & Member)[] {
-  const release = releaseOf(spec);
+  const { namespace, storageNamespace } = spec;
+  const release = { namespace, release: spec.release, ...(storageNamespace && { storageNamespace }) };
   const autoscaled = autoscaledKeys(ordinary);
   // Installations that share a release agree on its members, whatever each has rendered.
   const digest = hashOf(head);
   return ordinary.map((declared) => {
-    const ignore = ignoredFields(declared.ref, spec.ignoreFields, autoscaled);
-    const health = healthOf(spec.health, declared.ref);
-    const settings =
-      ignore.length > 0 || health ? { ...(ignore.length > 0 && { ignore }), ...(health && { health }) } : undefined;
-    const member = asMember({ ...declared, object: withOwnership(declared.object, release), settings }, head, {
-      release,
-    });
+    const settings = settingsFor(declared.ref, spec, autoscaled);
+    const object = withOwnership(declared.object, release);
+    const member = asMember({ ...declared, object, settings }, head, { release });
     return { ...member, digest, isShareable: isNamespace(declared.ref) };
   });
 }
@@ -126,3 +117,7 @@ const NEEDED_BY_CLAIMS = {
   onOrphan: 'abandon',
   note: 'the claims of its StatefulSet stay, and their data may need it',
 } as const;
+
+/** For a base. A pre-delete hook may remove what the release's own controller has made. */
+export const cleanUpFacts = (contents: Contents | undefined): { cleansUp?: true } =>
+  contents?.hooks.some(({ object }) => phasesOf(object).includes('pre-delete')) ? { cleansUp: true } : {};

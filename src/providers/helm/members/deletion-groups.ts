@@ -1,7 +1,7 @@
 // A release's deletion groups say which of its orphans go, and in which order.
 
 import { apiVersionOf, type ObjectFacts } from '../../../kube/index.js';
-import { baseKeyOf, MultiMap, type ThingRecord } from '../../../model/core/index.js';
+import { baseKeyOf, groupBy } from '../../../model/core/index.js';
 import { deletionGroupOf, NO_GROUP } from '../../../model/input/index.js';
 import type { Hint } from '../../../model/plan/index.js';
 import type { Head, Member, OpenContext, Opening } from '../../contract/index.js';
@@ -21,10 +21,8 @@ export function followDeletionGroups(
   { recorded }: OpenContext,
 ): Pick<Opening, 'abandoned' | 'hints'> {
   const declared = new Map(heads.map(({ key, spec }) => [key, spec]));
-  const orphans = new MultiMap<Pick<ThingRecord, 'key' | 'facts'>>();
-  for (const member of [...recorded.values(), ...found]) {
-    if (member.memberOf && !member.role && !rendered.has(member.key)) orphans.add(member.memberOf, member);
-  }
+  const going = [...recorded.values(), ...found].filter(({ key, role }) => !role && !rendered.has(key));
+  const orphans = groupBy(going, ({ memberOf }) => memberOf);
   const abandoned = new Map<string, string>();
   const hints: Hint[] = [];
   for (const [head, members] of orphans) {

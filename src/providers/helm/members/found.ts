@@ -40,8 +40,7 @@ import { hookObjects, ordinaryObjects } from '../record/manifest.js';
 import { isOwnAttempt, wasAutoInstalled, whyUnclaimed } from '../record/marks.js';
 import { type Site, siteOf } from '../record/site.js';
 import { handleOf, RECORD_TYPE, type ReleaseSpec } from '../schema.js';
-import { cleanUpFacts } from './clean-up.js';
-import { type Contents, declareWith, hookMembers, kindsOf, ordinaryMembers } from './declare.js';
+import { type Contents, cleanUpFacts, declareWith, hookMembers, kindsOf, ordinaryMembers } from './declare.js';
 import { endsOf, linkReleases } from './edges.js';
 import { renderedDigest } from './objects.js';
 

@@ -1,13 +1,29 @@
 // A member is applied by the provider of plain objects. These wrappers give it its manifest from Helm's record.
 
 import { LRUCache } from 'lru-cache';
-import { type KubeObject, kindName, kindOf, type ObjectSpec, releaseKey, withOwnership } from '../../../kube/index.js';
-import { at, type JsonObject, type JsonPath, MultiMap, valueAt } from '../../../model/core/index.js';
+import {
+  type KubeObject,
+  kindName,
+  kindOf,
+  type ObjectSpec,
+  placed,
+  releaseKey,
+  withOwnership,
+} from '../../../kube/index.js';
+import {
+  at,
+  cachedRead,
+  groupBy,
+  type JsonObject,
+  type JsonPath,
+  type MultiMap,
+  valueAt,
+} from '../../../model/core/index.js';
 import { hashOf, maskSecrets } from '../../../support/index.js';
 import type { Applied, Observation, Provider, Step, Subject } from '../../contract/index.js';
 import { planningAttempt } from '../program/run.js';
 import { readContent, readHelmHistory } from '../record/history.js';
-import { ordinaryObjects, placed, secretsIn } from '../record/manifest.js';
+import { ordinaryObjects, secretsIn } from '../record/manifest.js';
 import { changedMeanwhile, isOwnAttempt, orFail } from '../record/marks.js';
 import { type Site, siteOf } from '../record/site.js';
 import { releaseName } from '../schema.js';
@@ -42,9 +58,9 @@ const fromRecord =
     if (!release) return apply(step);
     const where = { cluster, context, ...release };
     const { objects, config, secrets } = await revisionFor(step, where);
-    const { namespace = '', name } = skeleton.metadata;
+    const { namespace = '' } = skeleton.metadata;
     const given = objects
-      .at(`${kindName(kindOf(skeleton))}/${name}`)
+      .at(kindAndName(skeleton))
       .findLast(({ metadata }) => !namespace || (metadata.namespace || release.namespace) === namespace);
     if (!given) throw new Error(`the newest revision of ${releaseName(where)} no longer has it`);
     const object = withOwnership(placed(given, namespace), release);
@@ -65,6 +81,8 @@ const fromRecord =
     };
   };
 
+const kindAndName = (object: KubeObject): string => `${kindName(kindOf(object))}/${object.metadata.name}`;
+
 interface Loaded {
   /** By kind and name. */
   objects: MultiMap<KubeObject>;
@@ -75,25 +93,15 @@ interface Loaded {
 /** The steps of one plan share a read. They come after the base's, so they find the revision that it has written. */
 const loaded = new LRUCache<string, Promise<Loaded>>({ max: 200, ttl: 60_000, ttlAutopurge: true });
 
-function revisionFor({ runId, generation }: Step<ObjectSpec>, release: Site['spec']): Promise<Loaded> {
-  const key = `${runId} ${generation} ${releaseKey(release)}`;
-  let reading = loaded.get(key);
-  if (!reading) {
-    reading = load(release);
-    loaded.set(key, reading);
-    reading.catch(() => loaded.delete(key));
-  }
-  return reading;
-}
+const revisionFor = ({ runId, generation }: Step<ObjectSpec>, release: Site['spec']): Promise<Loaded> =>
+  cachedRead(loaded, `${runId} ${generation} ${releaseKey(release)}`, () => load(release));
 
 async function load(release: Site['spec']): Promise<Loaded> {
   const site = await siteOf(release, planningAttempt().signal);
   const latest = (await readHelmHistory(site)).at(-1);
   if (!latest || !isOwnAttempt(latest)) throw new Error(changedMeanwhile(release));
   const content = await readContent(site, latest);
-  const all = ordinaryObjects(content);
-  const objects = new MultiMap<KubeObject>();
-  for (const object of all) objects.add(`${kindName(kindOf(object))}/${object.metadata.name}`, object);
+  const objects = groupBy(ordinaryObjects(content), kindAndName);
   const config = content.config ?? {};
   return { objects, config, secrets: secretsIn(content) };
 }

@@ -15,15 +15,30 @@ import {
   wasHook,
   withGenerated,
 } from '../../../kube/index.js';
-import { at, baseKeyOf, type Json, type JsonPath, MultiMap, type Problem } from '../../../model/core/index.js';
+import {
+  at,
+  baseKeyOf,
+  groupBy,
+  type Json,
+  type JsonPath,
+  type MultiMap,
+  type Problem,
+} from '../../../model/core/index.js';
 import { type ContentChange, importsUsedIn } from '../../../model/input/index.js';
 import type { Head, Member, OpenContext, Opening } from '../../contract/index.js';
 import { type HelmRevision, readHistories } from '../record/history.js';
 import { hookObjects, ordinaryObjects, phasesOf } from '../record/manifest.js';
 import { type Site, siteOf, storageOf } from '../record/site.js';
 import { groupingOf, RECORD_TYPE, type ReleaseFacts, type ReleaseSpec } from '../schema.js';
-import { cleanUpFacts } from './clean-up.js';
-import { type Contents, declareWith, hookMembers, type Kinds, kindsOf, ordinaryMembers } from './declare.js';
+import {
+  type Contents,
+  cleanUpFacts,
+  declareWith,
+  hookMembers,
+  type Kinds,
+  kindsOf,
+  ordinaryMembers,
+} from './declare.js';
 import { followDeletionGroups } from './deletion-groups.js';
 import { linkReleases } from './edges.js';
 import { recordElsewhere } from './elsewhere.js';
@@ -135,8 +150,7 @@ type Opened = Known & { contents: Contents };
 /** One request serves all releases of a Namespace. */
 function historiesOf(releases: Site['spec'][]): Promise<(HelmRevision[] | Error)[]> {
   const placeOf = (spec: Site['spec']): string => `${spec.cluster} ${spec.context} ${storageOf(spec)}`;
-  const places = new MultiMap<Site['spec']>();
-  for (const spec of releases) places.add(placeOf(spec), spec);
+  const places = groupBy(releases, placeOf);
   const limit = pLimit(AT_ONCE);
   const read = async (specs: Site['spec'][]): Promise<MultiMap<HelmRevision>> =>
     readHistories(

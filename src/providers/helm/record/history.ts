@@ -4,7 +4,14 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { HELM_MANAGER, ignoring, type LiveObject, ONLY_IF_ABSENT, SECRETS } from '../../../kube/index.js';
-import { formatBytes, formatCount, type JsonObject, MultiMap, PermanentError } from '../../../model/core/index.js';
+import {
+  formatBytes,
+  formatCount,
+  groupBy,
+  type JsonObject,
+  type MultiMap,
+  PermanentError,
+} from '../../../model/core/index.js';
 import { type Site, storageOf } from './site.js';
 
 /** The metadata of the Secret in which Helm records one revision. */
@@ -53,10 +60,8 @@ export async function readHistories(
     metadataOnly: true,
     signal,
   });
-  const histories = new MultiMap<HelmRevision>();
-  for (const revision of secrets.map(revisionOf).sort((a, b) => a.number - b.number))
-    histories.add(String(revision.metadata.labels?.name), revision);
-  return histories;
+  const revisions = secrets.map(revisionOf).sort((a, b) => a.number - b.number);
+  return groupBy(revisions, ({ metadata }) => String(metadata.labels?.name));
 }
 
 export const readHelmHistory = async (site: Site): Promise<HelmRevision[]> =>

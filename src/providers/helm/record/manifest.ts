@@ -84,18 +84,12 @@ export function hookObjects({ manifest, hooks }: Content): KubeObject[] {
 export const phasesOf = (hook: KubeObject): HookPhase[] => hookOf(hook, 'helm')?.phases ?? [];
 
 /** Names an object within a revision without asking whether its kind has namespaces. */
-export const idOf = (object: KubeObject, namespace: string): string =>
+const idOf = (object: KubeObject, namespace: string): string =>
   [kindName(kindOf(object)), object.metadata.namespace || namespace, object.metadata.name].join('/');
 
 /** The ordinary objects by `idOf`. Of two with one id the later wins, as under Helm. */
 export const byId = (content: Content, namespace: string): Map<string, KubeObject> =>
   new Map(ordinaryObjects(content).map((object) => [idOf(object, namespace), object]));
-
-/** The object in the namespace that it is applied to. That is empty for a kind without namespaces. */
-export function placed(object: KubeObject, namespace: string): KubeObject {
-  const { namespace: _, ...metadata } = object.metadata;
-  return { ...object, metadata: { ...metadata, ...(namespace && { namespace }) } };
-}
 
 /** The values to mask in what is said of a revision's objects. */
 export const secretsIn = (content: Content): string[] => [

@@ -6,7 +6,7 @@ import { releaseKey, skeletonOf } from '../../../kube/index.js';
 import { hashOf } from '../../../support/index.js';
 import type { Attempt } from '../../../support/processes/index.js';
 import { looksAtCluster } from '../input/chart-files.js';
-import { requireObjectsInScope } from '../members/scope.js';
+import { requireObjectsInScope } from '../members/declare.js';
 import { renderRelease } from '../program/render.js';
 import { digestOf, type ReleaseSpec } from '../schema.js';
 import {

@@ -1,7 +1,7 @@
 // The steps of a release's head: all that comes after its members are applied, and before they are deleted.
 
-import { asOutput, confirmCluster, findPresent, type Present } from '../../../kube/index.js';
-import { baseKeyOf, type JsonObject, MultiMap } from '../../../model/core/index.js';
+import { asOutput, confirmCluster, findPresent } from '../../../kube/index.js';
+import { baseKeyOf, groupBy, type JsonObject } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { declareIn } from '../members/declare.js';
@@ -80,9 +80,8 @@ async function markDeployed(work: ReleaseStep, revision: HelmRevision): Promise<
 /** The live objects by kind and name. Of objects that share both, only one in the release's namespace is included. */
 async function outputOf(work: ReleaseStep, content: Content): Promise<JsonObject> {
   const keys = (await declareIn(work, ordinaryObjects(content))).map(({ key }) => key);
-  const namesakes = new MultiMap<Present>();
-  for (const object of await findPresent(work.connection, keys, work.signal))
-    namesakes.add(`${object.ref.kind}/${object.ref.name}`, object);
+  const present = await findPresent(work.connection, keys, work.signal);
+  const namesakes = groupBy(present, ({ ref }) => `${ref.kind}/${ref.name}`);
   const meant = [...namesakes.values()]
     .map((all) => (all.length > 1 ? all.filter(({ ref }) => ref.namespace === work.spec.namespace) : all))
     .filter(({ length }) => length === 1);

@@ -9,8 +9,7 @@ import {
 import { withCause } from '../../../model/core/index.js';
 import { maskSecrets } from '../../../support/index.js';
 import type { Step } from '../../contract/index.js';
-import { declareIn } from '../members/declare.js';
-import { requireObjectsInScope } from '../members/scope.js';
+import { declareIn, requireObjectsInScope } from '../members/declare.js';
 import { type Content, type HelmRevision, readContent, readHelmHistory } from '../record/history.js';
 import { hookObjects, phasesOf, secretsIn } from '../record/manifest.js';
 import { actionOf } from '../record/marks.js';

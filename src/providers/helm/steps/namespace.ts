@@ -1,7 +1,6 @@
 // The Namespace that `createNamespace` makes. It goes with the last of the installation's releases in it, if it is empty.
 
 import {
-  builtIn,
   checkCascade,
   HELM_MANAGER,
   ignoring,
@@ -9,6 +8,7 @@ import {
   kindOf,
   type LiveObject,
   NAMESPACE,
+  NAMESPACES,
   namespaceKey,
   type ObjectRef,
   ONLY_IF_ABSENT,
@@ -23,8 +23,6 @@ import { ordinaryObjects } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
 import type { ReleaseHandle, ReleaseRef } from '../schema.js';
 import type { ReleaseStep } from './hooks.js';
-
-const NAMESPACES = builtIn('v1', NAMESPACE.kind);
 
 /** Tells a second release of the installation to record the Namespace too. Only that record allows a deletion. */
 const MADE_FOR = 'coppice.dev/made-for';

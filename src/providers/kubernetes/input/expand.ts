@@ -1,23 +1,24 @@
 import {
   annotationWarnings,
+  autoscaledKeys,
   clustersOf,
   healthFaults,
   type InputObject,
   type ItemTarget,
   type KindInfo,
   KubeconfigError,
-  kindKey,
   learnKinds,
-  type Metadata,
   type ObjectSpec,
   objectKey,
   objectsOutOfScope,
-  parseApiVersion,
+  placedBy,
   refOf,
+  settingsFor,
+  sharedKindNames,
   targetFor,
   thingOf,
 } from '../../../kube/index.js';
-import { MultiMap, type Problem } from '../../../model/core/index.js';
+import { catching, groupBy, type Problem } from '../../../model/core/index.js';
 import {
   type ExpandContext,
   type Expansion,
@@ -38,7 +39,6 @@ import { createdNamespaces } from './created-namespaces.js';
 import { linkObjects } from './link.js';
 import { type Manifest, type ManifestsSpec, manifestsOf } from './manifests.js';
 import { mutationProblems } from './mutations.js';
-import { withSettings } from './settings.js';
 
 type Item = FlatItem<ManifestsSpec>;
 type Placed = Manifest & { item: Item; target: ItemTarget };
@@ -48,7 +48,7 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
   const problems: Problem[] = [];
   const placed = await place(items, plan, problems);
   const kinds = await learnKinds(placed, plan);
-  const ambiguous = sharedKindNames(placed);
+  const ambiguous = sharedKindNames(placed.map(({ object }) => object));
   const firsts = new Map<string, InputObject>();
   const repeats: InputObject[] = [];
   const all = placed.map((each) => declare(each, kinds, ambiguous.has(each.object.kind)));
@@ -62,9 +62,12 @@ export async function expandItems(items: Item[], plan: ExpandContext): Promise<E
     else firsts.set(declared.key, declared);
   }
 
-  const settled = withSettings([...firsts.values()], items).map((each) =>
-    withDiffMasks(withRebaseRules(each, configs.get(each.item)), configs.get(each.item)),
-  );
+  const specs = new Map<string | undefined, ManifestsSpec>(items.map(({ path, spec }) => [path, spec]));
+  const autoscaled = autoscaledKeys(firsts.values());
+  const settled = [...firsts.values()].map((each) => {
+    const [settings, config] = [settingsFor(each.ref, specs.get(each.item) ?? {}, autoscaled), configs.get(each.item)];
+    return withDiffMasks(withRebaseRules(settings ? { ...each, settings } : each, config), config);
+  });
   const versioned = await versionObjects(settled, plan);
   const members = [...plan.recorded.values()].filter(({ memberOf }) => memberOf);
   const kept = [...versioned.earlier, ...members].map(({ key }) => key);
@@ -96,46 +99,24 @@ async function place(items: Item[], plan: ExpandContext, problems: Problem[]): P
       problems.push({ message: `${item.path}: ${fault}`, at: [[...item.specAt, 'health', ...at]] });
     const manifests = manifestsOf(item, problems);
     if (manifests.length === 0) continue;
-    try {
-      const target = await targetFor(item.context, plan);
-      for (const { object, at } of manifests) placed.push({ object, at, item, target });
-    } catch (error) {
-      if (!(error instanceof KubeconfigError)) throw error;
+    const target = await targetFor(item.context, plan).catch(catching(KubeconfigError));
+    if (!(target instanceof Error)) for (const { object, at } of manifests) placed.push({ object, at, item, target });
+    else
       problems.push(
-        item.path ? { message: `${item.path}: ${error.message}`, at: [item.at] } : { message: error.message },
+        item.path ? { message: `${item.path}: ${target.message}`, at: [item.at] } : { message: target.message },
       );
-    }
   }
   return placed;
 }
 
-/** Kinds whose name is used by more than one group. */
-function sharedKindNames(placed: Placed[]): Set<string> {
-  const groups = new Map<string, string>();
-  const shared = new Set<string>();
-  for (const { object } of placed) {
-    const { group } = parseApiVersion(object.apiVersion);
-    if ((groups.get(object.kind) ?? group) !== group) shared.add(object.kind);
-    groups.set(object.kind, group);
-  }
-  return shared;
-}
-
-/**
- * Settles an object's cluster, namespace and key. A kind that the cluster does not know yet is assumed to be
- * namespaced. If that is wrong, the apply leaves the namespace out, and the next run corrects the record by the
- * object's uid.
- */
+/** Settles an object's cluster, namespace and key. */
 function declare(
   { object: given, at, item, target }: Placed,
   kinds: Map<string, KindInfo>,
   ambiguous: boolean,
 ): InputObject {
   const { cluster, context, viaDefault } = target;
-  const { namespace, ...metadata } = given.metadata;
-  const isClusterScoped = kinds.get(kindKey(cluster, refOf({ cluster, object: given })))?.namespaced === false;
-  const object = { ...given, metadata: metadata as Metadata };
-  if (!isClusterScoped) object.metadata.namespace = namespace || item.spec.namespace || target.namespace;
+  const object = placedBy(kinds, cluster, given, item.spec.namespace || target.namespace);
   const ref = refOf({ cluster, object });
   const facts = viaDefault ? { viaDefault } : undefined;
   return { key: objectKey(ref), ref, object, at, item: item.path, context, ambiguous, facts };
@@ -151,8 +132,7 @@ function repeatedThings(
   finals: InputObject[],
 ): Thing<ObjectSpec>[] {
   if (repeats.length === 0) return [];
-  const byPlace = new MultiMap<InputObject>();
-  for (const final of finals) byPlace.add(String(final.at), final);
+  const byPlace = groupBy(finals, ({ at }) => String(at));
   return repeats.flatMap(({ key, object, at, item }) => {
     const first = firsts.get(key);
     const isSame = canonicalJson(object) === canonicalJson(first?.object);

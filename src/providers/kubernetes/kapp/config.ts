@@ -1,7 +1,7 @@
 // kapp's `Config` documents. They are not applied. Their rules are turned into annotations and settings of the other objects.
 import * as z from 'zod';
 import { type InputObject, isSecret } from '../../../kube/index.js';
-import { type Json, type JsonPath, type Problem, valueAt } from '../../../model/core/index.js';
+import { formatPointer, type Json, type JsonPath, type Problem, valueAt } from '../../../model/core/index.js';
 import { type FlatItem, objectsIn, schemaProblems } from '../../../model/input/index.js';
 import { parseDocuments } from '../../../support/yaml/index.js';
 import { VERSIONED } from '../versioned/names.js';
@@ -114,11 +114,8 @@ function keptFields({ type, sources, path, paths = [] }: RebaseRule): string[] |
 }
 
 function pointerOf(path: Path): string | undefined {
-  const steps = path.map((step) => {
-    if (typeof step === 'string') return step.replaceAll('~', '~0').replaceAll('/', '~1');
-    return step.allIndexes ? '*' : step.index;
-  });
-  return steps.length === 0 || steps.includes(undefined) ? undefined : `/${steps.join('/')}`;
+  const steps = path.map((step) => (typeof step === 'string' ? step : step.allIndexes ? '*' : step.index));
+  return steps.length === 0 || steps.includes(undefined) ? undefined : formatPointer(steps as JsonPath);
 }
 
 /** Writes the bindings that match an object as annotations, so that they are recorded with it and outlive the Config. */

@@ -12,7 +12,7 @@ import {
   REPLICAS,
   refOf,
 } from '../../../kube/index.js';
-import { valueAt } from '../../../model/core/index.js';
+import { passingOver, valueAt } from '../../../model/core/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
 import { handleIn, intentOf } from '../handle.js';
 
@@ -44,9 +44,7 @@ export async function stateApartFromControlled(
   const live = await connection.get(resource, ref);
   if (!live || live.metadata.deletionTimestamp) return state;
   if (hasPlaceholders(object)) return 'present';
-  const result = await dryRun(endpoint, intentOf(subject), live).catch((error: unknown) => {
-    if (!(error instanceof ApiError)) throw error;
-  });
+  const result = await dryRun(endpoint, intentOf(subject), live).catch(passingOver(ApiError));
   if (!result || !isDeepStrictEqual(contentOf(result), contentOf(live))) return 'drifted';
   // A step has to finish the adoption, or to record the autoscaler.
   const { takenOver, autoscaled } = handleIn(subject.handle);

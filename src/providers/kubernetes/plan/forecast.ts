@@ -12,7 +12,7 @@ import {
   refOf,
   tiesOf,
 } from '../../../kube/index.js';
-import { at, baseKeyOf, MultiMap, type ThingRecord } from '../../../model/core/index.js';
+import { at, baseKeyOf, groupBy, type MultiMap, type ThingRecord } from '../../../model/core/index.js';
 import type { Ties } from '../../../model/plan/index.js';
 import type { Forecast, ForecastContext } from '../../contract/index.js';
 import { isPlainlyOurs, whyNotOurs } from '../ownership.js';
@@ -22,11 +22,8 @@ const PATIENCE_MS = 40_000;
 
 const refIn = ({ facts }: ThingRecord): ObjectFacts => facts as ObjectFacts;
 
-function byCluster(records: ThingRecord[]): MultiMap<ThingRecord> {
-  const clusters = new MultiMap<ThingRecord>();
-  for (const record of records) if (record.facts) clusters.add(refIn(record).cluster, record);
-  return clusters;
-}
+const byCluster = (records: ThingRecord[]): MultiMap<ThingRecord> =>
+  groupBy(records, (record) => record.facts && refIn(record).cluster);
 
 /** All that can be said of an orphan without its cluster. */
 const byKind = (record: ThingRecord): Forecast => ({

@@ -16,6 +16,7 @@ import {
   refOf,
   whyNamespaceCloses,
 } from '../../../kube/index.js';
+import { groupBy } from '../../../model/core/index.js';
 import type { Observation, Subject } from '../../contract/index.js';
 import { foundOf, handleIn, hasSecondOwner, stateSince } from '../handle.js';
 import { otherDeployers, whyNotOurs } from '../ownership.js';
@@ -35,18 +36,9 @@ const TIMEOUT_MS = 10_000;
  * single GETs where those are cheaper.
  */
 export async function observeObjects(subjects: Wanted[]): Promise<Observation[]> {
-  const clusters = new Map<string, Map<string, Wanted[]>>();
-  for (const subject of subjects) {
-    const { cluster, context, object } = subject.spec;
-    const groups = clusters.get(`${cluster} ${context}`) ?? new Map<string, Wanted[]>();
-    const place = `${object.apiVersion} ${object.kind} ${object.metadata.namespace}`;
-    const group = groups.get(place) ?? [];
-    group.push(subject);
-    clusters.set(`${cluster} ${context}`, groups.set(place, group));
-  }
   const seen = new Map<Wanted, Observation>();
-  for (const groups of clusters.values()) {
-    const observed = await observeCluster([...groups.values()] as Group[]).catch(unread([...groups.values()].flat()));
+  for (const ofCluster of groupBy(subjects, ({ spec }) => `${spec.cluster} ${spec.context}`).values()) {
+    const observed = await observeCluster(ofCluster as Group).catch(unread(ofCluster));
     for (const [subject, observation] of observed) seen.set(subject, observation);
   }
   return subjects.map((subject) => seen.get(subject) ?? { state: 'unknown' });
@@ -57,11 +49,14 @@ const unread =
   ({ message }: Error): [Wanted, Observation][] =>
     subjects.map((subject) => [subject, { state: 'unknown', reason: message }]);
 
-/** Objects of one kind in one namespace. */
 type Group = [Wanted, ...Wanted[]];
 
-async function observeCluster(groups: Group[]): Promise<[Wanted, Observation][]> {
-  const { spec } = (groups[0] as Group)[0];
+const placeOf = ({ spec: { object } }: Wanted): string =>
+  `${object.apiVersion} ${object.kind} ${object.metadata.namespace}`;
+
+async function observeCluster(subjects: Group): Promise<[Wanted, Observation][]> {
+  const [{ spec }] = subjects;
+  const groups = [...groupBy(subjects, placeOf).values()] as Group[];
   const connection = await connectTo(spec, AbortSignal.timeout(TIMEOUT_MS));
   const gets = pLimit(CONCURRENCY);
   const observed = await pLimit(CONCURRENCY).map(groups, (group) =>
@@ -71,6 +66,7 @@ async function observeCluster(groups: Group[]): Promise<[Wanted, Observation][]>
   return observed.flat();
 }
 
+/** `group` has objects of one kind in one namespace. */
 async function observeGroup(
   connection: Connection,
   group: Group,
