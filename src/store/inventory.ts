@@ -23,49 +23,31 @@ export async function readState(db: Db, installation: string): Promise<Omit<Snap
   return { state: row?.state ? JSON.parse(row.state) : NEW_INSTALLATION, version: row?.version ?? 0 };
 }
 
+const itemsOf = (db: Db, installation: string) =>
+  db.selectFrom('items').select(['state', 'record']).where('installation', '=', installation);
+
 export async function readSnapshot(db: Db, installation: string): Promise<Snapshot> {
   const { state, version } = await readState(db, installation);
-  const rows = await db
-    .selectFrom('items')
-    .select(['state', 'record'])
-    .where('installation', '=', installation)
-    .execute();
+  const rows = await itemsOf(db, installation).execute();
   // Sorted here, since the two databases collate differently and a plan must not depend on the store.
   return { state, version, records: rows.map(toRecord).sort((a, b) => (a.key < b.key ? -1 : 1)) };
 }
 
 export async function readRecords(db: Db, installation: string, keys: string[]): Promise<Map<string, ThingRecord>> {
   const rows = await selectIn(keys, (chunk) =>
-    db
-      .selectFrom('items')
-      .select(['key', 'state', 'record'])
-      .where('key', 'in', chunk)
-      .where('installation', '=', installation)
-      .execute(),
+    itemsOf(db, installation).select('key').where('key', 'in', chunk).execute(),
   );
   return new Map(rows.map((row) => [row.key, toRecord(row)]));
 }
 
 export async function readRecordsOfTypes(db: Db, installation: string, types: string[]): Promise<ThingRecord[]> {
-  const rows = await selectIn(types, (chunk) =>
-    db
-      .selectFrom('items')
-      .select(['state', 'record'])
-      .where('installation', '=', installation)
-      .where('type', 'in', chunk)
-      .execute(),
-  );
+  const rows = await selectIn(types, (chunk) => itemsOf(db, installation).where('type', 'in', chunk).execute());
   return rows.map(toRecord);
 }
 
 /** The records that other installations have passed on to this one. */
 export async function readInheritedRecords(db: Db, installation: string): Promise<ThingRecord[]> {
-  const rows = await db
-    .selectFrom('items')
-    .select(['state', 'record'])
-    .where('installation', '=', installation)
-    .where('record', 'like', '%"neededBy":%')
-    .execute();
+  const rows = await itemsOf(db, installation).where('record', 'like', '%"neededBy":%').execute();
   return rows.map(toRecord);
 }
 
@@ -99,8 +81,7 @@ export async function countThings(db: Db): Promise<Map<string, number>> {
 }
 
 export async function hasNoRecords(db: Db, installation: string): Promise<boolean> {
-  const any = db.selectFrom('items').select('key').where('installation', '=', installation).limit(1);
-  return !(await any.executeTakeFirst());
+  return !(await itemsOf(db, installation).limit(1).executeTakeFirst());
 }
 
 function byKey(rows: (Pick<Tables['items'], 'installation' | 'state' | 'record'> & { key: string })[]): Claims {

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import { fromEarlierFormat, type ThingRecord } from '../model/core/index.js';
 import type { InventoryChange } from '../model/run/index.js';
 import { changesInLog } from './replay.js';
-import { chunks, type Db } from './tables.js';
+import { chunks, type Db, fromExcluded } from './tables.js';
 
 /** The only code that writes the inventory's tables. */
 export async function project(tx: Db, installation: string, seq: number, change: InventoryChange): Promise<void> {
@@ -45,12 +45,7 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
       })),
     )
     .onConflict((conflict) =>
-      conflict.columns(['key', 'installation']).doUpdateSet(({ ref }) => ({
-        uid: ref('excluded.uid'),
-        state: ref('excluded.state'),
-        record: ref('excluded.record'),
-        retired_until: ref('excluded.retired_until'),
-      })),
+      conflict.columns(['key', 'installation']).doUpdateSet(fromExcluded('uid', 'state', 'record', 'retired_until')),
     )
     .execute();
   const covers = records.flatMap((record) =>

@@ -58,19 +58,11 @@ async function pruneBefore(
   if (isIdle) runs += await dropDestroyed(store, before.runs);
   const blobs = await sweepBlobs(store, before.blobs, signal);
   await store.writeIn(PRUNING, async (tx) => {
+    const stale = Date.now() - IN_TRANSIT_MS;
     // An expired lock is otherwise deleted only when one of its things is wanted again.
-    await tx
-      .deleteFrom('attempts')
-      .where('deadline', '<', Date.now() - IN_TRANSIT_MS)
-      .execute();
-    await tx
-      .deleteFrom('starts')
-      .where('started_at', '<', Date.now() - IN_TRANSIT_MS)
-      .execute();
-    await tx
-      .deleteFrom('workers')
-      .where('seen_at', '<', Date.now() - IN_TRANSIT_MS)
-      .execute();
+    await tx.deleteFrom('attempts').where('deadline', '<', stale).execute();
+    await tx.deleteFrom('starts').where('started_at', '<', stale).execute();
+    await tx.deleteFrom('workers').where('seen_at', '<', stale).execute();
     await tx.updateTable('upkeep').set({ swept_at: Date.now() }).execute();
   });
   return { events, runs, blobs };

@@ -6,8 +6,14 @@ export const OPEN_STATES: RunState[] = ['queued', 'running', 'awaiting-approval'
 
 export const leaseLost = (message: string): Error => ApplicationFailure.nonRetryable(message, LEASE_LOST);
 
+const allRuns = (db: Db) => db.selectFrom('runs').selectAll();
+
+/** The runs that have been queued, and so have a ticket. */
+export const ticketedRuns = (db: Db, installation: string) =>
+  allRuns(db).where('installation', '=', installation).where('ticket', 'is not', null);
+
 export function readRun(db: Db, id: string): Promise<RunRow | undefined> {
-  return db.selectFrom('runs').selectAll().where('id', '=', id).executeTakeFirst();
+  return allRuns(db).where('id', '=', id).executeTakeFirst();
 }
 
 export async function requireRun(db: Db, id: string): Promise<RunRow> {
@@ -18,12 +24,7 @@ export async function requireRun(db: Db, id: string): Promise<RunRow> {
 
 /** The latest run with this workflow id. Temporal lets an id be used again. */
 export function runOfWorkflow(db: Db, workflowId: string): Promise<RunRow | undefined> {
-  return db
-    .selectFrom('runs')
-    .selectAll()
-    .where('workflow_id', '=', workflowId)
-    .orderBy('updated_at', 'desc')
-    .executeTakeFirst();
+  return allRuns(db).where('workflow_id', '=', workflowId).orderBy('updated_at', 'desc').executeTakeFirst();
 }
 
 /** Does nothing if the run is recorded already, so that an activity can be retried. */
@@ -51,21 +52,12 @@ export async function markSeen(tx: Db, ids: string[], temporal: string): Promise
 
 /** The run with the highest ticket. */
 export function newestRun(db: Db, installation: string): Promise<RunRow | undefined> {
-  return db
-    .selectFrom('runs')
-    .selectAll()
-    .where('installation', '=', installation)
-    .where('ticket', 'is not', null)
-    .orderBy('ticket', 'desc')
-    .limit(1)
-    .executeTakeFirst();
+  return ticketedRuns(db, installation).orderBy('ticket', 'desc').limit(1).executeTakeFirst();
 }
 
 /** By installation, its last run if that failed before it was queued. */
 export async function unqueuedFailures(db: Db, installation?: string): Promise<Map<string, RunRow>> {
-  const rows = await db
-    .selectFrom('runs')
-    .selectAll()
+  const rows = await allRuns(db)
     .where('state', '=', 'failed')
     .where('ticket', 'is', null)
     .where('installation', installation === undefined ? '!=' : '=', installation ?? '')
@@ -89,9 +81,7 @@ export async function dropUnqueuedFailures(tx: Db, installation: string): Promis
 
 /** Oldest first, so that an installation's lease holder comes before the runs that queue behind it. */
 export function openRuns(db: Db, installation?: string): Promise<RunRow[]> {
-  return db
-    .selectFrom('runs')
-    .selectAll()
+  return allRuns(db)
     .where('state', 'in', OPEN_STATES)
     .$if(installation !== undefined, (query) => query.where('installation', '=', installation as string))
     .orderBy('ticket')

@@ -1,5 +1,5 @@
 import { isOver, type Phase, type StepResult } from '../model/plan/index.js';
-import { chunks, type Db, type StepRow, selectIn, type WaitKind } from './tables.js';
+import { chunks, type Db, fromExcluded, type StepRow, selectIn, type WaitKind } from './tables.js';
 
 /** One phase of one committed plan of a run. */
 export interface StepScope {
@@ -69,6 +69,8 @@ export async function readStepRange(db: Db, scope: StepScope, from = 0, below = 
   return rows.map(toResult);
 }
 
+const STATE_COLUMNS = ['outcome', 'reason', 'cause', 'failures', 'watch', 'finalizer', 'since'];
+
 export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]): Promise<void> {
   for (const chunk of chunks(states)) {
     await tx
@@ -87,15 +89,7 @@ export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]):
         })),
       )
       .onConflict((conflict) =>
-        conflict.columns(['run', 'pass', 'phase', 'node']).doUpdateSet(({ ref }) => ({
-          outcome: ref('excluded.outcome'),
-          reason: ref('excluded.reason'),
-          cause: ref('excluded.cause'),
-          failures: ref('excluded.failures'),
-          watch: ref('excluded.watch'),
-          finalizer: ref('excluded.finalizer'),
-          since: ref('excluded.since'),
-        })),
+        conflict.columns(['run', 'pass', 'phase', 'node']).doUpdateSet(fromExcluded(...STATE_COLUMNS)),
       )
       .execute();
   }

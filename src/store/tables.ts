@@ -1,4 +1,4 @@
-import { type Generated, type Kysely, PostgresAdapter } from 'kysely';
+import { type Generated, type Kysely, PostgresAdapter, sql } from 'kysely';
 import type { ThingRecord } from '../model/core/index.js';
 import type { Outcome, Phase } from '../model/plan/index.js';
 import type { EventType, RunState } from '../model/run/index.js';
@@ -132,6 +132,10 @@ export type Db = Kysely<Tables>;
 
 /** For the few statements that differ because writers overlap in PostgreSQL. */
 export const isPostgres = (db: Db): boolean => db.getExecutor().adapter instanceof PostgresAdapter;
+
+/** For `doUpdateSet`: the row that exists takes these columns from the one that was to be inserted. */
+export const fromExcluded = (...columns: string[]) =>
+  Object.fromEntries(columns.map((column) => [column, sql.ref(`excluded.${column}`)]));
 
 // Well below the 32,766 values that SQLite takes in one statement.
 const ROWS_A_STATEMENT = 1000;

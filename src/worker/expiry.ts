@@ -1,6 +1,7 @@
 import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Logger } from '@temporalio/common';
 import { remindOfExpiries } from '../activities/index.js';
+import { passingOver } from '../model/core/index.js';
 import { durationMs, graceSchema } from '../model/input/index.js';
 import { DEFAULT_GRACE } from '../model/plan/index.js';
 import { hasEnded, labelOf, type ParcelContent, RECONCILE_WORKFLOW, workflowIdOf } from '../model/run/index.js';
@@ -68,9 +69,7 @@ async function startIfUntried({ store, client, taskQueue }: ExpiryOptions, name:
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       staticSummary: `expire \`${labelOf(name)}\``,
     })
-    .catch((error: unknown) => {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    });
+    .catch(passingOver(WorkflowExecutionAlreadyStartedError));
 }
 
 function hasTried(run: RunRow, since: number, now: number): boolean {

@@ -246,13 +246,7 @@ export class RunKeeper {
   }
 }
 
-function admissionOf({
-  run,
-  settings,
-  searchable,
-  indexed,
-  requiresSealed,
-  sizes,
-}: Admitted): Omit<Admitted, 'report'> {
+function admissionOf(admitted: Admitted): Omit<Admitted, 'report'> {
+  const { run, settings, searchable, indexed, requiresSealed, sizes } = admitted;
   return { run, settings, searchable, indexed, requiresSealed, sizes };
 }

@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { passingOver } from '../../model/core/index.js';
 import { hasEnded, type RunRef, SUPERSEDE_SIGNAL, waitsForPerson } from '../../model/run/index.js';
 import {
   type Db,
@@ -51,9 +52,7 @@ export async function awaitLease(runtime: Runtime, { run }: { run: RunRef }): Pr
       await client.workflow
         .getHandle(first.workflow_id)
         .signal(SUPERSEDE_SIGNAL, { by: run.workflowId, run: first.id })
-        .catch((error: unknown) => {
-          if (!(error instanceof WorkflowNotFoundError)) throw error;
-        });
+        .catch(passingOver(WorkflowNotFoundError));
     }
     stopping.throwIfAborted();
   };

@@ -1,4 +1,4 @@
-import { GROUP, isPermanent, MultiMap, type Problem } from '../../model/core/index.js';
+import { GROUP, groupBy, isPermanent, MultiMap, type Problem } from '../../model/core/index.js';
 import { keyByPath } from '../../model/declare/index.js';
 import {
   type ExpandContext,
@@ -74,8 +74,7 @@ export async function expandAll(
 
 /** Gives the things that name a `type` of their own to that provider. */
 function byProvider(expansion: TypedExpansion, providers: Runtime['providers']): TypedExpansion[] {
-  const others = new MultiMap<Thing<unknown>>();
-  for (const thing of expansion.things) if (thing.type) others.add(thing.type, thing);
+  const others = groupBy(expansion.things, ({ type }) => type);
   if (others.size === 0) return [expansion];
   return [
     { ...expansion, things: expansion.things.filter(({ type }) => !type) },

@@ -1,4 +1,4 @@
-import { at, type DeclaredThing, type Json, MultiMap, type ThingRecord } from '../../model/core/index.js';
+import { at, type DeclaredThing, groupBy, type Json, type ThingRecord } from '../../model/core/index.js';
 import type { ExpandContext } from '../../model/input/index.js';
 import { describeClaim } from '../../model/ownership/index.js';
 import { type Goal, type Hint, isWrite, outlookOf, type Planned } from '../../model/plan/index.js';
@@ -13,8 +13,7 @@ export async function forecast(
   orphans: ThingRecord[],
   context: ForecastContext,
 ): Promise<Forecast[]> {
-  const byType = new MultiMap<ThingRecord>();
-  for (const record of orphans) byType.add(record.type, record);
+  const byType = groupBy(orphans, ({ type }) => type);
   const answers = [...byType].map(
     ([type, own]) =>
       providers

@@ -1,4 +1,4 @@
-import { NONE, type ThingRecord } from '../../model/core/index.js';
+import { cached, NONE, type ThingRecord } from '../../model/core/index.js';
 import type { Claim } from '../../model/input/index.js';
 import { describeClaim, isOnlyIntent, sameThing } from '../../model/ownership/index.js';
 import type { StepNode } from '../../model/plan/index.js';
@@ -12,8 +12,7 @@ const indexes = new WeakMap<StoredPlan, Map<string, number>>();
 
 /** Returns the orphan's place in the delete graph, or undefined if `key` is not an orphan of this plan. */
 export function placeOf(plan: StoredPlan, key: string): number | undefined {
-  const index = indexes.get(plan) ?? new Map(plan.orphans.map((orphan, node) => [orphan, node]));
-  indexes.set(plan, index);
+  const index = cached(indexes, plan, () => new Map(plan.orphans.map((orphan, node) => [orphan, node])));
   return index.get(key);
 }
 

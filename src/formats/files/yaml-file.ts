@@ -1,4 +1,5 @@
 import {
+  cached,
   InvalidInputError,
   isJsonObject,
   type Json,
@@ -36,9 +37,7 @@ export class YamlFile {
     const usual = dialect === 'kubectl' ? undefined : this.parsed('kubectl');
     if (usual && !usual.isLossy && dialect === 'core') return usual;
     try {
-      const parsed = this.#parsed.get(dialect) ?? parseYaml(this.text, dialect);
-      this.#parsed.set(dialect, parsed);
-      return parsed;
+      return cached(this.#parsed, dialect, () => parseYaml(this.text, dialect));
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
       throw new InvalidInputError([{ message: error.reason, where: [this.where(error.line)] }]);
@@ -53,8 +52,7 @@ export class YamlFile {
   }
 
   lineOf(dialect: Dialect, [document, ...path]: JsonPath): number {
-    const outlines = this.#outlines.get(dialect) ?? outlineYaml(this.text, dialect);
-    this.#outlines.set(dialect, outlines);
+    const outlines = cached(this.#outlines, dialect, () => outlineYaml(this.text, dialect));
     return lineAt(outlines[document as number] as Outline, path);
   }
 }

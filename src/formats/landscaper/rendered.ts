@@ -1,6 +1,6 @@
 // The objects that Landscaper makes from a blueprint, as `kubectl get installations,executions,deployitems` lists them.
 
-import { type JsonObject, MultiMap } from '../../model/core/index.js';
+import { groupBy, type JsonObject, type MultiMap } from '../../model/core/index.js';
 import type { YamlNode } from '../files/yaml-file.js';
 import { containing } from './blueprints.js';
 import { type Conversion, type Importable, labelIn, policyIn } from './conversion.js';
@@ -20,12 +20,6 @@ export interface Unconverted {
   children: MultiMap<YamlNode>;
   executions: MultiMap<YamlNode>;
   deployItems: MultiMap<YamlNode>;
-}
-
-function groupBy(objects: YamlNode[], key: (object: YamlNode) => string): MultiMap<YamlNode> {
-  const groups = new MultiMap<YamlNode>();
-  for (const object of objects) groups.add(key(object), object);
-  return groups;
 }
 
 function take(groups: MultiMap<YamlNode>, key: string): YamlNode[] {

@@ -6,7 +6,7 @@
 // as one item, under the name that its head and its base have.
 
 import type { Edge } from './edge.js';
-import { MultiMap } from './multimap.js';
+import { groupBy } from './multimap.js';
 import type { DeclaredThing, ThingRecord } from './thing.js';
 
 export const baseKeyOf = (head: string): string => `${head}#base`;
@@ -20,8 +20,7 @@ export const remainsKeyOf = (base: string): string => `${base}#remains`;
  */
 export function headsOf(things: DeclaredThing[]): Map<string, string> {
   const heads = new Map<string, string>();
-  const members = new MultiMap<DeclaredThing>();
-  for (const thing of things) if (thing.memberOf) members.add(thing.memberOf, thing);
+  const members = groupBy(things, ({ memberOf }) => memberOf);
   if (members.size === 0) return heads;
   const byKey = new Map(things.map((thing) => [thing.key, thing]));
   for (const [key, own] of members) {

@@ -1,9 +1,18 @@
-import { formatPath, type ImportSource, type Json, type JsonPath, MultiMap, type Problem } from '../core/index.js';
+import {
+  cached,
+  formatPath,
+  groupBy,
+  type ImportSource,
+  type Json,
+  type JsonPath,
+  type Problem,
+} from '../core/index.js';
 import { type FlatInstallation, importsUsedIn, subjectOf } from '../input/index.js';
 import type { Declared } from './declared.js';
 
-const startsWith = (path: JsonPath, prefix: JsonPath): boolean =>
-  prefix.every((step, index) => `${path[index]}` === `${step}`);
+/** The things of one item whose outputs have this path in them. */
+const exportersAmong = (things: Declared[], path: JsonPath): Declared[] =>
+  things.filter(({ thing: { outputAt = [] } }) => outputAt.every((step, index) => `${path[index]}` === `${step}`));
 
 /** Resolves each import to the thing that exports its value. Also sets footprints, which include those exporters. */
 export function linkImports(
@@ -15,13 +24,8 @@ export function linkImports(
 ): void {
   const formerKeys = new Map([...moves].map(([from, to]) => [to, from]));
   const found = new Map<string, Declared[]>();
-  const exportersOf = (item: string, path: JsonPath): Declared[] => {
-    const asked = JSON.stringify([item, path]);
-    const exporters =
-      found.get(asked) ?? members.get(item)?.filter(({ thing }) => startsWith(path, thing.outputAt ?? [])) ?? [];
-    found.set(asked, exporters);
-    return exporters;
-  };
+  const exportersOf = (item: string, path: JsonPath): Declared[] =>
+    cached(found, JSON.stringify([item, path]), () => exportersAmong(members.get(item) ?? [], path));
 
   for (const declared of things.values()) {
     const { item, thing, provider, owners } = declared;
@@ -60,10 +64,9 @@ export function linkExports(
   { exports }: FlatInstallation,
 ): Record<string, ImportSource> | undefined {
   if (!exports) return undefined;
-  const members = new MultiMap<Declared>();
-  for (const declared of things.values()) for (const { path } of declared.owners) members.add(path, declared);
+  const members = groupBy(things.values(), ({ owners }) => owners.map(({ path }) => path));
   const sources = Object.entries(exports).flatMap(([name, { item, path }]): [string, ImportSource][] => {
-    const [exporter, rival] = members.at(item).filter(({ thing }) => startsWith(path, thing.outputAt ?? []));
+    const [exporter, rival] = exportersAmong(members.at(item), path);
     if (!exporter || rival) return [];
     exporter.item.exported = true;
     return [[name, { key: exporter.item.key, path: path.slice(exporter.thing.outputAt?.length) }]];

@@ -1,4 +1,4 @@
-import { at, type DeclaredThing, type Edge, holds, isAbandoned, MultiMap, NONE } from '../core/index.js';
+import { at, type DeclaredThing, type Edge, groupBy, holds, isAbandoned, NONE } from '../core/index.js';
 import type { Inventory } from './inventory.js';
 
 const because = (edge: Edge): string => (edge.why ? ` (${edge.why})` : '');
@@ -31,16 +31,12 @@ export function heldOrphans(
     const node = inventory.orphanOf(key);
     if (node !== undefined && !held.has(node)) held.set(node, reason);
   }
-  const twins = new MultiMap<number>();
-  for (const node of held.size > 0 ? inventory.orphans : []) {
+  const orphans = held.size > 0 ? inventory.orphans : [];
+  const twins = groupBy(orphans, (node) => {
     const record = at(inventory.records, node);
-    if (record.footprint && !isAbandoned(record)) twins.add(record.footprint, node);
-  }
-  const units = new MultiMap<number>();
-  for (const node of held.size > 0 ? inventory.orphans : []) {
-    const head = inventory.heads.get(at(inventory.records, node).key);
-    if (head) units.add(head, node);
-  }
+    return isAbandoned(record) ? undefined : record.footprint;
+  });
+  const units = groupBy(orphans, (node) => inventory.heads.get(at(inventory.records, node).key));
   // The loop also visits the entries that it adds, so the dependencies of a held orphan are held at any depth.
   for (const node of held.keys()) {
     const { key, name, role, footprint = '' } = at(inventory.records, node);

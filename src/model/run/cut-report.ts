@@ -6,10 +6,10 @@ const LIST_CHARACTERS = 32_000;
 const BLOCKS_SHOWN = 50;
 
 /** The first entries of a list that fit the budget. */
-function fitting<T>(list: T[], budget = LIST_CHARACTERS): T[] {
+function fitting<T>(list: T[]): T[] {
   // In a workflow's sandbox, looking a global up costs more than this call.
   const { stringify } = JSON;
-  let left = budget;
+  let left = LIST_CHARACTERS;
   const end = list.findIndex((entry) => {
     left -= stringify(entry).length + 1;
     return left < 0;

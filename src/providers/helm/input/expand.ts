@@ -1,5 +1,6 @@
 import { clustersOf, healthFaults, KubeconfigError, targetFor } from '../../../kube/index.js';
 import type { Problem } from '../../../model/core/index.js';
+import { catching } from '../../../model/core/index.js';
 import {
   type ExpandContext,
   type Expansion,
@@ -52,10 +53,7 @@ function confine({ name: subject, spec, item }: Release, scope: Scope | undefine
 
 async function declare(item: FlatItem<HelmItem>, plan: ExpandContext, charts: Charts): Promise<Release | Problem> {
   const { path, spec: source, specAt } = item;
-  const target = await targetFor(item.context, plan).catch((error: unknown) => {
-    if (error instanceof KubeconfigError) return error;
-    throw error;
-  });
+  const target = await targetFor(item.context, plan).catch(catching(KubeconfigError));
   if (target instanceof Error) return { message: `${path}: ${target.message}`, at: [item.at] };
   const { release = path.slice(path.lastIndexOf('/') + 1), namespace = target.namespace, ignoreFields } = source;
   const [fault] = releaseNameSchema.safeParse(release).error?.issues ?? [];
