@@ -16,7 +16,7 @@ export { abortable } from './api/shared-call.js';
 export { checkCascade } from './delete/cascade.js';
 export { isVolume, lossOf } from './delete/data-loss.js';
 export { noteGone, type Passage, passGate } from './delete/gate.js';
-export { isRecreated, whyKept, whyUndeletable } from './delete/keep.js';
+export { isRecreated, whyKept } from './delete/keep.js';
 export { leftoverOf } from './delete/leftover.js';
 export { letGoOfClaims } from './delete/let-go.js';
 export { markerOf } from './delete/markers.js';
@@ -33,9 +33,8 @@ export {
   ignoreFieldsSchema,
   REPLICAS,
 } from './fields/controlled.js';
-export { leftoverFields } from './fields/leftovers.js';
-export { withoutDuplicates, withoutNulls } from './fields/lenient.js';
-export { changeOwners, hasFormerTool, type OwnerChanges } from './fields/owners.js';
+export { withoutNulls } from './fields/lenient.js';
+export { hasFormerTool } from './fields/owners.js';
 export { withLiveFields } from './fields/pointers.js';
 export { dataAmong } from './graph/data.js';
 export { finalizersOf, tiesOf } from './graph/explain.js';
@@ -43,11 +42,11 @@ export { foresee } from './graph/foresee.js';
 export type { Taken } from './graph/takes.js';
 export { type Hook, type HookPhase, hookChange, hookOf, hooksFor } from './hooks/annotations.js';
 export { clearHooks } from './hooks/clear.js';
-export { chooseName, deleteHook, wasHook } from './hooks/objects.js';
+export { chooseName, wasHook } from './hooks/objects.js';
 export { HookRecords } from './hooks/records.js';
 export { HookError, type HookProgress, NAME_IS_TAKEN, runHooks } from './hooks/run.js';
 export { describeFailure, logTail } from './jobs/log.js';
-export { checkJob, type JobState, outcomeOf, runsToCompletion } from './jobs/outcome.js';
+export { checkJob, type JobState, runsToCompletion } from './jobs/outcome.js';
 export { hasTtl, isSuspended, UNKNOWN_OUTCOME, workOf } from './jobs/spec.js';
 export { clustersOf, type ItemTarget, targetFor } from './live/clusters.js';
 export { currentVersion, follow, type Seen, startFollowing, stillTerminating, wakeOnChange } from './live/follow.js';
@@ -56,7 +55,7 @@ export { findKind, type Located, locate } from './live/locate.js';
 export { findPresent, type Present, readNamed } from './live/present.js';
 export { type KindInfo, kindKey, learnKinds, placedBy } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
-export { builtIn, JOBS, NAMESPACES, PODS, SECRETS } from './objects/built-in.js';
+export { builtIn, JOBS, NAMESPACES, SECRETS } from './objects/built-in.js';
 export { containerEdges } from './objects/containers.js';
 export { type InputObject, placed, sharedKindNames, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
@@ -95,7 +94,6 @@ export {
   type ObjectFacts,
   type ObjectRef,
   type ObjectSpec,
-  type OwnerReference,
   objectKey,
   objectName,
   ownFields,
@@ -112,14 +110,13 @@ export {
   belongsTo,
   isMadeAsHook,
   isMadeFor,
-  RELEASE_NAMESPACE,
   releaseNamedBy,
   withOwnership,
   withoutOwnership,
 } from './objects/provenance.js';
 export { whyNotHealthy, whyNotReady } from './objects/readiness.js';
 export { objectsOutOfScope } from './objects/scope.js';
-export { entriesOf, isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
+export { isSecret, secretsOf, withoutStringData } from './objects/secrets.js';
 export { withoutServerFields } from './objects/server-fields.js';
 export { settingsFor } from './objects/settings.js';
 export { skeletonOf } from './objects/skeleton.js';
@@ -134,7 +131,7 @@ export { type HealthRule, healthFaults, healthOf, healthSchema } from './ready/h
 export { forgetPromised } from './ready/promises.js';
 export { dryRun, hasPlaceholders } from './write/dry-run.js';
 export { immutableFields, immutableRefusal, mayReplace } from './write/immutable.js';
-export { type ObjectApply, type ObjectPreflight, preflightObjects } from './write/preflight.js';
+export { preflightObjects } from './write/preflight.js';
 export { causeOfRefusal, whyNotServed } from './write/refusals.js';
 export { checkReplacementCascade, deleteReplaced, lossOfReplacing, validateReplacement } from './write/replace.js';
 export { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './write/send.js';

@@ -1,4 +1,4 @@
-import type { Attribution, Drift, InstallationState } from '../model/run/index.js';
+import type { Attribution, InstallationState } from '../model/run/index.js';
 import { revisionFactsOf } from './revisions.js';
 import { type Db, type RunRow, selectIn } from './tables.js';
 
@@ -51,10 +51,4 @@ export async function attributionsOf(db: Db, workflowIds: string[]): Promise<Map
       .execute(),
   );
   return new Map(rows.map((row) => [row.workflow_id, attributionOf(row)]));
-}
-
-/** Drift is kept with the newest run, so that the next run makes it void. */
-export async function noteDrift(tx: Db, newest: RunRow, drift: Drift): Promise<void> {
-  const revision = JSON.stringify({ ...revisionFactsOf(newest), drift });
-  await tx.updateTable('runs').set({ revision }).where('id', '=', newest.id).execute();
 }

@@ -8,7 +8,7 @@ export {
   recordFailed,
   settleFailed,
 } from './failed-deliveries.js';
-export { attributionOf, noteDrift, readFleet } from './fleet.js';
+export { attributionOf, readFleet } from './fleet.js';
 export { readHistory } from './history.js';
 export {
   aliases,
@@ -25,7 +25,7 @@ export {
   type Snapshot,
   sharers,
 } from './inventory.js';
-export { checkKeys, type KeyUse, readKeyIds, removeKeyIds } from './keys.js';
+export { checkKeys, readKeyIds, removeKeyIds } from './keys.js';
 export { expireLocks, type Holder, LAPSE_MS, Lock, Locks, readLockHolders } from './locks.js';
 export { moveStore, requireNotMoved } from './move.js';
 export { clearOutbox, type OutboxEvent, readOutbox } from './outbox.js';
@@ -34,9 +34,9 @@ export { hasPostgresStore, openPostgres } from './postgres/open.js';
 export { rebuildInventory } from './projection.js';
 export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
-export { type Behind, catchUp, markRestored, readBehind, restoredAt } from './restores.js';
+export { catchUp, markRestored, readBehind, restoredAt } from './restores.js';
 export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
-export { notePass, noteReady, readRevisions, revisionFactsOf, type StoredRevision } from './revisions.js';
+export { amendRevision, notePass, readRevisions, revisionFactsOf, type StoredRevision } from './revisions.js';
 export {
   dropUnqueuedFailures,
   endLease,

@@ -1,5 +1,5 @@
 import type { Revision, RevisionFacts } from '../model/run/index.js';
-import { requireRun, updateRun } from './runs.js';
+import { requireRun } from './runs.js';
 import type { Db, RunRow } from './tables.js';
 
 export type StoredRevision = Revision & { row: RunRow };
@@ -39,21 +39,23 @@ export async function notePass(
     isRollback: boolean;
   },
 ): Promise<void> {
-  const row = await requireRun(tx, id);
-  if (!row.revision) return;
-  const { moves = [], undone, ...facts } = revisionFactsOf(row);
-  const revision = JSON.stringify({
-    ...facts,
+  await amendRevision(tx, id, ({ generation, moves = [], undone }) => ({
     generation: pass.generation,
-    ...(facts.generation === undefined && pass.planned),
+    ...(generation === undefined && pass.planned),
     moves: [...moves, ...pass.moves],
     undone: undone ?? (pass.isRollback || undefined),
-  });
-  await tx.updateTable('runs').set({ revision }).where('id', '=', id).execute();
+  }));
 }
 
-export async function noteReady(tx: Db, id: string): Promise<void> {
+/** Adds to the facts of the run's revision, if it has one. The run's time of update stays as it is. */
+export async function amendRevision(
+  tx: Db,
+  id: string,
+  changesTo: (facts: Partial<RevisionFacts>) => Partial<RevisionFacts>,
+): Promise<void> {
   const row = await requireRun(tx, id);
-  if (row.revision)
-    await updateRun(tx, id, { revision: JSON.stringify({ ...revisionFactsOf(row), endedReady: true }) });
+  if (!row.revision) return;
+  const facts = revisionFactsOf(row);
+  const revision = JSON.stringify({ ...facts, ...changesTo(facts) });
+  await tx.updateTable('runs').set({ revision }).where('id', '=', id).execute();
 }

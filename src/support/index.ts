@@ -12,7 +12,7 @@ export { findProgram } from './programs.js';
 export { runnerName, userAtHost } from './runner.js';
 export { hashOfClear, isSealed, type Stamp, stampedFields, stampFor } from './seal.js';
 export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
-export { CONTROLS, commandLine, printable, shellWord } from './shell.js';
+export { commandLine, printable, shellWord } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
 export { type OutsideWait, waitingFor, watchingWaits } from './waiting.js';

@@ -1,4 +1,5 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { passingOver } from '../model/core/index.js';
 import { hasEnded, RECONCILE_WORKFLOW, REQUEST_WORKFLOW, waitsForPerson } from '../model/run/index.js';
 import { openRuns, runOfWorkflow, type Store } from '../store/index.js';
 
@@ -32,13 +33,7 @@ export async function hasUnadmittedRun(client: Client, store: Store): Promise<bo
 
 /** A client deletes its uploads as soon as they end, and the list may never learn of that end. */
 async function isDeleted(client: Client, workflowId: string): Promise<boolean> {
-  try {
-    await client.workflow.getHandle(workflowId).describe();
-    return false;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return true;
-    throw error;
-  }
+  return !(await client.workflow.getHandle(workflowId).describe().catch(passingOver(WorkflowNotFoundError)));
 }
 
 /** A runner with another Temporal supersedes a waiting run in the store alone, and its workflow here stays open. */

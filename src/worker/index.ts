@@ -1,7 +1,6 @@
 export { PermanentError } from '../model/core/index.js';
 export type { Claim, ExpandContext, Expansion, Found, Thing } from '../model/input/index.js';
 export type { ActivityRequest } from '../model/run/index.js';
-// The published `Step` has always had every member, so providers that name it keep compiling.
 export type {
   Applied,
   CoreStep,

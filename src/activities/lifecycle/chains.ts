@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ActivityNotFoundError, type Client, isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import { passingOver } from '../../model/core/index.js';
 import { RECONCILE_WORKFLOW, SEARCH_ATTRIBUTES } from '../../model/run/index.js';
 import type { RunRow } from '../../store/index.js';
 
@@ -12,13 +13,8 @@ export async function isChainClosed(
   client: Client,
   { id, workflow_id }: Pick<RunRow, 'id' | 'workflow_id'>,
 ): Promise<boolean> {
-  try {
-    const { status, raw } = await client.workflow.getHandle(workflow_id).describe();
-    return CLOSED.has(status.name) || (raw.workflowExecutionInfo?.firstRunId || id) !== id;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return true;
-    throw error;
-  }
+  const found = await client.workflow.getHandle(workflow_id).describe().catch(passingOver(WorkflowNotFoundError));
+  return !found || CLOSED.has(found.status.name) || (found.raw.workflowExecutionInfo?.firstRunId || id) !== id;
 }
 
 /** Returns the run ids that Temporal lists as running. The list lags behind, so one that it lacks may be running too. */

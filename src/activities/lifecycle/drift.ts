@@ -11,8 +11,8 @@ import {
   waitsForPerson,
 } from '../../model/run/index.js';
 import {
+  amendRevision,
   newestRun,
-  noteDrift,
   readRevisions,
   readState,
   revisionFactsOf,
@@ -69,7 +69,8 @@ async function record({ store }: Runtime, report: RunReport, version: number): P
     if (!newest || (await readState(tx, installation)).version !== version) return false;
     const { drift: last, labels } = revisionFactsOf(newest);
     const drift = driftOf(drifted, new Date().toISOString());
-    await noteDrift(tx, newest, drift);
+    // Drift is kept with the newest run, so that the next run makes it void.
+    await amendRevision(tx, newest.id, () => ({ drift }));
     if (!hasNewDrift(last, drift)) return true;
     const reason = `changed or deleted outside Coppice: ${listNames(drifted)}`;
     const details = { count: drift.count, ...(labels && { labels }) };

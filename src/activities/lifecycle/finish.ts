@@ -9,10 +9,10 @@ import {
   type StoredPlan,
 } from '../../model/run/index.js';
 import {
+  amendRevision,
   type Db,
   hasNoRecords,
   leaseHolder,
-  noteReady,
   type RunRow,
   readRecords,
   readState,
@@ -67,7 +67,8 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     if (hasEnded((await requireRun(tx, run.id)).state)) return true;
     if (cancel) await store.append(tx, { type: 'signal.cancel', installation, workflowId, ...cancel });
     if (expired) await store.append(tx, { ...expired, workflowId });
-    if (plan && report.state !== 'succeeded' && (await areAppliesReady(tx, row, plan))) await noteReady(tx, run.id);
+    if (plan && report.state !== 'succeeded' && (await areAppliesReady(tx, row, plan)))
+      await amendRevision(tx, run.id, () => ({ endedReady: true }));
     await endRun(store, tx, row, report);
     return true;
   });

@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { passingOver } from '../../model/core/index.js';
 import { hasEnded } from '../../model/run/index.js';
 import { type RunRow, revisionFactsOf, type Store } from '../../store/index.js';
 
@@ -36,11 +37,6 @@ export async function startedAfter(own: Workflow, other: Workflow): Promise<numb
     const { executionTime, startTime } = await client.workflow.getHandle(workflow_id, id).describe();
     return (executionTime ?? startTime).getTime();
   };
-  try {
-    const [ownStart, otherStart] = await Promise.all([startOf(own), startOf(other)]);
-    return otherStart - ownStart;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return 0;
-    throw error;
-  }
+  const starts = await Promise.all([startOf(own), startOf(other)]).catch(passingOver(WorkflowNotFoundError));
+  return starts ? starts[1] - starts[0] : 0;
 }

@@ -15,7 +15,7 @@ import {
 import { logFile, prepareHome } from './home.js';
 
 export interface AttachedStack extends StackAddress, Pick<Visit, 'calls'> {
-  /** Resolves if the stack ends before `release`, with its reason if it gave one. */
+  /** Resolves if the stack ends before `detach`, with its reason if it gave one. */
   lost: Promise<string | undefined>;
   /** Resolves once the stack has done what cannot wait: sent its notifications, and given back its turn in a cluster. */
   detach(): Promise<unknown>;
@@ -79,9 +79,9 @@ function attachTo(home: string, { stack, settings, calls, closed, leave, sayGood
     leave();
     throw error;
   }
-  let released = false;
+  let isDetached = false;
   const detach = async (): Promise<void> => {
-    released = true;
+    isDetached = true;
     // With the store outside the home, this may be a runner that vanishes as soon as the command exits.
     if (settings.stateNamespace || settings.databaseHash) await sayGoodbye();
   };
@@ -89,7 +89,7 @@ function attachTo(home: string, { stack, settings, calls, closed, leave, sayGood
     ...stack,
     calls,
     detach,
-    lost: new Promise((resolve) => closed.then((reason) => released || resolve(reason))),
+    lost: new Promise((resolve) => closed.then((reason) => isDetached || resolve(reason))),
   };
 }
 
