@@ -5,7 +5,7 @@ import { lstat, readdir, rm } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { hostname, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '../index.js';
 import { type LifeSignFolder, TERMINATION_GRACE_MS } from './messages.js';
 
 const PREFIX = 'coppice-worker-';
@@ -95,10 +95,9 @@ async function hasEnded(folder: string): Promise<boolean> {
   const until = Date.now() + 2 * TERMINATION_GRACE_MS;
   for (const socket of await readdir(folder)) {
     // A supervisor that ends in good order removes its socket.
-    while (!['ECONNREFUSED', 'ENOENT'].includes((await knock(join(folder, socket))) ?? '')) {
-      if (Date.now() > until) return false;
-      await sleep(POLL_MS);
-    }
+    const isClosed = async (): Promise<boolean> =>
+      ['ECONNREFUSED', 'ENOENT'].includes((await knock(join(folder, socket))) ?? '');
+    if (!(await poll(isClosed, { everyMs: POLL_MS, patienceMs: until - Date.now() }))) return false;
   }
   // The sockets prove nothing if the whole folder has been removed meanwhile.
   return isWorkerDead();
