@@ -17,6 +17,7 @@ export { checkCascade } from './delete/cascade.js';
 export { isVolume, lossOf } from './delete/data-loss.js';
 export { noteGone, type Passage, passGate } from './delete/gate.js';
 export { isRecreated, whyKept } from './delete/keep.js';
+export { ANNOTATE_BEFORE_DELETE, annotateBeforeDelete } from './delete/last-annotations.js';
 export { leftoverOf } from './delete/leftover.js';
 export { letGoOfClaims } from './delete/let-go.js';
 export { markerOf } from './delete/markers.js';
@@ -134,6 +135,7 @@ export { immutableFields, immutableRefusal, mayReplace } from './write/immutable
 export { preflightObjects } from './write/preflight.js';
 export { causeOfRefusal, whyNotServed } from './write/refusals.js';
 export { checkReplacementCascade, deleteReplaced, lossOfReplacing, validateReplacement } from './write/replace.js';
+export { claimsScaledAway, spareClaims, takeClaimsBack } from './write/scale-down.js';
 export { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './write/send.js';
 export { droppedVersions, rewriteObjects } from './write/stored-versions.js';
 export { type Intent, updateObject } from './write/update.js';

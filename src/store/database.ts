@@ -1,8 +1,9 @@
-import { mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { mkdirSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
 import type Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { isSqliteBusy, poll, SHRINKING_PRAGMAS } from '../support/index.js';
 import type { Db, Tables } from './tables.js';
 
@@ -85,11 +86,24 @@ async function setPragmas(sqlite: Libsql.Database): Promise<void> {
   await poll(trySetting, { everyMs: 10 });
 }
 
+/**
+ * By file, the queue of this process's writers. SQLite waits for a lock by blocking the thread, which a transaction of
+ * another connection in the same process needs in order to end.
+ */
+const writers = new Map<string, LimitFunction>();
+
+function writersOf(file: string): LimitFunction {
+  const path = join(realpathSync(dirname(file)), basename(file));
+  if (!writers.has(path)) writers.set(path, pLimit(1));
+  return writers.get(path) as LimitFunction;
+}
+
 export async function openSqlite(file: string): Promise<Database> {
   const { default: Sqlite } = await import('libsql');
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const sqlite = new Sqlite(file);
-  await setPragmas(sqlite);
+  const inTurn = writersOf(file);
+  await inTurn(() => setPragmas(sqlite));
   // Each wave of a run uses the same statements, and preparing them takes a quarter of their time.
   const statements = new LRUCache<string, object>({ ...STATEMENTS, memoMethod: (text) => sqlite.prepare(text) });
   const database = {
@@ -100,9 +114,10 @@ export async function openSqlite(file: string): Promise<Database> {
     },
   };
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: database as SqliteDatabase }) });
+  const alone: Database['write'] = (work) => inTurn(() => db.connection().execute(work));
   // Kysely's own transactions are deferred, and a deferred one fails at once if another process has written meanwhile.
   const write: Database['write'] = (work) =>
-    db.connection().execute(async (tx) => {
+    alone(async (tx) => {
       sqlite.exec('begin immediate');
       try {
         const result = await work(tx);
@@ -112,7 +127,7 @@ export async function openSqlite(file: string): Promise<Database> {
         if (sqlite.inTransaction) sqlite.exec('rollback');
       }
     });
-  const exec = (text: string): Promise<void> => db.connection().execute(async () => void sqlite.exec(text));
+  const exec = (text: string): Promise<void> => alone(async () => void sqlite.exec(text));
   return {
     kind: 'sqlite',
     db,

@@ -16,17 +16,17 @@ export async function readRevisions(db: Db, installation: string): Promise<Store
     .where('ticket', 'is not', null)
     .orderBy('ticket')
     .execute();
-  return rows
-    .filter((row) => !revisionFactsOf(row).isExpiry)
-    .map((row) => ({
-      ...revisionFactsOf(row),
-      number: row.ticket as number,
-      state: row.state,
-      hasBegun: row.passes > 0,
-      hasDeclaration: row.input !== null && Boolean(row.revision),
-      row,
-    }));
+  return rows.filter((row) => !revisionFactsOf(row).isExpiry).map(asRevision);
 }
+
+export const asRevision = (row: RunRow): StoredRevision => ({
+  ...revisionFactsOf(row),
+  number: row.ticket as number,
+  state: row.state,
+  hasBegun: row.passes > 0,
+  hasDeclaration: row.input !== null && Boolean(row.revision),
+  row,
+});
 
 /** Adds a committed plan to what is known of the run's revision. */
 export async function notePass(

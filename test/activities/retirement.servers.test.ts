@@ -6,7 +6,7 @@ import { bundleOf, chartText, helm, release, revisionsOf } from '../helpers/helm
 import { objectsIn, widgetDefinition, withMetadata } from '../helpers/kubernetes-objects.js';
 import { withPostgresOn } from '../helpers/postgres.js';
 import { cluster, coppice, useServers } from '../helpers/servers.js';
-import { claim, claimSpec, GENERATED_LOGIN, makeVolume, mountingClaim, WITH_VOLUMES } from '../helpers/volumes.js';
+import { claim, GENERATED_LOGIN, makeVolume, mountingClaim, statefulSet, WITH_VOLUMES } from '../helpers/volumes.js';
 
 useServers({ cluster: { controllers: WITH_VOLUMES }, worker: { grace: '7d' } });
 
@@ -35,14 +35,8 @@ function site(name, { expect }) {
         helm: { chartFiles: bundleOf(chartText('any', {}, { 'templates/login.yaml': GENERATED_LOGIN })) },
       }),
     password: async () => atob((await cluster.get(its.secret('login'))).data.password),
-    statefulSet(whenDeleted) {
-      const { spec } = its.deployment('db');
-      const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: claimSpec }];
-      const persistentVolumeClaimRetentionPolicy = { whenDeleted };
-      return its.object('apps/v1', 'StatefulSet', 'db', {
-        spec: { ...spec, serviceName: 'db', volumeClaimTemplates, persistentVolumeClaimRetentionPolicy },
-      });
-    },
+    statefulSet: (whenDeleted, replicas = 1, whenScaled = 'Retain') =>
+      statefulSet(name, 'db', { whenDeleted, whenScaled }, replicas),
     events: async (type) => (await coppice.client.history(name)).filter((event) => event.type === type),
   };
 }
@@ -107,6 +101,57 @@ describe.concurrent('data that an update drops', () => {
     expect([await coppice.inventory(name), await revisionsOf(cluster, name, 'db')]).toEqual([[], []]);
   });
 
+  it('outlives a scale-down under whenScaled: Delete, and comes back only with a replica that uses it', async (test) => {
+    const { expect } = test;
+    const { its, apply, database, statefulSet, rollback, expireNow } = site('scaled', test);
+    const claims = [0, 1, 2].map((ordinal) => claim('scaled', `data-db-${ordinal}`));
+    const [, second, third] = claims.map(({ metadata }) => `PersistentVolumeClaim/scaled/${metadata.name}`);
+    const volume = await makeVolume(cluster, 'scaled', 'data-db-2', test);
+    const scaleTo = (replicas, options?) => apply([database([statefulSet('Delete', replicas, 'Delete')])], options);
+    const ownersOf = async (object) => (await cluster.get(object))?.metadata.ownerReferences?.map(({ kind }) => kind);
+    const owners = async () => (await Promise.all(claims.map(ownersOf))).join(' ');
+    await scaleTo(3);
+    await expect.poll(owners).toBe('StatefulSet StatefulSet StatefulSet');
+    await expect.poll(volume.isBound).toBe(true);
+    const uids = await Promise.all(claims.map(uidOf));
+
+    const scaled = await scaleTo(1);
+    expect([names(scaled.retired), scaled.losesData]).toEqual([[second, third], []]);
+    // The garbage collector has been there once the Pods are no longer among the owners.
+    await expect.poll(owners).toBe('StatefulSet PersistentVolumeClaim PersistentVolumeClaim');
+    expect(await rollback()).toMatchObject({ retired: [], returned: [second, third] });
+    await expect.poll(owners).toBe('StatefulSet StatefulSet StatefulSet');
+
+    await apply([]);
+    expect(names((await scaleTo(2)).retired)).toEqual([third]);
+    expect([await Promise.all(claims.map(uidOf)), volume.exists()]).toEqual([uids, true]);
+    expect((await expireNow()).deleted).toEqual([third]);
+    await expect.poll(volume.exists).toBe(false);
+
+    await expect.poll(() => cluster.exists(its.object('v1', 'Pod', 'db-1'))).toBe(true);
+    const waived = await scaleTo(1, { grace: 0 });
+    expect(waived).toMatchObject({ retired: [], losesData: [{ reason: expect.stringContaining(second) }] });
+    await expect.poll(() => cluster.exists(claims[1])).toBe(false);
+  });
+
+  it('outlives the rollback of a scale-up, and its Namespace stays if it is forgotten', async (test) => {
+    const { expect } = test;
+    const { its, apply, plain, ends, statefulSet } = site('undone', test);
+    const [data, name] = [claim('undone', 'data-db-1'), 'PersistentVolumeClaim/undone/data-db-1'];
+    const replicas = (count) => plain([its.namespace, statefulSet('Delete', count, 'Delete')]);
+    await apply([replicas(1)]);
+    const gate = join(mkdtempSync(join(cluster.folder, 'undone-')), 'open');
+    const failing = { apply: ['sh', '-c', 'until [ -e "$0" ]; do sleep 0.1; done; false', gate], delete: ['true'] };
+    const late = { name: 'late', dependsOn: ['plain'], command: failing };
+    const undoing = apply([replicas(2), late], { onFailure: 'rollback' }, 'rolled-back');
+    await expect.poll(() => cluster.exists(its.object('v1', 'Pod', 'db-1'))).toBe(true);
+    writeFileSync(gate, '');
+    expect(names((await undoing).retired)).toEqual([name]);
+    await coppice.client.forget('undone', [name]);
+    const { held } = await ends(coppice.client.destroy('undone'), 'incomplete');
+    expect([names(held), await cluster.exists(data)]).toEqual([['plain/Namespace/undone'], true]);
+  });
+
   it('stays whole with what it needs if a custom resource owns it', async (test) => {
     const { expect } = test;
     const { its, apply, plain, expireNow } = site('owned', test);
@@ -125,7 +170,7 @@ describe.concurrent('data that an update drops', () => {
     expect([await cluster.exists(its.namespace), await coppice.inventory('owned')]).toEqual([false, []]);
   });
 
-  it('is not lost by replacing the custom resource that owns it, unless that is named', async (test) => {
+  it('is not lost by replacing the custom resource that owns it through another, unless that is named', async (test) => {
     const { expect } = test;
     const { its, apply, plain } = site('forced', test);
     const crd = widgetDefinition('forced.test');
@@ -137,8 +182,10 @@ describe.concurrent('data that an update drops', () => {
       withMetadata(its.object('forced.test/v1', 'Widget', 'db', { spec: { size } }), { annotations });
     await apply([plain([its.namespace, crd, widget('small')])]);
     const uid = await uidOf(widget('small'));
-    const ownerReferences = [{ apiVersion: 'forced.test/v1', kind: 'Widget', name: 'db', uid }];
-    await cluster.apply(withMetadata(claim('forced', 'data'), { ownerReferences }));
+    const ownedBy = (name, uid) => ({ ownerReferences: [{ apiVersion: 'forced.test/v1', kind: 'Widget', name, uid }] });
+    const shard = withMetadata(its.object('forced.test/v1', 'Widget', 'shard'), ownedBy('db', uid));
+    await cluster.apply(shard);
+    await cluster.apply(withMetadata(claim('forced', 'data'), ownedBy('shard', await uidOf(shard))));
     const { problems } = await apply([plain([its.namespace, crd, widget('large')])], {}, 'failed');
     expect(problems[0].message).toContain('with the data in the claims that it owns');
     expect(await uidOf(widget('small'))).toBe(uid);

@@ -266,8 +266,6 @@ describe('deploy items', () => {
     [{ updateStrategy: 'merge' }, {}],
     [{}, { patchBeforeDelete: {} }],
     [{}, { patchAfterDeployment: {} }],
-    [{}, { annotateBeforeCreate: { a: 'b' } }],
-    [{}, { annotateBeforeDelete: { a: 'b' } }],
   ])('manifests with %j and %j are refused', async ([settings, entry]) => {
     const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
     const config = { ...settings, manifests: [{ manifest, ...entry }] };
@@ -275,6 +273,20 @@ describe('deploy items', () => {
       execution([{ name: 'a', type: `${GROUP}/kubernetes-manifest`, config }]),
     ]);
     expect(installation.items[0].landscaper.unsupported).toContain(Object.keys({ ...settings, ...entry })[0]);
+  });
+
+  test('annotations for the creation are set only then, and those for the deletion are recorded', async () => {
+    const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } };
+    const entry = { manifest, annotateBeforeCreate: { 'a.test/op': 'import' }, annotateBeforeDelete: { keep: 'disk' } };
+    const { installation, warnings } = await readObjects([
+      execution([{ name: 'a', type: `${GROUP}/kubernetes-manifest`, config: { manifests: [entry] } }]),
+    ]);
+    const annotations = { 'a.test/op': 'import', 'coppice/annotate-before-delete': '{"keep":"disk"}' };
+    expect(warnings).toEqual([]);
+    expect(installation.items[0].kubernetes).toMatchObject({
+      objects: [{ metadata: { annotations } }],
+      ignoreFields: [{ kind: 'ConfigMap', name: 'a', paths: ['/metadata/annotations/a.test~1op'] }],
+    });
   });
 
   test('several targets are not all taken for one cluster', async () => {

@@ -14,6 +14,19 @@ export const claimSpec = { ...STORAGE, resources: { requests: { storage: '1Mi' }
 export const claim = (namespace, name) =>
   objectsIn(namespace).object('v1', 'PersistentVolumeClaim', name, { spec: claimSpec });
 
+/** It makes the claims `data-NAME-0` and so on. Its Pods never get ready, so it starts them all at once. */
+export function statefulSet(namespace, name, persistentVolumeClaimRetentionPolicy, replicas = 1) {
+  const its = objectsIn(namespace);
+  const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: claimSpec }];
+  const own = {
+    serviceName: name,
+    podManagementPolicy: 'Parallel',
+    volumeClaimTemplates,
+    persistentVolumeClaimRetentionPolicy,
+  };
+  return its.object('apps/v1', 'StatefulSet', name, { spec: { ...its.deployment(name, {}, replicas).spec, ...own } });
+}
+
 export const mountingClaim = (claimName) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
 
 /** A real folder, with a volume that is reserved for this claim. The controller manager deletes only folders under /tmp. */

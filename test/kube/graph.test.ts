@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { dataLostBy, leftBy, risksOf } from '../../src/kube/graph/consequences.js';
+import { dataOf, dataOwnedBy } from '../../src/kube/graph/data.js';
 import { findHolds } from '../../src/kube/graph/foresee.js';
 import { deletionOf, obstacleTo } from '../../src/kube/graph/holds.js';
 import { hintsFor } from '../../src/kube/graph/order.js';
@@ -7,6 +8,7 @@ import { ownRightsLast } from '../../src/kube/graph/own-rights.js';
 import { entryOf, Scene } from '../../src/kube/live/scene.js';
 import { builtIn } from '../../src/kube/objects/built-in.js';
 import { annotated, managing, mounting, objectsIn, withMetadata } from '../helpers/kubernetes-objects.js';
+import { statefulSet } from '../helpers/volumes.js';
 
 const o = objectsIn('ns');
 const global = objectsIn().object;
@@ -237,4 +239,41 @@ test.each([
 ])('the certainty of the risk where a controller %s', (_, objects, certainties) => {
   const [deletion] = world([finalized(widget('w')), ...objects], 'w').deletions;
   expect(risksOf(deletion).map(({ isCertain }) => isCertain)).toEqual(certainties);
+});
+
+describe('the data that goes with an object', () => {
+  const [db, shard, pod] = [widget('db'), widget('shard'), o.object('v1', 'Pod', 'pod')];
+  const hidden = (kind) => [{ kind, namespace: 'ns', reason: 'forbidden' }];
+
+  test.each([
+    [
+      'behind a second custom resource',
+      [ownedBy(shard, db), ownedBy(claim('data'), shard)],
+      [],
+      'the data in the claims',
+    ],
+    ['in a Namespace that it owns', [ownedBy(o.namespace, db)], [], 'everything in Namespace/ns'],
+    ['in hidden claims', [], hidden('PersistentVolumeClaim'), 'cannot trace'],
+    ['behind a hidden owner', [ownedBy(claim('data'), shard)], hidden('Widget.shop.test'), 'cannot trace'],
+  ])('is found %s', (_, objects, gaps, loss) => {
+    const { scene, roots } = world([db, ...objects], 'db', { gaps });
+    expect(dataOwnedBy(scene, roots[0])).toContain(loss);
+  });
+
+  test("is neither a Pod's scratch space nor another's claim", () => {
+    const objects = [db, shard, ownedBy(pod, db), ownedBy(claim('scratch'), pod), ownedBy(claim('other'), shard)];
+    const { scene, roots } = world(objects, 'db');
+    expect(dataOwnedBy(scene, roots[0])).toBeUndefined();
+  });
+
+  test.each([
+    ['Delete', ['PersistentVolumeClaim/ns/data-db-0']],
+    ['Retain', []],
+  ])('under whenDeleted: %s includes %j before its controller has marked them', (whenDeleted, names) => {
+    const { deletions } = world(
+      [statefulSet('ns', 'db', { whenDeleted }), claim('data-db-0'), claim('data-db-1')],
+      'db',
+    );
+    expect(dataOf(deletions[0], '').letsGo.map(({ name }) => name)).toEqual(names);
+  });
 });

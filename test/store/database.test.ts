@@ -1,7 +1,10 @@
 import { on } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
+import { sql } from 'kysely';
 import { expect, it } from 'vitest';
+import { openSqlite } from '../../src/store/database.js';
 import { packageFile } from '../../src/support/index.js';
 import { temporaryFolder } from '../helpers/processes.js';
 
@@ -35,4 +38,14 @@ it('lets several processes create one SQLite file at the same moment', { timeout
     for (const child of children) child.send(join(folder, `${round}.db`));
     expect(await answers()).toEqual(children.map(() => ({ journal_mode: 'wal', auto_vacuum: 1 })));
   }
+});
+
+it('lets two workers of one process write to one SQLite file', async (context) => {
+  const file = join(temporaryFolder(context), 'shared.db');
+  const [first, second] = [await openSqlite(file), await openSqlite(file)];
+  context.onTestFinished(() => Promise.all([first.db.destroy(), second.db.destroy()]));
+  await first.write((tx) => sql`create table turns (name text)`.execute(tx));
+  const slowly = (name) => (tx) => sleep(20).then(() => sql`insert into turns values (${name})`.execute(tx));
+  await Promise.all([first.write(slowly('first')), second.write(slowly('second'))]);
+  expect((await sql`select * from turns`.execute(first.db)).rows).toEqual([{ name: 'first' }, { name: 'second' }]);
 });

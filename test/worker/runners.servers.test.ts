@@ -218,4 +218,25 @@ describe.concurrent('runners that share PostgreSQL, each with its own Temporal',
       ended('succeeded', { deleted: ['a', 'c'] }),
     );
   });
+
+  it("go on with each other's stuck expiry", async (context) => {
+    const { expect } = context;
+    const runners = await withPostgres(context);
+    const kept = (name) => ({ ...journalled(name, [], 'false'), grace: '1h', attempts: 1 });
+    await runners.job(
+      runners.apply([kept('a'), { ...kept('b'), ...journalled('b', ['a'], '[ -e open ]') }, journalled('c')]),
+    );
+    await runners.job(runners.apply([journalled('c')]));
+    expect(await runners.job(['expire', 'shop', '--now', '--yes'])).toMatchObject(
+      ended('stuck', { stuck: [{ item: 'b' }] }),
+    );
+    runners.open();
+    expect(await runners.job(['resume', 'shop'])).toMatchObject(
+      ended('stuck', { deleted: ['b'], stuck: [{ item: 'a' }] }),
+    );
+    expect(await runners.job(['skip', 'shop', 'a'])).toMatchObject(
+      ended('succeeded', { expiry: true, abandoned: ['a'], retired: [] }),
+    );
+    expect(JSON.stringify((await runners.job(['history', 'shop'])).json)).toContain('1 retired item deleted: b');
+  });
 });

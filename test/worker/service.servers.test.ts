@@ -143,6 +143,44 @@ test('a stuck run is in the notices, metrics and logs, and its secret is nowhere
   }
 });
 
+test('what is retired is in the metrics, and its retirement, its reminder and its expiry are each delivered once', async () => {
+  const refusing = marker('keeping');
+  const kept = (name, grace, fields?) => ({ ...item(name, [], fields), grace, attempts: 1 });
+  const gauges = async () => {
+    const { coppice_retired_items, coppice_overdue_items } = await metrics();
+    return [coppice_retired_items, coppice_overdue_items];
+  };
+  const notices = () =>
+    receiver
+      .events('archive')
+      .filter(({ type }) => type.startsWith('coppice.items.'))
+      .map(({ type, data }) => `${type.split('.').pop()}: ${data.reason.replace(/ from .*/, '')}`);
+  await apply('archive', [kept('day', '20h'), kept('week', '7d'), kept('now', '1s', { failsWhile: refusing.file })]);
+  await apply('archive', [kept('now', '1s', { failsWhile: refusing.file })]);
+  await expect.poll(notices).toEqual(['retired: day, week will be deleted', 'expiring: day will be deleted']);
+  expect(await gauges()).toEqual([2, 0]);
+
+  await apply('archive', []);
+  await expect.poll(() => receiver.types('archive')).toContain('item.stuck');
+  expect(await gauges()).toEqual([3, 1]);
+  refusing.remove();
+  await (await client.currentRun('archive')).signal('resume');
+  // A worker may or may not look within the one second of its period.
+  await expect
+    .poll(() =>
+      notices()
+        .filter((text) => text !== 'expiring: now will be deleted')
+        .slice(2),
+    )
+    .toEqual(['retired: now will be deleted', 'expired: 1 retired item deleted: now']);
+  expect(await gauges()).toEqual([2, 0]);
+  const headlines = ['data has been retired', 'retired data expires within a day', 'retired data has been deleted'];
+  await expect
+    .poll(() => receiver.slackMessages().map(({ text }) => text.split('\n')[0]))
+    .toEqual(expect.arrayContaining(headlines.map((headline) => `archive: ${headline}`)));
+  await (await client.destroy('archive')).wait();
+});
+
 /** The bytes as text, and again with each layer of gzip or base64 in them taken off. */
 function unwrapped(bytes, depth = 0) {
   const text = bytes.toString('latin1');

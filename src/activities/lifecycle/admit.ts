@@ -36,7 +36,7 @@ import { factsOfInput, resolveRevision } from './from-revision.js';
 import { type Admission, nameIn, newRow, recordUnqueuedFailure } from './give-up.js';
 import { tryLease } from './lease.js';
 import { liveRuns } from './live-runs.js';
-import { isOvertaken } from './overtaking.js';
+import { isOvertaken, keepsExpiryOut } from './overtaking.js';
 import { repeatedRequest } from './repeated-request.js';
 import { snapshot } from './snapshot.js';
 
@@ -127,7 +127,7 @@ async function planAndQueue(runtime: Runtime, request: Admission, sent: Input): 
     const end = input.options.expire === 'now' ? Infinity : Date.now();
     if (!draft.snapshot.records.some(({ retired }) => retired?.until !== undefined && retired.until <= end))
       return { ...draft.report, state: 'succeeded', reason: 'nothing is due' };
-    if ((await liveRuns(runtime, client, name)).length > 0) {
+    if ((await liveRuns(runtime, client, name)).some(keepsExpiryOut)) {
       const message = `a run of ${name} is under way or waiting; it deletes what is due, or try again once it has ended`;
       return { ...refusal(request, mode, [{ code: 'run-under-way', message }]), expiry: true };
     }

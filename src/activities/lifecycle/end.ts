@@ -1,5 +1,13 @@
 import { listNames } from '../../model/core/index.js';
-import { cutReport, type Ended, type EventType, hasEnded, type RunRef, type RunReport } from '../../model/run/index.js';
+import {
+  cutReport,
+  type Ended,
+  type EventType,
+  hasEnded,
+  type LogEvent,
+  type RunRef,
+  type RunReport,
+} from '../../model/run/index.js';
 import {
   catchUp,
   type Db,
@@ -11,9 +19,11 @@ import {
   updateRun,
 } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
+import { expiredEvent } from './retirement.js';
 
 /** Records the run's last report and frees its lease. */
-export async function endRun(store: Store, tx: Db, row: RunRow, report: RunReport): Promise<void> {
+export async function endRun(store: Store, tx: Db, row: RunRow, report: RunReport, expired?: LogEvent): Promise<void> {
+  if (expired) await store.append(tx, expired);
   const { state, planId, reason, problems, skipped } = report;
   const skips = skipped && `skipped, and left as it was: ${listNames(skipped)}`;
   const { admittedAt } = revisionFactsOf(row);
@@ -41,13 +51,15 @@ export async function endRun(store: Store, tx: Db, row: RunRow, report: RunRepor
 
 /** Ends the run with this report unless it has ended already. */
 export async function endWith(
-  { store }: Runtime,
+  runtime: Runtime,
   run: Pick<RunRef, 'id' | 'installation'>,
   report: RunReport,
 ): Promise<Ended> {
+  const { store } = runtime;
+  const expired = await expiredEvent(runtime, await requireRun(store.db, run.id), report);
   await store.writeIn({ installation: run.installation }, async (tx) => {
     const row = await requireRun(tx, run.id);
-    if (!hasEnded(row.state)) await endRun(store, tx, row, report);
+    if (!hasEnded(row.state)) await endRun(store, tx, row, report, expired);
   });
   return { ended: cutReport(report) };
 }

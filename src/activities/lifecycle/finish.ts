@@ -50,7 +50,7 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
   }
   // A run whose applies have failed has retired nothing.
   if (!applied && report.retired?.length) report = { ...report, retired: await retiredIn(store.db, run.installation) };
-  const expired = expiredEvent(run.installation, plan?.expiring ?? [], report.deleted);
+  const expired = await expiredEvent(runtime, row, report);
   if (plan) await interruptUnits(runtime, row, plan);
   const cancel = request.state === 'cancelled' ? await cancelRequest() : undefined;
   const { installation, workflowId } = run;
@@ -66,10 +66,9 @@ export async function finish(runtime: Runtime, request: FinishRequest): Promise<
     }
     if (hasEnded((await requireRun(tx, run.id)).state)) return true;
     if (cancel) await store.append(tx, { type: 'signal.cancel', installation, workflowId, ...cancel });
-    if (expired) await store.append(tx, { ...expired, workflowId });
     if (plan && report.state !== 'succeeded' && (await areAppliesReady(tx, row, plan)))
       await amendRevision(tx, run.id, () => ({ endedReady: true }));
-    await endRun(store, tx, row, report);
+    await endRun(store, tx, row, report, expired);
     return true;
   });
   if (row.plan && isOver) plans.forget(row.plan);

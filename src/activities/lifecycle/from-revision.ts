@@ -5,6 +5,7 @@ import { at, type Problem } from '../../model/core/index.js';
 import { type Options, optionsSchema } from '../../model/input/index.js';
 import { hasStep } from '../../model/plan/index.js';
 import {
+  type Choice,
   type InPass,
   pickStuck,
   type RevisionFacts,
@@ -16,6 +17,8 @@ import {
   waitsForPerson,
 } from '../../model/run/index.js';
 import {
+  asRevision,
+  newestRun,
   type RunRow,
   readRecords,
   readRevisions,
@@ -36,7 +39,7 @@ const DEFAULTS: Record<string, unknown> = optionsSchema.parse({});
 
 export function factsOfInput({ options, origin }: Input): RevisionFacts {
   const mode = options.destroy ? 'destroy' : 'apply';
-  if (options.expire) return { mode, request: options.requestHash, isExpiry: true };
+  if (options.expire) return { mode, request: options.requestHash, isExpiry: true, resumes: origin?.resumes };
   return { mode, request: options.requestHash, resumes: origin?.resumes, restores: origin?.restores };
 }
 
@@ -63,7 +66,12 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   if (revisions.length === 0 && !state.exists) return [unknownInstallationProblem(name)];
   if (to === undefined && (action === 'rollback' || revisions.at(-1)?.undone))
     await compareRevisions(runtime, revisions);
-  const choice = action === 'rollback' ? revisionToRestore(revisions, to) : revisionToResume(revisions, name);
+  const expiry = action === 'rollback' ? undefined : await unfinishedExpiry(runtime, name, payload);
+  const choice: Choice | Problem = expiry
+    ? { source: expiry, resumes: expiry.number }
+    : action === 'rollback'
+      ? revisionToRestore(revisions, to)
+      : revisionToResume(revisions, name);
   if (!('source' in choice)) return [choice];
   const { source, resumes, restores } = choice;
   const stored = await inputOf(runtime, (source as StoredRevision).row);
@@ -73,7 +81,7 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   origin.chartSpecs = source.chartSpecs ?? stored.origin?.chartSpecs;
 
   const stuck = records.filter((record) => record.stuck !== undefined);
-  const objection = await objectionTo(runtime, origin, revisions.at(-1) as StoredRevision, stuck);
+  const objection = await objectionTo(runtime, origin, expiry ?? (revisions.at(-1) as StoredRevision), stuck);
   if (objection) return [{ code: 'nothing-to-do', message: `${action} does not apply: ${objection}` }];
   if (namesItems(payload)) origin.named = pickStuck(stuck, payload).picked.map(({ key }) => key);
   const corrected = await correctedSpec(runtime, name, payload, origin.named ?? []);
@@ -86,6 +94,19 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const inherited = isSameRun ? optionsToResume(stored.options, source.hasBegun) : optionsToRestore(stored.options);
   const merged = { ...inherited, ...Object.fromEntries(given), ...(mode === 'plan' && { mode }) };
   return { installation: stored.installation, options: merged, origin };
+}
+
+/** The newest run, if it is an expiry with work left. One that was cancelled goes on only for stuck items that are named. */
+async function unfinishedExpiry(
+  { store }: Runtime,
+  name: string,
+  payload: SignalPayload,
+): Promise<StoredRevision | undefined> {
+  const row = await newestRun(store.db, name);
+  if (!row || !revisionFactsOf(row).isExpiry) return undefined;
+  const isLeftOver =
+    waitsForPerson(row.state) || row.state === 'failed' || (row.state === 'cancelled' && namesItems(payload));
+  return isLeftOver ? asRevision(row) : undefined;
 }
 
 const isDefault = (key: string, value: unknown): boolean => JSON.stringify(value) === JSON.stringify(DEFAULTS[key]);

@@ -8,6 +8,7 @@ import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { isChainClosed, runningWorkflows, temporalId } from './chains.js';
 import { endRun, endWith } from './end.js';
+import { expiredEvent } from './retirement.js';
 
 const CONFIRM_AFTER_MS = 8000;
 const DEAD_AFTER_MS = 40_000;
@@ -117,10 +118,11 @@ async function endIf(
   const { store } = runtime;
   if (store.access() === 'read-only') return true;
   const report = { ...(await reportOfRun(runtime, row)), ...ending };
+  const expired = await expiredEvent(runtime, row, report);
   return store.writeIn({ installation: row.installation }, async (tx) => {
     const now = await requireRun(tx, row.id);
     if (!applies(store, now)) return hasEnded(now.state);
-    await endRun(store, tx, now, report);
+    await endRun(store, tx, now, report, expired);
     return true;
   });
 }

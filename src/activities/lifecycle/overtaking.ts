@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { passingOver } from '../../model/core/index.js';
-import { hasEnded } from '../../model/run/index.js';
+import { hasEnded, waitsForPerson } from '../../model/run/index.js';
 import { type RunRow, revisionFactsOf, type Store } from '../../store/index.js';
 
 // Starts that are closer than this count as simultaneous, since the clocks of Temporal's hosts can differ.
@@ -14,10 +14,14 @@ const isOvertakenElsewhere = (own: RunRow, other: RunRow): boolean =>
   other.temporal !== own.temporal &&
   (revisionFactsOf(other).admittedAt ?? 0) - (revisionFactsOf(own).admittedAt ?? Infinity) > SIMULTANEOUS_ELSEWHERE_MS;
 
+/** An expiry gives way to any open run, which it would else supersede, apart from an expiry that waits for a person. */
+export const keepsExpiryOut = (run: RunRow): boolean =>
+  !hasEnded(run.state) && !(revisionFactsOf(run).isExpiry && waitsForPerson(run.state));
+
 /** Whether the other run was started clearly later than this one, whose workflow began no earlier than `startedAt`. */
 export async function isOvertaken({ kind }: Store, own: RunRow, other: RunRow, startedAt: number): Promise<boolean> {
-  // An expiry declares nothing, so it undoes no run. It gives way to any that is open, which it would else supersede.
-  if (revisionFactsOf(own).isExpiry) return !hasEnded(other.state);
+  if (revisionFactsOf(own).isExpiry && keepsExpiryOut(other)) return true;
+  // An expiry declares nothing, so it undoes no run.
   if (revisionFactsOf(other).isExpiry) return false;
   // Jobs that keep the store in a cluster plan only in their turn, and their clocks need not agree.
   if (kind === 'postgres' && isOvertakenElsewhere(own, other)) return true;

@@ -1,7 +1,16 @@
 // What is recorded and notified of a retired thing: its retirement, the reminder, and its expiry.
 import { counted, listNames, type ThingRecord } from '../../model/core/index.js';
-import { type LogEvent, listRetired, type RetiredItem, type RunRef, type StoredPlan } from '../../model/run/index.js';
-import { type Db, leaseHolder, readRecords, readRetired, type Store } from '../../store/index.js';
+import {
+  hasEnded,
+  type LogEvent,
+  listRetired,
+  type RetiredItem,
+  type RunRef,
+  type RunReport,
+  type StoredPlan,
+} from '../../model/run/index.js';
+import { type Db, leaseHolder, type RunRow, readRecords, readRetired, type Store } from '../../store/index.js';
+import type { Runtime } from '../runtime.js';
 
 const REMINDER_MS = 86_400_000;
 const MOST_NAMED = 100;
@@ -33,13 +42,19 @@ export async function beginGrace(store: Store, tx: Db, run: RunRef, plan: Stored
   if (drop.length > 0) await store.append(tx, { type: 'items.recorded', installation, workflowId, change: { drop } });
 }
 
-/** Tells of the things that a run has deleted after their grace period. `before` is what was retired when it began. */
-export function expiredEvent(installation: string, before: string[], deleted: string[]): LogEvent | undefined {
+/** Tells of the things that an open run has deleted after their grace period. */
+export async function expiredEvent(
+  { plans }: Runtime,
+  row: RunRow,
+  { deleted }: RunReport,
+): Promise<LogEvent | undefined> {
+  const { installation, workflow_id: workflowId, plan, state } = row;
+  const before = (deleted.length > 0 && plan && !hasEnded(state) && (await plans.get(plan)).expiring) || [];
   const gone = new Set(before.length > 0 ? deleted : []);
   const items = before.filter((item) => gone.has(item));
   if (items.length === 0) return undefined;
   const reason = `${counted(items.length, 'retired item')} deleted: ${listNames(items)}`;
-  return { type: 'items.expired', installation, items, reason, details: { count: items.length } };
+  return { type: 'items.expired', installation, workflowId, items, reason, details: { count: items.length } };
 }
 
 /** Sends one reminder for each thing that expires within a day. The mark in its record keeps other workers from repeating it. */

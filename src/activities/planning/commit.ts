@@ -133,7 +133,7 @@ function toStored(draft: Draft, generation: number, background: string): StoredP
     grace: goal.retiring?.grace,
     retiring: [...planned.retired].filter(([key, { until }]) => dates.get(key) !== until),
     takenBack: planned.takenBack,
-    expiring: listRetired(snapshot.records, 0).map(({ item }) => item),
+    expiring: [...new Set([...(draft.expiring ?? []), ...listRetired(snapshot.records, 0).map(({ item }) => item)])],
     hooks: goal.items.filter(({ role }) => role === 'hook'),
     abandoned: [...(goal.abandoned ?? [])],
     unapproved: draft.unapproved,

@@ -27,6 +27,8 @@ export interface Draft {
   finalizers?: ReadonlyMap<string, string>;
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace?: ReadonlyMap<string, string[]>;
+  /** The names of the things that were retired before an earlier pass of the run. */
+  expiring?: string[];
   /** For a replan: the background of the pass that it continues. */
   background?: Background;
 }

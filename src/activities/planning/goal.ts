@@ -83,7 +83,11 @@ export async function goalFor(
   return { goal, snapshot: { ...given, records }, context, unread, kinds: opened.kinds };
 }
 
-function withAbandoned(records: ThingRecord[], { items, moves }: NewGraph, notes: Map<string, string>): ThingRecord[] {
+export function withAbandoned(
+  records: ThingRecord[],
+  { items, moves }: Pick<NewGraph, 'items' | 'moves'>,
+  notes: Map<string, string>,
+): ThingRecord[] {
   if (notes.size === 0) return records;
   const declared = new Set(items.map(({ key }) => key));
   return records.map((record) => {
@@ -92,14 +96,15 @@ function withAbandoned(records: ThingRecord[], { items, moves }: NewGraph, notes
   });
 }
 
-/** The declaration of things whose specs are in the store. Only heads are loaded, since only they are looked at again. */
+/** The declaration of things whose specs are in the store. Only heads and `looked` are loaded, and looked at again. */
 export async function storedDeclaration(
   { store, providers }: Runtime,
   stored: DeclaredThing[],
   moves = new Map<string, string>(),
+  looked: ReadonlySet<string> = new Set(),
 ): Promise<NewGraph> {
   const items = stored.map((item) => ({ ...item, edges: item.edges.filter(({ until }) => until === undefined) }));
-  const heads = items.filter(({ type }) => providers.get(type)?.open);
+  const heads = items.filter(({ key, type }) => providers.get(type)?.open || looked.has(key));
   const hashes = heads.map(({ spec }) => spec);
   const blobs = await store.blobs.getAll<StoredSpec>(store.db, hashes);
   const things = heads.map((item): [string, NewThing] => {

@@ -1,6 +1,7 @@
 import {
   at,
   baseKeyOf,
+  type Explained,
   hasImports,
   isAbandoned,
   MultiMap,
@@ -20,6 +21,7 @@ import type { Prepared } from './goal.js';
 import { subjectFor } from './observe.js';
 import type { PassPlan } from './pass.js';
 import { planPass } from './pass.js';
+import { type GivenUp, withGivenUp } from './retire.js';
 import { declaredSecrets } from './secret-values.js';
 import { letTimersRun } from './timers.js';
 
@@ -30,6 +32,9 @@ export interface Expectations {
   replace: NonNullable<Preflight['replace']>;
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace: Map<string, string[]>;
+  givenUp: GivenUp[];
+  /** The applies that destroy data, since they have no grace period. */
+  lost?: Explained[];
   /** Orphans were added to the `deleteFirst` of declared things, so the pass has to be planned again. */
   needsReplan: boolean;
 }
@@ -78,7 +83,14 @@ async function preflight(
     specsOf,
   };
 
-  const found: Expectations = { problems: [], notes: [], replace: [], mayReplace: new Map(), needsReplan: false };
+  const found: Expectations = {
+    problems: [],
+    notes: [],
+    replace: [],
+    mayReplace: new Map(),
+    givenUp: [],
+    needsReplan: false,
+  };
   const orphanOf = new Map(orphans.map((record) => [record.key, record]));
   const masked = masker(things);
   const warnings = new MultiMap<string>();
@@ -126,13 +138,20 @@ export async function planWithPreflight(
   await letTimersRun();
   if (!wishes || pass.planned.applies.cycles.length > 0) return { pass };
   const expected = await preflight(declaration, pass, prepared.context, wishes);
-  return { pass: expected.needsReplan ? await planPass(runtime, prepared) : pass, expected };
+  const { prepared: next, lost } = withGivenUp(runtime.providers, prepared, expected.givenUp);
+  if (!expected.needsReplan && next === prepared) return { pass, expected: { ...expected, lost } };
+  // The snapshot is what a rollback returns to, and that had no records of what is given up.
+  return { pass: { ...(await planPass(runtime, next)), snapshot: pass.snapshot }, expected: { ...expected, lost } };
 }
 
 export function withReplacements(report: RunReport, expected: Expectations | undefined): RunReport {
-  const { replace = [] } = expected ?? {};
+  const { replace = [], lost = [] } = expected ?? {};
   const losses = replace.flatMap(({ name, losesData }) => (losesData ? { item: name, reason: losesData } : []));
-  return { ...report, replace: replace.map(({ name }) => name), losesData: [...losses, ...(report.losesData ?? [])] };
+  return {
+    ...report,
+    replace: replace.map(({ name }) => name),
+    losesData: [...losses, ...lost, ...(report.losesData ?? [])],
+  };
 }
 
 const definedIn = <T extends object>(fields: T): T =>
@@ -145,6 +164,7 @@ function absorb(found: Expectations, declared: NewThing, answer: Preflight, orph
     found.problems.push({ code: 'apply-refused', message, at: thing.at && [thing.at] });
   }
   found.replace.push(...(answer.replace ?? []));
+  if (answer.letsGo) found.givenUp.push({ owner: item, things: answer.letsGo });
   if (answer.mayReplace)
     found.mayReplace.set(item.key, [...(found.mayReplace.get(item.key) ?? []), ...answer.mayReplace]);
   for (const { key, why } of answer.deleteFirst ?? []) {

@@ -83,6 +83,7 @@ async function planAgain(
     state: snapshot.state,
     guard: pass.guard,
     mayReplace,
+    expiring: last.expiring,
     pass,
     soFar,
   };

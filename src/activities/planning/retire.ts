@@ -1,8 +1,16 @@
 // Turns what the providers have found of data into the planner's input. The rules are in model/plan/retired.ts.
-import { at, baseKeyOf, remainsKeyOf, type ThingRecord } from '../../model/core/index.js';
+import {
+  at,
+  baseKeyOf,
+  type DeclaredThing,
+  type Explained,
+  listNames,
+  remainsKeyOf,
+  type ThingRecord,
+} from '../../model/core/index.js';
 import { withFound } from '../../model/ownership/index.js';
-import { type Forecast, type Grace, hasStep, type Planned, sparesData } from '../../model/plan/index.js';
-import type { Provider, Providers } from '../../providers/contract/index.js';
+import { type Forecast, type Grace, type Hint, hasStep, type Planned, sparesData } from '../../model/plan/index.js';
+import type { Preflight, Provider, Providers } from '../../providers/contract/index.js';
 import { toDeclared } from './declaration.js';
 import type { Prepared } from './goal.js';
 
@@ -54,31 +62,78 @@ function withLetGo(
   { deletions, retired }: Planned,
   grace: Grace,
 ): Prepared {
-  const { goal, snapshot, context } = prepared;
+  const { context } = prepared;
   const going = new Set(deletions.keys.filter((_, node) => hasStep(at(deletions.nodes, node))));
-  const specs = new Map(goal.specs);
-  const loose = new Map<string, ThingRecord>();
-  const add = (owner: string, record: ThingRecord): unknown =>
-    loose.set(record.key, { ...record, state: 'ready', retired: { isIdle: true, owner } });
+  const loose: Loose[] = [];
   for (const { key, hasData, letsGo = [] } of withData) {
     if (!going.has(key) && !retired.has(key)) continue;
     const { memberOf = '' } = context.recorded.get(key) ?? {};
-    for (const thing of going.has(key) ? letsGo.filter((part) => !context.recorded.has(part.key)) : []) {
-      const { item, specText } = toDeclared(providers.get(thing.type) as Provider, thing, undefined, []);
-      specs.set(item.spec as string, specText);
-      add(key, withFound({ ...item, edges: thing.edges ?? [], state: 'ready' }, thing));
-    }
+    for (const thing of going.has(key) ? letsGo.filter((part) => !context.recorded.has(part.key)) : [])
+      loose.push(asLoose(providers, key, thing));
     const base = context.recorded.get(baseKeyOf(memberOf));
     if (!hasData || !base || !going.has(base.key) || !sparesData({ ...base, retired: undefined }, grace)) continue;
     const { memberOf: _memberOf, role: _role, stuck: _stuck, ...own } = base;
     const edges = base.edges.filter(({ optional }) => !optional);
-    add(base.key, { ...own, key: remainsKeyOf(base.key), name: `${base.name}/record`, edges, graceMs: undefined });
+    const record = { ...own, key: remainsKeyOf(base.key), name: `${base.name}/record`, edges, graceMs: undefined };
+    loose.push({ owner: base.key, record });
   }
-  if (loose.size === 0) return prepared;
-  const hints = [...loose.values()].map(({ key, retired }) => ({ from: retired?.owner ?? '', to: key, why: 'has it' }));
-  const recorded = new Map([...context.recorded, ...loose]);
+  const hints = new Map(loose.map(({ owner, record: { key } }) => [key, { from: owner, to: key, why: 'has it' }]));
+  return withLoose(prepared, loose, [...hints.values()]);
+}
+
+/** What the apply of a declared thing gives up, as a StatefulSet the claims of the replicas that it drops. */
+export interface GivenUp {
+  owner: DeclaredThing;
+  things: NonNullable<Preflight['letsGo']>;
+}
+
+/** Retires what the applies give up. That of an owner with no grace period is `lost`. */
+export function withGivenUp(
+  providers: Providers,
+  prepared: Prepared,
+  givenUp: GivenUp[],
+): { prepared: Prepared; lost: Explained[] } {
+  const loose: Loose[] = [];
+  const lost: Explained[] = [];
+  for (const { owner, things } of givenUp) {
+    const isSpared = sparesData({ ...owner, state: 'ready' }, prepared.goal.retiring?.grace);
+    // What was given up before, and has been in use since, gets a whole period again.
+    const untracked = things.filter(({ key }) => {
+      const record = prepared.context.recorded.get(key);
+      return !record || (isSpared && record.retired?.owner);
+    });
+    if (isSpared) loose.push(...untracked.map((thing) => asLoose(providers, owner.key, thing, owner.graceMs)));
+    else if (untracked.length > 0) {
+      const names = listNames(untracked.map(({ name }) => name));
+      lost.push({ item: owner.name, reason: `the data of ${names}, which its update gives up` });
+    }
+  }
+  return { prepared: withLoose(prepared, loose, []), lost };
+}
+
+interface Loose {
+  owner: string;
+  record: ThingRecord;
+  specText?: string;
+}
+
+function asLoose(providers: Providers, owner: string, thing: GivenUp['things'][number], graceMs?: number): Loose {
+  const { item, specText } = toDeclared(providers.get(thing.type) as Provider, thing, undefined, []);
+  return { owner, specText, record: withFound({ ...item, edges: thing.edges ?? [], state: 'ready', graceMs }, thing) };
+}
+
+function withLoose(prepared: Prepared, loose: Loose[], hints: Hint[]): Prepared {
+  if (loose.length === 0) return prepared;
+  const { goal, snapshot, context } = prepared;
+  const specs = new Map(goal.specs);
+  const found = new Map<string, ThingRecord>();
+  for (const { owner, record, specText } of loose) {
+    if (specText) specs.set(record.spec as string, specText);
+    found.set(record.key, { ...record, state: 'ready', retired: { isIdle: true, owner } });
+  }
+  const recorded = new Map([...context.recorded, ...found]);
   return {
-    goal: { ...goal, specs, hints: [...goal.hints, ...hints], found: [...(goal.found ?? []), ...loose.values()] },
+    goal: { ...goal, specs, hints: [...goal.hints, ...hints], found: [...(goal.found ?? []), ...found.values()] },
     snapshot: { ...snapshot, records: [...recorded.values()] },
     context: { ...context, recorded },
   };

@@ -59,7 +59,9 @@ export async function draftRollback(runtime: Runtime, request: SnapshotRequest, 
   const formerKeys = new Map(before.moves.map(([from, to]) => [to, from]));
   const { moves, abandoned } = undoing(earlier.items, snapshot.records, { adoptedUpTo: generation, formerKeys });
   const notRestored = [...(await overwritten(store, run.installation, earlier.added)), ...earlier.notRestored];
-  const declaration = await storedDeclaration(runtime, earlier.items, moves);
+  // The way back may give up what the update has had a thing make, and the plan has to retire those.
+  const makers = new Set(snapshot.records.flatMap(({ key, facts }) => (facts?.makes ? key : [])));
+  const declaration = await storedDeclaration(runtime, earlier.items, moves, makers);
   const aim = { ...earlier, abandoned, adopt: false, isRollback: true };
   // What the update was given as its grace period is no consent to destroy what it has made.
   const options = {

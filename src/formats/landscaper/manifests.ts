@@ -18,7 +18,7 @@ const POLICIES = new Map<string, Annotations>([
 ]);
 
 /** Without these, an object would end up in another state, or be deleted without its precaution. */
-const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete', 'annotateBeforeCreate', 'annotateBeforeDelete'];
+const REFUSED = ['patchAfterDeployment', 'patchBeforeDelete'];
 
 /** Returns the spec of the `kubernetes` item at `path`, or a string with the reason why there can be none. */
 export function kubernetesSpec(config: YamlNode, path: string, reading: Reading): JsonObject | string {
@@ -33,6 +33,7 @@ export function kubernetesSpec(config: YamlNode, path: string, reading: Reading)
     ? { 'kapp.k14s.io/disable-wait': '' }
     : {};
   const found: { node: YamlNode; object: Json; annotations: Annotations }[] = [];
+  const ignoreFields: JsonObject[] = [];
   for (const entry of entries) {
     // The first version of this configuration lists bare objects.
     const isBare = entry.get('kind').isPresent;
@@ -42,8 +43,15 @@ export function kubernetesSpec(config: YamlNode, path: string, reading: Reading)
       return `the manifest policy ${quote(policy)} is unknown; use ${[...POLICIES.keys()].join(', ')}`;
     const patch = REFUSED.find((name) => entry.get(name).isPresent);
     if (patch) return `${patch} is not supported; put the change into the manifest or a hook, or remove it`;
+    const [atFirst, atLast] = [textsIn(entry.get('annotateBeforeCreate')), textsIn(entry.get('annotateBeforeDelete'))];
+    const annotations = { ...atFirst, ...POLICIES.get(policy), ...noWait };
+    if (Object.keys(atLast).length > 0) annotations['coppice/annotate-before-delete'] = JSON.stringify(atLast);
+    // An ignored field is set only when its object is created.
+    const paths = Object.keys(atFirst).map(pointerTo);
     for (const { object, at } of objectsIn(manifest.value ?? null)) {
-      found.push({ node: manifest.get(...at), object, annotations: { ...POLICIES.get(policy), ...noWait } });
+      found.push({ node: manifest.get(...at), object, annotations });
+      const { kind, name } = identityOf(object);
+      if (paths.length > 0) ignoreFields.push({ kind, name, paths });
     }
   }
   const order = deletionOrder(
@@ -55,8 +63,14 @@ export function kubernetesSpec(config: YamlNode, path: string, reading: Reading)
   const objects = found.map(({ node, object, annotations }, index) =>
     reading.from(node, escapePlaceholders(annotated(object, { ...annotations, ...order[index] }))),
   );
-  return { objects };
+  return { objects, ...(ignoreFields.length > 0 && { ignoreFields }) };
 }
+
+const textsIn = ({ children }: YamlNode): Annotations =>
+  Object.fromEntries(children.map(({ key, value }) => [String(key), String(value ?? '')]));
+
+const pointerTo = (annotation: string): string =>
+  `/metadata/annotations/${annotation.replaceAll('~', '~0').replaceAll('/', '~1')}`;
 
 const annotated = (object: Json, annotations: Annotations): Json =>
   Object.entries(annotations).reduce(

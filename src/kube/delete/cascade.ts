@@ -24,6 +24,7 @@ import {
   objectKey,
   objectName,
   ownFields,
+  ownsItself,
   RELEASE_NAME,
   releaseKey,
 } from '../objects/object.js';
@@ -160,7 +161,8 @@ function claimKeyOf({ key, ref, metadata }: Content): string {
  * Whether the object has an owner reference that counts. It does not count on an object that Coppice applied: without a
  * claim, that object was abandoned and is meant to stay.
  */
-const hasOwner = ({ metadata }: Content): boolean => Boolean(metadata.ownerReferences?.length) && !ownFields(metadata);
+const hasOwner = ({ metadata }: Content): boolean =>
+  Boolean(metadata.ownerReferences?.length) && !ownFields(metadata) && !ownsItself(metadata);
 
 /**
  * Whether someone else is already deleting the object. A terminating object that Coppice or Helm created does not

@@ -3,6 +3,7 @@ import { groupBy } from '../../model/core/index.js';
 import type { Thing } from '../../model/input/index.js';
 import { whyKept } from '../delete/keep.js';
 import { markerOf } from '../delete/markers.js';
+import { claimsUsedBy } from './claim-templates.js';
 import {
   factsOf,
   type KubeObject,
@@ -39,13 +40,14 @@ export function thingOf(declared: InputObject): Thing<ObjectSpec> {
   const { ref, object, at, item, context, ambiguous, outputName, settings, facts } = declared;
   const spec = { cluster: ref.cluster, context, object, ...(settings && { settings }) };
   const note = whyKept(ref, object.metadata);
+  const makes = claimsUsedBy(spec);
   return {
     key: objectKey(ref),
     name: objectName(ref, item, ambiguous),
     item,
     spec,
     at,
-    facts: Object.assign(factsOf(spec), facts),
+    facts: Object.assign(factsOf(spec), facts, makes && { makes }),
     outputAt: [ref.kind, outputName ?? ref.name],
     ...(markerOf(object.metadata, 'confirm') && { onOrphan: 'confirm' }),
     ...(note && { onOrphan: 'abandon', note }),

@@ -148,3 +148,7 @@ export function asOutput(object: KubeObject): KubeObject {
   const { managedFields: _, ...metadata } = object.metadata;
   return { ...object, metadata };
 }
+
+/** Such an object is never collected. See write/scale-down.ts. */
+export const ownsItself = ({ uid, ownerReferences }: Metadata): boolean =>
+  ownerReferences?.some((owner) => owner.uid === uid) === true;

@@ -6,13 +6,18 @@ import { asSent, type Endpoint, send } from './send.js';
 import { type Intent, planUpdate } from './update.js';
 
 /** Returns the object as an apply would leave it, or throws the server's refusal. Changes nothing. */
-export async function dryRun(endpoint: Endpoint, intent: Intent, live: LiveObject | undefined): Promise<KubeObject> {
+export async function dryRun(
+  endpoint: Endpoint,
+  intent: Intent,
+  live: LiveObject | undefined,
+  isLeaving?: (key: string) => Promise<boolean>,
+): Promise<KubeObject> {
   const { connection, resource, signal } = endpoint;
   const { object } = intent.spec;
   if (!live || intent.isBorrowed?.(live)) {
     return send(endpoint, asSent(object, resource), { manager: live && GUEST_MANAGER, dryRun: true });
   }
-  const { owners, body } = await planUpdate(endpoint, intent, live);
+  const { owners, body } = await planUpdate(endpoint, intent, live, isLeaving);
   if (!owners) return send(endpoint, body, { dryRun: true });
 
   // The real update first changes the owners of fields, which a dry run cannot do. So the fields that it would remove

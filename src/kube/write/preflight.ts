@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
-import { isPermanent } from '../../model/core/index.js';
+import { isPermanent, listNames } from '../../model/core/index.js';
 import type { PlannedApply, Preflight, PreflightContext } from '../../model/input/index.js';
 import { connectTo } from '../api/connect.js';
 import { ApiError, briefMessage, isMalformed } from '../api/errors.js';
+import { leftoverOf } from '../delete/leftover.js';
 import { kindKey } from '../live/scopes.js';
 import { isCustomResource } from '../objects/kinds.js';
-import { type LiveObject, managerOf, type ObjectSpec, refOf } from '../objects/object.js';
+import { type KubeObject, type LiveObject, managerOf, type ObjectSpec, refOf } from '../objects/object.js';
+import { textsAt } from '../objects/paths.js';
 import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
 import { dryRun, hasPlaceholders } from './dry-run.js';
@@ -13,6 +15,7 @@ import { immutableFields, immutableRefusal, mayReplace, namesObject } from './im
 import { EarlierSteps } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
 import { lossOfReplacing, validateReplacement } from './replace.js';
+import { claimsScaledAway, HIDDEN_CLAIMS } from './scale-down.js';
 import { asSent, type Endpoint, isBare, ONLY_IF_ABSENT, send } from './send.js';
 import { checkRewrite, droppedVersions, withDroppedVersions } from './stored-versions.js';
 import type { Intent } from './update.js';
@@ -138,7 +141,8 @@ async function check(
     isRead = true;
     // A Namespace that is only used is not written, and a terminating object is created anew.
     if (live && (live.metadata.deletionTimestamp || (ref.kind === 'Namespace' && isBare(intent.spec.object)))) return;
-    return leavingOut(unknown, await checkWrite(endpoint, intent, live, context));
+    const verdict = leavingOut(unknown, await checkWrite(endpoint, intent, live, context));
+    return live && !verdict?.refusal ? await withClaims(verdict, endpoint, intent, live, context) : verdict;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (causeOfRefusal(error) !== 'missing-namespace' || !outlook.createsNamespaceOf(ref)) {
@@ -153,6 +157,29 @@ async function check(
 function leavingOut(unknown: Set<string>, verdict: Verdict | undefined): Verdict | undefined {
   if (unknown.size === 0) return verdict;
   return { note: `the server does not know ${[...unknown].join(', ')}, which will be left out`, ...verdict };
+}
+
+/** Adds what becomes of the claims that a StatefulSet no longer uses after its apply. */
+async function withClaims(
+  verdict: Verdict | undefined,
+  endpoint: Endpoint,
+  apply: Apply,
+  live: LiveObject,
+  { orphans }: PreflightContext,
+): Promise<Verdict | undefined> {
+  if (live.kind !== 'StatefulSet') return verdict;
+  const templatesOf = (object: KubeObject): string[] => textsAt(object, 'spec.volumeClaimTemplates.metadata.name');
+  const dropped = templatesOf(live).filter((name) => !templatesOf(apply.spec.object).includes(name));
+  const left = dropped.map((name) => `${name}-${live.metadata.name}-*`);
+  const isLeaving = async (key: string): Promise<boolean> => orphans.some((orphan) => orphan.key === key);
+  const going = await claimsScaledAway(endpoint, apply, live, isLeaving);
+  const letsGo = (going ?? []).flatMap((claim) => leftoverOf(claim, apply.spec.context, '').thing ?? []);
+  return {
+    ...(left.length > 0 && { note: `it leaves the claims ${listNames(left)} in place, with their data` }),
+    ...(!going && { note: HIDDEN_CLAIMS }),
+    ...verdict,
+    ...(letsGo.length > 0 && { letsGo }),
+  };
 }
 
 /** Throws the server's refusal, unless a replacement gets around it. */

@@ -1,16 +1,21 @@
 import { isJsonObject, PermanentError, valueAt } from '../../model/core/index.js';
 import type { Connection } from '../api/connection.js';
-import type { Resource } from '../api/discovery.js';
 import { hasCode, ignoring } from '../api/errors.js';
+import { abortable } from '../api/shared-call.js';
 import { type CascadeOptions, checkCascade } from '../delete/cascade.js';
 import { lossOf } from '../delete/data-loss.js';
+import { surveySince } from '../delete/gate.js';
 import { childrenOf, propagationFor } from '../delete/propagation.js';
 import { withoutDuplicates } from '../fields/lenient.js';
+import { dataOwnedBy } from '../graph/data.js';
 import type { Located } from '../live/locate.js';
-import { builtIn, PODS } from '../objects/built-in.js';
+import { stubOf } from '../live/scene.js';
+import { PODS } from '../objects/built-in.js';
 import { isCustomResource } from '../objects/kinds.js';
 import { type KubeObject, kindName, type LiveObject, type ObjectRef } from '../objects/object.js';
 import { addressesOf, withoutNodePorts } from './addresses.js';
+
+const SHARED_MS = 1000;
 
 /**
  * Throws the server's refusal unless `object` could be created once `live` is gone. The server validates a new object
@@ -74,22 +79,16 @@ async function relabelPods(
   }
 }
 
-/** The data that a replacement destroys: by the object's kind, or in the claims of a custom resource and its StatefulSets. */
+/** The data that a replacement destroys: by the object's kind, or in what it takes along. */
 export async function lossOfReplacing(
   connection: Connection,
   ref: ObjectRef,
   live: LiveObject,
   signal?: AbortSignal,
 ): Promise<string | undefined> {
-  if (!isCustomResource(ref)) return lossOf(ref);
-  const owners = new Set([live.metadata.uid]);
-  const ownedOf = async (resource: Resource): Promise<LiveObject[] | undefined> => {
-    const query = { namespace: ref.namespace || undefined, metadataOnly: true, signal };
-    const all = await connection.list(resource, query).catch(ignoring(403));
-    return all?.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => owners.has(uid)));
-  };
-  for (const { metadata } of (await ownedOf(builtIn('apps/v1', 'StatefulSet'))) ?? []) owners.add(metadata.uid);
-  const claims = await ownedOf(builtIn('v1', 'PersistentVolumeClaim'));
-  if (!claims) return 'any claims that it owns, which the account may not list';
-  return claims.length > 0 ? 'the data in the claims that it owns' : lossOf(ref);
+  if (lossOf(ref) || kindName(ref) === 'StatefulSet.apps') return lossOf(ref);
+  const root = { ...stubOf(ref), object: live };
+  // Built-in objects seldom own data and may be replaced by the hundred, so they share their lists.
+  const survey = surveySince(connection, ref.cluster, isCustomResource(ref) ? undefined : Date.now() - SHARED_MS);
+  return dataOwnedBy(await abortable(survey.around([root]), signal, 'the cluster'), root);
 }

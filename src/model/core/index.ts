@@ -47,6 +47,7 @@ export { formatPath, formatPointer, parsePath, parsePointer } from './path-synta
 export { isPermanent, looksLikeBug, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
 export { isSecretName } from './secret-name.js';
+export { hasUseFor, isAmong, type Series } from './series.js';
 export {
   type DeclaredThing,
   declarationOf,

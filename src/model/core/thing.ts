@@ -97,7 +97,7 @@ export interface Retirement {
   isIdle?: true;
   /** It stays for another's sake, and not as long as data of its own would. */
   isEarly?: true;
-  /** The key of the thing that has let go of it, and that has it again if that is declared again. */
+  /** The key of the thing that has let go of it, and that has it again once that is declared with a use for it. */
   owner?: string;
   /** The notification that it is about to expire has been sent. */
   isAnnounced?: true;

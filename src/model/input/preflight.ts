@@ -1,5 +1,6 @@
 // What providers are asked, before a run changes anything, about the things that it will apply.
 import type { Json, ThingRecord } from '../core/index.js';
+import type { Thing } from './expansion.js';
 
 export interface PlannedApply<Spec> {
   key: string;
@@ -45,6 +46,8 @@ export interface Preflight {
   replace?: { name: string; losesData?: string }[];
   /** The keys that the plan has consent to replace. The step gets them as `mayReplace`. */
   mayReplace?: string[];
+  /** The data that the apply would destroy, and can give up instead. It is retired if the run has a grace period. */
+  letsGo?: (Thing<unknown> & { type: string })[];
   /** The orphans that have to be gone before the apply, by key. */
   deleteFirst?: { key: string; why: string }[];
 }

@@ -5,6 +5,7 @@ import {
   at,
   type DeclaredThing,
   GROUP,
+  hasUseFor,
   holds,
   isAbandoned,
   MultiMap,
@@ -68,7 +69,7 @@ export interface Retiring {
 export interface Retired {
   /** By node. */
   dates: Map<number, Retirement & { until: number }>;
-  /** The nodes whose owners are declared again. Their records go, and the things stay. */
+  /** The nodes whose owners are declared with a use for them. Their records go, and the things stay. */
   takenBack: number[];
 }
 
@@ -85,8 +86,12 @@ export function retiredOrphans(
   const { records } = inventory;
   const { grace, needed = [] } = retiring;
   const hasOwners = !grace.isExpiry && records.some(({ retired }) => retired?.owner);
-  const wanted = new Set(hasOwners ? declared.map(({ key }) => key) : []);
-  const isBack = (node: number): boolean => wanted.has(at(records, node).retired?.owner ?? '');
+  const wanted = new Map(hasOwners ? declared.map((thing) => [thing.key, thing]) : []);
+  const isBack = (node: number): boolean => {
+    const { key, retired } = at(records, node);
+    const owner = wanted.get(retired?.owner ?? '');
+    return owner !== undefined && hasUseFor(owner, key);
+  };
   const takenBack = inventory.orphans.filter(isBack);
   const isFree = (node: number): boolean => !held.has(node) && !isBack(node);
   const dates = grace.endsAll ? new Map() : ownDates(inventory, inventory.orphans.filter(isFree), retiring);
@@ -159,7 +164,9 @@ function usedKeys(inventory: Inventory): Set<string> {
   const used = new Set<string>();
   for (const record of records) {
     const { key, type, edges, retired, memberOf = '' } = record;
-    if (isAtWork(nodeOf.get(retired?.owner ?? '')) || isAtWork(inventory.orphanOf(memberOf))) used.add(key);
+    const owner = nodeOf.get(retired?.owner ?? '');
+    const isOwned = isAtWork(owner) && hasUseFor(at(records, owner as number), key);
+    if (isOwned || isAtWork(inventory.orphanOf(memberOf))) used.add(key);
     if (type !== GROUP && !isDated(record)) for (const { to } of edges.filter(holds)) used.add(to);
   }
   return used;

@@ -45,6 +45,7 @@ export {
 export { listRetired, type RetiredItem } from './retired-items.js';
 export {
   aimOfRollback,
+  type Choice,
   formerKeys,
   hasSucceeded,
   type Revision,

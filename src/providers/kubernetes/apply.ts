@@ -5,6 +5,7 @@ import {
   asSent,
   baselineOf,
   type Connection,
+  claimsScaledAway,
   connectTo,
   controlledFields,
   definedBy,
@@ -33,6 +34,8 @@ import {
   refOf,
   rewriteObjects,
   send,
+  spareClaims,
+  takeClaimsBack,
   updateObject,
   whyNamespaceCloses,
   whyNotHealthy,
@@ -222,6 +225,7 @@ async function updateOrReplace(
   intent: Intent,
 ): Promise<Applied | undefined> {
   const isLeaving = async (key: string): Promise<boolean> => (await step.claims([key])).some(({ due }) => due);
+  if (!(await spareClaims(endpoint, await claimsScaledAway(endpoint, intent, live, isLeaving), step))) return undefined;
   try {
     const updated = await updateObject(endpoint, intent, live, isLeaving);
     return (
@@ -270,7 +274,9 @@ async function judge(
   // Wait for a CRD even under --no-wait: objects of its kind cannot be sent until it is established.
   const waits = step.wait || isCrd(ref);
   const isAwaited = isCustomResource(ref) && step.isAwaited?.();
-  const pending = waits ? await whyNotHealthy(endpoint, live, { health, before, isAwaited }) : undefined;
+  const pending =
+    (waits ? await whyNotHealthy(endpoint, live, { health, before, isAwaited }) : undefined) ??
+    (await takeClaimsBack(endpoint, step.spec, live));
   const unready = !waits && (health !== undefined || mayBeUnready(live));
   Object.assign(applied.handle as Handle, generation && { generation }, (pending || unready) && before && { before });
   if (pending) return { ...applied, pending };

@@ -1,5 +1,7 @@
 import {
+  ANNOTATE_BEFORE_DELETE,
   ApiError,
+  annotateBeforeDelete,
   type Connection,
   checkCascade,
   confirmCluster,
@@ -81,6 +83,7 @@ async function deleteUntouched(connection: Connection, step: ObjectStep): Promis
   const ref = refOf(spec);
   const { resourceVersion } = handleIn(handle);
   if (!uid || !resourceVersion || isContainer(ref) || isWorkload(ref) || followersIn(step).length > 0) return false;
+  if (spec.object.metadata.annotations?.[ANNOTATE_BEFORE_DELETE]) return false;
   const passage = await askGate(connection, step, uid);
   if (!('taken' in passage) || followersOf(ref, passage.taken).length > 0 || wouldLoseData(step, passage.taken))
     return false;
@@ -141,6 +144,7 @@ async function readThenDelete(connection: Connection, step: ObjectStep, refusal?
     const obstacle = await checkCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
     // Nobody has asked for the deletion of a Namespace that createNamespace made, so one that is in use just stays.
     if (obstacle) return 'held' in obstacle && step.facts?.created ? { abandoned: obstacle.held } : obstacle;
+    if (await annotateBeforeDelete(connection, found, signal)) continue;
 
     followers = followersOf(ref, passage.taken);
     if (followers.length > 0) await step.save({ handle: { ...handleIn(step.handle), followers } });

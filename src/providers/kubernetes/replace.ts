@@ -1,4 +1,5 @@
 import {
+  annotateBeforeDelete,
   asSent,
   checkReplacementCascade,
   deleteReplaced,
@@ -39,6 +40,8 @@ export async function beginReplacement(
     );
   }
   await checkReplacementCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
+  // The next poll reads the object again, and goes on.
+  if (await annotateBeforeDelete(connection, { resource, live }, signal)) return;
   await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });
   await deleteReplaced(connection, { resource, live }, object, signal);
 }

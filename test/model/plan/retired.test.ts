@@ -86,6 +86,24 @@ describe('an update', () => {
     expect(notExpiring(records).map(({ key }) => key)).toEqual(['pvc']);
   });
 
+  it.each([
+    ['the same replicas', { prefixes: ['data-'], from: 0, to: 2 }, ['data-0', 'data-1'], []],
+    ['an autoscaler', { prefixes: ['data-'], from: 0 }, ['data-0', 'data-1'], []],
+    ['fewer replicas', { prefixes: ['data-'], from: 0, to: 1 }, ['data-0'], ['data-1@50']],
+    ['a later first ordinal', { prefixes: ['data-'], from: 1, to: 3 }, ['data-1'], ['data-0@50']],
+    ['another template', { prefixes: ['disk-'], from: 0, to: 2 }, [], ['data-0@50', 'data-1@50']],
+  ])('gives an owner with %s only what it uses, and the rest keeps its date', (_, makes, back, staying) => {
+    const retired = { until: 50, isIdle: true, owner: 'set' };
+    const claims = graph('data-0 data-1').map((claim) => ({ ...claim, state: 'ready', retired }));
+    const set = { ...graph('set')[0], facts: { makes } };
+    for (const recorded of [claims, [...claims, { ...set, state: 'ready' }]]) {
+      const input = { generation: 3, recorded, oldOrders: [], declared: [set], isQuick: () => true };
+      const planned = plan({ ...input, retiring: { grace: graceOf({}, WEEK, 10) } });
+      expect(planned.takenBack).toEqual(back);
+      expect([...planned.retired].map(([key, { until }]) => `${key}@${until}`)).toEqual(staying);
+    }
+  });
+
   it('begins no period if its applies fail', () => {
     const shop = installation('db:30');
     shop.apply('', 0, { appliesFail: true });
