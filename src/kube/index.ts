@@ -58,9 +58,10 @@ export { type KindInfo, kindKey, learnKinds, placedBy } from './live/scopes.js';
 export { whyPodIsNotReady } from './live/unready-pod.js';
 export { builtIn, JOBS, NAMESPACES, SECRETS } from './objects/built-in.js';
 export { containerEdges } from './objects/containers.js';
+export { creatorOf, STORE_MARK, withCreator, withoutCreator } from './objects/creator.js';
 export { type InputObject, placed, sharedKindNames, thingOf } from './objects/declared.js';
 export { definedBy } from './objects/definition.js';
-export { deployersOf, releaseAsDeployer, STORE_MARK } from './objects/deployers.js';
+export { deployersOf, releaseAsDeployer } from './objects/deployers.js';
 export { diffObjects } from './objects/diff.js';
 export { annotationWarnings } from './objects/foreign-annotations.js';
 export {

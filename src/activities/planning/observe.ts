@@ -34,7 +34,7 @@ export async function compareWithWorld(
   const newKeys = newcomers.map(({ item }) => item.key);
   // Claims are read before and after observing, so that none is missed if another run creates or deletes the thing.
   const sharedBefore = await sharers(store.db, installation, newKeys);
-  const observations = new Map([...seen, ...(await observe(declaration, recorded))]);
+  const observations = new Map([...seen, ...(await observe(declaration, recorded, store.id))]);
   const existing = newKeys.filter((key) => ['present', 'current'].includes(observations.get(key)?.state ?? ''));
   const shared = new Map([...sharedBefore, ...(await sharers(store.db, installation, existing))]);
   const covered = await coverers(store.db, existing);
@@ -128,12 +128,13 @@ function sightingOf(observation: Observation | undefined): { found: Found; isFor
 async function observe(
   { things, problems }: NewGraph,
   recorded: ReadonlyMap<string, ThingRecord>,
+  store: string,
 ): Promise<Map<string, Observation>> {
   const subjects = new Map<Provider, Subject<unknown>[]>();
 
   for (const declared of things.values()) {
     if (!declared.provider.observe || declared.item.role) continue;
-    const subject = subjectFor(declared, recorded.get(declared.item.key));
+    const subject = Object.assign(subjectFor(declared, recorded.get(declared.item.key)), { store });
 
     if (!subjects.has(declared.provider)) subjects.set(declared.provider, []);
     subjects.get(declared.provider)?.push(subject);

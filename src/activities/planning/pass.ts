@@ -37,7 +37,11 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
   const isShared = ({ key, memberOf }: ThingRecord): boolean => shared.has(key) || shared.has(memberOf ?? key);
   const going = due.filter((record) => !isShared(record));
   const applied = appliedBy(store, goal, planned);
-  const forecasts = await forecast(providers, going, { ...afterApplies(context, goal.items, planned), applied });
+  const forecasts = await forecast(providers, going, {
+    ...afterApplies(context, goal.items, planned),
+    applied,
+    store: store.id,
+  });
   const purging = goal.purge && withLeftovers(providers, prepared, forecasts);
   // The snapshot is what a rollback returns to, and that never had the leftovers.
   if (purging) return { ...(await planPass(runtime, purging)), snapshot };

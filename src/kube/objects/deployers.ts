@@ -1,12 +1,7 @@
 // What a live object says about the deployers that count it as theirs.
+import { STORE_MARK } from './creator.js';
 import type { Metadata } from './object.js';
 import { releaseNamedBy } from './provenance.js';
-
-/**
- * Names the store that has adopted an object. It is set where the object would otherwise look as if it had always been
- * that store's or that release's.
- */
-export const STORE_MARK = 'coppice.dev/adopted-by-store';
 
 /** The labels and annotations in which a deployer names the owner of an object. */
 const MARKS: [field: 'labels' | 'annotations', key: string, owner: string][] = [

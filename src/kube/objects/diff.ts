@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../model/core/index.js';
+import { withoutCreator } from './creator.js';
 import type { KubeObject } from './object.js';
 import { entriesOf, isSecret, withoutStringData } from './secrets.js';
 
@@ -13,7 +14,7 @@ const YAML_STYLE = { sortKeys: true, lineWidth: -1, noRefs: true, skipInvalid: t
 export async function diffObjects(name: string, before?: KubeObject, after?: KubeObject): Promise<string | undefined> {
   const [{ createTwoFilesPatch, FILE_HEADERS_ONLY }, { dump }] = await Promise.all([import('diff'), import('js-yaml')]);
   const text = (object: KubeObject | undefined, other: KubeObject | undefined, side: string): string =>
-    object ? dump(masked(written(object), other, side), YAML_STYLE) : '';
+    object ? dump(masked(written(withoutCreator(object)), other, side), YAML_STYLE) : '';
   const [from, to] = [text(before, after, 'before'), text(after, before, 'after')];
   if (from === to) return undefined;
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: from && to ? MOST_EDITS : undefined };

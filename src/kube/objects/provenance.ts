@@ -1,5 +1,6 @@
 // What a live object itself says about who has made it.
 
+import { isOfAnotherStore } from './creator.js';
 import { isContainer, isCrd } from './kinds.js';
 import {
   HOOK_MANAGER,
@@ -47,9 +48,11 @@ export function belongsTo(release: NonNullable<ObjectSpec['release']>, { annotat
  * Whether the live object shows that it was made for this spec. A claim is recorded before its object is created, so
  * after a failed apply it may name an object that someone else has made.
  */
-export function isMadeFor(spec: ObjectSpec, live: Metadata): boolean {
+export function isMadeFor(spec: ObjectSpec, live: Metadata, store?: string): boolean {
   if (spec.release) return belongsTo(spec.release, live);
-  return spec.isHook ? isMadeAsHook(refOf(spec), live) : ownFields(live) !== undefined;
+  return spec.isHook
+    ? isMadeAsHook(refOf(spec), live)
+    : ownFields(live) !== undefined && !isOfAnotherStore(live, store);
 }
 
 /** A hook is applied over a Namespace or CRD that exists. Only a CRD is sure to show who has written it before. */

@@ -5,6 +5,7 @@ import { controlledFields, REPLICAS } from '../fields/controlled.js';
 import { leftoverFields } from '../fields/leftovers.js';
 import { changeOwners } from '../fields/owners.js';
 import { withLiveFields } from '../fields/pointers.js';
+import { creatorOf, withCreator } from '../objects/creator.js';
 import { type KubeObject, type LiveObject, type ManagedFields, type ObjectSpec, refOf } from '../objects/object.js';
 import { refuseFluxVariables } from './flux-values.js';
 import { asSent, type Endpoint, send } from './send.js';
@@ -52,7 +53,8 @@ export async function planUpdate(
     seize: leftoverFields(object, live),
     disown: handsOver ? { 'f:spec': { 'f:replicas': {} } } : {},
   });
-  const body = withLiveFields(asSent(object, resource, { uid: live.metadata.uid }), live, controlled);
+  const marked = withCreator(object, intent.spec.release ? undefined : creatorOf(live.metadata));
+  const body = withLiveFields(asSent(marked, resource, { uid: live.metadata.uid }), live, controlled);
   return { owners, body, controlled, autoscaled: isScaled && !handsOver };
 }
 

@@ -6,6 +6,8 @@ export interface ForecastContext extends ExpandContext {
   claims(keys: string[], ownKey: string): Promise<Claim[]>;
   /** The specs of this type that the run creates or updates before it deletes. */
   applied(type: string): Promise<Json[]>;
+  /** The id of the store. */
+  store?: string;
   /** Set if a step asks, as in `Step`. Then only the holds matter, and a failure is thrown. */
   since?: number;
 }

@@ -11,6 +11,8 @@ export interface Subject<Spec> {
   /** From the last apply or `save`. Absent if only the intent to create the thing was recorded. */
   handle?: Json;
   uid?: string;
+  /** The id of the store that has the record. */
+  store?: string;
 }
 
 /** What every apply and delete needs: the thing, and when to stop acting on it. */
@@ -72,6 +74,7 @@ export interface OwnershipAccess {
 }
 
 export interface Step<Spec> extends CoreStep<Spec>, StepOptions, OwnershipAccess {
+  store: string;
   /** The facts that the thing was declared with. */
   facts?: JsonObject;
   unit: UnitAccess;

@@ -22,6 +22,7 @@ import {
   isCrd,
   isCustomResource,
   isNamespaceTerminating,
+  type KubeObject,
   kindOf,
   type LiveObject,
   type Metadata,
@@ -42,6 +43,8 @@ import {
   whyNotReady,
   whyNotServed,
   whyStillThere,
+  withCreator,
+  withoutCreator,
   withoutOwnership,
 } from '../../kube/index.js';
 import { isPermanent } from '../../model/core/index.js';
@@ -138,13 +141,18 @@ function isBlindUpdateSafe(step: ObjectStep): boolean {
   return isTakenOver(step) && object.spec === undefined && controlledFields(object, settings?.ignore).length === 0;
 }
 
+/** An object of a release names that instead, as under Helm. */
+const markedBy = ({ spec }: ObjectStep, store: string | undefined): KubeObject =>
+  withCreator(spec.object, spec.release ? undefined : store);
+
 /** Applies without reading first. Returns undefined if the live object has to be read after all. */
 async function applyWithoutReading(endpoint: Endpoint, step: ObjectStep): Promise<Applied | undefined> {
   const { resource } = endpoint;
   if (handleIn(step.handle).borrowed || (step.uid && !isBlindUpdateSafe(step))) return undefined;
   // The same resourceVersion proves that nobody has taken the object over or marked it since the last apply.
   const unchanged = { uid: step.uid, resourceVersion: handleIn(step.handle).resourceVersion };
-  const object = asSent(step.spec.object, resource, step.uid ? unchanged : ONLY_IF_ABSENT);
+  const marked = markedBy(step, step.uid ? handleIn(step.handle).creator : step.store);
+  const object = asSent(marked, resource, step.uid ? unchanged : ONLY_IF_ABSENT);
   try {
     const live = await send(endpoint, object);
     return hasSecondOwner(step.spec, live.metadata)
@@ -177,7 +185,7 @@ async function create(endpoint: Endpoint, step: ObjectStep): Promise<Applied | u
   const history = replacedIn ? { replacedIn } : undefined;
   if (step.uid) await step.save({ uid: step.uid, handle: { replacing: true, ...history } });
   const sendWith = (precondition: Partial<Metadata>): Promise<LiveObject> =>
-    send(endpoint, asSent(step.spec.object, endpoint.resource, precondition));
+    send(endpoint, asSent(markedBy(step, step.store), endpoint.resource, precondition));
   try {
     const live = await sendWith(ONLY_IF_ABSENT).catch((error: unknown) =>
       refusesVersion(error) ? sendWith({}) : Promise.reject(error),
@@ -281,7 +289,7 @@ async function judge(
   Object.assign(applied.handle as Handle, generation && { generation }, (pending || unready) && before && { before });
   if (pending) return { ...applied, pending };
   if (step.spec.release) applied.unready = unready;
-  if (step.exported) applied.output = asOutput(live);
+  if (step.exported) applied.output = asOutput(withoutCreator(live));
   if (handleIn(step.handle).resourceVersion === live.metadata.resourceVersion) applied.unchanged = true;
   return applied;
 }

@@ -1,5 +1,6 @@
 import {
   type Baseline,
+  creatorOf,
   deployersOf,
   GUEST_MANAGER,
   HELM_MANAGER,
@@ -38,6 +39,8 @@ export type Handle = ObjectPast & {
   before?: Baseline;
   /** The deployers that the object named when it was last applied or adopted. Any other has taken it over since. */
   deployers?: string[];
+  /** The store that the object names as its creator. An update that does not read the object has to repeat it. */
+  creator?: string;
   /** Every attempt to create the object was refused, so one of that name is someone else's. */
   refused?: true;
 };
@@ -61,6 +64,7 @@ export function foundOf(ref: ObjectRef, live: Metadata, history: ObjectPast = {}
   const fields = appliedFields(live);
   if (fields) handle.owned = digestOf(fields);
   if (!whyKept(ref, live) && !markerOf(live, 'confirm')) handle.resourceVersion = live.resourceVersion;
+  if (creatorOf(live)) handle.creator = creatorOf(live);
   const deployers = deployersOf(live);
   if (deployers.length > 0 || !(history.takenOver || history.borrowed)) handle.deployers = deployers;
   return { uid: live.uid, handle, ...(history.borrowed && { borrowed: true }) };
@@ -71,14 +75,14 @@ export function foundOf(ref: ObjectRef, live: Metadata, history: ObjectPast = {}
  * to show it.
  */
 export function isOurs(
-  { spec, uid, handle }: Pick<Subject<ObjectSpec>, 'spec' | 'uid' | 'handle'>,
+  { spec, uid, handle, store }: Pick<Subject<ObjectSpec>, 'spec' | 'uid' | 'handle' | 'store'>,
   live: Metadata,
 ): boolean {
   if (uid === live.uid) return true;
   const { replacing, refused } = handleIn(handle);
   // As under Helm, an object that names a release is that release's, whoever has created it.
   const mayBeOwn = !refused || spec.release !== undefined;
-  return (uid === undefined || replacing === true) && mayBeOwn && isMadeFor(spec, live);
+  return (uid === undefined || replacing === true) && mayBeOwn && isMadeFor(spec, live, store);
 }
 
 /** Whether the fields of earlier deploy tools have been taken over, by the field manager that applies the object now. */
@@ -100,7 +104,9 @@ export const intentOf = (subject: Subject<ObjectSpec>): Intent => ({
 
 export function isBorrowed(subject: Subject<ObjectSpec>, live: Metadata): boolean {
   if (!isNamespace(refOf(subject.spec))) return false;
-  return subject.uid === live.uid ? handleIn(subject.handle).borrowed === true : !isMadeFor(subject.spec, live);
+  return subject.uid === live.uid
+    ? handleIn(subject.handle).borrowed === true
+    : !isMadeFor(subject.spec, live, subject.store);
 }
 
 /**

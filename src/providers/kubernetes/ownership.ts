@@ -20,7 +20,7 @@ import type { Subject } from '../contract/index.js';
 import { handleIn, isOurs } from './handle.js';
 import type { ObjectStep } from './step.js';
 
-type Recorded = Pick<Subject<ObjectSpec>, 'spec' | 'uid' | 'handle'>;
+type Recorded = Pick<Subject<ObjectSpec>, 'spec' | 'uid' | 'handle' | 'store'>;
 
 /** The deployers that the live object names, apart from those that the spec itself does. */
 export function otherDeployers({ object, release }: ObjectSpec, live: Metadata): string[] {
@@ -99,5 +99,7 @@ async function whyForeign(step: ObjectStep, live: Metadata): Promise<string | un
   const why = whyNotOurs(step, live);
   if (!why || isRecreated(refOf(step.spec), live)) return undefined;
   const others = step.uid === live.uid ? [] : await step.claims([step.key]);
-  return others.some(({ uid, handle }) => !whyNotOurs({ spec: step.spec, uid, handle }, live)) ? undefined : why;
+  return others.some(({ uid, handle }) => !whyNotOurs({ spec: step.spec, uid, handle, store: step.store }, live))
+    ? undefined
+    : why;
 }

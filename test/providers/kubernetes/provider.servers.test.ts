@@ -199,6 +199,36 @@ describe.concurrent('applying', () => {
 });
 
 describe.concurrent('deleting', () => {
+  test('an object whose uid a crash has lost is ours only if this store has made it', async () => {
+    const object = (value) => configMap('unrecorded', 'default', { data: { value } });
+    const [intent, theirs] = [await thingFor(object('ours')), { store: 'theirs' }];
+    let made = await applied(object('1'), theirs);
+    // The first update is sent without a read, and the second after one.
+    for (const [value, more] of [
+      ['2', {}],
+      ['3', { handle: { takenOver: true } }],
+    ]) {
+      const { spec } = await thingFor(object(value));
+      made = { ...made, ...(await kubernetes.apply(stepOf({ ...made, spec }, { ...theirs, ...more }))) };
+    }
+    const crashed = { store: 'ours', dirty: true };
+    await expect(kubernetes.apply(stepOf(intent, crashed))).rejects.toThrow('Pass --adopt');
+    expect(await remove(intent, crashed)).toMatchObject({ cause: { kind: 'not-ours' } });
+    expect((await cluster.get(object(''))).data).toEqual({ value: '3' });
+    expect(await remove(intent, { ...theirs, dirty: true })).toBe('gone');
+  });
+
+  test('an object gets the annotations that it asks for before its deletion', async () => {
+    const annotations = { 'coppice/annotate-before-delete': '{"example.com/keep":"disk"}' };
+    const object = configMap('warned', 'default', { metadata: { ...HOLD.metadata, annotations } });
+    expect(await remove(await applied(object))).toHaveProperty('pending');
+    expect((await cluster.get(object)).metadata).toMatchObject({
+      deletionTimestamp: expect.any(String),
+      annotations: { 'example.com/keep': 'disk' },
+    });
+    await cluster.setFinalizers(object, []);
+  });
+
   test('a finalizer is named, and only the one that was asked for is removed', async () => {
     const object = configMap('held', 'default', { metadata: { finalizers: ['example.com/a', 'example.com/b'] } });
     const thing = await applied(object);

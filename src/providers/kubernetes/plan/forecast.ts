@@ -59,7 +59,7 @@ export async function forecastObjects(orphans: ThingRecord[], context: ForecastC
         const record = records.get(key) as ThingRecord;
         if (isPlainlyOurs(record, live)) return undefined;
         const [spec] = (await context.specsOf([record])) as ObjectSpec[];
-        return whyNotOurs({ ...record, spec: spec as ObjectSpec }, live);
+        return whyNotOurs({ ...record, spec: spec as ObjectSpec, store: context.store }, live);
       },
       signal,
     };

@@ -105,7 +105,7 @@ function observationOf(subject: Wanted, live: Metadata | undefined, inClosingNam
   // Someone else's terminating object needs no --adopt: the apply waits until it is gone, then creates a new one.
   if (isGoing && !isRecorded) return { state: 'absent' };
   if (subject.uid === undefined) {
-    const isMade = isMadeFor(subject.spec, live);
+    const isMade = isMadeFor(subject.spec, live, subject.store);
     // Only a release shows which Namespace it has made. Any other that exists is borrowed.
     const found = foundOf(ref, live, {
       borrowed: (isNamespace(ref) && !(isMade && subject.spec.release)) || undefined,
