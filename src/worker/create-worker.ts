@@ -8,6 +8,7 @@ import {
   liveRuns,
   RestoreDetector,
   type Runtime,
+  remindOfExpiries,
   takeOverFromDeadWorkers,
   usableTypes,
   Watches,
@@ -49,7 +50,7 @@ export interface StackWorker extends CoppiceWorker {
   checkStore(): Promise<void>;
   /** Whether a run is being admitted, is queued or is working. Unlike `isBusy`, it is false as soon as the last has ended. */
   hasRunAtWork(): Promise<boolean>;
-  /** Waits a short while for the notifications that can be delivered. */
+  /** Sends the reminders that are due, and waits a short while for the notifications that can be delivered. */
   finishNotifying(): Promise<void>;
   /** Prunes and compacts the store if it has grown or pruning is due. No run may be at work. */
   tidyStore(hasGrown: boolean): Promise<void>;
@@ -195,7 +196,11 @@ async function assemble(
     hasRunAtWork: async () =>
       (await hasUnadmittedRun(client, store)) ||
       (await liveRuns(runtime, client)).some(({ state }) => !waitsForPerson(state)),
-    finishNotifying: () => services.finishNotifying(),
+    async finishNotifying() {
+      // A nightly job may end before the chore has looked. If this fails, the next command tries again.
+      await remindOfExpiries(store).catch(() => {});
+      await services.finishNotifying();
+    },
     tidyStore: (hasGrown) => services.tidy(store, hasGrown),
   };
 }

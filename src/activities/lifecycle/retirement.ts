@@ -59,6 +59,7 @@ export async function expiredEvent(
 
 /** Sends one reminder for each thing that expires within a day. The mark in its record keeps other workers from repeating it. */
 export async function remindOfExpiries(store: Store): Promise<void> {
+  if (store.access() === 'read-only') return;
   const now = Date.now();
   const isNext = ({ retired }: ThingRecord): boolean => !retired?.isAnnounced && (retired?.until ?? 0) > now;
   const before = now + REMINDER_MS;
