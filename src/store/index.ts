@@ -36,7 +36,14 @@ export { type Difference, verifyInventory } from './replay.js';
 export { reseal } from './reseal.js';
 export { catchUp, markRestored, readBehind, restoredAt } from './restores.js';
 export { IN_TRANSIT_MS, lastPrunedAt, prune, tidy } from './retention.js';
-export { amendRevision, asRevision, notePass, readRevisions, revisionFactsOf, type StoredRevision } from './revisions.js';
+export {
+  amendRevision,
+  asRevision,
+  notePass,
+  readRevisions,
+  revisionFactsOf,
+  type StoredRevision,
+} from './revisions.js';
 export {
   dropUnqueuedFailures,
   endLease,
