@@ -1,6 +1,13 @@
 import type { Json, ThingRecord } from '../model/core/index.js';
 import { cycleProblems } from '../model/declare/index.js';
-import { durationMs, type ExpandContext, graceSchema, type OptionsInput, optionsSchema } from '../model/input/index.js';
+import {
+  combine,
+  durationMs,
+  type ExpandContext,
+  graceSchema,
+  type OptionsInput,
+  optionsSchema,
+} from '../model/input/index.js';
 import { DEFAULT_GRACE, type Goal, graceOf, type Planned } from '../model/plan/index.js';
 import { describePlan, emptyReport, type ReconcileInput, type RunReport } from '../model/run/index.js';
 import { adaptProviders } from '../providers/contract/index.js';
@@ -13,7 +20,7 @@ import { planFor } from './planning/draft.js';
 import { forecast } from './planning/forecast.js';
 import type { Prepared } from './planning/goal.js';
 import { withRetired } from './planning/retire.js';
-import { changedParameters, flattenInput, hashParameters } from './planning/update.js';
+import { changedParameters, flattenInput, hashParameters, typesOf } from './planning/update.js';
 
 type Installation = ReconcileInput['installation'];
 
@@ -61,7 +68,11 @@ export async function planOffline(before: Installation, after: Installation, giv
   };
 
   const oldFlat = flattenInput(providers, { installation: before, options: optionsSchema.parse({ context }) });
-  const newFlat = flattenInput(providers, { installation: after, options });
+  const last = { installation: before, options: optionsSchema.parse({ createNamespace }) };
+  const choosing = options.only && { only: options.only, types: typesOf(providers), namespace };
+  const combined = choosing && combine(last, { installation: after, options }, choosing);
+  if (Array.isArray(combined)) return { ...emptyReport(installation, '', 'plan'), state: 'failed', problems: combined };
+  const newFlat = flattenInput(providers, { installation: combined?.installation ?? after, options });
   const old = await declareOn([], undefined, oldFlat);
   const records = old.declaration.items.map((item): ThingRecord => ({ ...item, state: 'ready' }));
   const now = await declareOn(records, old.declaration, newFlat);
@@ -71,7 +82,7 @@ export async function planOffline(before: Installation, after: Installation, giv
       message: `in --from: ${message}`,
       at: at?.map((path) => [BEFORE, ...path]),
     })),
-    ...now.problems,
+    ...now.problems.map((problem) => combined?.inInput(problem) ?? problem),
   ];
   const base = { ...emptyReport(installation, '', 'plan'), store: 'none', notes: now.declaration.notes, problems };
   if (problems.length > 0) return { ...base, state: 'failed' };

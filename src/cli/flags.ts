@@ -39,6 +39,7 @@ export interface InputFlags extends TargetFlags {
   kustomize?: string[];
   environment?: string;
   name?: string;
+  only?: string[];
   set?: Record<string, string>;
   parameters?: string[];
   diff?: boolean;
@@ -59,6 +60,11 @@ export function addInputFlags(command: Command): Command {
     .option('-k, --kustomize <PATH>', 'build this kustomization, a folder or a git URL (repeatable)', repeated)
     .option('--environment <NAME>', 'the environment of a helmfile')
     .option('--name <NAME>', "the installation's name; plain manifests need it")
+    .option(
+      '--only <ITEM>',
+      'take this item from the input, and all others from the last revision (repeatable)',
+      repeated,
+    )
     .option('--create-namespace', 'create missing Namespaces; they go again once they are empty')
     .option('--set <K=V>', 'set a parameter (repeatable)', assignment)
     .option('--parameters <FILE>', 'read parameters from a YAML or JSON file (repeatable; the last wins)', repeated);

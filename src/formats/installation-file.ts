@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../model/core/index.js';
-import { isSwitchedOn, overrideParameters, subjectOf, substituteParameters } from '../model/input/index.js';
+import { isChosen, isSwitchedOn, overrideParameters, subjectOf, substituteParameters } from '../model/input/index.js';
 import type { Dialect } from '../support/yaml/index.js';
 import { displayPath, readFileBundle } from './files/disk.js';
 import { PastLimitError, type Reading } from './files/reading.js';
@@ -15,6 +15,7 @@ interface Scope {
   /** The path of the item, or of the sub-installation that is being read. */
   path: string;
   depth: number;
+  only: string[] | undefined;
   /** The real paths of the files that include this one. */
   including: string[];
   /**
@@ -31,9 +32,14 @@ type Inliner = (spec: JsonObject, node: YamlNode, scope: Scope) => Promise<JsonO
 const ignore = (): void => {};
 
 /** Reads an installation file and embeds the local files that its switched-on items refer to. */
-export async function inlineInstallation(file: YamlFile, given: JsonObject, reading: Reading): Promise<JsonObject> {
+export async function inlineInstallation(
+  file: YamlFile,
+  given: JsonObject,
+  reading: Reading,
+  only?: string[],
+): Promise<JsonObject> {
   const tally = { items: 0, pathsUseParameters: false };
-  const scope = { reading, parameters: {}, path: '', depth: 0, including: [], included: new Map(), tally };
+  const scope = { reading, parameters: {}, path: '', depth: 0, including: [], included: new Map(), tally, only };
   const { content, parameters } = await inlineFile(file, given, scope);
   if (tally.pathsUseParameters) content.readWith = parameters;
   return content;
@@ -68,11 +74,13 @@ async function inlineItems(list: YamlNode, outer: Scope): Promise<Json[]> {
     const type = Object.keys(fields).find((key) => Object.hasOwn(INLINERS, key)) ?? '';
     const [inline, spec] = [INLINERS[type], item.get(type)];
     const when = substituteParameters(fields.when ?? true, parameters, ignore);
-    if (!inline || !spec.map || !isSwitchedOn(when, parameters, ignore)) {
+    const name = substituteParameters(fields.name ?? '', parameters, ignore);
+    const scope = { ...outer, path: `${outer.path && `${outer.path}/`}${name}` };
+    const isWanted = !outer.only || type === 'installation' || isChosen(outer.only, scope.path);
+    if (!inline || !spec.map || !isWanted || !isSwitchedOn(when, parameters, ignore)) {
       inlined.push(item.value as Json);
       continue;
     }
-    const scope = { ...outer, path: `${outer.path && `${outer.path}/`}${fields.name}` };
     const result = await attempt(spec, scope, () => inline({ ...spec.map }, spec, scope));
     if (result === undefined) reading.failed.add(spec.map);
     inlined.push({ ...fields, [type]: result ?? spec.map });

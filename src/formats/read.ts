@@ -23,6 +23,8 @@ export interface ReadOptions {
   kustomize?: string[];
   /** The environment of a helmfile. */
   environment?: string;
+  /** The run's option `only`. The files and kustomizations of other items are then not read. */
+  only?: string[];
   /** Is told when kustomize, helmfile or Helm has to be installed first. */
   onNotice?(text: string): void;
 }
@@ -143,7 +145,7 @@ const isHelmfile = (node: YamlNode): boolean =>
 async function convert(
   { files, templates }: Inputs,
   paths: string[],
-  { parameters = {}, environment }: ReadOptions,
+  { parameters = {}, environment, only }: ReadOptions,
   reading: Reading,
 ): Promise<JsonObject | undefined> {
   const documents = files.flatMap((file) => file.documents());
@@ -163,7 +165,7 @@ async function convert(
     (documents.length === 1 && first && hasNoKind(first) && first.map?.name ? first : undefined);
   if (own) {
     const other = documents.find(({ file }) => file !== own.file);
-    if (!other) return inlineInstallation(own.file, parameters, reading);
+    if (!other) return inlineInstallation(own.file, parameters, reading, only);
     return reading.problem(
       'an installation file must be the only input; pass it alone, and name other files in it',
       own,

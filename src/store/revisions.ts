@@ -34,7 +34,7 @@ export async function notePass(
   id: string,
   pass: {
     generation: number;
-    planned: Pick<RevisionFacts, 'namespace' | 'context' | 'chartVersions' | 'chartSpecs'>;
+    planned: Pick<RevisionFacts, 'namespace' | 'context' | 'chartVersions' | 'chartSpecs' | 'declares'>;
     moves: ReadonlyMap<string, string>;
     isRollback: boolean;
   },

@@ -22,13 +22,12 @@ import {
   requireRun,
 } from '../../store/index.js';
 import { runnerName } from '../../support/index.js';
-import type { Draft } from '../planning/draft.js';
+import { type Draft, hashOfGoal } from '../planning/draft.js';
 import { type Input, readInput } from '../planning/input.js';
 import { reportOfRun } from '../reports.js';
 import type { Runtime } from '../runtime.js';
 import { asEventFields, attributionIn, withEarlierLabels } from './attribution.js';
 import { hasSearchAttributes, requireCurrentAttempt, temporalId } from './chains.js';
-import { hashOfGoal } from './compare-revisions.js';
 import { draftOrFailure } from './drafts.js';
 import { checkDrift } from './drift.js';
 import { announceApply, awaitEarlierApplies, isUndoneByDestroy, withdrawApply } from './earlier-runs.js';

@@ -1,21 +1,12 @@
 import { hasStep, isDone } from '../../model/plan/index.js';
 import { hasEnded, hasSucceeded, type StoredPlan } from '../../model/run/index.js';
 import { type Db, type RunRow, readStepRange, type StoredRevision } from '../../store/index.js';
-import { hashOf, hashText } from '../../support/index.js';
-import type { Draft } from '../planning/draft.js';
+import { hashOf } from '../../support/index.js';
 import type { Input } from '../planning/input.js';
 import type { Runtime } from '../runtime.js';
 
 export const inputOf = ({ store }: Runtime, row: RunRow): Promise<Input> =>
   store.blobs.get<Input>(store.db, row.input as string);
-
-/** The same for two inputs that declare the same things, however they are written. */
-export function hashOfGoal({ goal }: Draft): string {
-  const lines = goal.items.map(({ key, spec, onOrphan, edges }) =>
-    [key, spec, onOrphan, edges.map(({ to }) => to).sort()].join(),
-  );
-  return hashText(lines.sort().join('\n'));
-}
 
 /** Sets `becameReady` and `isLikeNewest`, from the newest revision back to the one that a rollback would aim at. */
 export async function compareRevisions(runtime: Runtime, revisions: StoredRevision[]): Promise<void> {

@@ -1,4 +1,5 @@
 import { Context } from '@temporalio/activity';
+import { InvalidInputError } from '../../model/core/index.js';
 import { OutOfScope } from '../../model/input/index.js';
 import { emptyReport, type RunReport } from '../../model/run/index.js';
 import { hasStalledSince } from '../heartbeats.js';
@@ -24,7 +25,8 @@ export async function draftOrFailure(runtime: Runtime, input: Input, workflowId:
     const draft = await Promise.race([draftRun(runtime, input, workflowId), cancelRequest()]);
     return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
   } catch (error) {
-    if (error instanceof OutOfScope) return { ...failed, problems: error.problems };
+    if (error instanceof OutOfScope || error instanceof InvalidInputError)
+      return { ...failed, problems: error.problems };
     if (!(error instanceof PlanningError)) throw error;
     // A request may have timed out only because the worker stood still, so this attempt does not count.
     if (hasStalledSince(began)) throw new Error(error.message);

@@ -48,11 +48,11 @@ export async function checkDrift(runtime: Runtime, sent: Input, workflowId: stri
   if (!('source' in choice)) return refusal(choice);
 
   const source = choice.source as StoredRevision;
-  const { installation, options } = await inputOf(runtime, source.row);
+  const { installation, options, kept } = await inputOf(runtime, source.row);
   const { chartVersions, chartSpecs } = source;
   const origin: Origin = { action: 'resume', payload: {}, chartVersions, chartSpecs };
   const asPlan = { ...optionsToRestore(options), mode: 'plan' as const, diff: sent.options.diff };
-  const draft = await draftOrFailure(runtime, { installation, options: asPlan, origin }, workflowId);
+  const draft = await draftOrFailure(runtime, { installation, options: asPlan, origin, kept }, workflowId);
   if (!('planned' in draft)) return { ...draft, mode: 'drift' };
   const report: RunReport = { ...draft.report, mode: 'drift', state: 'succeeded', revision: source.number };
   const [unread] = report.drifted?.length ? [] : (report.unread ?? []);

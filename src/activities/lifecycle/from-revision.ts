@@ -93,7 +93,7 @@ export async function resolveRevision(runtime: Runtime, input: Input): Promise<I
   const given = Object.entries(options).filter(([key, value]) => !isDefault(key, value));
   const inherited = isSameRun ? optionsToResume(stored.options, source.hasBegun) : optionsToRestore(stored.options);
   const merged = { ...inherited, ...Object.fromEntries(given), ...(mode === 'plan' && { mode }) };
-  return { installation: stored.installation, options: merged, origin };
+  return { installation: stored.installation, options: merged, origin, kept: stored.kept };
 }
 
 /** The newest run, if it is an expiry with work left. One that was cancelled goes on only for stuck items that are named. */

@@ -39,7 +39,11 @@ export async function draftRollbackToRevision(
     chartVersions: aim.chartVersions,
     chartSpecs: aim.chartSpecs,
   };
-  const draft = await draftOrFailure(runtime, { installation: stored.installation, options, origin }, run.workflowId);
+  const draft = await draftOrFailure(
+    runtime,
+    { installation: stored.installation, options, origin, kept: stored.kept },
+    run.workflowId,
+  );
   if (!('planned' in draft)) {
     const cause = draft.problems[0]?.message ?? draft.reason;
     return {

@@ -1,11 +1,10 @@
 import { at, GROUP, headsOf, type ThingRecord } from '../../model/core/index.js';
-import { type Goal, shownNames } from '../../model/plan/index.js';
+import { shownNames } from '../../model/plan/index.js';
 import {
   type ApplyStep,
   type Background,
   listRetired,
   type PassRef,
-  type RevisionFacts,
   type RunRef,
   type StoredPlan,
 } from '../../model/run/index.js';
@@ -19,7 +18,8 @@ import {
   writeSteps,
 } from '../../store/index.js';
 import type { Runtime } from '../runtime.js';
-import type { Draft } from './draft.js';
+import { type Draft, hashOfGoal } from './draft.js';
+import { chartsIn } from './earlier-charts.js';
 
 /** Records the snapshot and the plan. Returns undefined if the inventory has changed since the draft was made. */
 export function commit(
@@ -68,11 +68,17 @@ export function commit(
       change: { drop: [...goal.moves.keys()], put: written, state: { ...draft.state, generation, oldOrders } },
     });
     await setInherited(tx, run.installation, false);
-    await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0 });
+    const whole = draft.input && { input: await store.blobs.put(tx, JSON.stringify(draft.input)) };
+    await updateRun(tx, run.id, { state: 'running', passes: number, plan, finished_waves: 0, ...whole });
     await notePass(tx, run.id, {
       generation,
       moves: goal.moves,
-      planned: { namespace: draft.state.namespace, context: draft.state.context, ...chartsIn(goal) },
+      planned: {
+        namespace: draft.state.namespace,
+        context: draft.state.context,
+        ...chartsIn(goal),
+        ...(whole && { declares: hashOfGoal(draft) }),
+      },
       isRollback: draft.kind === 'rollback',
     });
     const asked = draft.finalizers ? stepsWithFinalizers(draft, draft.finalizers) : [];
@@ -95,15 +101,6 @@ function stepsWithFinalizers({ snapshot, planned }: Draft, finalizers: ReadonlyM
     const finalizer = finalizers.get(heads.get(key) ?? key);
     return finalizer ? { node, outcome: 'retrying', failures: 0, finalizer } : [];
   });
-}
-
-function chartsIn({ items }: Goal): Pick<RevisionFacts, 'chartVersions' | 'chartSpecs'> {
-  const remote = items.filter(({ facts, memberOf }) => facts?.origin && facts.version && !memberOf);
-  if (remote.length === 0) return {};
-  return {
-    chartVersions: Object.fromEntries(remote.map(({ facts }) => [facts?.origin, facts?.version])),
-    chartSpecs: Object.fromEntries(remote.map(({ facts, spec }) => [facts?.origin, spec])),
-  };
 }
 
 function toStored(draft: Draft, generation: number, background: string): StoredPlan {

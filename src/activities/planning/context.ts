@@ -9,7 +9,7 @@ export function contextFor(
   store: Store,
   installation: string,
   records: ThingRecord[],
-  { namespace, context, scope, defaults, createNamespace, chartVersions, specOfChart }: Partial<ExpandContext> = {},
+  { namespace, context, scope, defaults, createNamespace, earlierChart }: Partial<ExpandContext> = {},
 ): ExpandContext {
   return {
     installation,
@@ -18,11 +18,10 @@ export function contextFor(
     scope,
     defaults,
     createNamespace,
-    chartVersions,
     offline: false,
     recorded: new Map(records.map((record) => [record.key, record])),
     specsOf: (wanted) => specsOf(store, wanted),
-    specOfChart,
+    earlierChart,
     async foreignClaims(keys) {
       const found = [await sharers(store.db, installation, keys), await coverers(store.db, keys)];
       return found

@@ -9,6 +9,8 @@ import {
 import type { Background, InstallationState, PassKind, RunReport, StoredPlan } from '../../model/run/index.js';
 import type { Providers } from '../../providers/contract/index.js';
 import type { Snapshot, Store } from '../../store/index.js';
+import { hashText } from '../../support/index.js';
+import type { Input } from './input.js';
 
 /** A plan that has not been committed to the store. */
 export interface Draft {
@@ -31,6 +33,16 @@ export interface Draft {
   expiring?: string[];
   /** For a replan: the background of the pass that it continues. */
   background?: Background;
+  /** For a run with `only`: the whole input, which a commit makes that of its revision. */
+  input?: Input;
+}
+
+/** The same for two inputs that declare the same things, however they are written. */
+export function hashOfGoal({ goal }: Draft): string {
+  const lines = goal.items.map(({ key, spec, onOrphan, edges }) =>
+    [key, spec, onOrphan, edges.map(({ to }) => to).sort()].join(),
+  );
+  return hashText(lines.sort().join('\n'));
 }
 
 export async function readOldOrders(store: Store, { oldOrders }: InstallationState): Promise<OldOrder[]> {

@@ -17,6 +17,18 @@ export interface Input {
   /** It is as its sender gave it, and not from a revision or from a run that an earlier release admitted. */
   isNew?: true;
   origin?: Origin;
+  /** Set once the option `only` has been resolved, which leaves a whole installation and takes the option away. */
+  kept?: Kept;
+}
+
+/** What the items that were taken from the last revision bring along. */
+export interface Kept extends Pick<RevisionFacts, 'chartVersions' | 'chartSpecs'> {
+  /** The items that were not. */
+  only: string[];
+  /** The values of secret parameters that are filled into them. */
+  secrets: string[];
+  /** What the next run is compared with, to tell a slip. */
+  given: Pick<Options, 'parameters' | 'set' | 'readFrom'>;
 }
 
 /** Why a run has the declaration of an earlier revision. */
@@ -56,6 +68,9 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
     return [{ message: 'the input: "destroy" goes with the mode "plan"; to destroy, pass the mode "destroy"' }];
   }
   options.destroy ||= options.mode === 'destroy';
+  if (options.only && (options.destroy || options.expire || options.fromRevision || options.mode === 'drift')) {
+    return [{ message: 'the input: "only" goes with the plan or the apply of an installation that is sent along' }];
+  }
   if (!parcel)
     return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true, isNew: true };
   const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>

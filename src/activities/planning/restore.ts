@@ -10,6 +10,7 @@ import type { Draft } from './draft.js';
 import { draftExpiry } from './expiry.js';
 import type { Aim } from './goal.js';
 import type { Input } from './input.js';
+import { draftOnly } from './only.js';
 import { DECLARATIONS_ONLY } from './rollback.js';
 import { draftUpdate } from './update.js';
 
@@ -17,6 +18,7 @@ import { draftUpdate } from './update.js';
 export async function draftRun(runtime: Runtime, input: Input, workflowId: string): Promise<Draft> {
   const { installation, options, origin } = input;
   if (options.expire) return draftExpiry(runtime, input, workflowId);
+  if (options.only) return draftOnly(runtime, input, (whole) => draftRun(runtime, whole, workflowId));
   if (!origin) return draftUpdate(runtime, input, workflowId);
   const revisions = origin.restores === undefined ? [] : await readRevisions(runtime.store.db, installation.name);
   const target = revisions.find(({ number }) => number === origin.restores);

@@ -1,6 +1,6 @@
 import { type Json, listNames, type ThingRecord } from '../../model/core/index.js';
 import { parametersLeftOut, slipInReading } from '../../model/plan/index.js';
-import type { InstallationState } from '../../model/run/index.js';
+import { type InstallationState, revisionInEffect } from '../../model/run/index.js';
 import { readRevisions, type Store } from '../../store/index.js';
 import type { Draft } from './draft.js';
 import type { Input } from './input.js';
@@ -25,11 +25,10 @@ export async function slipIn(
   // The last input may be large, so it is loaded only if there can be a slip.
   if (!hasEmptyFile && changedParameters.length === 0 && before.environment === options.readFrom?.environment)
     return undefined;
-  const revision = (await readRevisions(store.db, installation.name)).findLast(
-    ({ hasBegun, undone }) => hasBegun && !undone,
-  );
+  const revision = revisionInEffect(await readRevisions(store.db, installation.name));
   if (!revision?.row.input) return undefined;
-  const last = (await store.blobs.get<Input>(store.db, revision.row.input)).options;
+  const stored = await store.blobs.get<Input>(store.db, revision.row.input);
+  const last = stored.kept?.given ?? stored.options;
   const because = (records: ThingRecord[], cause: string): string =>
     `it would delete ${listNames([...new Set(records.map(({ name }) => name))])}, and ${cause}`;
   const misread = slipInReading(last, options);

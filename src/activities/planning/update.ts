@@ -28,6 +28,7 @@ import { declare } from './declaration.js';
 import type { NewGraph } from './declared.js';
 import { diffsOf } from './diffs.js';
 import type { Draft } from './draft.js';
+import { earlierCharts } from './earlier-charts.js';
 import { type Aim, goalFor } from './goal.js';
 import type { Input } from './input.js';
 import { linkSecrets } from './link-secrets.js';
@@ -36,19 +37,28 @@ import { orphanProblems, typeProblems } from './scope.js';
 import { exposureNotes, secretParameters } from './secret-values.js';
 import { checkSharedMoves } from './shared-moves.js';
 import { slipIn } from './slips.js';
-import { storedSpec } from './specs.js';
 import { letTimersRun } from './timers.js';
 
-export function flattenInput(providers: Providers, { installation, options }: Input): FlatInstallation {
+export const typesOf = (providers: Providers): string[] =>
+  [...providers.values()].filter(({ internal }) => !internal).map(({ type }) => type);
+
+export function flattenInput(providers: Providers, { installation, options, kept }: Input): FlatInstallation {
   if (options.destroy) return { name: installation.name, parameters: {}, items: [], problems: [] };
   const given = { parameters: { ...options.parameters, ...options.set }, context: options.context };
-  const types = [...providers.values()].filter(({ internal }) => !internal).map(({ type }) => type);
-  return flatten(installation, given, types);
+  const flat = flatten(installation, given, typesOf(providers));
+  if (kept?.secrets.length) flat.innerParameters = [...(flat.innerParameters ?? []), { secrets: kept.secrets }];
+  return flat;
 }
 
 export function changedParameters(before: Record<string, string>, now: Record<string, string>): string[] {
   return Object.keys({ ...now, ...before }).filter((name) => before[name] !== now[name]);
 }
+
+/** After a run with `only`, the items differ in the parameters that it changed, so any next value is a change. */
+const mixed = (before: Record<string, string>, now: Record<string, string>): Record<string, string> => ({
+  ...now,
+  ...Object.fromEntries(changedParameters(before, now).map((name) => [name, 'mixed'])),
+});
 
 export function hashParameters({ name, parameters }: FlatInstallation): Record<string, string> {
   return Object.fromEntries(Object.entries(parameters).map(([key, value]) => [key, hashOf([name, key, value])]));
@@ -78,8 +88,7 @@ export async function draftUpdate(
     context: named,
     defaults: state.defaults,
     scope,
-    chartVersions: input.origin?.chartVersions,
-    specOfChart: (origin) => storedSpec(store, input.origin?.chartSpecs?.[origin]),
+    earlierChart: earlierCharts(store, input),
   });
   context.kinds = kinds;
   const { recorded } = context;
@@ -134,7 +143,8 @@ export async function draftUpdate(
       : withUnread(withReplacements(await pass.describe(base), expected), goal, prepared.unread);
   if (report.problems.length === 0) {
     report.planId = planIdOf(store.id, installation, options, goal, planned, report);
-    const mayDeleteAll = Array.isArray(input.installation.items) && input.installation.items.length === 0;
+    const { items } = input.installation;
+    const mayDeleteAll = Array.isArray(items) && items.length === 0 && !input.kept;
     const draft = (other: Input): Promise<Draft> => draftUpdate(runtime, other, workflowId);
     const reasons = [
       pass.guard({ options, mayDeleteAll, replacements: report.replace?.length }),
@@ -169,7 +179,7 @@ export async function draftUpdate(
     state: {
       exists: true,
       scope,
-      parameters,
+      parameters: input.kept && state.exists ? mixed(state.parameters, parameters) : parameters,
       cluster,
       namespace,
       context: named,

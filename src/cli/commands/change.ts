@@ -10,7 +10,9 @@ export function addChangeCommands(program: Command): void {
   const plan = program.command('plan').description('show what apply or destroy would do, and change nothing');
   addCheckFlags(addInputFlags(plan))
     .optionsGroup('Options:')
-    .addOption(new Option('--destroy [NAME]', 'plan a destroy').conflicts(['from', 'set', 'parameters', 'diff']))
+    .addOption(
+      new Option('--destroy [NAME]', 'plan a destroy').conflicts(['from', 'set', 'parameters', 'diff', 'only']),
+    )
     .option('--purge', `with --destroy: ${PURGE}`)
     .addOption(new Option('--from <PATH...>', 'compare with this old input, and use no server').conflicts('diff'))
     .addOption(formatFlag('markdown', 'mermaid', 'dot'))
@@ -23,7 +25,10 @@ export function addChangeCommands(program: Command): void {
 
   const apply = program.command('apply').description('apply what the input declares, then delete its orphans in order');
   addRunFlags(addInputFlags(apply))
-    .addHelpText('after', examples('apply -f shop.yaml', 'apply --name shop -f manifests/ --yes'))
+    .addHelpText(
+      'after',
+      examples('apply -f shop.yaml', 'apply -f shop.yaml --only web', 'apply --name shop -f manifests/ --yes'),
+    )
     .action(action(async (flags) => (await import('../runs/change.js')).apply(flags)));
 
   const destroy = program

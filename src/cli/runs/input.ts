@@ -30,8 +30,16 @@ export async function readUserInput(
   const { readInstallation } = await import('../../formats/index.js');
   const options = await readOptions(flags);
   const parameters = parametersIn(options);
-  const { name, kustomize, environment } = flags;
-  const source = await readInstallation(files, { name, defaultName, parameters, kustomize, environment, onNotice });
+  const { name, kustomize, environment, only } = flags;
+  const source = await readInstallation(files, {
+    name,
+    defaultName,
+    parameters,
+    kustomize,
+    environment,
+    only,
+    onNotice,
+  });
   return { source, options };
 }
 

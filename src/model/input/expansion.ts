@@ -13,10 +13,11 @@ export interface ExpandContext {
   defaults?: Defaults;
   /** What the run may use. A provider refuses an item that would read or change anything else. */
   scope?: Scope;
-  /** For a run from a revision: the version that each remote chart had then, by the chart's `origin`. */
-  chartVersions?: Record<string, string>;
-  /** For a run from a revision: loads the spec that it had for the chart with this `origin`, if the store has it. */
-  specOfChart?(origin: string): Promise<Json | undefined>;
+  /**
+   * For an item that is taken from a revision: the version that the remote chart with this `origin` had then, and a spec
+   * with that chart if the store has one.
+   */
+  earlierChart?(origin: string, item: string): Promise<{ version?: string; spec?: Json }>;
   /** `--create-namespace` was given. */
   createNamespace?: boolean;
   /** True for `plan --from`, which must not contact any server. */

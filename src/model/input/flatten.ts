@@ -2,7 +2,7 @@ import { stringify } from 'safe-stable-stringify';
 import { isJsonObject, type Json, type JsonObject, LIMITS, TOO_MANY_ITEMS } from '../core/index.js';
 import { Budget, BudgetError } from './budget.js';
 import type { FlatInstallation, FlatItem } from './flat-item.js';
-import { declareLevel, type ItemIndex, LimitError, parseLeniently } from './flatten-declare.js';
+import { declareLevel, type ItemIndex, type Level, LimitError, parseLeniently } from './flatten-declare.js';
 import { linkLevel } from './flatten-link.js';
 import { installationSchema, SUB_INSTALLATION } from './installation.js';
 import { overrideParameters } from './parameters.js';
@@ -20,11 +20,33 @@ export interface Given {
  * providers' type keys. The providers validate the specs later, and the planner finds unknown dependencies and cycles.
  */
 export function flatten(installation: unknown, given: Given, types: string[]): FlatInstallation {
+  const { flat, top, known } = declareTop(installation, given, types);
+  if (!top || !known) return flat;
+  withinLimits(flat, () => {
+    linkLevel(top, undefined, { known, context: given.context, items: flat.items, edges: 0, moves: new Map() });
+    for (const [name, { source }] of top.exports) {
+      if (typeof source !== 'object') continue;
+      flat.exports ??= {};
+      flat.exports[name] = source;
+    }
+  });
+  return flat;
+}
+
+interface Top {
+  flat: FlatInstallation;
+  /** Undefined if there are no items to link. */
+  top?: Level;
+  known?: ItemIndex;
+}
+
+/** The first step of `flatten`, which validates all but the items' specs and what they refer to. */
+export function declareTop(installation: unknown, given: Given, types: string[]): Top {
   const flat: FlatInstallation = { name: '', parameters: {}, items: [], problems: [] };
   const { problems } = flat;
-  const refuse = (message: string, ...at: string[]): FlatInstallation => {
+  const refuse = (message: string, ...at: string[]): Top => {
     problems.push({ message, at: [at] });
-    return flat;
+    return { flat };
   };
   if (!isJsonObject(installation)) return refuse('the installation: expected a map with "name" and "items"');
 
@@ -54,7 +76,7 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
   if (manifests && !items) {
     if (!types.includes('kubernetes')) return refuse('this worker has no kubernetes provider', 'manifests');
     flat.items.push(manifestsItem(manifests as Json[], given.context));
-    return flat;
+    return { flat };
   }
 
   const known: ItemIndex = {
@@ -65,20 +87,21 @@ export function flatten(installation: unknown, given: Given, types: string[]): F
     budget: new Budget(),
     innerParameters: [],
   };
+  const position = { prefix: '', at: ['items'], depth: 0 };
+  const top = withinLimits(flat, () => declareLevel(items ?? [], flat.parameters, position, known));
+  if (top && known.innerParameters.length > 0) flat.innerParameters = known.innerParameters;
+  return { flat, top, known };
+}
+
+function withinLimits<T>(flat: FlatInstallation, work: () => T): T | undefined {
   try {
-    const top = declareLevel(items ?? [], flat.parameters, { prefix: '', at: ['items'], depth: 0 }, known);
-    if (known.innerParameters.length > 0) flat.innerParameters = known.innerParameters;
-    linkLevel(top, undefined, { known, context: given.context, items: flat.items, edges: 0, moves: new Map() });
-    for (const [name, { source }] of top.exports) {
-      if (typeof source !== 'object') continue;
-      flat.exports ??= {};
-      flat.exports[name] = source;
-    }
-    return flat;
+    return work();
   } catch (error) {
     if (!(error instanceof LimitError || error instanceof BudgetError)) throw error;
+    const { message } = error;
     flat.items = [];
-    return error instanceof BudgetError && error.isReported ? flat : refuse(error.message);
+    if (!(error instanceof BudgetError && error.isReported)) flat.problems.push({ message, at: [[]] });
+    return undefined;
   }
 }
 

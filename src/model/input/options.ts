@@ -46,6 +46,8 @@ export const optionsSchema = z.strictObject({
   /** Parameter values. `set` wins over `parameters`, and both over the file's defaults. */
   parameters: z.record(z.string(), z.json()).default({}),
   set: z.record(z.string(), z.json()).default({}),
+  /** Takes these items from the input, and all others from the last revision. */
+  only: z.array(z.string().min(1)).min(1).optional(),
   namespace: z.string().min(1).optional(),
   context: z.string().min(1).optional(),
   /** It is recorded, and later runs keep it until one gives another. */

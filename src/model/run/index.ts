@@ -50,6 +50,7 @@ export {
   hasSucceeded,
   type Revision,
   type RevisionFacts,
+  revisionInEffect,
   revisionsToKeep,
   revisionToCheck,
   revisionToRestore,

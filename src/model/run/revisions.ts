@@ -101,9 +101,18 @@ export function revisionToRestore(revisions: Revision[], to?: number): Choice | 
   return usable(source, { restores: source.number });
 }
 
-/** For a drift check: the revision that the inventory was last brought towards. */
+/** The revision that the inventory was last brought towards. One that has rolled itself back gives way to its aim. */
+export function revisionInEffect<Each extends Revision>(revisions: Each[]): Each | undefined {
+  const begun = revisions.filter(({ hasBegun }) => hasBegun);
+  const last = begun.pop();
+  if (!last?.undone) return last;
+  const aim = aimOfRollback(begun.map((each) => ({ ...each, becameReady: each.becameReady ?? each.endedReady })));
+  return typeof aim === 'string' ? revisionInEffect(begun) : begun.find(({ number }) => number === aim.number);
+}
+
+/** For a drift check. */
 export function revisionToCheck(revisions: Revision[], installation: string): Choice | Problem {
-  const source = revisions.findLast(({ hasBegun, undone }) => hasBegun && !undone);
+  const source = revisionInEffect(revisions);
   if (source && source.mode !== 'destroy') return usable(source, {});
   return { code: 'nothing-to-do', message: `${installation} has no declaration to compare with; apply one first` };
 }

@@ -75,7 +75,7 @@ export async function autoInstall(
 
 async function dependencyOf(parent: Release, wanted: WantedChart, charts: Charts): Promise<Release> {
   const source = siblingOf(parent.source, wanted);
-  const chart = await charts.get(source);
+  const chart = await charts.get(source, parent.item.path);
   const { version = '', annotations = {} } = chart.metadata ?? {};
   if (wanted.version && plain(wanted.version) !== plain(version)) {
     throw new Error(`it wants version ${wanted.version} and the chart has ${version}`);

@@ -34,7 +34,7 @@ export class Charts {
     this.#recorded = new Map(releases.map((record) => [(record.facts as ReleaseFacts | undefined)?.origin, record]));
   }
 
-  async get(source: ChartSource): Promise<Chart> {
+  async get(source: ChartSource, item: string): Promise<Chart> {
     const { chart, repo, version, chartFiles } = source;
     if (chartFiles) return { files: chartFiles, metadata: chartMetadata(chartFiles) };
     if (!repo && !/^(oci|https?):\/\/.|^\w[\w.-]*\/\w[\w.-]*$/.test(chart)) {
@@ -45,17 +45,19 @@ export class Charts {
     }
     const origin = hashOf([repo, chart, version]);
     if (this.context.offline) return { origin };
-    const files = this.#remote.get(origin) ?? this.#fetch(source, origin);
-    this.#remote.set(origin, files);
+    const earlier = (await this.context.earlierChart?.(origin, item)) ?? {};
+    const key = `${origin} ${earlier.version}`;
+    const files = this.#remote.get(key) ?? this.#fetch(source, origin, earlier);
+    this.#remote.set(key, files);
     return { files: await files, metadata: chartMetadata(await files), origin };
   }
 
   /** A pinned chart that is stored already is not pulled again, so a repository that is down holds up no run. */
-  async #fetch(source: ChartSource, origin: string): Promise<FileBundle> {
-    const { chartFiles } = ((await this.context.specOfChart?.(origin)) ?? {}) as Partial<ReleaseSpec>;
+  async #fetch(source: ChartSource, origin: string, had: { version?: string; spec?: unknown }): Promise<FileBundle> {
+    const { chartFiles } = (had.spec ?? {}) as Partial<ReleaseSpec>;
     if (chartFiles) return chartFiles;
     // A revision of store format 2 has only the version.
-    const earlier = NAMES_ONE_CHART.test(source.chart) ? undefined : this.context.chartVersions?.[origin];
+    const earlier = NAMES_ONE_CHART.test(source.chart) ? undefined : had.version;
     if (earlier && !EXACT_VERSION.test(source.version ?? '')) {
       return this.#limit(() => pull({ ...source, version: earlier }));
     }

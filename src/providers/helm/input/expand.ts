@@ -63,7 +63,7 @@ async function declare(item: FlatItem<HelmItem>, plan: ExpandContext, charts: Ch
   if (unsound) return { message: `${path}: ${unsound.fault}`, at: [[...specAt, 'health', ...unsound.at]] };
   const postRenderer = await postRendererOf(source);
   try {
-    const chart = await charts.get(source);
+    const chart = await charts.get(source, path);
     const { cluster, context, viaDefault } = target;
     const settings = {
       values: source.values ?? {},
