@@ -4,6 +4,7 @@ import { besideHelm, largeChart } from './charts.js';
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { disk } from './disk.js';
+import { listFleet } from './fleet.js';
 import { installations, scaleOut, thousandInstallations } from './installations.js';
 import { liveCluster } from './live-cluster.js';
 import { besideKapp, chain, installObjects, pruneObjects, unchangedObjects } from './objects.js';
@@ -40,6 +41,7 @@ const BENCHMARKS = {
   recovery,
   installations,
   'installations-1000': thousandInstallations,
+  list: listFleet,
   'scale-out': scaleOut,
 };
 

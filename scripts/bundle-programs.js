@@ -2,10 +2,11 @@
 // wait for are bundled into two scripts, which src/cli/launch.ts runs with V8's code cache: programs.cjs, and libraries.cjs
 // with what most commands do not need. A module in them is still evaluated only when it is imported. The package's library
 // entries stay as they are: they must share Temporal's SDK with their host.
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
+import { licencesOf } from './licences.js';
 import { inProject } from './project.js';
 import { skipBarrels } from './skip-barrels.js';
 
@@ -133,14 +134,4 @@ async function launcherOf([program, path]) {
 function write(path, content) {
   mkdirSync(dirname(inProject(path)), { recursive: true });
   writeFileSync(inProject(path), content);
-}
-
-function licencesOf(files) {
-  const folders = new Set(files.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
-  const sections = [...folders].sort().flatMap((folder) =>
-    readdirSync(inProject(folder))
-      .filter((name) => /^(licen[cs]e|notice)/i.test(name))
-      .map((name) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(inProject(join(folder, name)))}`),
-  );
-  return sections.join(`\n${'-'.repeat(80)}\n`);
 }

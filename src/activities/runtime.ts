@@ -19,6 +19,8 @@ export interface Runtime {
   restores: { check(client: Client, taskQueue: string): Promise<void> };
   /** Refuse every start, edit and signal that could change anything, unless it is sealed with one of the worker's keys. */
   requireSealed: boolean;
+  /** A drift check needs no seal even then, since a Schedule cannot make one. The embedded stack takes no such start. */
+  takesPlainChecks: boolean;
   /** How long a step may last before the run says what it waits for. */
   announceAfterMs: number;
   /** The grace period of a run that names none. */

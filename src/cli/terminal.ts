@@ -2,29 +2,36 @@ import { styleText } from 'node:util';
 import { printable } from '../support/index.js';
 import { type Line, linesOf } from './render/text.js';
 
-const ERASE_LINE = '\r\x1b[K';
-// With wrapping off, a long line is cut by the terminal, which alone knows how wide each character is.
+// With the terminal's own wrapping off, each line takes one row, so that all can be erased again.
 const withoutWrapping = (text: string): string => `\x1b[?7l${text}\x1b[?7h`;
 
-let liveLineShown = false;
+let liveRows = 0;
 let lostOutput: Error | undefined;
 
 export const canRedraw = (): boolean => process.stderr.isTTY === true && process.env.TERM !== 'dumb';
 
-/** Shows `text` on standard error in place of the last such line, until anything else is printed. */
-export function showLiveLine(text: string): void {
-  process.stderr.write(`${ERASE_LINE}${withoutWrapping(printable(text))}`);
-  liveLineShown = true;
+/** The size that live lines have to fit. A pseudo-terminal may report none. */
+export const liveRoom = (): { columns: number; rows: number } => ({
+  columns: process.stderr.columns || 80,
+  rows: (process.stderr.rows || 24) - 1,
+});
+
+/** Shows lines on standard error in place of the last such lines, until anything else is printed. */
+export function showLiveLines(lines: string[]): void {
+  process.stderr.write(`${eraser()}${withoutWrapping(lines.map(printable).join('\n'))}`);
+  liveRows = lines.length;
 }
 
-function eraseLiveLine(): void {
-  if (liveLineShown) process.stderr.write(ERASE_LINE);
-  liveLineShown = false;
+const eraser = (): string => `\r${liveRows > 1 ? `\x1b[${liveRows - 1}A` : ''}\x1b[J`;
+
+function eraseLiveLines(): void {
+  if (liveRows > 0) process.stderr.write(eraser());
+  liveRows = 0;
 }
 
 /** Prints lines with their control characters escaped. All output goes through here, so no name can control the terminal. */
 export function print(stream: NodeJS.WriteStream, lines: Line[], end = '\n'): void {
-  eraseLiveLine();
+  eraseLiveLines();
   if (lines.length === 0) return;
   const paint = (line: Line): string =>
     typeof line === 'string' ? printable(line) : styleText(line.style, printable(line.text), { stream });
@@ -45,7 +52,7 @@ function noteLoss(error: NodeJS.ErrnoException | null | undefined): void {
 
 /** Waits until all output is written. Returns the write error, if some output was lost. */
 export async function flush(): Promise<Error | undefined> {
-  eraseLiveLine();
+  eraseLiveLines();
   await new Promise((resolve) => process.stderr.write('', resolve));
   noteLoss(await new Promise<Error | null | undefined>((resolve) => process.stdout.write('', resolve)));
   return lostOutput;

@@ -7,6 +7,7 @@ import type {
   HistoryEntry,
   InstallationSummary,
   ListFilter,
+  RevisionDiff,
   RevisionSummary,
   RunReport,
   SignalName,
@@ -123,6 +124,8 @@ export interface Coppice {
   why(name: string, thing: string, options?: CallOptions): Promise<WhyView>;
   /** Oldest first. */
   revisions(name: string, options?: CallOptions): Promise<RevisionSummary[]>;
+  /** Compares the declarations of two revisions, with secrets masked. `to` is the newest if left out. */
+  diff(name: string, options: CallOptions & { from: number; to?: number }): Promise<RevisionDiff>;
   /**
    * The values that the top-level items export, by name. With `masked`, each secret in them is `***`. With encryption, the
    * client needs the workers' key.

@@ -161,6 +161,7 @@ export function clientOver(
     cancelElsewhere: (installation, { signal, reason, sender = userAtHost() } = {}) =>
       channel.ask('cancelElsewhere', { installation, reason, sender }, { signal }),
     revisions: (installation, call = {}) => channel.ask('revisions', { installation }, call),
+    diff: (installation, { from, to, signal }) => channel.ask('diff', { installation, from, to }, { signal }),
     outputs: async (installation, call = {}) =>
       (await channel.ask('outputs', { installation, masked: call.masked }, call)).outputs,
     run: async (workflowId, call = {}) => runOf(await installationOfRun(channel, workflowId, call), workflowId),

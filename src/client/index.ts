@@ -18,6 +18,7 @@ export type {
   ListFilter,
   PlanReport,
   Progress,
+  RevisionDiff,
   RevisionSummary,
   RunReport,
   RunState,

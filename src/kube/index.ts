@@ -65,6 +65,7 @@ export { deployersOf, releaseAsDeployer } from './objects/deployers.js';
 export { diffObjects } from './objects/diff.js';
 export { annotationWarnings } from './objects/foreign-annotations.js';
 export {
+  imagesOf,
   isApiService,
   isContainer,
   isCrd,

@@ -15,5 +15,6 @@ export { readSecret, SECRET_VARIABLE_PREFIX } from './secrets.js';
 export { commandLine, printable, shellWord } from './shell.js';
 export { isSqliteBusy, isSqliteFileOpen, SHRINKING_PRAGMAS, shrinkSqliteFile } from './sqlite-file.js';
 export { runUrl, temporalSettings } from './temporal-settings.js';
+export { unifiedDiff } from './unified-diff.js';
 export { type OutsideWait, waitingFor, watchingWaits } from './waiting.js';
 export { firstValueIn, workflowInput } from './workflow-input.js';

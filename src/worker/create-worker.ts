@@ -112,6 +112,7 @@ async function assemble(
     watches: new Watches(),
     restores: new RestoreDetector(store),
     requireSealed,
+    takesPlainChecks: hasPeers,
     announceAfterMs,
     graceMs,
     stopping: stopping.signal,

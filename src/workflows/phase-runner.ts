@@ -14,6 +14,7 @@ import {
 } from '../model/plan/index.js';
 import {
   type ActivityNews,
+  atWork,
   blockedBy,
   type GraphPage,
   LEASE_LOST,
@@ -62,6 +63,8 @@ export class PhaseRunner implements LivePhase {
   readonly #blocking = new Map<number, StepResult>();
   /** What each long-running step waits for, as its activity has reported. */
   readonly #waits = new Map<number, StepWait>();
+  /** The same for the steps that have only begun to wait. */
+  readonly #briefWaits = new Map<number, StepWait>();
   readonly #steps: number;
   /** Orphans that are only abandoned can come after the last wave, and count as part of it. */
   readonly #waves: number;
@@ -156,10 +159,11 @@ export class PhaseRunner implements LivePhase {
     ];
   }
 
-  hear({ waits, wake }: ActivityNews): void {
-    if (wake) this.#checkStuckNow = true;
+  hear(news: ActivityNews): void {
+    if (news.wake) this.#checkStuckNow = true;
+    const [waits, known] = news.waits ? [news.waits, this.#waits] : [news.briefWaits, this.#briefWaits];
     if (waits?.pass !== this.#pass.number || waits.phase !== this.#phase) return;
-    for (const { node, ...wait } of waits.steps) if (this.#inFlight.has(node)) this.#waits.set(node, wait);
+    for (const { node, ...wait } of waits.steps) if (this.#inFlight.has(node)) known.set(node, wait);
   }
 
   stopWatching(): Promise<void> {
@@ -170,7 +174,7 @@ export class PhaseRunner implements LivePhase {
     const known = new Map(this.#scheduler.results);
     for (const result of results) {
       known.set(result.node, result);
-      this.#waits.delete(result.node);
+      for (const waits of [this.#waits, this.#briefWaits]) waits.delete(result.node);
     }
     this.#schedule([...known.values()]);
   }
@@ -187,6 +191,7 @@ export class PhaseRunner implements LivePhase {
       wave:
         waves.length > 0 ? waves.reduce((first, wave) => Math.min(first, wave), this.#waves) || undefined : undefined,
       active: active.slice(0, ACTIVE_SHOWN).map((node) => this.#nameOf(node)),
+      ...atWork(this.nodes, active, (node) => (this.#waits.get(node) ?? this.#briefWaits.get(node))?.reason),
     };
     // The last stuck orphan may have disappeared by itself before the run could record that it is running again.
     const state = report.state === 'stuck' && this.#blocking.size === 0 ? 'running' : report.state;

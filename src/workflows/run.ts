@@ -186,8 +186,8 @@ export class RunKeeper {
 
   hear(news: ActivityNews): void {
     if (news.retry) noteRetry(news.retry);
-    if (this.live && (news.waits || news.wake) && isPast01()) this.live.hear(news);
-    this.publish();
+    if (this.live && (news.waits || news.briefWaits || news.wake) && isPast01()) this.live.hear(news);
+    if (!news.briefWaits) this.publish();
   }
 
   /** Refreshes the run's description in the Temporal UI. */

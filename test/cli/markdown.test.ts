@@ -18,14 +18,14 @@ test('a plan in Markdown has a heading, the totals and a coloured list', () => {
     '```diff',
     '  Plan id  p1',
     '',
-    'Create',
-    '+   new',
-    '',
     'Delete',
     '  Wave 1',
     '-     a',
     '  Wave 2',
     '-     c waits for a, through b',
+    '',
+    'Create',
+    '+   new',
     '```',
   ]);
 });

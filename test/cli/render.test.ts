@@ -2,11 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { graphDiagram, planDiagram, renderDiagram } from '../../src/cli/render/diagram.js';
 import { hasChanges, renderPlan } from '../../src/cli/render/plan.js';
-import { describeProgress } from '../../src/cli/render/progress.js';
+import { describeProgress, liveLines } from '../../src/cli/render/progress.js';
 import { renderResult, renderStatus } from '../../src/cli/render/result.js';
 import { textOf } from '../../src/cli/render/text.js';
-import { renderGraph, renderHistory, renderList } from '../../src/cli/render/views.js';
+import { renderGraph, renderHistory, renderList, renderRevisions } from '../../src/cli/render/views.js';
 import { exitStatusOf } from '../../src/cli/runs/exit-status.js';
+import { atWork } from '../../src/model/run/index.js';
 import { emptyReport } from '../../src/model/run/report.js';
 import { printable } from '../../src/support/index.js';
 import { commandLine, shellWord } from '../../src/support/shell.js';
@@ -322,4 +323,52 @@ test('progress never says "0 of 0" or counts past the last wave', () => {
   const running = (progress) => describeProgress(report({ state: 'running', planId: 'p', waves: [['a']], progress }));
   expect(running({ phase: 'apply', done: 0, total: 0, active: [] })).toBe('');
   expect(running({ phase: 'delete', done: 1, total: 2, wave: 2, active: [] })).toBe('deleting, wave 2 (1 of 2 done)');
+});
+
+describe('the live lines', () => {
+  const nodes = [
+    { name: 'web/Service/a', unit: 'web' },
+    { name: 'web/Service/b', unit: 'web' },
+    { name: 'job' },
+    { name: 'pg', unit: 'pg' },
+  ];
+  const reason = 'pre-install hook Job/shop/migrate-the-whole-database-schema:\nit has not finished\u001b yet';
+  const progress = {
+    phase: 'apply',
+    done: 1,
+    total: 9,
+    ...atWork(nodes, [0, 1, 2, 3], (node) => (node === 3 ? reason : undefined)),
+  };
+  const shown = (rows) => screen(liveLines('* 5s', report({ state: 'running', progress }), { columns: 40, rows }));
+
+  test('name each item at work, and wrap what it waits for', () => {
+    expect(shown(10)).toBe(`
+* 5s applying (1 of 9 done)
+  pg: pre-install hook Job/shop/migrate-
+      the-whole-database-schema: it has
+      not finished\\u001b yet
+  web: Service/a and 1 more
+  job`);
+  });
+
+  test('count the items that the screen has no room for', () => {
+    expect(shown(5).split('\n').slice(5)).toEqual(['  ... and 2 more at work']);
+  });
+});
+
+test('a held item gets its remedies, the safest first', () => {
+  const held = [{ item: 'Namespace/shop', reason: 'deleting it would also delete ConfigMap/theirs' }];
+  expect(screen(renderResult(report({ state: 'incomplete', held }))).match(/coppice .*/g)).toEqual([
+    'coppice why shop Namespace/shop',
+    'coppice resume shop',
+    'coppice forget shop Namespace/shop',
+  ]);
+});
+
+test('a revision is listed with what it changed, and why', () => {
+  const changes = { update: { count: 5, items: names(5) }, delete: { count: 1, items: ['old'] } };
+  const revision = { number: 2, state: 'succeeded', updatedAt: '', changes, reason: 'order\n7', sender: 'ci' };
+  expect(textOf(renderRevisions([revision])[1])).toMatch(
+    / ~ item0, item1, item2 and 2 more; - old; "order 7" \(by ci\)$/,
+  );
 });

@@ -46,6 +46,14 @@ const mine = configMap('own', 'a');
 const using = (word) => configMap('own', 'a', {}, { word });
 const bare = { ...mine, metadata: { name: 'a' } };
 
+/** The chart's values import from an item that is yet to be applied. */
+const importing = (objects, files = {}) => {
+  const source = { ...plain([using('other')]), name: 'source', exports: { word: 'ConfigMap.a.data.word' } };
+  const importer = { ...chart(objects, {}, files), imports: ['word'] };
+  importer.helm.values = { ...importer.helm.values, word: '${{ imports.word }}' };
+  return { name: 'x', installation: { items: [source, importer] } };
+};
+
 /** Each is an item, or an item with the run's options and the installation's fields. */
 const WAYS = {
   "an object's namespace": plain([configMap('other', 'a')]),
@@ -92,6 +100,13 @@ const WAYS = {
     { values: { t: '{{ lookup "v1" "Namespace" "" "other" }}' } },
     { 'templates/t.yaml': '# {{ tpl .Values.t . }}' },
   ),
+  'a member of a chart with imports': importing([role]),
+  'a namespace that is imported': importing([configMap('${{ imports.word }}', 'b')]),
+  'a lookup of a chart with imports': importing([], looking('"v1" "ConfigMap" "other" "theirs"')),
+  'crds/ of a chart with imports': importing([], { 'crds/a.yaml': JSON.stringify(widgetCrd('scope')) }),
+  'a member of a chart that imports a number': importing([role], {
+    'values.schema.json': JSON.stringify({ required: ['word'], properties: { word: { type: 'integer' } } }),
+  }),
   'a post-renderer': chart([], { postRenderer: 'cat' }),
   "Landscaper's export": reading({ fromResource: reference('other') }),
   "Landscaper's context": reading({ fromResource: reference('own'), context: 'limited' }),
@@ -169,13 +184,15 @@ test('an installation that a program has built reads no secret without a scope',
   expect(problems).toMatchObject([{ code: 'out-of-scope', message: expect.stringContaining('scope.secrets') }]);
 });
 
-test('a member that is known only once an import is fails its release before that changes anything', async () => {
+test('a member that only the real value of an import brings out fails its release before that changes anything', async () => {
   const source = {
     ...plain([configMap('late', 'to', {}, { ns: 'other' })]),
     name: 'to',
     exports: { ns: 'ConfigMap.to.data.ns' },
   };
-  const items = [source, { ...chart([configMap('${{ imports.ns }}', 'late')], {}, {}, 'late'), imports: ['ns'] }];
+  const member = `{{ if eq .Values.ns "other" }}${JSON.stringify(configMap('other', 'late'))}{{ end }}`;
+  const late = chart([], { values: { ns: '${{ imports.ns }}' } }, { 'templates/late.yaml': member }, 'late');
+  const items = [source, { ...late, imports: ['ns'] }];
   const { failed } = await coppice.apply({ name: 'late', items }, { ...quickly, scope: scopeOf('late') });
   expect(failed).toMatchObject([{ item: 'x', reason: expect.stringContaining('out of scope') }]);
   expect(await cluster.exists(configMap('other', 'late'))).toBe(false);

@@ -171,6 +171,10 @@ describe.concurrent('keys', () => {
 
     expect(await failureOf({ installation: w.graph('b') })).toContain('only what is sealed');
     expect(await failureOf({ ...sealed, options: { mode: 'destroy' } })).toContain('only what is sealed');
+    // This is what a Schedule sends.
+    const check = (options) => failureOf({ installation: w.graph('b'), options: { mode: 'drift', ...options } });
+    expect(await check({})).toMatchObject({ mode: 'drift', state: 'succeeded', revision: 1, create: [] });
+    expect(await check({ diff: true })).toContain('only what is sealed');
     expect(await failureOf(sealed, first.workflowId)).toContain('one use only');
     await expect(keyless.plan({ installation: w.graph('b') })).rejects.toThrow('only what is sealed');
     await expect(keyless.forget(w.name, ['a'])).rejects.toThrow('only what is sealed');

@@ -158,3 +158,48 @@ describe.concurrent('with no run under way', () => {
     expect([w.present(), await coppice.inventory(w.name)]).toEqual([['a', 'b'], ['b']]);
   });
 });
+
+describe.concurrent('a run with only', () => {
+  const at = (w, value, graph = 'a b c') => w.graph(graph, { '*': { value } });
+  const valuesIn = (w) => ['a', 'b', 'c'].map(w.valueOf);
+
+  it('is a whole revision, which is resumed, listed, compared and rolled back to', async ({ expect }) => {
+    const w = world.of(uniqueName());
+    await coppice.apply(at(w, 1));
+    w.refuse('apply', 'a');
+    expect(await coppice.apply(at(w, 2, 'a'), { only: ['a', 'c'], reason: 'fix' })).toMatchObject({ state: 'failed' });
+    w.mend('apply', 'a');
+    expect(await ended(client.resume(w.name))).toMatchObject({ state: 'succeeded', deleted: ['c'] });
+    await coppice.apply(at(w, 4));
+    expect(await ended(client.rollback(w.name))).toMatchObject({ rollback: { to: 3 } });
+    expect(valuesIn(w)).toEqual([2, 1, undefined]);
+    expect((await client.revisions(w.name)).slice(1, 3)).toMatchObject([
+      { reason: 'fix', changes: { update: { items: ['a'] } } },
+      { changes: { delete: { count: 1, items: ['c'] } } },
+    ]);
+    expect((await client.diff(w.name, { from: 1 })).diffs.map(({ item }) => item)).toEqual(['a', 'c']);
+  });
+
+  it('builds on the run ahead of it, and not on a plan that nobody approved', async ({ expect }) => {
+    const w = world.of(uniqueName());
+    await coppice.apply(at(w, 1));
+    expect(await coppice.apply(at(w, 9, 'a'), { maxDeletions: 0 })).toMatchObject({ state: 'awaiting-approval' });
+    const release = w.pause('apply', 'a');
+    await coppice.start(at(w, 2), { only: ['a'] });
+    await expect.poll(() => w.calls('apply', 'a')).toBe(2);
+    const second = await coppice.start(at(w, 3), { only: ['b'] });
+    await expect.poll(() => states(w.name)).toHaveLength(4);
+    release();
+    expect(await second.wait()).toMatchObject({ state: 'succeeded' });
+    expect(valuesIn(w)).toEqual([2, 3, 1]);
+  });
+
+  it('leaves the guard against a forgotten parameter in force', async ({ expect }) => {
+    const w = world.of(uniqueName());
+    const installation = { ...w.graph('a b', { b: { when: 'extra' } }), parameters: { extra: false } };
+    await coppice.apply(installation, { set: { extra: 'true' } });
+    expect(await coppice.apply(installation, { only: ['a'] })).toMatchObject({ state: 'succeeded', deleted: [] });
+    expect((await coppice.apply(installation)).guard).toContain('the last run was given extra');
+    await expect(coppice.plan(installation, { only: ['a'], namespace: 'other' })).rejects.toThrow('cannot change');
+  });
+});

@@ -1,7 +1,11 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { connect } from '../../src/client/index.js';
+import { packageFile } from '../../src/support/index.js';
+import { startTemporalServer } from '../../src/worker/embedded/temporal-server.js';
 import { chromiumPath, openPage } from '../helpers/browser.js';
-import { startCoppice } from '../helpers/coppice.js';
-import { createWorld } from '../helpers/world.js';
+import { createCli } from '../helpers/cli.js';
 
 const MARKUP = '<b>2</b> *open* "sessions" [x](/y) `a` ``b`` --force _c_ | &amp; https://db.test/a \\';
 
@@ -22,19 +26,37 @@ async function sendSignal(page, name, data) {
 
 it('shows what a plan deletes and why its run is stuck, as plain text, and approves and resumes it', async (test) => {
   test.skip(!chromiumPath && !process.env.CI, 'Chromium is not on PATH, and CHROMIUM_PATH is not set');
-  const world = createWorld();
-  const coppice = await startCoppice({ server: { ui: true }, worker: { providers: world.providers } });
-  test.onTestFinished(() => coppice.stop());
-  const opening = openPage(coppice.uiUrl, test);
-  const w = world.of('shop');
-  await coppice.apply(w.graph('web>database database>volume volume', { '*': { type: 'slow' } }));
-  w.refuse('delete', 'database', `it is in use:\n${MARKUP}`);
-  const run = await coppice.start(w.graph(''), { maxDeletions: 1 });
+  const server = await startTemporalServer({ ui: true });
+  const { address, uiUrl } = server;
+  const cli = createCli({ TEMPORAL_ADDRESS: address });
+  const client = await connect({ address, uiUrl });
+  test.onTestFinished(async () => {
+    await Promise.all([cli.close(), client.close()]);
+    await server.stop();
+  });
+  const opening = openPage(uiUrl, test);
+  // The worker has its defaults, and the item type of this test.
+  await cli.start(['worker', '--provider', packageFile('test/fixtures/journal-provider.js')]).sees('is ready');
+  const [journal, obstacle] = [
+    join(cli.folder, 'journal'),
+    join(cli.folder, cli.write('obstacle', `it is in use:\n${MARKUP}`)),
+  ];
+  const items = [
+    { name: 'web', dependsOn: ['database'], slow: { journal } },
+    { name: 'database', dependsOn: ['volume'], attempts: 2, slow: { journal, retriesWhile: obstacle } },
+    { name: 'volume', slow: { journal } },
+  ];
+  await (await client.start({ installation: { name: 'shop', items } })).wait();
+  const run = await client.start({ installation: { name: 'shop', items: [] } }, { maxDeletions: 1 });
   await run.wait();
 
   const page = await opening;
-  const { runId } = await coppice.temporal.workflow.getHandle(run.workflowId).describe();
-  await page.goto(`${run.url}/${runId}/user-metadata`);
+  await page.goto(run.url);
+  await page
+    .getByRole('link', { name: 'User Metadata' })
+    .or(page.getByRole('tab', { name: 'User Metadata' }))
+    .first()
+    .click();
   const approval = page.frameLocator('iframe[src*="approval"]');
   await approval.getByText('It deletes 3 items').waitFor();
   const deletions = await approval.getByRole('listitem').allTextContents();
@@ -47,13 +69,16 @@ it('shows what a plan deletes and why its run is stuck, as plain text, and appro
   await expect.poll(async () => (await run.wait()).state).toBe('stuck');
 
   const filter = new URLSearchParams({ query: 'CoppiceState="stuck" AND ExecutionStatus="Running"' });
-  await page.goto(`${coppice.uiUrl}/namespaces/default/workflows?${filter}`);
+  await page.goto(`${uiUrl}/namespaces/default/workflows?${filter}`);
   await page.getByRole('link', { name: run.workflowId }).first().waitFor();
   await page.goto(run.url);
   await page.getByRole('button', { name: 'Wave 2: delete database' }).waitFor();
   await page.getByRole('button', { name: 'Stuck: see the tab User Metadata' }).waitFor();
+  await page.goto(`${page.url().replace(/\/[^/]*$/, '')}/history`);
+  await page.getByText('Wave 2: delete database').last().click();
+  await page.getByText('Attempt 1 of 2 failed. database: it is in use').first().waitFor();
   // This is where a notification's link leads.
-  const [{ details: where }] = (await coppice.client.history('shop')).filter(({ type }) => type === 'item.stuck');
+  const [{ details: where }] = (await client.history('shop')).filter(({ type }) => type === 'item.stuck');
   await page.goto(`${run.url}/${where.runId}/user-metadata`);
 
   const details = page.frameLocator('iframe[src*="stuck"]');
@@ -72,14 +97,14 @@ it('shows what a plan deletes and why its run is stuck, as plain text, and appro
   ]);
   const data = (await details.locator('pre').first().textContent()).trim().replace('""', '"sessions closed"');
 
-  w.mend('delete', 'database');
+  rmSync(obstacle);
   await sendSignal(page, 'resume', data);
 
   expect((await run.wait({ throughWaits: true })).state).toBe('succeeded');
   await page.reload();
   await page.getByRole('main').getByText('Completed', { exact: true }).first().waitFor();
-  expect(w.present()).toEqual([]);
-  expect(await coppice.client.history('shop')).toContainEqual(
+  expect(cli.read('journal').match(/(?<="gone".*"name":")\w+/g)).toEqual(['web', 'database', 'volume']);
+  expect(await client.history('shop')).toContainEqual(
     expect.objectContaining({ type: 'signal.resume', items: ['database'], reason: 'sessions closed' }),
   );
 });

@@ -8,6 +8,7 @@ import type { NewGraph, NewThing } from './declared.js';
 import { compareWithWorld } from './observe.js';
 import type { StoredSpec } from './specs.js';
 import { openUnits } from './units.js';
+import { versionsThatChange } from './versions.js';
 
 /** What a pass asks for besides its declaration. */
 export interface Aim {
@@ -63,7 +64,8 @@ export async function goalFor(
     const arrival = arrivals.get(memberOf);
     if (arrival) arrivals.set(key, { found: { borrowed: arrival.found.borrowed } });
   }
-  const { changes, found, specs } = opened;
+  const { found, specs } = opened;
+  const changes = new Map([...opened.changes, ...(await versionsThatChange(runtime.store, declaration, recorded))]);
   for (const { item, specText } of declaration.things.values()) {
     if (specText && item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
   }

@@ -55,7 +55,8 @@ function check(schema: z.ZodType, value: unknown): Problem[] {
 }
 
 /** The workflow's input with its parcel opened. The items are checked later, when they are flattened. */
-export async function readInput({ store, requireSealed }: Runtime, raw: unknown): Promise<Input | Problem[]> {
+export async function readInput(runtime: Runtime, raw: unknown): Promise<Input | Problem[]> {
+  const { store, requireSealed, takesPlainChecks } = runtime;
   const parsed = envelopeSchema.safeParse(raw);
   if (!parsed.success) {
     const problems = schemaProblems(parsed.error, { schema: envelopeSchema, value: raw, at: [], subject: 'the input' });
@@ -71,8 +72,11 @@ export async function readInput({ store, requireSealed }: Runtime, raw: unknown)
   if (options.only && (options.destroy || options.expire || options.fromRevision || options.mode === 'drift')) {
     return [{ message: 'the input: "only" goes with the plan or the apply of an installation that is sent along' }];
   }
-  if (!parcel)
-    return requireSealed ? [{ message: notSealed() }] : { installation, options, wasInClear: true, isNew: true };
+  if (!parcel) {
+    // A check takes only a name from its sender, and changes no real thing.
+    const isOpen = !requireSealed || (takesPlainChecks && options.mode === 'drift' && !options.diff);
+    return isOpen ? { installation, options, wasInClear: true, isNew: true } : [{ message: notSealed() }];
+  }
   const opened = await openParcel<ParcelContent>(store, parcel).catch((error: unknown) =>
     isUnreadable(error) ? error : Promise.reject(error),
   );

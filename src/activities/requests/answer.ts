@@ -5,10 +5,12 @@ import { findPieces, getPart, putPart, putPieces } from '../parcels.js';
 import { PlanningError } from '../planning/expand.js';
 import type { Runtime } from '../runtime.js';
 import { fits, notSealed, spend, stampIn, USED } from '../seals.js';
+import { diff } from './diff.js';
 import { cancelElsewhere, forget, importItems } from './edits.js';
 import { list } from './list.js';
-import { currentRun, graph, history, outputs, report, revisions, status } from './looks.js';
+import { currentRun, graph, history, outputs, report, status } from './looks.js';
 import { Refused } from './refused.js';
+import { revisions } from './revisions.js';
 import { readRequest } from './schemas.js';
 import { why } from './why.js';
 
@@ -23,6 +25,7 @@ const HANDLERS: Handlers = {
   graph,
   why,
   revisions,
+  diff,
   outputs,
   cancelElsewhere,
   forget,
@@ -46,7 +49,7 @@ const OPEN_TO_ALL: RequestKind[] = [
 ];
 
 /** Sent a second time, these do no more than the first time, and their answers tell a stranger nothing. */
-const REPEATABLE: RequestKind[] = ['outputs', 'findPieces', 'putPieces', 'putPart'];
+const REPEATABLE: RequestKind[] = ['outputs', 'diff', 'findPieces', 'putPieces', 'putPart'];
 
 const READABLE_BYTES = 100_000;
 const IN_CLEAR = new Keyring();

@@ -7,14 +7,12 @@ import {
   hasEnded,
   type Request,
   type Requests,
-  type RevisionSummary,
   type RunReport,
 } from '../../model/run/index.js';
 import {
   newestRun,
   readHistory,
   readRecords,
-  readRevisions,
   readSnapshot,
   readState,
   requireRun,
@@ -92,22 +90,6 @@ export async function graph({ store }: Runtime, { installation }: Request<'graph
     facts,
   }));
   return { installation, items };
-}
-
-export async function revisions(runtime: Runtime, { installation }: Request<'revisions'>): Promise<RevisionSummary[]> {
-  const { db } = runtime.store;
-  const open = new Set((await live(runtime, installation)).map(({ id }) => id));
-  const all = await readRevisions(db, installation);
-  if (all.length === 0 && !(await readState(db, installation)).state.exists) throw unknownInstallation(installation);
-  return all.map(({ number, state, mode, resumes, restores, undone, row }) => ({
-    number,
-    state: hasEnded(state) || open.has(row.id) ? state : 'failed',
-    mode,
-    resumes,
-    restores: undone ? undefined : restores,
-    workflowId: row.workflow_id,
-    updatedAt: new Date(row.updated_at).toISOString(),
-  }));
 }
 
 /** An export is left out while its item has no such value, as before its first apply has finished. */

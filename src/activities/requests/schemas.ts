@@ -29,6 +29,11 @@ const FIELDS: Record<RequestKind, z.ZodRawShape> = {
   graph: { installation },
   why: { installation, thing: name },
   revisions: { installation },
+  diff: {
+    installation,
+    from: z.int().min(1).describe("A revision's number."),
+    to: z.int().min(1).optional().describe('The default is the newest.'),
+  },
   outputs: {
     installation,
     masked: z.boolean().optional().describe('Replace each secret with ***.'),

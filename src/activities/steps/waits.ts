@@ -9,6 +9,8 @@ import { fitted, REASONS_CHARACTERS } from './reasons.js';
 const CHECK_EVERY_MS = 1000;
 // A reason that keeps changing, such as a count of ready Pods, reaches the workflow at most this often.
 const UPDATE_EVERY_MS = 5000;
+// A shorter wait is not worth a signal, which costs the workflow a task.
+const PROGRESS_AFTER_MS = 2000;
 const BLOCKS_LISTED = 20;
 const NODES_SEARCHED = 10_000;
 
@@ -19,6 +21,8 @@ interface Wait extends Pick<StepState, 'node' | 'waiting' | 'cause'> {
   reason: string;
   /** The reason that the workflow has. */
   shown?: string;
+  /** The same from before the wait was long. */
+  shownBriefly?: string;
   interrupt?(): void;
 }
 
@@ -78,6 +82,7 @@ export class Waits {
   #checkSoon(): void {
     // The next check tries again. An outage of the store also fails the stage, which reports it.
     this.#checking ??= this.#check()
+      .then(() => this.#showProgress())
       .catch(() => {})
       .finally(() => {
         this.#checking = undefined;
@@ -89,7 +94,7 @@ export class Waits {
     const long = [...this.#waits.values()].filter(({ since }) => Date.now() - since >= announceAfterMs);
     if (long.length === 0) return;
     await this.#announce(long.filter((wait) => wait.waiting !== kindOf(wait)));
-    await this.#show(long.filter(({ reason, shown }) => reason !== shown));
+    await this.#show(long, 'waits');
     const nodes = long.map(({ node }) => node);
     for (const { node, request } of (await readSteps(store.db, this.scope, nodes)).values()) {
       if (request) this.#waits.get(node)?.interrupt?.();
@@ -124,8 +129,16 @@ export class Waits {
     return this.scope.phase === 'apply' && !isPending ? { unskippable: true } : undefined;
   }
 
-  async #show(waits: Wait[]): Promise<void> {
-    if (!waits.some(({ shown }) => shown === undefined || Date.now() - this.#toldAt >= UPDATE_EVERY_MS)) return;
+  #showProgress(): Promise<void> {
+    const isWorth = ({ isPending, shown, since }: Wait): boolean =>
+      isPending && shown === undefined && Date.now() - since >= PROGRESS_AFTER_MS;
+    return this.#show([...this.#waits.values()].filter(isWorth), 'briefWaits');
+  }
+
+  async #show(all: Wait[], as: 'waits' | 'briefWaits'): Promise<void> {
+    const shown = as === 'waits' ? 'shown' : 'shownBriefly';
+    const waits = all.filter((wait) => wait.reason !== wait[shown]);
+    if (!waits.some((wait) => wait[shown] === undefined || Date.now() - this.#toldAt >= UPDATE_EVERY_MS)) return;
     const reasons = waits.map(({ reason }) => reason);
     const steps = waits.map((wait) => ({
       node: wait.node,
@@ -133,9 +146,9 @@ export class Waits {
       ...this.#skipping(wait),
     }));
     const { pass, phase } = this.scope;
-    if (!(await tellWorkflow({ waits: { pass, phase, steps } }, this.#context))) return;
+    if (!(await tellWorkflow({ [as]: { pass, phase, steps } }, this.#context))) return;
     this.#toldAt = Date.now();
-    for (const [index, wait] of waits.entries()) wait.shown = reasons[index];
+    for (const [index, wait] of waits.entries()) wait[shown] = reasons[index];
   }
 }
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { ListFilter } from '../../model/run/index.js';
 import { openClient } from '../connection.js';
 import { examples, formatFlag, labelFlag, wholeNumber } from '../flags.js';
-import { action, type CommandResult } from '../outcome.js';
+import { action, type CommandResult, UsageError } from '../outcome.js';
 import type { DiagramFormat } from '../render/diagram.js';
 
 export function addLookCommands(program: Command): void {
@@ -42,8 +42,10 @@ export function addLookCommands(program: Command): void {
 
   program
     .command('revisions <NAME>')
-    .description('list the revisions, oldest first')
-    .addHelpText('after', examples('revisions shop'))
+    .description('list the revisions and what each changed, oldest first')
+    .option('--diff <N>', 'show how the newest revision differs from this one', wholeNumber(1))
+    .option('--to <N>', 'with --diff: compare with this revision, not with the newest', wholeNumber(1))
+    .addHelpText('after', examples('revisions shop', 'revisions shop --diff 3 --to 5'))
     .action(action(revisions));
 
   program
@@ -95,7 +97,14 @@ async function history(name: string, { limit }: { limit?: number }): Promise<Com
   return { json: { installation: name, events }, lines: renderHistory(events) };
 }
 
-async function revisions(name: string): Promise<CommandResult> {
+async function revisions(name: string, { diff, to }: { diff?: number; to?: number }): Promise<CommandResult> {
+  if (diff !== undefined) {
+    const view = await (await openClient('look')).diff(name, { from: diff, to });
+    const lines = (await import('../render/plan.js')).renderDiffs(view.diffs);
+    const same = `Revisions ${view.from} and ${view.to} declare the same.`;
+    return { json: { installation: name, ...view }, lines: lines.length > 0 ? lines : [same] };
+  }
+  if (to !== undefined) throw new UsageError('--to goes with --diff N, the revision to compare it with.');
   const revisions = await (await openClient('look')).revisions(name);
   const { renderRevisions } = await import('../render/views.js');
   return { json: { installation: name, revisions }, lines: renderRevisions(revisions) };

@@ -10,7 +10,7 @@ const CRD_LINES = 30;
 
 /** Renders a plan for a pull request's comment. Names, notes and diffs are in code blocks, where Markdown has no effect. */
 export function renderPlanMarkdown({ diffs = [], ...plan }: RunReport): Line[] {
-  const [title = '', ...lines] = renderPlan(plan);
+  const [title = '', ...lines] = renderPlan(plan, true, true);
   const summary = lines.findLast((line) => typeof line !== 'string' && line.style === 'bold') ?? '';
   const body = lines.filter((line) => line !== summary).map((line) => markerFirst(textOf(line)));
   const planBlock = codeBlock(linesOf(body.join('\n')), PLAN_CHARACTERS);

@@ -7,20 +7,30 @@ import { hanging, indent, type Line, linesOf, paragraphs, type Style, section, s
 
 const WAVE_LIMIT = 20;
 
-/** Without `hasSteps`, the run's result says what to do about retired data. */
-export function renderPlan(plan: RunReport, hasSteps = true): Line[] {
-  return paragraphs(
-    heading(plan),
-    section('Delete first, before anything is applied', waves(plan, 'deleteFirst')),
+/** Without `hasSteps`, the run's result says what to do about retired data. A text that may be cut has its losses first. */
+export function renderPlan(plan: RunReport, hasSteps = true, hasLossesFirst = false): Line[] {
+  const applies = paragraphs(
     section(
       'Create',
       nested(plan.create, totalOf(plan, 'create'), (name) => [styled('green', `+ ${name}`), ...objectsOf(plan, name)]),
     ),
     section('Update', updates(plan)),
+  );
+  const replacements = section(
+    'Replace (delete and create again, because an immutable field changes)',
+    nested(plan.replace ?? [], totalOf(plan, 'replace'), (name) => styled('red', `-/+ ${name}`)),
+  );
+  const deletions = paragraphs(
+    section('Delete', waves(plan, 'waves')),
     section(
-      'Replace (delete and create again, because an immutable field changes)',
-      nested(plan.replace ?? [], totalOf(plan, 'replace'), (name) => styled('red', `-/+ ${name}`)),
+      'Data that these deletions destroy',
+      explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
     ),
+  );
+  return paragraphs(
+    heading(plan),
+    section('Delete first, before anything is applied', waves(plan, 'deleteFirst')),
+    ...(hasLossesFirst ? [deletions, replacements, applies] : [applies, replacements]),
     section(
       'Move',
       summarised(plan.moved, totalOf(plan, 'moved'), ({ item, from }) => [styled('cyan', `> ${item}, was ${from}`)]),
@@ -29,11 +39,7 @@ export function renderPlan(plan: RunReport, hasSteps = true): Line[] {
       'Bring back, with its data',
       nested(plan.returned ?? [], totalOf(plan, 'returned'), (name) => styled('green', `^ ${name}`)),
     ),
-    section('Delete', waves(plan, 'waves')),
-    section(
-      'Data that these deletions destroy',
-      explained(plan.losesData ?? [], plan.counts?.losesData ?? plan.losesData?.length ?? 0, 'red'),
-    ),
+    hasLossesFirst ? [] : deletions,
     section('Could not be read, and may have changed', explained(plan.unread ?? [], totalOf(plan, 'unread'), 'yellow')),
     retiredSection(plan),
     abandonedSection(plan),

@@ -1,5 +1,6 @@
 import { listNames } from '../../model/core/index.js';
 import type { RunReport } from '../../model/run/index.js';
+import { wrap } from './text.js';
 
 /** Returns what the run is doing, such as "deleting, wave 2 of 3", or an empty string if it is neither queued nor running. */
 export function headlineOf({
@@ -32,4 +33,23 @@ export function describeProgress(report: RunReport): string {
   const atWork =
     active.length > 0 ? `, now ${listNames(active.slice(0, 3))}${active.length > 3 ? ' and more' : ''}` : '';
   return `${headline} (${done} of ${total} done${atWork})`;
+}
+
+/** What a terminal shows while a run works: its headline after `lead`, and a line for each item at work. */
+export function liveLines(
+  lead: string,
+  report: RunReport | undefined,
+  { columns, rows }: { columns: number; rows: number },
+): string[] {
+  const { done, total, atWork = [], moreAtWork = 0 } = report?.progress ?? {};
+  const headline = (report && headlineOf(report)) || (report?.planId ? '' : 'planning');
+  const lines = wrap(`${lead} ${headline}${headline && total ? ` (${done} of ${total} done)` : ''}`, columns);
+  let hidden = atWork.length + moreAtWork;
+  for (const { item, detail } of atWork) {
+    const own = wrap(detail ? `${item}: ${detail}` : item, columns, '  ');
+    if (lines.length + own.length + Number(hidden > 1) > rows) continue;
+    lines.push(...own);
+    hidden--;
+  }
+  return [...lines, ...(hidden > 0 ? [`  ... and ${hidden} more at work`] : [])].slice(0, Math.max(1, rows));
 }

@@ -17,6 +17,13 @@ export function stepsForItem(installation: string, entry: Stuck, phase?: Phase):
   ]);
 }
 
+/** The safest first. Only `forget` leaves something that nobody tracks. */
+export const stepsForHeld = (installation: string, item: string): NextStep[] => [
+  ['To see what needs a held item, or is in it', commandLine('why', [installation, item])],
+  ['To try again, once you have moved or deleted what holds it', commandLine('resume', [installation])],
+  ['To stop tracking a held item, and leave it', commandLine('forget', [installation, item])],
+];
+
 /** Renders a stuck or waiting item. */
 export const troubledItem = ({ item, reason, blocks }: Stuck, style: Style): Line[] => [
   ...hanging(`${item}: `, reason, style),

@@ -5,7 +5,7 @@ import { commandLine, shellWord } from '../../support/index.js';
 import { explained, nested, summarised, totalOf } from './lists.js';
 import { abandonedSection, heldSection, leavesSection, notesSection, renderPlan, tally } from './plan.js';
 import { describeProgress } from './progress.js';
-import { type NextStep, renderNextSteps, stepsForItem, troubledItem } from './remedies.js';
+import { type NextStep, renderNextSteps, stepsForHeld, stepsForItem, troubledItem } from './remedies.js';
 import { retiredSection, retiredSteps } from './retired.js';
 import { hanging, type Line, paragraphs, type Style, section, styled } from './text.js';
 
@@ -141,9 +141,7 @@ function stepsFor({
           : []),
       ];
     case 'incomplete':
-      return held
-        .slice(0, 1)
-        .map(({ item }) => ['To stop tracking a held item, and leave it', commandLine('forget', [installation, item])]);
+      return held.slice(0, 1).flatMap(({ item }) => stepsForHeld(installation, item));
     default:
       return [];
   }

@@ -42,3 +42,27 @@ export function table(rows: string[][]): string[] {
       .trimEnd(),
   );
 }
+
+// Not every character from here on takes two columns, and a line that is too short does no harm.
+const widthOf = (text: string): number =>
+  [...text].reduce((width, character) => width + (character >= '\u1100' ? 2 : 1), 0);
+
+/** Breaks text into lines that fit, between words where it can. Later lines are indented further. */
+export function wrap(text: string, columns: number, margin = ''): string[] {
+  const further = `${margin}    `;
+  const lines: string[] = [];
+  let line = margin;
+  const next = (): void => {
+    lines.push(line.trimEnd());
+    line = further;
+  };
+  for (const word of text.trim().split(/\s+/).map(printable)) {
+    const fitsNext = widthOf(further + word) <= columns;
+    for (const piece of fitsNext ? [word] : word) {
+      if (line.trim() && widthOf(line + piece) > columns) next();
+      line += piece;
+    }
+    line += ' ';
+  }
+  return [...lines, line.trimEnd()];
+}

@@ -40,16 +40,24 @@ export function renderList(installations: InstallationSummary[]): Line[] {
   );
 }
 
-export function renderRevisions(revisions: RevisionSummary[]): Line[] {
-  const details = ({ mode, resumes, restores }: RevisionSummary): string =>
-    [mode === 'destroy' && mode, resumes && `goes on with ${resumes}`, restores && `returns to ${restores}`]
-      .filter(Boolean)
-      .join(', ');
-  return withHeader(
-    ['REVISION', 'STATE', 'UPDATED', 'DETAILS'],
-    revisions.map((each) => [String(each.number), each.state, toTheSecond(each.updatedAt), details(each)]),
-  );
+const SIGNS = { create: '+', update: '~', delete: '-', retire: 'retires' };
+const CHANGES_NAMED = 3;
+
+function describeRevision({ mode, resumes, restores, changes = {}, reason, sender }: RevisionSummary): string {
+  const changed = Object.entries(changes).map(([change, { count, items }]) => {
+    const others = count > CHANGES_NAMED ? ` and ${count - CHANGES_NAMED} more` : '';
+    return `${SIGNS[change as keyof typeof SIGNS]} ${items.slice(0, CHANGES_NAMED).join(', ')}${others}`;
+  });
+  const kind = [mode === 'destroy' && mode, resumes && `goes on with ${resumes}`, restores && `returns to ${restores}`];
+  const why = reason && `"${reason.trim().replace(/\s+/g, ' ')}"${sender ? ` (by ${sender})` : ''}`;
+  return [...kind, ...changed, why].filter(Boolean).join('; ');
 }
+
+export const renderRevisions = (revisions: RevisionSummary[]): Line[] =>
+  withHeader(
+    ['REVISION', 'STATE', 'UPDATED', 'DETAILS'],
+    revisions.map((each) => [String(each.number), each.state, toTheSecond(each.updatedAt), describeRevision(each)]),
+  );
 
 export function renderOutputs(outputs: JsonObject): Line[] {
   const rows = Object.entries(outputs).map(([name, value]) => [name, asText(value)]);

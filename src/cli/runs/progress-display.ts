@@ -1,15 +1,15 @@
 import type { RunReport } from '../../model/run/index.js';
-import { describeProgress, headlineOf } from '../render/progress.js';
+import { describeProgress, headlineOf, liveLines } from '../render/progress.js';
 import { renderNextSteps, stepsForItem } from '../render/remedies.js';
 import { hanging, linesOf } from '../render/text.js';
-import { canRedraw, print, showLiveLine } from '../terminal.js';
+import { canRedraw, liveRoom, print, showLiveLines } from '../terminal.js';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 120;
 /** Under one headline, a log gets a line no more often than this. */
 const LOG_EVERY_MS = 5000;
 
-/** Progress on standard error: one line that is redrawn on a terminal, and plain lines elsewhere. */
+/** Progress on standard error: lines that are redrawn on a terminal, and plain lines elsewhere. */
 export class ProgressDisplay {
   readonly #startedAt = Date.now();
   readonly #timer = setInterval(() => this.#refresh(), FRAME_MS);
@@ -52,7 +52,7 @@ export class ProgressDisplay {
     if (canRedraw()) {
       const elapsed = now - this.#startedAt;
       const frame = SPINNER[Math.floor(elapsed / FRAME_MS) % SPINNER.length];
-      showLiveLine(`${frame} ${Math.floor(elapsed / 1000)}s ${text}`);
+      showLiveLines(liveLines(`${frame} ${Math.floor(elapsed / 1000)}s`, this.#report, liveRoom()));
     } else if (this.#report && text && text !== this.#logged.text) {
       const headline = headlineOf(this.#report);
       if (headline === this.#logged.headline && now - this.#logged.at < LOG_EVERY_MS) return;

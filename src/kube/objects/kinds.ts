@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../model/core/index.js';
-import { CRD, type GroupKind, isKind, kindName, NAMESPACE } from './object.js';
+import { CRD, type GroupKind, isKind, type KubeObject, kindName, kindOf, NAMESPACE } from './object.js';
 import { objectsAt } from './paths.js';
 
 export const isCrd = (ref: GroupKind): boolean => isKind(ref, CRD);
@@ -54,6 +54,13 @@ export function podTemplateOf({ ref, object }: { ref: GroupKind; object: JsonObj
   if (kindName(ref) === 'Pod') return object;
   const [template] = objectsAt(object, ref.kind === 'CronJob' ? 'spec.jobTemplate.spec.template' : 'spec.template');
   return objectsAt(template, 'spec.containers').length > 0 ? template : undefined;
+}
+
+/** By the name of each container of a workload, its image. */
+export function imagesOf(object: KubeObject): [container: string, image: string][] {
+  const template = podTemplateOf({ ref: kindOf(object), object });
+  const containers = ['spec.initContainers', 'spec.containers'].flatMap((path) => objectsAt(template, path));
+  return containers.map(({ name, image }) => [`${name}`, `${image}`]);
 }
 
 /**

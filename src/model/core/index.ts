@@ -46,7 +46,7 @@ export { counted, listNames, pickByName } from './names.js';
 export { formatPath, formatPointer, parsePath, parsePointer } from './path-syntax.js';
 export { isPermanent, looksLikeBug, PermanentError } from './permanent-error.js';
 export { type Explained, type Problem, type ProblemCode, REQUEST_CONFLICT, withCode } from './problem.js';
-export { isSecretName } from './secret-name.js';
+export { isPointerName, isSecretName } from './secret-name.js';
 export { hasUseFor, isAmong, type Series } from './series.js';
 export {
   type DeclaredThing,

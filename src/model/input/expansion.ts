@@ -64,6 +64,14 @@ export interface ContentChange {
   detail?: string;
 }
 
+/** Compares versions by what they are of, such as a chart or a container. */
+export const changedVersions = (old: Map<string, string>, now: Map<string, string>): ContentChange[] =>
+  [...now].flatMap(([object, version]) =>
+    old.has(object) && old.get(object) !== version
+      ? { object, change: 'version' as const, detail: `${old.get(object)} -> ${version}` }
+      : [],
+  );
+
 /** The things, edges and problems that a provider derives from its items. */
 export interface Expansion<Spec> {
   things: Thing<Spec>[];

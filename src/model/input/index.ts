@@ -1,5 +1,6 @@
 export { type DeletionGroups, deletionGroupOf, deletionGroupsSchema, NO_GROUP } from './deletion-groups.js';
 export type { Claim, ContentChange, ExpandContext, Expansion, Found, Thing } from './expansion.js';
+export { changedVersions } from './expansion.js';
 export { bundleOf, type FileBundle, fileBundleSchema } from './file-bundle.js';
 export type { FlatInstallation, FlatItem, Need } from './flat-item.js';
 export { flatten } from './flatten.js';
@@ -37,4 +38,5 @@ export {
   secretKey,
   secretsUsedIn,
   substituteImports,
+  withStandIn,
 } from './template.js';

@@ -143,7 +143,8 @@ function combineManifests(before: Json, now: Json, namespace: string | undefined
   return [...kept, ...chosen].map(({ object }) => object);
 }
 
-const isNameless = (object: Json): boolean => !valueAt(object, ['kind']) || !valueAt(object, ['metadata']);
+const isNameless = (object: Json): boolean =>
+  !valueAt(object, ['kind']) || !['name', 'generateName'].some((key) => valueAt(object, ['metadata', key]));
 
 function unknownName(name: string, names: Set<string>): Problem {
   const around = [...names].findLast((each) => name.startsWith(`${each}/`));

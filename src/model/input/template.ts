@@ -102,6 +102,9 @@ export function substituteImports(spec: Json, values: Record<string, Json>): Jso
   });
 }
 
+/** Puts one value in place of every import and secret. */
+export const withStandIn = (value: Json, standIn: Json): Json => substitute(value, { resolve: () => standIn });
+
 /** Returns the imports in `value`, and the `secretKey` of its secrets: all that is unknown until a step runs. */
 export function importsUsedIn(value: Json): string[] {
   const names = new Set<string>();

@@ -17,6 +17,8 @@ export interface ActivityNews {
   alive?: { activityId: string; attempt: number; hasEnded: boolean };
   /** Steps that have been waiting for a long time, and what for. */
   waits?: { pass: number; phase: Phase; steps: (StepWait & { node: number })[] };
+  /** The same for steps that have only begun to wait. It is shown as progress, and takes no signal. */
+  briefWaits?: ActivityNews['waits'];
   /** A stuck thing may be gone, so the run should check now instead of after its backoff. */
   wake?: true;
 }
@@ -27,11 +29,18 @@ const isStepWait = (step: Json): boolean =>
   typeof step.reason === 'string' &&
   (step.cause === undefined || isCause(step.cause));
 
+const isWaits = (waits: Json | undefined): boolean =>
+  isJsonObject(waits) && Array.isArray(waits.steps) && waits.steps.every(isStepWait);
+
 /** Anyone can send a signal, so this keeps only the parts that are well formed. */
 export function readNews(payload: unknown): ActivityNews {
   if (!isJsonObject(payload)) return {};
-  const { retry, waits, wake } = payload;
+  const { retry, waits, briefWaits, wake } = payload;
   const isRetry = isJsonObject(retry) && typeof retry.call === 'number' && typeof (retry.error ?? '') === 'string';
-  const isWaits = isJsonObject(waits) && Array.isArray(waits.steps) && waits.steps.every(isStepWait);
-  return { ...(isRetry && { retry }), ...(isWaits && { waits }), ...(wake === true && { wake }) } as ActivityNews;
+  return {
+    ...(isRetry && { retry }),
+    ...(isWaits(waits) && { waits }),
+    ...(isWaits(briefWaits) && { briefWaits }),
+    ...(wake === true && { wake }),
+  } as ActivityNews;
 }

@@ -15,6 +15,7 @@ export type {
 } from './activities.js';
 export { ACTIVITY_WORKFLOW, type ActivityCall, type ActivityRequest, OWN_QUEUE } from './activity-call.js';
 export { type ActivityNews, NEWS_SIGNAL, readNews, type StepWait } from './activity-news.js';
+export { atWork } from './at-work.js';
 export { type Carried, carryState, type Resumable, restoreState } from './carried.js';
 export { cutReport } from './cut-report.js';
 export { describePlan, withEarlierApplies } from './describe-plan.js';
@@ -71,6 +72,7 @@ export type {
   InstallationSummary,
   Labels,
   ListFilter,
+  RevisionDiff,
   RevisionSummary,
   WhyView,
 } from './views.js';

@@ -90,6 +90,9 @@ export interface Progress {
   wave?: number;
   /** The first few things whose steps are running. */
   active: string[];
+  /** The first few items that they belong to, each with the hook or object that it is at, and how many others there are. */
+  atWork?: { item: string; detail?: string }[];
+  moreAtWork?: number;
 }
 
 export interface SignalReport {

@@ -46,7 +46,7 @@ export interface ListFilter {
   limit?: number;
 }
 
-export interface RevisionSummary {
+export interface RevisionSummary extends Omit<Attribution, 'labels'> {
   number: number;
   /** The state of its run. */
   state: RunState;
@@ -54,8 +54,20 @@ export interface RevisionSummary {
   /** The revision that it goes on with, and the one that it returns to. */
   resumes?: number;
   restores?: number;
+  /**
+   * What its plan was to create and update, and what it has deleted or retired. Absent if it has changed nothing, and
+   * for all but the newest 100.
+   */
+  changes?: Partial<Record<'create' | 'update' | 'delete' | 'retire', { count: number; items: string[] }>>;
   workflowId: string;
   updatedAt: string;
+}
+
+/** How the declaration of one revision differs from that of another. Secrets are masked. */
+export interface RevisionDiff {
+  from: number;
+  to: number;
+  diffs: { item: string; diff: string }[];
 }
 
 export interface HistoryEntry {

@@ -1,7 +1,15 @@
 import type { JsonObject, Problem } from '../core/index.js';
 import type { OptionsInput } from '../input/index.js';
 import type { RunReport, SignalReport } from './report.js';
-import type { GraphView, HistoryEntry, InstallationSummary, ListFilter, RevisionSummary, WhyView } from './views.js';
+import type {
+  GraphView,
+  HistoryEntry,
+  InstallationSummary,
+  ListFilter,
+  RevisionDiff,
+  RevisionSummary,
+  WhyView,
+} from './views.js';
 
 export const RECONCILE_WORKFLOW = 'reconcile';
 export const REQUEST_WORKFLOW = 'coppiceRequest';
@@ -80,6 +88,7 @@ export interface Requests {
   graph: [{ installation: string }, GraphView];
   why: [{ installation: string; thing: string }, WhyView];
   revisions: [{ installation: string }, RevisionSummary[]];
+  diff: [{ installation: string; from: number; to?: number }, RevisionDiff];
   outputs: [{ installation: string; masked?: boolean; inClear?: boolean }, { outputs: JsonObject }];
   /** Ends a run of another Temporal that waits for a person. */
   cancelElsewhere: [{ installation: string } & Note, RunReport];

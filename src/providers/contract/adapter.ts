@@ -20,6 +20,7 @@ const MEMBERS: Record<keyof Provider, 'data' | 'pure' | 'step' | 'query'> = {
   identity: 'pure',
   essence: 'pure',
   footprint: 'pure',
+  versions: 'pure',
   secrets: 'pure',
   neededToDelete: 'pure',
 

@@ -92,6 +92,8 @@ export interface ComparesSpecs<ThingSpec> {
   essence?(spec: ThingSpec): Json;
   /** What `delete` acts on. Deleting an orphan is refused if a declared thing has the same footprint. */
   footprint?(spec: ThingSpec): Json;
+  /** The versions in a spec, each after what it is of. A plan shows those that change. */
+  versions?(spec: ThingSpec): [of: string, version: string][];
 }
 
 export interface HasSecrets<ThingSpec> {

@@ -1,8 +1,5 @@
-import { isJsonObject, isSecretName, type Json } from '../../model/core/index.js';
+import { isJsonObject, isPointerName, isSecretName, type Json } from '../../model/core/index.js';
 import { formsOf, SHORTEST_SECRET } from '../../support/index.js';
-
-/** As in `existingSecret` and `secretName`, which only point at a secret. */
-const POINTER_NAME = /^existing|(names?|refs?|pullsecrets|topologykey)$/i;
 
 /**
  * The values that look secret: those under a name such as `password` or `token`, and passwords in addresses. Masking
@@ -17,7 +14,7 @@ export function secretValues(values: Json): string[] {
       for (const [key, entry] of Object.entries(value)) {
         // In a list of environment variables, the name stands beside the value.
         const name = key === 'value' && typeof value.name === 'string' ? value.name : key;
-        visit(entry, !POINTER_NAME.test(name) && (secret || isSecretName(name)));
+        visit(entry, !isPointerName(name) && (secret || isSecretName(name)));
       }
     } else if (typeof value === 'string' || typeof value === 'number') {
       const text = secret ? String(value) : passwordIn(String(value));

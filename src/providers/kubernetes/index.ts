@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { closeConnections, type ObjectSpec, secretsOf } from '../../kube/index.js';
+import { closeConnections, imagesOf, type ObjectSpec, secretsOf } from '../../kube/index.js';
 import { defineProvider } from '../contract/index.js';
 import { applyObject, awaitObjectReady } from './apply.js';
 import { deleteObject } from './delete.js';
@@ -39,6 +39,7 @@ export const kubernetes = defineProvider<ManifestsSpec, ObjectSpec>({
   corrections: z.strictObject({ context: z.string().min(1) }),
   // Installations that share an object compare only its manifest, since context names differ between kubeconfigs.
   essence: ({ object }) => object,
+  versions: ({ object }) => imagesOf(object).map(([name, image]) => [`image of ${name}`, image]),
   secrets: ({ object }) => secretsOf(object),
   liveSecrets,
   close: async () => closeConnections(),

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import {
   aimOfRollback,
   formerKeys,
+  revisionInEffect,
   revisionsToKeep,
   revisionToRestore,
   revisionToResume,
@@ -98,4 +99,14 @@ test('the last success that declares something else outlives any number of uncha
 
 test("a run's own rollback returns to a revision that became ready, though its deletions did not finish", () => {
   expect(aimOfRollback(history('ok ready-but-stuck failed'))).toMatchObject({ number: 2 });
+});
+
+test.each([
+  ['ok failed', 2],
+  ['ok unapproved', 1],
+  ['ok compensated compensated', 1],
+  ['ok failed compensated', 1],
+  ['compensated', undefined],
+])('after %s, the revision in effect is %s', (text, number) => {
+  expect(revisionInEffect(history(text))?.number).toBe(number);
 });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { it } from 'vitest';
@@ -11,22 +11,25 @@ useServers();
 
 /** A chart repository on loopback, to which versions can be added. Each version renders the ConfigMaps that it is given. */
 async function repository({ onTestFinished }) {
-  const folder = join(cluster.folder, 'repository');
-  mkdirSync(folder);
-  const server = createServer(({ url }, response) => response.end(readFileSync(join(folder, basename(url)))));
+  const folder = mkdtempSync(join(cluster.folder, 'repository'));
+  const asked = [];
+  const server = createServer(({ url }, response) => {
+    asked.push(url);
+    response.end(readFileSync(join(folder, basename(url))));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close().closeAllConnections());
   async function publish(version, ...names) {
     const templates = names.map((name) => [
       `templates/${name}.yaml`,
-      JSON.stringify(configMap('shop', name, {}, { version })),
+      JSON.stringify(configMap(undefined, name, {}, { version })),
     ]);
-    const source = join(cluster.folder, version);
+    const source = mkdtempSync(join(cluster.folder, 'chart'));
     writeFiles(source, chartText('app', { version }, Object.fromEntries(templates)));
     await helm('package', source, '-d', folder);
     await helm('repo', 'index', folder);
   }
-  return { url: `http://127.0.0.1:${server.address().port}`, publish };
+  return { url: `http://127.0.0.1:${server.address().port}`, publish, asked };
 }
 
 it('a rollback gives a chart with no fixed version the one that the revision had, and its objects', async (context) => {
@@ -46,6 +49,26 @@ it('a rollback gives a chart with no fixed version the one that the revision had
 
   expect(await (await coppice.client.rollback('shop')).wait()).toMatchObject({ state: 'rolled-back' });
   expect(await versions()).toEqual(['1.0.0', '1.0.0', undefined]);
+});
+
+it('a run with only leaves the other releases of a range at their version, and asks no repository for them', async (context) => {
+  const { expect } = context;
+  const { url, publish, asked } = await repository(context);
+  const spaces = ['only-a', 'only-b'];
+  const releases = spaces.map((name) => ({ name, helm: { chart: 'app', repo: url, namespace: name } }));
+  const other = { name: 'other', command: { apply: ['true'], delete: ['true'] } };
+  const platform = { name: 'only', items: [...releases, other] };
+  const versions = () =>
+    Promise.all(spaces.map(async (name) => (await cluster.get(configMap(name, 'c'))).data.version));
+  await publish('1.0.0', 'c');
+  await coppice.apply(platform, { createNamespace: true });
+  await publish('2.0.0', 'c');
+  expect(await coppice.apply(platform, { only: ['only-b'] })).toMatchObject({ update: ['only-b'], deleted: [] });
+  expect(await versions()).toEqual(['1.0.0', '2.0.0']);
+
+  asked.length = 0;
+  expect(await coppice.plan(platform, { only: ['other'] })).toMatchObject({ update: [], waves: [] });
+  expect(asked).toEqual([]);
 });
 
 it('a rollback leaves in place the objects that later revisions adopted into a release', async (context) => {

@@ -14,6 +14,7 @@ import { type Site, siteOf } from '../record/site.js';
 import { handleOf, type ReleaseHandle, type ReleaseSpec } from '../schema.js';
 import { secretValues } from '../secrets.js';
 import { areCrdsSettled, crdHandleOf, crdsOf, planCrds } from './crds.js';
+import { requireChartInScope } from './stand-ins.js';
 import { versionChanges } from './versions.js';
 
 /** Errors that no earlier step of the run can mend. Any other may come from a `lookup` of what does not exist yet. */
@@ -67,8 +68,12 @@ export async function lookAt(
   const base = context.recorded.get(baseKeyOf(key)) ?? record;
   const observation = await observe(site, history, record, base, context.store);
   if (isOnlyUsed(site.spec, history, base)) return { head, observation, planned: ONLY_USED };
-  if (!resolved) return head.isLeft ? { head, observation } : unknown(observation, 'its imports are.');
+  if (!resolved && head.isLeft) return { head, observation };
   try {
+    if (!resolved) {
+      await requireChartInScope(site, attempt);
+      return unknown(observation, 'its imports are.');
+    }
     const rendering = await renderingFor(site, history, attempt, context.isRollback);
     const { content, revision } = rendering;
     const isSettled = attemptOf(resolved, history) !== undefined && (await areCrdsSettled(site, handleOf(base)));
@@ -102,7 +107,7 @@ export async function lookAt(
   } catch (error) {
     const { message } = error as Error;
     if (error instanceof OutOfScope) return { head, observation, problem: mask(message, hidden), isOutOfScope: true };
-    const isCertain = CERTAIN.test(message) || (isPermanent(error) && !(await looksAtCluster(resolved)));
+    const isCertain = CERTAIN.test(message) || (isPermanent(error) && !(await looksAtCluster(site.spec)));
     if (!isCertain || head.filledIn.length > 0) return unknown(observation, `it is applied, since ${message}`);
     return { head, observation, problem: message };
   }

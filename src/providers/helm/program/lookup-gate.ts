@@ -1,7 +1,7 @@
 // A chart's `lookup` reads with the worker's rights. Under a scope, Helm reaches the cluster only through this gate.
 
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -50,6 +50,8 @@ async function throughGate<T>(
   // Helm sends no token without TLS, so it is the path that keeps the machine's other users out.
   const prefix = `/${randomUUID()}`;
   const refused: Problem[] = [];
+  // Helm asks for all API groups at once.
+  if (signal) setMaxListeners(0, signal);
   async function forward(method: string | undefined, url: string): Promise<string> {
     if (method !== 'GET' || !url.startsWith(`${prefix}/`)) throw new ApiError(403, { message: 'forbidden' });
     const [path = ''] = url.slice(prefix.length).split('?');

@@ -1,0 +1,46 @@
+import { isJsonObject, isPointerName, isSecretName, type Json, valueAt } from '../../model/core/index.js';
+import { canonicalJson, maskSecrets, unifiedDiff } from '../../support/index.js';
+
+const PASSWORD_IN_ADDRESS = /(:\/\/[^/:@\s]*:)[^/@\s]+@/g;
+/** kubectl and kapp keep a copy of the whole object there, with a Secret's values. */
+const COPIES = /^(kubectl\.kubernetes\.io\/last-applied-configuration|kapp\.k14s\.io\/original.*)$/;
+
+/**
+ * Returns undefined if the two are equal. It masks `secrets`, the data of Secrets, and what stands under a name such as
+ * `password`. A masked value that changes still shows as changed.
+ */
+export async function maskedDiff(
+  name: string,
+  before: Json | undefined,
+  after: Json | undefined,
+  secrets: string[],
+): Promise<string | undefined> {
+  if (canonicalJson(before ?? null) === canonicalJson(after ?? null)) return undefined;
+  const maskText = (text: string): string => maskSecrets(text, secrets).replace(PASSWORD_IN_ADDRESS, '$1***@');
+  const hasSecret = (value: Json | undefined): boolean =>
+    (typeof value === 'string' || typeof value === 'number') &&
+    (secrets.includes(String(value)) || maskText(String(value)) !== String(value));
+
+  function masked(value: Json, other: Json | undefined, side: string, isSecret: boolean): Json {
+    if (Array.isArray(value)) return value.map((each, index) => masked(each, valueAt(other, [index]), side, isSecret));
+    if (isJsonObject(value)) {
+      const entries = Object.entries(value).map(([key, each]) => {
+        // In a list of environment variables, the name stands beside the value.
+        const label = key === 'value' && typeof value.name === 'string' ? value.name : key;
+        const isData = value.kind === 'Secret' && (key === 'data' || key === 'stringData');
+        const isHidden = isData || COPIES.test(key) || (!isPointerName(label) && (isSecret || isSecretName(label)));
+        return [maskText(key), masked(each, valueAt(other, [key]), side, isHidden)];
+      });
+      return Object.fromEntries(entries);
+    }
+    if (value === null || typeof value === 'boolean') return value;
+    // What stood in the place of a secret is one too, even if nothing else says so.
+    if (!isSecret && !hasSecret(value) && !hasSecret(other)) return value;
+    const inText = maskText(String(value));
+    const shown = isSecret || inText === String(value) ? '***' : inText;
+    return other === undefined || other === value ? shown : `${shown} (${side})`;
+  }
+  const side = (value: Json | undefined, other: Json | undefined, label: string): Json | undefined =>
+    value === undefined ? undefined : masked(value, other, label, false);
+  return unifiedDiff(name, side(before, after, 'before'), side(after, before, 'after'));
+}

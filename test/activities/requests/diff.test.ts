@@ -1,0 +1,65 @@
+import { expect, test } from 'vitest';
+import { diffInputs } from '../../../src/activities/requests/diff.js';
+import { bundleOf, optionsSchema } from '../../../src/model/input/index.js';
+import { adaptProviders } from '../../../src/providers/contract/index.js';
+import { builtInProviders } from '../../../src/providers/index.js';
+
+const providers = adaptProviders(builtInProviders({ allowCommands: true }));
+const inputOf = (fields) => ({ installation: { name: 'shop', ...fields }, options: optionsSchema.parse({}) });
+const diffOf = (before, after) => diffInputs(providers, inputOf(before), inputOf(after));
+const changes = (diffs) =>
+  Object.fromEntries(
+    diffs.map(({ item, diff }) => [item, diff.match(/^[+-](?![+-]{2} ).*/gm).map((line) => line.replace(/ +/, ' '))]),
+  );
+const object = (kind, name, fields) => ({ apiVersion: 'v1', kind, metadata: { name }, ...fields });
+
+test('it shows the items and objects that differ, in whichever order they stand', async () => {
+  const [same, chart] = [object('Service', 'same'), (version) => ({ name: 'pg', helm: { chart: 'a/pg', version } })];
+  const web = (...objects) => ({ name: 'web', kubernetes: { objects } });
+  const before = { items: [chart('1.0.0'), web(same, object('ConfigMap', 'c', { data: { a: 'x' } }))] };
+  const after = { items: [web(object('ConfigMap', 'c', { data: { a: 'z' } }), same), chart('2.0.0')] };
+  expect(changes(await diffOf(before, after))).toEqual({
+    pg: ['- version: 1.0.0', '+ version: 2.0.0'],
+    'web/ConfigMap/c': ['- a: x', '+ a: z'],
+  });
+  expect(await diffOf(before, before)).toEqual([]);
+});
+
+test('a secret is masked wherever it stands, and still shows as changed', async () => {
+  const of = (word) => ({
+    parameters: { token: `${word}-1` },
+    items: [
+      {
+        name: 'job',
+        command: { apply: ['run', '--with=${{ parameters.token }}'], delete: ['true'], env: { PASSWORD: `${word}-2` } },
+      },
+      {
+        name: 'chart',
+        helm: {
+          chart: 'a',
+          repo: `https://me:${word}-3@charts.test`,
+          chartFiles: bundleOf({ 'values.yaml': `${word}-4` }),
+          values: { auth: { password: `${word}-5` }, env: [{ name: 'API_KEY', value: `${word}-6` }] },
+        },
+      },
+      {
+        name: 'plain',
+        kubernetes: {
+          objects: [
+            object('Secret', 's', { stringData: { name: `${word}-7\n${word}-8` }, data: { b: btoa(`${word}-9`) } }),
+            object('ConfigMap', 'c', { data: { url: `db?p=${word}-9` } }),
+          ],
+        },
+      },
+    ],
+  });
+  const diffs = await diffOf(of('hunter'), of('swordfish'));
+  const text = JSON.stringify([
+    diffs,
+    await diffOf({ items: [] }, of('hunter')),
+    await diffOf(of('hunter'), { items: [] }),
+  ]);
+  for (const word of ['hunter', 'swordfish', btoa('hunter'), btoa('swordfish')]) expect(text).not.toContain(word);
+  expect(changes(diffs)['plain/ConfigMap/c']).toEqual(['- url: db?p=*** (before)', '+ url: db?p=*** (after)']);
+  expect(diffs.map(({ item }) => item)).toEqual(['job', 'chart', 'plain/Secret/s', 'plain/ConfigMap/c']);
+});
