@@ -142,6 +142,16 @@ describe.concurrent('with no run under way', () => {
     expect(await ended(client.resume(w.name))).toMatchObject({ problems: [{ code: 'nothing-to-do' }] });
   });
 
+  it('resume finishes a destroy', async ({ expect }) => {
+    const w = await leftStuck();
+    const run = await client.destroy(w.name);
+    await run.wait();
+    await run.cancel();
+    w.mend('delete', 'a');
+    expect(await ended(client.resume(w.name))).toMatchObject({ mode: 'destroy', state: 'succeeded' });
+    expect(w.present()).toEqual([]);
+  });
+
   it('resume takes a corrected spec', async ({ expect }) => {
     const w = await leftStuck();
     const payload = { items: ['a'], spec: { id: `${w.name}.other` } };

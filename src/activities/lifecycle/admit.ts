@@ -108,6 +108,8 @@ async function planAndQueue(runtime: Runtime, request: Admission, sent: Input): 
   const input = await resolveRevision(runtime, sent);
   if (Array.isArray(input)) return refusal(request, sent.options.mode, input);
   const { mode, destroy } = input.options;
+  // A run that goes on with a destroy was sent as an apply, and would wait for itself.
+  if (mode === 'destroy' && sent.options.mode === 'apply') await withdrawApply(runtime, request);
   const hasRunAhead = mode === 'destroy' && (await awaitEarlierApplies(runtime, request, name));
   // The run ahead may be the one that creates the installation, or may fail to.
   if (hasRunAhead) input.options.ignoreMissing = true;

@@ -108,6 +108,13 @@ export async function checkCascade(
   return due.length > 0 ? { pending: `it waits for the deletion of ${firstNames(due)}` } : undefined;
 }
 
+/** What a Namespace or CRD has in it, apart from what the platform puts there and what comes with an owner. */
+export async function contentsOf(connection: Connection, ref: ObjectRef, live: KubeObject): Promise<Content[]> {
+  const { contents } = await (isCrd(ref) ? listCrdContents : listNamespaceContents)(connection, ref, live);
+  const isPlatforms = platformObjectsAmong(contents);
+  return contents.filter((content) => !hasOwner(content) && !isControllerMade(content, isPlatforms));
+}
+
 /** Like `checkCascade`, for the Namespaces and CRDs that a deletion takes along. */
 export async function checkTakenCascades(
   connection: Connection,

@@ -2,10 +2,12 @@
 import type { Finalizer } from '../../model/core/index.js';
 import type { Ties } from '../../model/plan/index.js';
 import type { Connection } from '../api/connection.js';
+import { contentsOf } from '../delete/cascade.js';
 import { surveySince } from '../delete/gate.js';
-import type { Located } from '../live/locate.js';
+import { type Located, locate } from '../live/locate.js';
 import { type Entry, entryOf, nameOf, stubOf, uidOf } from '../live/scene.js';
-import type { ObjectRef } from '../objects/object.js';
+import { isContainer } from '../objects/kinds.js';
+import { type ObjectRef, objectName } from '../objects/object.js';
 import { controllersOf, foreignFinalizers } from './controllers.js';
 import { type LiveNeed, neededBy, needsOf } from './needs.js';
 import { Survey } from './survey.js';
@@ -55,13 +57,23 @@ export async function tiesOf(connection: Connection, cluster: string, refs: Obje
     inside.has(other.key) || !uidOf(other)
       ? []
       : [{ key: other.key, item: nameOf(other), reason: isSubject(own) ? why : `${why} (${word} ${nameOf(own)})` }];
+  const contents = (await Promise.all(refs.filter(isContainer).map((ref) => tiesOfContents(connection, ref)))).flat();
   return {
     needs: parts.flatMap((part) => needsOf(scene, part).flatMap((need) => tie(need.to, part, need, 'by'))),
-    neededBy: parts.flatMap((part) => neededBy(scene, part).flatMap((need) => tie(need.from, part, need, 'for'))),
+    neededBy: [
+      ...contents,
+      ...parts.flatMap((part) => neededBy(scene, part).flatMap((need) => tie(need.from, part, need, 'for'))),
+    ],
     takes: taken.map(({ entry, parent, how }) => ({
       key: entry.key,
       item: nameOf(entry),
       reason: HOW[how](nameOf(parent)),
     })),
   };
+}
+
+async function tiesOfContents(connection: Connection, container: ObjectRef): Promise<Ties['neededBy']> {
+  const found = await locate(connection, container);
+  const contents = found ? await contentsOf(connection, container, found.live) : [];
+  return contents.map(({ key, ref }) => ({ key, item: objectName(ref), reason: `is in ${objectName(container)}` }));
 }
