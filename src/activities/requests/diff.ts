@@ -42,19 +42,25 @@ export async function diffInputs(providers: Providers, ...inputs: [Input, Input]
   const diffs: RevisionDiff['diffs'] = [];
   for (const item of new Set([...before.parts.keys(), ...after.parts.keys()])) {
     const text = await maskedDiff(item, before.parts.get(item), after.parts.get(item), secrets);
-    if (text) diffs.push({ item, diff: text });
+    const isHidden = before.hidden.has(item) || after.hidden.has(item);
+    if (text)
+      diffs.push({ item, diff: isHidden ? `${item}: no diff, since its item has kapp's diffMaskRules\n` : text });
   }
   return diffs;
 }
 
 /** Each item and each plain object by its name, with the parameters filled in. */
-function declaredBy(providers: Providers, input: Input): { parts: Map<string, Json>; secrets: string[] } {
+function declaredBy(
+  providers: Providers,
+  input: Input,
+): { parts: Map<string, Json>; secrets: string[]; hidden: Set<string> } {
   const flat = flattenInput(providers, input);
   const [problem] = flat.problems;
   if (problem) throw refusal(`this worker cannot read the revision: ${problem.message}`);
   const { namespace, createNamespace } = input.options;
   const parts = new Map<string, Json>([['the options', defined({ namespace, createNamespace })]]);
   const secrets = [secretParameters(flat)];
+  const hidden = new Set<string>();
   for (const item of flat.items) {
     const { path, type, spec } = item;
     if (type !== 'kubernetes') {
@@ -64,17 +70,21 @@ function declaredBy(providers: Providers, input: Input): { parts: Map<string, Js
     }
     const { objects, ...settings } = spec as JsonObject;
     parts.set(path || 'the manifests', { ...fieldsOf(item), [type]: settings });
-    for (const { object } of [objects ?? []].flat().flatMap((each) => objectsIn(each))) {
+    const all = [objects ?? []].flat().flatMap((each) => objectsIn(each));
+    // Only the provider can tell which objects these rules match.
+    const hasMasks = JSON.stringify(all).includes('diffMaskRules');
+    for (const { object } of all) {
       const of = (field: string): Json | undefined => valueAt(object, ['metadata', field]);
       const words = [path, valueAt(object, ['kind']), of('namespace'), of('name') ?? of('generateName')];
       let name = words.filter(Boolean).join('/');
       // Kinds of two groups may have one name.
       while (parts.has(name)) name += "'";
       parts.set(name, object);
+      if (hasMasks) hidden.add(name);
       secrets.push(secretValuesIn(object));
     }
   }
-  return { parts, secrets: secrets.flat() };
+  return { parts, secrets: secrets.flat(), hidden };
 }
 
 const defined = (fields: object): JsonObject => JSON.parse(JSON.stringify(fields));

@@ -63,3 +63,11 @@ test('a secret is masked wherever it stands, and still shows as changed', async 
   expect(changes(diffs)['plain/ConfigMap/c']).toEqual(['- url: db?p=*** (before)', '+ url: db?p=*** (after)']);
   expect(diffs.map(({ item }) => item)).toEqual(['job', 'chart', 'plain/Secret/s', 'plain/ConfigMap/c']);
 });
+
+test("an object that kapp's diffMaskRules may cover is only named", async () => {
+  const config = { apiVersion: 'kapp.k14s.io/v1alpha1', kind: 'Config', diffMaskRules: [{ path: ['data'] }] };
+  const of = (word) => ({ manifests: [config, object('ConfigMap', 'c', { data: { word } })] });
+  expect(await diffOf(of('old'), of('new'))).toEqual([
+    { item: 'ConfigMap/c', diff: expect.stringContaining('no diff') },
+  ]);
+});
