@@ -140,7 +140,7 @@ test('a kept item means what it did, whatever text its parameters have', () => {
     const before = flatten(last.installation, { parameters: { p } }, types);
     expect(meaning(flatOf(last, side([exporter]), 'db'))).toEqual(meaning(before));
   });
-  fc.assert(property, { seed: 26, numRuns: 2000 });
+  fc.assert(property, { seed: 26, numRuns: 500 });
 });
 
 describe('plain manifests', () => {

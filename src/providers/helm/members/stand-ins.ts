@@ -3,12 +3,12 @@
 import type { JsonObject } from '../../../model/core/index.js';
 import { OutOfScope, withStandIn } from '../../../model/input/index.js';
 import type { Attempt } from '../../../support/processes/index.js';
+import { requireObjectsInScope } from '../members/declare.js';
 import { renderRelease } from '../program/render.js';
 import { hookObjects, ordinaryObjects } from '../record/manifest.js';
 import type { Site } from '../record/site.js';
 import type { ReleaseSpec } from '../schema.js';
 import { crdsOf } from './crds.js';
-import { requireObjectsInScope } from './scope.js';
 
 /** A chart may refuse a value of another type. A null unsets the value. */
 const STAND_INS = ['unknown-import', null, 1];
