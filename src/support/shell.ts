@@ -1,5 +1,5 @@
 /** The characters that could move a terminal's cursor, start a new line or reverse the reading order. */
-export const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+const CONTROLS = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 /** Spells control characters out. The escapes are JSON's, so a line of JSON stays valid. */
 export const printable = (text: string): string =>

@@ -35,7 +35,7 @@ export function isRecreated(ref: Named, live?: Metadata): boolean {
 }
 
 /** Returns the reason why the object must never be deleted, or undefined if it may be. */
-export function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
+function whyUndeletable(ref: Named, live?: Metadata): string | undefined {
   if (SYSTEM.test(objectName(ref, '', true))) return `it is a system ${ref.kind}`;
   if (holdsState(ref, live)) return "it holds Coppice's store";
   if (isRecreated(ref, live)) return 'the control plane would create it again';

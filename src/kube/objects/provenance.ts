@@ -13,7 +13,7 @@ import {
   refOf,
 } from './object.js';
 
-export const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 
 /** Returns the release that Helm last wrote the object for, or undefined if the object does not name one. */
 export function releaseNamedBy(
