@@ -1,5 +1,5 @@
 import type { Revision, RevisionFacts } from '../model/run/index.js';
-import { requireRun } from './runs.js';
+import { requireRun, ticketedRuns } from './runs.js';
 import type { Db, RunRow } from './tables.js';
 
 export type StoredRevision = Revision & { row: RunRow };
@@ -9,13 +9,7 @@ export const revisionFactsOf = ({ revision }: Pick<RunRow, 'revision'>): Partial
 
 /** Returns the installation's revisions, oldest first. */
 export async function readRevisions(db: Db, installation: string): Promise<StoredRevision[]> {
-  const rows = await db
-    .selectFrom('runs')
-    .selectAll()
-    .where('installation', '=', installation)
-    .where('ticket', 'is not', null)
-    .orderBy('ticket')
-    .execute();
+  const rows = await ticketedRuns(db, installation).orderBy('ticket').execute();
   return rows.filter((row) => !revisionFactsOf(row).isExpiry).map(asRevision);
 }
 
