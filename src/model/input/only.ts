@@ -3,7 +3,7 @@
 import { isJsonObject, type Json, type JsonObject, type JsonPath, type Problem, valueAt } from '../core/index.js';
 import { declareTop, flatten } from './flatten.js';
 import { subjectOf } from './flatten-declare.js';
-import { childrenOf, type Entry, entriesOf, freeze, frozenContext, frozenFields } from './freeze.js';
+import { freeze, frozenContext, frozenFields, type Listing, listingsIn, listingsOf } from './freeze.js';
 import { SUB_INSTALLATION } from './installation.js';
 import { objectsIn } from './manifest-lists.js';
 import type { Options } from './options.js';
@@ -60,7 +60,7 @@ export function combine(last: Side | undefined, sent: Side, choosing: Choosing):
   const walk: Walk = { only, names: new Set(), places: [], defaults: defaultsToKeep(last, sent) };
   const list =
     field === 'items'
-      ? combineItems(entriesOf(earlier.items, before?.top), entriesOf(written.items, now?.top), '', [field], walk)
+      ? combineItems(listingsOf(earlier.items, before?.top), listingsOf(written.items, now?.top), '', [field], walk)
       : combineManifests(earlier.manifests ?? [], written.manifests ?? [], choosing.namespace, walk);
   const installation = { ...sent.installation, [field]: list };
   const problems = [
@@ -81,7 +81,7 @@ function defaultsToKeep(last: Side | undefined, sent: Side): Walk['defaults'] {
   return { kubernetes: { createNamespace }, helm: { createNamespace } };
 }
 
-function combineItems(before: Entry[], now: Entry[], prefix: string, at: JsonPath, walk: Walk): Json[] {
+function combineItems(before: Listing[], now: Listing[], prefix: string, at: JsonPath, walk: Walk): Json[] {
   const [olds, news] = [byName(before), byName(now)];
   const items: Json[] = [];
   for (const name of new Set([...olds.keys(), ...news.keys()])) {
@@ -101,25 +101,31 @@ function combineItems(before: Entry[], now: Entry[], prefix: string, at: JsonPat
   return items;
 }
 
-const byName = (entries: Entry[]): Map<string, Entry> => new Map(entries.map((entry) => [entry.name, entry]));
+const byName = (entries: Listing[]): Map<string, Listing> => new Map(entries.map((entry) => [entry.name, entry]));
 
-function addNamesIn(entry: Entry | undefined, path: string, names: Set<string>): void {
+function addNamesIn(entry: Listing | undefined, path: string, names: Set<string>): void {
   names.add(path);
-  for (const child of entry ? childrenOf(entry) : []) addNamesIn(child, `${path}/${child.name}`, names);
+  for (const child of entry ? listingsIn(entry) : []) addNamesIn(child, `${path}/${child.name}`, names);
 }
 
-function isParent(...sides: (Entry | undefined)[]): boolean {
+function isParent(...sides: (Listing | undefined)[]): boolean {
   const declared = sides.flatMap((side) => side?.written ?? []);
   return declared.length > 0 && declared.every(({ children }) => children);
 }
 
 /** The parent of a chosen item keeps the fields that its other children inherit, and takes its parameters from the input. */
-function combineParent(old: Entry | undefined, fresh: Entry | undefined, path: string, at: JsonPath, walk: Walk): Json {
+function combineParent(
+  old: Listing | undefined,
+  fresh: Listing | undefined,
+  path: string,
+  at: JsonPath,
+  walk: Walk,
+): Json {
   const { context: _, ...spec } = (fresh?.written?.spec ?? {}) as JsonObject;
   const { content } = spec;
   const itemsAt = [...at, SUB_INSTALLATION, ...(isJsonObject(content) ? ['content'] : []), 'items'];
-  const items = combineItems(old ? childrenOf(old) : [], fresh ? childrenOf(fresh) : [], `${path}/`, itemsAt, walk);
-  const own = (old?.written ? old : fresh) as Entry;
+  const items = combineItems(old ? listingsIn(old) : [], fresh ? listingsIn(fresh) : [], `${path}/`, itemsAt, walk);
+  const own = (old?.written ? old : fresh) as Listing;
   const children: JsonObject = isJsonObject(content) ? { content: { ...content, items } } : { items };
   return { ...frozenFields(own), [SUB_INSTALLATION]: { ...spec, ...frozenContext(own), ...children } };
 }
