@@ -100,6 +100,24 @@ describe.concurrent('the live cluster', () => {
     expect(await cluster.exists(owner)).toBe(true);
   });
 
+  test('nor does one that is replaced, which its users do not hinder', async ({ expect }) => {
+    const o = await inNamespace('replaced');
+    const [owner, login] = [o.configMap('owner'), o.secret('login')];
+    const withValue = (value) => [
+      { ...owner, immutable: true, data: { value } },
+      login,
+      o.deployment('app', mounting('owner')),
+    ];
+    const options = { replace: ['ConfigMap/owner'] };
+    await apply('replaced', withValue('1'));
+    expect((await apply('replaced', withValue('2'), options)).state).toBe('succeeded');
+    await cluster.patch(login, { metadata: (await ownedBy(login, owner)).metadata });
+    expect(JSON.stringify(await apply('replaced', withValue('3'), options))).toContain(
+      'it cannot be replaced: deleting it would also delete Secret/replaced/login',
+    );
+    expect((await cluster.get(owner)).data).toEqual({ value: '2' });
+  });
+
   test('a user that appears during the run holds, and one that is terminating is waited for', async ({ expect }) => {
     const o = await inNamespace('fresh');
     const needs = { 'config.kubernetes.io/depends-on': '/namespaces/fresh/ConfigMap/a, /namespaces/fresh/ConfigMap/b' };
@@ -243,6 +261,38 @@ describe.concurrent('releases', () => {
     expect(report.leaves.map(({ item }) => item).sort()).toEqual(left);
     expect(report.losesData).toHaveLength(purge ? 2 : 0);
     expect(await Promise.all([crd, claim, password, o.namespace].map(cluster.exists))).toEqual(Array(4).fill(!purge));
+  });
+
+  test('an upgrade makes a hook anew, unless that would take data along', async ({ expect }) => {
+    const o = await inNamespace('hooked');
+    const hooks = ['db', 'empty'].map((name) =>
+      annotated(storeIn(o, name), { 'helm.sh/hook': 'pre-install,pre-upgrade' }),
+    );
+    const upgrade = async (version) => {
+      await coppice.apply({ name: 'hooked', items: [itemOf('app', o, [...hooks, o.configMap(version)])] }, OPTIONS);
+      return Promise.all(hooks.map(async (hook) => (await cluster.get(hook)).metadata.uid));
+    };
+    const before = await upgrade('a');
+    await cluster.apply(await ownedBy(claimIn(o, 'data'), hooks[0]));
+    expect((await upgrade('b')).map((uid) => before.includes(uid))).toEqual([true, false]);
+    expect(await isTerminating(claimIn(o, 'data'))).toBe(false);
+  });
+
+  test("the CRDs of an imported release's subchart are named as left, and not purged", async ({ expect }) => {
+    await inNamespace('subchart');
+    const crd = definitionOf('subchart.test', 'Store');
+    const files = {
+      'charts/sub/Chart.yaml': chartText('sub')['Chart.yaml'],
+      'charts/sub/crds/a.yaml': JSON.stringify(crd),
+    };
+    const chart = chartText('any', { dependencies: [{ name: 'sub', version: '1.0.0' }] }, files);
+    await helm('install', 'app', writeFiles(join(cluster.folder, 'parent'), chart), '-n', 'subchart');
+    await coppice.client.import('subchart', 'helm', { releases: ['subchart/app'] }, {});
+    expect((await destroy('subchart', { purge: true })).leaves).toContainEqual({
+      item: 'CustomResourceDefinition/stores.subchart.test',
+      reason: 'it may be from a subchart of app',
+    });
+    expect(await cluster.exists(crd)).toBe(true);
   });
 
   test('a Namespace that was made for two releases goes with the last', async ({ expect }) => {

@@ -19,6 +19,8 @@ export interface Leniency {
   templatesOnly?: boolean;
   /** This installation's applies are still to come, so the references of what it declares are those of its manifests. */
   beforeAppliesOf?: string;
+  /** The object is replaced, or is a hook whose policy asks for this. So its users hold nothing, but what it owns may. */
+  isTransient?: boolean;
 }
 
 /** One orphan, with all that goes with it. */
@@ -34,9 +36,9 @@ export function deletionOf(scene: Scene, root: Entry, known: Knowledge, leniency
   // A StatefulSet lets go of the claims that are retired.
   const isLetGo = (entry: Entry): boolean =>
     kindName(root.ref) === 'StatefulSet.apps' && isVolume(entry.ref) && claimsOf(entry, known).some(({ held }) => held);
-  const taken = takenBy(scene, root, isGoing).filter(
-    ({ entry, parent }) => !known.isGone(uidOf(entry)) && !isLetGo(entry) && !isLetGo(parent),
-  );
+  const taken = takenBy(scene, root, isGoing)
+    .filter(({ entry, parent }) => !known.isGone(uidOf(entry)) && !isLetGo(entry) && !isLetGo(parent))
+    .filter(({ how }) => how !== 'registered' || !leniency.isTransient);
   return {
     scene,
     root,
@@ -44,6 +46,7 @@ export function deletionOf(scene: Scene, root: Entry, known: Knowledge, leniency
     known,
     templatesOnly: leniency.templatesOnly,
     beforeAppliesOf: leniency.beforeAppliesOf,
+    isTransient: leniency.isTransient,
   };
 }
 
@@ -79,7 +82,7 @@ export const isDerived = ({ ref }: Pick<Entry, 'ref'>): boolean =>
     kindName(ref),
   );
 
-const RULES: Record<string, (deletion: Deletion) => Obstacle | undefined> = {
+const RULES = {
   takesWhatMustStay(deletion) {
     for (const { entry } of deletion.taken) {
       const why = whyItMustStay(deletion, entry);
@@ -113,7 +116,7 @@ const RULES: Record<string, (deletion: Deletion) => Obstacle | undefined> = {
     const [first] = needsFrom(deletion, 'going');
     return first && { pending: `it waits until ${nameOf(first.from)} is gone, which ${first.why}`, cause: first.from };
   },
-};
+} satisfies Record<string, (deletion: Deletion) => Obstacle | undefined>;
 
 const USERS_OF_DATA: Record<string, string[]> = {
   PersistentVolumeClaim: ['Pod', 'Deployment.apps', 'StatefulSet.apps'],
@@ -123,6 +126,7 @@ const USERS_OF_DATA: Record<string, string[]> = {
 /** The first rule that applies decides. */
 export function obstacleTo(deletion: Deletion): Obstacle | undefined {
   if (deletion.scene.gaps.length === 0 && isLoose(deletion.scene, deletion.root)) return undefined;
+  if (deletion.isTransient) return RULES.takesWhatMustStay(deletion);
   for (const rule of Object.values(RULES)) {
     const obstacle = rule(deletion);
     if (obstacle) return obstacle;

@@ -12,9 +12,10 @@ export async function clearHooks(
 ): Promise<string | undefined> {
   const claimed = new Set((keys.length > 0 ? await step.claims(keys) : []).map(({ key }) => key));
   const unclaimed = keys.filter((key) => !claimed.has(key));
+  const context = { claims: (each: string[]) => step.claims(each), signal: step.signal };
   for (const { ref, resource, live } of await findPresent(connection, unclaimed, step.signal)) {
     if (!ownFields(live.metadata, HOOK_MANAGER)) continue;
-    const fate = await deleteHook(connection, resource, ref, live.metadata.uid, step.signal);
+    const fate = await deleteHook(connection, resource, ref, live.metadata.uid, context);
     if (typeof fate === 'object') return `${objectName(ref)}: ${fate.pending}`;
   }
   return undefined;

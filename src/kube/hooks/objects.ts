@@ -1,13 +1,24 @@
 import { randomInt } from 'node:crypto';
-import { valueAt } from '../../model/core/index.js';
+import { PermanentError, valueAt } from '../../model/core/index.js';
 import type { Connection, Place } from '../api/connection.js';
 import type { Resource } from '../api/discovery.js';
 import { ignoring } from '../api/errors.js';
 import { lossOf } from '../delete/data-loss.js';
+import { type GateContext, passGate } from '../delete/gate.js';
 import { whyKept } from '../delete/keep.js';
 import { whyStillThere } from '../delete/terminating.js';
+import { dataAmong } from '../graph/data.js';
 import { runsToCompletion } from '../jobs/outcome.js';
-import { HOOK_MANAGER, type KubeObject, type LiveObject, ownFields, refOf } from '../objects/object.js';
+import { isCustomResource } from '../objects/kinds.js';
+import {
+  HOOK_MANAGER,
+  type KubeObject,
+  type LiveObject,
+  type ObjectRef,
+  objectName,
+  ownFields,
+  refOf,
+} from '../objects/object.js';
 import { asSent, type Endpoint, send } from '../write/send.js';
 import { hookOf } from './annotations.js';
 
@@ -39,27 +50,55 @@ export function isSpared({ apiVersion, kind, metadata }: LiveObject): boolean {
   return !runsToCompletion(ref) && (lossOf(ref) ?? whyKept(ref, metadata)) !== undefined;
 }
 
+/** The hooks of one phase follow each other closely, so they share their lists. */
+const SHARED_MS = 1000;
+
+type Fate = 'gone' | 'spared' | { pending: string };
+
+/** `isNew`: the phase that is under way has made the object. */
+type Context = Required<Pick<GateContext, 'claims' | 'signal'>> & { isNew?: boolean };
+
+/** A hook is spared, too, for data or anything else that it would take along and that has to stay. */
+async function askGate(
+  connection: Connection,
+  ref: ObjectRef,
+  uid: string,
+  context: Context,
+): Promise<Fate | undefined> {
+  const makesMore = isCustomResource(ref) || ref.kind === 'StatefulSet';
+  // Most hooks last for seconds and own only Pods. Reading the cluster for each would slow every install.
+  if (context.isNew && !makesMore) return undefined;
+  const since = makesMore ? undefined : Date.now() - SHARED_MS;
+  const passage = await passGate(connection, ref, uid, { ...context, since, isTransient: true });
+  if ('pending' in passage) return passage;
+  if (!runsToCompletion(ref)) return 'held' in passage || dataAmong(passage.taken).length > 0 ? 'spared' : undefined;
+  if ('held' in passage) throw new PermanentError(`the hook ${objectName(ref)} has to go, but ${passage.held}`);
+  return undefined;
+}
+
 /**
  * Deletes the hook object with this uid, unless it is spared. Returns `gone`, `spared`, or what the deletion waits for.
  */
 export async function deleteHook(
   connection: Connection,
   resource: Resource,
-  place: Place,
+  ref: ObjectRef,
   uid: string,
-  signal: AbortSignal,
-): Promise<'gone' | 'spared' | { pending: string }> {
+  context: Context,
+): Promise<Fate> {
+  const { signal } = context;
   const read = async (): Promise<LiveObject | undefined> => {
-    const live = await connection.get(resource, place, { signal });
+    const live = await connection.get(resource, ref, { signal });
     return live?.metadata.uid === uid ? live : undefined;
   };
   let live = await read();
   if (live && !live.metadata.deletionTimestamp) {
-    if (isSpared(live)) return 'spared';
+    const obstacle = isSpared(live) ? 'spared' : await askGate(connection, ref, uid, context);
+    if (obstacle) return obstacle;
     // A Job that still runs must stay until its Pods have stopped, or its successor would run beside them.
     const isRunning = live.kind === 'Job' && Boolean(valueAt(live, ['status', 'active']));
     const options = { preconditions: { uid }, propagationPolicy: isRunning ? 'Foreground' : 'Background' } as const;
-    const isGone = await connection.delete(resource, place, options, signal).catch(ignoring(404, 409));
+    const isGone = await connection.delete(resource, ref, options, signal).catch(ignoring(404, 409));
     live = isGone ? undefined : await read();
   }
   return live ? { pending: whyStillThere(live) } : 'gone';

@@ -22,10 +22,12 @@ export interface HookStep {
 export class HookRecords {
   constructor(
     private readonly step: HookStep,
-    private readonly target: Target,
+    readonly target: Target,
     /** The path that the names of the objects begin with. */
     private readonly item: string,
   ) {}
+
+  readonly claims = (keys: string[]): Promise<Claim[]> => this.step.claims(keys);
 
   /** Whether a hook may take the place of this object: it was a hook too, or is the installation's, or `--adopt` was given. */
   async mayUse(ref: Omit<ObjectRef, 'cluster'>, live: LiveObject): Promise<boolean> {

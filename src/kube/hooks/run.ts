@@ -170,9 +170,15 @@ class HookRunner {
   }
 
   async #delete(resource: Resource, ref: Ref, uid: string): ReturnType<typeof deleteHook> {
-    if (await this.run.records.isOrdinary(ref)) return 'spared';
-    const fate = await deleteHook(this.run.connection, resource, ref, uid, this.run.signal);
-    if (fate === 'gone') await this.run.records.drop(ref);
+    const { connection, records, signal } = this.run;
+    if (await records.isOrdinary(ref)) return 'spared';
+    const context = {
+      claims: records.claims,
+      signal,
+      isNew: Object.values(this.#progress).some((each) => each.uid === uid),
+    };
+    const fate = await deleteHook(connection, resource, { ...ref, cluster: records.target.cluster }, uid, context);
+    if (fate === 'gone') await records.drop(ref);
     return fate;
   }
 

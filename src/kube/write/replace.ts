@@ -4,7 +4,7 @@ import { hasCode, ignoring } from '../api/errors.js';
 import { abortable } from '../api/shared-call.js';
 import { type CascadeOptions, checkCascade } from '../delete/cascade.js';
 import { lossOf } from '../delete/data-loss.js';
-import { surveySince } from '../delete/gate.js';
+import { passGate, surveySince } from '../delete/gate.js';
 import { childrenOf, propagationFor } from '../delete/propagation.js';
 import { withoutDuplicates } from '../fields/lenient.js';
 import { dataOwnedBy } from '../graph/data.js';
@@ -41,9 +41,12 @@ export async function checkReplacementCascade(
   connection: Connection,
   ref: ObjectRef,
   live: LiveObject,
-  options: CascadeOptions,
+  options: CascadeOptions & { since?: number },
 ): Promise<void> {
-  const obstacle = await checkCascade(connection, ref, live, options);
+  // A StatefulSet is replaced without what it owns.
+  if (kindName(ref) === 'StatefulSet.apps') return;
+  const passage = await passGate(connection, ref, live.metadata.uid, { ...options, isTransient: true });
+  const obstacle = 'taken' in passage ? await checkCascade(connection, ref, live, options) : passage;
   if (!obstacle) return;
   if ('pending' in obstacle) throw new Error(`it cannot be replaced yet: ${obstacle.pending}`);
   throw new PermanentError(`it cannot be replaced: ${obstacle.held}`);

@@ -20,7 +20,8 @@ export function forecastBases(bases: ThingRecord[], context: ForecastContext): P
   return pLimit(8).map(bases, async (base): Promise<Forecast> => {
     const { key, name } = base;
     const handle = handleOf(base);
-    const keys = handle.crds?.policy === 'skip' ? [] : (handle.crds?.keys ?? []);
+    const likely = (handle.crds?.likely ?? []).filter((crd) => !isInAnotherFolder(crd, [], context));
+    const keys = handle.crds?.policy === 'skip' ? [] : [...(handle.crds?.keys ?? []), ...likely];
     if (keys.length === 0 && !handle.createdNamespace && !handle.namespaceUid) return { key, risks: [] };
     const site = await siteOf(base.facts as ReleaseFacts, signal);
     const claimed = new Set((await claims(keys)).map((claim) => claim.key));
@@ -32,6 +33,7 @@ export function forecastBases(bases: ThingRecord[], context: ForecastContext): P
     );
     const leaves = crds.map(({ live, ...crd }) => {
       const left = leftoverOf({ ...crd, object: live }, site.spec.context, `it is in the crds/ folder of ${name}`);
+      if (likely.includes(crd.key)) return { item: left.item, reason: `it may be from a subchart of ${name}` };
       return isInAnotherFolder(crd.key, bases, context) ? { item: left.item, reason: left.reason } : left;
     });
     // The Namespace waits with the retired data in it.

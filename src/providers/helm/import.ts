@@ -13,7 +13,7 @@ import {
 } from '../../kube/index.js';
 import { at, catching, groupBy, type JsonObject } from '../../model/core/index.js';
 import { type ExpandContext, type Expansion, escapePlaceholders, type Thing } from '../../model/input/index.js';
-import { crdHandleOf } from './members/crds.js';
+import { crdHandleOf, crdsInstalledAt } from './members/crds.js';
 import { declareIn } from './members/declare.js';
 import { installedIn } from './members/edges.js';
 import { exists, type HelmRevision, isPending, readContent, readHelmHistory } from './record/history.js';
@@ -98,10 +98,13 @@ async function headOf(
     site,
     files.flatMap(({ data = '' }) => objectsOf(Buffer.from(data, 'base64').toString())),
   );
+  const installed = chart.metadata.dependencies ? await crdsInstalledAt(site, info.first_deployed ?? '') : [];
+  const likely = installed.filter((each) => !crds.some(({ key }) => key === each));
   const handle: ReleaseHandle = {
     revision: latest.number,
     imported: info.first_deployed ?? '',
     ...(crds.length > 0 && { crds: crdHandleOf(spec, crds) }),
+    ...(likely.length > 0 && { crds: { ...crdHandleOf(spec, crds), likely } }),
   };
   const versions = { chart: String(chart.metadata.name), version: String(chart.metadata.version) };
   const facts: ReleaseFacts = { ...site.spec, ...versions, digest: digestOf(spec), viaDefault: true };

@@ -141,7 +141,13 @@ export type ReleaseHandle = {
   /** When the release was first installed, if `coppice import` took it over. */
   imported?: string;
   /** What the chart has in `crds/`, as object keys and kind keys, and the policy that was last applied to it. */
-  crds?: { policy: string; keys: string[]; kinds: string[] };
+  crds?: {
+    policy: string;
+    keys: string[];
+    kinds: string[];
+    /** Of an imported release: the keys of the CRDs that may be from its subcharts. No purge deletes them. */
+    likely?: string[];
+  };
   hooks?: RevisionHooks;
   /** The run and the revision for which the base last had the run plan again. */
   replanned?: string;

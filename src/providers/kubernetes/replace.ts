@@ -39,7 +39,11 @@ export async function beginReplacement(
       'it has to be replaced, and the plan could not count that for --max-deletions. Name it with --replace',
     );
   }
-  await checkReplacementCascade(connection, ref, live, { claims: (keys) => step.claims(keys), signal });
+  await checkReplacementCascade(connection, ref, live, {
+    claims: (keys) => step.claims(keys),
+    signal,
+    since: step.since,
+  });
   // The next poll reads the object again, and goes on.
   if (await annotateBeforeDelete(connection, { resource, live }, signal)) return;
   await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });

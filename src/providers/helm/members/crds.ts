@@ -4,6 +4,8 @@ import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import {
   asSent,
+  builtIn,
+  crdKey,
   definedBy,
   diffObjects,
   findPresent,
@@ -16,6 +18,7 @@ import {
   locate,
   ONLY_IF_ABSENT,
   objectName,
+  RELEASE_NAME,
   send,
   whyNotReady,
   whyNotServed,
@@ -67,6 +70,23 @@ export const crdHandleOf = (spec: ReleaseSpec, crds: InputObject[]): NonNullable
   kinds: crds.filter(({ ref }) => isCrd(ref)).map(({ object }) => kindKey(spec.cluster, definedBy(object))),
 });
 
+/** Helm waits this long for the CRDs of `crds/` before it installs the rest. */
+const HELM_WAITS_MS = 60_000;
+const CLOCK_SKEW_MS = 10_000;
+
+/** The keys of the CRDs that Helm made from some `crds/` folder just before this time. Nothing on them says whose. */
+export async function crdsInstalledAt({ spec, connection, signal }: Site, time: string): Promise<string[]> {
+  const resource = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+  const all = await connection.list(resource, { metadataOnly: true, signal }).catch(ignoring(403));
+  return (all ?? []).flatMap(({ metadata: { name, annotations, managedFields, creationTimestamp } }) => {
+    const lead = Date.parse(time) - Date.parse(String(creationTimestamp));
+    const isFromFolder = !annotations?.[RELEASE_NAME] && managedFields?.some(({ manager }) => manager === HELM_MANAGER);
+    return isFromFolder && lead > -CLOCK_SKEW_MS && lead < HELM_WAITS_MS + CLOCK_SKEW_MS
+      ? crdKey(spec.cluster, name)
+      : [];
+  });
+}
+
 type CrdChange = ContentChange & { crd: InputObject };
 
 /** What the release's `crds` setting does with each CRD. `claims` are those of all other items and installations. */
@@ -102,7 +122,7 @@ export async function areCrdsSettled(
   { crds }: ReleaseHandle,
 ): Promise<boolean> {
   if (!(await hasCrds(spec))) return true;
-  if (crds?.policy !== policyOf(spec)) return false;
+  if (crds?.policy !== policyOf(spec) || crds.likely) return false;
   return (
     crds.policy === 'skip' ||
     (await findPresent(connection, crds.keys, signal, true)).length === new Set(crds.keys).size
