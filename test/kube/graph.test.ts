@@ -71,6 +71,14 @@ describe('the controller of a foreign object with a finalizer is held', () => {
   const crd = released(o.crd('shop.test', 'Widget', 'widgets'), 'mine');
   const inRelease = (objects, release) => objects.map((each) => released(each, release));
   const cloud = finalized(lb, 'cloud-controller-manager', 'service.kubernetes.io/load-balancer-cleanup');
+  const writes = (manager, fields) => ({
+    manager,
+    fieldsV1: Object.fromEntries(fields.map((each) => [`f:${each}`, {}])),
+  });
+  const reported = (object, ...more) =>
+    withMetadata(object, { managedFields: [...object.metadata.managedFields, writes('alpha', ['status']), ...more] });
+  const siblings = ['alpha', 'beta'].flatMap((name) => workload(name, WIDGETS, { image: 'example.test/suite' }));
+  const made = reported(finalized(widget('w'), 'beta'), writes('beta', ['spec']));
   const copy = workload('b', WIDGETS, { image: 'example.test/a:2' });
 
   test.each([
@@ -108,6 +116,26 @@ describe('the controller of a foreign object with a finalizer is held', () => {
       [finalized(lb), ...workload('a', SERVICES), ...workload('b', managing('', 'services/status'))],
       'a',
       'a',
+    ],
+    [
+      'by the status, if a tool wrote the finalizer',
+      [reported(finalized(widget('w'), 'helm')), ...siblings],
+      'alpha',
+      'alpha',
+    ],
+    [
+      'and then no other program of its image',
+      [reported(finalized(widget('w'), 'helm')), ...siblings],
+      'alpha beta',
+      'alpha',
+    ],
+    ["by the status, if the object's maker wrote the finalizer", [made, ...siblings], 'alpha', 'alpha'],
+    ['as is that maker', [made, ...siblings], 'alpha beta', 'alpha beta'],
+    [
+      'not by the status, if another added the finalizer',
+      [reported(finalized(widget('w'), 'beta')), ...siblings],
+      'alpha beta',
+      'beta',
     ],
     ['not for a wildcard', [w, ...workload('a', ALL)], 'a', ''],
     ['not for a role that only scales', [w, ...workload('a', managing('*', '*/scale'))], 'a', ''],

@@ -113,6 +113,9 @@ function finalizerRisk(scene: Scene, entry: Entry, finalizer: string, { best, is
       reason: `its finalizer ${finalizer} needs ${names}, which has no ready Pod. Get that running first`,
       isCertain: true,
     };
+  const reporter = best.find(({ isReporter }) => isReporter);
+  if (reporter && !running.some(({ isReporter }) => isReporter))
+    return doubt(`may need ${nameOf(reporter.workload)}, which has no ready Pod. Get that running first`);
   if (running.some(({ mayWrite }) => mayWrite) || isBlind(scene)) return undefined;
   return doubt(`needs ${names}, whose account has no role to remove it. Check its bindings`);
 }

@@ -18,6 +18,8 @@ export interface Candidate {
   mayWrite: boolean;
   /** Its name is that of the field manager that wrote the finalizer, or like it. */
   isWriter: boolean;
+  /** The finalizer came with the object, as a request to its controller, and this workload writes its status. */
+  isReporter: boolean;
 }
 
 export interface Controllers {
@@ -41,7 +43,7 @@ export const isClouds = (finalizer: string): boolean => /^service\.(kubernetes|k
 
 const OUTSIDE = /(cloud|kube)-controller-manager$|^k3s$/;
 
-const WEIGHTS = { manager: 16, class: 16, role: 4, chart: 2, project: 2, commonName: 1, status: 1 };
+const WEIGHTS = { manager: 16, class: 16, role: 4, reporter: 4, chart: 2, project: 2, commonName: 1, status: 1 };
 
 /** Words that the names of unrelated controllers share. */
 const COMMON =
@@ -61,6 +63,16 @@ const writersOf = ({ managedFields = [] }: Metadata, finalizer: string): string[
         !isTool(manager) || (manager.endsWith('-controller') && isOnlyFinalizers(fieldsV1)),
     )
     .map(({ manager }) => manager.toLowerCase());
+
+/** The field managers of a custom resource's status, unless its finalizer was added later, by a controller for itself. */
+function reportersOf({ ref, object: { metadata } }: Entry, writers: string[]): string[] {
+  const writing = (field: string): string[] =>
+    (metadata.managedFields ?? [])
+      .filter(({ fieldsV1 }) => fieldsV1?.[field])
+      .map(({ manager }) => manager.toLowerCase());
+  const makers = writing('f:spec');
+  return isCustomResource(ref) && writers.every((writer) => makers.includes(writer)) ? writing('f:status') : [];
+}
 
 /** Whether a field manager is the workload's program: `cert-manager-orders` is that of `cert-manager-controller`. */
 export function isManagerOf(scene: Scene, workload: Entry, manager: string): 'exactly' | 'loosely' | undefined {
@@ -101,29 +113,40 @@ const namesInGrants = (scene: Scene): Set<string> =>
 export const controllersOf = remembered((scene, entry): Map<string, Controllers> => {
   const { ref, object } = entry;
   const found = foreignFinalizers(object.metadata).map((finalizer) => {
-    const [writers, itsClass] = [writersOf(object.metadata, finalizer), classOf(scene, entry)];
+    const writers = writersOf(object.metadata, finalizer);
+    const clues = { finalizer, writers, reporters: reportersOf(entry, writers), itsClass: classOf(scene, entry) };
     const name = scene.derive(namesInGrants).has(ref.name) ? ref.name : '';
-    const id = [kindName(ref), ref.namespace, name, finalizer, writers, itsClass.name, driversOf(scene, entry)];
-    const chosen = cached(scene.derive(answers), id.join(' '), () =>
-      choose(scene, entry, finalizer, writers, itsClass),
-    );
-    return [finalizer, chosen] as const;
+    const { reporters, itsClass } = clues;
+    const id = [
+      kindName(ref),
+      ref.namespace,
+      name,
+      finalizer,
+      writers,
+      reporters,
+      itsClass.name,
+      driversOf(scene, entry),
+    ];
+    return [finalizer, cached(scene.derive(answers), id.join(' '), () => choose(scene, entry, clues))] as const;
   });
   return new Map(found);
 });
 
-function choose(
-  scene: Scene,
-  entry: Entry,
-  finalizer: string,
-  writers: string[],
-  itsClass: ReturnType<typeof classOf>,
-): Controllers {
+/** What an object says about the controller of one of its finalizers. */
+interface Clues {
+  finalizer: string;
+  writers: string[];
+  reporters: string[];
+  itsClass: ReturnType<typeof classOf>;
+}
+
+function choose(scene: Scene, entry: Entry, clues: Clues): Controllers {
+  const { finalizer, writers } = clues;
   // The sidecars of all storage drivers are the same programs, so only the volume's own driver is in question.
   const drivers = /^external-(provisioner|attacher)/.test(finalizer) ? driversOf(scene, entry) : [];
   const workloads =
     drivers.length > 0 ? drivers.flatMap((name) => workloadsOfDriver(scene, name)) : scene.derive(standingWorkloads);
-  const all = workloads.flatMap((workload) => weigh(scene, workload, entry, finalizer, writers, itsClass) ?? []);
+  const all = workloads.flatMap((workload) => weigh(scene, workload, entry, clues) ?? []);
   // A name alone may be chance, so it counts only if no workload that may write the object has evidence too.
   const able = all.filter(({ mayWrite, score }) => mayWrite && score >= WEIGHTS.role);
   const pool = able.length > 0 ? able : all;
@@ -135,7 +158,7 @@ function choose(
   const kin = new Set(pool.filter(({ score }) => score === top).flatMap(kinOf));
   const isClose = (each: Candidate): boolean =>
     top - each.score <= WEIGHTS.chart && kinOf(each).some((id) => kin.has(id));
-  const best = pool.filter((each) => each.score === top || isClose(each));
+  const best = pool.filter((each) => each.score === top || isClose(each) || each.isReporter);
   const isOutside = writers.some((writer) => OUTSIDE.test(writer)) && !isCustomResource(entry.ref);
   const isWeak = top < WEIGHTS.role || (isOutside && !best.some(({ isWriter }) => isWriter));
   return { best, doubtful: isConclusive ? [] : able.filter((each) => !best.includes(each)), isWeak };
@@ -145,9 +168,7 @@ function weigh(
   scene: Scene,
   workload: Entry,
   entry: Entry,
-  finalizer: string,
-  writers: string[],
-  itsClass: ReturnType<typeof classOf>,
+  { finalizer, writers, reporters, itsClass }: Clues,
 ): Candidate | undefined {
   if (workload === entry) return undefined;
   const grants = writeGrantsOf(scene, workload).filter((grant) => covers(grant, entry));
@@ -165,11 +186,15 @@ function weigh(
   const isOfProject = mayWrite && names.some((name) => wordsOf(name).some((word) => project.includes(word)));
   const definition = scene.get(crdKey(entry.ref.cluster, `${plural}.${group}`));
   const isTelling = writers.some((writer, index) => likeness[index] && wordsOf(writer).length > 0);
+  const isReporter =
+    grants.some(({ part }) => part !== 'status') &&
+    reporters.some((manager) => isManagerOf(scene, workload, manager) === 'exactly');
   const signs: [boolean, number, string][] = [
     [likeness.includes('exactly'), WEIGHTS.manager, 'it wrote the finalizer'],
     [mayWrite && isTelling && !likeness.includes('exactly'), WEIGHTS.role, 'its name is like that of the writer'],
     [itsClass.name !== '' && settings.has(itsClass.name), WEIGHTS.class, `it serves the class ${itsClass.name}`],
     [camePackagedWith(itsClass.definition), WEIGHTS.class, 'its chart has the class'],
+    [isReporter, WEIGHTS.reporter, 'it writes the status'],
     [grants.some(isSpecific), WEIGHTS.role, 'its role names this kind'],
     [camePackagedWith(definition), grants.some(isSpecific) ? WEIGHTS.chart : WEIGHTS.role, 'its chart has the CRD'],
     [isOfProject, WEIGHTS.project, 'its name is like that of the finalizer'],
@@ -183,5 +208,12 @@ function weigh(
   const shown = signs.filter(([applies]) => applies);
   if (shown.length === 0 && !mayWrite) return undefined;
   const score = shown.reduce((sum, [, weight]) => sum + weight, 0);
-  return { workload, score, mayWrite, isWriter: isTelling, evidence: shown[0]?.[2] ?? 'its role covers every kind' };
+  return {
+    workload,
+    score,
+    mayWrite,
+    isWriter: isTelling,
+    isReporter,
+    evidence: shown[0]?.[2] ?? 'its role covers every kind',
+  };
 }

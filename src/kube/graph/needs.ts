@@ -39,9 +39,10 @@ const backendsOf = (scene: Scene, from: Entry, caller: Entry): LiveNeed[] =>
     return alternatives.map((to): LiveNeed => ({ from, to, why, type: 'backend', holds: true, alternatives }));
   });
 
-/** A second copy of the same program lacks only the evidence of the chart. */
-const isAsGood = (scene: Scene, other: Candidate, workload: Entry, score: number): boolean =>
-  other.score >= score || profileOf(scene, other.workload).images.join() === profileOf(scene, workload).images.join();
+/** A second copy of the same program lacks only the evidence of the chart. Another program of its image writes no status. */
+const isAsGood = (scene: Scene, other: Candidate, { workload, score, isReporter }: Candidate): boolean =>
+  (other.isReporter || !isReporter) &&
+  (other.score >= score || profileOf(scene, other.workload).images.join() === profileOf(scene, workload).images.join());
 
 const referring = (scene: Scene, from: Entry, references: { target: ObjectRef; link: Link }[]): LiveNeed[] =>
   references.map(({ target, link }) => {
@@ -123,10 +124,9 @@ const RULES: Record<string, Rule> = {
   finalizers: (scene, from) =>
     (from.object.metadata.finalizers ? [...controllersOf(scene, from)] : []).flatMap(
       ([finalizer, { best, doubtful, isWeak }]) => {
-        return [...best, ...doubtful].map(({ workload, evidence, score }, index): LiveNeed => {
-          const alternatives = best
-            .filter((other) => isAsGood(scene, other, workload, score))
-            .map((other) => other.workload);
+        return [...best, ...doubtful].map((candidate, index): LiveNeed => {
+          const { workload, evidence } = candidate;
+          const alternatives = best.filter((other) => isAsGood(scene, other, candidate)).map((other) => other.workload);
           const why = `needs it to remove the finalizer ${finalizer}: ${evidence}`;
           return { from, to: workload, why, type: 'controller', holds: !isWeak && index < best.length, alternatives };
         });

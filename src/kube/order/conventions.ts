@@ -17,11 +17,13 @@ interface Mention {
   group: string;
   /** The field's own name says that it is a reference, so a target of any related kind will do. */
   isReference: boolean;
+  /** The field is an ordinary word, as in `spec.project`, and can mean only a kind of the object's own group. */
+  isBare?: boolean;
   isConsumed: boolean;
   why: string;
 }
 
-const SUFFIX = /(Key)?(Refs?|References?)$|Names?$|KeySelector$/;
+const SUFFIX = /(Key|Target)?(Refs?|References?)$|Names?$|KeySelector$/;
 const REFERENCE = /(Refs?|References?)$|^(refs?|dependsOn)$/;
 /** Below these fields, an object is written or acted on, or the text is another object's. */
 const NOT_CONSUMED =
@@ -75,6 +77,10 @@ function resolve(from: ObjectRef, mention: Mention, near: ObjectRef[]): { target
     const own = candidates.filter((other) => related.includes(other));
     return own.length > 0 ? own : candidates;
   };
+  const capital = stem.charAt(0).toUpperCase() + stem.slice(1);
+  const others = related.filter((other) => kindName(other) !== kindName(from) || other.name !== from.name);
+  const alike = others.filter((other) => stem && other.kind.endsWith(capital));
+  if (mention.isBare) return { targets: alike.filter((other) => other.group === from.group), isCertain: true };
   if (kind) {
     const targets = near.filter((other) => other.kind === kind && (!group || other.group === group));
     return { targets: best(targets), isCertain: true };
@@ -85,10 +91,8 @@ function resolve(from: ObjectRef, mention: Mention, near: ObjectRef[]): { target
     const targets = best(byName);
     return { targets, isCertain: mention.isReference || targets.every((other) => isTelling(from, other)) };
   }
-  const capital = stem.charAt(0).toUpperCase() + stem.slice(1);
-  const alike = related.filter((other) => stem && other.kind.endsWith(capital));
-  const others = related.filter((other) => kindName(other) !== kindName(from) || other.name !== from.name);
-  return { targets: alike.length > 0 ? alike : mention.isReference ? others : [], isCertain: false };
+  if (alike.length > 0) return { targets: alike, isCertain: mention.isReference };
+  return { targets: mention.isReference ? others : [], isCertain: false };
 }
 
 /** Whether the kind's name, in a field's name, can hardly mean anything else. */
@@ -121,6 +125,8 @@ function mentionsIn(ref: ObjectRef, { metadata, status: _, apiVersion, kind, ...
   return found;
 }
 
+const singularOf = (word: string): string => word.replace(/ies$/, 'y').replace(/(?<=ss)es$|(?<![su])s$/, '');
+
 function mentionAt(
   from: ObjectRef,
   value: Json | undefined,
@@ -132,10 +138,13 @@ function mentionAt(
   if (typeof name !== 'string' || name === '' || name.length > 253) return undefined;
   const holder = isJsonObject(value) ? value : {};
   const isReference = REFERENCE.test(field);
-  const stem = field.replace(SUFFIX, '').replace(/(ecret|onfigMap)s$/, '$1');
-  // A bare word, as in `role: admin`, names an object only if the word is unmistakably a kind.
-  if (typeof value === 'string' && stem === field && !isReference && !/(secret|configMap|class|account)$/i.test(field))
-    return undefined;
+  // An entry with more than a name, as of `volumes`, defines something and does not refer to it.
+  const isOnlyName = isJsonObject(value) && Object.keys(value).every((key) => key === 'name' || key === 'namespace');
+  const word = field.replace(SUFFIX, '');
+  const stem = isOnlyName || /(ecret|onfigMap)s$/.test(word) ? singularOf(word) : word;
+  const isBare =
+    typeof value === 'string' && stem === field && !isReference && !/(secret|configMap|class|account)$/i.test(field);
+  if (isBare && !path.endsWith(`spec.${field}`)) return undefined;
   const given = kindIn(holder);
   const usual = field === 'dependsOn' ? from.kind : from.group === GATEWAY_API ? USUAL_KINDS[stem] : '';
   return {
@@ -145,6 +154,7 @@ function mentionAt(
     kind: given.kind || usual || '',
     group: given.group === 'core' ? '' : given.group,
     isReference,
+    isBare,
     isConsumed: isConsumed && holder.optional !== true,
     why: `names it in ${path}`,
   };
