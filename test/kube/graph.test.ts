@@ -145,6 +145,11 @@ describe('the controller of a foreign object with a finalizer is held', () => {
     ['as is the only binding of one that stays', [w, ...workload('a', WIDGETS)], 'a-binding', 'a-binding'],
     ['but no binding of one with nothing to do', workload('a', WIDGETS), 'a-binding', ''],
   ])('%s', (_, objects, orphans, held) => expect(world(objects, orphans).held).toBe(held));
+
+  test('and the reason for its account names that object', () => {
+    const { reasons } = world([w, ...workload('a', WIDGETS), o.account('a')], 'a');
+    expect(reasons[1]).toMatch(/ServiceAccount\)\. Deployment\/ns\/a is held: the live Widget\/ns\/w needs it/);
+  });
 });
 
 describe('order', () => {

@@ -9,12 +9,12 @@ import { lossOf } from '../delete/data-loss.js';
 import { knowledgeOf, surveySince } from '../delete/gate.js';
 import { whyKept } from '../delete/keep.js';
 import { markerOf } from '../delete/markers.js';
-import { type Entry, Scene, stubOf } from '../live/scene.js';
+import { type Entry, nameOf, Scene, stubOf } from '../live/scene.js';
 import { isContainer } from '../objects/kinds.js';
 import { type KubeObject, type Metadata, type ObjectRef, objectKey } from '../objects/object.js';
 import { dataLostBy, leftBy, mayHaveConsequences, notesOn, risksOf } from './consequences.js';
 import { dataOf } from './data.js';
-import type { Knowledge } from './fates.js';
+import { type Knowledge, lineageOf } from './fates.js';
 import { deletionOf, isLoose, keysConcerned, obstacleTo } from './holds.js';
 import { orderByMarkers } from './markers.js';
 import { hintsFor, removersIn } from './order.js';
@@ -175,11 +175,18 @@ async function predictHolds(
 export function findHolds(scene: Scene, roots: Entry[], known: Knowledge, held: Map<string, string>): void {
   const obstacleOf = (root: Entry): ReturnType<typeof obstacleTo> =>
     obstacleTo(deletionOf(scene, root, known, { templatesOnly: true }));
+  // A release shows the reason of only one member, so each reason leads to the first cause.
+  const firstCauses = new Map<string, string>();
+  const hold = (root: Entry, reason: string, cause?: Entry): void => {
+    const first = cause && lineageOf(scene, cause).flatMap(({ key }) => firstCauses.get(key) ?? [])[0];
+    firstCauses.set(root.key, first ?? `${nameOf(root)} is held: ${reason}`);
+    held.set(root.key, first ? `${reason}. ${first}` : reason);
+  };
   for (let open = roots, before = -1; held.size > before; ) {
     before = held.size;
     open = open.filter((root) => {
       const obstacle = root.object.metadata.deletionTimestamp ? undefined : obstacleOf(root);
-      if (obstacle && 'held' in obstacle) held.set(root.key, obstacle.held);
+      if (obstacle && 'held' in obstacle) hold(root, obstacle.held, obstacle.cause);
       return !held.has(root.key) && !isLoose(scene, root);
     });
   }
