@@ -276,6 +276,10 @@ flowchart LR
     expect(screen(renderList([{ installation: 'shop', items: 12, state: 'stuck', updatedAt: at }]))).toBe(`
 NAME  ITEMS  STATE  UPDATED
 shop  12     stuck  2026-01-02T03:04:05Z`);
+    const retirement = { items: ['a'], details: { retired: [{ item: 'a' }] }, reason: 'a will be deleted' };
+    expect(screen(renderHistory([{ seq: 1, at, type: 'items.retired', ...retirement }]))).toMatch(
+      /retired +a will be deleted$/m,
+    );
     expect(
       screen(renderHistory([{ seq: 1, at, type: 'skip', items: ['a'], sender: 'ops', reason: 'by\nhand' }])),
     ).toBe(`

@@ -74,6 +74,8 @@ export function renderHistory(events: HistoryEntry[]): Line[] {
 }
 
 function describeEvent({ items = [], details = {}, sender, reason }: HistoryEntry): string {
+  // The reason of a retirement or a reminder has its items and their date already.
+  if (details.retired && reason) return reason;
   const facts = Object.entries(details)
     .filter(([, value]) => value !== 0)
     .map(([name, value]) => `${name}: ${asText(value)}`);
