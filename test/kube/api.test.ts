@@ -166,6 +166,16 @@ test('a cluster in use is confirmed again before its trust runs out, and a chang
   expect(identity.stillTrusts('second')).toBe(false);
 });
 
+test.each([
+  ['as it was last stored', {}, 'gone'],
+  ['as terminating', { deletionTimestamp: 'now' }, { pending: expect.stringContaining('terminating') }],
+])('a deletion that is answered with the object %s', async (_, more, expected) => {
+  const metadata = { name: 'a', namespace: 'default', uid: 'u', resourceVersion: '1', ...more };
+  answer = () => [200, { apiVersion: 'v1', kind: 'ConfigMap', metadata }];
+  const result = await remove(await recorded());
+  expect({ result }).toMatchObject({ result: expected });
+});
+
 test('a busy server is asked again after Retry-After', async () => {
   const times = [];
   answer = () => (times.push(performance.now()) === 1 ? [429, {}, { 'retry-after': '1' }] : DELETED);

@@ -6,12 +6,13 @@ import {
   isPermanent,
   type Json,
   PermanentError,
+  reach,
   stringsIn,
   wasInterrupted,
 } from '../../model/core/index.js';
 import { durationMs, substituteImports } from '../../model/input/index.js';
 import { withFound } from '../../model/ownership/index.js';
-import { hasStep, sparesData } from '../../model/plan/index.js';
+import { hasFirstDeletions, hasStep, sparesData } from '../../model/plan/index.js';
 import type { StoredPlan } from '../../model/run/index.js';
 import type { Provider } from '../../providers/contract/index.js';
 import { isObservable, ProviderError, type Step } from '../../providers/contract/index.js';
@@ -111,6 +112,7 @@ export async function attempt(
       isRollback: plan.report.rollback !== undefined,
       wait: !plan.options.noWait && !(memberOf && state === 'applying'),
       isAwaited: () => isAwaited(plan, of.node),
+      followsChange: () => waits.scope.pass > 1 || followsChange(plan, of.node),
       adopt: of.adopt,
       adoptRequested: plan.options.adopt,
       dirty: of.before !== undefined && of.before.state !== 'ready',
@@ -168,6 +170,12 @@ function isAwaited({ graphs }: StoredPlan, node: number): boolean {
     for (const further of step.next) behind.add(further);
   }
   return graphs.delete.some(hasStep);
+}
+
+function followsChange({ graphs }: StoredPlan, node: number): boolean {
+  const graph = graphs.apply.map(({ next }) => next);
+  const afterSteps = graphs.apply.flatMap((each) => (hasStep(each) ? each.next : []));
+  return hasFirstDeletions(graphs.delete) || reach(graph, afterSteps).includes(node);
 }
 
 /** A provider that cannot observe is polled by acting again, which can start a workflow, so its polls slow down further. */

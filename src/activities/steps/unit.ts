@@ -138,4 +138,4 @@ export function unitAccess(
   };
 }
 
-const AT_ONCE = 16;
+const AT_ONCE = 32;

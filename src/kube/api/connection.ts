@@ -1,6 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { JsonObject } from '../../model/core/index.js';
-import { FIELD_MANAGER, type KubeObject, type LiveObject } from '../objects/object.js';
+import { FIELD_MANAGER, type KubeObject, type LiveObject, type Metadata } from '../objects/object.js';
 import { whyMalformed } from '../objects/secrets.js';
 import { apiPath, Discovery, type Resource } from './discovery.js';
 import { ApiError, hasCode, isAbsence } from './errors.js';
@@ -128,10 +128,13 @@ export class Connection {
    */
   async delete(resource: Resource, place: Place, options: DeleteOptions, signal?: AbortSignal): Promise<boolean> {
     const path = objectPath(resource, place);
-    type Answer = { kind: string; status?: unknown; details?: { uid?: string } };
+    type Answer = { kind: string; status?: unknown; details?: { uid?: string }; metadata?: Partial<Metadata> };
     const answer = await this.#request<Answer>({ method: 'DELETE', path, body: options, signal });
-    // If a finalizer or grace period delays the deletion, the server answers with the object instead of a Status.
-    return answer.kind === 'Status' && answer.status === 'Success' && answer.details?.uid === options.preconditions.uid;
+    const { uid } = options.preconditions;
+    if (answer.kind === 'Status') return answer.status === 'Success' && answer.details?.uid === uid;
+    // If a finalizer or grace period delays the deletion, the answer is the terminating object. For a Service or a
+    // ServiceAccount it is always the object. Only the core group is trusted with that, since no other server serves it.
+    return resource.group === '' && answer.metadata?.uid === uid && !answer.metadata.deletionTimestamp;
   }
 
   async #listPages(resource: Resource, options: ListOptions): Promise<ListResult> {

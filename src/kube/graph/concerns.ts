@@ -40,7 +40,7 @@ export interface Want {
   isWhole: boolean;
   /** It is read on the off chance, so a failure is only a gap, and a step may use a list that is some seconds old. */
   isBroad?: boolean;
-  /** If the cluster has many of these, the list is given up for `instead`. */
+  /** If the cluster has many of these, and the first refer to no Namespace, the list is given up for `instead`. */
   instead?: Want;
 }
 

@@ -9,9 +9,10 @@ import { servedKinds } from '../live/kinds.js';
 import { type Entry, entryOf, type Gap, Scene } from '../live/scene.js';
 import { isCustomResource } from '../objects/kinds.js';
 import { kindName } from '../objects/object.js';
+import { namesNamespace } from '../order/conventions.js';
 import { type Concern, concernsOfPlace, furtherConcerns, isWorthReading, type Want, wantsOf } from './concerns.js';
 
-const AT_ONCE = 48;
+const AT_ONCE = 64;
 /** A kind with more objects than this counts as large. */
 const FEW = 500;
 const PAGE_SIZE = 5000;
@@ -140,7 +141,8 @@ export class Survey {
     });
   }
 
-  async #request({ resource, namespace, name, isWhole, isBroad, instead }: Want): Promise<Listing> {
+  async #request(want: Want): Promise<Listing> {
+    const { resource, namespace, name, isWhole, isBroad, instead } = want;
     // Someone else's broken API or conversion webhook must not stop every deletion in the cluster.
     const mayFail = this.options.isPlan || (isBroad && isCustomResource(resource));
     const options = {
@@ -159,8 +161,10 @@ export class Survey {
       const objects = await list().catch((error: unknown) =>
         hasCode(error, 500, 502, 503) ? list() : Promise.reject(error),
       );
-      if (instead && objects.length >= FEW) return { entries: [], isPartial: true };
-      return { entries: objects.map((object) => entryOf(this.cluster, resource, object)) };
+      const entries = objects.map((object) => entryOf(this.cluster, resource, object));
+      if (!instead || entries.length < FEW) return { entries };
+      if (entries.some(namesNamespace)) return await this.#request({ ...want, instead: undefined });
+      return { entries: [], isPartial: true };
     } catch (error) {
       if (hasCode(error, 404) && isCustomResource(resource)) return { entries: [] };
       const gap = { kind: kindName(resource), namespace, reason: (error as Error).message };

@@ -45,6 +45,10 @@ export function projectOf(group: string): string {
 const isRelated = (a: GroupKind, b: GroupKind): boolean =>
   isCustomResource(b) && projectOf(a.group) === projectOf(b.group);
 
+/** Whether a custom resource names the Namespace of something that it refers to. */
+export const namesNamespace = ({ ref, object }: Pick<InputObject, 'ref' | 'object'>): boolean =>
+  mentionsIn(ref, object).some(({ namespace }) => namespace);
+
 /** Returns what a custom resource names by convention. `named` gives the objects of the cluster that have a name. */
 export function conventionsOf(
   { ref, object }: Pick<InputObject, 'ref' | 'object'>,

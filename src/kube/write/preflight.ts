@@ -36,7 +36,7 @@ type Apply = ObjectApply;
 /** `isUnread`: it is the read of the object that the server has refused. */
 type Verdict = Omit<ObjectPreflight, 'key' | 'deleteFirst'> & { isUnread?: true };
 
-const CONCURRENCY = 16;
+const CONCURRENCY = 32;
 const TIMEOUT_MS = 30_000;
 /** How many new objects of each kind are checked when nobody reads the plan. */
 const SAMPLE_SIZE = 25;

@@ -34,6 +34,8 @@ export interface StepOptions {
   wait: boolean;
   /** Whether a later step of the run, an apply or a deletion, goes by this thing's being ready. */
   isAwaited?(): boolean;
+  /** Whether the run may have changed something before this apply. */
+  followsChange?(): boolean;
   /** Another item imports from this item's output. */
   exported: boolean;
   /** A finalizer that a person has asked to remove, with `resume`. */

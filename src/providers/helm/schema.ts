@@ -172,4 +172,11 @@ export const essenceOf = ({ chartFiles, origin, values, setIntegers, postRendere
   ...(postRenderer && { postRenderer }),
 });
 
-export const digestOf = (spec: ReleaseSpec): string => hashOf(essenceOf(spec));
+/** A chart can have many megabytes, and each step asks for its digest several times. */
+const digests = new WeakMap<ReleaseSpec, string>();
+
+export function digestOf(spec: ReleaseSpec): string {
+  const digest = digests.get(spec) ?? hashOf(essenceOf(spec));
+  digests.set(spec, digest);
+  return digest;
+}

@@ -96,7 +96,8 @@ export async function planCrds(
   claims: Pick<Claim, 'key' | 'item' | 'installation'>[],
 ): Promise<CrdChange[]> {
   const policy = policyOf(spec);
-  const present = await findPresent(connection, policy === 'skip' ? [] : crds.map(({ key }) => key), signal);
+  const keys = policy === 'skip' ? [] : crds.map(({ key }) => key);
+  const present = await findPresent(connection, keys, signal, policy === 'create');
   return pLimit(AT_ONCE).map(crds, async (crd) => {
     const decided = (change: ContentChange['change'], why = ''): CrdChange => ({
       object: objectName(crd.ref),

@@ -74,7 +74,7 @@ export async function lookAt(
       await requireChartInScope(site, attempt);
       return unknown(observation, 'its imports are.');
     }
-    const rendering = await renderingFor(site, history, attempt, context.isRollback);
+    const rendering = await renderingFor(site, history, attempt, { isRollback: context.isRollback });
     const { content, revision } = rendering;
     const isSettled = attemptOf(resolved, history) !== undefined && (await areCrdsSettled(site, handleOf(base)));
     const crds = isSettled ? [] : await crdsOf(site, attempt);

@@ -37,6 +37,12 @@ export interface Rendering {
 /** What has been rendered and not yet written, so that a run uses the rendering of its plan. */
 const unwritten = new LRUCache<string, Content>({ maxSize: 64 * 1024 * 1024, ttl: 600_000, ttlAutopurge: true });
 
+/** How long the rendering of a chart that looks at the cluster stands. Helm itself takes as long to apply one. */
+const VIEW_MS = 10_000;
+
+/** `seesAsPlanned`: the run has changed nothing yet, so a chart would find the cluster as it did for the plan. */
+type Occasion = { isRollback: boolean; seesAsPlanned?: boolean };
+
 const keyOf = (spec: ReleaseSpec, version: number, isInstall: boolean): string =>
   `${releaseKey(spec)} ${digestOf(spec)} ${version} ${isInstall}`;
 
@@ -61,7 +67,7 @@ async function choose(
   site: Site<ReleaseSpec>,
   history: HelmRevision[],
   attempt: Attempt,
-  isRollback: boolean,
+  { isRollback, seesAsPlanned = false }: Occasion,
 ): Promise<Rendering> {
   const { spec } = site;
   const begun = attemptOf(spec, history);
@@ -75,7 +81,9 @@ async function choose(
   const source =
     (action === 'rollback' || isReturn) &&
     history.findLast((each) => (wasDeployed(each) || isRetired(each)) && isAttemptOf(each, digest));
-  const rendered = source ? await readContent(site, source) : await render(site, attempt, version, !deployed);
+  const rendered = source
+    ? await readContent(site, source)
+    : await render(site, attempt, version, !deployed, seesAsPlanned);
   const current = deployed && (await readContent(site, deployed));
   if (current && latest?.status === 'deployed' && isSame(rendered, current))
     return { content: current, action, revision: latest };
@@ -97,11 +105,15 @@ async function render(
   attempt: Attempt,
   version: number,
   isInstall: boolean,
+  seesAsPlanned: boolean,
 ): Promise<Content> {
   const key = keyOf(site.spec, version, isInstall);
-  const content = unwritten.get(key) ?? (await renderRelease(site, attempt, isInstall ? undefined : version - 1));
+  const looks = await looksAtCluster(site.spec);
+  const known = looks && !seesAsPlanned ? undefined : unwritten.get(key);
+  if (known) return known;
+  const content = await renderRelease(site, attempt, isInstall ? undefined : version - 1);
   const size = (content.manifest?.length ?? 0) + JSON.stringify(content.chart).length;
-  if (!(await looksAtCluster(site.spec))) unwritten.set(key, content, { size, noUpdateTTL: true });
+  unwritten.set(key, content, { size, ...(looks && { ttl: VIEW_MS }) });
   return content;
 }
 

@@ -25,7 +25,8 @@ export async function beginApply(step: Step<ReleaseSpec>): Promise<Applied> {
   await takeOn(work);
   const isSettled = attemptOf(spec, history) !== undefined && (await areCrdsSettled(work, handle));
   const hasNewCrds = !isSettled && (await applyCrds(work, step, handle));
-  const rendering = await renderingFor(work, history, step, step.isRollback);
+  const seesAsPlanned = !hasNewCrds && !step.dirty && step.followsChange?.() === false;
+  const rendering = await renderingFor(work, history, step, { isRollback: step.isRollback, seesAsPlanned });
   // The shape is taken first, since the new revision may push out those that it is compared with.
   const isAsPlanned =
     planned !== undefined &&
