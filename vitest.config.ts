@@ -6,8 +6,10 @@ const setupFiles = ['test/helpers/own-settings.ts', 'test/helpers/clean-up.ts'];
 
 export default defineConfig({
   test: {
-    // A test file keeps several servers busy, but also waits a lot: two at a time suit two cores.
-    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+    // A test file keeps several servers busy, but also waits a lot: three at a time keep two cores at work.
+    maxWorkers: Math.max(3, Math.floor(availableParallelism() * 0.75)),
+    // The servers are written in Go, and their data is thrown away.
+    env: { GOGC: '400', ETCD_UNSAFE_NO_FSYNC: 'true' },
     projects: [
       {
         test: {

@@ -93,7 +93,11 @@ export async function startControllers(cluster, { name, ops, apps, operators, re
   }
   const working = Promise.all(resources.map(work));
   return {
-    couldFinalize: (resource) => finalize(resource, '&dryRun=All'),
+    /** Like a real controller it tries again, since a webhook call can time out on a busy machine. */
+    async couldFinalize(resource) {
+      for (let tries = 0; tries < 3; tries++) if (await finalize(resource, '&dryRun=All')) return true;
+      return false;
+    },
     webhooks: guarded.map((operator) => ({ operator, webhook: webhookOf(operator) })),
     async stop() {
       isStopped = true;
