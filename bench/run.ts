@@ -17,7 +17,7 @@ import { tenObjects } from './ten-objects.js';
 
 const BENCHMARKS = {
   planner,
-  'prune-10000': pruneObjects(10_000, 1.3),
+  'prune-10000': pruneObjects(10_000, 1.6),
   'prune-1000': pruneObjects(1000, 1.7),
   'live-cluster': liveCluster,
   install: installObjects,

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { at, MultiMap, type Problem, type ThingRecord } from '../../model/core/index.js';
+import { at, cached, MultiMap, type Problem, type ThingRecord } from '../../model/core/index.js';
 import type { Planned } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { Subject } from '../../providers/contract/index.js';
@@ -8,10 +8,10 @@ import type { Runtime } from '../runtime.js';
 import type { NewGraph } from './declared.js';
 import { consult } from './expand.js';
 import { subjectFor } from './observe.js';
-import { declaredSecrets, maskDiff } from './secret-values.js';
+import { declaredSecrets, diffMasker } from './secret-values.js';
 import { specsOf } from './specs.js';
 
-const DIFFS_AT_ONCE = 16;
+const DIFFS_AT_ONCE = 32;
 
 /** The diffs of a plan's applies. A secret of any thing of the run, old or new, is masked in all of them. */
 export async function diffsOf(
@@ -40,6 +40,8 @@ export async function diffsOf(
       ...live,
     ]),
   ];
+  // The members of a release share its spec, which has the whole chart in it.
+  const maskers = new Map<ThingRecord | undefined, ReturnType<typeof diffMasker>>();
   const diffs = await pLimit(DIFFS_AT_ONCE).map(stepping, async (declared) => {
     const record = recorded.get(declared.item.key);
     const subject = subjectFor(declared, record);
@@ -50,7 +52,9 @@ export async function diffsOf(
       return [{ item: subject.name, diff: `${subject.name}: no diff, since it was applied with secrets\n` }];
     }
     const diff = await consult(problems, async () => declared.provider.diff?.(subject));
-    return diff ? [{ item: subject.name, diff: await maskDiff(runtime.store, diff, applied, secrets) }] : [];
+    if (!diff) return [];
+    const masker = cached(maskers, applied, () => diffMasker(runtime.store, applied, secrets));
+    return [{ item: subject.name, diff: (await masker)(diff) }];
   });
   return diffs.flat();
 }

@@ -54,20 +54,19 @@ export function declaredSecrets({ things }: Pick<NewGraph, 'things'>): string[] 
   return [...new Set([...lists].flat())];
 }
 
-/** Masks these secrets in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
-export async function maskDiff(
+/** Returns what masks these secrets in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
+export async function diffMasker(
   store: Store,
-  diff: string,
   record: ThingRecord | undefined,
   parameters: string[],
-): Promise<string> {
+): Promise<(diff: string) => string> {
   const blobs = await store.blobs.getAll<Json>(store.db, [record?.spec, record?.values]);
   const before = blobs.get(record?.spec ?? '') as StoredSpec | undefined;
   if (record && before && secretsUsedIn(before.spec).length > 0) {
-    return `${record.name}: no diff, since it would show the secrets of its last apply\n`;
+    return () => `${record.name}: no diff, since it would show the secrets of its last apply\n`;
   }
   const secrets = [...parameters, ...(before?.secrets ?? []), ...stringsIn(blobs.get(record?.values ?? ''))];
-  return secrets.length > 0 ? maskInDiff(diff, secrets) : diff;
+  return (diff) => (secrets.length > 0 ? maskInDiff(diff, secrets) : diff);
 }
 
 /** The start of a diff's line, up to its value: `key: `, `key=`, or a list's `- `. */

@@ -8,6 +8,7 @@ import {
   type Target,
 } from '../../kube/index.js';
 import type { Json, JsonObject } from '../../model/core/index.js';
+import { cached } from '../../model/core/index.js';
 import { deletionGroupsSchema, type FileBundle, fileBundleSchema, importsUsedIn } from '../../model/input/index.js';
 import { hashOf } from '../../support/index.js';
 
@@ -175,8 +176,4 @@ export const essenceOf = ({ chartFiles, origin, values, setIntegers, postRendere
 /** A chart can have many megabytes, and each step asks for its digest several times. */
 const digests = new WeakMap<ReleaseSpec, string>();
 
-export function digestOf(spec: ReleaseSpec): string {
-  const digest = digests.get(spec) ?? hashOf(essenceOf(spec));
-  digests.set(spec, digest);
-  return digest;
-}
+export const digestOf = (spec: ReleaseSpec): string => cached(digests, spec, () => hashOf(essenceOf(spec)));
