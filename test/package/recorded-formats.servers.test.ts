@@ -40,14 +40,14 @@ describe('the histories of format 1', () => {
   });
 });
 
-it('replays the histories of format 2', async () => {
-  const folder = packageFile('test/fixtures/format-2');
+it.for([2, 3])('replays the histories of format %i', async (format) => {
+  const folder = packageFile(`test/fixtures/format-${format}`);
   const files = readdirSync(folder).filter((file) => file.endsWith('.json'));
   expect(files).toEqual(expect.arrayContaining(['clean-1.json', 'resumed-1.json', 'continued-2.json']));
   expect(await replay(historiesIn(folder, files))).toStrictEqual(noErrors(files));
 });
 
-describe.for([1, 2])('the store of format %i', (format) => {
+describe.for([1, 2, 3])('the store of format %i', (format) => {
   const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
   const stored = { home, databaseUrl: '' };
   const world = createWorld();

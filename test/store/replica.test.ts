@@ -64,10 +64,10 @@ it('migrates a journal of an older format, and refuses one of a newer', async (c
   await expect(load(replica, { format: STORE_FORMAT + 1, isWhole: true, changes })).rejects.toThrow('Upgrade Coppice');
 });
 
-it('reads the recorded journal of format 2', async () => {
-  const changes = gunzipSync(readFileSync(packageFile('test/fixtures/format-2/journal.gz'))).toString();
+it.for([2, 3])('reads the recorded journal of format %i', async (format) => {
+  const changes = gunzipSync(readFileSync(packageFile(`test/fixtures/format-${format}/journal.gz`))).toString();
   const replica = await Replica.create();
-  await load(replica, { format: 2, isWhole: true, changes });
+  await load(replica, { format, isWhole: true, changes });
   const items = await replica.db.selectFrom('items').select('record').execute();
   const specs = items.map(({ record }) => JSON.parse(record).spec);
   expect((await new Blobs(new Keyring()).getAll(replica.db, specs)).size).toBe(12);
