@@ -55,7 +55,7 @@ function start(name, graph, options, type = 'thing') {
     const [label, needs] = entry.split('>');
     return { name: label, dependsOn: needs?.split(','), [type]: { id: `${name}.${label}` } };
   });
-  return client.start({ installation: { name, items } }, options);
+  return client.start({ installation: { name, items } }, { sender: 'pipeline', ...options });
 }
 
 async function reach(state, starting) {
