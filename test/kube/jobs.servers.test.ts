@@ -193,3 +193,20 @@ describe.concurrent('hooks', () => {
     expect(await cluster.get(theirs)).toEqual(theirs);
   });
 });
+
+test('a Job that owns a claim outlives its delete policy, and its next run names the claim', async ({ expect }) => {
+  const o = await inNamespace('backup');
+  const job = hook(o.job('dump'), 0, 'hook-succeeded,before-hook-creation');
+  const claim = o.object('v1', 'PersistentVolumeClaim', 'dump', {
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+  });
+  // The claim is made as soon as the Job exists, as the Job's own code would make it.
+  await runner('backup', [job], async (progress, store) => {
+    const [{ uid }] = Object.values(progress);
+    const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: 'dump', uid }];
+    if (uid) await cluster.apply({ ...claim, metadata: { ...claim.metadata, ownerReferences } });
+    store();
+  })();
+  await expect(runner('backup', [job])()).rejects.toThrow('it owns PersistentVolumeClaim/backup/dump');
+  expect([await cluster.exists(job), await cluster.exists(claim)]).toEqual([true, true]);
+});

@@ -118,6 +118,15 @@ describe.concurrent('the live cluster', () => {
     expect((await cluster.get(owner)).data).toEqual({ value: '2' });
   });
 
+  test('a replacement goes on after the annotations that the old object asks for', async ({ expect }) => {
+    const o = await inNamespace('warned');
+    const old = annotated(o.configMap('fixed'), { 'coppice/annotate-before-delete': '{"example.test/keep":"disk"}' });
+    const withValue = (value) => [{ ...old, immutable: true, data: { value } }];
+    await apply('warned', withValue('1'));
+    expect((await apply('warned', withValue('2'), { replace: ['ConfigMap/fixed'] })).state).toBe('succeeded');
+    expect((await cluster.get(old)).data).toEqual({ value: '2' });
+  });
+
   test('a user that appears during the run holds, and one that is terminating is waited for', async ({ expect }) => {
     const o = await inNamespace('fresh');
     const needs = { 'config.kubernetes.io/depends-on': '/namespaces/fresh/ConfigMap/a, /namespaces/fresh/ConfigMap/b' };

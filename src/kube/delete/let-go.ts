@@ -2,11 +2,10 @@ import type { Claim } from '../../model/input/index.js';
 import type { Connection } from '../api/connection.js';
 import { ignoring } from '../api/errors.js';
 import type { Located } from '../live/locate.js';
-import { builtIn } from '../objects/built-in.js';
+import { CLAIMS } from '../objects/built-in.js';
 import { kindName, type LiveObject, type ObjectRef, objectKey } from '../objects/object.js';
 import { objectsAt } from '../objects/paths.js';
 
-const CLAIMS = builtIn('v1', 'PersistentVolumeClaim');
 const RETAINING = { whenDeleted: 'Retain', whenScaled: 'Retain' };
 
 export interface LettingGo {

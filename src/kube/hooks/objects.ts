@@ -9,6 +9,8 @@ import { whyKept } from '../delete/keep.js';
 import { whyStillThere } from '../delete/terminating.js';
 import { dataAmong } from '../graph/data.js';
 import { runsToCompletion } from '../jobs/outcome.js';
+import { nameOf } from '../live/scene.js';
+import { CLAIMS } from '../objects/built-in.js';
 import { isCustomResource } from '../objects/kinds.js';
 import {
   HOOK_MANAGER,
@@ -67,13 +69,24 @@ async function askGate(
 ): Promise<Fate | undefined> {
   const makesMore = isCustomResource(ref) || ref.kind === 'StatefulSet';
   // Most hooks last for seconds and own only Pods. Reading the cluster for each would slow every install.
-  if (context.isNew && !makesMore) return undefined;
-  const since = makesMore ? undefined : Date.now() - SHARED_MS;
+  if (context.isNew && !makesMore && !(await ownsClaim(connection, ref, uid, context.signal))) return undefined;
+  const since = makesMore || context.isNew ? undefined : Date.now() - SHARED_MS;
   const passage = await passGate(connection, ref, uid, { ...context, since, isTransient: true });
   if ('pending' in passage) return passage;
-  if (!runsToCompletion(ref)) return 'held' in passage || dataAmong(passage.taken).length > 0 ? 'spared' : undefined;
-  if ('held' in passage) throw new PermanentError(`the hook ${objectName(ref)} has to go, but ${passage.held}`);
-  return undefined;
+  const [data] = 'taken' in passage ? dataAmong(passage.taken) : [];
+  const why =
+    'held' in passage ? passage.held : data && `it owns ${nameOf(data.entry)}. Delete that, or its owner reference`;
+  if (!why) return undefined;
+  if (context.isNew || !runsToCompletion(ref)) return 'spared';
+  throw new PermanentError(`the hook ${objectName(ref)} has to go, but ${why}`);
+}
+
+/** Only a Job's own code would make it the owner of a claim. */
+async function ownsClaim(connection: Connection, ref: ObjectRef, uid: string, signal: AbortSignal): Promise<boolean> {
+  if (ref.kind !== 'Job') return false;
+  const where = { namespace: ref.namespace, metadataOnly: true, signal };
+  const claims = (await connection.list(CLAIMS, where).catch(ignoring(403))) ?? [];
+  return claims.some(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
 }
 
 /**

@@ -49,3 +49,4 @@ export const SECRETS = builtIn('v1', 'Secret');
 
 export const NAMESPACES = builtIn('v1', 'Namespace');
 export const DEFINITIONS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+export const CLAIMS = builtIn('v1', 'PersistentVolumeClaim');

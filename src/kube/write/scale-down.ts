@@ -5,7 +5,7 @@ import type { Claim } from '../../model/input/index.js';
 import { hasCode, ignoring } from '../api/errors.js';
 import { whyKept } from '../delete/keep.js';
 import { type Entry, entryOf, nameOf } from '../live/scene.js';
-import { builtIn } from '../objects/built-in.js';
+import { CLAIMS } from '../objects/built-in.js';
 import { claimsUsedBy } from '../objects/claim-templates.js';
 import { type LiveObject, type ObjectSpec, type OwnerReference, ownsItself } from '../objects/object.js';
 import { textAt } from '../objects/paths.js';
@@ -14,7 +14,6 @@ import { immutableFields } from './immutable.js';
 import type { Endpoint } from './send.js';
 import type { Intent } from './update.js';
 
-const CLAIMS = builtIn('v1', 'PersistentVolumeClaim');
 const WHEN_SCALED = 'spec.persistentVolumeClaimRetentionPolicy.whenScaled';
 
 type Reach = Pick<Endpoint, 'connection' | 'signal'>;
@@ -73,7 +72,7 @@ export async function spareClaims(reach: Reach, going: Entry[] | undefined, step
   const unplanned = step.sparesData ? going.filter((claim) => !staying.includes(claim)) : [];
   if (unplanned.length > 0) {
     throw new PermanentError(
-      `scaling it down would delete ${listNames(unplanned.map(nameOf))}, which its plan could not retire. Apply again, or pass --grace 0 to lose the data`,
+      `scaling it down would delete ${listNames(unplanned.map(nameOf))}, which its plan could not retire. Apply again, with the replicas as a number and not an import, or pass --grace 0 to lose the data`,
     );
   }
   for (const claim of staying.filter(({ object }) => !ownsItself(object.metadata))) {

@@ -243,7 +243,7 @@ async function updateOrReplace(
   } catch (error) {
     const fields = immutableFields(error, step.spec.object, live);
     if (fields.length === 0) throw error;
-    await beginReplacement(endpoint, step, live, fields);
+    if (!(await beginReplacement(endpoint, step, live, fields))) return undefined;
     return { pending: `it is being replaced, since ${fields.join(' and ')} cannot be changed in place` };
   }
 }

@@ -18,13 +18,14 @@ import type { ObjectStep } from './step.js';
 /**
  * The first half of a replacement: deletes an object whose immutable `fields` have to change, if there is consent and
  * the new object is valid. The second half is an ordinary creation, so the next attempt finishes it after a crash.
+ * Returns false if the object has to be read again first.
  */
 export async function beginReplacement(
   { connection, resource, signal }: Endpoint,
   step: ObjectStep,
   live: LiveObject,
   fields: string[],
-): Promise<void> {
+): Promise<boolean> {
   const { object, settings } = step.spec;
   const ref = refOf(step.spec);
   // A rollback may delete what its own run has created.
@@ -44,8 +45,8 @@ export async function beginReplacement(
     signal,
     since: step.since,
   });
-  // The next poll reads the object again, and goes on.
-  if (await annotateBeforeDelete(connection, { resource, live }, signal)) return;
+  if (await annotateBeforeDelete(connection, { resource, live }, signal)) return false;
   await step.save({ uid: live.metadata.uid, handle: { replacing: true, replacedIn: step.runId } });
   await deleteReplaced(connection, { resource, live }, object, signal);
+  return true;
 }

@@ -64,6 +64,17 @@ test('a secret is masked wherever it stands, and still shows as changed', async 
   expect(diffs.map(({ item }) => item)).toEqual(['job', 'chart', 'plain/Secret/s', 'plain/ConfigMap/c']);
 });
 
+test("text in a chart's values is masked, since the chart may put it into a Secret", async () => {
+  const of = (license, tag, replicas) => ({
+    items: [{ name: 'app', helm: { chart: 'a/b', values: { license, same: 'hunter', image: { tag }, replicas } } }],
+  });
+  const diffs = await diffOf(of('old-key', 'v1', 1), of('new-key', 'v2', 2));
+  expect(JSON.stringify(diffs)).not.toMatch(/-key|hunter/);
+  expect(changes(diffs).app).toEqual(
+    expect.arrayContaining(['+ tag: v2', '+ replicas: 2', '+ license: "*** (after)"']),
+  );
+});
+
 test("an object that kapp's diffMaskRules may cover is only named", async () => {
   const config = { apiVersion: 'kapp.k14s.io/v1alpha1', kind: 'Config', diffMaskRules: [{ path: ['data'] }] };
   const of = (word) => ({ manifests: [config, object('ConfigMap', 'c', { data: { word } })] });
