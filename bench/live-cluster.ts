@@ -54,6 +54,7 @@ async function reading(cluster, waves) {
       orphans: orphans.flat(),
       planned: [],
       lastApplied: async () => [],
+      whyNotOurs: async () => undefined,
       claims,
       signal: AbortSignal.timeout(60_000),
     };

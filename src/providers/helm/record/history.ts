@@ -49,10 +49,8 @@ const revisionOf = ({ metadata }: LiveObject): HelmRevision => ({
 });
 
 /** Lists the revisions of these releases of one Namespace, oldest first. Throws on Forbidden, which is no absence. */
-export async function readHistories(
-  { spec, connection, signal }: Site,
-  releases: string[],
-): Promise<MultiMap<HelmRevision>> {
+export async function readHistories(site: Site, releases: string[]): Promise<MultiMap<HelmRevision>> {
+  const { spec, connection, signal } = site;
   const labelSelector = releases.length === 1 ? `owner=helm,name=${releases[0]}` : 'owner=helm';
   const secrets = await connection.list(SECRETS, {
     namespace: storageOf(spec),
@@ -61,6 +59,12 @@ export async function readHistories(
     signal,
   });
   const revisions = secrets.map(revisionOf).sort((a, b) => a.number - b.number);
+  await readAhead(
+    site,
+    revisions.filter(
+      ({ status, metadata }) => status === 'deployed' && releases.includes(String(metadata.labels?.name)),
+    ),
+  );
   return groupBy(revisions, ({ metadata }) => String(metadata.labels?.name));
 }
 
@@ -86,10 +90,31 @@ const contents = new LRUCache<string, Content>({ maxSize: 64 * 1024 * 1024, ttl:
 
 const cacheKey = ({ uid, resourceVersion }: HelmRevision['metadata']): string => `${uid} ${resourceVersion}`;
 
+/** Secrets that a list has brought, by the metadata of their revision. They stay compressed until they are asked for. */
+const readEarly = new WeakMap<HelmRevision['metadata'], LiveObject>();
+const AHEAD = { fewest: 4, atOnce: 100 };
+
+/** Reads the Secrets of many deployed revisions in few requests. If that fails, `readContent` reads each, and reports it. */
+async function readAhead({ spec, connection, signal }: Site, deployed: HelmRevision[]): Promise<void> {
+  const unread = deployed.map(({ metadata }) => metadata).filter((metadata) => !contents.has(cacheKey(metadata)));
+  while (unread.length >= AHEAD.fewest) {
+    const wanted = new Map(unread.splice(0, AHEAD.atOnce).map((metadata) => [cacheKey(metadata), metadata]));
+    const names = [...wanted.values()].map(({ labels }) => labels?.name);
+    const labelSelector = `owner=helm,status=deployed,name in (${names.join()})`;
+    const secrets = await connection
+      .list(SECRETS, { namespace: storageOf(spec), labelSelector, signal })
+      .catch(() => []);
+    for (const secret of secrets) {
+      const metadata = wanted.get(cacheKey(secret.metadata));
+      if (metadata) readEarly.set(metadata, secret);
+    }
+  }
+}
+
 export async function readContent({ connection, signal }: Site, { metadata }: HelmRevision): Promise<Content> {
   const known = contents.get(cacheKey(metadata));
   if (known) return known;
-  const secret = await connection.get(SECRETS, metadata, { signal });
+  const secret = readEarly.get(metadata) ?? (await connection.get(SECRETS, metadata, { signal }));
   const encoded = (secret?.data as { release?: string } | undefined)?.release;
   if (!secret || !encoded) throw new Error(`Helm's record ${metadata.name} has disappeared or is empty`);
   // Helm encodes it in base64, and so does the Secret.
