@@ -9,7 +9,7 @@ export {
   settleFailed,
 } from './failed-deliveries.js';
 export { attributionOf, readFleet } from './fleet.js';
-export { readHistory } from './history.js';
+export { readHistory, wasApproved } from './history.js';
 export {
   aliases,
   type Claims,

@@ -291,6 +291,22 @@ describe.concurrent('keys', () => {
   });
 });
 
+test('a sealed worker takes no approval from a workflow that the log does not have', async (context) => {
+  const { startWorker, start, apply, sql, w } = await site(context, { encryptionKey: newKey() });
+  await startWorker({ requireSealed: true });
+  await apply(w.graph('a b c'));
+  const run = await start(w.graph('c'), { maxDeletions: 1 });
+  await run.wait();
+  await sql(`create function unlog() returns trigger language plpgsql as $$ begin new.type := 'signal.dropped'; return new; end $$;
+    create trigger unlog before insert on events for each row when (new.type = 'signal.approve') execute function unlog()`);
+  await run.signal('approve');
+  context.expect((await run.wait()).state).toBe('awaiting-approval');
+  context.expect(w.present()).toEqual(['a', 'b', 'c']);
+  await sql('drop trigger unlog on events');
+  await run.signal('approve');
+  context.expect((await run.wait()).state).toBe('succeeded');
+});
+
 describe.concurrent('input', () => {
   test.for([
     ['names that the database would take for the same', (w) => [w.item('a\ud800'), w.item('a\ud801')]],

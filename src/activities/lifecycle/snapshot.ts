@@ -12,7 +12,7 @@ import {
   type SnapshotAnswer,
   type SnapshotRequest,
 } from '../../model/run/index.js';
-import { type RunRow, readStepRange, requireLease, requireRun, updateRun } from '../../store/index.js';
+import { type RunRow, readStepRange, requireLease, requireRun, updateRun, wasApproved } from '../../store/index.js';
 import { leavePlanOfOthers } from '../item-types.js';
 import { commit } from '../planning/commit.js';
 import type { Draft } from '../planning/draft.js';
@@ -47,7 +47,7 @@ export async function snapshot(runtime: Runtime, request: SnapshotRequest, made?
     const draft = fresh ?? (await draftPass(runtime, request, row));
     if (!('planned' in draft)) return endWith(runtime, run, draft);
     const { guard, planId } = draft.report;
-    const approved = request.approved ?? origin?.payload.planId;
+    const approved = (await approvalIn(runtime, request)) ?? origin?.payload.planId;
     // Once a person has been asked, a changed plan asks again, even if it would have passed the guard.
     const changed = approved === undefined ? undefined : 'the plan has changed since it was approved';
     const question = planId === approved ? undefined : (guard ?? changed);
@@ -78,6 +78,15 @@ async function typesOfPlan({ store, plans }: Runtime, row: RunRow): Promise<obje
   const { applies, background } = await plans.get(row.plan as string);
   const { records } = await store.blobs.get<Background>(store.db, background);
   return Object.fromEntries([...records, ...applies.flatMap((step) => step?.item ?? [])].map(({ type }) => [type, 1]));
+}
+
+/** Whoever reaches Temporal can act as a workflow's worker. So where signals need a seal, only the log proves an approval. */
+async function approvalIn(
+  { store, requireSealed }: Runtime,
+  { run, approved }: SnapshotRequest,
+): Promise<string | undefined> {
+  if (approved === undefined || !requireSealed) return approved;
+  return (await wasApproved(store.db, run, approved)) ? approved : undefined;
 }
 
 async function askForApproval({ store }: Runtime, run: RunRef, draft: RunReport): Promise<{ unapproved: RunReport }> {
