@@ -118,7 +118,7 @@ export function addRunFlags(command: Command): Command {
         'delete wave by wave (the default), or each item as soon as it may go',
       ).choices(['waves', 'eager']),
     )
-    .option('--concurrency <N>', 'how many steps run at once (default: 32)', wholeNumber(1))
+    .option('--concurrency <N>', 'how many steps run at once (default: 32, or 64 for objects)', wholeNumber(1))
     .option('--attempts <N>', 'attempts on one item (default: 5)', wholeNumber(1))
     .option('--timeout <DURATION>', 'the limit of one attempt on one item, such as 30s (default: 5m)')
     .option('--no-wait', 'do not wait for readiness; deletions are always confirmed')

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { fromEarlierFormat, type ThingRecord } from '../model/core/index.js';
+import { fromEarlierFormat, type ThingRecord, withFields } from '../model/core/index.js';
 import type { InventoryChange } from '../model/run/index.js';
 import { changesInLog } from './replay.js';
 import { chunks, type Db, fromExcluded } from './tables.js';
@@ -34,14 +34,14 @@ async function putRecords(tx: Db, installation: string, records: ThingRecord[]):
   await tx
     .insertInto('items')
     .values(
-      records.map(({ state, ...rest }) => ({
+      records.map((record) => ({
         installation,
-        key: rest.key,
-        type: rest.type,
-        uid: rest.uid ?? null,
-        state,
-        record: JSON.stringify(rest),
-        retired_until: rest.retired?.until ?? null,
+        key: record.key,
+        type: record.type,
+        uid: record.uid ?? null,
+        state: record.state,
+        record: JSON.stringify(withFields<Partial<ThingRecord>>(record, { state: undefined })),
+        retired_until: record.retired?.until ?? null,
       })),
     )
     .onConflict((conflict) =>

@@ -71,14 +71,16 @@ export async function readStepRange(db: Db, scope: StepScope, from = 0, below = 
 
 const STATE_COLUMNS = ['outcome', 'reason', 'cause', 'failures', 'watch', 'finalizer', 'since'];
 
-export async function writeSteps(tx: Db, scope: StepScope, states: StepState[]): Promise<void> {
+export async function writeSteps(tx: Db, { run, pass, phase }: StepScope, states: StepState[]): Promise<void> {
   for (const chunk of chunks(states)) {
     await tx
       .insertInto('steps')
       .values(
         chunk.map(({ node, outcome, reason = null, cause, failures, watch, finalizer = null, since = null }) => ({
           node,
-          ...scope,
+          run,
+          pass,
+          phase,
           outcome,
           reason,
           cause: cause ? JSON.stringify(cause) : null,

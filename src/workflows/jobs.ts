@@ -38,10 +38,11 @@ export class JobQueue {
     const jobs: Job[] = [];
     let free = this.concurrency - running.reduce((sum, job) => sum + job.slots, 0);
     const solo = (node: number, slots: number): Job => ({ stages: [[node]], mode: 'solo', width: 1, slots });
-    const batch = (stages: number[][]): void => {
-      const width = Math.min(free, Math.max(...stages.map((stage) => stage.length)));
-      jobs.push({ stages, mode: 'batch', width, slots: width });
-      free -= width;
+    const batch = (stages: number[][], perSlot = 1): void => {
+      const width = Math.min(free * perSlot, Math.max(...stages.map((stage) => stage.length)));
+      const slots = Math.ceil(width / perSlot);
+      jobs.push({ stages, mode: 'batch', width, slots });
+      free -= slots;
     };
 
     const waitingRoom =
@@ -63,7 +64,8 @@ export class JobQueue {
     if (free > 0 && this.#quick.length > 0) {
       const isAlone = jobs.length === 0 && running.every((job) => job.mode === 'watch') && this.#failed.length === 0;
       const ahead = isAlone ? this.#quickLevelsAhead() : [];
-      batch(ahead.length > 1 ? this.#taken(ahead) : [this.#quick.splice(0, this.sizes.quickBatch)]);
+      const { quickBatch, quickPerSlot } = this.sizes;
+      batch(ahead.length > 1 ? this.#taken(ahead) : [this.#quick.splice(0, quickBatch)], quickPerSlot);
     }
     for (const node of jobs.flatMap((job) => job.stages.flat())) this.#queued.delete(node);
     return jobs;

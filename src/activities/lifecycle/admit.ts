@@ -5,6 +5,7 @@ import {
   ATTRIBUTION_ATTRIBUTES,
   CURRENT_SIZES,
   cutReport,
+  DEFAULT_CONCURRENCY,
   type Ended,
   emptyReport,
   FIRST_PASS,
@@ -75,8 +76,13 @@ export async function admit(runtime: Runtime, request: Admission): Promise<Admit
   const mayCommit = draft && row.state === 'running' && !cancellationSignal.aborted;
   return {
     run,
-    settings: { concurrency, schedule, onFailure, outputs: sent.options.outputs },
-    sizes: CURRENT_SIZES,
+    settings: {
+      concurrency: concurrency ?? DEFAULT_CONCURRENCY.slots,
+      schedule,
+      onFailure,
+      outputs: sent.options.outputs,
+    },
+    sizes: concurrency ? CURRENT_SIZES : { ...CURRENT_SIZES, quickPerSlot: DEFAULT_CONCURRENCY.quickPerSlot },
     searchable,
     indexed: (await hasSearchAttributes(client, ATTRIBUTION_ATTRIBUTES)) ? indexed(attributionOf(row)) : undefined,
     requiresSealed: runtime.requireSealed || undefined,

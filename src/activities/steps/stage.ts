@@ -268,12 +268,14 @@ export class Stage {
   #judge(node: number, verdict: Verdict, item: DeclaredThing | undefined): StepState[] {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, cause, permanent, watch } = verdict;
-    const state = { node, reason, cause, finalizer, since: this.#waits.since(node) };
+    const since = this.#waits.since(node);
     if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
-    if (outcome !== 'error') return [{ ...state, outcome, failures }];
+    if (outcome !== 'error') return [{ node, outcome, reason, cause, failures, finalizer, since }];
     const isLast = permanent || failures + 1 >= (item?.attempts ?? this.work.plan.options.attempts);
     const final = this.request.phase === 'apply' ? 'failed' : 'stuck';
-    return [{ ...state, outcome: isLast ? final : 'retrying', failures: failures + 1, watch }];
+    return [
+      { node, outcome: isLast ? final : 'retrying', reason, cause, failures: failures + 1, finalizer, since, watch },
+    ];
   }
 
   async #write(tx: Db, states: StepState[]): Promise<void> {

@@ -1,5 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { jsonAsYaml } from '../../model/core/index.js';
 import { type OutsideWait, waitingFor } from '../../support/index.js';
@@ -153,7 +153,9 @@ export class Transport {
 
     try {
       // Without `reset: false`, undici closes the connection after a DELETE that has a body.
-      return await exchange(pool, { origin: this.#origin, method, path, headers, body, reset: false }, signal);
+      const answer = await exchange(pool, { origin: this.#origin, method, path, headers, body, reset: false }, signal);
+      // The connection is free only in the event loop's next turn. A request before that would open another.
+      return await setImmediate(answer);
     } catch (cause) {
       this.disconnects++;
       const { message, code } = cause as NodeJS.ErrnoException;

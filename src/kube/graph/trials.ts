@@ -31,11 +31,12 @@ export async function tryDeletions(survey: Survey, deletions: Deletion[], signal
       .map((entry): Trial => ({ key: deletion.root.key, entry })),
   );
   const [tried, untried] = sampleOf(all);
-  const answers = await pLimit(AT_ONCE).map(tried, async ({ key, entry }) => {
+  const trying = pLimit(AT_ONCE).map(tried, async ({ key, entry }) => {
     const risk = await tryOne(survey.connection, entry, signal);
     const subject = entry.key === key ? '' : `it takes along ${nameOf(entry)}, and `;
     return risk ? [{ key, ...risk, reason: subject + risk.reason }] : [];
   });
+  const [answers] = await Promise.all([trying, untried.length > 0 && survey.read(['admission'])]);
   const refusals = answers.flat();
   if (refusals.length + untried.length === 0) return [];
   const scene = await survey.read(['admission']);

@@ -64,7 +64,7 @@ export const optionsSchema = z.strictObject({
   allowRetarget: z.boolean().default(false),
   onFailure: z.enum(['pause', 'rollback']).default('pause'),
   schedule: z.enum(['waves', 'eager']).default('waves'),
-  concurrency: z.int().min(1).max(500).default(32),
+  concurrency: z.int().min(1).max(500).optional(),
   attempts: attemptsSchema.default(5),
   timeout: durationSchema.default('5m'),
   noWait: z.boolean().default(false),

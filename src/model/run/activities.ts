@@ -19,7 +19,7 @@ export interface RunRef {
   store: string;
 }
 
-export type Settings = Pick<Options, 'concurrency' | 'schedule' | 'onFailure' | 'outputs'>;
+export type Settings = Pick<Options, 'schedule' | 'onFailure' | 'outputs'> & { concurrency: number };
 
 export interface Admitted {
   run: RunRef;

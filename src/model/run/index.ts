@@ -59,7 +59,7 @@ export {
 } from './revisions.js';
 export { objectionTo, pickStuck, type Signal, type StuckStep, stuckObjection } from './signal-rules.js';
 export { SIGNAL_NAMES, type SignalName, type SignalPayload, signalFault } from './signals.js';
-export { CURRENT_SIZES, DEFAULT_SIZES, type Sizes } from './sizes.js';
+export { CURRENT_SIZES, DEFAULT_CONCURRENCY, DEFAULT_SIZES, type Sizes } from './sizes.js';
 export { isWorking, reportedState, type State, type StateNamed, type Stop } from './state.js';
 export type { ApplyStep, Background, StoredPlan } from './stored-plan.js';
 export { type RunEvent, rollbackObjection, transition } from './transition.js';

@@ -14,18 +14,19 @@ import type { RunReport, Stuck } from './report.js';
 // Listing all that each stuck orphan blocks takes quadratic time. After this many, each lists only what is not yet listed.
 const EXACT_BLOCKS_FOR = 100;
 
-type Entry = Explained & { outcome: Outcome };
+type Entry = Omit<StepResult, 'node'> & { item: string };
 
 /** Returns the report with the outcomes of one phase's steps added. */
 export function withOutcomes(report: RunReport, phase: Phase, scheduler: Scheduler): RunReport {
   const { nodes } = scheduler;
-  const results = [...scheduler.results.values()].sort(
-    (a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node,
-  );
+  // Every status query comes through here, with up to 100,000 results.
+  const results = [...scheduler.results.values()]
+    .filter(({ outcome }) => phase === 'delete' || outcome === 'failed')
+    .sort((a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node);
   const entries = entriesOf(results, scheduler);
-  const reasons = (wanted: Outcome): Explained[] =>
-    entries.flatMap(({ outcome, ...entry }) => (outcome === wanted ? entry : []));
-  const names = (wanted: Outcome): string[] => entries.flatMap(({ outcome, item }) => (outcome === wanted ? item : []));
+  const that = (wanted: Outcome): Entry[] => entries.filter(({ outcome }) => outcome === wanted);
+  const reasons = (wanted: Outcome): Explained[] => that(wanted).map(explain);
+  const names = (wanted: Outcome): string[] => that(wanted).map(({ item }) => item);
   if (phase === 'apply') return { ...report, failed: reasons('failed') };
 
   // A plan also lists as held what it only expects to be. The outcome of that orphan's step replaces the expectation.
@@ -46,7 +47,7 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
     .map((result, index): Stuck => {
       const unlisted = scheduler.stepsBehind(result.node, listed);
       const behind = index < EXACT_BLOCKS_FOR ? scheduler.stepsBehind(result.node) : unlisted;
-      return { ...explain(nodes, result), blocks: blockedBy(nodes, result.node, behind) };
+      return { ...explain(entryOf(nodes, result)), blocks: blockedBy(nodes, result.node, behind) };
     });
   return {
     ...report,
@@ -64,11 +65,14 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
 export const blockedBy = (nodes: StepNode[], node: number, behind: number[]): string[] =>
   shownNames(nodes, behind).filter((name) => name !== at(nodes, node).unit);
 
-const explain = (nodes: StepNode[], { node, reason = '', cause }: StepResult): Explained => ({
+const entryOf = (nodes: StepNode[], { node, outcome, reason, cause }: StepResult): Entry => ({
   item: at(nodes, node).name,
+  outcome,
   reason,
-  ...(cause && { cause }),
+  cause,
 });
+
+const explain = ({ item, reason = '', cause }: Entry): Explained => ({ item, reason, ...(cause && { cause }) });
 
 /** One entry for each result, except that a unit's steps have one between them. */
 function entriesOf(results: StepResult[], { nodes, results: known }: Scheduler): Entry[] {
@@ -76,13 +80,16 @@ function entriesOf(results: StepResult[], { nodes, results: known }: Scheduler):
   nodes.forEach((node, index) => {
     if (node.unit !== undefined && hasStep(node)) units.add(node.unit, known.get(index));
   });
-  return results.flatMap((result) => {
+  const entries: Entry[] = [];
+  for (const result of results) {
     const { unit } = at(nodes, result.node);
-    if (unit === undefined) return { ...explain(nodes, result), outcome: result.outcome };
-    const own = units.at(unit);
-    units.delete(unit);
-    return own.length > 0 ? entriesOfUnit(unit, own, nodes) : [];
-  });
+    if (unit === undefined) entries.push(entryOf(nodes, result));
+    else if (units.has(unit)) {
+      for (const entry of entriesOfUnit(unit, units.at(unit), nodes)) entries.push(entry);
+      units.delete(unit);
+    }
+  }
+  return entries;
 }
 
 /** A unit is done only when all its steps are. The members that its deletion has left in place get entries too. */
@@ -92,8 +99,8 @@ function entriesOfUnit(unit: string, steps: (StepResult | undefined)[], nodes: S
   const followers = new Set(that('held').flatMap(({ node }) => at(nodes, node).holds ?? []));
   const obstacle = that('failed')[0] ?? that('held').find(({ node }) => !followers.has(node)) ?? that('held')[0];
   if (obstacle) {
-    const { item, reason, ...rest } = explain(nodes, obstacle);
-    return [{ ...rest, item: unit, reason: aboutMember(unit, item, reason), outcome: obstacle.outcome }];
+    const { item, outcome, reason = '', cause } = entryOf(nodes, obstacle);
+    return [{ item: unit, outcome, reason: aboutMember(unit, item, reason), cause }];
   }
   if (!steps.every((result) => isDone(result?.outcome))) return [];
   const isMember = ({ node }: StepResult): boolean => at(nodes, node).name !== unit;
@@ -105,8 +112,5 @@ function entriesOfUnit(unit: string, steps: (StepResult | undefined)[], nodes: S
           (result) => isMember(result) && (result.reason || at(nodes, result.node).kind === 'abandon'),
         )
       : [];
-  return [
-    { item: unit, reason: '', outcome },
-    ...left.map((result) => ({ ...explain(nodes, result), outcome: result.outcome })),
-  ];
+  return [{ item: unit, outcome }, ...left.map((result) => entryOf(nodes, result))];
 }

@@ -4,6 +4,8 @@ export interface Sizes {
   quickBatch: number;
   /** The most quick steps in an activity that runs several levels in a row. */
   quickStepsAhead: number;
+  /** How many quick steps run at once in one slot of the run's concurrency. */
+  quickPerSlot: number;
   /** Up to this many slow steps get an activity each. Beyond it, the activities would cost more than the steps. */
   slowSolos: number;
   /** The most slow steps in one activity. */
@@ -22,6 +24,7 @@ export interface Sizes {
 export const DEFAULT_SIZES: Readonly<Sizes> = {
   quickBatch: 1000,
   quickStepsAhead: 1000,
+  quickPerSlot: 1,
   slowSolos: 32,
   slowBatch: 250,
   waitingSolos: 200,
@@ -32,3 +35,6 @@ export const DEFAULT_SIZES: Readonly<Sizes> = {
 
 /** For new runs. To tune a size, override it here. */
 export const CURRENT_SIZES: Readonly<Sizes> = { ...DEFAULT_SIZES, quickStepsAhead: 5000, localNodes: 10_000 };
+
+/** For a run that is given no concurrency. A quick step mostly waits for one answer, so more of them fit than of programs. */
+export const DEFAULT_CONCURRENCY = { slots: 32, quickPerSlot: 2 };

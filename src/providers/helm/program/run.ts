@@ -1,8 +1,11 @@
+import pLimit from 'p-limit';
 import { PermanentError } from '../../../model/core/index.js';
 import { findProgram, mask, setting } from '../../../support/index.js';
 import { type Attempt, runProgram, withErrorOutput } from '../../../support/processes/index.js';
 
 const PLANNING_TIMEOUT_MS = 120_000;
+/** More of a release's steps run at once than there is memory for Helm. */
+const inTurn = pLimit(32);
 
 /** Each of these would lead Helm to another cluster or account than the one that was checked. */
 const OVERRIDES = ['APISERVER', 'ASGROUPS', 'ASUSER', 'CAFILE', 'CONTEXT', 'TOKEN', 'TLS_SERVER_NAME'];
@@ -25,7 +28,7 @@ interface HelmCall {
 /** Runs Helm and returns its standard output. If Helm fails, throws an error with Helm's message. */
 export async function runHelm(attempt: Attempt, { args, input, env, secrets = [] }: HelmCall): Promise<string> {
   const program = await findProgram('helm', { name: 'kubernetes-helm', version: '4.2.0' });
-  const { status, stdout, stderr } = await runProgram(attempt, {
+  const { status, stdout, stderr } = await inTurn(runProgram, attempt, {
     program,
     args,
     input,

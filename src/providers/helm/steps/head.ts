@@ -93,15 +93,19 @@ async function outputOf(work: ReleaseStep, content: Content): Promise<JsonObject
 
 /** Checks that all members can go, and runs the pre-delete hooks while they are still there. */
 export async function beginUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
+  // The cluster is read beside Helm's record. The answer counts only if the release is ours.
+  const holding = handleOf(step).uninstall ? undefined : step.unit.whyMemberIsHeld();
+  holding?.catch(() => {});
   const work = await beginWork(step);
-  const { handle, history } = work;
+  const { history } = work;
   const foreign = await whyForeign(work, await baseOf(step));
   if (foreign && exists(history)) return leftAlone(foreign);
   refuseIfBusy(work, history.at(-1));
-  const held = handle.uninstall ? undefined : await step.unit.whyMemberIsHeld();
+  const held = await holding;
   if (held) return { held };
   const pending = foreign ? undefined : await runDeleteHooks(work, 'preDelete');
   if (pending) return { pending };
-  await confirmCluster(work.connection, work.spec.cluster, step.signal);
+  // Any other cluster would lack the record too.
+  if (!exists(history)) await confirmCluster(work.connection, work.spec.cluster, step.signal);
   return 'gone';
 }
