@@ -132,7 +132,7 @@ export { referencesOf } from './order/references.js';
 export { type Baseline, baselineOf } from './ready/baseline.js';
 export { type HealthRule, healthFaults, healthOf, healthSchema } from './ready/health.js';
 export { forgetPromised } from './ready/promises.js';
-export { dryRun, hasPlaceholders } from './write/dry-run.js';
+export { dryRun, dryRunsForDiffs, hasPlaceholders } from './write/dry-run.js';
 export { immutableFields, immutableRefusal, mayReplace } from './write/immutable.js';
 export { preflightObjects } from './write/preflight.js';
 export { causeOfRefusal, whyNotServed } from './write/refusals.js';

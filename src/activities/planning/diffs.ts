@@ -6,9 +6,10 @@ import type { Subject } from '../../providers/contract/index.js';
 import { secretsOfRecords } from '../known-secrets.js';
 import type { Runtime } from '../runtime.js';
 import type { NewGraph } from './declared.js';
+import { diffMaskers } from './diff-masks.js';
 import { consult } from './expand.js';
 import { subjectFor } from './observe.js';
-import { declaredSecrets, diffMasker } from './secret-values.js';
+import { declaredSecrets } from './secret-values.js';
 import { specsOf } from './specs.js';
 
 const DIFFS_AT_ONCE = 32;
@@ -41,7 +42,8 @@ export async function diffsOf(
     ]),
   ];
   // The members of a release share its spec, which has the whole chart in it.
-  const maskers = new Map<ThingRecord | undefined, ReturnType<typeof diffMasker>>();
+  const maskers = new Map<ThingRecord | undefined, ReturnType<typeof maskerFor>>();
+  const maskerFor = diffMaskers(runtime.store, secrets);
   const diffs = await pLimit(DIFFS_AT_ONCE).map(stepping, async (declared) => {
     const record = recorded.get(declared.item.key);
     const subject = subjectFor(declared, record);
@@ -53,7 +55,7 @@ export async function diffsOf(
     }
     const diff = await consult(problems, async () => declared.provider.diff?.(subject));
     if (!diff) return [];
-    const masker = cached(maskers, applied, () => diffMasker(runtime.store, applied, secrets));
+    const masker = cached(maskers, applied, () => maskerFor(applied));
     return [{ item: subject.name, diff: (await masker)(diff) }];
   });
   return diffs.flat();

@@ -39,7 +39,7 @@ export interface Expectations {
   needsReplan: boolean;
 }
 
-type Wishes = Pick<PreflightContext, 'thorough' | 'replace' | 'isRollback'>;
+type Wishes = Pick<PreflightContext, 'thorough' | 'showsDiffs' | 'replace' | 'isRollback'>;
 
 /** Asks the providers what the plan's creations and updates would do. Changes nothing in the world. */
 async function preflight(

@@ -1,9 +1,9 @@
 import { isJsonObject, isSecretName, type Json, stringsIn, type ThingRecord } from '../../model/core/index.js';
-import { type ExpandContext, type FlatInstallation, secretsUsedIn } from '../../model/input/index.js';
+import type { ExpandContext, FlatInstallation } from '../../model/input/index.js';
 import { sameThing } from '../../model/ownership/index.js';
 import { ProviderError } from '../../providers/contract/index.js';
 import type { Store } from '../../store/index.js';
-import { canonicalJson, maskSecrets } from '../../support/index.js';
+import { canonicalJson } from '../../support/index.js';
 import type { NewGraph, NewThing } from './declared.js';
 import type { Input } from './input.js';
 import type { StoredSpec } from './specs.js';
@@ -52,51 +52,6 @@ export function declaredSecrets({ things }: Pick<NewGraph, 'things'>): string[] 
     ]),
   );
   return [...new Set([...lists].flat())];
-}
-
-/** Returns what masks these secrets in a thing's diff, and the secrets of its recorded spec, which the live side still has. */
-export async function diffMasker(
-  store: Store,
-  record: ThingRecord | undefined,
-  parameters: string[],
-): Promise<(diff: string) => string> {
-  const blobs = await store.blobs.getAll<Json>(store.db, [record?.spec, record?.values]);
-  const before = blobs.get(record?.spec ?? '') as StoredSpec | undefined;
-  if (record && before && secretsUsedIn(before.spec).length > 0) {
-    return () => `${record.name}: no diff, since it would show the secrets of its last apply\n`;
-  }
-  const secrets = [...parameters, ...(before?.secrets ?? []), ...stringsIn(blobs.get(record?.values ?? ''))];
-  return (diff) => (secrets.length > 0 ? maskInDiff(diff, secrets) : diff);
-}
-
-/** The start of a diff's line, up to its value: `key: `, `key=`, or a list's `- `. */
-const FIELD = /^.(\s*(?:- )?[^\s:=]+(?:: |=)|\s*- )/;
-
-/** Also masks the removed value of each field that now has a secret: it is the old secret, even if Coppice never saw it. */
-export function maskInDiff(diff: string, secrets: string[]): string {
-  const whole = new Set(secrets.flatMap((secret) => [secret, `"${secret}"`]));
-  const forms = secrets.flatMap((secret) => [
-    secret,
-    secret.replaceAll("'", "''"),
-    new URLSearchParams({ '': secret }).toString().slice(1),
-    Buffer.from(secret).toString('base64'),
-  ]);
-  const fieldOf = (line: string): string | undefined => FIELD.exec(line)?.[1];
-  const maskValue = (line: string, isSecret: (field: string, value: string) => boolean): string => {
-    const field = fieldOf(line);
-    return field !== undefined && isSecret(field, line.slice(1 + field.length)) ? `${line[0]}${field}***` : line;
-  };
-  const maskHunk = (hunk: string): string => {
-    // A value that is too short to be masked everywhere is masked where it stands alone.
-    const lines = maskSecrets(hunk, forms)
-      .split('\n')
-      .map((line) => maskValue(line, (_, value) => whole.has(value)));
-    const fields = new Set(lines.filter((line) => line.startsWith('+') && line.includes('***')).map(fieldOf));
-    const isOld = (field: string, value: string): boolean => fields.has(field) && !value.includes('***');
-    return lines.map((line) => (line.startsWith('-') ? maskValue(line, isOld) : line)).join('\n');
-  };
-  const [header = '', ...hunks] = diff.split(/^(?=@@ )/m);
-  return hunks.length > 0 ? header + hunks.map(maskHunk).join('') : maskSecrets(diff, forms);
 }
 
 /** Says where the input's secrets end up in clear. Returns no note if it has none, or if they are sealed all the way. */

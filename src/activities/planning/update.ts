@@ -114,9 +114,10 @@ export async function draftUpdate(
   const aim = { adopt: options.adopt, isRollback, findings, ...undone };
   const prepared = await goalFor(runtime, declaration, snapshot, context, aim);
   if (prepared.kinds && !kinds) return draftUpdate(runtime, input, workflowId, undo, prepared.kinds);
+  const showsDiffs = options.diff && options.mode === 'plan';
   // With an item missing from the declaration, the objects that need it would be refused too.
   const wishes = isWhole
-    ? { thorough: options.mode === 'plan', replace: options.replace ?? [], isRollback }
+    ? { thorough: options.mode === 'plan', showsDiffs, replace: options.replace ?? [], isRollback }
     : undefined;
   prepared.goal.purge = options.destroy && options.purge;
   prepared.goal.retiring = { grace: graceOf(options, runtime.graceMs, Date.now()) };
@@ -151,7 +152,7 @@ export async function draftUpdate(
       await slipIn(store, { input, before: state, changedParameters: report.changedParameters, deleting, draft }),
     ];
     report.guard = reasons.filter(Boolean).join('; ') || undefined;
-    if (options.diff && options.mode === 'plan')
+    if (showsDiffs)
       report.diffs = await diffsOf(runtime, declaration, {
         records: pass.snapshot.records,
         planned,

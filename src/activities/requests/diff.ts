@@ -9,9 +9,10 @@ import { hashOf } from '../../support/index.js';
 import { inputOf } from '../lifecycle/compare-revisions.js';
 import type { Input } from '../planning/input.js';
 import { secretParameters } from '../planning/secret-values.js';
+import { letTimersRun } from '../planning/timers.js';
 import { flattenInput } from '../planning/update.js';
 import type { Runtime } from '../runtime.js';
-import { maskedDiff } from './masked-diff.js';
+import { maskingDiffer } from './masked-diff.js';
 import { Refused, unknownInstallation } from './refused.js';
 
 export async function diff(runtime: Runtime, request: Request<'diff'>): Promise<RevisionDiff> {
@@ -38,10 +39,11 @@ async function inputAt(runtime: Runtime, all: StoredRevision[], wanted: number):
 
 export async function diffInputs(providers: Providers, ...inputs: [Input, Input]): Promise<RevisionDiff['diffs']> {
   const [before, after] = [declaredBy(providers, inputs[0]), declaredBy(providers, inputs[1])];
-  const secrets = [...new Set([...before.secrets, ...after.secrets])];
+  const maskedDiff = maskingDiffer([...before.secrets, ...after.secrets]);
   const diffs: RevisionDiff['diffs'] = [];
   for (const item of new Set([...before.parts.keys(), ...after.parts.keys()])) {
-    const text = await maskedDiff(item, before.parts.get(item), after.parts.get(item), secrets);
+    const text = await maskedDiff(item, before.parts.get(item), after.parts.get(item));
+    await letTimersRun();
     const isHidden = before.hidden.has(item) || after.hidden.has(item);
     if (text)
       diffs.push({ item, diff: isHidden ? `${item}: no diff, since its item has kapp's diffMaskRules\n` : text });

@@ -19,7 +19,7 @@ import {
   runOfWorkflow,
   unqueuedFailures,
 } from '../../store/index.js';
-import { maskSecrets } from '../../support/index.js';
+import { maskerOf } from '../../support/index.js';
 import { secretsOfRecords } from '../known-secrets.js';
 import { type LiveRun, liveRuns, unrecordedEnd } from '../lifecycle/live-runs.js';
 import { retiredIn } from '../lifecycle/retirement.js';
@@ -105,15 +105,19 @@ export async function outputs(
   const secrets = masked ? await secretsOfRecords(runtime, (await readSnapshot(store.db, installation)).records) : [];
   const hashes = [...records.values()].map(({ output }) => output);
   const stored = await store.blobs.getAll<Json>(store.db, hashes);
+  const withoutSecrets = masking(secrets);
   const values = sources.flatMap(([name, { key, path }]) => {
     const value = valueAt(stored.get(records.get(key)?.output ?? ''), path);
-    return value === undefined ? [] : [[name, withoutSecrets(value, secrets)]];
+    return value === undefined ? [] : [[name, withoutSecrets(value)]];
   });
   return { outputs: Object.fromEntries(values) };
 }
 
-function withoutSecrets(value: Json, secrets: string[]): Json {
-  const text = asText(value);
-  const shown = secrets.includes(text) ? '***' : maskSecrets(text, secrets);
-  return shown === text ? value : shown;
+function masking(secrets: string[]): (value: Json) => Json {
+  const [whole, maskSecrets] = [new Set(secrets), maskerOf(secrets)];
+  return (value) => {
+    const text = asText(value);
+    const shown = whole.has(text) ? '***' : maskSecrets(text);
+    return shown === text ? value : shown;
+  };
 }

@@ -1,5 +1,5 @@
 import { isJsonObject, isPointerName, isSecretName, type Json, valueAt } from '../../model/core/index.js';
-import { canonicalJson, maskSecrets, unifiedDiff } from '../../support/index.js';
+import { canonicalJson, maskerOf, unifiedDiff } from '../../support/index.js';
 
 const PASSWORD_IN_ADDRESS = /(:\/\/[^/:@\s]*:)[^/@\s]+@/g;
 /** kubectl and kapp keep a copy of the whole object there, with a Secret's values. */
@@ -10,21 +10,18 @@ const HARMLESS_VALUES = /^(image|registry|repository|tag|digest|version)$/;
 /** `texts`: all text is hidden but that of `HARMLESS_VALUES`. */
 type Hiding = 'nothing' | 'texts' | 'all';
 
+type Differ = (name: string, before: Json | undefined, after: Json | undefined) => Promise<string | undefined>;
+
 /**
- * Returns undefined if the two are equal. It masks `secrets`, the data of Secrets, and what stands under a name such as
- * `password`. A masked value that changes still shows as changed.
+ * Returns what compares two values, and gives undefined if they are equal. It masks `secrets`, the data of Secrets, and what
+ * stands under a name such as `password`. A masked value that changes still shows as changed.
  */
-export async function maskedDiff(
-  name: string,
-  before: Json | undefined,
-  after: Json | undefined,
-  secrets: string[],
-): Promise<string | undefined> {
-  if (canonicalJson(before ?? null) === canonicalJson(after ?? null)) return undefined;
-  const maskText = (text: string): string => maskSecrets(text, secrets).replace(PASSWORD_IN_ADDRESS, '$1***@');
+export function maskingDiffer(secrets: string[]): Differ {
+  const [whole, maskSecrets] = [new Set(secrets), maskerOf(secrets)];
+  const maskText = (text: string): string => maskSecrets(text).replace(PASSWORD_IN_ADDRESS, '$1***@');
   const hasSecret = (value: Json | undefined): boolean =>
     (typeof value === 'string' || typeof value === 'number') &&
-    (secrets.includes(String(value)) || maskText(String(value)) !== String(value));
+    (whole.has(String(value)) || maskText(String(value)) !== String(value));
 
   function masked(value: Json, other: Json | undefined, side: string, hiding: Hiding): Json {
     if (Array.isArray(value)) return value.map((each, index) => masked(each, valueAt(other, [index]), side, hiding));
@@ -56,5 +53,8 @@ export async function maskedDiff(
   }
   const side = (value: Json | undefined, other: Json | undefined, label: string): Json | undefined =>
     value === undefined ? undefined : masked(value, other, label, 'nothing');
-  return unifiedDiff(name, side(before, after, 'before'), side(after, before, 'after'));
+  return async (name, before, after) =>
+    canonicalJson(before ?? null) === canonicalJson(after ?? null)
+      ? undefined
+      : unifiedDiff(name, side(before, after, 'before'), side(after, before, 'after'));
 }

@@ -25,6 +25,7 @@ import { attempt, timeoutOf } from './attempt.js';
 import { holderOf } from './dead-workers.js';
 import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
+import { pollFurther } from './further-polls.js';
 import {
   type Beginning,
   keysOf,
@@ -219,8 +220,10 @@ export class Stage {
     }, RECORD_EVERY_MS);
 
     const unstarted: Operation[] = [];
-    const acting = slots.map(operations, async (operation) => {
-      if (stop.aborted || this.#lock.isLost()) return unstarted.push(operation);
+    const pending = new Map<Operation, Verdict>();
+    const mustStop = (): boolean => stop.aborted || this.#lock.isLost();
+    const act = async (operation: Operation): Promise<unknown> => {
+      if (mustStop()) return pending.has(operation) || unstarted.push(operation);
       const began = performance.now();
       if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));
       const verdict = await attempt(this.work, operation, this.#known.get(operation.node)?.finalizer, context);
@@ -234,8 +237,14 @@ export class Stage {
       }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
+      verdict.answer ??= pending.get(operation)?.answer;
       this.#unrecorded.push({ operation, verdict });
-    });
+      const isQuick = at(this.work.plan.graphs[phase], operation.node).kind === 'quick';
+      if (mode !== 'batch' || !isQuick || verdict.outcome !== 'pending') return pending.delete(operation);
+      operation.underWay = true;
+      pending.set(operation, verdict);
+    };
+    const acting = slots.map(operations, act).then(() => pollFurther(pending, slots, mustStop, act));
     // A slice that cannot fill the slots must not keep the next one waiting for a slow call.
     if (operations.length < slots.concurrency) beginNext();
     try {
@@ -248,7 +257,9 @@ export class Stage {
     return unstarted;
   }
 
-  async #record(tx: Db, verdicts: { operation: Operation; verdict: Verdict }[]): Promise<void> {
+  async #record(tx: Db, all: { operation: Operation; verdict: Verdict }[]): Promise<void> {
+    // Of a step that was polled again, the last verdict counts.
+    const verdicts = [...new Map(all.map((each) => [each.operation, each])).values()];
     const announced = verdicts.map(({ operation }) => operation.node).filter(this.#waits.isAnnounced);
     const latest = await readSteps(tx, this.#scope, announced);
     // An error is ignored if a `resume` or `skip` for the step is pending, so that the next attempt can carry that out.

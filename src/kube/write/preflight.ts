@@ -10,7 +10,7 @@ import { type KubeObject, type LiveObject, managerOf, type ObjectSpec, refOf } f
 import { textsAt } from '../objects/paths.js';
 import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
-import { dryRun, hasPlaceholders } from './dry-run.js';
+import { dryRun, dryRunsForDiffs, hasPlaceholders } from './dry-run.js';
 import { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 import { EarlierSteps } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
@@ -131,7 +131,10 @@ async function check(
   }
 
   const freed = blockers.flatMap(({ address }) => address ?? []);
-  const intent = { ...apply, spec: { ...apply.spec, object: withoutNodePorts(apply.spec.object, freed) } };
+  const intent =
+    freed.length > 0
+      ? { ...apply, spec: { ...apply.spec, object: withoutNodePorts(apply.spec.object, freed) } }
+      : apply;
   const unknown = new Set<string>();
   const onUnknown = (path: string): void => void unknown.add(path);
   const endpoint = { connection, resource, manager: managerOf(apply.spec), signal, onUnknown };
@@ -193,7 +196,8 @@ async function checkWrite(
   const { object, settings } = apply.spec;
   if (live && droppedVersions(object, live).length > 0) return checkDropping(endpoint, apply, live);
   try {
-    await dryRun(endpoint, apply, live);
+    const after = await dryRun(endpoint, apply, live);
+    if (context.showsDiffs) dryRunsForDiffs.set(apply.spec, { live, after });
     return ACCEPTED;
   } catch (error) {
     const fields = live && !hasPlaceholders(object) ? immutableFields(error, object, live) : [];

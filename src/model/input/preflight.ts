@@ -16,6 +16,8 @@ export interface PlannedApply<Spec> {
 export interface PreflightContext {
   /** A person will read the plan, so check everything. Otherwise a sample of the new things is enough. */
   thorough: boolean;
+  /** The provider's `diff` is called next, with the same specs. */
+  showsDiffs?: boolean;
   /** The arguments of `--replace`. */
   replace: string[];
   /** The run returns to an earlier revision. */

@@ -4,6 +4,7 @@ import {
   connectTo,
   diffObjects,
   dryRun,
+  dryRunsForDiffs,
   hasCode,
   immutableFields,
   isSecret,
@@ -26,6 +27,9 @@ export async function diffObject(subject: Subject<ObjectSpec>): Promise<string |
   if (importsUsedIn(spec.object).length > 0)
     return `${name}: no diff, since its imports are known only when it is applied\n`;
   if (spec.settings?.hidesDiff) return `${name}: no diff, since one of kapp's diffMaskRules matches it\n`;
+  const tried = dryRunsForDiffs.get(spec);
+  dryRunsForDiffs.delete(spec);
+  if (tried && !isNeverUpdated(subject)) return diffObjects(name, tried.live, tried.after);
   const connection = await connectTo(spec);
   const resource = await connection.discovery.resource(refOf(spec));
   const live = (await locate(connection, refOf(spec)))?.live;

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { maskInDiff, secretParameters } from '../../../src/activities/planning/secret-values.js';
+import { diffMaskerOf } from '../../../src/activities/planning/diff-masks.js';
+import { secretParameters } from '../../../src/activities/planning/secret-values.js';
 import { diffObjects } from '../../../src/kube/index.js';
 import { flatten } from '../../../src/model/input/index.js';
 
 const withData = (data) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' }, data });
 const diffOf = async (before, after, secrets) =>
-  maskInDiff(
+  diffMaskerOf(secrets)(
     await diffObjects('a', withData({ ...before, size: 'small' }), withData({ ...after, size: 'large' })),
-    secrets,
   );
 
 describe('a diff', () => {
