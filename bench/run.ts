@@ -4,6 +4,7 @@ import { besideHelm, largeChart } from './charts.js';
 import { applyWithClusterStore, pruneWithClusterStore } from './cluster-store.js';
 import { commands, eager } from './commands.js';
 import { disk } from './disk.js';
+import { everyCommand } from './every-command.js';
 import { listFleet } from './fleet.js';
 import { installations, scaleOut, thousandInstallations } from './installations.js';
 import { liveCluster } from './live-cluster.js';
@@ -32,6 +33,7 @@ const BENCHMARKS = {
   'chart-far': besideHelm(300, 50, [0.3, 0.5, 0.5]),
   'chart-10000': largeChart,
   'chart-public': publicChart,
+  'every-command': everyCommand,
   chain,
   eager,
   scale,

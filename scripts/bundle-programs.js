@@ -1,7 +1,7 @@
 // Node.js spends most of a start on finding, reading and compiling thousands of small modules. So the programs that people
-// wait for are bundled into two scripts, which src/cli/launch.ts runs with V8's code cache: programs.cjs, and libraries.cjs
-// with what most commands do not need. A module in them is still evaluated only when it is imported. The package's library
-// entries stay as they are: they must share Temporal's SDK with their host.
+// wait for are bundled into scripts, which src/cli/launch.ts runs with V8's code cache: programs.cjs, libraries.cjs with what
+// most commands do not need, and thread.cjs for the SDK's second thread. A module in them is still evaluated only when it is
+// imported. The package's library entries stay as they are: they must share Temporal's SDK with their host.
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, relative } from 'node:path';
@@ -72,15 +72,15 @@ export async function bundlePrograms() {
     skipBarrels,
   ]);
   const byName = Object.fromEntries([...names].sort().map((name) => [name, name]));
-  const libraries = await bundle({ ...byName, thread: `./${SDK}/workflow/workflow-worker-thread.js` }, [
-    leaveNativeCodeOut,
-  ]);
+  const libraries = await bundle(byName, [leaveNativeCodeOut]);
+  const thread = await bundle({ thread: `./${SDK}/workflow/workflow-worker-thread.js` }, [leaveNativeCodeOut]);
   const launchers = await Promise.all(Object.entries(LAUNCHERS).map(launcherOf));
   const importModule = readFileSync(inProject('dist/cli/operate/import-module.js'));
   rmSync(inProject('dist/cli'), { recursive: true });
 
   write(`${FOLDER}/programs.cjs`, programs.code);
   write(`${FOLDER}/libraries.cjs`, libraries.code);
+  write(`${FOLDER}/thread.cjs`, thread.code);
   for (const { path, code } of launchers) {
     write(path, code);
     // As CommonJS, a launcher spares Node.js its loader of ES modules.
@@ -88,7 +88,7 @@ export async function bundlePrograms() {
   }
   chmodSync(inProject(LAUNCHERS.command), 0o755);
   write(`${FOLDER}/import-module.mjs`, importModule);
-  write(`${FOLDER}/LICENSES.txt`, licencesOf([...programs.inputs, ...libraries.inputs]));
+  write(`${FOLDER}/LICENSES.txt`, licencesOf([...programs.inputs, ...libraries.inputs, ...thread.inputs]));
   // The SDK reads the first, and resolves the second, which it would need only to bundle workflows.
   const mappings = createRequire(inProject(`${SDK}/index.js`)).resolve('source-map/lib/mappings.wasm');
   copyFileSync(mappings, inProject(`${FOLDER}/mappings.wasm`));

@@ -18,7 +18,7 @@ export function launch(folder: string, program: Program): void {
   const scripts: CachedScript[] = [];
   let libraries: Loaders | undefined;
 
-  function run(bundle: 'programs' | 'libraries'): Loaders {
+  function run(bundle: 'programs' | 'libraries' | 'thread'): Loaders {
     const file = join(folder, `${bundle}.cjs`);
     const cached = new CachedScript(readFileSync(file), file, `${use}-${bundle}`);
     scripts.push(cached);
@@ -37,7 +37,7 @@ export function launch(folder: string, program: Program): void {
     require('node:worker_threads').parentPort.on('message', ({ input }: { input?: { type: string } }) => {
       if (input?.type === 'destroy') saveCaches(scripts, 0);
     });
-    loadLibrary(program);
+    run('thread')[program]?.();
   } else {
     process.once('exit', (status) => saveCaches(scripts, status));
     run('programs')[program]?.();

@@ -4,6 +4,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { InvalidInputError, UnknownInstallationError } from '../../src/client/index.js';
 import { findTemporal } from '../../src/worker/embedded/temporal-server.js';
+import { PermanentError } from '../../src/worker/index.js';
 import { startCoppice, uniqueName } from '../helpers/coppice.js';
 import { createWorld } from '../helpers/world.js';
 
@@ -112,6 +113,52 @@ describe.concurrent('order', () => {
     await coppice.apply(w.graph(names.join(' '), { '*': { type } }), { concurrency: 3 });
     expect(w.present()).toHaveLength(50);
     expect(most).toBe(3);
+  });
+
+  it.for([
+    ['thing', 64],
+    ['slow', 32],
+  ])('by default has as many steps at work as their kind allows (%s)', async ([type, limit], { expect }) => {
+    const w = fresh();
+    const names = Array.from({ length: 100 }, (_, index) => `n${index}`);
+    const releases = names.map((name) => w.pause('apply', name));
+    const applied = coppice.apply(w.graph(names.join(' '), { '*': { type } }));
+    const begun = () => names.filter((name) => w.calls('apply', name) > 0).length;
+    await expect.poll(begun).toBeGreaterThanOrEqual(limit);
+    expect(begun()).toBe(limit);
+    for (const release of releases) release();
+    expect((await applied).state).toBe('succeeded');
+  });
+
+  it('polls many pending deletions in their batch, and still waits for the one that lasts', async ({ expect }) => {
+    const w = fresh();
+    const names = Array.from({ length: 200 }, (_, index) => `n${index}`);
+    await coppice.apply(w.graph(`${names.join('>base ')}>base base`));
+    for (const name of names) {
+      const polls = name === 'n7' ? 4 : 1;
+      w.on('delete', name, () => (w.calls('delete', name) <= polls ? { pending: 'it is going' } : undefined));
+    }
+    const { state, deleted, workflowId } = await (await coppice.client.destroy(w.name)).wait();
+    expect([state, deleted.length, w.present()]).toEqual(['succeeded', 201, []]);
+    expect(w.takeJournal().slice(-3)).toEqual(['gone n7', 'delete base', 'gone base']);
+    const { events } = await coppice.temporal.workflow.getHandle(workflowId).fetchHistory();
+    expect(events.filter((event) => event.activityTaskScheduledEventAttributes).length).toBeLessThan(10);
+  });
+
+  it('keeps what a pending apply has answered, if its next poll in the batch fails', async ({ expect }) => {
+    const w = fresh();
+    const names = Array.from({ length: 50 }, (_, index) => `n${index}`);
+    for (const name of names) {
+      w.on('apply', name, () => {
+        if (w.calls('apply', name) === 1) return { pending: 'it is starting', handle: { made: name } };
+        throw new PermanentError('it has crashed');
+      });
+    }
+    expect((await coppice.apply(w.graph(names.join(' ')))).failed).toHaveLength(50);
+    const handles = [];
+    for (const name of names) w.on('delete', name, ({ handle }) => void handles.push(handle?.made));
+    await (await coppice.client.destroy(w.name)).wait();
+    expect(handles.sort()).toEqual(names.sort());
   });
 });
 

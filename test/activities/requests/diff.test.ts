@@ -82,3 +82,20 @@ test("an object that kapp's diffMaskRules may cover is only named", async () => 
     { item: 'ConfigMap/c', diff: expect.stringContaining('no diff') },
   ]);
 });
+
+test('thousands of changed Secrets are all masked, and timers run meanwhile', async () => {
+  const of = (word) => {
+    const objects = Array.from({ length: 1000 }, (_, index) => [
+      object('Secret', `s${index}`, { stringData: { key: `${word}-${index}-end` } }),
+      object('ConfigMap', `c${index}`, { data: { address: `db/${word}-${index}-end` } }),
+    ]).flat();
+    return { items: [{ name: 'web', kubernetes: { objects } }] };
+  };
+  let hasTicked = false;
+  setTimeout(() => {
+    hasTicked = true;
+  });
+  const diffs = await diffOf(of('first'), of('second'));
+  expect([diffs.length, hasTicked]).toEqual([2000, true]);
+  expect(diffs.filter(({ diff }) => /first|second/.test(diff))).toEqual([]);
+});
