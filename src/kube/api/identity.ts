@@ -34,12 +34,15 @@ export class Identity {
 
   /** Returns the most reliable kind of id that this account is allowed to read. */
   async find(ownNamespace: string): Promise<string> {
+    const asked = { at: Date.now(), disconnects: this.transport.disconnects };
     const id =
       (await this.#read('').catch(ignoring(403))) ??
       (await this.#read(`${ownNamespace}:`).catch(ignoring(403))) ??
       (await this.#read(BY_CERTIFICATE));
-    if (id) return id;
-    throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
+    if (!id)
+      throw new PermanentError(`the cluster cannot be identified. Let the account get its Namespace ${ownNamespace}`);
+    this.#confirmed.set(id, asked);
+    return id;
   }
 
   /**

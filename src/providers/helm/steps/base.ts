@@ -89,6 +89,7 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   // What a base has left is no longer there once the release has been installed again.
   if (step.key.endsWith(remainsKeyOf('')) && exists(history)) return 'gone';
   const foreign = await whyForeign(work, step);
+  let isPurged = false;
   if (!foreign) {
     refuseIfBusy(work, history.at(-1));
     const pending = (await runDeleteHooks(work, 'postDelete')) ?? (await clearDeleteHooks(work));
@@ -97,12 +98,14 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
       await Promise.all(history.slice(-1).map((latest) => markRetired(work, latest)));
       return 'gone';
     }
-    if (!(await purge(work, history)) && (await readHelmHistory(work)).length > 0) {
+    isPurged = history.length > 0 && (await purge(work, history));
+    if (!isPurged && history.length > 0 && (await readHelmHistory(work)).length > 0) {
       return { pending: `Helm's record of ${releaseName(spec)} is still there` };
     }
   } else if (exists(history)) return leftAlone(foreign);
   const pending = await deleteMadeNamespace(work);
   if (pending) return { pending };
-  await confirmCluster(work.connection, spec.cluster, step.signal);
+  // Any other cluster would lack the record and the Namespace too.
+  if (!isPurged || work.handle.namespaceUid) await confirmCluster(work.connection, spec.cluster, step.signal);
   return 'gone';
 }
