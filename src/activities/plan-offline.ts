@@ -21,6 +21,7 @@ import { forecast } from './planning/forecast.js';
 import type { Prepared } from './planning/goal.js';
 import { withRetired } from './planning/retire.js';
 import { changedParameters, flattenInput, hashParameters, typesOf } from './planning/update.js';
+import { versionsThatChange } from './planning/versions.js';
 
 type Installation = ReconcileInput['installation'];
 
@@ -50,7 +51,10 @@ export async function planOffline(before: Installation, after: Installation, giv
     const declaration = await declare(providers, flat, expanding);
     const state = { generation: 1, exists: true, parameters: {} };
     const snapshot: Snapshot = { state, version: 0, records };
-    const goal: Goal = { ...declaration, findings: new Map(), arrivals: new Map(), retiring: { grace } };
+    const texts = new Map([...(old?.things.values() ?? [])].map(({ item, specText }) => [item.spec, specText]));
+    const load = async (hashes: string[]) => new Map(hashes.map((hash) => [hash, JSON.parse(texts.get(hash) ?? '')]));
+    const changes = new Map(await versionsThatChange(load, declaration, expanding.recorded));
+    const goal: Goal = { ...declaration, changes, findings: new Map(), arrivals: new Map(), retiring: { grace } };
     const planOf = (prepared: Prepared): Planned => planFor(providers, prepared.snapshot, [], prepared.goal);
     const asked = { goal, snapshot, context: expanding };
     const declared = new Set(goal.items.map(({ key }) => key));

@@ -15,7 +15,11 @@ complete -o default -F _coppice coppice`,
   if (( $#found )); then compadd -a found; else _files; fi
 }
 compdef _coppice coppice`,
-  fish: `complete -c coppice -a '(coppice completion fish -- (commandline -opc)[2..] "$(commandline -ct)" 2>/dev/null)'`,
+  fish: `function __coppice_finds
+  set -g __coppice_found (coppice completion fish -- (commandline -opc)[2..] "$(commandline -ct)" 2>/dev/null | string match -v '')
+  set -q __coppice_found[1]
+end
+complete -c coppice --no-files -n __coppice_finds -a '$__coppice_found'`,
 };
 
 /** What the last of `words` may become. If nothing fits, the shell offers files. */

@@ -13,3 +13,15 @@ it('retires a claim and its Secrets in a plan that has no cluster', async () => 
   expect(waves).toEqual([['ConfigMap/shop/settings']]);
   expect((await planOffline(before, shop(), { grace: 0 })).waves.flat()).toHaveLength(3);
 });
+
+it('shows the images that change in a plan that has no cluster', async () => {
+  const pod = (image) => ({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name: 'web', namespace: 'shop' },
+    spec: { containers: [{ name: 'app', image }] },
+  });
+  expect((await planOffline(shop(pod('web:1')), shop(pod('web:2')), {})).objects).toEqual([
+    { item: 'Pod/shop/web', object: 'image of app', change: 'version', detail: 'web:1 -> web:2' },
+  ]);
+});

@@ -65,7 +65,9 @@ export async function goalFor(
     if (arrival) arrivals.set(key, { found: { borrowed: arrival.found.borrowed } });
   }
   const { found, specs } = opened;
-  const changes = new Map([...opened.changes, ...(await versionsThatChange(runtime.store, declaration, recorded))]);
+  const { blobs, db } = runtime.store;
+  const load = (hashes: string[]) => blobs.getAll<StoredSpec>(db, hashes);
+  const changes = new Map([...opened.changes, ...(await versionsThatChange(load, declaration, recorded))]);
   for (const { item, specText } of declaration.things.values()) {
     if (specText && item.spec && item.spec !== recorded.get(item.key)?.spec) specs.set(item.spec, specText);
   }

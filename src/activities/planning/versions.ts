@@ -1,13 +1,12 @@
 import type { ThingRecord } from '../../model/core/index.js';
 import { type ContentChange, changedVersions } from '../../model/input/index.js';
-import type { Store } from '../../store/index.js';
 import { maskSecrets } from '../../support/index.js';
 import type { NewGraph } from './declared.js';
 import type { StoredSpec } from './specs.js';
 
 /** By key, the versions that change in things that are no members. A head tells those of its unit. */
 export async function versionsThatChange(
-  store: Store,
+  load: (hashes: string[]) => Promise<ReadonlyMap<string, StoredSpec>>,
   { things }: NewGraph,
   recorded: ReadonlyMap<string, ThingRecord>,
 ): Promise<[string, ContentChange[]][]> {
@@ -17,10 +16,7 @@ export async function versionsThatChange(
     const now = new Map(provider.versions?.(thing.spec));
     return now.size > 0 ? { key: item.key, hash: old.spec, now, provider, specText } : [];
   });
-  const stored = await store.blobs.getAll<StoredSpec>(
-    store.db,
-    updated.map(({ hash }) => hash),
-  );
+  const stored = await load(updated.map(({ hash }) => hash));
   return updated.map(({ key, hash, now, provider, specText }) => {
     const old = stored.get(hash) as StoredSpec;
     const secrets = [old, JSON.parse(specText || '{}') as StoredSpec].flatMap((each) => each.secrets ?? []);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   at,
+  cached,
   causeOf,
   type DeclaredThing,
   isPermanent,
@@ -172,10 +173,21 @@ function isAwaited({ graphs }: StoredPlan, node: number): boolean {
   return graphs.delete.some(hasStep);
 }
 
-function followsChange({ graphs }: StoredPlan, node: number): boolean {
-  const graph = graphs.apply.map(({ next }) => next);
-  const afterSteps = graphs.apply.flatMap((each) => (hasStep(each) ? each.next : []));
-  return hasFirstDeletions(graphs.delete) || reach(graph, afterSteps).includes(node);
+const afterSteps = new WeakMap<StoredPlan, Set<number>>();
+
+function followsChange(plan: StoredPlan, node: number): boolean {
+  const { apply, delete: deletions } = plan.graphs;
+  const find = (): Set<number> => {
+    if (hasFirstDeletions(deletions)) return new Set(apply.keys());
+    const graph = apply.map(({ next }) => next);
+    return new Set(
+      reach(
+        graph,
+        apply.flatMap((each) => (hasStep(each) ? each.next : [])),
+      ),
+    );
+  };
+  return cached(afterSteps, plan, find).has(node);
 }
 
 /** A provider that cannot observe is polled by acting again, which can start a workflow, so its polls slow down further. */

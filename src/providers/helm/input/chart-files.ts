@@ -23,11 +23,13 @@ async function unpack(files: FileBundle): Promise<FileBundle> {
 
 const LOOKS = /\blookup\b|\bCapabilities\b/;
 
-/** Whether a rendering may depend on what is in the cluster. With `tpl`, any file or value can be a template. */
-export async function looksAtCluster({ chartFiles = {}, values }: ReleaseSpec): Promise<boolean> {
-  const files = Object.entries(await unpacked(chartFiles)).filter(([path]) => !/\.md$|(^|\/)crds\//.test(path));
-  return (
-    LOOKS.test(JSON.stringify(values)) ||
-    files.some(([, { base64 }]) => LOOKS.test(Buffer.from(base64, 'base64').toString()))
-  );
+const lookingCharts = new WeakMap<FileBundle, Promise<boolean>>();
+
+async function hasLookingFile(chart: FileBundle): Promise<boolean> {
+  const files = Object.entries(await unpacked(chart)).filter(([path]) => !/\.md$|(^|\/)crds\//.test(path));
+  return files.some(([, { base64 }]) => LOOKS.test(Buffer.from(base64, 'base64').toString()));
 }
+
+/** Whether a rendering may depend on what is in the cluster. With `tpl`, any file or value can be a template. */
+export const looksAtCluster = async ({ chartFiles = {}, values }: ReleaseSpec): Promise<boolean> =>
+  LOOKS.test(JSON.stringify(values)) || cached(lookingCharts, chartFiles, () => hasLookingFile(chartFiles));
