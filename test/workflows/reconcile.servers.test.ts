@@ -145,6 +145,24 @@ describe.concurrent('order', () => {
     expect(events.filter((event) => event.activityTaskScheduledEventAttributes).length).toBeLessThan(10);
   });
 
+  it('gives the wave after a wait a later time for what it reads of its target', async ({ expect }) => {
+    const w = fresh();
+    const names = Array.from({ length: 50 }, (_, index) => `n${index}`);
+    await coppice.apply(w.graph(`${names.join('>base ')}>base base`));
+    let [lastPoll, since] = [];
+    for (const name of names) {
+      w.on('delete', name, () => {
+        lastPoll = Date.now();
+        return w.calls('delete', name) === 1 ? { pending: 'it is going' } : undefined;
+      });
+    }
+    w.on('delete', 'base', (step) => {
+      since = step.since;
+    });
+    await (await coppice.client.destroy(w.name)).wait();
+    expect(since).toBeGreaterThanOrEqual(lastPoll);
+  });
+
   it('keeps what a pending apply has answered, if its next poll in the batch fails', async ({ expect }) => {
     const w = fresh();
     const names = Array.from({ length: 50 }, (_, index) => `n${index}`);

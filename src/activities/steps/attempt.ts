@@ -120,7 +120,7 @@ export async function attempt(
       exported: exported === true,
       wake: () => wake(),
       save: (found) => save(work, of, found),
-      since: work.began,
+      since: work.since,
       claims: async (keys) => withOrder(work, waits.scope, of.node, await claimsOn(work, key, keys)),
     };
   };

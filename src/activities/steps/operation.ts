@@ -10,8 +10,8 @@ export interface Work {
   runtime: Runtime;
   run: RunRef;
   plan: StoredPlan;
-  /** When the activity began. */
-  began?: number;
+  /** When the activity began, or last waited for a target. What was read of a target before that is too old. */
+  since?: number;
 }
 
 /** A step whose intent is recorded, and for which a provider is to be called. */

@@ -69,13 +69,15 @@ export async function runSteps(
     },
   };
   const began = Date.now();
+  let since = began;
   const stopped = await withInterrupts(runtime, async (interrupts) => {
     for (const nodes of stages) {
       await runInSlices(nodes, width, interrupts.stop, (own, slots, beginNext) => {
-        const slice = new Stage({ runtime, run, plan, began }, request, own, interrupts, listeners);
+        const slice = new Stage({ runtime, run, plan, since }, request, own, interrupts, listeners);
         slices.push(slice);
         return slice.run(slots, beginNext);
       });
+      if (slices.some(({ hasWaited }) => hasWaited)) since = Date.now();
       const ended = slices.splice(0).flatMap((slice) => slice.nodes.flatMap((node) => slice.states.get(node) ?? []));
       states.push(...ended);
       if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))

@@ -64,6 +64,8 @@ export interface StageListeners {
  */
 export class Stage {
   readonly states = new Map<number, StepState>();
+  /** A step has been pending, so what was read of the targets before it is too old for the next stage. */
+  hasWaited = false;
   readonly #rules: PhaseRules;
   readonly #scope: StepScope;
   readonly #lock = new Lock();
@@ -222,29 +224,37 @@ export class Stage {
     const unstarted: Operation[] = [];
     const pending = new Map<Operation, Verdict>();
     const mustStop = (): boolean => stop.aborted || this.#lock.isLost();
-    const act = async (operation: Operation): Promise<unknown> => {
-      if (mustStop()) return pending.has(operation) || unstarted.push(operation);
+    const act = async (operation: Operation, earlier?: Verdict): Promise<void> => {
+      const { node } = operation;
       const began = performance.now();
-      if (mode !== 'watch') this.#waits.begin(operation.node, this.#known.get(operation.node));
-      const verdict = await attempt(this.work, operation, this.#known.get(operation.node)?.finalizer, context);
+      if (mode !== 'watch') this.#waits.begin(node, this.#known.get(node));
+      const verdict = await attempt(this.work, operation, this.#known.get(node)?.finalizer, context);
       beginNext();
       if (!verdict) return;
-      this.#waits.note(operation.node, verdict);
-      if (mode === 'watch' && verdict.outcome === 'pending') {
-        const { type, key, name, handle, uid, spec: hash = '' } = operation.record;
-        const spec = valueAt(context.blobs.get(hash), ['spec']);
-        this.listeners.onStillPending(type, { key, name, spec, handle, uid });
+      this.#waits.note(node, verdict);
+      verdict.answer ??= earlier?.answer;
+      this.#unrecorded.push({ operation, verdict });
+      if (verdict.outcome === 'pending') {
+        this.hasWaited = true;
+        if (mode === 'watch') this.#tellStillPending(operation, context.blobs);
+        if (mode === 'batch' && at(this.work.plan.graphs[phase], node).kind === 'quick')
+          pending.set(operation, verdict);
+        if (earlier) return;
       }
       const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
       onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
-      verdict.answer ??= pending.get(operation)?.answer;
-      this.#unrecorded.push({ operation, verdict });
-      const isQuick = at(this.work.plan.graphs[phase], operation.node).kind === 'quick';
-      if (mode !== 'batch' || !isQuick || verdict.outcome !== 'pending') return pending.delete(operation);
-      operation.underWay = true;
-      pending.set(operation, verdict);
     };
-    const acting = slots.map(operations, act).then(() => pollFurther(pending, slots, mustStop, act));
+    const actAgain = async (operation: Operation): Promise<void> => {
+      const earlier = pending.get(operation);
+      pending.delete(operation);
+      // A person can skip a step that has been announced, and only the next activity would carry that out.
+      if (mustStop() || this.#waits.isAnnounced(operation.node)) return;
+      operation.underWay = true;
+      await act(operation, earlier);
+    };
+    const acting = slots
+      .map(operations, async (operation) => (mustStop() ? unstarted.push(operation) : act(operation)))
+      .then(() => pollFurther(pending, slots, actAgain));
     // A slice that cannot fill the slots must not keep the next one waiting for a slow call.
     if (operations.length < slots.concurrency) beginNext();
     try {
@@ -255,6 +265,11 @@ export class Stage {
       await recording;
     }
     return unstarted;
+  }
+
+  #tellStillPending({ record }: Operation, blobs: Map<string, Json>): void {
+    const { type, key, name, handle, uid, spec: hash = '' } = record;
+    this.listeners.onStillPending(type, { key, name, spec: valueAt(blobs.get(hash), ['spec']), handle, uid });
   }
 
   async #record(tx: Db, all: { operation: Operation; verdict: Verdict }[]): Promise<void> {

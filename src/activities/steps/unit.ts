@@ -105,7 +105,7 @@ export function unitAccess(
         ...contextFor(store, installation, [operation.record, ...all]),
         claims,
         applied: async () => [],
-        since: work.began ?? Date.now(),
+        since: work.since ?? Date.now(),
       };
       const { key, held } = (await forecast(providers, going, context)).find((each) => each.held) ?? {};
       return held && aboutMember(operation.record.name, going.find((member) => member.key === key)?.name ?? '', held);

@@ -197,7 +197,8 @@ async function checkWrite(
   if (live && droppedVersions(object, live).length > 0) return checkDropping(endpoint, apply, live);
   try {
     const after = await dryRun(endpoint, apply, live);
-    if (context.showsDiffs) dryRunsForDiffs.set(apply.spec, { live, after });
+    // A terminating predecessor counts as absent and was not read, but the server's answer has its fields.
+    if (context.showsDiffs && !after.metadata.deletionTimestamp) dryRunsForDiffs.set(apply.spec, { live, after });
     return ACCEPTED;
   } catch (error) {
     const fields = live && !hasPlaceholders(object) ? immutableFields(error, object, live) : [];

@@ -21,7 +21,7 @@ export function withOutcomes(report: RunReport, phase: Phase, scheduler: Schedul
   const { nodes } = scheduler;
   // Every status query comes through here, with up to 100,000 results.
   const results = [...scheduler.results.values()]
-    .filter(({ outcome }) => phase === 'delete' || outcome === 'failed')
+    .filter(({ node, outcome }) => phase === 'delete' || outcome === 'failed' || at(nodes, node).unit !== undefined)
     .sort((a, b) => scheduler.waveOf(a.node) - scheduler.waveOf(b.node) || a.node - b.node);
   const entries = entriesOf(results, scheduler);
   const that = (wanted: Outcome): Entry[] => entries.filter(({ outcome }) => outcome === wanted);

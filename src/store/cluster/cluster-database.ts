@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { connectKube, hasCode } from '../../kube/index.js';
+import { poll } from '../../support/index.js';
 import type { Access, Database } from '../database.js';
 import { STORE_FORMAT } from '../migrations.js';
 import { StoreError } from '../store-error.js';
@@ -101,17 +101,18 @@ export class ClusterDatabase implements Database {
 
   /** Gives the turn back. Returns false, and keeps it, if a step is still acting on something. */
   async endTurn(): Promise<boolean> {
-    for (const until = Date.now() + LOCK_PATIENCE_MS; this.#turn; await sleep(LOCK_POLL_MS)) {
+    const tryEnding = async (): Promise<boolean> => {
+      if (!this.#turn) return true;
       const ended = await this.replica.exclusively(async (tx) => {
         const turn = this.#turn;
         if (await tx.selectFrom('attempts').select('id').where('deadline', '>', Date.now()).executeTakeFirst()) return;
         this.#turn = undefined;
         return turn;
       });
-      if (ended) return ended.end().then(() => true);
-      if (Date.now() > until) return false;
-    }
-    return true;
+      await ended?.end();
+      return ended !== undefined;
+    };
+    return (await poll(tryEnding, { everyMs: LOCK_POLL_MS, patienceMs: LOCK_PATIENCE_MS })) ?? false;
   }
 
   /** Writes that queue up behind a commit share the next one, so that many steps at once cost one request. */

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '../poll.js';
 
 interface LivingProcess {
   pid: number;
@@ -29,7 +29,7 @@ export class ProcessTree {
 
   /** Resolves once the process and all its descendants are dead. */
   async kill(): Promise<void> {
-    while (this.signal('SIGKILL')) await sleep(10);
+    await poll(() => !this.signal('SIGKILL'), { everyMs: 10 });
   }
 
   #livingGroups(): number[] {

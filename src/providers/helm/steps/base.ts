@@ -1,7 +1,6 @@
 // The steps of a release's base: all that comes before its members are applied, and after they are deleted.
 
 import { isDeepStrictEqual } from 'node:util';
-import { confirmCluster } from '../../../kube/index.js';
 import { type Json, PermanentError, remainsKeyOf } from '../../../model/core/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
 import { applyCrds, areCrdsSettled } from '../members/crds.js';
@@ -10,7 +9,15 @@ import { amend, exists, purge, readHelmHistory } from '../record/history.js';
 import { isOnlyUsed, markFor, markRetired, orFail, refuseIfBusy, whyUnclaimed } from '../record/marks.js';
 import { attemptOf, record, renderingFor, shapeOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
-import { beginWork, clearDeleteHooks, type ReleaseStep, runApplyHooks, runDeleteHooks, save } from './hooks.js';
+import {
+  beginWork,
+  clearDeleteHooks,
+  confirmAnswers,
+  type ReleaseStep,
+  runApplyHooks,
+  runDeleteHooks,
+  save,
+} from './hooks.js';
 import { createNamespace, deleteMadeNamespace } from './namespace.js';
 
 /** Applies crds/, writes Helm's record as pending, and runs the pre hooks. */
@@ -105,7 +112,6 @@ export async function endUninstall(step: Step<ReleaseSpec>): Promise<Deleted> {
   } else if (exists(history)) return leftAlone(foreign);
   const pending = await deleteMadeNamespace(work);
   if (pending) return { pending };
-  // Any other cluster would lack the record and the Namespace too.
-  if (!isPurged || work.handle.namespaceUid) await confirmCluster(work.connection, spec.cluster, step.signal);
+  await confirmAnswers(work, !isPurged || work.handle.namespaceUid !== undefined);
   return 'gone';
 }

@@ -1,6 +1,6 @@
 // The steps of a release's head: all that comes after its members are applied, and before they are deleted.
 
-import { asOutput, confirmCluster, findPresent } from '../../../kube/index.js';
+import { asOutput, findPresent } from '../../../kube/index.js';
 import { baseKeyOf, groupBy, type JsonObject } from '../../../model/core/index.js';
 import type { Claim } from '../../../model/input/index.js';
 import type { Applied, Deleted, Step } from '../../contract/index.js';
@@ -19,7 +19,7 @@ import { actionOf, changedMeanwhile, isOnlyUsed, orFail, refuseIfBusy } from '..
 import { attemptOf } from '../record/rendering.js';
 import { handleOf, type ReleaseSpec, releaseName } from '../schema.js';
 import { leftAlone, whyForeign } from './base.js';
-import { beginWork, type ReleaseStep, runApplyHooks, runDeleteHooks } from './hooks.js';
+import { beginWork, confirmAnswers, type ReleaseStep, runApplyHooks, runDeleteHooks } from './hooks.js';
 
 async function baseOf(step: Step<ReleaseSpec>): Promise<Claim | undefined> {
   return (await step.claims([baseKeyOf(step.key)])).find(({ installation }) => installation === step.installation);
@@ -105,7 +105,6 @@ export async function beginUninstall(step: Step<ReleaseSpec>): Promise<Deleted> 
   if (held) return { held };
   const pending = foreign ? undefined : await runDeleteHooks(work, 'preDelete');
   if (pending) return { pending };
-  // Any other cluster would lack the record too.
-  if (!exists(history)) await confirmCluster(work.connection, work.spec.cluster, step.signal);
+  await confirmAnswers(work, !exists(history));
   return 'gone';
 }

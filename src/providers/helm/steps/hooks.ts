@@ -1,5 +1,6 @@
 import {
   clearHooks,
+  confirmCluster,
   HookError,
   type HookPhase,
   type HookProgress,
@@ -26,6 +27,12 @@ export interface ReleaseStep extends Site<ReleaseSpec> {
 export async function beginWork(step: Step<ReleaseSpec>): Promise<ReleaseStep> {
   const site = await siteOf(step.spec, step.signal);
   return { ...site, step, handle: handleOf(step), history: await readHelmHistory(site) };
+}
+
+/** Makes sure that the step's answers came from the recorded cluster. Only an absence always takes a request for that. */
+export async function confirmAnswers({ connection, spec, signal }: ReleaseStep, hasAbsence: boolean): Promise<void> {
+  if (hasAbsence || !connection.identity.stillTrusts(spec.cluster))
+    await confirmCluster(connection, spec.cluster, signal);
 }
 
 export const save = ({ step, handle }: ReleaseStep): Promise<void> => step.save({ handle: { ...handle } });
