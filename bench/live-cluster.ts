@@ -1,6 +1,7 @@
 // What reading the live cluster adds to a prune, in a crowded cluster that is far away.
 
 import assert from 'node:assert/strict';
+import { setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
@@ -58,6 +59,7 @@ async function reading(cluster, waves) {
       claims,
       signal: AbortSignal.timeout(60_000),
     };
+    setMaxListeners(0, question.signal);
     assert.deepEqual(
       (await foresee(connection, 'bench', question)).flatMap(({ risks }) => risks),
       [],

@@ -155,7 +155,8 @@ export class Transport {
       // Without `reset: false`, undici closes the connection after a DELETE that has a body.
       const answer = await exchange(pool, { origin: this.#origin, method, path, headers, body, reset: false }, signal);
       // The connection is free only in the event loop's next turn. A request before that would open another.
-      return await setImmediate(answer);
+      // Among large lists a turn takes longer than a connection does, so a read does not wait.
+      return method === 'GET' ? answer : await setImmediate(answer);
     } catch (cause) {
       this.disconnects++;
       const { message, code } = cause as NodeJS.ErrnoException;
