@@ -54,6 +54,18 @@ const leaveNativeCodeOut = {
   },
 };
 
+// Coppice uses only the Kubernetes client's reader of kubeconfigs. The generated API, 5 MB, comes along unless esbuild is
+// told that loading it has no effect.
+const dropUnusedKubernetesApi = {
+  name: 'drop-unused-kubernetes-api',
+  setup({ onResolve }) {
+    onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+      const file = join(resolveDir, path);
+      return file.includes('@kubernetes/client-node/dist/gen/') ? { path: file, sideEffects: false } : undefined;
+    });
+  },
+};
+
 const COMMON = {
   absWorkingDir: inProject('.'),
   bundle: true,
@@ -72,7 +84,7 @@ export async function bundlePrograms() {
     skipBarrels,
   ]);
   const byName = Object.fromEntries([...names].sort().map((name) => [name, name]));
-  const libraries = await bundle(byName, [leaveNativeCodeOut]);
+  const libraries = await bundle(byName, [leaveNativeCodeOut, dropUnusedKubernetesApi]);
   const thread = await bundle({ thread: `./${SDK}/workflow/workflow-worker-thread.js` }, [leaveNativeCodeOut]);
   const launchers = await Promise.all(Object.entries(LAUNCHERS).map(launcherOf));
   const importModule = readFileSync(inProject('dist/cli/operate/import-module.js'));
