@@ -93,6 +93,16 @@ describe.concurrent.for(['thing', 'slow'])('a long wait of a %s item', (type) =>
   });
 });
 
+test('a batch that is cancelled while it polls many pending steps keeps their records', async () => {
+  const labels = Array.from({ length: 80 }, (_, index) => `i${index}`);
+  const w = world.of(uniqueName());
+  for (const label of labels) w.on('apply', label, () => ({ pending: '0 of 1 ready' }));
+  const run = await coppice.start(w.graph(labels.join(' ')));
+  await expect.poll(() => w.calls('apply', labels.at(-1))).toBeGreaterThan(0);
+  expect((await run.cancel()).state).toBe('cancelled');
+  expect(await coppice.inventory(w.name)).toEqual(labels.toSorted());
+});
+
 test.concurrent('an apply that has not returned cannot be skipped, only started again', async ({ expect }) => {
   const w = world.of(uniqueName());
   w.on('apply', 'a', untilAborted);

@@ -2,14 +2,16 @@ import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
 import { at } from '../../model/core/index.js';
-import { isDone, isOver, type StepResult } from '../../model/plan/index.js';
-import type { StepsRequest } from '../../model/run/index.js';
+import { isOver, type StepResult } from '../../model/plan/index.js';
+import type { StepsRequest, StoredPlan } from '../../model/run/index.js';
 import { readRecords, readSteps, type StepState } from '../../store/index.js';
 import { type ActivityAttempt, STEP_FAILED, STILL_STUCK } from '../retries.js';
 import type { Runtime } from '../runtime.js';
 import { checkPauseMs } from '../watches.js';
+import type { Interrupts } from './calls.js';
 import { fitted, REASONS_CHARACTERS } from './reasons.js';
-import { type Interrupts, Stage, type StageListeners } from './stage.js';
+import { Stage, type StageContext } from './stage.js';
+import { StageWrites } from './stage-writes.js';
 import { runInSlices } from './wide-stage.js';
 
 const FIRST_BACKOFF_MS = 1000;
@@ -28,7 +30,7 @@ export async function runSteps(
   request: StepsRequest,
   attempt: ActivityAttempt,
 ): Promise<StepResult[]> {
-  const { run, pass, phase, stages, mode, width } = request;
+  const { run, pass, phase, stages, mode } = request;
   const { client, info } = Context.current();
   if (mode !== 'watch') await attempt.showInterruptions();
   const plan = await runtime.plans.get(pass.plan);
@@ -54,39 +56,25 @@ export async function runSteps(
     if (state?.outcome === 'retrying' && state.failures > 0 && !state.request) throw await retryLater(state);
   }
 
-  const states: StepState[] = [];
-  const slices: Stage[] = [];
-  attempt.progress = () => ({
-    done: slices.reduce((done, slice) => done + slice.states.size, states.length),
-    of: stages.flat().length,
-  });
-  const listeners: StageListeners = {
-    onBegun: () => attempt.recovered(),
-    onStillPending(type, thing) {
-      const watch = runtime.providers.get(type)?.watch;
-      if (!watch || info.attempt < WATCH_FROM_CHECK) return;
-      runtime.watches.keep(client, run.workflowId, thing.key, (signal) => watch(thing, signal));
-    },
-  };
-  const began = Date.now();
-  let since = began;
+  const recorded = new Map<number, StepState>();
+  attempt.progress = () => ({ done: recorded.size, of: stages.flat().length });
   const stopped = await withInterrupts(runtime, async (interrupts) => {
-    for (const nodes of stages) {
-      await runInSlices(nodes, width, interrupts.stop, (own, slots, beginNext) => {
-        const slice = new Stage({ runtime, run, plan, since }, request, own, interrupts, listeners);
-        slices.push(slice);
-        return slice.run(slots, beginNext);
-      });
-      if (slices.some(({ hasWaited }) => hasWaited)) since = Date.now();
-      const ended = slices.splice(0).flatMap((slice) => slice.nodes.flatMap((node) => slice.states.get(node) ?? []));
-      states.push(...ended);
-      if (interrupts.stop.aborted || ended.length < nodes.length || !ended.every(({ outcome }) => isDone(outcome)))
-        break;
-      if (states.length >= REPORT_AFTER.steps && Date.now() - began >= REPORT_AFTER.ms) break;
-    }
+    await runStages(runtime, plan, {
+      request,
+      interrupts,
+      states: recorded,
+      writes: new StageWrites(runtime.store, run.installation),
+      onBegun: () => attempt.recovered(),
+      onStillPending(type, thing) {
+        const watch = runtime.providers.get(type)?.watch;
+        if (!watch || info.attempt < WATCH_FROM_CHECK) return;
+        runtime.watches.keep(client, run.workflowId, thing.key, (signal) => watch(thing, signal));
+      },
+    });
     return interrupts.stop.aborted;
   });
 
+  const states = stages.flat().flatMap((node) => recorded.get(node) ?? []);
   const [first] = states;
   if (mode === 'solo' && first?.outcome === 'retrying' && !stopped) throw await retryLater(first);
   if (mode === 'watch' && !first && !stopped) {
@@ -103,6 +91,28 @@ export async function runSteps(
   return states.map(({ node, outcome, reason, cause, watch }) =>
     reason && isOver(outcome) ? { node, outcome, ...fitted({ reason, cause }, room), watch } : { node, outcome },
   );
+}
+
+/** Runs one stage after another, for as long as all their steps succeed. */
+async function runStages(runtime: Runtime, plan: StoredPlan, context: StageContext): Promise<void> {
+  const { run, stages, width } = context.request;
+  const { stop } = context.interrupts;
+  const began = Date.now();
+  let [since, done] = [began, 0];
+  for (const nodes of stages) {
+    let hasWaited = false;
+    const goal = done + nodes.length;
+    await runInSlices(nodes, width, stop, async (own, slots, beginNext) => {
+      const slice = new Stage({ runtime, run, plan, since }, own, context);
+      await slice.run(slots, beginNext, own.length === nodes.length);
+      hasWaited ||= slice.hasWaited;
+      if (slice.isDone) done += own.length;
+    });
+    if (hasWaited) since = Date.now();
+    if (stop.aborted || done < goal) break;
+    if (done >= REPORT_AFTER.steps && Date.now() - began >= REPORT_AFTER.ms) break;
+  }
+  await context.writes.flush();
 }
 
 /** A cancellation lets the steps in flight finish. They are aborted only when a worker's shutdown grace period ends. */

@@ -1,9 +1,8 @@
 import ms from 'ms';
 import type { LimitFunction } from 'p-limit';
-import { at, type DeclaredThing, type Json, valueAt } from '../../model/core/index.js';
-import { isOver } from '../../model/plan/index.js';
+import { at, type DeclaredThing } from '../../model/core/index.js';
+import { isDone, isOver } from '../../model/plan/index.js';
 import type { StepsRequest } from '../../model/run/index.js';
-import type { Subject } from '../../providers/contract/index.js';
 import {
   type Db,
   LAPSE_MS,
@@ -14,18 +13,16 @@ import {
   requireLease,
   type StepScope,
   type StepState,
-  type WriteScope,
   writeSteps,
 } from '../../store/index.js';
 import { poll } from '../../support/index.js';
 import { leaveStepsOfOthers } from '../item-types.js';
 import { logWaves } from '../lifecycle/progress.js';
 import { applying } from './apply.js';
-import { attempt, timeoutOf } from './attempt.js';
+import { timeoutOf } from './attempt.js';
+import { type CallsContext, callProviders } from './calls.js';
 import { holderOf } from './dead-workers.js';
-import { Deadlines } from './deadlines.js';
 import { deleting } from './delete.js';
-import { pollFurther } from './further-polls.js';
 import {
   type Beginning,
   keysOf,
@@ -37,82 +34,104 @@ import {
 } from './operation.js';
 import { isOutdated, OUTDATED } from './outdated.js';
 import { carryOutRequests } from './requests.js';
+import type { LastWrite, StageWrites } from './stage-writes.js';
 import { Waits } from './waits.js';
 
 const RECORD_EVERY_MS = 1000;
 const BUSY_POLL_MS = 200;
 const LOCKED = 'another attempt, perhaps of another installation, is acting on it';
 
-/** The two ways to end a stage early. */
-export interface Interrupts {
-  /** Start no more steps and stop polling, but let the provider calls in flight finish. */
-  stop: AbortSignal;
-  /** Also abort the provider calls in flight. */
-  abort: AbortSignal;
+/** What the stages of one activity have in common. */
+export interface StageContext extends Pick<CallsContext, 'request' | 'interrupts' | 'onStillPending'> {
+  writes: StageWrites;
+  /** By node, the recorded states. */
+  states: Map<number, StepState>;
+  /** Called once a stage has written to the store. */
+  onBegun(): void;
 }
 
-export interface StageListeners {
-  /** Called once the stage has written to the store. */
-  onBegun(): void;
-  /** Called for a stuck thing that is still pending. */
-  onStillPending(type: string, thing: Subject<unknown>): void;
-}
+type Called = { operation: Operation; verdict: Verdict };
 
 /**
  * Steps that do not depend on each other. One transaction records all their intents and locks their things. Their
  * outcomes are recorded in bulk: once a second, and at the end.
  */
 export class Stage {
-  readonly states = new Map<number, StepState>();
   /** A step has been pending, so what was read of the targets before it is too old for the next stage. */
   hasWaited = false;
+  readonly request: StepsRequest;
   readonly #rules: PhaseRules;
   readonly #scope: StepScope;
   readonly #lock = new Lock();
   readonly #waits: Waits;
   readonly #began = Date.now();
+  readonly #done = new Set<number>();
   #known = new Map<number, StepState>();
-  #unrecorded: { operation: Operation; verdict: Verdict }[] = [];
+  #unrecorded: Called[] = [];
 
   constructor(
     readonly work: Work,
-    readonly request: StepsRequest,
     readonly nodes: number[],
-    readonly interrupts: Interrupts,
-    readonly listeners: StageListeners,
+    readonly context: StageContext,
   ) {
-    this.#rules = request.phase === 'apply' ? applying : deleting;
-    this.#scope = { run: work.run.id, pass: request.pass.number, phase: request.phase };
+    const { phase, pass } = context.request;
+    this.request = context.request;
+    this.#rules = phase === 'apply' ? applying : deleting;
+    this.#scope = { run: work.run.id, pass: pass.number, phase };
     this.#waits = new Waits(work, this.#scope);
   }
 
-  /** Calls the providers in the `slots`, and `beginNext` once a slot is free for the next slice. */
-  async run(slots: LimitFunction, beginNext: () => void): Promise<void> {
-    const { store, locks } = this.work.runtime;
-    const { run, plan } = this.work;
+  /** Whether every step has succeeded, so that the next stage may begin. */
+  get isDone(): boolean {
+    return this.nodes.every((node) => this.#done.has(node) || isDone(this.context.states.get(node)?.outcome));
+  }
+
+  /**
+   * Calls the providers in the `slots`, and `beginNext` once a slot is free for the next slice. `isWhole`: the stage has no
+   * other slice, so its end can be recorded with the beginning of the next stage.
+   */
+  async run(slots: LimitFunction, beginNext: () => void, isWhole: boolean): Promise<void> {
+    const { writes } = this.context;
+    const last = await this.#beginAndAct(slots, beginNext).catch(async (error: unknown) => {
+      await this.#close();
+      throw error;
+    });
+    if (!last) await this.#close();
+    else if (isWhole && this.isDone) writes.putOff(last);
+    else await writes.end(last);
+  }
+
+  async #beginAndAct(slots: LimitFunction, beginNext: () => void): Promise<LastWrite | undefined> {
+    const { runtime, run, plan } = this.work;
+    const { writes, interrupts, onBegun } = this.context;
     const keys = this.nodes.map((node) => this.#rules.keyOf(plan, node));
     let isWaiting = false;
     const begin = async (): Promise<Operation[] | undefined> => {
-      if (isWaiting && this.interrupts.stop.aborted) return [];
-      const operations = await store.writeIn({ installation: run.installation, keys }, (tx) => this.#begin(tx));
-      this.listeners.onBegun();
+      if (isWaiting && interrupts.stop.aborted) return [];
+      const operations = await writes.begin({ keys, work: (tx) => this.#begin(tx) });
+      onBegun();
       isWaiting = true;
       return operations;
     };
-    try {
-      const operations = await poll(begin, { everyMs: BUSY_POLL_MS });
-      if (operations.length === 0) return;
-      const unstarted = await this.#act(operations, slots, beginNext);
-      await store.writeIn(this.#scopeOf(this.#unrecorded), async (tx) => {
-        await requireLease(tx, this.work.run);
-        if (!(await locks.unlock(tx, this.#lock))) throw new Error('The worker lost its lock; the steps run again.');
+    const operations = await poll(begin, { everyMs: BUSY_POLL_MS });
+    if (operations.length === 0) return undefined;
+    const unstarted = await this.#act(operations, slots, beginNext);
+    return {
+      keys: this.#keysToRecord(this.#unrecorded),
+      work: async (tx) => {
+        await requireLease(tx, run);
+        if (!(await runtime.locks.unlock(tx, this.#lock)))
+          throw new Error('The worker lost its lock; the steps run again.');
         await this.#record(tx, this.#unrecorded);
         await this.#withdraw(tx, unstarted);
-      });
-    } finally {
-      locks.stopRenewing(this.#lock);
-      await this.#waits.close();
-    }
+      },
+      close: () => this.#close(),
+    };
+  }
+
+  #close(): Promise<void> {
+    this.work.runtime.locks.stopRenewing(this.#lock);
+    return this.#waits.close();
   }
 
   /** Records the intents and takes the lock. Returns undefined if the caller should wait for another attempt's lock. */
@@ -135,7 +154,7 @@ export class Stage {
     const wanted = this.nodes.filter((node) => {
       const state = this.#known.get(node);
       const isWanted = mode === 'watch' ? state?.outcome === 'stuck' : !isOver(state?.outcome);
-      if (state && !isWanted) this.states.set(node, state);
+      if (state && !isWanted) this.context.states.set(node, state);
       if (!isWanted) this.#waits.end(node);
       return isWanted;
     });
@@ -173,12 +192,8 @@ export class Stage {
   }
 
   /** The end of an apply tells those who share the thing. That of a deletion touches only its own record. */
-  #scopeOf(ended: { operation: Operation }[]): WriteScope {
-    const applied = this.request.phase === 'apply' ? ended : [];
-    return {
-      installation: this.work.run.installation,
-      keys: applied.map(({ operation }) => operation.record.key),
-    };
+  #keysToRecord(called: Called[]): string[] {
+    return this.request.phase === 'apply' ? called.map(({ operation }) => operation.record.key) : [];
   }
 
   #noteBusy(node: number, reason: string | undefined): void {
@@ -186,93 +201,48 @@ export class Stage {
     this.#waits.note(node, { outcome: 'busy', reason });
   }
 
-  /** Calls the providers. Returns the operations that never started, because the stage was stopped or lost its lock. */
+  /** Finished steps are recorded while the others are at work, so that few are repeated after a crash. */
   async #act(operations: Operation[], slots: LimitFunction, beginNext: () => void): Promise<Operation[]> {
-    const { store, locks, onAttempt } = this.work.runtime;
-    const { mode, phase } = this.request;
-    const { stop, abort } = this.interrupts;
-    const hashes = operations.flatMap(({ record }) => [record.spec, record.values]);
-    const deadlines = new Deadlines();
-    const context = {
-      rules: this.#rules,
-      lock: this.#lock,
-      stopPolling: mode === 'solo' ? stop : AbortSignal.abort(),
-      deadlines,
-      waits: this.#waits,
-      blobs: await store.blobs.getAll<Json>(store.db, hashes),
-    };
-    const abortAll = (): void => deadlines.abortAll();
-    for (const signal of [abort, this.#lock.lost]) signal.addEventListener('abort', abortAll);
-
-    // Finished steps are recorded while the batch runs, so that few are repeated after a crash.
     let recording = Promise.resolve();
-    const recordSoFar = async (): Promise<void> => {
-      const ended = [...this.#unrecorded];
-      if (ended.length === 0) return;
-      await store.writeIn(this.#scopeOf(ended), async (tx) => {
-        await requireLease(tx, this.work.run);
-        if (!(await locks.inForce(tx, this.#lock))) throw new Error('the lock has lapsed');
-        await this.#record(tx, ended);
-      });
-      this.#unrecorded = this.#unrecorded.slice(ended.length);
-    };
     const timer = setInterval(() => {
       // If this write fails, the outcomes stay in #unrecorded and the stage's last transaction records them.
-      recording = recording.then(recordSoFar).catch(() => {});
+      recording = recording.then(() => this.#recordSoFar()).catch(() => {});
     }, RECORD_EVERY_MS);
-
-    const unstarted: Operation[] = [];
-    const pending = new Map<Operation, Verdict>();
-    const mustStop = (): boolean => stop.aborted || this.#lock.isLost();
-    const act = async (operation: Operation, earlier?: Verdict): Promise<void> => {
-      const { node } = operation;
-      const began = performance.now();
-      if (mode !== 'watch') this.#waits.begin(node, this.#known.get(node));
-      const verdict = await attempt(this.work, operation, this.#known.get(node)?.finalizer, context);
-      beginNext();
-      if (!verdict) return;
-      this.#waits.note(node, verdict);
-      verdict.answer ??= earlier?.answer;
-      this.#unrecorded.push({ operation, verdict });
-      if (verdict.outcome === 'pending') {
-        this.hasWaited = true;
-        if (mode === 'watch') this.#tellStillPending(operation, context.blobs);
-        if (mode === 'batch' && at(this.work.plan.graphs[phase], node).kind === 'quick')
-          pending.set(operation, verdict);
-        if (earlier) return;
-      }
-      const outcome = verdict.outcome === 'error' ? 'failed' : verdict.outcome;
-      onAttempt?.({ type: operation.record.type, phase, outcome, milliseconds: performance.now() - began });
-    };
-    const actAgain = async (operation: Operation): Promise<void> => {
-      const earlier = pending.get(operation);
-      pending.delete(operation);
-      // A person can skip a step that has been announced, and only the next activity would carry that out.
-      if (mustStop() || this.#waits.isAnnounced(operation.node)) return;
-      operation.underWay = true;
-      await act(operation, earlier);
-    };
-    const acting = slots
-      .map(operations, async (operation) => (mustStop() ? unstarted.push(operation) : act(operation)))
-      .then(() => pollFurther(pending, slots, actAgain));
-    // A slice that cannot fill the slots must not keep the next one waiting for a slow call.
-    if (operations.length < slots.concurrency) beginNext();
     try {
-      await acting;
+      return await callProviders(operations, {
+        ...this.context,
+        work: this.work,
+        rules: this.#rules,
+        lock: this.#lock,
+        waits: this.#waits,
+        known: this.#known,
+        slots,
+        beginNext,
+        onVerdict: (operation, verdict) => {
+          this.#unrecorded.push({ operation, verdict });
+          this.hasWaited ||= verdict.outcome === 'pending';
+          if (verdict.outcome !== 'error' && isDone(verdict.outcome)) this.#done.add(operation.node);
+        },
+      });
     } finally {
       clearInterval(timer);
-      abort.removeEventListener('abort', abortAll);
       await recording;
     }
-    return unstarted;
   }
 
-  #tellStillPending({ record }: Operation, blobs: Map<string, Json>): void {
-    const { type, key, name, handle, uid, spec: hash = '' } = record;
-    this.listeners.onStillPending(type, { key, name, spec: valueAt(blobs.get(hash), ['spec']), handle, uid });
+  async #recordSoFar(): Promise<void> {
+    const { runtime, run } = this.work;
+    const called = [...this.#unrecorded];
+    if (called.length === 0) return;
+    await runtime.store.writeIn({ installation: run.installation, keys: this.#keysToRecord(called) }, async (tx) => {
+      await requireLease(tx, run);
+      if (!(await runtime.locks.inForce(tx, this.#lock))) throw new Error('the lock has lapsed');
+      await this.#record(tx, called);
+    });
+    this.#unrecorded = this.#unrecorded.slice(called.length);
   }
 
-  async #record(tx: Db, all: { operation: Operation; verdict: Verdict }[]): Promise<void> {
+  async #record(tx: Db, all: Called[]): Promise<void> {
     // Of a step that was polled again, the last verdict counts.
     const verdicts = [...new Map(all.map((each) => [each.operation, each])).values()];
     const announced = verdicts.map(({ operation }) => operation.node).filter(this.#waits.isAnnounced);
@@ -308,7 +278,7 @@ export class Stage {
     const { runtime, run, plan } = this.work;
     await writeSteps(tx, this.#scope, states);
     for (const state of states) {
-      this.states.set(state.node, state);
+      this.context.states.set(state.node, state);
       if (isOver(state.outcome)) this.#waits.end(state.node);
       if (state.outcome !== 'failed' && state.outcome !== 'retrying') continue;
       await runtime.store.append(tx, {
