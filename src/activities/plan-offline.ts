@@ -1,4 +1,4 @@
-import type { Json, ThingRecord } from '../model/core/index.js';
+import type { ThingRecord } from '../model/core/index.js';
 import { cycleProblems } from '../model/declare/index.js';
 import {
   combine,
@@ -20,6 +20,7 @@ import { planFor } from './planning/draft.js';
 import { forecast } from './planning/forecast.js';
 import type { Prepared } from './planning/goal.js';
 import { withRetired } from './planning/retire.js';
+import type { StoredSpec } from './planning/specs.js';
 import { changedParameters, flattenInput, hashParameters, typesOf } from './planning/update.js';
 import { versionsThatChange } from './planning/versions.js';
 
@@ -39,6 +40,8 @@ export async function planOffline(before: Installation, after: Installation, giv
   const usual = graceSchema.catch(DEFAULT_GRACE).parse(setting('COPPICE_GRACE'));
   const grace = graceOf(options, durationMs(String(usual)), Date.now());
   const declareOn = async (records: ThingRecord[], old: NewGraph | undefined, flat: typeof oldFlat) => {
+    const texts = new Map([...(old?.things.values() ?? [])].map(({ item, specText }) => [item.spec, specText]));
+    const stored = (hash: string | undefined): StoredSpec => JSON.parse(texts.get(hash) || '{"spec":null}');
     const expanding: ExpandContext = {
       installation,
       namespace,
@@ -46,13 +49,12 @@ export async function planOffline(before: Installation, after: Installation, giv
       createNamespace,
       offline: true,
       recorded: new Map(records.map((record) => [record.key, record])),
-      specsOf: async (wanted) => wanted.map(({ key }) => old?.things.get(key)?.thing.spec as Json),
+      specsOf: async (wanted) => wanted.map(({ spec }) => stored(spec).spec),
     };
     const declaration = await declare(providers, flat, expanding);
     const state = { generation: 1, exists: true, parameters: {} };
     const snapshot: Snapshot = { state, version: 0, records };
-    const texts = new Map([...(old?.things.values() ?? [])].map(({ item, specText }) => [item.spec, specText]));
-    const load = async (hashes: string[]) => new Map(hashes.map((hash) => [hash, JSON.parse(texts.get(hash) ?? '')]));
+    const load = async (hashes: string[]) => new Map(hashes.map((hash) => [hash, stored(hash)]));
     const changes = new Map(await versionsThatChange(load, declaration, expanding.recorded));
     const goal: Goal = { ...declaration, changes, findings: new Map(), arrivals: new Map(), retiring: { grace } };
     const planOf = (prepared: Prepared): Planned => planFor(providers, prepared.snapshot, [], prepared.goal);

@@ -14,16 +14,20 @@ import { specsOf } from './specs.js';
 
 const DIFFS_AT_ONCE = 32;
 
+interface PlanFacts {
+  records: ThingRecord[];
+  planned: Planned;
+  problems: Problem[];
+  /** The values of the secret parameters. */
+  parameters: string[];
+  trials: ReadonlyMap<string, unknown> | undefined;
+}
+
 /** The diffs of a plan's applies. A secret of any thing of the run, old or new, is masked in all of them. */
 export async function diffsOf(
   runtime: Runtime,
   declaration: NewGraph,
-  {
-    records,
-    planned,
-    problems,
-    parameters,
-  }: { records: ThingRecord[]; planned: Planned; problems: Problem[]; parameters: string[] },
+  { records, planned, problems, parameters, trials }: PlanFacts,
 ): Promise<RunReport['diffs']> {
   const { things, items } = declaration;
   const { applies } = planned;
@@ -53,7 +57,7 @@ export async function diffsOf(
     if (applied?.secrets && declared.provider.diff) {
       return [{ item: subject.name, diff: `${subject.name}: no diff, since it was applied with secrets\n` }];
     }
-    const diff = await consult(problems, async () => declared.provider.diff?.(subject));
+    const diff = await consult(problems, async () => declared.provider.diff?.(subject, trials?.get(subject.key)));
     if (!diff) return [];
     const masker = cached(maskers, applied, () => maskerFor(applied));
     return [{ item: subject.name, diff: (await masker)(diff) }];

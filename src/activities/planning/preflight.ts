@@ -14,7 +14,7 @@ import { hasFirstDeletions, isWrite } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import type { PlannedApply, Preflight, PreflightContext, Provider } from '../../providers/contract/index.js';
 import type { Runtime } from '../runtime.js';
-import { publicReason } from '../steps/reasons.js';
+import { publicReasons } from '../steps/reasons.js';
 import type { NewGraph, NewThing } from './declared.js';
 import { consult } from './expand.js';
 import type { Prepared } from './goal.js';
@@ -33,6 +33,8 @@ export interface Expectations {
   /** By the key of a thing, the keys that its step may replace. */
   mayReplace: Map<string, string[]>;
   givenUp: GivenUp[];
+  /** By key, for the providers' diffs. */
+  trials: Map<string, unknown>;
   /** The applies that destroy data, since they have no grace period. */
   lost?: Explained[];
   /** Orphans were added to the `deleteFirst` of declared things, so the pass has to be planned again. */
@@ -89,6 +91,7 @@ async function preflight(
     replace: [],
     mayReplace: new Map(),
     givenUp: [],
+    trials: new Map(),
     needsReplan: false,
   };
   const orphanOf = new Map(orphans.map((record) => [record.key, record]));
@@ -164,6 +167,7 @@ function absorb(found: Expectations, declared: NewThing, answer: Preflight, orph
     found.problems.push({ code: 'apply-refused', message, at: thing.at && [thing.at] });
   }
   found.replace.push(...(answer.replace ?? []));
+  if (answer.trial) found.trials.set(item.key, answer.trial);
   if (answer.letsGo) found.givenUp.push({ owner: item, things: answer.letsGo });
   if (answer.mayReplace)
     found.mayReplace.set(item.key, [...(found.mayReplace.get(item.key) ?? []), ...answer.mayReplace]);
@@ -178,11 +182,9 @@ function absorb(found: Expectations, declared: NewThing, answer: Preflight, orph
 
 /** The server may quote one object's copy of another's secret, such as a password in a URL, so all of them are masked. */
 function masker(things: NewGraph['things']): (text: string) => string {
-  let secrets: string[] | undefined;
-  const shown = new Map<string, string>();
+  let masked: ((text: string) => string) | undefined;
   return (text) => {
-    secrets ??= declaredSecrets({ things });
-    if (!shown.has(text)) shown.set(text, publicReason(text, secrets));
-    return shown.get(text) as string;
+    masked ??= publicReasons(declaredSecrets({ things }));
+    return masked(text);
   };
 }

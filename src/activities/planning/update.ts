@@ -158,6 +158,7 @@ export async function draftUpdate(
         planned,
         problems: report.problems,
         parameters: secrets,
+        trials: expected?.trials,
       });
   }
   if (options.expectPlan && report.planId && report.planId !== options.expectPlan) {

@@ -1,14 +1,17 @@
 import { type Cause, type Explained, isCause } from '../../model/core/index.js';
-import { maskSecrets } from '../../support/index.js';
+import { maskerOf } from '../../support/index.js';
 
 const REASON_LIMIT = 2000;
 /** The reasons of one answer or signal share this many characters, so that they fit one Temporal payload. */
 export const REASONS_CHARACTERS = 400_000;
 
-/** Makes a provider's message safe to show and store: masks the secrets, and limits its length. */
-export function publicReason(text: string, secrets: string[]): string {
-  return shorten(maskSecrets(String(text).replaceAll('\0', ''), secrets), REASON_LIMIT);
+/** Returns what makes a provider's message safe to show and store: it masks the secrets, and limits the length. */
+export function publicReasons(secrets: string[]): (text: string) => string {
+  const masked = maskerOf(secrets);
+  return (text) => shorten(masked(String(text).replaceAll('\0', '')), REASON_LIMIT);
 }
+
+export const publicReason = (text: string, secrets: string[]): string => publicReasons(secrets)(text);
 
 /** A provider's cause, if it is safe to show and store: well formed, no longer than a reason, and free of the secrets. */
 export function publicCause(cause: unknown, secrets: string[]): Cause | undefined {

@@ -32,7 +32,10 @@ export function kubeconfigStamp(): string {
  * missing and empty files are skipped, and the first entry with a given name wins.
  */
 export async function loadKubeconfig(context?: string): Promise<KubeConfig> {
-  const [{ KubeConfig }, { load }] = await Promise.all([import('@kubernetes/client-node/dist/config.js'), import('js-yaml')]);
+  const [{ KubeConfig }, { load }] = await Promise.all([
+    import('@kubernetes/client-node/dist/config.js'),
+    import('js-yaml'),
+  ]);
   const config = new KubeConfig();
   const paths = kubeconfigPaths();
   const present = paths.filter(hasContent);

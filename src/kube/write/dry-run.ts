@@ -1,6 +1,6 @@
 import { hasCode, ignoring } from '../api/errors.js';
 import { afterOwnerChanges } from '../fields/owners.js';
-import { GUEST_MANAGER, type KubeObject, type LiveObject, type ObjectSpec } from '../objects/object.js';
+import { GUEST_MANAGER, type KubeObject, type LiveObject } from '../objects/object.js';
 import { immutableFields } from './immutable.js';
 import { asSent, type Endpoint, send } from './send.js';
 import { type Intent, planUpdate } from './update.js';
@@ -38,9 +38,6 @@ export async function dryRun(
   }
   return (await check(merged).catch(ignoring(403, 409))) ?? merged;
 }
-
-/** By the spec of a plan that shows diffs: its dry run, which the preflight has made and the diff need not repeat. */
-export const dryRunsForDiffs = new WeakMap<ObjectSpec, { live: LiveObject | undefined; after: KubeObject }>();
 
 /** Whether the manifest has values that are known only when it is applied, so that a dry run says little about it. */
 export const hasPlaceholders = (object: KubeObject): boolean => JSON.stringify(object).includes('${{');

@@ -10,7 +10,7 @@ import { type KubeObject, type LiveObject, managerOf, type ObjectSpec, refOf } f
 import { textsAt } from '../objects/paths.js';
 import { withoutNodePorts } from './addresses.js';
 import { type Blocker, findBlockers } from './blockers.js';
-import { dryRun, dryRunsForDiffs, hasPlaceholders } from './dry-run.js';
+import { dryRun, hasPlaceholders } from './dry-run.js';
 import { immutableFields, immutableRefusal, mayReplace, namesObject } from './immutable.js';
 import { EarlierSteps } from './outlook.js';
 import { causeOfRefusal, type RefusalCause, whyNotServed } from './refusals.js';
@@ -27,9 +27,16 @@ export interface ObjectApply extends PlannedApply<ObjectSpec>, Intent {
   isNeverUpdated?: boolean;
 }
 
+/** An object before and after its dry run. */
+export interface Trial {
+  live: LiveObject | undefined;
+  after: KubeObject;
+}
+
 export interface ObjectPreflight extends Preflight {
   /** What the refusal or the warning is about. */
   cause?: RefusalCause | 'immutable' | 'unserved';
+  trial?: Trial;
 }
 
 type Apply = ObjectApply;
@@ -144,7 +151,9 @@ async function check(
     isRead = true;
     // A Namespace that is only used is not written, and a terminating object is created anew.
     if (live && (live.metadata.deletionTimestamp || (ref.kind === 'Namespace' && isBare(intent.spec.object)))) return;
-    const verdict = leavingOut(unknown, await checkWrite(endpoint, intent, live, context));
+    // A dry run without the node ports would give a wrong diff.
+    const showsDiffs = context.showsDiffs && freed.length === 0;
+    const verdict = leavingOut(unknown, await checkWrite(endpoint, intent, live, { ...context, showsDiffs }));
     return live && !verdict?.refusal ? await withClaims(verdict, endpoint, intent, live, context) : verdict;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
@@ -198,8 +207,7 @@ async function checkWrite(
   try {
     const after = await dryRun(endpoint, apply, live);
     // A terminating predecessor counts as absent and was not read, but the server's answer has its fields.
-    if (context.showsDiffs && !after.metadata.deletionTimestamp) dryRunsForDiffs.set(apply.spec, { live, after });
-    return ACCEPTED;
+    return context.showsDiffs && !after.metadata.deletionTimestamp ? { trial: { live, after } } : ACCEPTED;
   } catch (error) {
     const fields = live && !hasPlaceholders(object) ? immutableFields(error, object, live) : [];
     if (!live || fields.length === 0) throw error;

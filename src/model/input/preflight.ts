@@ -16,7 +16,7 @@ export interface PlannedApply<Spec> {
 export interface PreflightContext {
   /** A person will read the plan, so check everything. Otherwise a sample of the new things is enough. */
   thorough: boolean;
-  /** The provider's `diff` is called next, with the same specs. */
+  /** The plan shows diffs, so an answer's `trial` is of use. */
   showsDiffs?: boolean;
   /** The arguments of `--replace`. */
   replace: string[];
@@ -50,6 +50,8 @@ export interface Preflight {
   mayReplace?: string[];
   /** The data that the apply would destroy, and can give up instead. It is retired if the run has a grace period. */
   letsGo?: (Thing<unknown> & { type: string })[];
+  /** What the preflight has read of the thing. The provider's `diff` gets it, and need not read it again. */
+  trial?: unknown;
   /** The orphans that have to be gone before the apply, by key. */
   deleteFirst?: { key: string; why: string }[];
 }

@@ -71,8 +71,8 @@ export interface ExpandsItems<Spec, ThingSpec> {
 export interface ObservesThings<ThingSpec> {
   /** Returns one observation for each thing, in the same order. Without it, the plan trusts the inventory. */
   observe?(things: Subject<ThingSpec>[]): Promise<Observation[]>;
-  /** What an apply would change, as a unified diff without secret values. */
-  diff?(thing: Subject<ThingSpec>): Promise<string | undefined>;
+  /** What an apply would change, as a unified diff without secret values. `trial` is from `preflight`. */
+  diff?(thing: Subject<ThingSpec>, trial?: unknown): Promise<string | undefined>;
   /**
    * For a stuck deletion that was pending. Resolves to true once `delete` is worth calling again, and to false if
    * `signal` is aborted first. Without it, the deletion is only polled, in the end every five minutes.

@@ -4,7 +4,6 @@ import {
   connectTo,
   diffObjects,
   dryRun,
-  dryRunsForDiffs,
   hasCode,
   immutableFields,
   isSecret,
@@ -13,6 +12,7 @@ import {
   managerOf,
   type ObjectSpec,
   refOf,
+  type Trial,
   withoutStringData,
 } from '../../../kube/index.js';
 import { isJsonObject, type Json, valueAt } from '../../../model/core/index.js';
@@ -22,14 +22,12 @@ import { intentOf } from '../handle.js';
 import { isNeverUpdated } from '../policies.js';
 
 /** Returns a diff of what an apply would change, from a server-side dry run. */
-export async function diffObject(subject: Subject<ObjectSpec>): Promise<string | undefined> {
+export async function diffObject(subject: Subject<ObjectSpec>, trial?: Trial): Promise<string | undefined> {
   const { name, spec } = subject;
   if (importsUsedIn(spec.object).length > 0)
     return `${name}: no diff, since its imports are known only when it is applied\n`;
   if (spec.settings?.hidesDiff) return `${name}: no diff, since one of kapp's diffMaskRules matches it\n`;
-  const tried = dryRunsForDiffs.get(spec);
-  dryRunsForDiffs.delete(spec);
-  if (tried && !isNeverUpdated(subject)) return diffObjects(name, tried.live, tried.after);
+  if (trial && !isNeverUpdated(subject)) return diffObjects(name, trial.live, trial.after);
   const connection = await connectTo(spec);
   const resource = await connection.discovery.resource(refOf(spec));
   const live = (await locate(connection, refOf(spec)))?.live;
