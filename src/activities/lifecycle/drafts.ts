@@ -22,7 +22,7 @@ export async function draftOrFailure(runtime: Runtime, input: Input, workflowId:
   };
   await leavePlanOfOthers(runtime, input.installation.name, async () => input.installation);
   try {
-    const draft = await Promise.race([draftRun(runtime, input, workflowId), cancelRequest()]);
+    const draft = await unlessCancelled(draftRun(runtime, input, workflowId));
     return draft.report.problems.length > 0 ? { ...draft.report, state: 'failed' } : draft;
   } catch (error) {
     if (error instanceof OutOfScope || error instanceof InvalidInputError)
@@ -36,10 +36,19 @@ export async function draftOrFailure(runtime: Runtime, input: Input, workflowId:
   }
 }
 
-/** Rejects once the run is asked to stop. Planning changes nothing, so nobody has to wait for its end. */
-function cancelRequest(): Promise<never> {
+/**
+ * Rejects once the run is asked to stop. Planning changes nothing, so nobody has to wait for its end. A race with
+ * `context.cancelled` would keep the draft in memory for as long as any timer or socket that the activity has made.
+ */
+function unlessCancelled(drafting: Promise<Draft>): Promise<Draft> {
   const context = Context.current();
-  return context.cancelled.catch((error) =>
-    context.cancellationDetails?.cancelRequested ? Promise.reject(error) : new Promise<never>(() => {}),
-  );
+  const { cancellationSignal: signal } = context;
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => {
+      if (context.cancellationDetails?.cancelRequested) reject(signal.reason);
+    };
+    if (signal.aborted) onAbort();
+    signal.addEventListener('abort', onAbort);
+    drafting.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
+  });
 }

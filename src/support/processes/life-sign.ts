@@ -5,7 +5,7 @@ import { lstat, readdir, rm } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { hostname, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { poll } from '../index.js';
+import { poll } from '../poll.js';
 import { type LifeSignFolder, TERMINATION_GRACE_MS } from './messages.js';
 
 const PREFIX = 'coppice-worker-';
