@@ -1,5 +1,5 @@
 import { at, headsOf, type ThingRecord } from '../../model/core/index.js';
-import { guardReason, type Planned } from '../../model/plan/index.js';
+import { type GuardFacts, guardReason, type Planned } from '../../model/plan/index.js';
 import type { RunReport } from '../../model/run/index.js';
 import { describePlan } from '../../model/run/index.js';
 import { readBehind, sharers } from '../../store/index.js';
@@ -92,10 +92,16 @@ export async function planPass(runtime: Runtime, prepared: Prepared): Promise<Pa
     snapshot,
     deleting,
     retiredBefore,
-    guard: (facts) => (isUnconfirmed ? RESTORED : guardReason({ ...facts, deleting, inventory: records, marked })),
+    guard: guardOf({ deleting, inventory: records, marked }, isUnconfirmed),
     describe,
   };
 }
+
+/** Apart from `planPass`, so that a draft does not keep all that went into it in memory. */
+const guardOf =
+  (known: Pick<GuardFacts, 'deleting' | 'inventory' | 'marked'>, isUnconfirmed: boolean | undefined): Draft['guard'] =>
+  (facts) =>
+    isUnconfirmed ? RESTORED : guardReason({ ...facts, ...known });
 
 const RESTORED =
   'the store was restored from a backup, and does not know what other installations have come to share since; ' +

@@ -173,7 +173,8 @@ export async function draftUpdate(
     kind: 'update',
     options: { attempts, timeout, noWait, adopt, destroy, maxDeletions, allowMassDeletion, expectPlan, replace, grace },
     snapshot: pass.snapshot,
-    goal,
+    // `specOf` would keep the whole declaration in memory while the draft is committed.
+    goal: { ...goal, specOf: undefined },
     planned,
     report,
     guard: pass.guard,
