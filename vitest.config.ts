@@ -2,7 +2,8 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const SERVER_TESTS = 'test/**/*.servers.test.ts';
-const setupFiles = ['test/helpers/own-settings.ts', 'test/helpers/clean-up.ts'];
+// Files share their process, since loading and warming up the libraries for each would take a sixth of the time.
+const common = { isolate: false, setupFiles: ['test/helpers/own-settings.ts', 'test/helpers/clean-up.ts'] };
 
 export default defineConfig({
   test: {
@@ -16,7 +17,7 @@ export default defineConfig({
           name: 'quick',
           include: ['test/**/*.test.ts'],
           exclude: [SERVER_TESTS],
-          setupFiles,
+          ...common,
           testTimeout: 30_000,
         },
       },
@@ -25,7 +26,7 @@ export default defineConfig({
           name: 'servers',
           include: [SERVER_TESTS],
           globalSetup: 'test/helpers/install-programs.ts',
-          setupFiles,
+          ...common,
           testTimeout: 180_000,
           hookTimeout: 180_000,
           expect: { poll: { timeout: 60_000, interval: 100 } },
