@@ -9,7 +9,7 @@ import {
   piecesIn,
 } from '../support/index.js';
 import { addKeyIds } from './keys.js';
-import { writeLast } from './postgres/transactions.js';
+import { rowsToWrite, writeLast } from './postgres/transactions.js';
 import { UnreadableError } from './store-error.js';
 import { chunks, type Db, selectIn } from './tables.js';
 
@@ -65,10 +65,16 @@ export class Blobs {
   /** Returns the blobs by hash, each parsed. Throws if one is missing or cannot be opened. */
   async getAll<T>(db: Db, hashes: (string | undefined)[]): Promise<Map<string, T>> {
     const wanted = [...new Set(hashes)].filter((hash) => hash !== undefined);
-    const rows = await selectIn(wanted, (chunk) =>
-      db.selectFrom('blobs').select(['hash', 'data']).where('hash', 'in', chunk).execute(),
+    const tops = this.#unwritten(db, wanted);
+    const rows = await selectIn(
+      wanted.filter((hash) => !tops.has(hash)),
+      (chunk) => db.selectFrom('blobs').select(['hash', 'data']).where('hash', 'in', chunk).execute(),
     );
-    const tops = new Map(rows.map(({ hash, data }) => [hash, opening(hash, () => this.#unpack(data))]));
+    for (const { hash, data } of rows)
+      tops.set(
+        hash,
+        opening(hash, () => this.#unpack(data)),
+      );
     const missing = wanted.find((hash) => !tops.has(hash));
     if (missing) throw new UnreadableError(`The store has lost the blob ${missing}. Restore it from a backup.`);
     const pieces = await this.getPieces(db, [...tops.values()].flatMap(piecesIn), { needsKeys: true });
@@ -105,7 +111,9 @@ export class Blobs {
   }
 
   async *#readPieces(db: Db, hashes: string[], needsKeys = false): AsyncGenerator<StoredPiece> {
-    for (const chunk of chunks(hashes)) {
+    const unwritten = this.#unwritten(db, hashes);
+    for (const [hash, text] of unwritten) yield { hash, text, isSettled: false };
+    for (const chunk of chunks(hashes.filter((hash) => !unwritten.has(hash)))) {
       const query = db.selectFrom('blobs').select(['hash', 'data', 'transient']).where('hash', 'in', chunk);
       for (const { hash, data, transient } of await query.execute()) {
         const text = this.#openPiece(hash, data, needsKeys);
@@ -113,6 +121,13 @@ export class Blobs {
         if (text !== undefined) yield { hash, text, isSettled };
       }
     }
+  }
+
+  /** The texts of those of these rows that the transaction has put, and writes only when it commits. */
+  #unwritten(db: Db, hashes: string[]): Map<string, string> {
+    const wanted = new Set(hashes);
+    const rows = rowsToWrite(db, this.#upsert).filter(({ hash }) => wanted.has(hash));
+    return new Map(rows.map(({ hash, text }) => [hash, text]));
   }
 
   #openPiece(hash: string, data: Buffer, needsKeys: boolean): string | undefined {

@@ -3,16 +3,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
-import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { connect } from '../../src/client/index.js';
 import { startTemporalServer } from '../../src/worker/embedded/temporal-server.js';
 import { createWorker } from '../../src/worker/index.js';
-
-Runtime.install({
-  logger: new DefaultLogger('ERROR'),
-  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-  shutdownSignals: [],
-});
+import './temporal-runtime.js';
 
 export const uniqueName = (prefix = 'test') => `${prefix}-${randomBytes(4).toString('hex')}`;
 

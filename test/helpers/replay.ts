@@ -1,5 +1,6 @@
 import { Worker } from '@temporalio/worker';
 import { packageFile } from '../../src/support/package-file.js';
+import './temporal-runtime.js';
 
 /** Replays each named history on the built bundle, and answers with its error, if any. */
 export async function replay(named) {

@@ -67,6 +67,18 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
       await tx.insertInto('leases').values({ installation: 'shop', ticket, inherited: 0 }).execute();
     });
 
+  test('lets a transaction read the blobs that it has put, as a wave reads the outputs of the last', async (context) => {
+    const store = await fresh(context);
+    const values = [{ url: 'small' }, { text: noise(100_000) }];
+    const read = await store.writeIn({ installation: 'shop' }, async (tx) => {
+      const hashes = [];
+      for (const value of [...values, ...values]) hashes.push(await store.blobs.put(tx, JSON.stringify(value)));
+      return store.blobs.getAll(tx, hashes);
+    });
+    expect([...read.values()]).toEqual(values);
+    expect(await store.blobs.getAll(store.db, [...read.keys()])).toEqual(read);
+  });
+
   test('has an inventory that equals its log through any changes, pruning and rebuilding', async (context) => {
     const store = await fresh(context);
     const keys = fc.subarray(['a', 'B', 'é', "it's", '😀']);

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
-import { describe, test } from 'vitest';
+import { describe, test, vi } from 'vitest';
 import { packageFile } from '../../src/support/package-file.js';
 import { runProgram } from '../../src/support/processes/run-program.js';
 import { childrenOf, linesOf, living, temporaryFolder } from '../helpers/processes.js';
@@ -38,6 +38,16 @@ function startWorker({ onTestFinished }, invocation) {
   onTestFinished(() => void worker.kill('SIGKILL'));
   return worker;
 }
+
+test('a program gets the environment that the worker has now, and the outdated supervisor ends', async ({ expect }) => {
+  const show = async (value) => {
+    vi.stubEnv('STAGE', value);
+    return (await runProgram(attempt(), { program: 'sh', args: ['-c', 'echo $STAGE $PPID'] })).stdout.trim().split(' ');
+  };
+  const [first, again, second] = [await show('first'), await show('first'), await show('second')];
+  expect([first[0], again, second[0]]).toEqual(['first', first, 'second']);
+  await expect.poll(() => living([Number(first[1])])).toEqual([]);
+});
 
 describe.concurrent('a program and its descendants', () => {
   test('give their status and output, and get their input', async ({ expect }) => {

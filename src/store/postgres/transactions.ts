@@ -49,13 +49,17 @@ export function requireInWriteScope(tx: Db, installation: string): void {
 
 /**
  * Has `write` called once with the rows of all calls, just before the commit, so that they are locked only for that
- * moment. Until then the transaction cannot read them. In any other database they are written at once.
+ * moment. Until then only `rowsToWrite` has them. In any other database they are written at once.
  */
 export async function writeLast<Row>(tx: Db, rows: Row[], write: WriteRows<Row>): Promise<void> {
   const writes = lastWrites.get(tx);
   if (!writes) return write(tx, rows);
   writes.set(write, [...(writes.get(write) ?? []), rows]);
 }
+
+/** The rows that `writeLast` has yet to give to `write`. */
+export const rowsToWrite = <Row>(tx: Db, write: WriteRows<Row>): Row[] =>
+  (lastWrites.get(tx)?.get(write) ?? []).flat() as Row[];
 
 /** Runs `work` in a transaction, which begins with the statements `locks`. */
 export function transact<T>({ db, statementMs }: Session, locks: string[], work: (tx: Db) => Promise<T>): Promise<T> {

@@ -39,6 +39,7 @@ const supervisors = new Set<Supervisor>();
 
 /** Starts a program under a supervisor, which is itself started when it is first needed. */
 export function startSupervised(invocation: Invocation, limits: Limits): StartedProgram {
+  if ([...supervisors].every(({ load }) => load === 0)) dismissOutdated();
   let [chosen] = [...supervisors].sort((a, b) => a.load - b.load);
   if (!chosen || (chosen.load >= CROWDED_FROM && supervisors.size < MOST_SUPERVISORS)) {
     chosen = new Supervisor();
@@ -47,7 +48,17 @@ export function startSupervised(invocation: Invocation, limits: Limits): Started
   return chosen.start(invocation, limits);
 }
 
+/**
+ * A supervisor has the environment of its start. If a service changes its own, such as KUBECONFIG, Helm must not go on with
+ * the old one. Reading it is too slow for each of a thousand programs, so it is checked when none is running.
+ */
+function dismissOutdated(): void {
+  const now = JSON.stringify(process.env);
+  for (const supervisor of supervisors) if (supervisor.environment !== now) supervisor.dismiss();
+}
+
 class Supervisor {
+  readonly environment = JSON.stringify(process.env);
   readonly #pending = new Map<number, Pending>();
   readonly #process: ChildProcess;
   #lastId = 0;
@@ -77,6 +88,11 @@ class Supervisor {
     this.#process.channel?.ref();
     this.#send({ id, limits, start: invocation, lifeSign: ownLifeSignFolder() });
     return { outcome, limit: (limits) => this.#send({ id, limits }) };
+  }
+
+  dismiss(): void {
+    supervisors.delete(this);
+    if (this.#process.connected) this.#process.disconnect();
   }
 
   #send(order: Order): void {
