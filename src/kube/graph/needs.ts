@@ -1,8 +1,8 @@
 // The edges of the live cluster: what each object needs, with the evidence.
-import { groupBy, type MultiMap } from '../../model/core/index.js';
+import { MultiMap } from '../../model/core/index.js';
 import { isRecreated } from '../delete/keep.js';
 import { type Entry, remembered, type Scene, stubOf } from '../live/scene.js';
-import { isApiService, isCrd, isCustomResource, WEBHOOK_GROUP } from '../objects/kinds.js';
+import { API_SERVICE_KIND, isCrd, isCustomResource, WEBHOOK_GROUP } from '../objects/kinds.js';
 import { CRD, isKind, kindName, type ObjectRef, objectKey } from '../objects/object.js';
 import { labelsOf, objectsAt } from '../objects/paths.js';
 import { callsOf } from '../order/api-extensions.js';
@@ -61,6 +61,9 @@ const byName = (entries: Entry[]): Map<string, Entry> => new Map(entries.map((en
 const converting = (scene: Scene): Map<string, Entry> =>
   byName(scene.ofKind(kindName(CRD)).filter((crd) => callsOf(crd).length > 0));
 
+const aggregating = (scene: Scene): Map<string, Entry> =>
+  byName(scene.ofKind(API_SERVICE_KIND).filter((api) => callsOf(api).length > 0));
+
 /** A CRD's name has a dot, and a Namespace's has none. */
 const containersIn = (scene: Scene): Map<string, Entry> =>
   byName([
@@ -109,16 +112,15 @@ const RULES: Record<string, Rule> = {
   // Files give these edges, unless a controller has made the Namespace, or the CRD is from crds/. The check for cascades does the holding.
   containers(scene, from) {
     const owned = scene.derive(containersIn);
-    return [owned.get(from.ref.namespace), definitionOf(owned, from)].flatMap((to): LiveNeed[] =>
-      to ? [{ from, to, why: 'would be deleted with it', type: 'reference', holds: false }] : [],
-    );
+    return [owned.get(from.ref.namespace), definitionOf(owned, from)]
+      .filter((to) => to !== undefined)
+      .map((to): LiveNeed => ({ from, to, why: 'would be deleted with it', type: 'reference', holds: false }));
   },
 
   aggregatedApi(scene, from) {
     const { version, group } = from.resource;
-    return (isCustomResource(from.ref) ? scene.named(`${version}.${group}`) : [])
-      .filter((to) => isApiService(to.ref) && callsOf(to).length > 0)
-      .map((to): LiveNeed => ({ from, to, why: 'is served by it', type: 'reference', holds: false }));
+    const to = isCustomResource(from.ref) ? scene.derive(aggregating).get(`${version}.${group}`) : undefined;
+    return to ? [{ from, to, why: 'is served by it', type: 'reference', holds: false }] : [];
   },
 
   finalizers: (scene, from) =>
@@ -173,18 +175,22 @@ function isIdle(entry: Entry): boolean {
 const METADATA_RULES = [RULES.finalizers, RULES.containers] as Rule[];
 const ALL_RULES = Object.values(RULES);
 
-export const needsOf = remembered((scene, from): LiveNeed[] => {
+function findNeeds(scene: Scene, from: Entry): LiveNeed[] {
   const hasBody = from.object.kind !== 'PartialObjectMetadata' || isCustomResource(from.ref);
   const needs: LiveNeed[] = [];
   for (const rule of hasBody && !isIdle(from) ? ALL_RULES : METADATA_RULES) {
     for (const need of rule(scene, from)) if (need.to.key !== from.key) needs.push(need);
   }
   return needs;
-});
+}
 
+export const needsOf = remembered(findNeeds);
+
+/** This goes through every object of a crowded cluster, and most need nothing, so their answers are not remembered. */
 function byTarget(scene: Scene): MultiMap<LiveNeed> {
-  const needs = [...scene.entries].flatMap((entry) => needsOf(scene, entry));
-  return groupBy(needs, ({ to }) => to.key);
+  const needs = new MultiMap<LiveNeed>();
+  for (const entry of scene.entries) for (const need of findNeeds(scene, entry)) needs.add(need.to.key, need);
+  return needs;
 }
 
 export const neededBy = (scene: Scene, { key }: Pick<Entry, 'key'>): LiveNeed[] => scene.derive(byTarget).at(key);

@@ -2,7 +2,7 @@
 import { groupBy, type MultiMap } from '../../model/core/index.js';
 import { isDeployed } from '../fields/owners.js';
 import { type Entry, remembered, type Scene, uidOf } from '../live/scene.js';
-import { WEBHOOK_GROUP, WEBHOOK_KINDS } from '../objects/kinds.js';
+import { API_SERVICE_KIND, WEBHOOK_GROUP, WEBHOOK_KINDS } from '../objects/kinds.js';
 import { kindName, objectKey } from '../objects/object.js';
 import { annotationsOf, textAt } from '../objects/paths.js';
 import { callsOf } from '../order/api-extensions.js';
@@ -12,10 +12,7 @@ import { isManagerOf } from './controllers.js';
 import { driversOf, PROVISIONED_BY, workloadsOfDriver } from './drivers.js';
 import { allows, bindingsFor, covers, grantsThrough, isSpecific, standingWorkloads } from './workloads.js';
 
-export const REGISTRATION_KINDS = [
-  ...WEBHOOK_KINDS.map((kind) => `${kind}.${WEBHOOK_GROUP}`),
-  'APIService.apiregistration.k8s.io',
-];
+export const REGISTRATION_KINDS = [...WEBHOOK_KINDS.map((kind) => `${kind}.${WEBHOOK_GROUP}`), API_SERVICE_KIND];
 
 export interface Taken {
   entry: Entry;

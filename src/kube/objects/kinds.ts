@@ -7,7 +7,9 @@ export const isNamespace = (ref: GroupKind): boolean => isKind(ref, NAMESPACE);
 /** Whether deleting an object of this kind deletes others with it. */
 export const isContainer = (ref: GroupKind): boolean => isNamespace(ref) || isCrd(ref);
 export const isService = (ref: GroupKind): boolean => kindName(ref) === 'Service';
-export const isApiService = (ref: GroupKind): boolean => kindName(ref) === 'APIService.apiregistration.k8s.io';
+export const API_SERVICE_KIND = 'APIService.apiregistration.k8s.io';
+
+export const isApiService = (ref: GroupKind): boolean => kindName(ref) === API_SERVICE_KIND;
 
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
