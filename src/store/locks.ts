@@ -124,6 +124,8 @@ export class Locks {
     const locks = [...this.#live].filter((lock) => !lock.lost.aborted);
     if (locks.length === 0 || this.#renewing) return;
     this.#renewing = true;
+    // A lock that has only just been taken may not be committed yet, so the next round decides on it.
+    const young = new Set(locks.filter(({ until }) => until - Date.now() > LOCK_MS - RENEW_EVERY_MS / 2));
     try {
       const { until, renewed } = await this.store.writeFirst(async (tx) => {
         const until = Date.now() + LOCK_MS;
@@ -131,7 +133,7 @@ export class Locks {
       });
       for (const lock of locks) {
         if (renewed.has(lock.id)) lock.extend(until);
-        else lock.end();
+        else if (!young.has(lock)) lock.end();
       }
     } catch {
       // The next round tries again. If the store stays away, the locks lapse and their steps stop.

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { LIMITS } from '../../src/model/core/limits.js';
 import { failedDeliveries, settleFailed } from '../../src/store/failed-deliveries.js';
 import { aliases, coverers, readSnapshot, sharers } from '../../src/store/inventory.js';
@@ -70,13 +70,13 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
   test('lets a transaction read the blobs that it has put, as a wave reads the outputs of the last', async (context) => {
     const store = await fresh(context);
     const values = [{ url: 'small' }, { text: noise(100_000) }];
+    const hashes = [];
     const read = await store.writeIn({ installation: 'shop' }, async (tx) => {
-      const hashes = [];
       for (const value of [...values, ...values]) hashes.push(await store.blobs.put(tx, JSON.stringify(value)));
       return store.blobs.getAll(tx, hashes);
     });
-    expect([...read.values()]).toEqual(values);
-    expect(await store.blobs.getAll(store.db, [...read.keys()])).toEqual(read);
+    expect(hashes.map((hash) => read.get(hash))).toEqual([...values, ...values]);
+    expect(await store.blobs.getAll(store.db, hashes)).toEqual(read);
   });
 
   test('has an inventory that equals its log through any changes, pruning and rebuilding', async (context) => {
@@ -177,6 +177,26 @@ describe.for(['SQLite', 'PostgreSQL'])('the store on %s', (kind) => {
     await store.write((tx) => locks.unlock(tx, lock));
     expect(await locks.busyKeys(store.db, ['a'])).toEqual(new Set());
   });
+
+  // Only there does a renewal run beside another transaction.
+  test.runIf(kind === 'PostgreSQL')(
+    'keeps a lock that a renewal misses since it is not yet committed',
+    async (context) => {
+      const store = await fresh(context);
+      await Promise.all([addRun(store, 'first', 1), giveLease(store, 1)]);
+      const renewal = vi.spyOn(store, 'writeFirst');
+      vi.useFakeTimers({ toFake: ['setInterval'] });
+      context.onTestFinished(() => void vi.useRealTimers());
+      const [locks, lock] = [new Locks(store), new Lock()];
+      await store.writeIn({ installation: 'shop' }, async (tx) => {
+        await locks.take(tx, lock, { id: 'first', installation: 'shop', ticket: 1 }, ['a']);
+        vi.advanceTimersToNextTimer();
+        expect((await renewal.mock.results[0].value).renewed).toEqual(new Set());
+      });
+      expect(lock.isLost()).toBe(false);
+      locks.stopRenewing(lock);
+    },
+  );
 
   test('keeps the last outcome of each step', async (context) => {
     const store = await fresh(context);

@@ -59,18 +59,19 @@ export async function runSteps(
   const recorded = new Map<number, StepState>();
   attempt.progress = () => ({ done: recorded.size, of: stages.flat().length });
   const stopped = await withInterrupts(runtime, async (interrupts) => {
+    const writes = new StageWrites(runtime.store, run.installation);
     await runStages(runtime, plan, {
       request,
       interrupts,
       states: recorded,
-      writes: new StageWrites(runtime.store, run.installation),
+      writes,
       onBegun: () => attempt.recovered(),
       onStillPending(type, thing) {
         const watch = runtime.providers.get(type)?.watch;
         if (!watch || info.attempt < WATCH_FROM_CHECK) return;
         runtime.watches.keep(client, run.workflowId, thing.key, (signal) => watch(thing, signal));
       },
-    });
+    }).finally(() => writes.flush());
     return interrupts.stop.aborted;
   });
 
@@ -112,7 +113,6 @@ async function runStages(runtime: Runtime, plan: StoredPlan, context: StageConte
     if (stop.aborted || done < goal) break;
     if (done >= REPORT_AFTER.steps && Date.now() - began >= REPORT_AFTER.ms) break;
   }
-  await context.writes.flush();
 }
 
 /** A cancellation lets the steps in flight finish. They are aborted only when a worker's shutdown grace period ends. */
