@@ -29,7 +29,8 @@ export default defineConfig({
           ...common,
           testTimeout: 180_000,
           hookTimeout: 180_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
+          // Many checks start a workflow, and asking more often would take the cores from what they wait for.
+          expect: { poll: { timeout: 60_000, interval: 300 } },
         },
       },
     ],

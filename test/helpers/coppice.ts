@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { connect } from '../../src/client/index.js';
-import { startTemporalServer } from '../../src/worker/embedded/temporal-server.js';
+import { startTemporalServer, WITHOUT_SYSTEM_WORKFLOWS } from '../../src/worker/embedded/temporal-server.js';
 import { createWorker } from '../../src/worker/index.js';
 import './temporal-runtime.js';
 
@@ -17,7 +17,7 @@ export const uniqueName = (prefix = 'test') => `${prefix}-${randomBytes(4).toStr
 export async function startCoppice({ server: serverOptions = {}, worker: workerOptions = {} } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'coppice-test-'));
 
-  const server = await startTemporalServer(serverOptions);
+  const server = await startTemporalServer({ dynamicConfig: WITHOUT_SYSTEM_WORKFLOWS, ...serverOptions });
   const settings = { address: server.address, namespace: 'default', uiUrl: server.uiUrl };
   const worker = await createWorker({ ...settings, home, allowCommands: true, ...workerOptions });
   const running = worker.run();
