@@ -51,6 +51,7 @@ function jsonLogger(): Logger {
 
 /** Where the SDK exports its metrics, on loopback. Like the SDK's runtime, it is one for the process. */
 let exporter: string | undefined;
+let ownLogger: Logger | undefined;
 
 /** The SDK's metrics in Prometheus's text format. Empty if the program has set up the SDK itself. */
 export const sdkMetrics = async (): Promise<string> =>
@@ -58,10 +59,15 @@ export const sdkMetrics = async (): Promise<string> =>
 
 /** JSON lines on standard error, for the SDK and its core too. A program that has set up the SDK keeps its logger. */
 export function workerLogger(metricsPort?: number): Logger {
+  // The SDK's runtime ends with its last worker, and remembers its options for the next.
+  const { logger: earlier = ownLogger } = Runtime.defaultOptions;
+  if (earlier !== ownLogger) return Runtime.instance().logger;
   try {
+    const own = jsonLogger();
     const logging = { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } as const;
     const metrics = metricsPort ? { prometheus: { bindAddress: `127.0.0.1:${metricsPort}` } } : undefined;
-    const { logger } = Runtime.install({ logger: jsonLogger(), telemetryOptions: { logging, metrics } });
+    const { logger } = Runtime.install({ logger: own, telemetryOptions: { logging, metrics } });
+    ownLogger = own;
     exporter = metrics?.prometheus.bindAddress;
     return logger;
   } catch (error) {

@@ -39,7 +39,8 @@ const tenant = (name, version, parts = ['web']) => ({
 let coppice;
 let client;
 beforeAll(async () => {
-  coppice = await startCoppice({ worker: { providers: [site] } });
+  // Schedules need Temporal's own workflows.
+  coppice = await startCoppice({ server: { dynamicConfig: {} }, worker: { providers: [site] } });
   ({ client } = coppice);
 });
 afterAll(() => coppice?.stop());

@@ -1,7 +1,16 @@
+import { Runtime } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { adaptProviders } from '../../src/providers/contract/index.js';
-import { logTrace } from '../../src/worker/logs.js';
+import { logTrace, workerLogger } from '../../src/worker/logs.js';
+import '../helpers/temporal-runtime.js';
+
+test("a program that has set up the SDK keeps its logger after its last worker has ended the SDK's runtime", async () => {
+  const { logger } = Runtime.defaultOptions;
+  await Runtime.instance().shutdown();
+  workerLogger();
+  expect(Runtime.defaultOptions.logger).toBe(logger);
+});
 
 test("a provider's stack trace is logged without its message, which may have a secret", async () => {
   const lines = [];
