@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const SERVER_TESTS = 'test/**/*.servers.test.ts';
-// Files share their process, since loading and warming up the libraries for each would take a sixth of the time.
+// Files share their process, so that the libraries are not loaded again for each.
 const common = { isolate: false, setupFiles: ['test/helpers/own-settings.ts', 'test/helpers/clean-up.ts'] };
 
 export default defineConfig({

@@ -32,10 +32,10 @@ export class StageWrites {
     let hasFailedToBegin = false;
     const work = async (tx: Db): Promise<T> => {
       await last.work(tx);
-      hasFailedToBegin = true;
-      const result = await first.work(tx);
-      hasFailedToBegin = false;
-      return result;
+      return first.work(tx).catch((error: unknown) => {
+        hasFailedToBegin = true;
+        throw error;
+      });
     };
     try {
       return await this.#commit({ keys: [...last.keys, ...first.keys], work });

@@ -2,7 +2,6 @@ import ms from 'ms';
 import type { LimitFunction } from 'p-limit';
 import { at, type DeclaredThing } from '../../model/core/index.js';
 import { isDone, isOver } from '../../model/plan/index.js';
-import type { StepsRequest } from '../../model/run/index.js';
 import {
   type Db,
   LAPSE_MS,
@@ -59,7 +58,6 @@ type Called = { operation: Operation; verdict: Verdict };
 export class Stage {
   /** A step has been pending, so what was read of the targets before it is too old for the next stage. */
   hasWaited = false;
-  readonly request: StepsRequest;
   readonly #rules: PhaseRules;
   readonly #scope: StepScope;
   readonly #lock = new Lock();
@@ -75,7 +73,6 @@ export class Stage {
     readonly context: StageContext,
   ) {
     const { phase, pass } = context.request;
-    this.request = context.request;
     this.#rules = phase === 'apply' ? applying : deleting;
     this.#scope = { run: work.run.id, pass: pass.number, phase };
     this.#waits = new Waits(work, this.#scope);
@@ -137,7 +134,7 @@ export class Stage {
   /** Records the intents and takes the lock. Returns undefined if the caller should wait for another attempt's lock. */
   async #begin(tx: Db): Promise<Operation[] | undefined> {
     const { runtime, run, plan } = this.work;
-    const { mode, phase, finishedWaves } = this.request;
+    const { mode, phase, finishedWaves } = this.context.request;
     const row = await requireLease(tx, run);
     if (row.passes !== this.#scope.pass) throw leaseLost('The run has a later plan than the one of this step.');
     await logWaves(runtime.store, tx, row, plan, finishedWaves);
@@ -193,7 +190,7 @@ export class Stage {
 
   /** The end of an apply tells those who share the thing. That of a deletion touches only its own record. */
   #keysToRecord(called: Called[]): string[] {
-    return this.request.phase === 'apply' ? called.map(({ operation }) => operation.record.key) : [];
+    return this.context.request.phase === 'apply' ? called.map(({ operation }) => operation.record.key) : [];
   }
 
   #noteBusy(node: number, reason: string | undefined): void {
@@ -265,10 +262,10 @@ export class Stage {
     const { failures = 0, finalizer } = this.#known.get(node) ?? {};
     const { outcome, reason, cause, permanent, watch } = verdict;
     const since = this.#waits.since(node);
-    if (this.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
+    if (this.context.request.mode === 'watch' && (outcome === 'error' || !isOver(outcome))) return [];
     if (outcome !== 'error') return [{ node, outcome, reason, cause, failures, finalizer, since }];
     const isLast = permanent || failures + 1 >= (item?.attempts ?? this.work.plan.options.attempts);
-    const final = this.request.phase === 'apply' ? 'failed' : 'stuck';
+    const final = this.context.request.phase === 'apply' ? 'failed' : 'stuck';
     return [
       { node, outcome: isLast ? final : 'retrying', reason, cause, failures: failures + 1, finalizer, since, watch },
     ];
@@ -285,9 +282,9 @@ export class Stage {
         type: 'item.failed',
         installation: run.installation,
         workflowId: run.workflowId,
-        items: [at(plan.graphs[this.request.phase], state.node).name],
+        items: [at(plan.graphs[this.context.request.phase], state.node).name],
         reason: state.reason,
-        details: { phase: this.request.phase, attempt: state.failures },
+        details: { phase: this.context.request.phase, attempt: state.failures },
       });
     }
   }
